@@ -1,0 +1,45 @@
+//! Raw bindings to the CUDA driver, NVRTC, nvJitLink and NCCL, loaded at run time.
+//!
+//! Use this crate for a call that `cuspan-core` does not wrap. Building it needs no toolkit, and one binary
+//! serves drivers 12.0 to 13.x.
+//!
+//! Each library is a module with its types and a table of functions. Asking the table for a function gives
+//! a pointer to call, or an error that says which version has it:
+//!
+//! ```
+//! use cuspan_sys::driver::{CUresult, Driver};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! match Driver::load() {
+//!     Ok(cuda) => {
+//!         let mut version = 0;
+//!         // SAFETY: `version` is a valid place for the answer.
+//!         let code = unsafe { cuda.cuDriverGetVersion_v2020()?(&mut version) };
+//!         assert_eq!(code, CUresult::CUDA_SUCCESS);
+//!     }
+//!     Err(error) => println!("{error}"),
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Where libraries are found
+//!
+//! In this order: the file named by `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`, `CUSPAN_LIBNVJITLINK` or
+//! `CUSPAN_LIBNCCL` (and then nowhere else); a copy that the process has loaded already; the system loader;
+//! `CUDA_HOME` and `CUDA_PATH`; the active conda environment; NVIDIA's wheels in the active Python
+//! environment; the usual toolkit folders. The Windows and WSL names are included, and untested.
+
+#[macro_use]
+mod table;
+
+pub mod driver;
+mod error;
+mod file;
+pub mod nccl;
+pub mod nvjitlink;
+pub mod nvrtc;
+mod search;
+
+pub use error::{AlreadyLoaded, LoadError, MissingFunction};
+pub use table::Origin;
