@@ -41,7 +41,8 @@ pub fn simulator_library() -> PathBuf {
 
 fn built(file: &str) -> PathBuf {
     let binary = env::current_exe().expect("the test binary has a path");
-    let found = binary.ancestors().skip(1).take(2).map(|folder| folder.join(file)).find(|path| path.is_file());
+    let found =
+        binary.ancestors().skip(1).take(2).map(|folder| folder.join(file)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{file} was not built beside {}", binary.display()))
 }
 

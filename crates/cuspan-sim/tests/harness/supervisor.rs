@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, FormatSetting, Trial};
 
 use super::compilers::{self, Compiler};
 use super::needs::{Needs, Place};
@@ -64,13 +64,14 @@ impl Supervisor {
             Err(_) if gpu && !sanitizer => 60,
             Err(_) => 300,
         };
+        let pretty = arguments.format.map_or(!arguments.quiet, |format| format == FormatSetting::Pretty);
         Self {
             gpu,
             sanitizer,
             limit: Duration::from_secs(seconds.into()),
             show_output: arguments.nocapture || arguments.show_output,
             // Only then does the duration land in the test's own line.
-            show_durations: arguments.test_threads == Some(1) && arguments.format.is_none() && !arguments.quiet,
+            show_durations: arguments.test_threads == Some(1) && pretty,
             shared: Mutex::new(None),
         }
     }

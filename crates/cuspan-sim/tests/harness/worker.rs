@@ -33,7 +33,8 @@ pub(super) fn current() -> &'static str {
 pub(super) fn main() {
     if simulated() {
         // SAFETY: the simulator's functions have the signatures that their names stand for, and are static.
-        let installed = unsafe { Driver::install(cuspan_sim::resolve).and(Nvrtc::install(cuspan_sim::resolve)) };
+        let installed =
+            unsafe { Driver::install(cuspan_sim::resolve).and(Nvrtc::install(cuspan_sim::resolve)) };
         installed.expect("nothing has used the driver yet");
     }
     match env::var(children::TEST) {
