@@ -12,7 +12,29 @@ use crate::shell;
 pub struct Wheels {
     folder: &'static str,
     pins: &'static [&'static str],
+    /// NVRTC's file, under `nvidia/`.
+    nvrtc: &'static str,
 }
+
+/// The oldest 12.x, whose PTX every supported driver loads.
+pub const CUDA_12_0: Wheels = Wheels {
+    folder: "cu12.0",
+    pins: &["nvidia-cuda-nvrtc-cu12==12.0.140", "nvidia-cuda-runtime-cu12==12.0.146"],
+    nvrtc: "cuda_nvrtc/lib/libnvrtc.so.12",
+};
+
+/// The newest 12.x, for the tests.
+pub const CUDA_12: Wheels = Wheels {
+    folder: "cu12",
+    pins: &[
+        "nvidia-cuda-runtime-cu12==12.9.79",
+        "nvidia-cuda-nvrtc-cu12==12.9.86",
+        "nvidia-nvjitlink-cu12==12.9.86",
+        "nvidia-cuda-nvcc-cu12==12.9.86",
+        "nvidia-cuda-cccl-cu12==12.9.27",
+    ],
+    nvrtc: "cuda_nvrtc/lib/libnvrtc.so.12",
+};
 
 /// The newest 13.x: the headers that the bindings come from, and a compiler for the tests.
 pub const CUDA_13: Wheels = Wheels {
@@ -24,15 +46,27 @@ pub const CUDA_13: Wheels = Wheels {
         "nvidia-cuda-crt==13.5.79",
         "nvidia-cuda-cccl==13.3.5.0.6",
     ],
+    nvrtc: "cu13/lib/libnvrtc.so.13",
 };
 
 /// NCCL's header.
-pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"] };
+#[cfg(feature = "bindgen")]
+pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"], nvrtc: "" };
+
+/// Where all wheels are unpacked.
+pub fn folder() -> PathBuf {
+    shell::target_dir().join("wheels")
+}
 
 impl Wheels {
+    /// Installs the wheels unless they are there already, and returns NVRTC's file.
+    pub fn nvrtc(&self) -> Result<PathBuf> {
+        Ok(self.install()?.join(self.nvrtc))
+    }
+
     /// Installs the wheels unless they are there already, and returns their `nvidia` folder.
     pub fn install(&self) -> Result<PathBuf> {
-        let folder = shell::target_dir().join("wheels").join(self.folder);
+        let folder = folder().join(self.folder);
         let stamp = folder.join("pins.txt");
         let pins = self.pins.join("\n");
         if fs::read_to_string(&stamp).ok().as_ref() != Some(&pins) {
@@ -42,7 +76,7 @@ impl Wheels {
             }
             let mut pip = Command::new("python3");
             pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:"])
-                .args(["--disable-pip-version-check", "--target"])
+                .args(["--disable-pip-version-check", "--retries=1", "--no-compile", "--target"])
                 .arg(&folder)
                 .args(self.pins)
                 .env("PIP_ROOT_USER_ACTION", "ignore");

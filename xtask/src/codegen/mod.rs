@@ -1,37 +1,63 @@
-//! `cargo xtask codegen [--check]`: makes the generated files, or proves them current.
+//! `cargo xtask codegen`: makes the generated files, or proves them current.
 
 #[cfg(feature = "bindgen")]
 mod bindings;
+mod kernels;
 
-use anyhow::Result;
+use std::ffi::OsString;
+use std::fs;
+
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::shell;
 
-/// Runs this task again in a build of xtask that has bindgen.
+pub fn run(arguments: &[OsString]) -> Result<()> {
+    let (mut check, mut only) = (false, None);
+    for argument in arguments {
+        match argument.to_str() {
+            Some("--check") => check = true,
+            Some(part @ ("bindings" | "kernels")) if only.is_none() => only = Some(part),
+            _ => bail!("usage: cargo xtask codegen [--check] [bindings|kernels]"),
+        }
+    }
+    if only != Some("bindings") {
+        update("kernels", kernels::generate()?, check)?;
+    }
+    if only != Some("kernels") {
+        update_bindings(check)?;
+    }
+    Ok(())
+}
+
+#[cfg(feature = "bindgen")]
+fn update_bindings(check: bool) -> Result<()> {
+    update("bindings", bindings::generate()?, check)
+}
+
+/// Hands the job to a build of xtask that has bindgen.
 #[cfg(not(feature = "bindgen"))]
-pub fn run(check: bool) -> Result<()> {
-    let mut again = shell::cargo();
-    again.args(["run", "--quiet", "--package", "xtask", "--features", "bindgen", "--", "codegen"]);
+fn update_bindings(check: bool) -> Result<()> {
+    let mut again = crate::cargo::command("run");
+    again.args(["--quiet", "--package", "xtask", "--features", "bindgen", "--", "codegen", "bindings"]);
     shell::run(again.args(check.then_some("--check")))
 }
 
-/// Writes every generated file that is stale or, with `check`, fails if there is one.
-#[cfg(feature = "bindgen")]
-pub fn run(check: bool) -> Result<()> {
+/// Writes every file that is stale or, with `check`, fails if there is one.
+fn update(part: &str, files: Vec<(String, String)>, check: bool) -> Result<()> {
     let mut stale: Vec<String> = Vec::new();
-    for (name, text) in bindings::generate()? {
+    for (name, text) in files {
         let path = shell::root().join(&name);
-        if std::fs::read_to_string(&path).ok().as_ref() == Some(&text) {
+        if fs::read_to_string(&path).ok().as_ref() == Some(&text) {
             continue;
         }
         if check {
             stale.push(name);
         } else {
-            std::fs::write(&path, text)?;
+            fs::write(&path, text).with_context(|| format!("cannot write {name}"))?;
             println!("wrote {name}");
         }
     }
-    anyhow::ensure!(stale.is_empty(), "stale: {}; run `cargo xtask codegen`", stale.join(", "));
-    println!("the generated files are current");
+    ensure!(stale.is_empty(), "stale: {}; run `cargo xtask codegen`", stale.join(", "));
+    println!("the generated {part} are current");
     Ok(())
 }

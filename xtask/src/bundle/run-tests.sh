@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Runs cuspan's tests and then its examples, going on after failures.
+set -uo pipefail
+
+usage="Usage: run-tests [--sanitize] [FILTER]
+
+  --sanitize  Run the GPU tests under compute-sanitizer's memcheck, and no examples
+  FILTER      Only the tests and examples whose names contain it
+
+Time limits in seconds: CUSPAN_TEST_TIMEOUT (one test), CUSPAN_SUITE_TIMEOUT (one test binary, 1800),
+CUSPAN_EXAMPLE_TIMEOUT (one example, 120)."
+
+bin=$(cd "$(dirname "$0")/bin" && pwd) || exit 2
+examples="@EXAMPLES@"
+wrapper=()
+filter=""
+PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+
+for argument in "$@"; do
+    case $argument in
+    --sanitize)
+        command -v compute-sanitizer >/dev/null || { echo "error: compute-sanitizer is not installed" >&2; exit 2; }
+        # cuspan reads the driver's refusals as answers, such as how many parameters a kernel has.
+        wrapper=(compute-sanitizer --tool memcheck --target-processes all --error-exitcode 1
+            --report-api-errors no --require-cuda-init no)
+        export CUSPAN_TEST_SANITIZER=1
+        examples=""
+        ;;
+    -h | --help) echo "$usage"; exit 0 ;;
+    -*) echo "$usage" >&2; exit 2 ;;
+    *) [ -z "$filter" ] || { echo "$usage" >&2; exit 2; }; filter=$argument ;;
+    esac
+done
+
+scratch=$(mktemp -d) || exit 2
+trap 'rm -rf "$scratch"' EXIT
+trap 'kill "$(cat "$scratch/pid")" 2>/dev/null; exit 130' INT TERM
+export CUSPAN_CACHE_DIR=$scratch/cache
+: >"$scratch/log"
+failed=()
+
+# Takes a name, a time limit and a command. Exit code 77 means that the program cannot run here.
+run() {
+    local name=$1 limit=$2 start=$SECONDS status
+    shift 2
+    echo "== $name"
+    # timeout ends the program's children too, but takes them out of reach of Ctrl-C: see the trap.
+    (echo $BASHPID >"$scratch/pid"; exec timeout --kill-after=10 "$limit" "$@") </dev/null 2>&1 |
+        tee -a "$scratch/log" &
+    wait $!
+    status=$?
+    case $status in
+    0) echo "== $name: ok in $((SECONDS - start)) s" ;;
+    77) echo "== $name: skipped" ;;
+    124) echo "== $name: FAILED, no end after $limit s"; failed+=("$name") ;;
+    *) echo "== $name: FAILED with exit code $status"; failed+=("$name") ;;
+    esac
+    return $status
+}
+
+for suite in "$bin"/test-*; do
+    command=("$suite" ${filter:+"$filter"})
+    [ -z "$filter" ] || [ -n "$("${command[@]}" --list)" ] || continue
+    run "${suite##*/}" "${CUSPAN_SUITE_TIMEOUT:-1800}" ${wrapper[@]+"${wrapper[@]}"} "${command[@]}"
+done
+read -r passed lost skipped < <(awk '/^test result:/ { p += $4; f += $6; s += $8 } END { print p+0, f+0, s+0 }' "$scratch/log")
+
+examples_passed=0 examples_failed=0 examples_skipped=0
+for example in $examples; do
+    [[ $example == *"$filter"* ]] || continue
+    run "$example" "${CUSPAN_EXAMPLE_TIMEOUT:-120}" "$bin/$example"
+    case $? in
+    0) examples_passed=$((examples_passed + 1)) ;;
+    77) examples_skipped=$((examples_skipped + 1)) ;;
+    *) examples_failed=$((examples_failed + 1)) ;;
+    esac
+done
+
+if grep -q '^no GPU: using the simulator' "$scratch/log"; then failed+=("no GPU was found"); fi
+if [ $((passed + skipped + examples_passed + examples_skipped + ${#failed[@]})) -eq 0 ]; then failed+=("nothing ran"); fi
+summary="tests: $passed passed, $lost failed, $skipped skipped"
+summary+="; examples: $examples_passed passed, $examples_failed failed, $examples_skipped skipped; $SECONDS s"
+if [ ${#failed[@]} -eq 0 ]; then
+    echo "ok: $summary"
+else
+    echo "FAILED ($(IFS=,; echo "${failed[*]}")): $summary"
+    exit 1
+fi

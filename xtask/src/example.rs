@@ -1,0 +1,70 @@
+//! `cargo xtask example`: lists the examples, or runs one.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::cargo::{self, Built};
+use crate::machine::Machine;
+use crate::shell;
+
+/// The exit code of an example that cannot run here, such as one that needs NCCL.
+pub const SKIPPED: i32 = 77;
+
+/// Each example's name and main file.
+fn all() -> Vec<(String, PathBuf)> {
+    let example = |path: PathBuf| {
+        let name = path.file_stem()?.to_str()?.to_owned();
+        let main = if path.is_dir() { path.join("main.rs") } else { path };
+        (main.extension()? == "rs" && main.exists()).then_some((name, main))
+    };
+    shell::entries(&shell::root().join("examples/src/bin")).into_iter().filter_map(example).collect()
+}
+
+pub fn names() -> Vec<String> {
+    all().into_iter().map(|(name, _)| name).collect()
+}
+
+pub fn list() -> Result<()> {
+    let examples = all();
+    let width = examples.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    for (name, main) in examples {
+        println!("{name:width$}  {}", first_sentence(&fs::read_to_string(main)?));
+    }
+    Ok(())
+}
+
+fn first_sentence(source: &str) -> String {
+    let lines: Vec<&str> = source.lines().map_while(|line| line.strip_prefix("//! ")).collect();
+    let paragraph = lines.join(" ");
+    paragraph.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
+}
+
+pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
+    let names = names();
+    ensure!(
+        names.iter().any(|known| known == name),
+        "there is no example `{name}`; try: {}",
+        names.join(", ")
+    );
+    let machine = Machine::choose();
+    let mut build = if machine.is_simulated() { cargo::command("build") } else { cargo::optimised_build() };
+    build.args(["--package", "cuspan-examples", "--all-features", "--bin", name]);
+    if machine.is_simulated() {
+        build.args(["--package", "cuspan-sim", "--lib"]);
+    }
+    let built = Built::by(&mut build)?;
+    machine.run(Command::new(built.program(name)?).args(arguments), &built, shell::run)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_summary_is_the_first_sentence_even_across_lines() {
+        let source = "//! Adds two\n//! vectors. Then checks.\n//!\n//! More.\nfn main() {}";
+        assert_eq!(super::first_sentence(source), "Adds two vectors");
+    }
+}

@@ -1,0 +1,117 @@
+//! Where programs run: on the real GPU, or on the simulator. Also `cargo xtask sim`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, Built};
+use crate::{probe, shell, wheels};
+
+const MACHINE: &str = "CUSPAN_SIM_MACHINE";
+
+pub enum Machine {
+    /// With the folders to add to the loader's path, for a machine that lacks NVRTC.
+    Gpu(Vec<PathBuf>),
+    /// With its specification.
+    Simulated(String),
+}
+
+/// `cargo xtask sim`.
+pub fn simulate(spec: Option<&str>, words: &[OsString]) -> Result<()> {
+    let machine = Machine::simulated(spec, "");
+    let built = Built::by(cargo::command("build").args(["--quiet", "--package", "cuspan-sim"]))?;
+    machine.run(Command::new(&words[0]).args(&words[1..]), &built, shell::run)
+}
+
+impl Machine {
+    /// The GPU, unless there is none or a simulated machine has been chosen. Says so if it is simulated.
+    pub fn choose() -> Self {
+        match chosen() {
+            Some(_) => Self::simulated(None, ""),
+            None if probe::real_gpu() => Self::Gpu(spare_compilers()),
+            None => Self::simulated(None, "no GPU: "),
+        }
+    }
+
+    fn simulated(spec: Option<&str>, why: &str) -> Self {
+        let spec = spec.map(str::to_owned).or_else(chosen).unwrap_or_else(|| "nvlink:2".into());
+        eprintln!("{why}running on the simulator ({spec}), whose times are not a GPU's");
+        Self::Simulated(spec)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        matches!(self, Self::Simulated(_))
+    }
+
+    /// Sets what any program needs here, but leaves the choice of driver to it.
+    pub fn prepare<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
+        if env::var_os("CUSPAN_CACHE_DIR").is_none() {
+            command.env("CUSPAN_CACHE_DIR", shell::target_dir().join("kernel-cache"));
+        }
+        if let Self::Gpu(folders) = self
+            && !folders.is_empty()
+        {
+            let before = env::var_os("LD_LIBRARY_PATH");
+            let folders = before.iter().flat_map(env::split_paths).chain(folders.iter().cloned());
+            command.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
+        }
+        Ok(command)
+    }
+
+    /// Makes a program use this machine's driver.
+    pub fn attach<'a>(&self, command: &'a mut Command, built: &Built) -> Result<&'a mut Command> {
+        if let Self::Simulated(spec) = self {
+            let library = built.simulator()?;
+            command.env("CUSPAN_LIBCUDA", library).env("CUSPAN_LIBNVRTC", library).env(MACHINE, spec);
+        }
+        self.prepare(command)
+    }
+
+    /// Runs a program here through `run`. A finding of the simulator fails it.
+    pub fn run(
+        &self,
+        command: &mut Command,
+        built: &Built,
+        run: impl FnOnce(&mut Command) -> Result<()>,
+    ) -> Result<()> {
+        let own = shell::target_dir().join(format!("findings-{}.txt", process::id()));
+        let wanted = env::var_os("CUSPAN_SIM_REPORT").filter(|file| !file.is_empty());
+        let report = std::path::absolute(wanted.map_or_else(|| own.clone(), PathBuf::from))?;
+        let count = || fs::read(&report).map_or(0, |text| text.iter().filter(|byte| **byte == b'\n').count());
+        let before = count();
+        let result = run(self.attach(command, built)?.env("CUSPAN_SIM_REPORT", &report));
+        let findings = count().saturating_sub(before);
+        let _ = fs::remove_file(own);
+        let plural = if findings == 1 { "" } else { "s" };
+        ensure!(findings == 0, "the simulator made {findings} finding{plural}, printed above");
+        result
+    }
+}
+
+fn chosen() -> Option<String> {
+    env::var(MACHINE).ok().filter(|spec| !spec.is_empty())
+}
+
+/// The library folders of NVIDIA's wheels, if the machine shows no sign of an NVRTC of its own. There is one
+/// for each major version, and cuspan takes the driver's.
+fn spare_compilers() -> Vec<PathBuf> {
+    // SAFETY: this runs the initialisers of NVIDIA's library, if there is one.
+    let loads = |name| unsafe { libloading::Library::new(name) }.is_ok();
+    if ["CUSPAN_LIBNVRTC", "CUDA_HOME", "CUDA_PATH"].iter().any(|name| env::var_os(name).is_some())
+        || Path::new("/usr/local/cuda/bin/nvcc").exists()
+        || ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().any(loads)
+    {
+        return Vec::new();
+    }
+    let install = || -> Result<Vec<PathBuf>> {
+        let roots = [wheels::CUDA_13.install()?, wheels::CUDA_12.install()?];
+        Ok(roots.iter().flat_map(|root| shell::entries(root)).map(|wheel| wheel.join("lib")).collect())
+    };
+    install().context("this machine may lack NVRTC").unwrap_or_else(|error| {
+        eprintln!("warning: {error:#}");
+        Vec::new()
+    })
+}

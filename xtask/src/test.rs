@@ -1,0 +1,93 @@
+//! `cargo xtask test`: every test, every kernel file and every example. A failure does not stop the rest.
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::cargo::{self, Built, EVERYTHING};
+use crate::machine::Machine;
+use crate::nvrtc::{self, Nvrtc};
+use crate::wheels::{self, Wheels};
+use crate::{example, shell};
+
+const EXAMPLE_LIMIT: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+struct Steps {
+    passed: usize,
+    skipped: Vec<String>,
+    failed: Vec<String>,
+}
+
+impl Steps {
+    fn run(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
+        eprintln!("\n== {name}");
+        let skips = |failed: &shell::Failed| failed.status.code() == Some(example::SKIPPED);
+        match step() {
+            Ok(()) => self.passed += 1,
+            Err(error) if error.downcast_ref().is_some_and(skips) => self.skipped.push(name.into()),
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                self.failed.push(name.into());
+            }
+        }
+    }
+}
+
+pub fn run() -> Result<()> {
+    let machine = Machine::choose();
+    let mut steps = Steps::default();
+    for (version, wheels) in [("12", &wheels::CUDA_12), ("13", &wheels::CUDA_13)] {
+        let name = format!("kernel files on NVRTC {version}");
+        let required = env::var("CUSPAN_TEST_REQUIRE_NVRTC").is_ok_and(|on| !on.is_empty() && on != "0");
+        match wheels.install() {
+            Err(error) if !required => {
+                eprintln!("warning: tests on NVRTC {version} are skipped: {error:#}");
+                steps.skipped.push(name);
+            }
+            installed => steps.run(&name, || installed.and_then(|_| compile_kernel_files(wheels))),
+        }
+    }
+
+    let built = Built::by(cargo::command("build").args(EVERYTHING).args(["--lib", "--bins", "--tests"]))?;
+    let test = |which: &str| {
+        let mut test = cargo::command("test");
+        test.args(EVERYTHING).args([which, "--no-fail-fast"]).env("CUSPAN_TEST_WHEELS", wheels::folder());
+        test
+    };
+    steps.run("unit and integration tests", || shell::run(machine.prepare(&mut test("--tests"))?));
+    steps.run("doc tests", || shell::run(machine.attach(&mut test("--doc"), &built)?));
+    steps.run("xtask's tests", || shell::run(cargo::command("test").args(["--quiet", "--package", "xtask"])));
+    for name in example::names() {
+        steps.run(&format!("example {name}"), || {
+            let mut example = Command::new(built.program(&name)?);
+            machine.run(example.stdin(Stdio::null()), &built, |it| shell::run_within(it, EXAMPLE_LIMIT))
+        });
+    }
+
+    let Steps { passed, skipped, failed } = steps;
+    let which = if skipped.is_empty() { String::new() } else { format!(" ({})", skipped.join(", ")) };
+    eprintln!("\n{passed} steps passed, {} failed, {} skipped{which}", failed.len(), skipped.len());
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+/// The simulator's g++ accepts programs that NVRTC rejects, so the real one must see every kernel file.
+fn compile_kernel_files(wheels: &Wheels) -> Result<()> {
+    let nvrtc = Nvrtc::open(wheels)?;
+    let files: Vec<_> =
+        ["crates", "examples", "docs"].iter().flat_map(|top| nvrtc::kernel_files(Path::new(top))).collect();
+    let mut rejected: usize = 0;
+    for file in &files {
+        if let Err(error) = nvrtc.compile(file, &["-arch=sm_90", "-rdc=true"]) {
+            eprintln!("{error:#}");
+            rejected += 1;
+        }
+    }
+    ensure!(rejected == 0, "NVRTC rejects {rejected} of {} kernel files", files.len());
+    eprintln!("{} kernel files compile", files.len());
+    Ok(())
+}
