@@ -12,7 +12,7 @@ use libloading::Library;
 use crate::shell;
 use crate::wheels::Wheels;
 
-/// The standard headers that `Program` supplies.
+/// The standard headers that `Program` supplies, each as `<name.h>` and as `<cname>`.
 const STANDARD_HEADERS: &str = "crates/cuspan-core/src/program/include";
 
 type Program = *mut c_void;
@@ -41,6 +41,8 @@ pub fn kernel_files(folder: &Path) -> Vec<PathBuf> {
 pub struct Nvrtc {
     library: &'static Library,
     includes: Vec<PathBuf>,
+    header_names: Vec<CString>,
+    header_texts: Vec<CString>,
 }
 
 impl Nvrtc {
@@ -58,10 +60,17 @@ impl Nvrtc {
             }
         }
         let wheels = shell::entries(&wheels.install()?);
-        let mut includes: Vec<PathBuf> =
+        let includes: Vec<PathBuf> =
             wheels.iter().flat_map(|wheel| [wheel.join("include"), wheel.join("include/cccl")]).collect();
-        includes.push(shell::root().join(STANDARD_HEADERS));
-        Ok(Self { library: open(&file)?, includes })
+        let (mut header_names, mut header_texts) = (Vec::new(), Vec::new());
+        for header in shell::entries(&shell::root().join(STANDARD_HEADERS)) {
+            let stem = header.file_stem().unwrap_or_default().display();
+            for name in [format!("{stem}.h"), format!("c{stem}")] {
+                header_names.push(CString::new(name)?);
+                header_texts.push(CString::new(fs::read(&header)?)?);
+            }
+        }
+        Ok(Self { library: open(&file)?, includes, header_names, header_texts })
     }
 
     /// Compiles a file of the workspace, and gives its PTX.
@@ -72,17 +81,19 @@ impl Nvrtc {
         let includes = folders.map(|folder| format!("-I{}", folder.display()));
         let flags = flags.iter().map(|flag| flag.to_string()).chain(includes);
         let flags: Vec<CString> = flags.map(CString::new).collect::<Result<_, _>>()?;
-        let pointers: Vec<*const c_char> = flags.iter().map(|flag| flag.as_ptr()).collect();
-        let (label, none) = (CString::new(name.as_str())?, ptr::null());
+        let [flags, names, texts] = [&flags, &self.header_names, &self.header_texts]
+            .map(|strings| strings.iter().map(|string| string.as_ptr()).collect::<Vec<_>>());
+        let (label, count) = (CString::new(name.as_str())?, names.len().try_into()?);
         let mut program: Program = ptr::null_mut();
         // SAFETY: the types are NVRTC's signatures, every string ends in a zero, and `program` is used only
         // between its creation and its destruction.
         let (code, log, ptx) = unsafe {
             let create = self.library.get::<Create>("nvrtcCreateProgram")?;
-            let code = create(&mut program, source.as_ptr(), label.as_ptr(), 0, none, none);
+            let code =
+                create(&mut program, source.as_ptr(), label.as_ptr(), count, texts.as_ptr(), names.as_ptr());
             ensure!(code == 0, "NVRTC cannot take {name} (error {code})");
             let compile = self.library.get::<Compile>("nvrtcCompileProgram")?;
-            let code = compile(program, pointers.len().try_into()?, pointers.as_ptr());
+            let code = compile(program, flags.len().try_into()?, flags.as_ptr());
             let outputs = (code, self.text(program, "ProgramLog"), self.text(program, "PTX"));
             self.library.get::<Destroy>("nvrtcDestroyProgram")?(&mut program);
             outputs
