@@ -3,7 +3,8 @@
 use std::fmt;
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// One fault in a loop would otherwise fill the memory and the terminal.
 const MAX_KEPT: usize = 200;
@@ -67,7 +68,7 @@ impl fmt::Display for Finding {
 
 pub(crate) fn report(kind: FindingKind, text: String) {
     let finding = Finding { kind, text: text.replace('\n', " ") };
-    let mut findings = FINDINGS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut findings = FINDINGS.lock();
     if findings.len() >= MAX_KEPT || findings.contains(&finding) {
         return;
     }
@@ -84,6 +85,5 @@ pub(crate) fn report(kind: FindingKind, text: String) {
 }
 
 pub(crate) fn take() -> Vec<Finding> {
-    let taken = std::mem::take(&mut *FINDINGS.lock().unwrap_or_else(PoisonError::into_inner));
-    taken.into_iter().collect()
+    std::mem::take(&mut *FINDINGS.lock())
 }

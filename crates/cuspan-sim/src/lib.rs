@@ -1,65 +1,101 @@
 //! A simulated multi-GPU CUDA driver that finds races, for tests on machines without GPUs.
-#![allow(dead_code)]
+//!
+//! It serves the driver API and NVRTC, and runs kernels by compiling their CUDA C++ source with `g++`. Work
+//! is deferred until something needs it, so a missing wait gives a wrong value. A happens-before checker
+//! reports every such fault as a [`Finding`], whichever side ran first.
+//!
+//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA` and `CUSPAN_LIBNVRTC` both
+//! name. A test can install it in its own process:
+//!
+//! ```
+//! use cuspan_sys::driver::{CUresult, Driver};
+//! use cuspan_sys::nvrtc::Nvrtc;
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! cuspan_sim::set_machine("pcie:4".parse()?);
+//! // SAFETY: `resolve` gives functions that match their names.
+//! unsafe {
+//!     Driver::install(cuspan_sim::resolve)?;
+//!     Nvrtc::install(cuspan_sim::resolve)?;
+//! }
+//!
+//! let (cuda, mut count) = (Driver::load()?, 0);
+//! // SAFETY: `count` is a valid place for the answer.
+//! unsafe {
+//!     assert_eq!(cuda.cuInit_v2000()?(0), CUresult::CUDA_SUCCESS);
+//!     assert_eq!(cuda.cuDeviceGetCount_v2000()?(&mut count), CUresult::CUDA_SUCCESS);
+//! }
+//! assert_eq!(count, 4);
+//! assert_eq!(cuspan_sim::take_findings(), []);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | Variable | Meaning |
+//! | --- | --- |
+//! | `CUSPAN_SIM_MACHINE` | The [`Machine`]; `nvlink:2` by default |
+//! | `CUSPAN_SIM_SEED` | Seeds the order among streams |
+//! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
+//! | `CUSPAN_SIM_CACHE` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
+//!
+//! It runs on Linux, on x86-64 and aarch64. Elsewhere the crate is empty.
+
+#![cfg(target_os = "linux")]
 
 use std::ffi::{CStr, c_void};
 
+mod api;
+mod checker;
+mod code;
+mod compiler;
+mod driver;
+mod engine;
 mod finding;
+mod kernel;
 mod machine;
+mod memory;
 
+pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};
 pub use machine::{Machine, MachineError, set_machine};
 
-/// The address of a function that a driver or NVRTC exports, or null.
-pub fn resolve(_name: &CStr) -> *const c_void {
-    std::ptr::null()
+/// The address of a function that a driver or NVRTC exports, or null. Give it to `Driver::install` and
+/// `Nvrtc::install` of cuspan-sys.
+pub fn resolve(name: &CStr) -> *const c_void {
+    api::resolve(name)
 }
 
-/// The findings since the last call.
+/// The findings since the last call, up to 200. An access is checked when it runs, so wait for the work first.
 pub fn take_findings() -> Vec<Finding> {
     finding::take()
 }
 
-/// How often the process has called a driver function, named without its version.
-pub fn call_count(_name: &str) -> u64 {
-    0
+/// How often the process has called a driver function, named without its version: `"cuEventRecord"`.
+pub fn call_count(name: &str) -> u64 {
+    api::call_count(name)
 }
 
-/// How many driver calls the process has made.
+/// How many driver calls the process has made, apart from those that [`fail_call`] spares.
 pub fn total_calls() -> u64 {
-    0
+    api::total_calls()
 }
 
-/// Makes the `n`-th driver call from now fail, once. 0 disarms.
-pub fn fail_call(_n: u64) {}
+/// Makes the `n`-th driver call from now fail, once. 0 disarms it.
+///
+/// An allocation fails with `OUT_OF_MEMORY` and any other call with `UNKNOWN`. The call has no effect, unless
+/// it releases a handle, ends a capture, or sets or pops the current context. `cuGetErrorName`,
+/// `cuGetErrorString` and `cuGetProcAddress` are spared.
+pub fn fail_call(n: u64) {
+    api::fail_call(n);
+}
 
-/// Whether the calling thread is inside the simulator.
+/// Whether the calling thread is inside the simulator. It does not allocate, so a counting allocator can ask.
 pub fn in_driver_call() -> bool {
-    false
+    driver::Scope::is_entered() && !engine::in_callback()
 }
 
 /// Counts what is alive now.
 pub fn live_handles() -> LiveHandles {
-    LiveHandles::default()
-}
-
-/// How many handles of each kind are alive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LiveHandles {
-    /// Contexts made by `cuCtxCreate`.
-    pub contexts: usize,
-    /// Created streams.
-    pub streams: usize,
-    /// Events.
-    pub events: usize,
-    /// Allocations of device memory: plain, pooled or managed.
-    pub allocations: usize,
-    /// Allocations of pinned host memory, and registered ranges.
-    pub pinned: usize,
-    /// Created memory pools.
-    pub pools: usize,
-    /// Modules.
-    pub modules: usize,
-    /// Graphs, instantiated or not.
-    pub graphs: usize,
+    let _scope = driver::Scope::enter();
+    driver::lock().map(|sim| sim.live_handles()).unwrap_or_default()
 }

@@ -9,8 +9,9 @@ const PEERS_WITHOUT_A_SWITCH: usize = 8;
 const DEFAULT: &str = "nvlink:2";
 const VARIABLE: &str = "CUSPAN_SIM_MACHINE";
 
-/// The architectures that a simulated GPU can have, and that the simulated NVRTC compiles for.
-pub(crate) const ARCHS: [u32; 11] = [75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120];
+/// The architectures that a simulated GPU can have.
+pub(crate) const ARCHS: [u32; 14] = [50, 52, 60, 61, 70, 75, 80, 86, 87, 89, 90, 100, 103, 120];
+const DEFAULT_DRIVER: i32 = 13000;
 
 static CHOSEN: OnceLock<Result<Machine, MachineError>> = OnceLock::new();
 
@@ -42,9 +43,9 @@ pub struct Machine {
     spec: String,
     pub(crate) links: Links,
     pub(crate) gpus: usize,
-    pub(crate) driver: i32,
+    driver: i32,
     archs: Vec<u32>,
-    pub(crate) memory: u64,
+    pub(crate) memory: usize,
     pub(crate) pools: bool,
     pub(crate) concurrent_managed: bool,
     pub(crate) fail: u64,
@@ -84,6 +85,11 @@ pub(crate) fn chosen() -> Option<&'static Machine> {
     CHOSEN.get_or_init(read).as_ref().ok()
 }
 
+/// The CUDA version of the driver, which is NVRTC's too.
+pub(crate) fn driver_version() -> i32 {
+    chosen().map_or(DEFAULT_DRIVER, |machine| machine.driver)
+}
+
 impl Machine {
     pub(crate) fn arch(&self, gpu: usize) -> u32 {
         self.archs[gpu % self.archs.len()]
@@ -112,7 +118,7 @@ impl Machine {
             spec: spec.into(),
             links,
             gpus,
-            driver: 13000,
+            driver: DEFAULT_DRIVER,
             archs: vec![90],
             memory: 80 << 30,
             pools: true,
@@ -155,11 +161,11 @@ fn version(text: &str) -> Option<i32> {
     ((12..=13).contains(&major) && (0..=9).contains(&minor)).then(|| major * 1000 + minor * 10)
 }
 
-fn size(text: &str) -> Option<u64> {
+fn size(text: &str) -> Option<usize> {
     let units = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
     let split = units.iter().find_map(|&(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)));
     let (number, unit) = split.unwrap_or((text, 1));
-    number.parse::<u64>().ok()?.checked_mul(unit).filter(|bytes| (1..=1 << 40).contains(bytes))
+    number.parse::<usize>().ok()?.checked_mul(unit).filter(|bytes| (1..=1 << 40).contains(bytes))
 }
 
 impl FromStr for Machine {

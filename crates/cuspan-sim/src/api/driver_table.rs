@@ -1,0 +1,1 @@
+../../../cuspan-sys/src/generated/driver_table.rs

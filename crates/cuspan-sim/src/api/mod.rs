@@ -1,0 +1,11 @@
+//! The C boundary: finding functions by name, and what every driver call goes through.
+
+mod arguments;
+mod entry;
+mod errors;
+mod lookup;
+mod table;
+
+pub(crate) use arguments::{Out, list, write_text};
+pub(crate) use entry::{fail_call, total_calls};
+pub(crate) use lookup::{call_count, resolve};

@@ -1,0 +1,170 @@
+//! The functions that are modelled. Each is checked against its signature in cuspan-sys.
+
+use std::sync::atomic::AtomicU64;
+
+use cuspan_sys::driver::{self as sys, CUresult};
+
+use super::arguments::{Argument, Signature};
+use super::entry::{Class, enter};
+use crate::driver::{
+    attributes, capture, context, copy, device, event, fill, graph, launch, managed, memory, module, peer,
+    pointer, pool, stream,
+};
+
+pub(super) struct Entry {
+    /// With its version, such as `cuInit_v2000`.
+    pub(super) name: &'static str,
+    pub(super) address: usize,
+    pub(super) calls: &'static AtomicU64,
+}
+
+/// Each line is a class, a signature, the function that serves it, and a letter for each parameter.
+macro_rules! entries {
+    ($($class:ident $signature:ident => $module:ident::$function:ident($($parameter:ident)*);)*) => {
+        pub(super) fn entries() -> impl Iterator<Item = Entry> {
+            [$({
+                static CALLS: AtomicU64 = AtomicU64::new(0);
+
+                #[allow(non_snake_case, unused_unsafe)]
+                unsafe extern "C" fn shim($($parameter: <sys::$signature as Signature>::$parameter),*) -> CUresult {
+                    // SAFETY: the program keeps the contract of the driver function that this stands for.
+                    enter(Class::$class, &CALLS, |sim| unsafe {
+                        $module::$function(sim, $(Argument::take($parameter)?),*)
+                    })
+                }
+
+                let name = &stringify!($signature)["PFN_".len()..];
+                Entry { name, address: shim as sys::$signature as usize, calls: &CALLS }
+            },)*]
+            .into_iter()
+        }
+    };
+}
+
+entries! {
+    Start PFN_cuInit_v2000 => device::init(A);
+    Start PFN_cuDriverGetVersion_v2020 => device::driver_version(A);
+    Fact PFN_cuDeviceGet_v2000 => device::get(A B);
+    Fact PFN_cuDeviceGetCount_v2000 => device::count(A);
+    Fact PFN_cuDeviceGetName_v2000 => device::name(A B C);
+    Fact PFN_cuDeviceGetUuid_v11040 => device::uuid(A B);
+    Fact PFN_cuDeviceGetPCIBusId_v4010 => device::pci_bus_id(A B C);
+    Fact PFN_cuDeviceTotalMem_v3020 => device::total_memory(A B);
+    Fact PFN_cuDeviceGetAttribute_v2000 => attributes::get(A B C);
+
+    Fact PFN_cuDeviceCanAccessPeer_v4000 => peer::can_access(A B C);
+    Fact PFN_cuDeviceGetP2PAttribute_v8000 => peer::attribute(A B C D);
+    Work PFN_cuCtxEnablePeerAccess_v4000 => peer::enable(A B);
+    Work PFN_cuCtxDisablePeerAccess_v4000 => peer::disable(A);
+
+    Work PFN_cuDevicePrimaryCtxRetain_v7000 => context::retain_primary(A B);
+    Release PFN_cuDevicePrimaryCtxRelease_v7000 => context::release_primary(A);
+    Release PFN_cuDevicePrimaryCtxRelease_v11000 => context::release_primary(A);
+    Fact PFN_cuDevicePrimaryCtxGetState_v7000 => context::primary_state(A B C);
+    Work PFN_cuCtxCreate_v3020 => context::create(A B C);
+    Release PFN_cuCtxDestroy_v4000 => context::destroy(A);
+    Fact PFN_cuCtxGetCurrent_v4000 => context::get_current(A);
+    Switch PFN_cuCtxSetCurrent_v4000 => context::set_current(A);
+    Fact PFN_cuCtxPushCurrent_v4000 => context::push(A);
+    Switch PFN_cuCtxPopCurrent_v4000 => context::pop(A);
+    Fact PFN_cuCtxGetDevice_v2000 => context::device(A);
+    Fact PFN_cuCtxGetId_v12000 => context::id(A B);
+    Work PFN_cuCtxSynchronize_v2000 => context::synchronize();
+
+    Work PFN_cuCtxGetStreamPriorityRange_v5050 => stream::priority_range(A B);
+    Work PFN_cuStreamCreate_v2000 => stream::create(A B);
+    Work PFN_cuStreamCreateWithPriority_v5050 => stream::create_with_priority(A B C);
+    Release PFN_cuStreamDestroy_v4000 => stream::destroy(A);
+    Work PFN_cuStreamSynchronize_v2000 => stream::synchronize(A);
+    Work PFN_cuStreamQuery_v2000 => stream::query(A);
+    Work PFN_cuStreamGetCtx_v9020 => stream::context(A B);
+    Work PFN_cuStreamGetFlags_v5050 => stream::flags(A B);
+    Work PFN_cuStreamGetId_v12000 => stream::id(A B);
+    Work PFN_cuStreamGetPriority_v5050 => stream::priority(A B);
+    Work PFN_cuStreamAddCallback_v5000 => stream::add_callback(A B C D);
+    Work PFN_cuLaunchHostFunc_v10000 => stream::host_function(A B C);
+
+    Work PFN_cuEventCreate_v2000 => event::create(A B);
+    Release PFN_cuEventDestroy_v4000 => event::destroy(A);
+    Work PFN_cuEventRecord_v2000 => event::record(A B);
+    Work PFN_cuStreamWaitEvent_v3020 => event::wait(A B C);
+    Work PFN_cuEventQuery_v2000 => event::query(A);
+    Work PFN_cuEventSynchronize_v2000 => event::synchronize(A);
+    Work PFN_cuEventElapsedTime_v2000 => event::elapsed(A B C);
+
+    Work PFN_cuMemGetInfo_v3020 => memory::info(A B);
+    Allocate PFN_cuMemAlloc_v3020 => memory::allocate(A B);
+    Release PFN_cuMemFree_v3020 => memory::free(A);
+    Release PFN_cuMemFreeAsync_v11020 => memory::free_async(A B);
+    Allocate PFN_cuMemHostAlloc_v2020 => memory::allocate_pinned(A B C);
+    Release PFN_cuMemFreeHost_v2000 => memory::free_pinned(A);
+    Allocate PFN_cuMemHostRegister_v6050 => memory::register(A B C);
+    Release PFN_cuMemHostUnregister_v4000 => memory::unregister(A);
+    Work PFN_cuMemHostGetDevicePointer_v3020 => memory::device_pointer(A B C);
+    Allocate PFN_cuMemAllocManaged_v6000 => managed::allocate(A B C);
+    Work PFN_cuMemPrefetchAsync_v8000 => managed::prefetch(A B C D);
+    Work PFN_cuMemAdvise_v8000 => managed::advise(A B C D);
+    Work PFN_cuMemRangeGetAttribute_v8000 => managed::attribute(A B C D E);
+    Work PFN_cuPointerGetAttribute_v4000 => pointer::attribute(A B C);
+    Work PFN_cuPointerGetAttributes_v7000 => pointer::attributes(A B C D);
+    Work PFN_cuMemGetAddressRange_v3020 => pointer::range(A B C);
+
+    Work PFN_cuDeviceGetDefaultMemPool_v11020 => pool::default(A B);
+    Work PFN_cuMemPoolCreate_v11020 => pool::create(A B);
+    Release PFN_cuMemPoolDestroy_v11020 => pool::destroy(A);
+    Work PFN_cuMemPoolGetAttribute_v11020 => pool::attribute(A B C);
+    Work PFN_cuMemPoolSetAttribute_v11020 => pool::set_attribute(A B C);
+    Work PFN_cuMemPoolTrimTo_v11020 => pool::trim_to(A B);
+    Work PFN_cuMemPoolGetAccess_v11020 => pool::access(A B C);
+    Work PFN_cuMemPoolSetAccess_v11020 => pool::set_access(A B C);
+    Allocate PFN_cuMemAllocAsync_v11020 => pool::allocate(A B C);
+    Allocate PFN_cuMemAllocFromPoolAsync_v11020 => pool::allocate_from(A B C D);
+
+    Work PFN_cuMemcpy_v4000 => copy::any_blocking(A B C);
+    Work PFN_cuMemcpyAsync_v4000 => copy::any(A B C D);
+    Work PFN_cuMemcpyHtoD_v3020 => copy::upload_blocking(A B C);
+    Work PFN_cuMemcpyHtoDAsync_v3020 => copy::upload(A B C D);
+    Work PFN_cuMemcpyDtoH_v3020 => copy::download_blocking(A B C);
+    Work PFN_cuMemcpyDtoHAsync_v3020 => copy::download(A B C D);
+    Work PFN_cuMemcpyDtoD_v3020 => copy::within_blocking(A B C);
+    Work PFN_cuMemcpyDtoDAsync_v3020 => copy::within(A B C D);
+    Work PFN_cuMemcpyPeerAsync_v4000 => copy::peer(A B C D E F);
+    Work PFN_cuMemcpy2DAsync_v3020 => copy::plane(A B);
+    Work PFN_cuMemcpy3DAsync_v3020 => copy::volume(A B);
+    Work PFN_cuMemcpy3DPeerAsync_v4000 => copy::peer_volume(A B);
+
+    Work PFN_cuMemsetD8Async_v3020 => fill::line8(A B C D);
+    Work PFN_cuMemsetD16Async_v3020 => fill::line16(A B C D);
+    Work PFN_cuMemsetD32Async_v3020 => fill::line32(A B C D);
+    Work PFN_cuMemsetD2D8Async_v3020 => fill::plane8(A B C D E F);
+    Work PFN_cuMemsetD2D16Async_v3020 => fill::plane16(A B C D E F);
+    Work PFN_cuMemsetD2D32Async_v3020 => fill::plane32(A B C D E F);
+    Work PFN_cuStreamWaitValue32_v11070 => fill::wait_value(A B C D);
+    Work PFN_cuStreamWriteValue32_v11070 => fill::write_value(A B C D);
+
+    Work PFN_cuModuleLoadData_v2000 => module::load(A B);
+    Work PFN_cuModuleLoadDataEx_v2010 => module::load_with_options(A B C D E);
+    Release PFN_cuModuleUnload_v2000 => module::unload(A);
+    Work PFN_cuModuleGetFunction_v2000 => module::function(A B C);
+    Work PFN_cuModuleGetGlobal_v3020 => module::global(A B C D);
+
+    Work PFN_cuFuncGetParamInfo_v12040 => launch::parameter(A B C D);
+    Work PFN_cuFuncGetAttribute_v2020 => launch::attribute(A B C);
+    Work PFN_cuFuncSetAttribute_v9000 => launch::set_attribute(A B C);
+    Work PFN_cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050 => launch::active_blocks(A B C D);
+    Work PFN_cuOccupancyMaxPotentialBlockSize_v6050 => launch::best_block(A B C D E F);
+    Work PFN_cuLaunchKernel_v4000 => launch::launch(A B C D E F G H I J K);
+    Work PFN_cuLaunchKernelEx_v11060 => launch::launch_configured(A B C D);
+
+    Work PFN_cuStreamBeginCapture_v10010 => capture::begin(A B);
+    Release PFN_cuStreamEndCapture_v10000 => capture::end(A B);
+    Work PFN_cuStreamIsCapturing_v10000 => capture::status(A B);
+    Work PFN_cuGraphInstantiateWithFlags_v11040 => graph::instantiate(A B C);
+    Work PFN_cuGraphLaunch_v10000 => graph::launch(A B);
+    Work PFN_cuGraphUpload_v11010 => graph::upload(A B);
+    Work PFN_cuGraphExecUpdate_v12000 => graph::update(A B C);
+    Work PFN_cuGraphDebugDotPrint_v11030 => graph::print(A B C);
+    Work PFN_cuGraphGetNodes_v10000 => graph::nodes(A B C);
+    Release PFN_cuGraphDestroy_v10000 => graph::destroy(A);
+    Release PFN_cuGraphExecDestroy_v10000 => graph::destroy_executable(A);
+}

@@ -1,0 +1,171 @@
+//! Sparse vector clocks.
+//!
+//! Every operation of the process takes the next number of one sequence. What the host has waited for is
+//! noted in the lanes themselves and drops out of every clock, so clocks hold only unsynchronised work.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::fmt;
+use std::rc::Rc;
+
+/// A line of operations that happen in order: a stream, a branch of a graph, or the host.
+pub(crate) struct Lane {
+    pub(crate) id: u64,
+    name: String,
+    /// The last operation that has run.
+    pub(crate) done: Cell<u64>,
+    /// Whether the last query left the lane's work waiting.
+    pub(crate) polled: Cell<bool>,
+    /// What the host has waited for, oldest first. Queued work needs the older entries, because it does
+    /// not follow what the host learned after queuing it.
+    sightings: RefCell<VecDeque<Sighting>>,
+}
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    /// Operations numbered above this one follow the sighting.
+    at: u64,
+    up_to: u64,
+}
+
+impl Lane {
+    pub(crate) fn new(id: u64, name: String) -> Rc<Self> {
+        Rc::new(Self { id, name, done: 0.into(), polled: false.into(), sightings: RefCell::default() })
+    }
+}
+
+/// A lane, up to one operation.
+#[derive(Clone)]
+pub(crate) struct Mark {
+    pub(crate) lane: Rc<Lane>,
+    pub(crate) number: u64,
+}
+
+impl Mark {
+    pub(crate) fn is_done(&self) -> bool {
+        self.lane.done.get() >= self.number
+    }
+
+    /// Whether the host has waited for this.
+    pub(crate) fn is_seen(&self) -> bool {
+        self.lane.sightings.borrow().back().map_or(0, |last| last.up_to) >= self.number
+    }
+
+    /// Whether the host had waited for this when it queued operation `number`.
+    pub(crate) fn was_seen_before(&self, number: u64) -> bool {
+        let sightings = self.lane.sightings.borrow();
+        let earlier = sightings.partition_point(|sighting| sighting.at < number);
+        earlier.checked_sub(1).map_or(0, |last| sightings[last].up_to) >= self.number
+    }
+
+    /// Notes that the host has waited for this. No operation numbered below `horizon` is still queued.
+    pub(crate) fn see(&self, now: u64, horizon: u64) {
+        if self.is_seen() {
+            return;
+        }
+        let mut sightings = self.lane.sightings.borrow_mut();
+        sightings.push_back(Sighting { at: now, up_to: self.number });
+        while sightings.get(1).is_some_and(|next| next.at < horizon) {
+            sightings.pop_front();
+        }
+    }
+}
+
+/// An operation, with all that happens before it.
+#[derive(Clone)]
+pub(crate) struct Point {
+    pub(crate) mark: Mark,
+    /// The latest unseen operation that it follows in each other lane, by lane id.
+    pub(crate) past: Rc<[Mark]>,
+}
+
+impl Point {
+    /// Before the first operation of a lane.
+    pub(crate) fn start(lane: Rc<Lane>) -> Self {
+        Self { mark: Mark { lane, number: 0 }, past: Rc::new([]) }
+    }
+
+    pub(crate) fn marks(&self) -> impl Iterator<Item = &Mark> {
+        self.past.iter().chain([&self.mark])
+    }
+
+    pub(crate) fn follows(&self, earlier: &Mark) -> bool {
+        if self.mark.lane.id == earlier.lane.id {
+            return self.mark.number >= earlier.number;
+        }
+        let found = self.past.binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
+        found.is_ok_and(|index| self.past[index].number >= earlier.number)
+            || earlier.was_seen_before(self.mark.number)
+    }
+
+    /// Moves on to the lane's next operation, which also waits for `waits`.
+    pub(crate) fn step(&mut self, number: u64, waits: &[Point]) {
+        self.mark.number = number;
+        if waits.iter().all(|wait| self.follows(&wait.mark)) {
+            return;
+        }
+        let all = self.past.iter().chain(waits.iter().flat_map(Point::marks));
+        let mut past: Vec<&Mark> =
+            all.filter(|mark| mark.lane.id != self.mark.lane.id && !mark.is_seen()).collect();
+        past.sort_by_key(|mark| (mark.lane.id, !mark.number));
+        past.dedup_by_key(|mark| mark.lane.id);
+        self.past = past.into_iter().cloned().collect();
+    }
+}
+
+/// An operation as a finding names it.
+#[derive(Clone)]
+pub(crate) struct Stamp {
+    pub(crate) mark: Mark,
+    pub(crate) what: &'static str,
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.what, self.mark.lane.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lane(id: u64) -> Point {
+        Point::start(Lane::new(id, String::new()))
+    }
+
+    #[test]
+    fn waits_are_transitive_and_cover_nothing_later() {
+        let (mut a, mut b, mut c) = (lane(1), lane(2), lane(3));
+        a.step(1, &[]);
+        let first = a.clone();
+        a.step(2, &[]);
+        b.step(3, std::slice::from_ref(&first));
+        c.step(4, &[b]);
+        assert!(c.follows(&first.mark));
+        assert!(!c.follows(&a.mark));
+    }
+
+    #[test]
+    fn a_host_wait_orders_only_what_is_queued_after_it() {
+        let (mut a, mut b) = (lane(1), lane(2));
+        a.step(1, &[]);
+        b.step(2, &[]);
+        a.mark.see(2, 2);
+        assert!(!b.follows(&a.mark));
+        b.step(3, &[]);
+        assert!(b.follows(&a.mark));
+    }
+
+    #[test]
+    fn lanes_that_the_host_has_seen_leave_the_clock() {
+        let mut collector = lane(0);
+        for id in 1..100 {
+            let mut short_lived = lane(id);
+            short_lived.step(2 * id, &[]);
+            collector.step(2 * id + 1, std::slice::from_ref(&short_lived));
+            short_lived.mark.see(2 * id + 1, 0);
+        }
+        assert_eq!(collector.past.len(), 1);
+    }
+}

@@ -1,0 +1,111 @@
+// Barriers, warp shuffles and votes, and atomics.
+
+// A block meeting answers with the sum of the values.
+inline void __syncthreads() { __cuspan_meet(__cuspan_block, 0, 0); }
+inline int __syncthreads_count(int value) { return __cuspan_meet(__cuspan_block, 0, value != 0); }
+inline int __syncthreads_or(int value) { return __syncthreads_count(value) != 0; }
+inline int __syncthreads_and(int value) { return __syncthreads_count(!value) == 0; }
+
+inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline void __threadfence_block() { __threadfence(); }
+inline void __threadfence_system() { __threadfence(); }
+
+// A warp meeting answers with the lanes that came, and leaves their values in `__cuspan.lanes`.
+inline void __syncwarp(unsigned mask = ~0u) { __cuspan_meet(__cuspan_warp, mask, 0); }
+inline unsigned __activemask() { return __cuspan_meet(__cuspan_active, 0, 0); }
+
+inline int __cuspan_lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+
+template <class T> union __cuspan_word {
+    static_assert(sizeof(T) <= 8, "a warp exchanges values of up to 8 bytes");
+    unsigned long long bits;
+    T value;
+};
+
+template <class T> inline __CUSPAN_UNCHECKED T __cuspan_shuffle(unsigned mask, T value, int source) {
+    __cuspan_word<T> word = {0};
+    word.value = value;
+    unsigned came = __cuspan_meet(__cuspan_warp, mask, word.bits);
+    word.bits = came >> source & 1 ? __cuspan.lanes[source] : 0xDBDBDBDBDBDBDBDB;
+    return word.value;
+}
+
+// Each picks a lane from `lane` and `first`, the start of its group of `width`.
+#define __CUSPAN_SHUFFLE(name, source)                                               \
+    template <class T> inline T name(unsigned mask, T value, int by, int width = 32) { \
+        int lane = __cuspan_lane(), first = lane & -width;                           \
+        by &= 31;                                                                    \
+        return __cuspan_shuffle(mask, value, source);                                \
+    }
+__CUSPAN_SHUFFLE(__shfl_sync, first + (by & (width - 1)))
+__CUSPAN_SHUFFLE(__shfl_up_sync, lane - by < first ? lane : lane - by)
+__CUSPAN_SHUFFLE(__shfl_down_sync, lane + by >= first + width ? lane : lane + by)
+__CUSPAN_SHUFFLE(__shfl_xor_sync, (lane ^ by) >= first + width ? lane : lane ^ by)
+
+// Each folds `theirs`, the value of every `lane` that came, into `all`.
+#define __CUSPAN_VOTE(Result, name, T, start, fold)                     \
+    inline __CUSPAN_UNCHECKED Result name(unsigned mask, T value) {     \
+        unsigned came = __cuspan_meet(__cuspan_warp, mask, value);      \
+        Result all = start;                                             \
+        for (int lane = 0; lane < 32; lane++) {                         \
+            T theirs = __cuspan.lanes[lane];                            \
+            if (came >> lane & 1) all = fold;                           \
+        }                                                               \
+        return all;                                                     \
+    }
+__CUSPAN_VOTE(unsigned, __ballot_sync, int, 0, all | (unsigned)(theirs != 0) << lane)
+__CUSPAN_VOTE(int, __all_sync, int, 1, all && theirs)
+__CUSPAN_VOTE(int, __any_sync, int, 0, all || theirs)
+__CUSPAN_VOTE(int, __uni_sync, int, 1, all && !theirs == !value)
+__CUSPAN_VOTE(unsigned, __cuspan_match, unsigned long long, 0, all | (unsigned)(theirs == value) << lane)
+__CUSPAN_VOTE(unsigned, __reduce_and_sync, unsigned, ~0u, all & theirs)
+__CUSPAN_VOTE(unsigned, __reduce_or_sync, unsigned, 0, all | theirs)
+__CUSPAN_VOTE(unsigned, __reduce_xor_sync, unsigned, 0, all ^ theirs)
+#define __CUSPAN_REDUCTIONS(T)                                                  \
+    __CUSPAN_VOTE(T, __reduce_add_sync, T, 0, all + theirs)                     \
+    __CUSPAN_VOTE(T, __reduce_min_sync, T, value, theirs < all ? theirs : all)  \
+    __CUSPAN_VOTE(T, __reduce_max_sync, T, value, theirs > all ? theirs : all)
+__CUSPAN_REDUCTIONS(int) __CUSPAN_REDUCTIONS(unsigned)
+
+template <class T> inline unsigned __match_any_sync(unsigned mask, T value) {
+    __cuspan_word<T> word = {0};
+    word.value = value;
+    return __cuspan_match(mask, word.bits);
+}
+
+// One kernel thread runs at a time, so an atomic differs from a plain update only for the checker.
+#define __CUSPAN_ATOMIC_IN_SCOPE(name, T, result, ...)                     \
+    inline __CUSPAN_UNCHECKED T name(T* address, __VA_ARGS__) {            \
+        __cuspan_access(address, sizeof(T), __cuspan_atomic);              \
+        T old = *address;                                                  \
+        *address = result;                                                 \
+        return old;                                                        \
+    }
+#define __CUSPAN_ATOMIC_OF(name, ...)                                      \
+    __CUSPAN_ATOMIC_IN_SCOPE(name, __VA_ARGS__)                            \
+    __CUSPAN_ATOMIC_IN_SCOPE(name##_block, __VA_ARGS__)                    \
+    __CUSPAN_ATOMIC_IN_SCOPE(name##_system, __VA_ARGS__)
+#define __CUSPAN_ATOMIC(name, T, result) __CUSPAN_ATOMIC_OF(name, T, result, T value)
+#define __CUSPAN_SWAP(T) __CUSPAN_ATOMIC_OF(atomicCAS, T, old == expected ? value : old, T expected, T value)
+#define __CUSPAN_ORDERED_ATOMICS(T)                           \
+    __CUSPAN_ATOMIC(atomicMin, T, value < old ? value : old)  \
+    __CUSPAN_ATOMIC(atomicMax, T, value > old ? value : old)  \
+    __CUSPAN_ATOMIC(atomicAnd, T, old & value)                \
+    __CUSPAN_ATOMIC(atomicOr, T, old | value)                 \
+    __CUSPAN_ATOMIC(atomicXor, T, old ^ value)
+#define __CUSPAN_INTEGER_ATOMICS(T)                           \
+    __CUSPAN_ORDERED_ATOMICS(T) __CUSPAN_SWAP(T)              \
+    __CUSPAN_ATOMIC(atomicAdd, T, old + value) __CUSPAN_ATOMIC(atomicExch, T, value)
+
+__CUSPAN_INTEGER_ATOMICS(int)
+__CUSPAN_INTEGER_ATOMICS(unsigned)
+__CUSPAN_INTEGER_ATOMICS(unsigned long long)
+__CUSPAN_ORDERED_ATOMICS(long long)
+__CUSPAN_SWAP(unsigned short)
+__CUSPAN_ATOMIC(atomicSub, int, old - value)
+__CUSPAN_ATOMIC(atomicSub, unsigned, old - value)
+__CUSPAN_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+__CUSPAN_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+__CUSPAN_ATOMIC(atomicAdd, float, old + value)
+__CUSPAN_ATOMIC(atomicAdd, double, old + value)
+__CUSPAN_ATOMIC(atomicExch, float, value)

@@ -1,0 +1,148 @@
+// The maths functions and intrinsics, mostly from the host's libm.
+
+#define __CUSPAN_OVERLOADS_1(name)                        \
+    inline float name(float x) { return name##f(x); }     \
+    template <class T> inline double name(T x) { return name((double)x); }
+#define __CUSPAN_LIBM_1(name) extern "C" double name(double); extern "C" float name##f(float); __CUSPAN_OVERLOADS_1(name)
+#define __CUSPAN_LIBM_2(name)                                                       \
+    extern "C" double name(double, double);                                         \
+    extern "C" float name##f(float, float);                                         \
+    inline float name(float x, float y) { return name##f(x, y); }                   \
+    template <class T, class U> inline double name(T x, U y) { return name((double)x, (double)y); }
+#define __CUSPAN_FORMULA(name, formula)                   \
+    inline double name(double x) { return formula; }      \
+    inline float name##f(float x) { return name((double)x); } __CUSPAN_OVERLOADS_1(name)
+
+__CUSPAN_LIBM_1(sqrt) __CUSPAN_LIBM_1(cbrt) __CUSPAN_LIBM_1(fabs) __CUSPAN_LIBM_1(exp) __CUSPAN_LIBM_1(exp2)
+__CUSPAN_LIBM_1(exp10) __CUSPAN_LIBM_1(expm1) __CUSPAN_LIBM_1(log) __CUSPAN_LIBM_1(log2) __CUSPAN_LIBM_1(log10)
+__CUSPAN_LIBM_1(log1p) __CUSPAN_LIBM_1(logb) __CUSPAN_LIBM_1(sin) __CUSPAN_LIBM_1(cos) __CUSPAN_LIBM_1(tan)
+__CUSPAN_LIBM_1(asin) __CUSPAN_LIBM_1(acos) __CUSPAN_LIBM_1(atan) __CUSPAN_LIBM_1(sinh) __CUSPAN_LIBM_1(cosh)
+__CUSPAN_LIBM_1(tanh) __CUSPAN_LIBM_1(asinh) __CUSPAN_LIBM_1(acosh) __CUSPAN_LIBM_1(atanh) __CUSPAN_LIBM_1(erf)
+__CUSPAN_LIBM_1(erfc) __CUSPAN_LIBM_1(tgamma) __CUSPAN_LIBM_1(lgamma) __CUSPAN_LIBM_1(floor) __CUSPAN_LIBM_1(ceil)
+__CUSPAN_LIBM_1(trunc) __CUSPAN_LIBM_1(round) __CUSPAN_LIBM_1(rint) __CUSPAN_LIBM_1(nearbyint)
+__CUSPAN_LIBM_2(pow) __CUSPAN_LIBM_2(atan2) __CUSPAN_LIBM_2(hypot) __CUSPAN_LIBM_2(fmod) __CUSPAN_LIBM_2(remainder)
+__CUSPAN_LIBM_2(fmin) __CUSPAN_LIBM_2(fmax) __CUSPAN_LIBM_2(fdim) __CUSPAN_LIBM_2(copysign) __CUSPAN_LIBM_2(nextafter)
+__CUSPAN_FORMULA(rsqrt, 1 / sqrt(x))
+__CUSPAN_FORMULA(rcbrt, 1 / cbrt(x))
+__CUSPAN_FORMULA(sinpi, sin(x * 3.141592653589793))
+__CUSPAN_FORMULA(cospi, cos(x * 3.141592653589793))
+__CUSPAN_FORMULA(normcdf, erfc(-x / sqrt(2.0)) / 2)
+
+extern "C" {
+double fma(double, double, double), ldexp(double, int), scalbn(double, int), nan(const char*);
+float fmaf(float, float, float), ldexpf(float, int), scalbnf(float, int), nanf(const char*);
+long lround(double), lroundf(float), lrint(double), lrintf(float);
+long long llround(double), llroundf(float), llrint(double), llrintf(float);
+}
+inline float fma(float x, float y, float z) { return fmaf(x, y, z); }
+
+// libm would write through these pointers unseen.
+extern "C" double __cuspan_frexp(double, int*) asm("frexp");
+#define __CUSPAN_WITH_RESULTS(T, f)                                                                         \
+    inline void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }                    \
+    inline T modf##f(T x, T* whole) { return copysign(x == (*whole = trunc(x)) ? 0 : x - trunc(x), x); }    \
+    inline T frexp##f(T x, int* power) { int own; T rest = __cuspan_frexp(x, &own); return *power = own, rest; }
+__CUSPAN_WITH_RESULTS(double, ) __CUSPAN_WITH_RESULTS(float, ) __CUSPAN_WITH_RESULTS(float, f)
+
+template <class T> inline bool isnan(T x) { return __builtin_isnan((double)x); }
+template <class T> inline bool isinf(T x) { return __builtin_isinf((double)x); }
+template <class T> inline bool isfinite(T x) { return __builtin_isfinite((double)x); }
+template <class T> inline bool signbit(T x) { return __builtin_signbit((double)x); }
+
+#define __CUSPAN_EXTREMES(Result, T, U)                                               \
+    inline Result min(T x, U y) { return (Result)x < (Result)y ? x : y; }             \
+    inline Result max(T x, U y) { return (Result)x > (Result)y ? x : y; }
+#define __CUSPAN_INTEGERS(T)                                                          \
+    __CUSPAN_EXTREMES(T, T, T) __CUSPAN_EXTREMES(unsigned T, unsigned T, unsigned T)  \
+    __CUSPAN_EXTREMES(unsigned T, T, unsigned T) __CUSPAN_EXTREMES(unsigned T, unsigned T, T) \
+    inline T abs(T x) { return x < 0 ? -x : x; }
+#define __CUSPAN_REAL_EXTREMES(T, U)                             \
+    inline auto min(T x, U y) { return fmin(x, y); }             \
+    inline auto max(T x, U y) { return fmax(x, y); }
+__CUSPAN_INTEGERS(int) __CUSPAN_INTEGERS(long) __CUSPAN_INTEGERS(long long)
+__CUSPAN_REAL_EXTREMES(float, float) __CUSPAN_REAL_EXTREMES(double, double)
+__CUSPAN_REAL_EXTREMES(float, double) __CUSPAN_REAL_EXTREMES(double, float)
+inline float abs(float x) { return fabsf(x); }
+inline double abs(double x) { return fabs(x); }
+inline long labs(long x) { return abs(x); }
+inline long long llabs(long long x) { return abs(x); }
+
+#define __CUSPAN_UNARY(Result, name, T, result) inline Result name(T x) { return result; }
+#define __CUSPAN_BINARY(T, name, result) inline T name(T x, T y) { return result; }
+
+#define __CUSPAN_FAST(name) __CUSPAN_UNARY(float, __##name, float, name(x))
+__CUSPAN_FAST(expf) __CUSPAN_FAST(exp10f) __CUSPAN_FAST(logf) __CUSPAN_FAST(log2f) __CUSPAN_FAST(log10f)
+__CUSPAN_FAST(sinf) __CUSPAN_FAST(cosf) __CUSPAN_FAST(tanf)
+__CUSPAN_UNARY(float, __saturatef, float, fminf(fmaxf(x, 0), 1))
+__CUSPAN_UNARY(float, __frsqrt_rn, float, rsqrtf(x))
+__CUSPAN_BINARY(float, __powf, powf(x, y))
+__CUSPAN_BINARY(float, __fdividef, x / y)
+__CUSPAN_BINARY(float, fdividef, x / y)
+inline void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
+
+// These promise one rounding each, so they must stay out of reach of fused multiply-add.
+template <class T> __attribute__((noipa)) T __cuspan_rounded(T x) { return x; }
+#define __CUSPAN_ROUNDED(T, letter)                                                           \
+    __CUSPAN_BINARY(T, __##letter##add_rn, __cuspan_rounded(x) + __cuspan_rounded(y))         \
+    __CUSPAN_BINARY(T, __##letter##sub_rn, __cuspan_rounded(x) - __cuspan_rounded(y))         \
+    __CUSPAN_BINARY(T, __##letter##mul_rn, __cuspan_rounded(x * y))                           \
+    __CUSPAN_BINARY(T, __##letter##div_rn, x / y)                                             \
+    __CUSPAN_UNARY(T, __##letter##rcp_rn, T, 1 / x) __CUSPAN_UNARY(T, __##letter##sqrt_rn, T, sqrt(x))
+__CUSPAN_ROUNDED(float, f) __CUSPAN_ROUNDED(double, d)
+inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
+inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
+
+#define __CUSPAN_BITS(Result, name, T) __CUSPAN_UNARY(Result, name, T, __builtin_bit_cast(Result, x))
+__CUSPAN_BITS(int, __float_as_int, float) __CUSPAN_BITS(unsigned, __float_as_uint, float)
+__CUSPAN_BITS(float, __int_as_float, int) __CUSPAN_BITS(float, __uint_as_float, unsigned)
+__CUSPAN_BITS(long long, __double_as_longlong, double) __CUSPAN_BITS(double, __longlong_as_double, long long)
+
+template <class T> inline T __cuspan_saturate(double x) {
+    constexpr T least = T(-1) < 0 ? T(1) << (8 * sizeof(T) - 1) : 0, greatest = ~least;
+    return x != x ? 0 : x <= least ? least : x >= greatest ? greatest : T(x);
+}
+#define __CUSPAN_CONVERSIONS(Real, name, T)                                           \
+    __CUSPAN_UNARY(T, __##Real##2##name##_rn, Real, __cuspan_saturate<T>(rint(x)))    \
+    __CUSPAN_UNARY(T, __##Real##2##name##_rz, Real, __cuspan_saturate<T>(trunc(x)))   \
+    __CUSPAN_UNARY(T, __##Real##2##name##_rd, Real, __cuspan_saturate<T>(floor(x)))   \
+    __CUSPAN_UNARY(T, __##Real##2##name##_ru, Real, __cuspan_saturate<T>(ceil(x)))    \
+    __CUSPAN_UNARY(Real, __##name##2##Real##_rn, T, x)
+#define __CUSPAN_ALL_CONVERSIONS(Real)                                                \
+    __CUSPAN_CONVERSIONS(Real, int, int) __CUSPAN_CONVERSIONS(Real, uint, unsigned)   \
+    __CUSPAN_CONVERSIONS(Real, ll, long long) __CUSPAN_CONVERSIONS(Real, ull, unsigned long long)
+__CUSPAN_ALL_CONVERSIONS(float) __CUSPAN_ALL_CONVERSIONS(double)
+__CUSPAN_UNARY(float, __double2float_rn, double, x)
+
+__CUSPAN_UNARY(int, __popc, unsigned, __builtin_popcount(x))
+__CUSPAN_UNARY(int, __popcll, unsigned long long, __builtin_popcountll(x))
+__CUSPAN_UNARY(int, __clz, int, x ? __builtin_clz(x) : 32)
+__CUSPAN_UNARY(int, __clzll, long long, x ? __builtin_clzll(x) : 64)
+__CUSPAN_UNARY(int, __ffs, int, __builtin_ffs(x))
+__CUSPAN_UNARY(int, __ffsll, long long, __builtin_ffsll(x))
+__CUSPAN_BINARY(int, __mulhi, (long long)x * y >> 32)
+__CUSPAN_BINARY(unsigned, __umulhi, (unsigned long long)x * y >> 32)
+__CUSPAN_BINARY(long long, __mul64hi, (__int128)x * y >> 64)
+__CUSPAN_BINARY(unsigned long long, __umul64hi, (unsigned __int128)x * y >> 64)
+__CUSPAN_BINARY(int, __mul24, (x << 8 >> 8) * (y << 8 >> 8))
+__CUSPAN_BINARY(unsigned, __umul24, (x & 0xFFFFFF) * (y & 0xFFFFFF))
+__CUSPAN_BINARY(unsigned, umin, min(x, y))
+__CUSPAN_BINARY(unsigned, umax, max(x, y))
+
+inline unsigned long long __brevll(unsigned long long x) {
+    unsigned long long reversed = 0;
+    for (int bit = 0; bit < 64; bit++) reversed |= (x >> bit & 1) << (63 - bit);
+    return reversed;
+}
+inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+    unsigned long long bytes = (unsigned long long)high << 32 | low;
+    unsigned picked = 0;
+    for (int at = 0; at < 4; at++) picked |= (bytes >> 8 * (choices >> 4 * at & 7) & 0xFF) << 8 * at;
+    return picked;
+}
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
+    return ((unsigned long long)high << 32 | low) << (by & 31) >> 32;
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+    return ((unsigned long long)high << 32 | low) >> (by & 31);
+}

@@ -1,0 +1,133 @@
+// What compiled kernels need from the simulator. `kernel/library.rs` holds the other side of these structs.
+
+typedef decltype(sizeof 0) size_t;
+typedef decltype((char*)0 - (char*)0) ptrdiff_t;
+
+// The marker in `__global__` is how kernels are found in the assembly. A struct that is passed to a
+// function escapes the access hooks, so kernels are flattened.
+#define __global__ __attribute__((patchable_function_entry(1), used, flatten, noipa))
+#define __device__
+#define __host__
+#define __constant__ __attribute__((visibility("protected")))
+// A block's threads are fibers of one thread.
+#define __shared__ thread_local
+#define __forceinline__ inline
+#define __noinline__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_assume(condition) ((void)0)
+#define NULL 0
+
+// For functions whose own accesses are not a kernel's.
+#define __CUSPAN_UNCHECKED __attribute__((no_sanitize("thread"), noipa))
+#define __CUSPAN_HOOK extern "C" __attribute__((no_sanitize("thread", "undefined"), noipa, used))
+
+enum __cuspan_mode { __cuspan_read, __cuspan_write, __cuspan_atomic };
+enum __cuspan_meeting { __cuspan_block, __cuspan_warp, __cuspan_active };
+enum __cuspan_failure { __cuspan_trap, __cuspan_assertion, __cuspan_misaligned, __cuspan_index };
+
+extern "C" {
+struct {
+    void* run;
+    void (*access)(void* run, const volatile void* address, size_t len, int mode);
+    unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value);
+    void (*fail)(void* run, int failure, const char* what, const char* file, unsigned line);
+    unsigned long long lanes[32];
+} __cuspan;
+}
+
+// The indices are constant for a kernel thread, which keeps their reads free of hooks.
+struct uint3 { unsigned x, y, z; };
+extern "C" __attribute__((visibility("hidden"))) const uint3 threadIdx, blockIdx, blockDim, gridDim;
+constexpr int warpSize = 32;
+asm(".pushsection .bss\n.balign 16\n.globl __cuspan_indices\n__cuspan_indices:\n"
+    "threadIdx: .zero 12\nblockIdx: .zero 12\nblockDim: .zero 12\ngridDim: .zero 12\n.popsection");
+
+__CUSPAN_HOOK void __cuspan_access(const volatile void* address, size_t len, int mode) {
+    if (__cuspan.run) __cuspan.access(__cuspan.run, address, len, mode);
+}
+__CUSPAN_HOOK unsigned long long __cuspan_meet(int meeting, unsigned mask, unsigned long long value) {
+    return __cuspan.meet(__cuspan.run, meeting, mask, value);
+}
+__CUSPAN_HOOK __attribute__((noreturn)) void __cuspan_fail(int failure, const char* what, const char* file,
+                                                          unsigned line) {
+    __cuspan.fail(__cuspan.run, failure, what, file, line);
+    __builtin_trap();
+}
+
+#define __CUSPAN_ACCESS(name, len, mode) \
+    __CUSPAN_HOOK void name(void* address) { if (__cuspan.run) __cuspan.access(__cuspan.run, address, len, mode); }
+#define __CUSPAN_ACCESSES(len) \
+    __CUSPAN_ACCESS(__tsan_read##len, len, __cuspan_read) __CUSPAN_ACCESS(__tsan_write##len, len, __cuspan_write)
+__CUSPAN_ACCESSES(1) __CUSPAN_ACCESSES(2) __CUSPAN_ACCESSES(4) __CUSPAN_ACCESSES(8) __CUSPAN_ACCESSES(16)
+__CUSPAN_ACCESS(__tsan_vptr_update, sizeof(void*), __cuspan_write)
+__CUSPAN_HOOK void __tsan_read_range(void* address, size_t len) { __cuspan_access(address, len, __cuspan_read); }
+__CUSPAN_HOOK void __tsan_write_range(void* address, size_t len) { __cuspan_access(address, len, __cuspan_write); }
+__CUSPAN_HOOK void __tsan_init() {}
+
+struct __cuspan_place { const char* file; unsigned line; };
+#define __CUSPAN_UNDEFINED(name, failure, what) \
+    __CUSPAN_HOOK void __ubsan_handle_##name(__cuspan_place* at) { __cuspan_fail(failure, what, at->file, at->line); }
+__CUSPAN_UNDEFINED(out_of_bounds, __cuspan_index, "indexes outside an array")
+__CUSPAN_UNDEFINED(type_mismatch_v1, __cuspan_misaligned, "makes a misaligned access")
+__CUSPAN_UNDEFINED(divrem_overflow, __cuspan_trap, "divides an integer by zero")
+__CUSPAN_UNDEFINED(missing_return, __cuspan_trap, "leaves a function without returning its value")
+__CUSPAN_UNDEFINED(builtin_unreachable, __cuspan_trap, "reaches code marked unreachable")
+
+#define __trap() __cuspan_fail(__cuspan_trap, "traps", __FILE__, __LINE__)
+#define assert(...) \
+    ((__VA_ARGS__) ? (void)0 : __cuspan_fail(__cuspan_assertion, "fails assert(" #__VA_ARGS__ ")", __FILE__, __LINE__))
+
+extern "C" void* __cuspan_memmove(void*, const void*, size_t) asm("memmove");
+extern "C" int __cuspan_print(int, const char*, __builtin_va_list) asm("vdprintf");
+
+extern "C" inline __CUSPAN_UNCHECKED void* memcpy(void* to, const void* from, size_t len) {
+    __cuspan_access(from, len, __cuspan_read);
+    __cuspan_access(to, len, __cuspan_write);
+    return __cuspan_memmove(to, from, len);
+}
+extern "C" inline __CUSPAN_UNCHECKED void* memset(void* to, int byte, size_t len) {
+    __cuspan_access(to, len, __cuspan_write);
+    for (size_t at = 0; at < len; at++) ((char*)to)[at] = byte;
+    return to;
+}
+extern "C" inline __CUSPAN_UNCHECKED int printf(const char* format, ...) {
+    __builtin_va_list arguments;
+    __builtin_va_start(arguments, format);
+    int written = __cuspan_print(1, format, arguments);
+    __builtin_va_end(arguments);
+    return written;
+}
+inline void* operator new(size_t, void* place) noexcept { return place; }
+
+// Time passes only when a kernel looks at it, and fast, so that a delay loop ends soon.
+inline __CUSPAN_UNCHECKED long long clock64() {
+    static long long __cuspan_cycles;
+    return __cuspan_cycles += 100000;
+}
+inline long clock() { return clock64(); }
+inline void __nanosleep(unsigned) {}
+
+struct __cuspan_kernel {
+    void (*function)();
+    void (*call)(void (*function)(), void** arguments);
+    size_t parameters;
+    // The size and the alignment of each.
+    const size_t (*layouts)[2];
+};
+
+template <class... Parameters> struct __cuspan_caller {
+    template <size_t... index> __CUSPAN_UNCHECKED static void call(void (*function)(), void** arguments) {
+        ((void (*)(Parameters...))function)(*(Parameters*)arguments[index]...);
+    }
+    static constexpr size_t layouts[][2] = {{sizeof(Parameters), alignof(Parameters)}..., {}};
+};
+
+template <class... Parameters> __CUSPAN_UNCHECKED void __cuspan_describe(__cuspan_kernel* out, void (*function)(Parameters...)) {
+    using caller = __cuspan_caller<Parameters...>;
+    out->function = (void (*)())function;
+    out->call = &caller::template call<__integer_pack(sizeof...(Parameters))...>;
+    out->parameters = sizeof...(Parameters);
+    out->layouts = caller::layouts;
+}

@@ -1,0 +1,228 @@
+//! NVRTC's functions.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+
+use cuspan_sys::nvrtc::{self as sys, nvrtcProgram as Handle, nvrtcResult as Code};
+
+use super::options::{Options, supported_archs};
+use super::preprocess::Source;
+use super::tools::Logged;
+use super::{build, image};
+use crate::api::list;
+use crate::driver::Scope;
+use crate::machine::driver_version;
+
+type Answer<T = ()> = Result<T, Code>;
+
+const INVALID_INPUT: Code = Code::NVRTC_ERROR_INVALID_INPUT;
+
+const CODES: [&CStr; 12] = [
+    c"NVRTC_SUCCESS",
+    c"NVRTC_ERROR_OUT_OF_MEMORY",
+    c"NVRTC_ERROR_PROGRAM_CREATION_FAILURE",
+    c"NVRTC_ERROR_INVALID_INPUT",
+    c"NVRTC_ERROR_INVALID_PROGRAM",
+    c"NVRTC_ERROR_INVALID_OPTION",
+    c"NVRTC_ERROR_COMPILATION",
+    c"NVRTC_ERROR_BUILTIN_OPERATION_FAILURE",
+    c"NVRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION",
+    c"NVRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION",
+    c"NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID",
+    c"NVRTC_ERROR_INTERNAL_ERROR",
+];
+
+struct Program {
+    source: Source,
+    /// Ends in a zero.
+    log: Vec<u8>,
+    compiled: Option<Compiled>,
+}
+
+struct Compiled {
+    ptx: Vec<u8>,
+    cubin: Vec<u8>,
+    lowered: Vec<CString>,
+}
+
+impl Program {
+    fn compile(&mut self, options: &[String]) -> Answer {
+        let options = Options::parse(options).map_err(|log| (Code::NVRTC_ERROR_INVALID_OPTION, log));
+        let built = |options| self.build(&options).map_err(|log| (Code::NVRTC_ERROR_COMPILATION, log));
+        let (answer, log) = match options.and_then(built) {
+            Ok((compiled, log)) => (Ok(compiled), log),
+            Err((code, log)) => (Err(code), log),
+        };
+        self.log = (log + "\0").into();
+        self.compiled = Some(answer?);
+        Ok(())
+    }
+
+    fn build(&self, options: &Options) -> Logged<(Compiled, String)> {
+        let (unit, warnings) = self.source.preprocess(options)?;
+        let contents = build::build(&unit)?.contents;
+        let compiled = Compiled {
+            ptx: image::ptx(&unit, options.target),
+            cubin: if options.target.is_virtual { Vec::new() } else { image::cubin(&unit, options.target) },
+            lowered: contents.lowered.into_iter().flat_map(CString::new).collect(),
+        };
+        Ok((compiled, warnings + &contents.warnings))
+    }
+
+    fn compiled(&self) -> Answer<&Compiled> {
+        self.compiled.as_ref().ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)
+    }
+}
+
+/// # Safety
+/// `handle` must be null, or a live program that no other thread uses.
+unsafe fn program<'a>(handle: Handle) -> Answer<&'a mut Program> {
+    // SAFETY: the caller's promise.
+    unsafe { handle.cast::<Program>().as_mut() }.ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)
+}
+
+/// # Safety
+/// `first` must be null, or point to `count` texts that are each null or end in a zero.
+unsafe fn texts(first: *const *const c_char, count: c_int) -> Answer<Vec<String>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let all = list(first, count.try_into().map_err(|_| INVALID_INPUT)?).map_err(|_| INVALID_INPUT)?;
+        all.iter().map(|one| text(*one)).collect()
+    }
+}
+
+/// # Safety
+/// `text` must be null, or end in a zero.
+unsafe fn text(text: *const c_char) -> Answer<String> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into()).ok_or(INVALID_INPUT)
+}
+
+/// # Safety
+/// `out` must be null, or have room for the values.
+unsafe fn give<T: Copy>(out: *mut T, values: &[T]) -> Answer {
+    // SAFETY: the caller's promise.
+    (!out.is_null())
+        .then(|| unsafe { out.copy_from_nonoverlapping(values.as_ptr(), values.len()) })
+        .ok_or(INVALID_INPUT)
+}
+
+fn answer(body: impl FnOnce() -> Answer) -> Code {
+    let _scope = Scope::enter();
+    body().err().unwrap_or(Code::NVRTC_SUCCESS)
+}
+
+/// Defines each function twice. The table holds the private one, because an exported name could bind to
+/// a real NVRTC in the process.
+macro_rules! exports {
+    ($($name:ident: $signature:ident = |$($parameter:ident: $type:ty),*| -> $result:ty $body:block)*) => {
+        pub(crate) fn function(name: &str) -> Option<usize> {
+            match name {
+                $(stringify!($name) => {
+                    #[allow(unused_unsafe)]
+                    unsafe extern "C" fn private($($parameter: $type),*) -> $result {
+                        // SAFETY: the program keeps the contract of the NVRTC function of this name.
+                        unsafe { $body }
+                    }
+
+                    #[unsafe(no_mangle)]
+                    #[allow(non_snake_case)]
+                    unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
+                        // SAFETY: the program's promises are passed on.
+                        unsafe { private($($parameter),*) }
+                    }
+
+                    Some(private as sys::$signature as usize)
+                })*
+                _ => None,
+            }
+        }
+    };
+}
+
+exports! {
+    nvrtcGetErrorString: PFN_nvrtcGetErrorString = |code: Code| -> *const c_char {
+        CODES.get(code.0 as usize).unwrap_or(&c"NVRTC_ERROR unknown").as_ptr()
+    }
+    nvrtcVersion: PFN_nvrtcVersion = |major: *mut c_int, minor: *mut c_int| -> Code {
+        answer(|| give(major, &[driver_version() / 1000]).and(give(minor, &[driver_version() % 1000 / 10])))
+    }
+    nvrtcGetNumSupportedArchs: PFN_nvrtcGetNumSupportedArchs = |out: *mut c_int| -> Code {
+        answer(|| give(out, &[supported_archs().len() as c_int]))
+    }
+    nvrtcGetSupportedArchs: PFN_nvrtcGetSupportedArchs = |out: *mut c_int| -> Code {
+        answer(|| give(out.cast(), &supported_archs()))
+    }
+    nvrtcCreateProgram: PFN_nvrtcCreateProgram = |
+        out: *mut Handle,
+        source: *const c_char,
+        name: *const c_char,
+        count: c_int,
+        headers: *const *const c_char,
+        names: *const *const c_char
+    | -> Code {
+        answer(|| {
+            let out = out.as_mut().ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)?;
+            let source = Source {
+                name: text(name).ok().filter(|name| !name.is_empty()).unwrap_or("default_program".into()),
+                text: text(source)?,
+                headers: texts(names, count)?.into_iter().zip(texts(headers, count)?).collect(),
+                name_expressions: Vec::new(),
+            };
+            *out = Box::into_raw(Box::new(Program { source, log: vec![0], compiled: None })).cast();
+            Ok(())
+        })
+    }
+    nvrtcDestroyProgram: PFN_nvrtcDestroyProgram = |place: *mut Handle| -> Code {
+        answer(|| {
+            let handle = std::mem::take(place.as_mut().ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)?);
+            program(handle).map(|_| drop(Box::from_raw(handle.cast::<Program>())))
+        })
+    }
+    nvrtcAddNameExpression: PFN_nvrtcAddNameExpression = |handle: Handle, name: *const c_char| -> Code {
+        answer(|| {
+            let program = program(handle)?;
+            if program.compiled.is_some() {
+                return Err(Code::NVRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION);
+            }
+            program.source.name_expressions.push(text(name)?);
+            Ok(())
+        })
+    }
+    nvrtcCompileProgram: PFN_nvrtcCompileProgram = |
+        handle: Handle,
+        count: c_int,
+        options: *const *const c_char
+    | -> Code {
+        answer(|| program(handle)?.compile(&texts(options, count)?))
+    }
+    nvrtcGetLoweredName: PFN_nvrtcGetLoweredName = |
+        handle: Handle,
+        name: *const c_char,
+        out: *mut *const c_char
+    | -> Code {
+        answer(|| {
+            let (Program { source, compiled, .. }, name) = (program(handle)?, text(name)?);
+            let compiled = compiled.as_ref().ok_or(Code::NVRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION)?;
+            let index = source.name_expressions.iter().position(|added| *added == name);
+            give(out, &[compiled.lowered[index.ok_or(Code::NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID)?].as_ptr()])
+        })
+    }
+    nvrtcGetProgramLogSize: PFN_nvrtcGetProgramLogSize = |handle: Handle, out: *mut usize| -> Code {
+        answer(|| give(out, &[program(handle)?.log.len()]))
+    }
+    nvrtcGetProgramLog: PFN_nvrtcGetProgramLog = |handle: Handle, out: *mut c_char| -> Code {
+        answer(|| give(out.cast(), &program(handle)?.log))
+    }
+    nvrtcGetPTXSize: PFN_nvrtcGetPTXSize = |handle: Handle, out: *mut usize| -> Code {
+        answer(|| give(out, &[program(handle)?.compiled()?.ptx.len()]))
+    }
+    nvrtcGetPTX: PFN_nvrtcGetPTX = |handle: Handle, out: *mut c_char| -> Code {
+        answer(|| give(out.cast(), &program(handle)?.compiled()?.ptx))
+    }
+    nvrtcGetCUBINSize: PFN_nvrtcGetCUBINSize = |handle: Handle, out: *mut usize| -> Code {
+        answer(|| give(out, &[program(handle)?.compiled()?.cubin.len()]))
+    }
+    nvrtcGetCUBIN: PFN_nvrtcGetCUBIN = |handle: Handle, out: *mut c_char| -> Code {
+        answer(|| give(out.cast(), &program(handle)?.compiled()?.cubin))
+    }
+}

@@ -1,0 +1,72 @@
+//! Running the host's compiler, and wording its messages as NVRTC does.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// A result, or a log that says why there is none.
+pub(super) type Logged<T> = Result<T, String>;
+
+pub(super) struct Output {
+    pub(super) text: String,
+    pub(super) log: String,
+}
+
+/// A temporary folder to compile in.
+pub(super) struct Workshop(tempfile::TempDir);
+
+impl Workshop {
+    pub(super) fn new() -> Logged<Self> {
+        let folder = tempfile::Builder::new().prefix("cuspan-sim-").tempdir();
+        folder.map(Self).map_err(|error| format!("error: the simulator needs a temporary folder: {error}\n"))
+    }
+
+    pub(super) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(super) fn write(&self, name: impl AsRef<Path>, text: &str) -> Logged<()> {
+        let path = self.path(name);
+        let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        let written = folder.and_then(|()| std::fs::write(&path, text));
+        written.map_err(|error| format!("error: cannot write {}: {error}\n", path.display()))
+    }
+
+    pub(super) fn read(&self, name: &str) -> Logged<Vec<u8>> {
+        std::fs::read(self.path(name)).map_err(|error| format!("error: g++ left no {name}: {error}\n"))
+    }
+
+    pub(super) fn run(&self, tool: &str, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Logged<Output> {
+        let mut command = Command::new(tool);
+        command.args(arguments).current_dir(self.0.path()).env("LC_ALL", "C").stdin(Stdio::null());
+        let output = command.output().map_err(|error| {
+            format!("error: the simulator compiles kernels with {tool}, and cannot run it: {error}\n")
+        })?;
+        let log = String::from_utf8_lossy(&output.stderr).lines().map(reword).collect();
+        if output.status.success() {
+            Ok(Output { text: String::from_utf8_lossy(&output.stdout).into(), log })
+        } else {
+            Err(log + "Compiled by cuspan-sim with g++, which serves a subset of CUDA C++.\n")
+        }
+    }
+
+    pub(super) fn compile(
+        &self,
+        standard: u32,
+        flags: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Logged<Output> {
+        let standard = format!("-std=c++{standard:02}");
+        let common = [&standard, "-nostdinc", "-fdiagnostics-plain-output", "-fno-show-column"];
+        let flags = flags.into_iter().map(|flag| flag.as_ref().to_owned());
+        self.run("g++", common.into_iter().map(Into::into).chain(flags))
+    }
+}
+
+/// Turns `file:3: error: …` into `file(3): error: …`.
+fn reword(line: &str) -> String {
+    let located = line.split_once(": ").and_then(|(place, message)| {
+        let (file, number) = place.rsplit_once(':')?;
+        Some(format!("{file}({}): {message}\n", number.parse::<u32>().ok()?))
+    });
+    located.unwrap_or_else(|| format!("{line}\n"))
+}

@@ -1,0 +1,175 @@
+//! Contexts, and each thread's stack of current ones.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use cuspan_sys::driver::CUcontext;
+
+use super::{Handle, Locked, Sim};
+use crate::api::Out;
+use crate::checker::Point;
+use crate::code::{self, Answer, require};
+use crate::engine;
+
+const MAX_DEPTH: usize = 256;
+const ALL_FLAGS: u32 = 0xFF;
+
+// Neither has a destructor, so the destructors of other thread-locals can still call the driver.
+thread_local! {
+    static STACK: [Cell<Handle>; MAX_DEPTH] = const { [const { Cell::new(0) }; MAX_DEPTH] };
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(crate) struct Context {
+    pub(crate) gpu: usize,
+    /// The legacy stream. It is new each time a primary context starts, so it serves as the context's id.
+    pub(super) legacy: Handle,
+    /// The contexts whose memory this one may access, each for operations numbered above the value.
+    pub(super) peers: BTreeMap<Handle, u64>,
+}
+
+/// The thread's current context, or null.
+pub(super) fn top() -> Handle {
+    DEPTH.get().checked_sub(1).map_or(0, |top| STACK.with(|stack| stack[top].get()))
+}
+
+fn put_on_top(context: Handle) -> Answer {
+    STACK.with(|stack| stack.get(DEPTH.get()).map(|slot| slot.set(context))).ok_or(code::OUT_OF_MEMORY)?;
+    DEPTH.set(DEPTH.get() + 1);
+    Ok(())
+}
+
+fn drop_top() {
+    DEPTH.set(DEPTH.get().saturating_sub(1));
+}
+
+impl Sim {
+    /// The thread's current context, and its GPU.
+    pub(super) fn current(&self) -> Answer<(Handle, usize)> {
+        let handle = top();
+        require(handle != 0, code::INVALID_CONTEXT)?;
+        Ok((handle, self.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.gpu))
+    }
+
+    pub(super) fn context(&mut self, handle: Handle) -> Answer<&mut Context> {
+        self.contexts.find(handle).map_err(|_| code::INVALID_CONTEXT)
+    }
+
+    pub(super) fn is_primary(&self, context: Handle) -> bool {
+        self.gpus.iter().any(|gpu| gpu.primary == context)
+    }
+
+    /// The ends of all that was queued in a context, on destroyed streams too.
+    pub(super) fn tails(&self, context: Handle) -> Vec<Point> {
+        let live =
+            self.streams.values().filter(|stream| stream.context == context).map(|stream| &stream.tail);
+        let retired =
+            self.retired.iter().filter(|stream| stream.context == context).map(|stream| &stream.tail);
+        live.chain(retired).filter(|tail| !tail.mark.is_seen()).cloned().collect()
+    }
+
+    fn start_context(&mut self, handle: Handle, gpu: usize) {
+        let legacy = self.new_legacy_stream(handle, gpu);
+        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new() });
+    }
+}
+
+pub(super) fn wait_for(sim: &mut Locked, context: Handle) -> Answer {
+    let tails = sim.tails(context);
+    engine::synchronize(sim, &tails)
+}
+
+fn end(sim: &mut Locked, handle: Handle) -> Answer {
+    wait_for(sim, handle)?;
+    let context = sim.contexts.take(handle)?;
+    sim.streams.remove(&context.legacy);
+    sim.contexts.values_mut().for_each(|other| _ = other.peers.remove(&handle));
+    sim.clear_out(handle);
+    Ok(())
+}
+
+pub(crate) fn retain_primary(sim: &mut Sim, out: Out<CUcontext>, device: i32) -> Answer {
+    let gpu = sim.gpu(device)?;
+    let primary = sim.gpus[gpu].primary;
+    sim.gpus[gpu].retains += 1;
+    if !sim.contexts.contains_key(&primary) {
+        sim.start_context(primary, gpu);
+    }
+    out.set(primary as _)
+}
+
+pub(crate) fn release_primary(sim: &mut Locked, device: i32) -> Answer {
+    let gpu = sim.gpu(device)?;
+    let primary = sim.gpus[gpu].primary;
+    // Waiting lets other threads in, and one may retain the context, so count only afterwards.
+    if sim.gpus[gpu].retains == 1 {
+        wait_for(sim, primary)?;
+    }
+    sim.gpus[gpu].retains = sim.gpus[gpu].retains.checked_sub(1).ok_or(code::INVALID_CONTEXT)?;
+    if sim.gpus[gpu].retains == 0 { end(sim, primary) } else { Ok(()) }
+}
+
+pub(crate) fn primary_state(sim: &mut Sim, device: i32, flags: Out<u32>, active: Out<i32>) -> Answer {
+    active.set((sim.gpus[sim.gpu(device)?].retains > 0).into())?;
+    flags.set(0)
+}
+
+pub(crate) fn create(sim: &mut Sim, out: Out<CUcontext>, flags: u32, device: i32) -> Answer {
+    let gpu = sim.gpu(device)?;
+    require(flags <= ALL_FLAGS, code::INVALID_VALUE)?;
+    let handle = sim.new_handle();
+    put_on_top(handle)?;
+    sim.start_context(handle, gpu);
+    out.set(handle as _)
+}
+
+pub(crate) fn destroy(sim: &mut Locked, handle: Handle) -> Answer {
+    require(!sim.is_primary(handle), code::INVALID_CONTEXT)?;
+    sim.context(handle)?;
+    end(sim, handle)?;
+    if top() == handle {
+        drop_top();
+    }
+    Ok(())
+}
+
+pub(crate) fn get_current(_: &mut Sim, out: Out<CUcontext>) -> Answer {
+    out.set(top() as _)
+}
+
+pub(crate) fn set_current(sim: &mut Sim, handle: Handle) -> Answer {
+    if handle != 0 && !sim.is_primary(handle) {
+        sim.context(handle)?;
+    }
+    drop_top();
+    if handle == 0 { Ok(()) } else { put_on_top(handle) }
+}
+
+pub(crate) fn push(sim: &mut Sim, handle: Handle) -> Answer {
+    if !sim.is_primary(handle) {
+        sim.context(handle)?;
+    }
+    put_on_top(handle)
+}
+
+pub(crate) fn pop(_: &mut Sim, out: Option<Out<CUcontext>>) -> Answer {
+    let handle = top();
+    require(handle != 0, code::INVALID_CONTEXT)?;
+    drop_top();
+    out.map_or(Ok(()), |out| out.set(handle as _))
+}
+
+pub(crate) fn device(sim: &mut Sim, out: Out<i32>) -> Answer {
+    out.set(sim.current()?.1 as i32)
+}
+
+pub(crate) fn id(sim: &mut Sim, handle: Handle, out: Out<u64>) -> Answer {
+    let handle = if handle == 0 { sim.current()?.0 } else { handle };
+    out.set(sim.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.legacy as u64)
+}
+
+pub(crate) fn synchronize(sim: &mut Locked) -> Answer {
+    let (context, _) = sim.current()?;
+    sim.spoil_captures(|stream| stream.context == context, code::STREAM_CAPTURE_UNSUPPORTED)?;
+    wait_for(sim, context)
+}

@@ -1,0 +1,92 @@
+//! Memsets, and the stream operations on one word of memory.
+
+use std::rc::Rc;
+
+use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
+
+use super::{Handle, Sim};
+use crate::code::{self, Answer, refuse, require};
+use crate::engine::{Fill, Gate, Grid, Work};
+use crate::finding::{FindingKind, report};
+use crate::memory::Allocation;
+
+impl Sim {
+    /// The memory that a stream is about to touch directly, and the stream's context.
+    fn target(&mut self, what: &str, grid: Grid, stream: Handle) -> Answer<(Rc<Allocation>, Handle)> {
+        let context = self.stream(stream)?.context;
+        let Some(found) = self.locate(what, grid)? else {
+            report(FindingKind::OutOfBounds, format!("{what} names {:#x}, in no allocation", grid.address));
+            return Err(code::INVALID_VALUE);
+        };
+        self.require_reach(what, context, found)?;
+        Ok((found.clone(), context))
+    }
+}
+
+fn fill(sim: &mut Sim, what: &'static str, mut grid: Grid, value: &[u8], stream: Handle) -> Answer {
+    if grid.is_empty() {
+        return sim.stream(stream).map(drop);
+    }
+    grid.extent[0] = grid.extent[0].checked_mul(value.len()).ok_or(code::INVALID_VALUE)?;
+    let rows_fit =
+        grid.extent[1] == 1 || (grid.pitch[0] >= grid.extent[0] && grid.pitch[0] % value.len() == 0);
+    require(rows_fit && grid.address % value.len() == 0, code::INVALID_VALUE)?;
+    let (_, context) = sim.target(what, grid, stream)?;
+    let pattern = std::array::from_fn(|index| value[index % value.len()]);
+    sim.submit(stream, what, Work::Fill(Rc::new(Fill { context, grid, pattern })))
+}
+
+/// Defines the linear and the strided memset for one width of element.
+macro_rules! memsets {
+    ($($line:ident, $plane:ident = $bits:literal: $element:ty;)*) => {$(
+        pub(crate) fn $line(sim: &mut Sim, to: usize, value: $element, count: usize, stream: Handle) -> Answer {
+            fill(sim, concat!("cuMemsetD", $bits, "Async"), Grid::line(to, count), &value.to_ne_bytes(), stream)
+        }
+
+        pub(crate) fn $plane(
+            sim: &mut Sim,
+            to: usize,
+            pitch: usize,
+            value: $element,
+            width: usize,
+            height: usize,
+            stream: Handle,
+        ) -> Answer {
+            let grid = Grid { address: to, extent: [width, height, 1], pitch: [pitch, 0] };
+            fill(sim, concat!("cuMemsetD2D", $bits, "Async"), grid, &value.to_ne_bytes(), stream)
+        }
+    )*};
+}
+
+memsets! {
+    line8, plane8 = 8: u8;
+    line16, plane16 = 16: u16;
+    line32, plane32 = 32: u32;
+}
+
+pub(crate) fn write_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {
+    let (what, grid) = ("cuStreamWriteValue32", Grid::line(address, 4));
+    require(address % 4 == 0 && flags <= 1, code::INVALID_VALUE)?;
+    let (memory, context) = sim.target(what, grid, stream)?;
+    sim.submit(stream, what, Work::Signal(Rc::new(Fill { context, grid, pattern: value.to_ne_bytes() })))?;
+    if !sim.is_captured(stream)? {
+        memory.signals.borrow_mut().insert(address, (value, sim.stream(stream)?.tail.clone()));
+    }
+    Ok(())
+}
+
+/// The wait is ordered after the word's last queued write, if that one lets it through.
+pub(crate) fn wait_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {
+    let what = "cuStreamWaitValue32";
+    if flags > Test::CU_STREAM_WAIT_VALUE_NOR.0 {
+        return Err(refuse(format!("{what} with flags {flags:#x}")));
+    }
+    require(address % 4 == 0, code::INVALID_VALUE)?;
+    let (memory, _) = sim.target(what, Grid::line(address, 4), stream)?;
+    let gate = Gate { address, value, test: Test(flags) };
+    if sim.is_captured(stream)? {
+        return sim.add_node(stream, what, Work::Gate(gate));
+    }
+    let signal = memory.signals.borrow().get(&address).filter(|(word, _)| gate.opens_for(*word)).cloned();
+    sim.enqueue(stream, what, Work::Gate(gate), signal.map(|(_, point)| point)).map(drop)
+}

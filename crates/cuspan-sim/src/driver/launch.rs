@@ -1,0 +1,208 @@
+//! Kernel attributes, occupancy and launching.
+
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use cuspan_sys::driver::{
+    CUfunction_attribute as Attribute, CUlaunchAttributeID as LaunchAttribute, CUlaunchConfig,
+    CUoccupancyB2DSize,
+};
+
+use super::attributes::{
+    BLOCKS_PER_MULTIPROCESSOR, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, MULTIPROCESSORS, SHARED_OPT_IN,
+    SHARED_PER_MULTIPROCESSOR, SHARED_RESERVED, THREADS_PER_MULTIPROCESSOR,
+};
+use super::module::Function;
+use super::{Handle, Sim, context};
+use crate::api::{Out, list};
+use crate::code::{self, Answer, refuse, require};
+use crate::engine::Work;
+use crate::kernel::{Launch, Shape};
+
+/// Every kernel claims this many, which never limits its occupancy.
+const REGISTERS: usize = 32;
+
+pub(crate) fn parameter(
+    sim: &mut Sim,
+    function: Handle,
+    index: usize,
+    offset: Out<usize>,
+    size: Option<Out<usize>>,
+) -> Answer {
+    let bytes = sim.functions.find(function)?.kernel().parameters.get(index).ok_or(code::INVALID_VALUE)?;
+    offset.set(bytes.start)?;
+    size.map_or(Ok(()), |out| out.set(bytes.len()))
+}
+
+pub(crate) fn attribute(sim: &mut Sim, out: Out<i32>, which: Attribute, function: Handle) -> Answer {
+    let function = sim.functions.find(function)?;
+    out.set(match which {
+        Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => MAX_THREADS_PER_BLOCK as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => function.kernel().static_shared as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => function.module.constant_bytes as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS => REGISTERS as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION => function.module.arch as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_BINARY_VERSION => sim.machine.arch(function.module.gpu) as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => function.max_dynamic_shared as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => function.carveout,
+        // Local memory, the cache mode, and what concerns clusters.
+        _ if which.0 <= Attribute::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE.0 => 0,
+        _ => return Err(code::INVALID_VALUE),
+    })
+}
+
+pub(crate) fn set_attribute(sim: &mut Sim, function: Handle, which: Attribute, value: i32) -> Answer {
+    let function = sim.functions.find(function)?;
+    match which {
+        Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+            let fits = |bytes: &usize| bytes + function.kernel().static_shared <= SHARED_OPT_IN;
+            function.max_dynamic_shared =
+                usize::try_from(value).ok().filter(fits).ok_or(code::INVALID_VALUE)?;
+        }
+        Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+            require((-1..=100).contains(&value), code::INVALID_VALUE)?;
+            function.carveout = value;
+        }
+        _ if which.0 > Attribute::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET.0 => {
+            return Err(refuse(format!("cuFuncSetAttribute of cluster attribute {}", which.0)));
+        }
+        _ => return Err(code::INVALID_VALUE),
+    }
+    Ok(())
+}
+
+fn resident_blocks(function: &Function, threads: usize, dynamic_shared: usize) -> usize {
+    if threads > MAX_THREADS_PER_BLOCK as usize || dynamic_shared > function.max_dynamic_shared {
+        return 0;
+    }
+    let shared = function.kernel().static_shared + dynamic_shared + SHARED_RESERVED;
+    let by_threads = THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(32);
+    by_threads.min(SHARED_PER_MULTIPROCESSOR / shared).min(BLOCKS_PER_MULTIPROCESSOR)
+}
+
+pub(crate) fn active_blocks(
+    sim: &mut Sim,
+    out: Out<i32>,
+    function: Handle,
+    threads: i32,
+    shared: usize,
+) -> Answer {
+    require(threads > 0, code::INVALID_VALUE)?;
+    out.set(resident_blocks(sim.functions.find(function)?, threads as usize, shared) as i32)
+}
+
+pub(crate) unsafe fn best_block(
+    sim: &mut Sim,
+    grid: Out<i32>,
+    block: Out<i32>,
+    function: Handle,
+    shared_for: CUoccupancyB2DSize,
+    shared: usize,
+    limit: i32,
+) -> Answer {
+    let function = sim.functions.find(function)?;
+    require(limit >= 0, code::INVALID_VALUE)?;
+    let largest = MAX_THREADS_PER_BLOCK as usize;
+    let limit = if limit == 0 { largest } else { largest.min(limit as usize) };
+    let sizes = (1..=limit.div_ceil(32)).map(|warps| limit.min(32 * warps));
+    let fits = sizes.map(|threads| {
+        // SAFETY: the program gives this function to be called with block sizes.
+        let shared = shared_for.map_or(shared, |shared_for| unsafe { shared_for(threads as i32) });
+        (threads, resident_blocks(function, threads, shared))
+    });
+    let best = fits.filter(|(_, blocks)| *blocks > 0).max_by_key(|(threads, blocks)| threads * blocks);
+    let (threads, blocks) = best.unwrap_or((0, 0));
+    grid.set((blocks * MULTIPROCESSORS) as i32)?;
+    block.set(threads as i32)
+}
+
+unsafe fn submit(
+    sim: &mut Sim,
+    function: Handle,
+    shape: Shape,
+    stream: Handle,
+    arguments: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Answer {
+    if !extra.is_null() {
+        return Err(refuse("a launch that passes its arguments in `extra`"));
+    }
+    let context = sim.stream(stream)?.context;
+    let function = sim.functions.find(function)?;
+    require(function.module.context == context, code::INVALID_HANDLE)?;
+    require(context::top() == context, code::INVALID_CONTEXT)?;
+    let within =
+        |dims: [u32; 3], max: [u32; 3]| dims.iter().zip(max).all(|(dim, max)| (1..=max).contains(dim));
+    let fits = within(shape.grid, MAX_GRID)
+        && within(shape.block, MAX_BLOCK)
+        && shape.threads() <= MAX_THREADS_PER_BLOCK
+        && shape.dynamic_shared <= function.max_dynamic_shared;
+    require(fits, code::INVALID_VALUE)?;
+    let kernel = function.kernel();
+    // SAFETY: the program gives a pointer for each parameter.
+    let arguments = unsafe { list(arguments, kernel.parameters.len()) }?;
+    require(arguments.iter().all(|argument| !argument.is_null()), code::INVALID_VALUE)?;
+    let what = kernel.label;
+    // SAFETY: each points to a value of its parameter's size.
+    let launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
+    sim.submit(stream, what, Work::Launch(Rc::new(launch)))
+}
+
+#[allow(clippy::too_many_arguments, reason = "the driver's signature")]
+pub(crate) unsafe fn launch(
+    sim: &mut Sim,
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: u32,
+    stream: Handle,
+    arguments: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Answer {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    // SAFETY: the program's promises are passed on.
+    unsafe {
+        submit(
+            sim,
+            function,
+            Shape { grid, block, dynamic_shared: shared as usize },
+            stream,
+            arguments,
+            extra,
+        )
+    }
+}
+
+pub(crate) unsafe fn launch_configured(
+    sim: &mut Sim,
+    config: &CUlaunchConfig,
+    function: Handle,
+    arguments: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Answer {
+    // SAFETY: the program gives that many attributes.
+    for attribute in unsafe { list(config.attrs, config.numAttrs as usize) }? {
+        let name = match attribute.id {
+            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_IGNORE | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PRIORITY => {
+                continue;
+            }
+            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => "CU_LAUNCH_ATTRIBUTE_COOPERATIVE".into(),
+            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
+                "CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION".into()
+            }
+            other => format!("attribute {}", other.0),
+        };
+        return Err(refuse(format!("cuLaunchKernelEx with {name}")));
+    }
+    let shape = Shape {
+        grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
+        block: [config.blockDimX, config.blockDimY, config.blockDimZ],
+        dynamic_shared: config.sharedMemBytes as usize,
+    };
+    // SAFETY: the program's promises are passed on.
+    unsafe { submit(sim, function, shape, config.hStream as Handle, arguments, extra) }
+}

@@ -1,0 +1,22 @@
+//! The driver's state and calls, a file for each family. `api` connects them to their C signatures.
+
+pub(crate) mod attributes;
+pub(crate) mod capture;
+pub(crate) mod context;
+pub(crate) mod copy;
+pub(crate) mod device;
+pub(crate) mod event;
+pub(crate) mod fill;
+pub(crate) mod graph;
+pub(crate) mod launch;
+pub(crate) mod leaks;
+pub(crate) mod managed;
+pub(crate) mod memory;
+pub(crate) mod module;
+pub(crate) mod peer;
+pub(crate) mod pointer;
+pub(crate) mod pool;
+mod state;
+pub(crate) mod stream;
+
+pub(crate) use state::{Handle, Locked, Scope, Sim, is_forked, lock};

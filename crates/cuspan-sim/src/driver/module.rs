@@ -1,0 +1,146 @@
+//! Loading modules, and finding their kernels and variables.
+
+use std::ffi::{CStr, c_void};
+use std::rc::Rc;
+
+use cuspan_sys::driver::{CUfunction, CUjit_option as JitOption, CUmodule};
+use parking_lot::MutexGuard;
+
+use super::attributes::SHARED_PER_BLOCK;
+use super::{Handle, Locked, Sim};
+use crate::api::{Out, list, write_text};
+use crate::code::{self, Answer, refuse};
+use crate::compiler::{self, Rejection};
+use crate::finding::{FindingKind, report};
+use crate::kernel::{Kernel, Module};
+use crate::memory::Kind;
+
+pub(crate) struct Loaded {
+    pub(super) module: Rc<Module>,
+    /// One for each of its kernels.
+    functions: Vec<Handle>,
+}
+
+pub(crate) struct Function {
+    pub(super) module: Rc<Module>,
+    pub(super) index: usize,
+    pub(super) max_dynamic_shared: usize,
+    pub(super) carveout: i32,
+}
+
+impl Function {
+    pub(super) fn kernel(&self) -> &Kernel {
+        &self.module.kernels[self.index]
+    }
+}
+
+impl Sim {
+    pub(super) fn unload(&mut self, what: &'static str, handle: Handle) -> Answer {
+        let Loaded { module, functions } = self.modules.take(handle)?;
+        functions.iter().for_each(|function| _ = self.functions.remove(function));
+        if let Some(launch) = module.unload(self.engine.on_host(what).0) {
+            report(
+                FindingKind::FreeRace,
+                format!("{what} unloads module {handle:#x} without waiting for {launch}"),
+            );
+        }
+        for (_, addresses) in &module.variables {
+            if let Some(variable) = self.space.find_live(addresses.start).cloned() {
+                self.free_on_host(what, &variable);
+            }
+        }
+        Ok(())
+    }
+}
+
+unsafe fn load_or_reject(sim: &mut Locked, image: *const c_void) -> Result<Handle, Rejection> {
+    let (context, gpu) = sim.current()?;
+    let arch = sim.machine.arch(gpu);
+    // SAFETY: the program gives a whole image.
+    let built = MutexGuard::unlocked(sim, || unsafe { compiler::build_image(image.cast(), arch) })?;
+    let module =
+        Rc::new(Module::load(built, context, gpu).map_err(|why| Rejection::new(code::INVALID_IMAGE, why))?);
+    for (_, addresses) in &module.variables {
+        sim.adopt("cuModuleLoadData", Kind::Global, addresses.start, addresses.len())?;
+    }
+    let mut functions = Vec::new();
+    for (index, kernel) in module.kernels.iter().enumerate() {
+        let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
+        let handle = sim.new_handle();
+        sim.functions
+            .insert(handle, Function { module: module.clone(), index, max_dynamic_shared, carveout: -1 });
+        functions.push(handle);
+    }
+    let handle = sim.new_handle();
+    sim.modules.insert(handle, Loaded { module, functions });
+    Ok(handle)
+}
+
+pub(crate) unsafe fn load(sim: &mut Locked, out: Out<CUmodule>, image: *const c_void) -> Answer {
+    // SAFETY: the program gives a whole image, and there are no options.
+    unsafe { load_with_options(sim, out, image, 0, std::ptr::null_mut(), std::ptr::null_mut()) }
+}
+
+/// Why an image was rejected goes to the error log if there is one, and else to the terminal.
+pub(crate) unsafe fn load_with_options(
+    sim: &mut Locked,
+    out: Out<CUmodule>,
+    image: *const c_void,
+    count: u32,
+    options: *mut JitOption,
+    values: *mut *mut c_void,
+) -> Answer {
+    // SAFETY: the program gives `count` options and as many values.
+    let (options, given) =
+        unsafe { (list(options, count as usize)?, list(values, count as usize)?.to_vec()) };
+    let logs = [
+        (JitOption::CU_JIT_INFO_LOG_BUFFER, JitOption::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES),
+        (JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
+    ];
+    if let Some(other) = options.iter().find(|option| !logs.iter().any(|(a, b)| [a, b].contains(option))) {
+        return Err(refuse(format!("cuModuleLoadDataEx with JIT option {}", other.0)));
+    }
+    code::require(!image.is_null(), code::INVALID_VALUE)?;
+    // SAFETY: the program gives a whole image.
+    let loaded = unsafe { load_or_reject(sim, image) };
+    let why = loaded.as_ref().err().map_or("", |rejection| &rejection.why);
+    let write_log = |(buffer, size), text: &str| {
+        let [buffer, size] = [buffer, size].map(|wanted| options.iter().position(|option| *option == wanted));
+        let room = given[size?] as usize as u32 as usize;
+        // SAFETY: the program gives a buffer of that size, and reads the length written from the same slot.
+        unsafe {
+            write_text(given[buffer?].cast(), room, text).ok()?;
+            values.add(size?).write(text.len().min(room - 1) as _);
+        }
+        Some(())
+    };
+    write_log(logs[0], "");
+    if write_log(logs[1], why).is_none() && !why.is_empty() {
+        eprintln!("cuspan-sim: cannot load a module: {why}");
+    }
+    out.set(loaded.map_err(|rejection| rejection.code)? as _)
+}
+
+pub(crate) fn unload(sim: &mut Sim, handle: Handle) -> Answer {
+    sim.unload("cuModuleUnload", handle)
+}
+
+pub(crate) fn function(sim: &mut Sim, out: Out<CUfunction>, handle: Handle, name: &CStr) -> Answer {
+    let Loaded { module, functions } = sim.modules.find(handle)?;
+    let index = module.kernels.iter().position(|kernel| kernel.symbol.as_bytes() == name.to_bytes());
+    out.set(functions[index.ok_or(code::NOT_FOUND)?] as _)
+}
+
+pub(crate) fn global(
+    sim: &mut Sim,
+    address: Option<Out<u64>>,
+    len: Option<Out<usize>>,
+    handle: Handle,
+    name: &CStr,
+) -> Answer {
+    let variables = &sim.modules.find(handle)?.module.variables;
+    let found = variables.iter().find(|(symbol, _)| symbol.as_bytes() == name.to_bytes());
+    let (_, addresses) = found.ok_or(code::NOT_FOUND)?;
+    address.map_or(Ok(()), |out| out.set(addresses.start as u64))?;
+    len.map_or(Ok(()), |out| out.set(addresses.len()))
+}

@@ -1,0 +1,13 @@
+//! Deferred execution. Work waits in a queue for each lane, and runs when something needs it.
+
+mod callback;
+mod queue;
+mod schedule;
+mod transfer;
+mod work;
+
+pub(crate) use callback::{Callback, in_callback};
+pub(crate) use queue::Engine;
+pub(crate) use schedule::{finish, finish_at_exit, synchronize};
+pub(crate) use transfer::{Fill, Grid, Side, Transfer};
+pub(crate) use work::{Gate, Turn, Work};

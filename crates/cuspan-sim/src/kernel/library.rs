@@ -1,0 +1,167 @@
+//! A built program, loaded into the process. `compiler/include/runtime.h` holds the other side of these structs.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+
+use crate::memory::memory_file;
+
+#[repr(C)]
+pub(super) struct Hooks {
+    pub(super) run: *const c_void,
+    pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int),
+    pub(super) meet: unsafe extern "C" fn(*const c_void, c_int, u32, u64) -> u64,
+    pub(super) fail: unsafe extern "C" fn(*const c_void, c_int, *const c_char, *const c_char, u32),
+}
+
+#[repr(C)]
+pub(super) struct Runtime {
+    pub(super) hooks: Hooks,
+    pub(super) lanes: [u64; 32],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Indices {
+    pub(super) thread: [u32; 3],
+    pub(super) block: [u32; 3],
+    pub(super) block_dim: [u32; 3],
+    pub(super) grid_dim: [u32; 3],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) function: *const c_void,
+    pub(super) call: unsafe extern "C" fn(*const c_void, *const usize),
+    pub(super) parameters: usize,
+    /// The size and the alignment of each.
+    pub(super) layouts: *const [usize; 2],
+}
+
+struct Opened(*mut c_void);
+
+impl Opened {
+    fn symbol(&self, name: &str) -> Result<*mut c_void, String> {
+        let text = CString::new(name).map_err(|error| error.to_string())?;
+        // SAFETY: the library is open, and the name ends in a zero.
+        let address = unsafe { libc::dlsym(self.0, text.as_ptr()) };
+        if address.is_null() { Err(format!("the built kernels lack {name}")) } else { Ok(address) }
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        // SAFETY: the library is open, and whatever uses it keeps it alive.
+        unsafe { libc::dlclose(self.0) };
+    }
+}
+
+/// Every module gets a copy of its own, and so its own variables.
+pub(super) struct Library {
+    opened: Opened,
+    /// Kept open until after the library is closed, or the loader would mistake the next file for this one.
+    _file: File,
+    pub(super) runtime: *mut Runtime,
+    pub(super) indices: *mut Indices,
+    /// Its code and data.
+    pub(super) image: Range<usize>,
+    dynamic_shared: unsafe extern "C" fn() -> usize,
+    /// Where dynamic shared memory starts in the thread-local block, and how long that block is.
+    dynamic_offset: usize,
+    shared_len: usize,
+}
+
+#[derive(Default)]
+struct Segments {
+    path: CString,
+    image: Range<usize>,
+    thread_local: Range<usize>,
+}
+
+unsafe extern "C" fn note_segments(info: *mut libc::dl_phdr_info, _: usize, segments: *mut c_void) -> c_int {
+    // SAFETY: the loader describes one library, and `segments` is what `Library::load` passed.
+    let (info, segments) = unsafe { (&*info, &mut *segments.cast::<Segments>()) };
+    // SAFETY: the loader's names end in a zero.
+    if info.dlpi_name.is_null() || unsafe { CStr::from_ptr(info.dlpi_name) } != &*segments.path {
+        return 0;
+    }
+    let (base, locals) = (info.dlpi_addr as usize, info.dlpi_tls_data as usize);
+    // SAFETY: the loader gives that many headers.
+    for header in unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) } {
+        match header.p_type {
+            libc::PT_LOAD => segments.image = base..base + (header.p_vaddr + header.p_memsz) as usize,
+            libc::PT_TLS => segments.thread_local = locals..locals + header.p_memsz as usize,
+            _ => {}
+        }
+    }
+    1
+}
+
+impl Library {
+    pub(super) fn load(bytes: &[u8]) -> Result<Self, String> {
+        let file = memory_file(bytes).map_err(|error| format!("cannot hold the built kernels: {error}"))?;
+        let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
+        // SAFETY: the file is a library that the compiler built, and a failure leaves a message.
+        let opened = unsafe {
+            match libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) {
+                handle if handle.is_null() => {
+                    return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into());
+                }
+                handle => Opened(handle),
+            }
+        };
+        type Locate = unsafe extern "C" fn() -> usize;
+        let mut segments = Segments { path, ..Segments::default() };
+        // SAFETY: the compiler gives the function this signature. Calling it makes this thread's block of
+        // thread-locals, which the loader then reports.
+        let (dynamic_shared, dynamic) = unsafe {
+            let locate =
+                std::mem::transmute::<*mut c_void, Locate>(opened.symbol("__cuspan_dynamic_shared")?);
+            let dynamic = locate();
+            libc::dl_iterate_phdr(Some(note_segments), (&raw mut segments).cast());
+            (locate, dynamic)
+        };
+        if !segments.thread_local.contains(&dynamic) {
+            return Err("the system's loader does not say where the kernels' shared memory is".into());
+        }
+        Ok(Self {
+            runtime: opened.symbol("__cuspan")?.cast(),
+            indices: opened.symbol("__cuspan_indices")?.cast(),
+            image: segments.image,
+            dynamic_shared,
+            dynamic_offset: dynamic - segments.thread_local.start,
+            shared_len: segments.thread_local.len(),
+            opened,
+            _file: file,
+        })
+    }
+
+    pub(super) fn address(&self, symbol: &str) -> Result<usize, String> {
+        self.opened.symbol(symbol).map(|address| address as usize)
+    }
+
+    /// # Safety
+    /// `count` must be the number of kernels that the compiler found.
+    pub(super) unsafe fn entries(&self, count: usize) -> Result<Vec<Entry>, String> {
+        type Describe = unsafe extern "C" fn(*mut Entry);
+        let mut entries = Vec::with_capacity(count);
+        // SAFETY: the function has this signature, and fills in an entry for each kernel.
+        unsafe {
+            std::mem::transmute::<*mut c_void, Describe>(self.opened.symbol("__cuspan_kernels")?)(
+                entries.as_mut_ptr(),
+            );
+            entries.set_len(count);
+        }
+        Ok(entries)
+    }
+
+    /// This thread's shared memory: the static variables of all kernels, and where the dynamic part starts.
+    pub(super) fn shared(&self) -> (Range<usize>, usize) {
+        // SAFETY: the function only gives an address.
+        let dynamic = unsafe { (self.dynamic_shared)() };
+        let start = dynamic - self.dynamic_offset;
+        (start..start + self.shared_len, dynamic)
+    }
+}

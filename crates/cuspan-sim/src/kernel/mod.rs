@@ -1,0 +1,12 @@
+//! Running kernels: one thread at a time, with every access checked.
+
+mod footprint;
+mod launch;
+mod library;
+mod module;
+mod threads;
+mod watch;
+
+pub(crate) use launch::{Launch, Shape};
+pub(crate) use module::{Kernel, Module};
+pub(crate) use threads::Stacks;

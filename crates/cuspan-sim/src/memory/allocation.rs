@@ -1,0 +1,165 @@
+//! One allocation, from its birth to its free, and the findings about its accesses.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use crate::checker::{Mode, Point, Shadow, Stamp, Use};
+use crate::driver::Handle;
+use crate::engine::Turn;
+use crate::finding::{FindingKind, report};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Plain,
+    /// From the pool with this id.
+    Pooled(u64),
+    /// A variable of a module.
+    Global,
+    Managed,
+    Pinned,
+    Registered,
+}
+
+impl Kind {
+    /// Whether it lives on one GPU, so that others need peer access.
+    pub(crate) fn is_on_gpu(self) -> bool {
+        matches!(self, Self::Plain | Self::Pooled(_) | Self::Global)
+    }
+
+    /// Whether `cuMemFree` takes it.
+    pub(crate) fn is_device_allocation(self) -> bool {
+        matches!(self, Self::Plain | Self::Pooled(_) | Self::Managed)
+    }
+
+    pub(crate) fn is_on_host(self) -> bool {
+        matches!(self, Self::Pinned | Self::Registered)
+    }
+}
+
+/// What was said about one page of managed memory. Locations are ordinals, or -1 for the host.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Advice {
+    pub(crate) read_mostly: bool,
+    pub(crate) preferred: Option<i32>,
+    pub(crate) prefetched: Option<i32>,
+    /// A bit for each location, the host's first.
+    pub(crate) accessed_by: u32,
+}
+
+pub(crate) struct Allocation {
+    pub(crate) base: usize,
+    pub(crate) len: usize,
+    pub(crate) kind: Kind,
+    pub(crate) gpu: usize,
+    /// Null for pool memory, which outlives contexts.
+    pub(crate) context: Handle,
+    pub(crate) born: Stamp,
+    /// Set when the free is called.
+    pub(crate) freed: OnceCell<Stamp>,
+    /// Set when the free has run.
+    gone: Cell<bool>,
+    shadow: RefCell<Shadow>,
+    pub(crate) advice: RefCell<Vec<Advice>>,
+    /// The last value that a stream was told to write at each address, for streams that wait for it.
+    pub(crate) signals: RefCell<BTreeMap<usize, (u32, Point)>>,
+}
+
+impl Allocation {
+    pub(crate) fn new(bytes: Range<usize>, kind: Kind, gpu: usize, context: Handle, born: Stamp) -> Self {
+        Self {
+            base: bytes.start,
+            len: bytes.len(),
+            kind,
+            gpu,
+            context,
+            born,
+            freed: OnceCell::new(),
+            gone: false.into(),
+            shadow: RefCell::default(),
+            advice: RefCell::default(),
+            signals: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.freed.get().is_none()
+    }
+
+    pub(crate) fn holds(&self, address: usize, len: usize) -> bool {
+        let offset = address.wrapping_sub(self.base);
+        offset <= self.len && len <= self.len - offset
+    }
+
+    /// Words for a range of addresses in or near the allocation.
+    pub(crate) fn describe(&self, addresses: &Range<usize>) -> String {
+        format!("bytes {}..{} of {self}", addresses.start - self.base, addresses.end - self.base)
+    }
+
+    /// Checks and records an operation's accesses, and reports the first that is wrong.
+    pub(crate) fn access(&self, turn: &Turn<'_>, mode: Mode, ranges: impl Iterator<Item = Range<usize>>) {
+        let used = Use { by: turn.stamp.clone(), mode };
+        let mut shadow = self.shadow.borrow_mut();
+        let mut reported = false;
+        for addresses in ranges {
+            if let Some((kind, why)) = self.outside_lifetime(turn) {
+                return report(kind, format!("{} {mode} {}, {why}", used.by, self.describe(&addresses)));
+            }
+            if !reported && let Some(race) = shadow.conflict(addresses.clone(), mode, turn.point) {
+                let (bytes, Use { by: other, mode: theirs }) = (self.describe(&race.bytes), race.earlier);
+                let text = format!("{} {mode} {bytes}, and is not ordered with {other}", used.by);
+                report(FindingKind::Race, format!("{text}, which {theirs} them"));
+                reported = true;
+            }
+            shadow.record(addresses, &used, turn.point, turn.horizon);
+        }
+    }
+
+    fn outside_lifetime(&self, turn: &Turn<'_>) -> Option<(FindingKind, String)> {
+        match self.freed.get() {
+            Some(free) if free.mark.number < turn.point.mark.number => {
+                Some((FindingKind::UseAfterFree, format!("after {free}")))
+            }
+            Some(free) if self.gone.get() => {
+                Some((FindingKind::FreeRace, format!("and is not ordered before {free}")))
+            }
+            _ if !turn.point.follows(&self.born.mark) => {
+                Some((FindingKind::Race, format!("and is not ordered after {}", self.born)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Runs the free, which has to follow the allocation and every access.
+    pub(crate) fn end(&self, free: &Stamp, point: &Point) {
+        self.freed.get_or_init(|| free.clone());
+        self.gone.set(true);
+        self.signals.take();
+        let everything = self.base..self.base + self.len;
+        if let Some(race) = self.shadow.take().conflict(everything, Mode::Write, point) {
+            let (bytes, Use { by, mode }) = (self.describe(&race.bytes), race.earlier);
+            report(FindingKind::FreeRace, format!("{by} {mode} {bytes}, and is not ordered before {free}"));
+        } else if !point.follows(&self.born.mark) {
+            report(
+                FindingKind::FreeRace,
+                format!("{free} frees {self}, and is not ordered after {}", self.born),
+            );
+        }
+    }
+}
+
+impl fmt::Display for Allocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            Kind::Plain => "allocation",
+            Kind::Pooled(_) => "pool allocation",
+            Kind::Global => "module variable",
+            Kind::Managed => "managed allocation",
+            Kind::Pinned => "pinned allocation",
+            Kind::Registered => "registered range",
+        };
+        write!(f, "the {}-byte {kind} at {:#x}", self.len, self.base)?;
+        if self.kind.is_on_gpu() { write!(f, " on GPU {}", self.gpu) } else { Ok(()) }
+    }
+}

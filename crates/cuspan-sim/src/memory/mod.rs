@@ -1,0 +1,11 @@
+//! Simulated memory. Device addresses are addresses of the process, so kernels use them as they are.
+
+mod allocation;
+mod backing;
+mod pool;
+mod space;
+
+pub(crate) use allocation::{Advice, Allocation, Kind};
+pub(crate) use backing::{JUNK, memory_file};
+pub(crate) use pool::Pool;
+pub(crate) use space::Space;
