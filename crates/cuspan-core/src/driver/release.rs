@@ -1,0 +1,96 @@
+//! Giving things back to the driver from `Drop`, which can run anywhere.
+//!
+//! In a host callback the work moves to another thread. In a forked child it is leaked. In a capture it
+//! happens for real, outside the graph. A failure is logged, except after a fault, which has been reported.
+
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, ReentrantMutex};
+
+use super::{Failure, permitted};
+use crate::error::{ErrorKind, Result};
+use crate::graph;
+
+type Work = Box<dyn FnOnce() -> Result<()> + Send>;
+
+static DEFERRED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
+static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
+static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
+
+#[inline]
+fn release(work: impl FnOnce() -> Result<()> + Send + 'static) {
+    match permitted() {
+        Ok(()) => run(work),
+        Err(Failure::InCallback) => defer(Box::new(work)),
+        Err(_) => std::mem::forget(work),
+    }
+}
+
+fn run(work: impl FnOnce() -> Result<()>) {
+    match graph::outside_capture(work) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::Fault => {
+            tracing::debug!(%error, "a drop failed after a fault")
+        }
+        Err(error) => tracing::warn!(%error, "a drop failed, and may have leaked"),
+    }
+}
+
+fn defer(work: Work) {
+    EVER_DEFERRED.store(true, Ordering::Relaxed);
+    let mut deferred = DEFERRED.lock();
+    deferred.push_back(work);
+    if deferred.len() == 1
+        && let Err(error) = std::thread::Builder::new().name("cuspan-release".into()).spawn(flush_releases)
+    {
+        tracing::warn!(%error, "a drop in a host callback waits for the next device sync");
+    }
+}
+
+/// Finishes the releases that host callbacks have put off, and says whether there have been any.
+pub(crate) fn flush_releases() -> bool {
+    let _flushing = FLUSHING.lock();
+    std::iter::from_fn(|| DEFERRED.lock().pop_front()).for_each(run);
+    EVER_DEFERRED.load(Ordering::Relaxed)
+}
+
+/// Something that the driver must be told to let go of.
+pub(crate) trait Release: Send + Sized + 'static {
+    fn release(self) -> Result<()>;
+}
+
+/// Hands its value to [`release`] when dropped.
+pub(crate) struct Owned<T: Release>(ManuallyDrop<T>);
+
+impl<T: Release> Owned<T> {
+    #[inline]
+    pub(crate) fn new(value: T) -> Self {
+        Self(ManuallyDrop::new(value))
+    }
+}
+
+impl<T: Release> Deref for Owned<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Release> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the value is never used again.
+        let value = unsafe { ManuallyDrop::take(&mut self.0) };
+        release(move || value.release());
+    }
+}
+
+/// Gives a step that must come before a release a second chance: a passing failure, such as no memory for an
+/// event, should not cost a leak.
+pub(crate) fn twice<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    step().or_else(|_| step())
+}

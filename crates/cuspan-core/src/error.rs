@@ -1,0 +1,129 @@
+//! The one error type.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of a cuspan call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. The message names the operation, the objects, the driver's code and, where one is known,
+/// the cure; [`kind`](Error::kind) is for programs.
+#[derive(Clone, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    driver_code: Option<u32>,
+    log: Option<String>,
+}
+
+/// The classes of [`Error`] that a caller can act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No usable CUDA driver is installed.
+    NoDriver,
+    /// The driver sees no GPU.
+    NoDevice,
+    /// NVRTC, nvJitLink or NCCL is not installed.
+    MissingLibrary,
+    /// The GPU, the driver or a library cannot do this.
+    Unsupported,
+    /// Device or pinned memory has run out.
+    OutOfMemory,
+    /// Compiling, linking or loading device code failed. See [`Error::log`].
+    Compile,
+    /// A kernel faulted or the GPU failed. All GPU work of this process fails from now on.
+    Fault,
+    /// An argument was wrong. Nothing was changed.
+    InvalidInput,
+    /// The memory is held by a host guard or an interop scope.
+    InUse,
+    /// The call does not go with a graph capture that is under way. The capture goes on.
+    Capture,
+    /// One GPU may not, or cannot, reach another's memory.
+    PeerAccess,
+    /// A file could not be read or written.
+    Io,
+    /// A wait ran out of time.
+    Timeout,
+    /// A collective failed, such as when another rank died.
+    Collective,
+    /// CUDA cannot be used here: in a host callback, or in a process forked after its first use.
+    NotPermitted,
+    /// Any other failure that the driver reported. See [`Error::driver_code`].
+    Driver,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Details { kind, message: message.into(), driver_code: None, log: None }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn with_driver_code(mut self, code: u32) -> Self {
+        Arc::make_mut(&mut self.0).driver_code = Some(code);
+        self
+    }
+
+    /// Attaches a compiler's log, which also ends the message.
+    pub(crate) fn with_log(mut self, log: impl Into<String>) -> Self {
+        let (details, log) = (Arc::make_mut(&mut self.0), log.into());
+        if !log.trim().is_empty() {
+            details.message = format!("{}\n{}", details.message, log.trim_end());
+        }
+        details.log = Some(log);
+        self
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The driver's `CUresult`, if the error came from the driver.
+    pub fn driver_code(&self) -> Option<u32> {
+        self.0.driver_code
+    }
+
+    /// The log of the compiler, linker or loader that failed.
+    pub fn log(&self) -> Option<&str> {
+        self.0.log.as_deref()
+    }
+}
+
+// `main` and `unwrap` print this form, so it has to read as well as the message does.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{:?}]", self.0.message, self.0.kind)
+    }
+}
+
+/// Shows a number of bytes in binary units.
+pub(crate) struct Bytes(pub(crate) usize);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+        let power = self.0.max(1).ilog2() / 10;
+        let scaled = format!("{:.1}", self.0 as f64 / 1024f64.powi(power as i32));
+        write!(f, "{} {}", scaled.trim_end_matches(".0"), UNITS[power as usize])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_shown_in_the_largest_unit_that_fits() {
+        let shown = [0, 1023, 1536, 96 << 30].map(|bytes| Bytes(bytes).to_string());
+        assert_eq!(shown, ["0 bytes", "1023 bytes", "1.5 KiB", "96 GiB"]);
+    }
+}

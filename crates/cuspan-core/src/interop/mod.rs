@@ -1,0 +1,66 @@
+//! For code that calls CUDA by itself: cuBLAS, NCCL, libraries built with nvcc, and cuspan-p2p.
+//!
+//! A [`Scope`] lends streams and buffers to such code, and orders its work as cuspan's own. The other way round,
+//! [`Device::wrap_stream`](crate::Device::wrap_stream), [`Context::from_raw`] and
+//! [`Buffer::from_raw`](crate::Buffer::from_raw) adopt what another library owns.
+
+mod scope;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+pub use cuspan_sys as sys;
+use cuspan_sys::driver::{CUresult, Driver};
+use cuspan_sys::{LoadError, MissingFunction};
+
+pub use crate::graph::{is_capturing, outside_capture};
+pub use crate::peers::{PeerAccess, peer_access, set_peer_access};
+pub use crate::stream::ForeignStream;
+pub use scope::Scope;
+
+use crate::context::Context;
+use crate::driver::{Doing, Failure};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Makes an error, for a library that stands on cuspan.
+pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Error::new(kind, message)
+}
+
+/// Turns the code from a driver `function` into an error as cuspan's own calls do. `action` reads on from "cannot",
+/// and runs only after a failure.
+pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl FnOnce() -> A) -> Result<()> {
+    Failure::check(code, function).doing(action)
+}
+
+/// The driver's functions.
+///
+/// # Errors
+/// Where it must not be called: in a host callback, and in a process that was forked after its first use.
+pub fn driver() -> Result<&'static Driver> {
+    crate::driver::table().doing(|| "use CUDA")
+}
+
+/// The context's one value of type `T`, such as a library's handle, made on first need.
+///
+/// It is dropped when the context's last user is gone, while the context still works. What is made from the
+/// `Context` that `make` gets does not count as a user, so the value does not keep the context alive. In a capture,
+/// `make` runs [outside it](outside_capture).
+pub fn attachment<T: Send + Sync + 'static>(
+    context: &Context,
+    make: impl FnOnce(&Context) -> Result<T>,
+) -> Result<Arc<T>> {
+    context.attachment(make)
+}
+
+impl From<MissingFunction> for Error {
+    fn from(missing: MissingFunction) -> Self {
+        Self::new(ErrorKind::Unsupported, missing.to_string())
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(missing: LoadError) -> Self {
+        Self::new(ErrorKind::MissingLibrary, missing.to_string())
+    }
+}

@@ -1,0 +1,133 @@
+//! Lending streams and buffers to other code.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cuspan_sys::driver::{CUdeviceptr, CUstream};
+use smallvec::SmallVec;
+
+use crate::context::{Current, Owner};
+use crate::device::Device;
+use crate::error::Result;
+use crate::graph;
+use crate::memory::{AsView, AsViewMut, Region};
+use crate::order::{self, Leg, Use};
+use crate::peers::{self, PeerAccess};
+use crate::stream::Stream;
+
+/// One operation that other code queues: on which streams, reading and writing what.
+///
+/// Name the buffers, which gives their addresses, then [`run`](Self::run) the code. It is ordered against all other
+/// work on those buffers, and it can be captured.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// use cuspan_core::Device;
+/// use cuspan_core::interop::{self, Scope};
+///
+/// let stream = Device::new(0)?.create_stream()?;
+/// let mut buffer = stream.zeros::<u8>(4)?;
+/// let memset = interop::driver()?.cuMemsetD8Async_v3020()?;
+///
+/// let mut scope = Scope::new(&stream);
+/// let address = scope.write(&mut buffer);
+/// // SAFETY: the scope has these four bytes for writing, on this stream.
+/// let code = scope.run(|raw| unsafe { memset(address, 9, 4, raw) })?;
+/// interop::check(code, "cuMemsetD8Async", || "fill four bytes")?;
+///
+/// assert_eq!(stream.download(&buffer)?, [9; 4]);
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[must_use = "a scope does nothing until it is run"]
+pub struct Scope<'a> {
+    /// Each stream, and where its uses start.
+    streams: SmallVec<[(&'a Stream, usize); 2]>,
+    uses: SmallVec<[Use<'a>; 8]>,
+    may_block: bool,
+    kept: Vec<Owner>,
+}
+
+impl<'a> Scope<'a> {
+    /// A scope for work on `stream`, whose context will be current.
+    #[inline]
+    pub fn new(stream: &'a Stream) -> Self {
+        Self {
+            streams: smallvec::smallvec![(stream, 0)],
+            uses: SmallVec::new(),
+            may_block: false,
+            kept: Vec::new(),
+        }
+    }
+
+    /// Adds a stream, of any GPU, and gives its handle. What is named from here on is used on that stream.
+    pub fn stream(&mut self, stream: &'a Stream) -> CUstream {
+        self.streams.push((stream, self.uses.len()));
+        stream.as_raw()
+    }
+
+    /// Names memory that the work reads, and gives its address. Whether the GPU can reach it is not checked.
+    pub fn read(&mut self, memory: &'a impl AsView) -> CUdeviceptr {
+        self.name(memory.as_view().region(), false)
+    }
+
+    /// Names memory that the work writes, and gives its address. Whether the GPU can reach it is not checked.
+    pub fn write(&mut self, memory: &'a mut impl AsViewMut) -> CUdeviceptr {
+        self.name(memory.as_view_mut().region(), true)
+    }
+
+    #[inline]
+    fn name(&mut self, region: Region<'a>, write: bool) -> CUdeviceptr {
+        if region.bytes > 0 {
+            self.uses.push(region.access(write));
+        }
+        region.address()
+    }
+
+    /// Says that the work needs this much `access` of one GPU to another's memory. Without it the scope is refused,
+    /// as is a later replay, and withdrawing it waits for the work.
+    pub fn link(&mut self, accessor: Device, owner: Device, access: PeerAccess) {
+        if accessor != owner && access != PeerAccess::None {
+            self.uses.push(peers::use_link(accessor, owner, access));
+        }
+    }
+
+    /// Says that the work may wait for the host or for another process, as a gate or a collective does. Whoever
+    /// needs the work before it on these streams then does not wait behind it.
+    pub fn may_block(&mut self) {
+        self.may_block = true;
+    }
+
+    /// If the work is captured, the graph keeps `value` alive.
+    pub fn keep_alive(&mut self, value: Arc<impl Send + Sync + 'static>) {
+        self.kept.push(value);
+    }
+
+    /// Makes the streams wait for what conflicts, runs `work` with the first one's handle and its context current,
+    /// and records what was named as pending, even if `work` unwinds. The caller's context is put back.
+    ///
+    /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
+    /// memory that is named only on the same stream. Other threads that need that memory wait until it returns.
+    pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
+        let first = self.streams[0].0;
+        let _current = Current::preserve(first.context().as_raw())?;
+        let ends = self.streams.iter().skip(1).map(|(_, start)| *start).chain([self.uses.len()]);
+        let legs: SmallVec<[Leg<'_>; 2]> = self
+            .streams
+            .iter()
+            .zip(ends)
+            .map(|((stream, start), end)| Leg::new(stream, &self.uses[*start..end]))
+            .collect();
+        if graph::is_capturing() {
+            graph::note_scope(self.may_block, self.kept)?;
+        } else if self.may_block {
+            legs.iter().try_for_each(|leg| order::mark_before_blocking(leg.stream.queue(), leg.slot))?;
+        }
+        order::queue(&legs, || Ok(work(first.as_raw())))
+    }
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").field("streams", &self.streams.len()).field("uses", &self.uses.len()).finish()
+    }
+}

@@ -1,0 +1,62 @@
+//! Sharing a pool, its buffers and events with another process on the same Linux machine.
+//!
+//! Descriptors are plain bytes, and for a pool also a file descriptor, which you send over any channel. They name the
+//! GPU by UUID, so the processes may number their GPUs differently.
+//!
+//! **Ordering by buffer stops at the process's edge.** Each side must know by other means that the other has
+//! finished: a message that is sent after a sync, or after recording a [shared event](create_event) that the receiver
+//! then waits for.
+//!
+//! | Exporter | Importer |
+//! | --- | --- |
+//! | [`MemoryPool::new`](crate::MemoryPool::new), [shareable](crate::PoolOptions::shareable); [`export_pool`] | [`import_pool`] |
+//! | allocate from it; [`export_buffer`] | [`import_buffer`] |
+//! | [`create_event`]; [`export_event`] | [`import_event`] |
+
+mod descriptor;
+mod event;
+mod memory;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use descriptor::{Descriptor, Subject};
+pub use event::{create_event, export_event, import_event};
+pub use memory::{ImportedPool, export_buffer, export_pool, import_buffer, import_pool};
+
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Process ids repeat across containers, and over time.
+static THIS_PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+
+impl Descriptor {
+    fn blank(device: Device) -> Self {
+        Self {
+            gpu: device.uuid(),
+            process: *THIS_PROCESS,
+            pool: 0,
+            address: 0,
+            element_size: 0,
+            len: 0,
+            handle: [0; 64],
+        }
+    }
+
+    /// Reads a descriptor from another process, and finds its GPU here.
+    fn receive(bytes: &[u8], subject: Subject) -> Result<(Self, Device)> {
+        let descriptor = Self::parse(bytes, subject)?;
+        if descriptor.process == *THIS_PROCESS {
+            return Err(Error::invalid("cannot import what this process has exported: use the original"));
+        }
+        let device =
+            Device::all()?.into_iter().find(|device| device.uuid() == descriptor.gpu).ok_or_else(|| {
+                let message = format!(
+                    "GPU {} is not visible to this process: check CUDA_VISIBLE_DEVICES",
+                    descriptor.gpu
+                );
+                Error::new(ErrorKind::NoDevice, message)
+            })?;
+        Ok((descriptor, device))
+    }
+}

@@ -1,0 +1,104 @@
+//! What a launch checks before it reaches the driver.
+
+use super::args::{Arg, Passed};
+use super::config::{LaunchConfig, Shape};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
+use crate::module::Function;
+
+/// Small enough to spread a short array over the GPU, and large enough to fill a multiprocessor.
+const USUAL_BLOCK: u32 = 256;
+
+#[inline]
+fn fits(sizes: [u32; 3], most: [u32; 3]) -> bool {
+    sizes[0] <= most[0] && sizes[1] <= most[1] && sizes[2] <= most[2]
+}
+
+impl Function {
+    /// The grid and the block.
+    #[inline]
+    pub(super) fn shape(&self, config: &LaunchConfig) -> Result<([u32; 3], [u32; 3])> {
+        match config.shape {
+            Shape::Given { grid, block } => {
+                self.check_block(block.0)?;
+                if !fits(grid.0, self.max_grid) {
+                    return Err(self.refuse(format_args!(
+                        "can have a grid of at most {:?}, not {:?}",
+                        self.max_grid, grid.0
+                    )));
+                }
+                Ok((grid.0, block.0))
+            }
+            Shape::Len(len) => {
+                let cluster = config.cluster.map_or(1, |cluster| cluster.0[0].max(1));
+                let with_block = |block: u32| {
+                    let grid = u32::try_from(len.div_ceil(block as usize))
+                        .ok()?
+                        .checked_next_multiple_of(cluster)?;
+                    (grid <= self.max_grid[0]).then_some(([grid, 1, 1], [block, 1, 1]))
+                };
+                with_block(USUAL_BLOCK.min(self.max_threads))
+                    .or_else(|| with_block(self.max_threads))
+                    .ok_or_else(|| {
+                        self.refuse(format_args!(
+                            "cannot have {len} threads in one grid: loop with the grid's stride"
+                        ))
+                    })
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_block(&self, block: [u32; 3]) -> Result<()> {
+        if fits(block, self.max_block) && (1..=self.max_threads).contains(&(block[0] * block[1] * block[2])) {
+            return Ok(());
+        }
+        let (threads, most) = (self.max_threads, self.max_block);
+        Err(self
+            .refuse(format_args!("takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}")))
+    }
+
+    pub(super) fn check_features(&self, config: &LaunchConfig, grid: [u32; 3], device: Device) -> Result<()> {
+        let lacks = |what: &str| Err(Error::new(ErrorKind::Unsupported, format!("{device} has no {what}")));
+        if config.cooperative && !device.properties().cooperative_launch()? {
+            return lacks("cooperative launch");
+        }
+        let Some(cluster) = config.cluster.map(|cluster| cluster.0) else { return Ok(()) };
+        if !device.properties().cluster_launch()? {
+            return lacks("clusters, which need sm_90 or newer");
+        }
+        if (0..3).any(|axis| cluster[axis] == 0 || !grid[axis].is_multiple_of(cluster[axis])) {
+            return Err(self.refuse(format_args!(
+                "has a grid of {grid:?}, which clusters of {cluster:?} do not divide"
+            )));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn check_arguments(&self, args: &[Arg<'_>]) -> Result<()> {
+        let Some(parameters) = &self.parameters else { return Ok(()) };
+        let sizes = args.iter().filter_map(|arg| arg.passed.size());
+        if sizes.eq(parameters.iter().copied()) { Ok(()) } else { Err(self.mismatch(parameters, args)) }
+    }
+
+    #[cold]
+    fn mismatch(&self, parameters: &[usize], args: &[Arg<'_>]) -> Error {
+        let passed: Vec<(usize, &Passed)> =
+            args.iter().filter_map(|arg| Some((arg.passed.size()?, &arg.passed))).collect();
+        let wrong = (1..).zip(parameters).zip(&passed).find(|((_, wanted), (size, _))| *wanted != size);
+        match wrong.filter(|_| passed.len() == parameters.len()) {
+            Some(((position, wanted), (size, passed))) => self.refuse(format_args!(
+                "takes {wanted} bytes for argument {position}, but got {size} ({passed})"
+            )),
+            None => {
+                self.refuse(format_args!("takes {} arguments, but got {}", parameters.len(), passed.len()))
+            }
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, why: std::fmt::Arguments<'_>) -> Error {
+        Error::invalid(format!("kernel {:?} {why}", self.name))
+    }
+}

@@ -1,0 +1,152 @@
+//! Launching kernels.
+
+mod args;
+mod checks;
+mod config;
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig};
+use smallvec::SmallVec;
+
+use args::{Arg, Passed};
+pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
+pub use config::{Dim3, LaunchConfig};
+
+use crate::driver::{Doing, cu};
+use crate::error::Result;
+use crate::module::Kernel;
+use crate::order::{self, Span, Use};
+use crate::peers::{self, PeerAccess};
+use crate::stream::Stream;
+
+/// The longest tuple of arguments, for which a launch must not need the heap.
+const INLINE: usize = 32;
+
+impl Stream {
+    /// Queues a kernel, after the work on any stream that conflicts with its arguments. [`KernelArg`] lists what
+    /// they can be.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+    /// use cuspan_core::{Device, LaunchConfig, Program};
+    ///
+    /// let gpu = Device::new(0)?;
+    /// let stream = gpu.create_stream()?;
+    /// let source = r#"extern "C" __global__ void count(int* out, size_t n) {
+    ///     size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    ///     if (i < n) out[i] = i;
+    /// }"#;
+    /// let count = Program::new(source).build(gpu)?.kernel("count")?;
+    /// let mut out = stream.zeros::<i32>(3)?;
+    /// // SAFETY: `count` writes `out` below `n`.
+    /// unsafe { stream.launch(&count, LaunchConfig::for_len(3), (&mut out, 3usize))? };
+    /// assert_eq!(stream.download(&out)?, [0, 1, 2]);
+    /// # Ok::<(), cuspan_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), the config is
+    /// past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
+    ///
+    /// # Safety
+    /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
+    /// bounds, write only what is named as written, and have no race within itself.
+    #[inline]
+    pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
+        // SAFETY: the caller's promise.
+        args.with_args(|args| unsafe { self.launch_erased(kernel, &config, args) })
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_erased(&self, kernel: &Kernel, config: &LaunchConfig, args: &[Arg<'_>]) -> Result<()> {
+        let (function, device) = (kernel.function(self.context())?, self.device());
+        function.check_arguments(args)?;
+        let (grid, block) = function.shape(config)?;
+        let shared = function.allow_shared(config.shared_memory)?;
+        let plain = config.cluster.is_none() && !config.cooperative;
+        if !plain {
+            function.check_features(config, grid, device)?;
+        }
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        let mut uses: SmallVec<[Use<'_>; INLINE + 1]> = SmallVec::new();
+        uses.push(Use::new(&function.code, Span::ALL, false));
+        for (region, write) in args.iter().filter_map(|arg| arg.memory).filter(|(region, _)| region.bytes > 0)
+        {
+            uses.push(region.access(write));
+            if let Some(owner) = region.remote_owner(device) {
+                uses.push(peers::use_link(device, owner, PeerAccess::Launches));
+            }
+        }
+        order::queue_on(self, &uses, || {
+            let mut addresses: SmallVec<[u64; INLINE]> = SmallVec::new();
+            addresses.extend(args.iter().map(|arg| arg.memory.map_or(0, |(region, _)| region.address())));
+            let mut values: SmallVec<[*mut c_void; INLINE]> = SmallVec::new();
+            for (arg, address) in args.iter().zip(&addresses) {
+                match arg.passed {
+                    Passed::Nothing => {}
+                    Passed::Address => values.push(ptr::from_ref(address).cast_mut().cast()),
+                    Passed::Value { start, .. } => values.push(start.cast_mut().cast()),
+                }
+            }
+            let (raw, stream, values) = (function.raw(), self.as_raw(), values.as_mut_ptr());
+            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+            if plain {
+                // SAFETY: the caller vouches for the kernel. The driver copies the values before it returns.
+                unsafe {
+                    cu!(cuLaunchKernel_v4000(
+                        raw,
+                        gx,
+                        gy,
+                        gz,
+                        bx,
+                        by,
+                        bz,
+                        shared,
+                        stream,
+                        values,
+                        ptr::null_mut()
+                    ))
+                }
+            } else {
+                let mut attributes = attributes(config);
+                let extended = CUlaunchConfig {
+                    gridDimX: gx,
+                    gridDimY: gy,
+                    gridDimZ: gz,
+                    blockDimX: bx,
+                    blockDimY: by,
+                    blockDimZ: bz,
+                    sharedMemBytes: shared,
+                    hStream: stream,
+                    numAttrs: attributes.len() as u32,
+                    attrs: attributes.as_mut_ptr(),
+                };
+                // SAFETY: as above, and the attributes outlive the call.
+                unsafe { cu!(cuLaunchKernelEx_v11060(&extended, raw, values, ptr::null_mut())) }
+            }
+            .doing(|| format!("launch kernel {:?} on {device}", function.name))
+        })
+    }
+}
+
+fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {
+    let blank = |id: CUlaunchAttributeID| CUlaunchAttribute { id, ..CUlaunchAttribute::default() };
+    let cooperative = config.cooperative.then(|| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+        attribute.value.cooperative = 1;
+        attribute
+    });
+    let cluster = config.cluster.map(|Dim3([x, y, z])| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+        attribute.value.clusterDim.x = x;
+        attribute.value.clusterDim.y = y;
+        attribute.value.clusterDim.z = z;
+        attribute
+    });
+    cooperative.into_iter().chain(cluster).collect()
+}

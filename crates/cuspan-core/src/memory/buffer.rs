@@ -1,0 +1,94 @@
+//! Owned, typed memory.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Allocation, Backing, Block, DeviceMemory, Element, MemoryKind, Place, Region, byte_len};
+use crate::error::{Error, Result};
+use crate::stream::Stream;
+use crate::{graph, order};
+
+/// An array of `T` in GPU memory or, as [`PinnedBuffer`](super::PinnedBuffer) and
+/// [`ManagedBuffer`](super::ManagedBuffer), in memory that the host can reach too.
+///
+/// A buffer knows which streams have work pending on which of its bytes. Passing `&buffer` to an operation is a
+/// read and `&mut buffer` a write, and the operation waits for what conflicts with it on any stream of any GPU.
+/// The free waits for everything, so a buffer can be dropped at any time, on any thread.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// let stream = cuspan_core::Device::new(0)?.create_stream()?;
+/// let mut buffer = stream.upload(&[1u16, 2, 3, 4])?;
+/// let (front, mut back) = buffer.split_at_mut(2)?;
+/// stream.copy(&mut back, &front)?;
+/// assert_eq!(stream.download(&buffer)?, [1, 2, 1, 2]);
+/// assert_eq!(buffer.cast::<u8>()?.len(), 8);
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+pub struct Buffer<T, K = DeviceMemory> {
+    pub(crate) allocation: Arc<Allocation>,
+    types: PhantomData<fn() -> (T, K)>,
+}
+
+impl<T: Element, K: MemoryKind> Buffer<T, K> {
+    #[inline]
+    pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
+        Self { allocation, types: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'_> {
+        Region::whole(&self.allocation)
+    }
+}
+
+impl<T: Element> Buffer<T> {
+    /// Adopts device memory that another library allocated. It counts as written by the work that is queued on
+    /// `stream` now. Dropping the buffer waits on the host for cuspan's work on it, then drops `owner`.
+    ///
+    /// # Safety
+    /// `address` must point to `len` initialised elements on `stream`'s GPU, which stay allocated while `owner`
+    /// lives. Other code may touch them only where it is ordered against cuspan's work, such as in an
+    /// [`interop::Scope`](crate::interop::Scope).
+    pub unsafe fn from_raw(
+        address: u64,
+        len: usize,
+        stream: &Stream,
+        owner: impl Send + 'static,
+    ) -> Result<Self> {
+        graph::refuse_in_capture("adopt memory")?;
+        let bytes = byte_len::<T>(len)?;
+        if (address == 0 && len > 0) || !address.is_multiple_of(align_of::<T>() as u64) {
+            return Err(Error::invalid(format!(
+                "cannot adopt memory at {address:#x}: it is null or misaligned"
+            )));
+        }
+        let backing = Backing::when_unused(|_| {
+            drop(owner);
+            Ok(())
+        });
+        let buffer =
+            Self::new(Block::new(address, bytes, Place::Device, stream.context().clone(), backing).share());
+        order::queue_on(stream, &[buffer.region().access(true)], || Ok(()))?;
+        Ok(buffer)
+    }
+}
+
+impl Stream {
+    /// Allocates `len` elements, all bits zero.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: it is filled before anything can read it.
+        let mut buffer = unsafe { self.uninit::<T>(len) }?;
+        self.fill(&mut buffer.cast_mut::<u8>()?, 0)?;
+        Ok(buffer)
+    }
+
+    /// Allocates `len` elements without initialising them.
+    ///
+    /// # Safety
+    /// Each element must be written before it is read.
+    #[inline]
+    pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(byte_len::<T>(len)?).map(Buffer::new)
+    }
+}

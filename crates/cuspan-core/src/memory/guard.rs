@@ -1,0 +1,119 @@
+//! The host's access to pinned and managed memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::{self, NonNull};
+
+use super::{Buffer, Element, HostKind, Region, View, ViewMut};
+use crate::error::Result;
+use crate::graph;
+use crate::order::HostClaim;
+
+/// The elements of a buffer as a slice. While it lives, GPU work that would write them is refused.
+pub struct ReadGuard<'a, T> {
+    // A pointer: a reference would have to stay valid to the end of a function that drops the guard.
+    elements: *const [T],
+    _borrow: PhantomData<&'a [T]>,
+    _claim: HostClaim<'a>,
+}
+
+/// The elements of a buffer as a mutable slice. While it lives, GPU work that would touch them is refused.
+pub struct WriteGuard<'a, T>(ReadGuard<'a, T>, PhantomData<&'a mut [T]>);
+
+// SAFETY: a guard is a borrow of plain data, and its claim belongs to no thread.
+unsafe impl<T: Element> Send for ReadGuard<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Element> Sync for ReadGuard<'_, T> {}
+
+fn claim<T>(region: Region<'_>, write: bool) -> Result<ReadGuard<'_, T>> {
+    let tracked = &region.allocation.tracked;
+    graph::check_host_access(tracked, region.span(), write)?;
+    let _claim = HostClaim::acquire(tracked, region.span(), write)?;
+    let start = NonNull::new(ptr::with_exposed_provenance_mut(region.address() as usize))
+        .unwrap_or(NonNull::dangling());
+    let elements = ptr::slice_from_raw_parts(start.as_ptr(), region.bytes / size_of::<T>());
+    Ok(ReadGuard { elements, _borrow: PhantomData, _claim })
+}
+
+macro_rules! reading {
+    ($($type:ty),*) => {$(
+        impl<T: Element, K: HostKind> $type {
+            /// Waits for the GPU work that writes these elements, and lends them to the host.
+            pub fn read(&self) -> Result<ReadGuard<'_, T>> {
+                claim(self.region(), false)
+            }
+        }
+    )*};
+}
+
+macro_rules! writing {
+    ($($type:ty),*) => {$(
+        impl<T: Element, K: HostKind> $type {
+            /// Waits for the GPU work that uses these elements, and lends them to the host for writing.
+            pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
+                claim(self.region(), true).map(|guard| WriteGuard(guard, PhantomData))
+            }
+        }
+    )*};
+}
+
+reading!(Buffer<T, K>, View<'_, T, K>, ViewMut<'_, T, K>);
+writing!(Buffer<T, K>, ViewMut<'_, T, K>);
+
+/// Initialises new host memory: with `data`, or with zeros.
+pub(super) fn initialise<T: Element, K: HostKind>(
+    buffer: Buffer<T, K>,
+    data: Option<&[T]>,
+) -> Result<Buffer<T, K>> {
+    let guard = claim::<T>(buffer.region(), true)?;
+    let elements = guard.elements.cast_mut();
+    // SAFETY: the memory is the host's and claimed, and nothing else refers to it yet.
+    unsafe {
+        match data {
+            Some(data) => {
+                elements.cast::<T>().copy_from_nonoverlapping(data[..elements.len()].as_ptr(), elements.len())
+            }
+            None => elements.cast::<T>().write_bytes(0, elements.len()),
+        }
+    }
+    drop(guard);
+    Ok(buffer)
+}
+
+impl<T> Deref for ReadGuard<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the memory is the host's, aligned and initialised. The claim keeps the GPU from writing it, and
+        // the borrow keeps the host from doing so.
+        unsafe { &*self.elements }
+    }
+}
+
+impl<T> Deref for WriteGuard<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for WriteGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as for reading, and this claim and this borrow are exclusive.
+        unsafe { &mut *self.0.elements.cast_mut() }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for ReadGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for WriteGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,69 @@
+//! What a buffer holds, and where it lies.
+
+use std::any::type_name;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// What buffers can hold: numbers, `half::f16` and `half::bf16`, arrays of them, and any [`bytemuck::Pod`] struct
+/// that is not empty and is aligned to at most 256 bytes.
+pub trait Element: bytemuck::Pod + Send + Sync {}
+
+impl<T: bytemuck::Pod + Send + Sync> Element for T {}
+
+/// The size of one element. A type that cannot be one is refused at compile time.
+pub(crate) const fn size<T>() -> usize {
+    const {
+        assert!(
+            size_of::<T>() > 0 && align_of::<T>() <= 256,
+            "an element is not empty, and is aligned to at most 256"
+        )
+    };
+    size_of::<T>()
+}
+
+pub(crate) fn byte_len<T>(len: usize) -> Result<usize> {
+    len.checked_mul(size::<T>()).filter(|bytes| isize::try_from(*bytes).is_ok()).ok_or_else(|| {
+        let message =
+            format!("cannot allocate {len} elements of {}: no memory is that large", type_name::<T>());
+        Error::new(ErrorKind::OutOfMemory, message)
+    })
+}
+
+/// [`MemoryKind`] at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    Pinned,
+    Managed,
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// Where a buffer lies: [`DeviceMemory`], [`PinnedMemory`] or [`ManagedMemory`].
+pub trait MemoryKind: sealed::Sealed + Send + Sync + 'static {}
+
+/// The kinds of memory that the host can read and write, through a guard.
+pub trait HostKind: MemoryKind {}
+
+/// One GPU's own memory.
+#[derive(Debug)]
+pub enum DeviceMemory {}
+
+/// Host memory that every GPU can copy asynchronously, and that kernels can reach over the bus.
+#[derive(Debug)]
+pub enum PinnedMemory {}
+
+/// Memory that moves to whichever processor touches it.
+#[derive(Debug)]
+pub enum ManagedMemory {}
+
+impl sealed::Sealed for DeviceMemory {}
+impl sealed::Sealed for PinnedMemory {}
+impl sealed::Sealed for ManagedMemory {}
+impl MemoryKind for DeviceMemory {}
+impl MemoryKind for PinnedMemory {}
+impl MemoryKind for ManagedMemory {}
+impl HostKind for PinnedMemory {}
+impl HostKind for ManagedMemory {}

@@ -1,0 +1,26 @@
+//! Typed memory on the GPU and beside it.
+
+mod allocation;
+mod buffer;
+mod fill;
+mod guard;
+mod kind;
+mod managed;
+mod pinned;
+mod pinned_pool;
+mod pool;
+mod resource;
+mod view;
+
+pub(crate) use allocation::{Allocation, Backing, Block, Region};
+pub use buffer::Buffer;
+pub use guard::{ReadGuard, WriteGuard};
+pub use kind::{DeviceMemory, Element, HostKind, ManagedMemory, MemoryKind, PinnedMemory};
+pub(crate) use kind::{Place, byte_len};
+pub use managed::{Advice, Location, ManagedBuffer};
+pub use pinned::{PinnedBuffer, RegisterError};
+pub use pinned_pool::PinnedPool;
+pub(crate) use pool::RawPool;
+pub use pool::{MemoryPool, PoolOptions, PoolStats};
+pub use resource::{MemoryResource, PlainResource};
+pub use view::{AsView, AsViewMut, View, ViewMut};

@@ -1,0 +1,152 @@
+//! Pinned host memory.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::ptr;
+
+use cuspan_sys::driver::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
+    CU_MEMHOSTREGISTER_PORTABLE,
+};
+
+use super::guard::initialise;
+use super::{Backing, Block, Buffer, Element, PinnedMemory, Place, byte_len};
+use crate::context::Context;
+use crate::device::Device;
+use crate::driver::{Doing, cu};
+use crate::error::{Bytes, Error, ErrorKind, Result};
+
+/// Host memory whose copies are asynchronous, to and from any GPU. The host reaches it through
+/// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU.
+///
+/// Allocating it is slow, and the driver frees it only once the GPU is idle. A [`PinnedPool`](super::PinnedPool)
+/// avoids both.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// use cuspan_core::{Device, PinnedBuffer};
+///
+/// let gpu = Device::new(0)?;
+/// let stream = gpu.create_stream()?;
+/// let mut host = PinnedBuffer::<u32>::zeros(gpu, 3)?;
+/// stream.copy(&mut host, &stream.upload(&[4, 5, 6])?)?; // returns at once
+/// assert_eq!(*host.read()?, [4, 5, 6]); // waits for the copy
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+pub type PinnedBuffer<T> = Buffer<T, PinnedMemory>;
+
+impl Block {
+    /// Pinned memory that is not initialised.
+    pub(crate) fn pinned(device: Device, bytes: usize) -> Result<Self> {
+        let context = Context::primary(device)?.clone();
+        if bytes == 0 {
+            return Ok(Self::new(0, 0, Place::Pinned, context, Backing::None));
+        }
+        let mut start: *mut c_void = ptr::null_mut();
+        let _current = context.enter()?;
+        // SAFETY: `start` is a valid place, and the context is current.
+        unsafe {
+            cu!(cuMemHostAlloc_v2020(&mut start, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP))
+        }
+        .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))?;
+        let backing = Backing::when_unused(|address| {
+            // SAFETY: the memory is ours, and all work on it is complete.
+            unsafe { cu!(cuMemFreeHost_v2000(address as *mut c_void)) }.doing(|| "free pinned memory")
+        });
+        Ok(Self::new(start as u64, bytes, Place::Pinned, context, backing))
+    }
+}
+
+impl<T: Element> PinnedBuffer<T> {
+    /// Allocates `len` elements, all bits zero, through `device`'s primary context.
+    pub fn zeros(device: Device, len: usize) -> Result<Self> {
+        initialise(Self::new(Block::pinned(device, byte_len::<T>(len)?)?.share()), None)
+    }
+
+    /// Allocates a copy of `data`, through `device`'s primary context.
+    pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
+        initialise(Self::new(Block::pinned(device, size_of_val(data))?.share()), Some(data))
+    }
+
+    /// Pins memory that exists already, such as a `Vec` or a writable mapping, where it is. The owner is dropped
+    /// with the buffer.
+    ///
+    /// # Errors
+    /// The error hands the owner back.
+    pub fn register<O: AsMut<[T]> + Send + 'static>(
+        device: Device,
+        owner: O,
+    ) -> Result<Self, RegisterError<O>> {
+        // A vector, since unlike a box it may move while its element is borrowed.
+        let mut owner: Vec<O> = vec![owner];
+        let memory: *mut [T] = owner[0].as_mut();
+        let bytes = memory.len() * size_of::<T>();
+        // SAFETY: nothing touches the owner until the memory is unregistered.
+        let context = match unsafe { pin(device, memory.cast(), bytes) } {
+            Ok(context) => context,
+            Err(error) => return Err(RegisterError { error, owner: owner.remove(0) }),
+        };
+        let backing = Backing::when_unused(move |address| {
+            // SAFETY: the memory is registered, and all work on it is complete.
+            let status = if bytes > 0 {
+                unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
+            } else {
+                Ok(())
+            };
+            drop(owner);
+            status.doing(|| "unregister host memory")
+        });
+        Ok(Self::new(Block::new(memory.cast::<T>() as u64, bytes, Place::Pinned, context, backing).share()))
+    }
+}
+
+/// # Safety
+/// The memory must stay valid until it is unregistered.
+unsafe fn pin(device: Device, start: *mut c_void, bytes: usize) -> Result<Context> {
+    let properties = device.properties();
+    if !(properties.host_register_supported()? && properties.can_use_host_pointer_for_registered_mem()?) {
+        let message = format!("{device} cannot use registered memory: use PinnedBuffer::from_slice");
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let context = Context::primary(device)?;
+    let _current = context.enter()?;
+    if bytes > 0 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            cu!(cuMemHostRegister_v6050(
+                start,
+                bytes,
+                CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP
+            ))
+        }
+        .doing(|| format!("pin {} of host memory for {device}", Bytes(bytes)))?;
+    }
+    Ok(context.clone())
+}
+
+/// [`PinnedBuffer::register`] failed. This holds the memory that was to be pinned.
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct RegisterError<O> {
+    error: Error,
+    owner: O,
+}
+
+impl<O> RegisterError<O> {
+    /// What went wrong, and the owner of the memory.
+    pub fn into_parts(self) -> (Error, O) {
+        (self.error, self.owner)
+    }
+}
+
+impl<O> From<RegisterError<O>> for Error {
+    fn from(failed: RegisterError<O>) -> Self {
+        failed.error
+    }
+}
+
+impl<O> fmt::Debug for RegisterError<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}

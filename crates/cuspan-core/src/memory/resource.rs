@@ -1,0 +1,60 @@
+//! Where device memory comes from.
+
+use std::fmt::Debug;
+
+use crate::driver::{Doing, cu, twice};
+use crate::error::{Bytes, Result};
+use crate::stream::Stream;
+
+/// A source of device memory: [`MemoryPool`](super::MemoryPool), [`PlainResource`], or one of your own, which may
+/// wrap those. Errors are made with [`interop::error`](crate::interop::error).
+///
+/// # Safety
+/// [`allocate`](Self::allocate) must give memory on the stream's GPU that is aligned to 256 bytes, that work
+/// queued on the stream from then on may use, and that nothing else uses until it is deallocated.
+pub unsafe trait MemoryResource: Debug + Send + Sync + 'static {
+    /// Allocates in the order of `stream`, and gives the address.
+    ///
+    /// # Safety
+    /// `bytes` is not 0, the stream's context is current, and the stream is not being captured.
+    unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64>;
+
+    /// Frees in the order of `stream`, whose queued work may still use the memory.
+    ///
+    /// # Safety
+    /// The memory came from `allocate` with this size and in this stream's context, and the stream follows every
+    /// use of it. The context is current, and the stream is not being captured.
+    unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()>;
+}
+
+/// One driver allocation for each buffer. It works on every GPU, but is slow, and each free waits for the GPU.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct PlainResource;
+
+impl PlainResource {
+    /// The resource. It has no state.
+    pub const fn new() -> Self {
+        Self
+    }
+}
+
+// SAFETY: the driver's allocations are aligned to 256 bytes, and usable at once.
+unsafe impl MemoryResource for PlainResource {
+    unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
+        let mut address: u64 = 0;
+        // SAFETY: `address` is a valid place, and the context is current.
+        unsafe { cu!(cuMemAlloc_v3020(&mut address, bytes)) }.doing(|| allocating(bytes, stream))?;
+        Ok(address)
+    }
+
+    unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
+        twice(|| stream.queue().wait_idle())?;
+        // SAFETY: the memory is ours, and all work on it is complete.
+        unsafe { cu!(cuMemFree_v3020(address)) }.doing(|| format!("free memory of {}", stream.device()))
+    }
+}
+
+pub(super) fn allocating(bytes: usize, stream: &Stream) -> String {
+    format!("allocate {} on {}", Bytes(bytes), stream.device())
+}

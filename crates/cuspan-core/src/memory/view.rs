@@ -1,0 +1,274 @@
+//! Borrowed parts of buffers, and the methods that buffers and views have in common.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use super::kind::size;
+use super::{Buffer, DeviceMemory, Element, MemoryKind, Region};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Error, Result};
+
+/// A part of a [`Buffer`], for reading. Work on views that do not overlap is not ordered against each other.
+pub struct View<'a, T, K = DeviceMemory> {
+    region: Region<'a>,
+    types: PhantomData<fn() -> (T, K)>,
+}
+
+/// A part of a [`Buffer`], for reading and writing.
+pub struct ViewMut<'a, T, K = DeviceMemory>(View<'a, T, K>);
+
+impl<T, K> Clone for View<'_, T, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, K> Copy for View<'_, T, K> {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A buffer or a view, for functions that read either.
+pub trait AsView: sealed::Sealed {
+    /// What it holds.
+    type Element: Element;
+    /// Where it lies.
+    type Kind: MemoryKind;
+
+    /// All of it.
+    fn as_view(&self) -> View<'_, Self::Element, Self::Kind>;
+}
+
+/// A buffer or a mutable view, for functions that write either.
+pub trait AsViewMut: AsView {
+    /// All of it.
+    fn as_view_mut(&mut self) -> ViewMut<'_, Self::Element, Self::Kind>;
+}
+
+impl<'a, T: Element, K: MemoryKind> View<'a, T, K> {
+    #[inline]
+    fn new(region: Region<'a>) -> Self {
+        Self { region, types: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        self.region
+    }
+
+    #[inline]
+    fn part(self, start: usize, len: usize) -> Self {
+        Self::new(self.region.part(start * size::<T>(), len * size::<T>()))
+    }
+}
+
+impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        self.0.region
+    }
+
+    /// Like [`slice_mut`](Self::slice_mut), for as long as this view would have lived.
+    pub fn into_slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.0.slice(range).map(ViewMut)
+    }
+
+    /// Like [`cast_mut`](Self::cast_mut), for as long as this view would have lived.
+    pub fn into_cast<U: Element>(self) -> Result<ViewMut<'a, U, K>> {
+        self.0.cast().map(ViewMut)
+    }
+}
+
+/// The start and the length of a range within `len` elements.
+#[inline]
+fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<(usize, usize)> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&before) => before as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => len as u128,
+    };
+    if start > end || end > len as u128 {
+        return Err(Error::invalid(format!("the range {start}..{end} does not lie within {len} elements")));
+    }
+    Ok((start as usize, (end - start) as usize))
+}
+
+/// `$life` is how long the views that the methods give may live.
+macro_rules! reading {
+    ([$($lifetime:lifetime)?] $type:ty, $life:lifetime, $name:literal) => {
+        impl<$($lifetime,)? T: Element, K: MemoryKind> $type {
+            /// How many elements it has.
+            #[inline]
+            pub fn len(&self) -> usize {
+                self.region().bytes / size::<T>()
+            }
+
+            /// Whether it has no elements.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// The GPU that it was allocated on or for.
+            pub fn device(&self) -> Device {
+                self.context().device()
+            }
+
+            /// The context that it was allocated in.
+            pub fn context(&self) -> &Context {
+                &self.region().allocation.context
+            }
+
+            /// The address of its first element, which never changes (but see
+            /// [`GraphScratch`](crate::GraphScratch)). Work that gets there by address must still name the
+            /// memory: with [`Unpassed`](crate::Unpassed), or in an [`interop::Scope`](crate::interop::Scope).
+            #[inline]
+            pub fn address(&self) -> u64 {
+                self.region().address()
+            }
+
+            /// The elements in `range`.
+            #[inline]
+            pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<$life, T, K>> {
+                let (start, len) = resolve(range, self.len())?;
+                Ok(View::new(self.region()).part(start, len))
+            }
+
+            /// Views of `len` elements each. The last may be shorter.
+            pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, K>> + DoubleEndedIterator> {
+                if len == 0 {
+                    return Err(Error::invalid("a chunk needs at least one element"));
+                }
+                let all: View<'_, T, K> = View::new(self.region());
+                Ok((0..all.len()).step_by(len).map(move |start| all.part(start, len.min(all.len() - start))))
+            }
+
+            /// The same bytes as elements of another type.
+            ///
+            /// # Errors
+            /// If the size is no multiple of `U`'s, or the start is not aligned for `U`.
+            pub fn cast<U: Element>(&self) -> Result<View<$life, U, K>> {
+                check_cast::<U>(self.region()).map(View::new)
+            }
+
+            /// A view for writing, through a shared reference: for storage behind an `Arc`, or for a kernel that
+            /// takes one buffer as both input and output. Its work is ordered as any write is.
+            ///
+            /// # Safety
+            /// No host guard may be taken through it while another overlaps, and it must not be the target of a
+            /// copy whose source overlaps it.
+            #[inline]
+            pub unsafe fn shared_mut(&self) -> ViewMut<$life, T, K> {
+                ViewMut(View::new(self.region()))
+            }
+        }
+
+        impl<$($lifetime,)? T: Element, K: MemoryKind> sealed::Sealed for $type {}
+
+        impl<$($lifetime,)? T: Element, K: MemoryKind> AsView for $type {
+            type Element = T;
+            type Kind = K;
+
+            #[inline]
+            fn as_view(&self) -> View<'_, T, K> {
+                View::new(self.region())
+            }
+        }
+
+        impl<$($lifetime,)? T: Element, K: MemoryKind> fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let (place, device) = (self.region().allocation.place, self.device());
+                write!(f, "{}([{}; {}], {place:?}, {device:?})", $name, type_name::<T>(), self.len())
+            }
+        }
+    };
+}
+
+reading!([] Buffer<T, K>, '_, "Buffer");
+reading!(['a] View<'a, T, K>, 'a, "View");
+reading!(['a] ViewMut<'a, T, K>, '_, "ViewMut");
+
+fn check_cast<U>(region: Region<'_>) -> Result<Region<'_>> {
+    if region.bytes.is_multiple_of(size::<U>()) && region.address().is_multiple_of(align_of::<U>() as u64) {
+        return Ok(region);
+    }
+    Err(Error::invalid(format!(
+        "cannot view {} bytes at offset {} as {}, which has size {} and alignment {}",
+        region.bytes,
+        region.offset,
+        type_name::<U>(),
+        size::<U>(),
+        align_of::<U>()
+    )))
+}
+
+macro_rules! writing {
+    ($($type:ty),*) => {$(
+        impl<T: Element, K: MemoryKind> $type {
+            /// The elements in `range`, for writing.
+            #[inline]
+            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T, K>> {
+                self.slice(range).map(ViewMut)
+            }
+
+            /// The elements before `middle` and the rest, for writing at the same time.
+            pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T, K>, ViewMut<'_, T, K>)> {
+                Ok((ViewMut(self.slice(..middle)?), ViewMut(self.slice(middle..)?)))
+            }
+
+            /// Views of `len` elements each, for writing at the same time. The last may be shorter.
+            pub fn chunks_mut(&mut self, len: usize) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T, K>> + DoubleEndedIterator> {
+                Ok(self.chunks(len)?.map(ViewMut))
+            }
+
+            /// Like [`cast`](Self::cast), for writing.
+            pub fn cast_mut<U: Element>(&mut self) -> Result<ViewMut<'_, U, K>> {
+                self.cast().map(ViewMut)
+            }
+        }
+
+        impl<T: Element, K: MemoryKind> AsViewMut for $type {
+            #[inline]
+            fn as_view_mut(&mut self) -> ViewMut<'_, T, K> {
+                ViewMut(View::new(self.region()))
+            }
+        }
+    )*};
+}
+
+writing!(Buffer<T, K>, ViewMut<'_, T, K>);
+
+// References count too, so that a list can be made of buffers that are kept apart.
+impl<V: AsView> sealed::Sealed for &V {}
+impl<V: AsView> sealed::Sealed for &mut V {}
+
+macro_rules! through {
+    ($($reference:ty),*) => {$(
+        impl<V: AsView> AsView for $reference {
+            type Element = V::Element;
+            type Kind = V::Kind;
+
+            #[inline]
+            fn as_view(&self) -> View<'_, V::Element, V::Kind> {
+                V::as_view(self)
+            }
+        }
+    )*};
+}
+
+through!(&V, &mut V);
+
+impl<V: AsViewMut> AsViewMut for &mut V {
+    #[inline]
+    fn as_view_mut(&mut self) -> ViewMut<'_, V::Element, V::Kind> {
+        V::as_view_mut(self)
+    }
+}

@@ -1,0 +1,99 @@
+//! From the GPU to host slices and vectors.
+
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use super::pipeline::{self, Direction};
+use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::memory::{AsView, Element, PinnedBuffer, Region};
+use crate::stream::{Completion, Stream};
+use crate::{graph, order};
+
+impl Stream {
+    /// Waits for the stream, and gives the elements of a buffer or view in a new vector.
+    pub fn download<V: AsView>(&self, source: &V) -> Result<Vec<V::Element>> {
+        let source = source.as_view();
+        let mut elements = room_for::<V::Element>(source.len())?;
+        // SAFETY: the vector has room for the elements, and a download that succeeds has written them all.
+        unsafe {
+            download(self, elements.as_mut_ptr().cast(), source.region())?;
+            elements.set_len(source.len());
+        }
+        Ok(elements)
+    }
+
+    /// Queues a download now, and gives a future of the elements. The buffer is free to be used again at once.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+    /// use cuspan_core::{Result, Stream};
+    ///
+    /// async fn round_trip(stream: &Stream) -> Result<Vec<u8>> {
+    ///     let buffer = stream.upload(&[1, 2, 3])?;
+    ///     stream.download_async(&buffer)?.await
+    /// }
+    /// ```
+    pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
+        graph::refuse_in_capture("download")?;
+        // SAFETY: the copy writes it before it is read.
+        let mut landing = unsafe { self.device().pinned_pool().uninit(source.as_view().len()) }?;
+        self.copy(&mut landing, source)?;
+        // Reading the landing then waits for this copy alone, not for what is queued behind it.
+        order::mark(self.queue(), self.queue().slot)?;
+        Ok(Download { landing, arrival: self.into_future() })
+    }
+}
+
+/// The future of [`Stream::download_async`]. The data lands in pinned memory that the future owns, so it is safe to
+/// drop or forget.
+#[derive(Debug)]
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct Download<T: Element> {
+    landing: PinnedBuffer<T>,
+    arrival: Completion,
+}
+
+impl<T: Element> Future for Download<T> {
+    type Output = Result<Vec<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.arrival).poll(task).map(|arrived| {
+            let landed = arrived.and_then(|()| self.landing.read())?;
+            let mut elements = room_for::<T>(landed.len())?;
+            elements.extend_from_slice(&landed);
+            Ok(elements)
+        })
+    }
+}
+
+/// # Safety
+/// `target` must be valid for writing as many bytes as `source` has.
+pub(super) unsafe fn download(stream: &Stream, target: *mut u8, source: Region<'_>) -> Result<()> {
+    source.check_local(stream, "copy from")?;
+    graph::refuse_in_capture("download to a slice (copy to a PinnedBuffer instead)")?;
+    if source.bytes == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { pipeline::transfer(stream, Direction::Down, source, target) }
+}
+
+fn room_for<T>(len: usize) -> Result<Vec<T>> {
+    let (mut elements, bytes): (Vec<T>, usize) = (Vec::new(), len * size_of::<T>());
+    elements.try_reserve_exact(len).map_err(|_| {
+        Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {} of host memory", Bytes(bytes)))
+    })?;
+    // Faulting in small pages would take longer than the transfer.
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = elements.as_mut_ptr().cast::<u8>();
+        let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+        let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole_pages > 0 {
+            // SAFETY: the range lies inside the vector's room, and the advice changes no contents.
+            unsafe { libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+        }
+    }
+    Ok(elements)
+}
