@@ -72,6 +72,6 @@ pub use memory::{
     PlainResource, PoolOptions, PoolStats, ReadGuard, RegisterError, View, ViewMut, WriteGuard,
 };
 pub use module::{Kernel, KernelAttributes, Module};
-pub use program::ObjectCode;
+pub use program::{CppStandard, Linker, ObjectCode, ObjectKind, Program};
 pub use stream::{Completion, Event, EventOptions, Stream, StreamOptions, Waitable};
 pub use transfer::{CopySource, CopyTarget, Download, set_transfer_threads};

@@ -4,6 +4,8 @@
 #[path = "../../../cuspan-sim/tests/harness/mod.rs"]
 mod harness;
 
+mod program;
+
 fn main() {
     harness::main();
 }

@@ -1,0 +1,99 @@
+//! One compilation, from a program's parts through the cache to NVRTC.
+
+use super::cache::Cache;
+use super::includes::{Sources, Staging, Survey};
+use super::nvrtc::{Compiler, Job};
+use super::options::{Rendered, check_line};
+use super::target::{self, Target};
+use super::{ObjectCode, Program, c_string, text};
+use crate::error::{ErrorKind, Result};
+
+pub(super) fn run(program: &Program, compiler: &Compiler, target: Target) -> Result<ObjectCode> {
+    let invalid = |why: String| program.refusal(ErrorKind::InvalidInput, why);
+    let rendered = program.options.render(target).map_err(invalid)?;
+    let sources = sources(program, &rendered, compiler).map_err(invalid)?;
+    target::check_arch(target.arch, &compiler.release, &compiler.archs)
+        .map_err(|why| program.refusal(ErrorKind::Unsupported, why))?;
+
+    let survey = sources.survey();
+    let wanted = program.options.cache && !survey.unpredictable && !rendered.touches_files;
+    let cache = if wanted { Cache::open(compiler.is_from_a_file())? } else { None };
+    let key = |survey: &Survey| {
+        let mut key = survey.key.clone();
+        key.bytes(compiler.identity.to_le_bytes()).path(&sources.name).bytes(&sources.text);
+        key.list(&rendered.flags).list(&program.options.expressions);
+        key.list(sources.user_folders.iter().map(|folder| folder.as_os_str().as_encoded_bytes()));
+        key.list(sources.headers.iter().flat_map(|(name, text)| [*name, text]));
+        key.list(sources.standard_headers().flat_map(|(name, text)| [name, text]));
+        key.finish()
+    };
+    let Some(cache) = cache else { return afresh(program, compiler, target, &rendered, &sources, &survey) };
+    let before = key(&survey);
+    if let Some(code) = cache.get(before) {
+        tracing::debug!("{} for {} came from the cache", program.name.display(), target.arch);
+        return Ok(code);
+    }
+    let code = afresh(program, compiler, target, &rendered, &sources, &survey)?;
+    // If a header was saved meanwhile, there is no telling which version NVRTC read.
+    if key(&sources.survey()) == before {
+        cache.put(before, &code);
+    }
+    Ok(code)
+}
+
+fn sources<'a>(
+    program: &'a Program,
+    rendered: &Rendered<'a>,
+    compiler: &'a Compiler,
+) -> Result<Sources<'a>, String> {
+    check_line("name", &program.name.to_string_lossy())?;
+    let header = |(name, text): &'a (String, String)| match text::clean(text) {
+        Ok(text) => Ok((name.as_str(), text)),
+        Err(why) => Err(format!("the header {name} is no text: {why}")),
+    };
+    Ok(Sources {
+        name: program.name.clone(),
+        text: text::clean(&program.source)?,
+        headers: program.options.headers.iter().map(header).collect::<Result<_, _>>()?,
+        pre_included: rendered.pre_included.clone(),
+        user_folders: rendered.folders.clone(),
+        toolkit_folders: &compiler.include_folders,
+    })
+}
+
+fn afresh(
+    program: &Program,
+    compiler: &Compiler,
+    target: Target,
+    rendered: &Rendered<'_>,
+    sources: &Sources<'_>,
+    survey: &Survey,
+) -> Result<ObjectCode> {
+    let mut sources = sources.clone();
+    let staging = survey.needs_staging().then(|| Staging::new(&mut sources, survey)).transpose();
+    let staging = staging.map_err(|error| {
+        let folder = std::env::temp_dir();
+        program.refusal(ErrorKind::Io, format!("its headers need copies in {}: {error}", folder.display()))
+    })?;
+
+    let mut headers: Vec<(&str, &str)> =
+        sources.headers.iter().map(|(name, text)| (*name, &**text)).collect();
+    if staging.is_none() {
+        for standard in sources.standard_headers() {
+            headers.push(standard);
+        }
+    }
+    let folders = sources.user_folders.iter().chain(sources.toolkit_folders);
+    let folders = folders.map(|folder| [b"--include-path=", folder.as_os_str().as_encoded_bytes()].concat());
+    let flags = rendered.flags.iter().map(|flag| flag.as_bytes().to_vec()).chain(folders);
+    compiler.compile(&Job {
+        doing: format!("compile {} for {}", program.name.display(), target.arch),
+        name: c_string(sources.name.as_os_str().as_encoded_bytes())?,
+        source: c_string(sources.text.as_str())?,
+        header_names: headers.iter().map(|(name, _)| c_string(*name)).collect::<Result<_>>()?,
+        header_texts: headers.iter().map(|(_, text)| c_string(*text)).collect::<Result<_>>()?,
+        flags: flags.map(c_string).collect::<Result<_>>()?,
+        expressions: &program.options.expressions,
+        output: target.kind,
+    })
+}

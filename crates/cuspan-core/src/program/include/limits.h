@@ -1,0 +1,31 @@
+// The ranges of the integer types.
+#ifndef CUSPAN_LIMITS_H
+#define CUSPAN_LIMITS_H
+
+#ifndef INT_MAX
+#define CHAR_BIT 8
+#define SCHAR_MAX 127
+#define SCHAR_MIN (-128)
+#define UCHAR_MAX 255
+#define CHAR_MAX ('\377' < 0 ? SCHAR_MAX : UCHAR_MAX)
+#define CHAR_MIN ('\377' < 0 ? SCHAR_MIN : 0)
+#define SHRT_MAX 32767
+#define SHRT_MIN (-SHRT_MAX - 1)
+#define USHRT_MAX 65535
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 4294967295U
+#define LLONG_MAX 9223372036854775807LL
+#define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX 18446744073709551615ULL
+#define LONG_MIN (-LONG_MAX - 1)
+#ifdef __LP64__
+#define LONG_MAX 9223372036854775807L
+#define ULONG_MAX 18446744073709551615UL
+#else
+#define LONG_MAX 2147483647L
+#define ULONG_MAX 4294967295UL
+#endif
+#endif
+
+#endif

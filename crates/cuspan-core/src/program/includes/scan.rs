@@ -1,0 +1,111 @@
+//! Finding what a text may include, without running the preprocessor.
+//!
+//! Conditions and comments are not followed, so the answer can hold too much, and never too little.
+
+/// A file that a text names.
+#[derive(Debug, PartialEq)]
+pub(super) struct Include<'a> {
+    pub(super) name: &'a str,
+    /// Whether the includer's own folder is searched.
+    pub(super) quoted: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Scan<'a> {
+    pub(super) includes: Vec<Include<'a>>,
+    /// Whether a macro gives the name of some file, which only the preprocessor can know.
+    pub(super) computed: bool,
+}
+
+pub(super) fn scan(text: &str) -> Scan<'_> {
+    let mut found = Scan::default();
+    let mut rest = text;
+    while let Some(at) = rest.find('#') {
+        rest = skip_blanks(&rest[at + 1..]);
+        if let Some(operand) = rest.strip_prefix("include") {
+            found.note(operand);
+        } else if rest.starts_with("if") || rest.starts_with("elif") || rest.starts_with("define") {
+            for test in logical_line(rest).split("__has_include").skip(1) {
+                let test = skip_blanks(test.strip_prefix("_next").unwrap_or(test));
+                if let Some(operand) = test.strip_prefix('(') {
+                    found.note(operand);
+                }
+            }
+        }
+    }
+    found
+}
+
+impl<'a> Scan<'a> {
+    fn note(&mut self, operand: &'a str) {
+        let operand = skip_blanks(operand.strip_prefix("_next").unwrap_or(operand));
+        let quoted = operand.starts_with('"');
+        let inside = operand.strip_prefix(['"', '<']).and_then(|rest| rest.lines().next());
+        match inside.and_then(|inside| inside.split_once(if quoted { '"' } else { '>' })) {
+            Some((name, _)) => self.includes.push(Include { name, quoted }),
+            None => self.computed = true,
+        }
+    }
+}
+
+/// Skips what may stand between two tokens of a directive.
+fn skip_blanks(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches([' ', '\t', '\u{b}', '\u{c}']);
+        let after_comment = || Some(text.strip_prefix("/*")?.split_once("*/")?.1);
+        match text.strip_prefix("\\\n").or_else(|| text.strip_prefix("\\\r\n")).or_else(after_comment) {
+            Some(rest) => text = rest,
+            None => return text,
+        }
+    }
+}
+
+/// The first line, with the lines that a backslash joins to it.
+fn logical_line(text: &str) -> &str {
+    let mut end: usize = 0;
+    for line in text.split_inclusive('\n') {
+        end += line.len();
+        if !line.trim_ascii_end().ends_with('\\') {
+            break;
+        }
+    }
+    &text[..end]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Vec<(&str, bool)> {
+        let found = scan(text);
+        assert!(!found.computed, "{text}");
+        found.includes.iter().map(|include| (include.name, include.quoted)).collect()
+    }
+
+    #[test]
+    fn includes_are_found_however_they_are_spaced() {
+        for text in [
+            "#include<a b.h>",
+            "int x;\n  #\tinclude <a b.h> // why\n",
+            "/* */ # /* # */ include /* \n */ <a b.h>",
+            "#\\\ninclude \\\n<a b.h>",
+            "#include_next <a b.h>",
+        ] {
+            assert_eq!(names(text), [("a b.h", false)], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_only_asked_about_counts() {
+        let text =
+            "#if defined(__has_include) && __has_include(\"a.h\") || \\\n __has_include (<b.h>)\n#endif";
+        assert_eq!(names(text), [("a.h", true), ("b.h", false)]);
+    }
+
+    #[test]
+    fn a_name_that_a_macro_gives_is_reported() {
+        assert!(scan("#include CONFIG").computed);
+        assert!(scan("#define HAS(x) __has_include(x)").computed);
+        assert_eq!(scan("// we include nothing\n#pragma once\n#"), Scan::default());
+    }
+}

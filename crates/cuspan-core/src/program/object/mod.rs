@@ -1,0 +1,196 @@
+//! Compiled device code, as bytes.
+
+mod format;
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use super::text;
+use crate::error::{Error, Result};
+
+/// The forms of [`ObjectCode`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ObjectKind {
+    /// Machine code for one architecture.
+    Cubin,
+    /// Assembly text, which the driver translates for its architecture or any newer one.
+    Ptx,
+    /// Cubins and PTX for several architectures, of which the driver picks one.
+    Fatbin,
+    /// The input of link-time optimisation. Only a [`Linker`](crate::Linker) takes it.
+    LtoIr,
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cubin => "cubin",
+            Self::Ptx => "PTX",
+            Self::Fatbin => "fatbin",
+            Self::LtoIr => "LTO IR",
+        })
+    }
+}
+
+/// Compiled device code that belongs to no GPU yet, for [`Module::load`](crate::Module::load) or a
+/// [`Linker`](crate::Linker). Clones share the bytes.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// use cuspan_core::{Arch, ObjectCode, ObjectKind, Program};
+///
+/// let code = Program::new("__global__ void idle() {}").arch(Arch::new(9, 0)).compile()?;
+/// let bytes = code.as_bytes();
+/// assert_eq!(ObjectCode::from_bytes(bytes)?.kind(), ObjectKind::Cubin);
+/// assert!(ObjectCode::from_bytes(&bytes[..bytes.len() / 2]).is_err());
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ObjectCode(Arc<Parts>);
+
+struct Parts {
+    kind: ObjectKind,
+    /// The image and at least one zero. The words align it for the headers that the driver reads in place.
+    words: Box<[u128]>,
+    length: usize,
+    log: String,
+    /// Name expressions, each with its symbol.
+    names: Vec<(String, String)>,
+}
+
+impl ObjectCode {
+    /// Takes a copy of a cubin, a fatbin, LTO IR or PTX, telling which by the content.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Self::parse(bytes.as_ref())
+            .map_err(|why| Error::invalid(format!("cannot use the bytes as object code: {why}")))
+    }
+
+    /// Reads a file of the kinds that [`from_bytes`](Self::from_bytes) takes.
+    ///
+    /// # Errors
+    /// Those of `from_bytes`, and [`ErrorKind::Io`](crate::ErrorKind::Io).
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&super::read(path)?)
+            .map_err(|why| Error::invalid(format!("cannot use {} as object code: {why}", path.display())))
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if let Some(kind) = format::check_binary(bytes)? {
+            return Ok(Self::made(kind, bytes, String::new(), Vec::new()));
+        }
+        if bytes.is_empty() {
+            return Err("it is empty".into());
+        }
+        // PTX that was saved from C often keeps its closing zero. In UTF-16, that byte is half a character.
+        let ptx = text::decode(bytes)
+            .or_else(|why| text::decode(without_closing_zeros(bytes)).map_err(|_| why))
+            .map_err(|why| format!("it is no cubin, fatbin or LTO IR, and as PTX {why}"))?;
+        format::check_ptx(&ptx)?;
+        Ok(Self::made(ObjectKind::Ptx, ptx.as_bytes(), String::new(), Vec::new()))
+    }
+
+    /// The output of one of NVIDIA's tools, which needs no check.
+    pub(super) fn made(kind: ObjectKind, bytes: &[u8], log: String, names: Vec<(String, String)>) -> Self {
+        let bytes = if kind == ObjectKind::Ptx { without_closing_zeros(bytes) } else { bytes };
+        let mut words = vec![0u128; bytes.len() / size_of::<u128>() + 1].into_boxed_slice();
+        bytemuck::cast_slice_mut::<u128, u8>(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Self(Arc::new(Parts { kind, words, length: bytes.len(), log, names }))
+    }
+
+    /// The bytes, as they would be in a file. PTX is UTF-8, with no closing zero.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.padded()[..self.0.length]
+    }
+
+    /// Which form the code has.
+    pub fn kind(&self) -> ObjectKind {
+        self.0.kind
+    }
+
+    /// The warnings of the compiler or linker that made it. Empty for code from bytes or a file.
+    pub fn log(&self) -> &str {
+        &self.0.log
+    }
+
+    /// The symbol for an expression that was given to
+    /// [`Program::name_expression`](crate::Program::name_expression). The bytes do not hold these.
+    pub fn lowered_name(&self, expression: &str) -> Option<&str> {
+        self.0.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
+    }
+
+    /// Every name expression, with its symbol.
+    pub(super) fn names(&self) -> &[(String, String)] {
+        &self.0.names
+    }
+
+    /// The functions that no other input of a link may define. Only a cubin's are known.
+    pub(super) fn exported_functions(&self) -> Vec<&[u8]> {
+        let cubin = (self.0.kind == ObjectKind::Cubin).then(|| self.as_bytes());
+        cubin.and_then(|cubin| format::exported_functions(cubin).ok()).unwrap_or_default()
+    }
+
+    /// The image for the driver: aligned, followed by a zero, and valid while `self` lives.
+    ///
+    /// Nothing has checked the sizes inside LTO IR, so for that it is empty, which the driver refuses.
+    pub(crate) fn image(&self) -> *const c_void {
+        if self.0.kind == ObjectKind::LtoIr {
+            ptr::from_ref(&0u128).cast()
+        } else {
+            self.padded().as_ptr().cast()
+        }
+    }
+
+    /// The bytes, and the zeros that follow them.
+    pub(super) fn padded(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0.words)
+    }
+}
+
+impl fmt::Debug for ObjectCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ObjectCode({}, {} bytes)", self.0.kind, self.0.length)
+    }
+}
+
+fn without_closing_zeros(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PTX: &str = ".version 8.0\n.target sm_50\n";
+
+    #[test]
+    fn the_image_is_aligned_and_ends_in_a_zero_at_every_length() {
+        for padding in 0..33 {
+            let ptx = format!("{PTX}{}", " ".repeat(padding));
+            let code = ObjectCode::from_bytes(&ptx).unwrap();
+            assert_eq!(code.image().addr() % 8, 0);
+            // SAFETY: `code` is alive, and its image ends in a zero.
+            assert_eq!(unsafe { std::ffi::CStr::from_ptr(code.image().cast()) }.to_bytes(), ptx.as_bytes());
+        }
+    }
+
+    #[test]
+    fn ptx_is_the_same_however_it_was_saved() {
+        let windows = format!("\u{feff}{}", PTX.replace('\n', "\r\n"));
+        let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [format!("{PTX}\0").into_bytes(), windows.into_bytes(), utf16] {
+            assert_eq!(ObjectCode::from_bytes(bytes).unwrap().as_bytes(), PTX.as_bytes());
+        }
+    }
+
+    #[test]
+    fn ptx_with_a_zero_inside_is_refused_since_the_driver_would_stop_there() {
+        assert!(ObjectCode::from_bytes(format!("{PTX}\0.entry k() {{}}")).is_err());
+    }
+}

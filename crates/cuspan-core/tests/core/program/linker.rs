@@ -1,0 +1,102 @@
+//! Linking with the real nvJitLink.
+
+use cuspan_core::{Arch, ErrorKind, Linker, ObjectCode, ObjectKind, Result};
+
+use super::fixture::{ARCH, assert_fails, program};
+use crate::harness::{Outcome, host};
+
+tests! {
+    every_kind_of_input_links_and_keeps_its_name_expressions: host().nvrtc(),
+    link_time_optimisation_inlines_across_programs: host().nvrtc(),
+    a_missing_or_repeated_definition_is_an_error_that_names_it: host().nvrtc(),
+    inline_functions_and_templates_may_be_in_every_input: host().nvrtc(),
+    what_the_linker_cannot_take_is_an_error: host().nvrtc(),
+    a_missing_nvjitlink_is_an_error_that_says_how_to_get_it: host().env("CUSPAN_LIBNVJITLINK", "/nonexistent/l"),
+}
+
+pub const LIBRARY: &str = "extern \"C\" __device__ int twice(int x) { return 2 * x; }";
+pub const CALLER: &str = r#"
+    extern "C" __device__ int twice(int);
+    template <int N> __global__ void run(int* x) { *x = twice(*x) + N; }"#;
+
+fn parts(library: ObjectKind, caller: ObjectKind) -> Result<[ObjectCode; 2]> {
+    let caller = program(CALLER).name_expression("run<1>").output(caller);
+    Ok([program(LIBRARY).output(library).relocatable(true).compile()?, caller.relocatable(true).compile()?])
+}
+
+fn link(inputs: &[ObjectCode]) -> Result<ObjectCode> {
+    inputs.iter().fold(Linker::new().arch(ARCH), Linker::input).link()
+}
+
+fn has_symbol(code: &ObjectCode, symbol: &str) -> bool {
+    code.as_bytes().split(|byte| *byte == 0).any(|name| name == symbol.as_bytes())
+}
+
+fn every_kind_of_input_links_and_keeps_its_name_expressions() -> Outcome {
+    use ObjectKind::{Cubin, LtoIr, Ptx};
+    for (library, caller) in [(Cubin, Cubin), (Ptx, Cubin), (Ptx, Ptx), (LtoIr, LtoIr), (Cubin, LtoIr)] {
+        let linked = link(&parts(library, caller)?)?;
+        assert_eq!(ObjectCode::from_bytes(linked.as_bytes())?.kind(), Cubin);
+        assert!(has_symbol(&linked, linked.lowered_name("run<1>").ok_or("the name is lost")?));
+    }
+    Ok(())
+}
+
+fn link_time_optimisation_inlines_across_programs() -> Outcome {
+    assert!(has_symbol(&link(&parts(ObjectKind::Cubin, ObjectKind::Cubin)?)?, "twice"));
+    assert!(!has_symbol(&link(&parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?)?, "twice"));
+    Ok(())
+}
+
+fn a_missing_or_repeated_definition_is_an_error_that_names_it() -> Outcome {
+    for kind in [ObjectKind::Cubin, ObjectKind::LtoIr] {
+        let [library, caller] = parts(kind, kind)?;
+        for inputs in [vec![caller.clone()], vec![library.clone(), library, caller]] {
+            let error = assert_fails(link(&inputs), ErrorKind::Compile, &["cannot link for sm_80"]);
+            assert!(error.log().is_some_and(|log| log.contains("twice")), "{error}");
+        }
+    }
+    Ok(())
+}
+
+fn inline_functions_and_templates_may_be_in_every_input() -> Outcome {
+    let source = r#"
+        inline __device__ __noinline__ double ratio(double a, double b) { return sin(a) / b; }
+        static __device__ __noinline__ long rest(long a, long b) { return a % b; }
+        template <class T> __global__ void shared(T* x) { *x = ratio(x[0], x[1]); }
+        extern "C" __global__ void NAME(long* x) { *x = rest(x[0], x[1]); }"#;
+    let part =
+        |name| program(source).define("NAME", name).name_expression("shared<double>").relocatable(true);
+    let linked = link(&[part("first").compile()?, part("second").compile()?])?;
+    assert!(has_symbol(&linked, "first") && has_symbol(&linked, "second"));
+    Ok(())
+}
+
+fn what_the_linker_cannot_take_is_an_error() -> Outcome {
+    let [library, caller] = parts(ObjectKind::Cubin, ObjectKind::Cubin)?;
+    let both = Linker::new().input(&library).input(&caller);
+    assert_fails(link(&[]), ErrorKind::InvalidInput, &["no input"]);
+    assert_fails(both.link(), ErrorKind::InvalidInput, &["no architecture"]);
+    assert_fails(both.clone().arch(ARCH).flag("-O\0").link(), ErrorKind::InvalidInput, &["NUL"]);
+    assert_fails(
+        both.clone().arch(ARCH).flag("-no-such-flag").link(),
+        ErrorKind::Compile,
+        &["-no-such-flag"],
+    );
+    assert_fails(both.arch(Arch::new(9, 0)).link(), ErrorKind::Compile, &["sm_90", "input 1"]);
+
+    let [library, caller] = parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?;
+    let cut = ObjectCode::from_bytes(&library.as_bytes()[..library.as_bytes().len() / 2])?;
+    assert_fails(link(&[cut, caller]), ErrorKind::Compile, &["cannot link"]);
+    Ok(())
+}
+
+fn a_missing_nvjitlink_is_an_error_that_says_how_to_get_it() -> Outcome {
+    let empty = ObjectCode::from_bytes(".version 8.0\n.target sm_80\n")?;
+    assert_fails(
+        link(&[empty]),
+        ErrorKind::MissingLibrary,
+        &["pip install nvidia-nvjitlink", "/nonexistent/l"],
+    );
+    Ok(())
+}

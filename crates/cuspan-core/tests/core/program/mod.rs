@@ -1,0 +1,10 @@
+//! Compiling, linking and object code.
+
+mod cache;
+mod files;
+mod fixture;
+mod includes;
+mod linker;
+mod object;
+mod options;
+mod running;
