@@ -19,7 +19,7 @@ tests! {
     each_gpu_gets_code_for_its_own_architecture: sim("nvlink:2,arch=80+90"),
     a_gpu_newer_than_nvrtc_runs_ptx_for_the_highest_known_target: sim("nvlink:1,driver=12.0,arch=100"),
     a_gpu_older_than_nvrtc_13_supports_is_sent_to_nvrtc_12: sim("nvlink:1,driver=13.0,arch=70"),
-    an_nvrtc_too_new_for_the_driver_names_the_cure: host().nvrtc(),
+    only_an_nvrtc_of_a_newer_major_version_than_the_driver_is_refused: host().nvrtc().faults(),
     linked_programs_run_with_and_without_optimisation: gpu(),
     a_fatbin_from_nvcc_runs_and_is_refused_when_cut: gpu().tool("nvcc"),
 }
@@ -116,15 +116,18 @@ fn a_gpu_older_than_nvrtc_13_supports_is_sent_to_nvrtc_12() -> Outcome {
     Ok(())
 }
 
-fn an_nvrtc_too_new_for_the_driver_names_the_cure() -> Outcome {
-    cuspan_sim::set_machine("nvlink:1,driver=12.0".parse()?)?;
+fn only_an_nvrtc_of_a_newer_major_version_than_the_driver_is_refused() -> Outcome {
+    cuspan_sim::set_machine("nvlink:1,driver=12.0".parse()?);
     // SAFETY: the simulator's functions are the driver's, and static.
     unsafe { Driver::install(cuspan_sim::resolve)? };
+    let built = storing("1").build(Device::new(0)?);
     if ptx(&store_after("#define VALUE __CUDACC_VER_MAJOR__"))?.contains(", 12;") {
-        return Err(skip("needs NVRTC 13"));
+        // It gets as far as the driver, and a simulated one loads no real cubin.
+        assert_fails(built, ErrorKind::Compile, &["cannot load a module"]);
+    } else {
+        let parts = ["too new for the driver", "CUDA 12.0", "pip install nvidia-cuda-nvrtc-cu12"];
+        assert_fails(built, ErrorKind::Unsupported, &parts);
     }
-    let parts = ["too new for the driver", "CUDA 12.0", "pip install nvidia-cuda-nvrtc-cu12"];
-    assert_fails(storing("1").build(Device::new(0)?), ErrorKind::Unsupported, &parts);
     Ok(())
 }
 
