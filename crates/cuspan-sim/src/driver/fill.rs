@@ -29,8 +29,8 @@ fn fill(sim: &mut Sim, what: &'static str, mut grid: Grid, value: &[u8], stream:
     }
     grid.extent[0] = grid.extent[0].checked_mul(value.len()).ok_or(code::INVALID_VALUE)?;
     let rows_fit =
-        grid.extent[1] == 1 || (grid.pitch[0] >= grid.extent[0] && grid.pitch[0] % value.len() == 0);
-    require(rows_fit && grid.address % value.len() == 0, code::INVALID_VALUE)?;
+        grid.extent[1] == 1 || (grid.pitch[0] >= grid.extent[0] && grid.pitch[0].is_multiple_of(value.len()));
+    require(rows_fit && grid.address.is_multiple_of(value.len()), code::INVALID_VALUE)?;
     let (_, context) = sim.target(what, grid, stream)?;
     let pattern = std::array::from_fn(|index| value[index % value.len()]);
     sim.submit(stream, what, Work::Fill(Rc::new(Fill { context, grid, pattern })))
@@ -66,7 +66,7 @@ memsets! {
 
 pub(crate) fn write_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {
     let (what, grid) = ("cuStreamWriteValue32", Grid::line(address, 4));
-    require(address % 4 == 0 && flags <= 1, code::INVALID_VALUE)?;
+    require(address.is_multiple_of(4) && flags <= 1, code::INVALID_VALUE)?;
     let (memory, context) = sim.target(what, grid, stream)?;
     sim.submit(stream, what, Work::Signal(Rc::new(Fill { context, grid, pattern: value.to_ne_bytes() })))?;
     if !sim.is_captured(stream)? {
@@ -81,7 +81,7 @@ pub(crate) fn wait_value(sim: &mut Sim, stream: Handle, address: usize, value: u
     if flags > Test::CU_STREAM_WAIT_VALUE_NOR.0 {
         return Err(refuse(format!("{what} with flags {flags:#x}")));
     }
-    require(address % 4 == 0, code::INVALID_VALUE)?;
+    require(address.is_multiple_of(4), code::INVALID_VALUE)?;
     let (memory, _) = sim.target(what, Grid::line(address, 4), stream)?;
     let gate = Gate { address, value, test: Test(flags) };
     if sim.is_captured(stream)? {

@@ -87,7 +87,10 @@ pub(crate) unsafe fn attribute(
 ) -> Answer {
     let advice = sim.with_pages(address, len, common)?;
     let is_list = which == Attribute::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY;
-    require(!out.is_null() && (room == 4 || is_list && room > 0 && room % 4 == 0), code::INVALID_VALUE)?;
+    require(
+        !out.is_null() && (room == 4 || is_list && room > 0 && room.is_multiple_of(4)),
+        code::INVALID_VALUE,
+    )?;
     let values: Vec<i32> = match which {
         Attribute::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => vec![advice.read_mostly.into()],
         Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION => advice.preferred.into_iter().collect(),

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::threads::{self, Run};
+use super::run::Run;
+use super::threads;
 use super::watch::Watch;
 use super::{Kernel, Module};
 use crate::code::Answer;

@@ -4,9 +4,10 @@ mod footprint;
 mod launch;
 mod library;
 mod module;
+mod run;
 mod threads;
 mod watch;
 
 pub(crate) use launch::{Launch, Shape};
 pub(crate) use module::{Kernel, Module};
-pub(crate) use threads::Stacks;
+pub(crate) use run::Stacks;

@@ -6,7 +6,15 @@ mod harness;
 #[macro_use]
 mod cuda;
 
+mod calls;
+mod facts;
+mod findings;
+mod graphs;
 mod kernels;
+mod machines;
+mod memory;
+mod scale;
+mod scheduling;
 
 fn main() {
     harness::main();

@@ -3,7 +3,9 @@
 use std::error::Error;
 use std::ffi::c_void;
 use std::fmt;
+use std::sync::atomic::AtomicU32;
 
+use cuspan_sim::{Finding, FindingKind};
 pub use cuspan_sys::driver::*;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -40,12 +42,14 @@ macro_rules! answers {
     };
 }
 
+mod gate;
 mod program;
 
-pub use program::{Compiled, Module, compile};
+pub use gate::{Blocker, Flag};
+pub use program::{Module, compile};
 
 #[derive(Debug)]
-pub struct Failure(&'static str, pub CUresult);
+pub struct Failure(pub &'static str, pub CUresult);
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -137,4 +141,60 @@ impl Drop for Memory {
 /// A kernel argument.
 pub fn arg<T>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
+}
+
+/// Kernels that touch chosen words of memory.
+pub fn words() -> Result<Module> {
+    Module::build(include_str!("words.cu"))
+}
+
+/// Pinned host memory that stays allocated.
+pub fn pinned(words: usize) -> Result<&'static [AtomicU32]> {
+    let first: *mut c_void = get!(cuMemHostAlloc_v2020(4 * words, 1))?;
+    // SAFETY: the memory is that long and aligned, and is never freed.
+    Ok(unsafe { std::slice::from_raw_parts(first.cast(), words) })
+}
+
+pub fn on_device(gpu: i32) -> CUmemLocation {
+    let mut location =
+        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+    location.__bindgen_anon_1.id = gpu;
+    location
+}
+
+pub fn pool_properties(gpu: i32) -> CUmemPoolProps {
+    let pinned = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+    CUmemPoolProps { allocType: pinned, location: on_device(gpu), ..Default::default() }
+}
+
+pub fn grant(pool: CUmemoryPool, accessor: i32) -> Result {
+    let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    Ok(call!(cuMemPoolSetAccess_v11020(pool, &CUmemAccessDesc { location: on_device(accessor), flags }, 1))?)
+}
+
+pub fn begin_capture(stream: CUstream) -> Result {
+    Ok(call!(cuStreamBeginCapture_v10010(stream, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED))?)
+}
+
+pub fn end_capture(stream: CUstream) -> std::result::Result<CUgraph, Failure> {
+    let mut graph = std::ptr::null_mut();
+    call!(cuStreamEndCapture_v10000(stream, &mut graph)).map(|()| graph)
+}
+
+/// Asserts that the simulator has found exactly one thing, of this kind and with these words in it.
+#[track_caller]
+pub fn found(kind: FindingKind, words: &[&str]) {
+    let findings = cuspan_sim::take_findings();
+    let fits = |finding: &Finding| {
+        finding.kind() == kind && words.iter().all(|word| finding.to_string().contains(word))
+    };
+    assert!(
+        findings.len() == 1 && fits(&findings[0]),
+        "wanted {kind:?} with {words:?}, but got {findings:#?}"
+    );
+}
+
+/// How findings name a stream.
+pub fn named(stream: CUstream) -> String {
+    format!("stream {stream:p}")
 }

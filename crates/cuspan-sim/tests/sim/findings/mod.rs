@@ -1,0 +1,6 @@
+//! Each kind of finding, committed through the raw driver, and the correct programs nearest to it.
+
+mod faults;
+mod leaks;
+mod lifetimes;
+mod races;
