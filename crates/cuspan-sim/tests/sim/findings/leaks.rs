@@ -109,11 +109,11 @@ fn work_that_is_pending_at_exit_is_checked_unless_it_is_gated() -> Outcome {
 fn a_forked_child_gets_an_error_and_reports_no_leak() -> Outcome {
     let program = || {
         let _memory = Memory::new(8)?;
-        let mut status = 0;
-        // SAFETY: this is the only thread, and the child only calls the driver and exits.
+        let (mut status, child_code) = (0, || code!(cuCtxSynchronize_v2000()).0 as i32);
+        // SAFETY: the child only calls the driver and exits.
         unsafe {
             match libc::fork() {
-                0 => libc::exit(code!(cuCtxSynchronize_v2000()).0 as i32),
+                0 => libc::exit(child_code()),
                 child => libc::waitpid(child, &mut status, 0),
             };
         }
