@@ -48,8 +48,10 @@ impl Machine {
 
     /// Sets what any program needs here, but leaves the choice of driver to it.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
-        if env::var_os("CUSPAN_CACHE_DIR").is_none() {
-            command.env("CUSPAN_CACHE_DIR", shell::target_dir().join("kernel-cache"));
+        for (variable, folder) in [("CUSPAN_CACHE_DIR", "kernel-cache"), ("CUSPAN_SIM_CACHE", "sim-cache")] {
+            if env::var_os(variable).is_none() {
+                command.env(variable, shell::target_dir().join(folder));
+            }
         }
         if let Self::Gpu(folders) = self
             && !folders.is_empty()
