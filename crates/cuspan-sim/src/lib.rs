@@ -38,7 +38,7 @@
 //! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
 //! | `CUSPAN_SIM_CACHE` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
 //!
-//! It runs on Linux, on x86-64 and aarch64. Elsewhere the crate is empty.
+//! It runs on Linux, on x86-64 and (untested) aarch64. Elsewhere the crate is empty.
 
 #![cfg(target_os = "linux")]
 

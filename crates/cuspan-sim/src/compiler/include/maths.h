@@ -3,7 +3,9 @@
 #define __CUSPAN_OVERLOADS_1(name)                        \
     inline float name(float x) { return name##f(x); }     \
     template <class T> inline double name(T x) { return name((double)x); }
-#define __CUSPAN_LIBM_1(name) extern "C" double name(double); extern "C" float name##f(float); __CUSPAN_OVERLOADS_1(name)
+#define __CUSPAN_LIBM_1(name)                             \
+    extern "C" double name(double);                       \
+    extern "C" float name##f(float); __CUSPAN_OVERLOADS_1(name)
 #define __CUSPAN_LIBM_2(name)                                                       \
     extern "C" double name(double, double);                                         \
     extern "C" float name##f(float, float);                                         \

@@ -124,7 +124,8 @@ template <class... Parameters> struct __cuspan_caller {
     static constexpr size_t layouts[][2] = {{sizeof(Parameters), alignof(Parameters)}..., {}};
 };
 
-template <class... Parameters> __CUSPAN_UNCHECKED void __cuspan_describe(__cuspan_kernel* out, void (*function)(Parameters...)) {
+template <class... Parameters>
+__CUSPAN_UNCHECKED void __cuspan_describe(__cuspan_kernel* out, void (*function)(Parameters...)) {
     using caller = __cuspan_caller<Parameters...>;
     out->function = (void (*)())function;
     out->call = &caller::template call<__integer_pack(sizeof...(Parameters))...>;

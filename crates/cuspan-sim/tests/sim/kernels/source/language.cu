@@ -38,4 +38,6 @@ extern "C" __global__ void nested(int* out) { *out = 3; }
 __global__ void overloaded(int* out) { *out = 1; }
 __global__ void overloaded(int* out, int value) { *out = value; }
 
-extern "C" __global__ void greet(long long big) { printf("thread %d has %.2f, %lld and %s\n", threadIdx.x, 1.5f, big, "text"); }
+extern "C" __global__ void greet(long long big) {
+    printf("thread %d has %.2f, %lld and %s\n", threadIdx.x, 1.5f, big, "text");
+}
