@@ -1,0 +1,188 @@
+//! What a batch is made of, and the checks on it. No driver is involved.
+
+use std::ops::Range;
+
+use cuspan_core::Result;
+
+use crate::invalid;
+
+/// One copy of a batch: so many elements, from a place in one of the sources to a place in one of the targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Piece {
+    pub(super) to: usize,
+    pub(super) from: usize,
+    pub(super) len: usize,
+    pub(super) target: usize,
+    source: usize,
+    from_target: bool,
+}
+
+impl Piece {
+    /// `len` elements from index `from` of the first source to index `to` of the first target.
+    #[inline]
+    pub const fn new(to: usize, from: usize, len: usize) -> Self {
+        Self { to, from, len, target: 0, source: 0, from_target: false }
+    }
+
+    /// Writes to this one of the targets.
+    #[inline]
+    pub const fn target(self, index: usize) -> Self {
+        Self { target: index, ..self }
+    }
+
+    /// Reads from this one of the sources.
+    #[inline]
+    pub const fn source(self, index: usize) -> Self {
+        Self { source: index, from_target: false, ..self }
+    }
+
+    /// Reads from this one of the *targets*, to move data within a buffer. No piece may write what this one reads.
+    #[inline]
+    pub const fn source_in_target(self, index: usize) -> Self {
+        Self { source: index, from_target: true, ..self }
+    }
+
+    /// The source's place in the list of all buffers, which starts with so many `targets`.
+    #[inline]
+    pub(super) fn source_among_all(&self, targets: usize) -> usize {
+        if self.from_target { self.source } else { targets + self.source }
+    }
+}
+
+/// Fails if a piece is out of range, or what it writes is written or read by another.
+pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> Result<()> {
+    for (index, piece) in pieces.iter().enumerate() {
+        check_range(index, "target", targets, piece.target, piece.to, piece.len)?;
+        let (side, lens) = if piece.from_target { ("target", targets) } else { ("source", sources) };
+        check_range(index, side, lens, piece.source, piece.from, piece.len)?;
+    }
+    // The targets are laid end to end, so that one search serves for all.
+    let starts: Vec<usize> =
+        targets.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect();
+    let range = |buffer: usize, at: usize, len: usize| starts[buffer] + at..starts[buffer] + at + len;
+    let written = |piece: &Piece| range(piece.target, piece.to, piece.len);
+    let read = |piece: &Piece| piece.from_target.then(|| range(piece.source, piece.from, piece.len));
+    let (writes, reads) = (pieces.iter().map(written), pieces.iter().filter_map(read));
+    let total: usize = targets.iter().sum();
+    let clash = if total / 64 <= 4 * pieces.len() {
+        clash_by_bits(total, writes, reads)
+    } else {
+        clash_by_sorting(writes, reads)
+    };
+    let Some(at) = clash else { return Ok(()) };
+    let buffer = starts.partition_point(|start| *start <= at) - 1;
+    let writers = (0..pieces.len()).filter(|index| written(&pieces[*index]).contains(&at));
+    let readers =
+        (0..pieces.len()).filter(|index| read(&pieces[*index]).is_some_and(|range| range.contains(&at)));
+    let both: Vec<String> = writers
+        .map(|it| format!("piece {it} writes"))
+        .chain(readers.map(|it| format!("piece {it} reads")))
+        .take(2)
+        .collect();
+    Err(invalid(format!(
+        "cannot copy the batch: {} element {} of target {buffer}",
+        both.join(" and "),
+        at - starts[buffer]
+    )))
+}
+
+#[inline]
+fn check_range(index: usize, side: &str, lens: &[usize], buffer: usize, at: usize, len: usize) -> Result<()> {
+    let why = match lens.get(buffer) {
+        Some(room) if at <= *room && len <= room - at => return Ok(()),
+        Some(room) => format!("has {len} elements from index {at} of {side} {buffer}, which has {room}"),
+        None => format!("names {side} {buffer}, and there are {}", lens.len()),
+    };
+    Err(invalid(format!("cannot copy the batch: piece {index} {why}")))
+}
+
+/// An element that is written twice, or written and read. For targets that the pieces cover densely.
+fn clash_by_bits(
+    total: usize,
+    writes: impl Iterator<Item = Range<usize>>,
+    reads: impl Iterator<Item = Range<usize>>,
+) -> Option<usize> {
+    let mut bits: Vec<u64> = vec![0; total.div_ceil(64)];
+    let mut visit = |mut range: Range<usize>, write: bool| {
+        while !range.is_empty() {
+            let (word, shift) = (range.start / 64, range.start % 64);
+            let count = range.len().min(64 - shift);
+            let mask = u64::MAX >> (64 - count) << shift;
+            if bits[word] & mask != 0 {
+                return Some(word * 64 + (bits[word] & mask).trailing_zeros() as usize);
+            }
+            bits[word] |= if write { mask } else { 0 };
+            range.start += count;
+        }
+        None
+    };
+    writes
+        .map(|range| (range, true))
+        .chain(reads.map(|range| (range, false)))
+        .find_map(|(range, write)| visit(range, write))
+}
+
+/// The same, for any targets.
+fn clash_by_sorting(
+    writes: impl Iterator<Item = Range<usize>>,
+    reads: impl Iterator<Item = Range<usize>>,
+) -> Option<usize> {
+    let mut writes: Vec<Range<usize>> = writes.filter(|range| !range.is_empty()).collect();
+    writes.sort_unstable_by_key(|range| range.start);
+    let twice = writes.windows(2).find(|pair| pair[1].start < pair[0].end).map(|pair| pair[1].start);
+    twice.or_else(|| {
+        reads.filter(|read| !read.is_empty()).find_map(|read| {
+            let next = writes.get(writes.partition_point(|write| write.end <= read.start))?;
+            (next.start < read.end).then_some(next.start.max(read.start))
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn complaint(pieces: &[Piece], target_len: usize) -> String {
+        check(pieces, &[3, target_len], &[10]).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_piece_out_of_range_is_named() {
+        assert!(
+            complaint(&[Piece::new(0, 0, 1), Piece::new(2, 0, 2)], 9)
+                .ends_with("piece 1 has 2 elements from index 2 of target 0, which has 3")
+        );
+        assert!(complaint(&[Piece::new(0, usize::MAX, 2)], 9).contains("of source 0"));
+        assert!(complaint(&[Piece::new(0, 0, 1).source(1)], 9).ends_with("names source 1, and there are 1"));
+    }
+
+    #[test]
+    fn overlapping_pieces_are_named_in_dense_and_in_sparse_targets() {
+        for len in [100, 1 << 40] {
+            let twice =
+                [Piece::new(60, 0, 10).target(1), Piece::new(0, 0, 3), Piece::new(69, 0, 2).target(1)];
+            assert!(
+                complaint(&twice, len).ends_with("piece 0 writes and piece 2 writes element 69 of target 1")
+            );
+            let read = [twice[0], Piece::new(0, 58, 3).source_in_target(1)];
+            assert!(
+                complaint(&read, len).ends_with("piece 0 writes and piece 1 reads element 60 of target 1")
+            );
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn both_searches_agree_with_counting(spans in prop::collection::vec((0..400usize, 0..90usize, any::<bool>()), 0..6)) {
+            let of = |write: bool| spans.iter().filter(move |span| span.2 == write).map(|(at, len, _)| *at..at + len);
+            let count = |write: bool, at: usize| of(write).filter(|range| range.contains(&at)).count();
+            let clashes = |at: usize| count(true, at) > 1 || (count(true, at) == 1 && count(false, at) > 0);
+            for found in [clash_by_bits(490, of(true), of(false)), clash_by_sorting(of(true), of(false))] {
+                prop_assert!(found.map_or_else(|| !(0..490).any(clashes), clashes));
+            }
+        }
+    }
+}

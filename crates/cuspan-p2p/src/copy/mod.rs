@@ -1,0 +1,85 @@
+//! The one copy between any two buffers.
+
+pub(crate) mod direct;
+mod fan;
+pub(crate) mod sides;
+pub(crate) mod staged;
+pub(crate) mod strided;
+
+use cuspan_core::{
+    AsView, AsViewMut, DeviceMemory, Element, ErrorKind, Result, Stream, View, ViewMut, interop,
+};
+
+pub use fan::{broadcast, gather, scatter};
+pub use strided::{Strided, copy_strided};
+
+use crate::invalid;
+use crate::link::Route;
+
+/// Queues a copy between buffers or views on any two GPUs, or on one.
+///
+/// It comes after the work on any stream that conflicts with either side, and `stream` may be of either GPU or of a
+/// third. The route is direct where the link is good, and else staged through pinned host memory; both are
+/// asynchronous, and both can be captured.
+///
+/// # Errors
+/// If the lengths differ.
+pub fn copy_peer_async<T: Element>(
+    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+    source: &impl AsView<Element = T, Kind = DeviceMemory>,
+    stream: &Stream,
+) -> Result<()> {
+    copy(target.as_view_mut(), source.as_view(), None, stream)
+}
+
+/// Like [`copy_peer_async`], on a route of your choice.
+///
+/// # Errors
+/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if the direct route is asked for and closed.
+pub fn copy_peer_via<T: Element>(
+    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+    source: &impl AsView<Element = T, Kind = DeviceMemory>,
+    route: Route,
+    stream: &Stream,
+) -> Result<()> {
+    copy(target.as_view_mut(), source.as_view(), Some(route), stream)
+}
+
+/// Like [`copy_peer_async`], on a stream of its own, and returns once the data has arrived.
+pub fn copy_peer<T: Element>(
+    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+    source: &impl AsView<Element = T, Kind = DeviceMemory>,
+) -> Result<()> {
+    if interop::is_capturing() {
+        return Err(interop::error(
+            ErrorKind::Capture,
+            "cannot wait for a copy in a capture: use `copy_peer_async`",
+        ));
+    }
+    let stream = target.as_view().context().create_stream()?;
+    copy_peer_async(target, source, &stream)?;
+    stream.sync()
+}
+
+pub(crate) fn copy<T: Element>(
+    target: ViewMut<'_, T>,
+    source: View<'_, T>,
+    forced: Option<Route>,
+    stream: &Stream,
+) -> Result<()> {
+    if target.len() != source.len() {
+        let (len, from, room, to) = (source.len(), source.device(), target.len(), target.device());
+        return Err(invalid(format!("cannot copy {len} elements on {from} to a target of {room} on {to}")));
+    }
+    if source.is_empty() {
+        return Ok(());
+    }
+    let (mut target, source) = (target.into_cast::<u8>()?, source.cast::<u8>()?);
+    let to = target.context().clone();
+    if sides::try_direct(&to, source.context(), forced, stream, |side| {
+        direct::copy(target.as_view_mut(), source, side)
+    })? {
+        return Ok(());
+    }
+    sides::on_both(&to, source.context(), stream, |up, down| staged::copy(target, source, up, down))
+}

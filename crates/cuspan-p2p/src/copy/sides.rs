@@ -1,0 +1,50 @@
+//! Getting work onto the GPUs that must do it, in the order of the caller's stream.
+
+use cuspan_core::{Context, Result, Stream};
+
+use crate::link::{self, Route};
+
+/// A new stream in `context` that comes after what is on `stream`. A shared one would make unrelated copies wait for
+/// each other, and a stream costs a few microseconds.
+pub(crate) fn fork(stream: &Stream, context: &Context) -> Result<Stream> {
+    let side = context.create_stream()?;
+    side.wait(stream)?;
+    Ok(side)
+}
+
+/// Runs `work` on `stream` if that is of `context` and may be used, and else on a fork that `stream` then waits for.
+fn on(
+    context: &Context,
+    stream: &Stream,
+    may_use: bool,
+    work: impl FnOnce(&Stream) -> Result<()>,
+) -> Result<()> {
+    if may_use && stream.context() == context {
+        return work(stream);
+    }
+    let side = fork(stream, context)?;
+    work(&side).and(stream.wait(&side))
+}
+
+/// Runs `direct` on a stream of the side that will reach for the other's memory: the caller's if that is of either,
+/// and else the source. `false` means that the copy is to be staged.
+pub(crate) fn try_direct(
+    target: &Context,
+    source: &Context,
+    forced: Option<Route>,
+    stream: &Stream,
+    direct: impl FnOnce(&Stream) -> Result<()>,
+) -> Result<bool> {
+    let (accessor, owner) = if stream.context() == target { (target, source) } else { (source, target) };
+    link::try_direct(accessor, owner, forced, || on(accessor, stream, true, direct))
+}
+
+/// Runs `work` with two different streams: one of the target's context, and one of the source's.
+pub(crate) fn on_both(
+    target: &Context,
+    source: &Context,
+    stream: &Stream,
+    work: impl FnOnce(&Stream, &Stream) -> Result<()>,
+) -> Result<()> {
+    on(target, stream, true, |up| on(source, stream, up != stream, |down| work(up, down)))
+}

@@ -1,0 +1,75 @@
+//! The staged route: down to pinned slots on one stream, and up from them on another.
+//!
+//! The slots are ranges of a buffer like any other, so their ordering record is all that the pipeline needs, within a
+//! copy and from one copy to the next.
+
+use std::collections::BTreeMap;
+
+use cuspan_core::{Device, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop};
+use parking_lot::Mutex;
+
+const SLOTS: usize = 8;
+const LARGEST_SLOT: usize = 2 << 20;
+const SMALLEST_SLOT: usize = 256 << 10;
+
+/// The sizes of the blocks that slots are cut from, and how many of each a source GPU keeps. With more copies than
+/// that pending, they take turns.
+const BLOCKS: [(usize, usize); 2] = [(SMALLEST_SLOT, 32), (SLOTS * LARGEST_SLOT, 4)];
+
+static POOLS: Mutex<BTreeMap<(Device, usize), PinnedPool>> = Mutex::new(BTreeMap::new());
+
+/// Room for `bytes`, which is at most the largest block.
+fn slots(source: Device, bytes: usize) -> Result<PinnedBuffer<u8>> {
+    let (size, count) = BLOCKS[usize::from(bytes > BLOCKS[0].0)];
+    let (pool, size) = if interop::is_capturing() {
+        // A graph keeps its slots, so it takes no more than it needs, and none of the shared ones.
+        (source.pinned_pool().clone(), bytes)
+    } else {
+        (
+            POOLS
+                .lock()
+                .entry((source, size))
+                .or_insert_with(|| PinnedPool::new(source, size * count))
+                .clone(),
+            size,
+        )
+    };
+    // SAFETY: each slot is copied to before it is copied from.
+    unsafe { pool.uninit(size) }
+}
+
+/// The views are of one size. `up` is a stream of the target's GPU, and `down` one of the source's.
+pub(crate) fn copy(
+    mut target: ViewMut<'_, u8>,
+    source: View<'_, u8>,
+    up: &Stream,
+    down: &Stream,
+) -> Result<()> {
+    let step = (source.len() / SLOTS).next_power_of_two().clamp(SMALLEST_SLOT, LARGEST_SLOT);
+    let mut slots = slots(source.device(), source.len().min(SLOTS * step))?;
+    for (index, (mut to, from)) in target.chunks_mut(step)?.zip(source.chunks(step)?).enumerate() {
+        let start = index % SLOTS * step;
+        let mut slot = slots.slice_mut(start..start + from.len())?;
+        down.copy(&mut slot, &from)?;
+        up.copy(&mut to, &slot)?;
+    }
+    Ok(())
+}
+
+/// The most bytes of scattered data that are packed at a time.
+pub(crate) const PACKED: usize = 32 << 20;
+
+/// Stages scattered data: `pack` gathers it into `bytes` on the source's GPU, and `unpack` spreads them out on the
+/// target's. Bytes that `pack` leaves out must not be read.
+pub(crate) fn copy_packed(
+    bytes: usize,
+    (up, down): (&Stream, &Stream),
+    pack: impl FnOnce(ViewMut<'_, u8>) -> Result<()>,
+    unpack: impl FnOnce(&cuspan_core::Buffer<u8>) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: only bytes that `pack` has written are read, other than to be copied.
+    let (mut packed, mut arrived) = unsafe { (down.uninit::<u8>(bytes)?, up.uninit::<u8>(bytes)?) };
+    pack(packed.slice_mut(..)?)?;
+    copy(arrived.slice_mut(..)?, packed.slice(..)?, up, down)?;
+    unpack(&arrived)
+}

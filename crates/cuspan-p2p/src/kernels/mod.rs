@@ -1,0 +1,84 @@
+//! Our own kernels, from checked-in PTX, so that they need no NVRTC.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use cuspan_core::{
+    Buffer, ByValue, Kernel, LaunchConfig, Module, ObjectCode, Result, Stream, View, ViewMut, interop,
+};
+
+struct Kernels {
+    copy_box: Kernel,
+    copy_fragments: Kernel,
+}
+
+fn kernels(stream: &Stream) -> Result<Arc<Kernels>> {
+    interop::attachment(stream.context(), |context| {
+        let module = Module::load_in(&ObjectCode::from_bytes(&include_bytes!("copies.ptx")[..])?, context)?;
+        Ok(Kernels { copy_box: module.kernel("copy_box")?, copy_fragments: module.kernel("copy_fragments")? })
+    })
+}
+
+/// One side of a strided copy, in bytes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Side {
+    pub(crate) address: u64,
+    pub(crate) row_pitch: u64,
+    pub(crate) plane_pitch: u64,
+}
+
+/// Copies the bytes `part` of a box of rows that are `width` bytes long, counted as if the rows had no gaps.
+///
+/// # Safety
+/// The caller's scope must have those bytes of both sides on `stream`, whose GPU must be able to reach them.
+pub(crate) unsafe fn copy_box(
+    stream: &Stream,
+    to: Side,
+    from: Side,
+    [width, height]: [usize; 2],
+    part: Range<usize>,
+) -> Result<()> {
+    let bits = |side: Side| side.address | side.row_pitch | side.plane_pitch;
+    let unit: usize =
+        1 << ((bits(to) | bits(from)) as usize | width | part.start | part.end | 16).trailing_zeros();
+    let count = part.len() / unit;
+    let args = (ByValue(to), ByValue(from), width / unit, height, part.start / unit, count, unit as u32);
+    // SAFETY: the caller's promise, and the kernel touches nothing else.
+    unsafe { stream.launch(&kernels(stream)?.copy_box, LaunchConfig::for_len(count), args) }
+}
+
+/// A small piece of a batch, in bytes. `target` and `source` are places in a list of buffers.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Fragment {
+    pub(crate) to: u64,
+    pub(crate) from: u64,
+    pub(crate) target: u32,
+    pub(crate) source: u32,
+    /// Where it lies when the fragments are packed for the staged route.
+    pub(crate) packed: u32,
+    pub(crate) bytes: u32,
+}
+
+/// Copies fragments, with `lanes` threads each: between the buffers at `bases`, or to or from a packed array.
+///
+/// # Safety
+/// The caller's scope must have the fragments' bytes of those buffers on `stream`, whose GPU must be able to reach
+/// them, and a packed array must have room for every fragment.
+pub(crate) unsafe fn copy_fragments(
+    stream: &Stream,
+    fragments: View<'_, Fragment>,
+    lanes: usize,
+    bases: &[u64],
+    pack_to: Option<ViewMut<'_, u8>>,
+    unpack_from: Option<&Buffer<u8>>,
+) -> Result<()> {
+    let bases = stream.upload(bases)?;
+    let args = (fragments, fragments.len(), &bases, pack_to, unpack_from, lanes.ilog2());
+    // SAFETY: the caller's promise, and the kernel touches nothing else.
+    unsafe {
+        stream.launch(&kernels(stream)?.copy_fragments, LaunchConfig::for_len(fragments.len() * lanes), args)
+    }
+}

@@ -1,0 +1,52 @@
+//! One copy for any two GPUs, and the rest of what moves data between them.
+//!
+//! Use this crate beside `cuspan-core` as soon as data goes from one GPU to another. You never have to enable peer
+//! access for a copy, and it is always the same call: it goes direct over a link that has been verified, and through
+//! pinned host memory where there is none.
+//!
+//! ```
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+//! use cuspan_core::Device;
+//!
+//! let (first, last) = (Device::new(0)?, Device::new(Device::count()? - 1)?);
+//! let (here, there) = (first.create_stream()?, last.create_stream()?);
+//! let source = here.upload(&[1.0f32, 2.0, 3.0])?;
+//! let mut target = there.zeros::<f32>(3)?;
+//! cuspan_p2p::copy_peer_async(&mut target, &source, &there)?;
+//! assert_eq!(there.download(&target)?, [1.0, 2.0, 3.0]);
+//! # Ok::<(), cuspan_core::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | copy a buffer or a view | [`copy_peer_async`], [`copy_peer`] |
+//! | copy rows and planes, such as halos | [`copy_strided`] |
+//! | copy many small pieces | [`copy_batch`], [`CopyPlan`] |
+//! | copy to or from several GPUs at once | [`broadcast`], [`scatter`], [`gather`] |
+//! | let a kernel use another GPU's memory | [`enable_peer_access`] |
+//! | see how the GPUs are connected | [`Topology`] |
+//! | reduce, or go past one process | `nccl`, behind the feature of that name |
+//!
+//! The first direct use of a pair probes the link, and the first batch or strided copy in a context loads a kernel.
+//! Both wait until the GPUs concerned are idle.
+
+mod batch;
+mod copy;
+mod kernels;
+mod link;
+#[cfg(feature = "nccl")]
+pub mod nccl;
+mod topology;
+
+pub use batch::{CopyPlan, Piece, copy_batch};
+pub use copy::{
+    Strided, broadcast, copy_peer, copy_peer_async, copy_peer_via, copy_strided, gather, scatter,
+};
+pub use link::{PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access, enable_peer_access};
+pub use topology::{PeerLink, Topology, find_peer_pair};
+
+use cuspan_core::{Error, ErrorKind, interop};
+
+fn invalid(message: impl Into<String>) -> Error {
+    interop::error(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,92 @@
+//! Letting kernels reach another GPU's memory.
+
+use std::fmt;
+
+use cuspan_core::interop::{self, PeerAccess};
+use cuspan_core::{Device, ErrorKind, Result};
+
+use super::{Direction, Reason, Route, with_link};
+
+/// Lets kernels on `accessor` use `owner`'s buffers, in every context and pool, present and future.
+///
+/// It is one-way, and copies do not need it. Enabling twice is fine, and so is a GPU with itself. The first time, the
+/// link is probed, which waits until both GPUs are idle.
+///
+/// # Errors
+/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if there is no link or it loses data.
+pub fn enable_peer_access(accessor: Device, owner: Device) -> Result<()> {
+    match enable(accessor, owner)? {
+        reason if reason.route() == Route::Direct => Ok(()),
+        reason => Err(interop::error(
+            ErrorKind::PeerAccess,
+            format!("cannot give {accessor} access to {owner}: {reason}"),
+        )),
+    }
+}
+
+fn enable(accessor: Device, owner: Device) -> Result<Reason> {
+    if accessor == owner {
+        return Ok(Reason::SameGpu);
+    }
+    with_link(accessor, owner, |mut link| {
+        *link.forth = Direction { disabled: false, crowded: false, ..*link.forth };
+        // That the way back is disabled concerns only copies.
+        link.back.disabled = false;
+        let reason = link.open(&accessor.context()?, &owner.context()?)?;
+        if reason.route() == Route::Direct {
+            link.set(PeerAccess::Launches)?;
+        }
+        Ok(reason)
+    })
+}
+
+/// Takes `accessor`'s access to `owner`'s memory away, after waiting for the work that uses it.
+///
+/// Copies between the two are staged until it is enabled again, and graphs that use the link are refused. What another
+/// library has enabled stays. Disabling what is not enabled is fine.
+pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
+    if accessor == owner {
+        return Ok(());
+    }
+    with_link(accessor, owner, |link| {
+        link.set(PeerAccess::None)?;
+        link.forth.disabled = true;
+        Ok(())
+    })
+}
+
+/// Enables access for every ordered pair of `devices` that can have it, and says which could not.
+pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
+    let mut report = PeerReport::default();
+    for (accessor, owner) in crate::topology::ordered_pairs(devices) {
+        match enable(accessor, owner)? {
+            reason if reason.route() == Route::Direct => report.enabled.push((accessor, owner)),
+            reason => report.refused.push((accessor, owner, reason)),
+        }
+    }
+    Ok(report)
+}
+
+/// What [`enable_all_peer_access`] did. Pairs are the accessor, then the owner.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PeerReport {
+    /// The pairs that have access now.
+    pub enabled: Vec<(Device, Device)>,
+    /// The pairs that do not, and why. Copies between them still work.
+    pub refused: Vec<(Device, Device, Reason)>,
+}
+
+impl fmt::Display for PeerReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "peer access is enabled for {} of {} ordered pairs",
+            self.enabled.len(),
+            self.enabled.len() + self.refused.len()
+        )?;
+        self.refused.iter().try_for_each(|(accessor, owner, reason)| {
+            write!(f, "\nGPU {} cannot reach GPU {}: {reason}", accessor.ordinal(), owner.ordinal())
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! The state of each pair of GPUs: opened on first need, verified before it is trusted.
+
+mod access;
+mod probe;
+mod route;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use cuspan_core::interop::{self, PeerAccess};
+use cuspan_core::{Context, Device, ErrorKind, Result};
+use cuspan_sys::driver::CUresult;
+use parking_lot::Mutex;
+
+pub use access::{PeerReport, disable_peer_access, enable_all_peer_access, enable_peer_access};
+use route::Direction;
+pub use route::{Reason, Route};
+
+/// Both directions, under one lock.
+type Pair = Mutex<[Direction; 2]>;
+
+static ALLOWED: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUSPAN_PEER_ACCESS"));
+static PROBING: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUSPAN_PEER_PROBE"));
+/// By the two GPUs in order. Two contexts of one GPU are a pair as well.
+static PAIRS: Mutex<BTreeMap<[Device; 2], Arc<Pair>>> = Mutex::new(BTreeMap::new());
+
+/// A variable that is on unless it says otherwise.
+fn switch(name: &str) -> Result<bool> {
+    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_ascii_lowercase();
+    match value.as_str() {
+        "" | "1" | "true" | "on" | "yes" => Ok(true),
+        "0" | "false" | "off" | "no" => Ok(false),
+        _ => Err(crate::invalid(format!("{name} must be 1 or 0, not {value:?}"))),
+    }
+}
+
+/// One direction of a pair, locked.
+struct Link<'a> {
+    accessor: Device,
+    owner: Device,
+    forth: &'a mut Direction,
+    back: Direction,
+}
+
+fn with_link<R>(accessor: Device, owner: Device, visit: impl FnOnce(Link<'_>) -> Result<R>) -> Result<R> {
+    interop::driver()?;
+    let pair = PAIRS.lock().entry([accessor.min(owner), accessor.max(owner)]).or_default().clone();
+    let (mut pair, forth) = (pair.lock(), usize::from(accessor > owner));
+    visit(Link { accessor, owner, back: pair[1 - forth], forth: &mut pair[forth] })
+}
+
+impl Link<'_> {
+    fn reason(&self) -> Result<Reason> {
+        let reported = self.forth.works.is_some() || self.accessor.can_access_peer(self.owner)?;
+        Ok(route::choose(ALLOWED.clone()?, reported, *self.forth, self.back))
+    }
+
+    /// Maps and probes the link if that is still to do, through a context of each GPU.
+    fn open(&mut self, accessor: &Context, owner: &Context) -> Result<Reason> {
+        if self.reason()?.route() == Route::Staged {
+            return self.reason();
+        }
+        let before = interop::peer_access(self.accessor, self.owner);
+        if before == PeerAccess::None {
+            match self.set(PeerAccess::Copies) {
+                Err(error) if error.driver_code() == Some(CUresult::CUDA_ERROR_TOO_MANY_PEERS.0) => {
+                    tracing::debug!(%error, "copies will be staged");
+                    self.forth.crowded = true;
+                    return self.reason();
+                }
+                mapped => mapped?,
+            }
+        }
+        if self.forth.works.is_none() && PROBING.clone()? {
+            let fault = interop::outside_capture(|| probe::run(accessor, owner))
+                .inspect_err(|_| drop(self.set(before)))?;
+            self.forth.works = Some(fault.is_none());
+            if let Some(fault) = fault {
+                let (accessor, owner, why) = (self.accessor, self.owner, Reason::FailedProbe);
+                tracing::warn!(
+                    "{fault} from {accessor} on memory of {owner} failed: {why}. Copies are staged from now on"
+                );
+                self.set(PeerAccess::None)?;
+                interop::set_peer_access(owner, accessor, PeerAccess::None)?;
+            }
+        }
+        self.reason()
+    }
+
+    fn set(&self, access: PeerAccess) -> Result<()> {
+        interop::set_peer_access(self.accessor, self.owner, access)
+    }
+}
+
+/// The route that a copy would take now. This changes nothing.
+pub(crate) fn expected(accessor: Device, owner: Device) -> Result<Reason> {
+    if accessor == owner { Ok(Reason::SameGpu) } else { with_link(accessor, owner, |link| link.reason()) }
+}
+
+/// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the
+/// copy is to be staged.
+pub(crate) fn try_direct(
+    accessor: &Context,
+    owner: &Context,
+    forced: Option<Route>,
+    direct: impl FnOnce() -> Result<()>,
+) -> Result<bool> {
+    if forced == Some(Route::Staged) {
+        return Ok(false);
+    }
+    let (from, to) = (accessor.device(), owner.device());
+    let reason = if accessor == owner {
+        Reason::SameGpu
+    } else {
+        with_link(from, to, |mut link| link.open(accessor, owner))?
+    };
+    match (reason.route(), forced) {
+        (Route::Direct, _) => match direct() {
+            // Another thread has disabled the link since.
+            Err(error) if error.kind() == ErrorKind::PeerAccess && forced.is_none() => Ok(false),
+            copied => copied.map(|()| true),
+        },
+        (_, None) => Ok(false),
+        (_, Some(_)) => Err(interop::error(
+            ErrorKind::PeerAccess,
+            format!("cannot copy directly between {from} and {to}: {reason}"),
+        )),
+    }
+}

@@ -1,0 +1,110 @@
+//! Which way a copy goes, and why: plain data and one function.
+
+use std::fmt;
+
+/// The way that a copy takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// Within one GPU, or over the link between two.
+    Direct,
+    /// Through pinned host memory, in a pipeline.
+    Staged,
+}
+
+/// Why a copy takes its [`Route`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Both buffers are on one GPU.
+    SameGpu,
+    /// The link has passed its probe.
+    Verified,
+    /// The driver reports a link, which has not been probed.
+    Reported,
+    /// The driver reports no link.
+    NoLink,
+    /// The link lost data in its probe, in one direction or the other.
+    FailedProbe,
+    /// One of the GPUs has as many peers as it can have.
+    TooManyPeers,
+    /// [`disable_peer_access`](crate::disable_peer_access) was called, for one direction or the other.
+    Disabled,
+    /// `CUSPAN_PEER_ACCESS` is 0.
+    TurnedOff,
+}
+
+impl Reason {
+    /// The route that follows from it.
+    pub fn route(self) -> Route {
+        if matches!(self, Self::SameGpu | Self::Verified | Self::Reported) {
+            Route::Direct
+        } else {
+            Route::Staged
+        }
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Direct { "direct" } else { "staged" })
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::SameGpu => "it is one GPU",
+            Self::Verified => "the link passed its probe",
+            Self::Reported => "the driver reports a link",
+            Self::NoLink => "the driver reports no peer link",
+            Self::FailedProbe => {
+                "the link loses data, most likely to an IOMMU or to PCIe ACS (boot with iommu=pt, or turn ACS off \
+                 in the firmware)"
+            }
+            Self::TooManyPeers => "without an NVSwitch a GPU has at most eight peers",
+            Self::Disabled => "peer access was disabled",
+            Self::TurnedOff => "CUSPAN_PEER_ACCESS is 0",
+        })
+    }
+}
+
+/// What is known of one direction of a pair.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Direction {
+    /// What the probe found, once it has run.
+    pub(super) works: Option<bool>,
+    pub(super) disabled: bool,
+    /// The driver had no room for it when last asked.
+    pub(super) crowded: bool,
+}
+
+/// The driver may move the data in either direction of a link, so trouble in the way `back` counts too.
+pub(super) fn choose(allowed: bool, reported: bool, forth: Direction, back: Direction) -> Reason {
+    match () {
+        () if !allowed => Reason::TurnedOff,
+        () if !reported => Reason::NoLink,
+        () if forth.works == Some(false) || back.works == Some(false) => Reason::FailedProbe,
+        () if forth.disabled || back.disabled => Reason::Disabled,
+        () if forth.crowded => Reason::TooManyPeers,
+        () if forth.works == Some(true) => Reason::Verified,
+        () => Reason::Reported,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trouble_in_either_direction_stages_a_verified_link() {
+        let good = Direction { works: Some(true), ..Direction::default() };
+        let backs = [good, Direction { disabled: true, ..good }, Direction { works: Some(false), ..good }];
+        assert_eq!(
+            backs.map(|back| choose(true, true, good, back)),
+            [Reason::Verified, Reason::Disabled, Reason::FailedProbe]
+        );
+        assert_eq!(choose(false, true, good, good).route(), Route::Staged);
+        assert_eq!(choose(true, true, Direction::default(), good), Reason::Reported);
+    }
+}

@@ -1,0 +1,105 @@
+//! The operations, each written once for both [`Communicator`] and [`Group`].
+
+use cuspan_core::{AsView, AsViewMut, DeviceMemory, Element, Result, Stream, View, ViewMut};
+
+use super::group::Sides::{self, Apart, InPlace};
+use super::operation::Kind;
+use super::{Communicator, Group, Number, Reduction};
+
+macro_rules! operations {
+    ($($(#[$doc:meta])* fn $name:ident<T: $bound:ident>($($argument:ident: $type:ty),*) = $kind:expr, $sides:expr;)*) => {
+        impl Communicator {$(
+            $(#[$doc])*
+            pub fn $name<'a, T: $bound>(&'a self, $($argument: $type,)* stream: &'a Stream) -> Result<()> {
+                let mut alone = Group::new();
+                alone.$name(self, $($argument,)* stream)?;
+                alone.submit()
+            }
+        )*}
+
+        impl<'a> Group<'a> {$(
+            #[doc = concat!("Adds a [`Communicator::", stringify!($name), "`].")]
+            pub fn $name<T: $bound>(&mut self, communicator: &'a Communicator, $($argument: $type,)* stream: &'a Stream) -> Result<()> {
+                self.add(communicator, $kind, $sides, stream)
+            }
+        )*}
+    };
+}
+
+fn both<'a, T: Element>(
+    target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+    source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+) -> Sides<'a, T> {
+    Apart(Some(target.as_view_mut()), Some(source.as_view()))
+}
+
+operations! {
+    /// Gives every rank's `target` the reduction of all ranks' `source`s.
+    fn all_reduce<T: Number>(
+        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        reduction: Reduction
+    ) = Kind::AllReduce(reduction.over::<T>()), both(target, source);
+
+    /// Replaces every rank's `data` by the reduction of them all.
+    fn all_reduce_in_place<T: Number>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, reduction: Reduction)
+        = Kind::AllReduce(reduction.over::<T>()), InPlace(data.as_view_mut());
+
+    /// Gives the `root`'s `target` the reduction of all ranks' `source`s. The others need no target.
+    fn reduce<T: Number>(
+        target: Option<ViewMut<'a, T>>,
+        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        reduction: Reduction,
+        root: usize
+    ) = Kind::Reduce(reduction.over::<T>(), root), Apart(target, Some(source.as_view()));
+
+    /// Replaces the `root`'s `data` by the reduction of all ranks'.
+    fn reduce_in_place<T: Number>(
+        data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        reduction: Reduction,
+        root: usize
+    ) = Kind::Reduce(reduction.over::<T>(), root), InPlace(data.as_view_mut());
+
+    /// Reduces all ranks' `source`s, and gives each rank's `target` its own part of the result.
+    fn reduce_scatter<T: Number>(
+        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        reduction: Reduction
+    ) = Kind::ReduceScatter(reduction.over::<T>()), both(target, source);
+
+    /// Reduces all ranks' `data`, which is one equal part for each rank, and leaves each rank its own part, in place.
+    fn reduce_scatter_in_place<T: Number>(
+        data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        reduction: Reduction
+    ) = Kind::ReduceScatter(reduction.over::<T>()), InPlace(data.as_view_mut());
+
+    /// Copies the `root`'s `source` to every rank's `target`. The others need no source.
+    fn broadcast<T: Element>(
+        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        source: Option<View<'a, T>>,
+        root: usize
+    ) = Kind::Broadcast(root), Apart(Some(target.as_view_mut()), source);
+
+    /// Copies the `root`'s `data` to every other rank's.
+    fn broadcast_in_place<T: Element>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, root: usize)
+        = Kind::Broadcast(root), InPlace(data.as_view_mut());
+
+    /// Fills every rank's `target` with all ranks' `source`s, in the order of the ranks.
+    fn all_gather<T: Element>(
+        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        source: &'a impl AsView<Element = T, Kind = DeviceMemory>
+    ) = Kind::AllGather, both(target, source);
+
+    /// Copies each rank's own part of `data`, which is one equal part for each rank, to all the others.
+    fn all_gather_in_place<T: Element>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>)
+        = Kind::AllGather, InPlace(data.as_view_mut());
+
+    /// Sends `source` to `peer`, which must receive as much. The stream is held until it does, so an exchange in both
+    /// directions needs a [`Group`].
+    fn send<T: Element>(source: &'a impl AsView<Element = T, Kind = DeviceMemory>, peer: usize)
+        = Kind::Send(peer), Apart(None, Some(source.as_view()));
+
+    /// Fills `target` with what `peer` sends.
+    fn receive<T: Element>(target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, peer: usize)
+        = Kind::Receive(peer), Apart(Some(target.as_view_mut()), None);
+}

@@ -1,0 +1,157 @@
+//! Handing operations to NCCL. It queues a group's work only at the group's end, so one scope spans it all.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cuspan_core::interop::Scope;
+use cuspan_core::{Element, Result, Stream, View, ViewMut};
+use parking_lot::MutexGuard;
+
+use super::Communicator;
+use super::communicator::{Rank, State, check_context};
+use super::library::{check, load, poll};
+use super::operation::{Counts, Kind, Lens};
+use crate::invalid;
+
+/// Operations that start together: a send and a receive that would wait for each other, or the operations of several
+/// ranks that one thread drives.
+///
+/// Each is checked as it is added, and none is queued until [`submit`](Self::submit).
+#[derive(Default)]
+#[must_use = "a group does nothing until it is submitted"]
+pub struct Group<'a> {
+    calls: Vec<Call<'a>>,
+    /// What each call borrows.
+    borrows: Vec<Borrows<'a>>,
+}
+
+/// An operation's buffers.
+pub(super) enum Sides<'a, T> {
+    Apart(Option<ViewMut<'a, T>>, Option<View<'a, T>>),
+    InPlace(ViewMut<'a, T>),
+}
+
+struct Call<'a> {
+    rank: &'a Arc<Rank>,
+    stream: &'a Stream,
+    kind: Kind,
+    count: usize,
+    element: usize,
+    /// Of the target and the source.
+    addresses: [u64; 2],
+}
+
+struct Borrows<'a> {
+    target: Option<ViewMut<'a, u8>>,
+    source: Option<View<'a, u8>>,
+    turn: ViewMut<'a, u8>,
+}
+
+impl<'a> Group<'a> {
+    /// An empty group.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(super) fn add<T: Element>(
+        &mut self,
+        communicator: &'a Communicator,
+        kind: Kind,
+        sides: Sides<'a, T>,
+        stream: &'a Stream,
+    ) -> Result<()> {
+        let (lens, target, source) = match sides {
+            Sides::InPlace(both) => (Lens::InPlace(both.len()), Some(both), None),
+            Sides::Apart(to, from) => (
+                Lens::Apart { target: to.as_ref().map(ViewMut::len), source: from.map(|it| it.len()) },
+                to,
+                from,
+            ),
+        };
+        let (rank, device) = (&communicator.0, communicator.device());
+        let Counts { count, target_offset, source_offset } = kind.check(lens, rank.rank, rank.size)?;
+        let mut devices =
+            [Some(stream.device()), target.as_ref().map(ViewMut::device), source.map(|it| it.device())]
+                .into_iter()
+                .flatten();
+        if let Some(other) = devices.find(|other| *other != device) {
+            return Err(invalid(format!(
+                "cannot {} on {device} with a stream or a buffer of {other}",
+                kind.name()
+            )));
+        }
+        check_context(stream)?;
+        // A side that this rank lacks is in place, or ignored.
+        let (to, from) = (target.as_ref().map(ViewMut::address), source.map(|it| it.address()));
+        let at = |address: Option<u64>, offset: usize| {
+            address.unwrap_or_default() + (offset * size_of::<T>()) as u64
+        };
+        let addresses = [at(to.or(from), target_offset), at(from.or(to), source_offset)];
+        let (target, source) =
+            (target.map(ViewMut::into_cast).transpose()?, source.map(|it| it.cast()).transpose()?);
+        // SAFETY: this byte is never touched.
+        let turn = unsafe { rank.turn.shared_mut() };
+        if count > 0 {
+            self.calls.push(Call { rank, stream, kind, count, element: size_of::<T>(), addresses });
+            self.borrows.push(Borrows { target, source, turn });
+        }
+        Ok(())
+    }
+
+    /// Queues the operations, each after the work on any stream that conflicts with its buffers.
+    ///
+    /// The first use of a connection waits on the host for the other ranks, up to the communicator's timeout.
+    pub fn submit(mut self) -> Result<()> {
+        let Some(first) = self.calls.first() else { return Ok(()) };
+        let mut scope = Scope::new(first.stream);
+        scope.may_block();
+        for (index, (call, borrows)) in self.calls.iter().zip(&mut self.borrows).enumerate() {
+            if index > 0 && self.calls[index - 1].stream != call.stream {
+                scope.stream(call.stream);
+            }
+            scope.keep_alive(call.rank.clone());
+            scope.write(&mut borrows.turn);
+            borrows.target.as_mut().map(|target| scope.write(target));
+            borrows.source.as_ref().map(|source| scope.read(source));
+        }
+        scope.run(|_| issue(&self.calls))?
+    }
+}
+
+/// Returns once the work is on the streams. The caller's scope has all that the calls use.
+fn issue(calls: &[Call<'_>]) -> Result<()> {
+    let (nccl, action) = (load()?, calls[0].kind.name());
+    let (start, end) = (nccl.ncclGroupStart()?, nccl.ncclGroupEnd()?);
+    // The scope has each rank's turn, so no other group holds any of these locks.
+    let mut states: Vec<(&Arc<Rank>, MutexGuard<'_, State>)> = Vec::new();
+    let mut raws = Vec::new();
+    for call in calls {
+        let at = states.iter().position(|(rank, _)| Arc::ptr_eq(rank, call.rank)).unwrap_or_else(|| {
+            states.push((call.rank, call.rank.state.lock()));
+            states.len() - 1
+        });
+        raws.push(states[at].1.raw()?);
+    }
+    // SAFETY: the group is ended below.
+    check(unsafe { start() }, action)?;
+    let added = calls.iter().zip(raws).try_for_each(|(call, raw)| {
+        // SAFETY: the lengths and GPUs were checked, the scope has the buffers, and the communicator is locked.
+        check(
+            unsafe { call.kind.call(raw, call.addresses, call.count, call.element, call.stream.as_raw()) }?,
+            call.kind.name(),
+        )
+        .map(drop)
+    });
+    // SAFETY: the group was started above.
+    let ended = check(unsafe { end() }, action);
+    let queued = added.and(ended).and_then(|_| {
+        states.iter().try_for_each(|(rank, state)| poll(rank.timeout, action, || state.is_settled(action)))
+    });
+    queued.inspect_err(|error| states.iter_mut().for_each(|(_, state)| state.abort(error)))
+}
+
+impl fmt::Debug for Group<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.calls.iter().map(|call| call.kind.name())).finish()
+    }
+}

@@ -1,0 +1,51 @@
+//! What the ranks of one communicator find each other by.
+
+use std::fmt;
+
+use cuspan_core::Result;
+use cuspan_sys::nccl::ncclUniqueId;
+
+use super::library::{check, load};
+use crate::invalid;
+
+/// The meeting point for one [`Communicator::join`](super::Communicator::join) of every rank. Its bytes are NCCL's
+/// own, so ranks in other languages can use them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct UniqueId([u8; 128]);
+
+impl UniqueId {
+    /// Opens a meeting point in this process, which must live until all ranks have joined. NCCL listens on a network
+    /// interface for it, which `NCCL_SOCKET_IFNAME` chooses.
+    pub fn generate() -> Result<Self> {
+        let mut id = ncclUniqueId::default();
+        // SAFETY: `id` is a valid place.
+        check(unsafe { load()?.ncclGetUniqueId()?(&mut id) }, "open a meeting point for ranks")?;
+        Ok(Self(bytemuck::cast(id.internal)))
+    }
+
+    /// Reads the bytes that another rank has sent.
+    ///
+    /// # Errors
+    /// Unless there are 128 of them.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        bytes
+            .try_into()
+            .map(Self)
+            .map_err(|_| invalid(format!("an NCCL id has 128 bytes, not {}", bytes.len())))
+    }
+
+    /// The bytes to send to the other ranks.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(super) fn raw(&self) -> ncclUniqueId {
+        ncclUniqueId { internal: bytemuck::cast(self.0) }
+    }
+}
+
+impl fmt::Debug for UniqueId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UniqueId").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,245 @@
+//! One collective operation as plain data, its checks, and the call that it becomes.
+
+use std::ffi::c_void;
+
+use cuspan_core::half::{bf16, f16};
+use cuspan_core::{Element, Result};
+use cuspan_sys::driver::CUstream;
+use cuspan_sys::nccl::{ncclComm_t, ncclDataType_t, ncclRedOp_t, ncclResult_t};
+
+use super::library::load;
+use crate::invalid;
+
+/// How the ranks' elements are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// Added up.
+    Sum,
+    /// Multiplied.
+    Product,
+    /// The least.
+    Min,
+    /// The greatest.
+    Max,
+    /// Added up, and divided by the number of ranks.
+    Average,
+}
+
+mod sealed {
+    pub trait Sealed {
+        const TYPE: u32;
+    }
+}
+
+/// The elements that NCCL can reduce: `i8`, `u8`, 32- and 64-bit integers, `f16`, `bf16`, `f32` and `f64`.
+pub trait Number: Element + sealed::Sealed {}
+
+macro_rules! numbers {
+    ($($type:ty = $name:ident),*) => {$(
+        impl Number for $type {}
+
+        impl sealed::Sealed for $type {
+            const TYPE: u32 = ncclDataType_t::$name.0;
+        }
+    )*};
+}
+
+numbers!(i8 = ncclInt8, u8 = ncclUint8, i32 = ncclInt32, u32 = ncclUint32, i64 = ncclInt64, u64 = ncclUint64);
+numbers!(f16 = ncclFloat16, bf16 = ncclBfloat16, f32 = ncclFloat32, f64 = ncclFloat64);
+
+/// A reduction, with the type that it is over.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Arithmetic(ncclDataType_t, ncclRedOp_t);
+
+impl Reduction {
+    pub(super) fn over<T: Number>(self) -> Arithmetic {
+        let operator = match self {
+            Self::Sum => ncclRedOp_t::ncclSum,
+            Self::Product => ncclRedOp_t::ncclProd,
+            Self::Min => ncclRedOp_t::ncclMin,
+            Self::Max => ncclRedOp_t::ncclMax,
+            Self::Average => ncclRedOp_t::ncclAvg,
+        };
+        Arithmetic(ncclDataType_t(T::TYPE), operator)
+    }
+}
+
+/// The numbers are the root or the peer.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    AllReduce(Arithmetic),
+    Reduce(Arithmetic, usize),
+    ReduceScatter(Arithmetic),
+    Broadcast(usize),
+    AllGather,
+    Send(usize),
+    Receive(usize),
+}
+
+/// The lengths of an operation's buffers.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Lens {
+    Apart { target: Option<usize>, source: Option<usize> },
+    InPlace(usize),
+}
+
+/// What NCCL is told, in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Counts {
+    pub(super) count: usize,
+    pub(super) target_offset: usize,
+    pub(super) source_offset: usize,
+}
+
+impl Kind {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::AllReduce(_) => "all-reduce",
+            Self::Reduce(..) => "reduce",
+            Self::ReduceScatter(_) => "reduce-scatter",
+            Self::Broadcast(_) => "broadcast",
+            Self::AllGather => "all-gather",
+            Self::Send(_) => "send",
+            Self::Receive(_) => "receive",
+        }
+    }
+
+    pub(super) fn check(self, lens: Lens, rank: usize, size: usize) -> Result<Counts> {
+        let refuse =
+            |why: String| Err(invalid(format!("cannot {} on rank {rank} of {size}: {why}", self.name())));
+        let counts = |count: usize| Counts { count, target_offset: 0, source_offset: 0 };
+        // How many times the count each side holds, and whether this rank needs that side.
+        let (target_times, source_times) = match self {
+            Self::Reduce(_, other) | Self::Broadcast(other) | Self::Send(other) | Self::Receive(other)
+                if other >= size =>
+            {
+                return refuse(format!("there is no rank {other}"));
+            }
+            Self::AllGather => (size, 1),
+            Self::ReduceScatter(_) => (1, size),
+            _ => (1, 1),
+        };
+        match (self, lens) {
+            (_, Lens::InPlace(len)) if !len.is_multiple_of(target_times * source_times) => {
+                refuse(format!("{len} elements do not make {size} equal parts"))
+            }
+            (Self::AllGather, Lens::InPlace(len)) => {
+                Ok(Counts { source_offset: len / size * rank, ..counts(len / size) })
+            }
+            (Self::ReduceScatter(_), Lens::InPlace(len)) => {
+                Ok(Counts { target_offset: len / size * rank, ..counts(len / size) })
+            }
+            (_, Lens::InPlace(len)) => Ok(counts(len)),
+            (Self::Reduce(_, root), Lens::Apart { target: None, .. }) if root == rank => {
+                refuse("the root needs a target".into())
+            }
+            (Self::Broadcast(root), Lens::Apart { source: None, .. }) if root == rank => {
+                refuse("the root needs a source".into())
+            }
+            (_, Lens::Apart { target: Some(target), source: Some(source) }) => {
+                if target as u128 * source_times as u128 == source as u128 * target_times as u128 {
+                    return Ok(counts(target.min(source)));
+                }
+                let rule = match self {
+                    Self::AllGather => "the target must be as long as all ranks' sources together",
+                    Self::ReduceScatter(_) => "the source must be as long as all ranks' targets together",
+                    _ => "they must be equally long",
+                };
+                refuse(format!("the target has {target} elements and the source {source}, but {rule}"))
+            }
+            (_, Lens::Apart { target, source }) => Ok(counts(target.or(source).unwrap_or_default())),
+        }
+    }
+
+    /// Data that is only moved goes as bytes, so it can be of any type.
+    ///
+    /// # Safety
+    /// The addresses must hold what `check` has allowed for `count` elements of this size, on the communicator's GPU,
+    /// and be ordered for `stream`. Nothing else may use the communicator meanwhile.
+    pub(super) unsafe fn call(
+        self,
+        comm: ncclComm_t,
+        [to, from]: [u64; 2],
+        count: usize,
+        element: usize,
+        stream: CUstream,
+    ) -> Result<ncclResult_t> {
+        let (nccl, to, from) = (load()?, to as *mut c_void, from as *const c_void);
+        let (bytes, byte) = (count * element, ncclDataType_t::ncclUint8);
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            match self {
+                Self::AllReduce(Arithmetic(of, by)) => {
+                    nccl.ncclAllReduce()?(from, to, count, of, by, comm, stream)
+                }
+                Self::Reduce(Arithmetic(of, by), root) => {
+                    nccl.ncclReduce()?(from, to, count, of, by, root as i32, comm, stream)
+                }
+                Self::ReduceScatter(Arithmetic(of, by)) => {
+                    nccl.ncclReduceScatter()?(from, to, count, of, by, comm, stream)
+                }
+                Self::Broadcast(root) => {
+                    nccl.ncclBroadcast()?(from, to, bytes, byte, root as i32, comm, stream)
+                }
+                Self::AllGather => nccl.ncclAllGather()?(from, to, bytes, byte, comm, stream),
+                Self::Send(peer) => nccl.ncclSend()?(from, bytes, byte, peer as i32, comm, stream),
+                Self::Receive(peer) => nccl.ncclRecv()?(to, bytes, byte, peer as i32, comm, stream),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn apart(target: usize, source: usize) -> Lens {
+        Lens::Apart { target: Some(target), source: Some(source) }
+    }
+
+    fn on_rank_2_of_4(kind: Kind, lens: Lens) -> std::result::Result<[usize; 3], String> {
+        kind.check(lens, 2, 4)
+            .map(|it| [it.count, it.target_offset, it.source_offset])
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn each_rank_has_its_own_part_of_an_in_place_buffer() {
+        let sum = Reduction::Sum.over::<f32>();
+        assert_eq!(on_rank_2_of_4(Kind::AllGather, Lens::InPlace(12)), Ok([3, 0, 6]));
+        assert_eq!(on_rank_2_of_4(Kind::ReduceScatter(sum), Lens::InPlace(12)), Ok([3, 6, 0]));
+        assert_eq!(on_rank_2_of_4(Kind::AllReduce(sum), Lens::InPlace(13)), Ok([13, 0, 0]));
+        assert!(
+            on_rank_2_of_4(Kind::AllGather, Lens::InPlace(13))
+                .unwrap_err()
+                .ends_with("do not make 4 equal parts")
+        );
+    }
+
+    #[test]
+    fn lengths_must_fit_the_operation() {
+        let sum = Reduction::Sum.over::<f32>();
+        assert_eq!(on_rank_2_of_4(Kind::AllGather, apart(12, 3)), Ok([3, 0, 0]));
+        assert_eq!(on_rank_2_of_4(Kind::ReduceScatter(sum), apart(3, 12)), Ok([3, 0, 0]));
+        for (kind, lens) in [
+            (Kind::AllGather, apart(3, 12)),
+            (Kind::ReduceScatter(sum), apart(3, 13)),
+            (Kind::AllReduce(sum), apart(3, 4)),
+        ] {
+            assert!(on_rank_2_of_4(kind, lens).unwrap_err().contains("the target has 3 elements"));
+        }
+    }
+
+    #[test]
+    fn a_root_must_exist_and_have_both_sides() {
+        let only_source = Lens::Apart { target: None, source: Some(5) };
+        let reduce_to = |root| Kind::Reduce(Reduction::Max.over::<u8>(), root);
+        assert_eq!(on_rank_2_of_4(reduce_to(0), only_source), Ok([5, 0, 0]));
+        assert!(on_rank_2_of_4(reduce_to(2), only_source).unwrap_err().ends_with("the root needs a target"));
+        assert_eq!(
+            on_rank_2_of_4(Kind::Send(4), only_source),
+            Err("cannot send on rank 2 of 4: there is no rank 4".into())
+        );
+    }
+}

@@ -1,0 +1,9 @@
+//! cuspan-p2p's tests: one suite, for a real GPU and for the simulator.
+
+#[macro_use]
+#[path = "../../../cuspan-sim/tests/harness/mod.rs"]
+mod harness;
+
+fn main() {
+    harness::main();
+}
