@@ -4,7 +4,13 @@
 #[path = "../../../cuspan-sim/tests/harness/mod.rs"]
 mod harness;
 
+mod device;
+mod fixture;
+mod memory;
+mod order;
 mod program;
+mod stream;
+mod transfer;
 
 fn main() {
     harness::main();

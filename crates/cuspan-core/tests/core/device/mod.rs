@@ -1,0 +1,6 @@
+//! Devices, their properties and their contexts.
+
+mod contexts;
+mod identity;
+mod properties;
+mod singleton;

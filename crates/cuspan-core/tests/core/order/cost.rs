@@ -1,0 +1,112 @@
+//! What ordering costs, in driver calls and in memory.
+
+use cuspan_core::{Device, PinnedBuffer, Result, Stream};
+use cuspan_sim::{call_count, total_calls};
+
+use crate::fixture::{Rig, calls_during, event_calls, heap};
+use crate::harness::{Outcome, sim};
+
+tests! {
+    launches_and_copies_on_one_stream_need_no_event_and_no_heap: sim("nvlink:1"),
+    a_launch_asks_the_driver_for_the_current_context_and_nothing_else: sim("nvlink:1"),
+    a_temporary_on_one_stream_needs_no_event: sim("nvlink:1"),
+    explicit_waits_and_syncs_count_as_ordering: sim("nvlink:1"),
+    a_buffer_that_settles_costs_nothing_again: sim("nvlink:1"),
+    ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory: sim("nvlink:1"),
+}
+
+fn launches_and_copies_on_one_stream_need_no_event_and_no_heap() -> Outcome {
+    let rig = Rig::new()?;
+    let (stream, mut pinned) = (&rig.a, PinnedBuffer::<u32>::zeros(rig.gpu, 64)?);
+    let (mut x, mut y) = (stream.upload(&[1u32; 64])?, stream.zeros::<u32>(64)?);
+    let (events, launches) = (event_calls(), call_count("cuLaunchKernel"));
+    let (outcome, usage) = heap::used_by(|| {
+        (0..500).try_for_each(|step| {
+            let at = step * 7 % 64;
+            rig.scale(stream, &mut y, &x, 1)?;
+            rig.add(stream, &mut y.slice_mut(at..=at)?, 1)?;
+            stream.copy(&mut x.slice_mut(at..=at)?, &y.slice(at..=at)?)?;
+            stream.copy(&mut pinned, &x)?;
+            stream.copy(&mut y, &[0; 64])?;
+            stream.fill(&mut y, 3)
+        })
+    });
+    outcome?;
+    assert_eq!(
+        (usage.allocations, event_calls() - events, call_count("cuLaunchKernel") - launches),
+        (0, 0, 1000)
+    );
+    assert_eq!(pinned.read()?.iter().sum::<u32>(), 564);
+    Ok(())
+}
+
+fn a_launch_asks_the_driver_for_the_current_context_and_nothing_else() -> Outcome {
+    let rig = Rig::new()?;
+    let mut numbers = rig.a.zeros::<u32>(1)?;
+    rig.gpu.set_current(None)?;
+    let before = total_calls();
+    assert_eq!(calls_during("cuCtxGetCurrent", || rig.add(&rig.a, &mut numbers, 1)), 1);
+    assert_eq!(total_calls() - before, 2);
+    Ok(())
+}
+
+fn a_temporary_on_one_stream_needs_no_event() -> Outcome {
+    let rig = Rig::new()?;
+    (0..100).try_for_each(|_| rig.add(&rig.a, &mut rig.a.zeros(16)?, 1))?;
+    assert_eq!((event_calls(), call_count("cuMemFreeAsync")), (0, 100));
+    Ok(())
+}
+
+fn explicit_waits_and_syncs_count_as_ordering() -> Outcome {
+    let rig = Rig::new()?;
+    let event = rig.gpu.create_event()?;
+    let ways: [&dyn Fn() -> Result<()>; 5] = [
+        &|| rig.b.wait(&rig.a),
+        &|| rig.a.record(&event).and_then(|()| rig.b.wait(&event)),
+        &|| rig.a.record(&event).and_then(|()| event.sync()),
+        &|| rig.a.sync(),
+        &|| rig.gpu.sync(),
+    ];
+    for order in ways {
+        let mut numbers = rig.a.zeros::<u32>(1)?;
+        order()?;
+        assert_eq!(calls_during("cuStreamWaitEvent", || rig.add(&rig.b, &mut numbers, 1)), 0);
+    }
+    Ok(())
+}
+
+fn a_buffer_that_settles_costs_nothing_again() -> Outcome {
+    let rig = Rig::new()?;
+    let (mut weights, mut one, mut two) = (rig.a.zeros::<u32>(1)?, rig.a.zeros(1)?, rig.b.zeros(1)?);
+    (0..10).try_for_each(|step| rig.add([&rig.a, &rig.b][step % 2], &mut weights, 1))?;
+    let mut infer =
+        |_| rig.scale(&rig.a, &mut one, &weights, 1).and(rig.scale(&rig.b, &mut two, &weights, 2));
+    (0..10).try_for_each(&mut infer)?;
+    let before = event_calls();
+    (0..100).try_for_each(&mut infer)?;
+    assert_eq!(event_calls(), before);
+    assert_eq!(rig.a.download(&two)?, [20]);
+    Ok(())
+}
+
+fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Outcome {
+    const VIEWS: usize = 1000;
+    let gpu = Device::new(0)?;
+    let streams: Vec<Stream> = (0..10).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
+    gpu.set_current(None)?;
+    let cost = |operations: usize| -> Result<(u64, isize)> {
+        let (mut numbers, before) = (streams[0].zeros::<u32>(10 * VIEWS)?, total_calls());
+        let (outcome, usage) = heap::used_by(|| {
+            (0..operations).try_for_each(|step| {
+                let at = step % 10 * VIEWS + step / 10 % VIEWS;
+                streams[step % 10].fill(&mut numbers.slice_mut(at..=at)?, operations as u32)
+            })
+        });
+        let calls = outcome.map(|()| total_calls() - before)?;
+        assert_eq!(streams[0].download(&numbers)?, [operations as u32; 10 * VIEWS]);
+        Ok((calls, usage.peak))
+    };
+    let (few, many) = (cost(100_000)?, cost(1_000_000)?);
+    assert!(many.0 <= 10 * few.0 && many.1 <= few.1, "calls and bytes: {few:?}, then {many:?}");
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Ordering by buffer.
+
+mod cost;
+mod freedom;
+mod hazards;

@@ -1,0 +1,4 @@
+//! Copies to and from the host.
+
+mod paths;
+mod staging;
