@@ -60,7 +60,7 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let name = text.strip_prefix("sm_").unwrap_or_default();
+        let name = text.strip_prefix("sm_").filter(|name| !name.starts_with('+')).unwrap_or_default();
         let suffix = ["a", "f"].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or_default();
         match name[..name.len() - suffix.len()].parse::<u32>() {
             Ok(number @ 10..) => Ok(Self { major: number / 10, minor: number % 10, suffix }),
