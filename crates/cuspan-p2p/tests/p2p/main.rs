@@ -4,6 +4,13 @@
 #[path = "../../../cuspan-sim/tests/harness/mod.rs"]
 mod harness;
 
+mod copy;
+mod fixture;
+#[cfg(feature = "nccl")]
+mod nccl;
+mod random;
+mod sample;
+
 fn main() {
     harness::main();
 }

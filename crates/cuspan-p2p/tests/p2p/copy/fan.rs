@@ -1,0 +1,54 @@
+//! Between one buffer and several.
+
+use cuspan_core::{Buffer, ErrorKind, Result};
+use cuspan_p2p::{broadcast, gather, scatter};
+
+use crate::fixture::{assert_refused, streams, two_sides};
+use crate::harness::{Outcome, anywhere};
+
+tests! {
+    a_broadcast_reaches_every_gpu: anywhere().or_sim("nvlink:4"),
+    uneven_parts_are_scattered_and_gathered: anywhere().or_sim("nvlink:4"),
+    lengths_that_do_not_fit_copy_nothing: anywhere(),
+}
+
+pub fn a_broadcast_reaches_every_gpu() -> Outcome {
+    let streams = streams()?;
+    for (root, n) in streams.iter().zip(1u32..) {
+        let mut copies: Vec<Buffer<u32>> = streams.iter().map(|it| it.zeros(2)).collect::<Result<_>>()?;
+        broadcast(&mut copies, &root.upload(&[n, 7])?, &streams[0])?;
+        for (stream, copy) in streams.iter().zip(&copies) {
+            assert_eq!(stream.download(copy)?, [n, 7]);
+        }
+    }
+    Ok(())
+}
+
+pub fn uneven_parts_are_scattered_and_gathered() -> Outcome {
+    let streams = streams()?;
+    // Each GPU has two parts, and the very first is empty.
+    let owners = || streams.iter().chain(&streams);
+    let mut parts: Vec<Buffer<u32>> =
+        owners().zip(0..).map(|(it, len)| it.zeros(len)).collect::<Result<_>>()?;
+    let sent: Vec<u32> = (1..).take(parts.iter().map(Buffer::len).sum()).collect();
+    scatter(&mut parts, &streams[0].upload(&sent)?, &streams[1])?;
+    let mut whole = streams[1].zeros::<u32>(sent.len())?;
+    gather(&mut whole, &parts, &streams[0])?;
+    assert_eq!(streams[1].download(&whole)?, sent);
+    let arrived: Vec<Vec<u32>> =
+        owners().zip(&parts).map(|(it, part)| it.download(part)).collect::<Result<_>>()?;
+    assert_eq!(arrived.concat(), sent);
+    Ok(())
+}
+
+fn lengths_that_do_not_fit_copy_nothing() -> Outcome {
+    let (near, far) = two_sides()?;
+    let (mut whole, mut parts) = (near.upload(&[1u8; 2])?, [far.zeros::<u8>(2)?, near.zeros(3)?]);
+    let invalid = ErrorKind::InvalidInput;
+    assert_refused(broadcast(&mut parts, &whole, &near), invalid, "target 1 has 3");
+    assert_refused(scatter(&mut parts, &whole, &near), invalid, "the parts have 5 together");
+    assert_refused(gather(&mut whole, &parts, &near), invalid, "the parts have 5 together");
+    broadcast(&mut parts[..0], &whole, &near)?;
+    assert_eq!((near.download(&whole)?, far.download(&parts[0])?), (vec![1; 2], vec![0; 2]));
+    Ok(())
+}

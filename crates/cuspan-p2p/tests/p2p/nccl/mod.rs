@@ -1,0 +1,5 @@
+//! Collectives. Those that need NCCL run on a real GPU, and talk over loopback only.
+
+mod collectives;
+mod ranks;
+mod setup;

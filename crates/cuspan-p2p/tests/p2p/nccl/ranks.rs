@@ -1,0 +1,116 @@
+//! Running a test as several ranks: processes that share GPU 0 and pass for separate hosts.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use cuspan_core::{Device, ErrorKind};
+use cuspan_p2p::nccl::{self, Communicator, UniqueId};
+use tempfile::TempDir;
+
+use crate::harness::{self, Needs, Outcome};
+
+pub const PATIENCE: Duration = Duration::from_secs(40);
+const FOLDER: &str = "CUSPAN_TEST_RANKS_FOLDER";
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// A real GPU, with NCCL kept to plain sockets on loopback. Children inherit that.
+pub fn loopback() -> Needs {
+    let needs = harness::gpu().env("NCCL_SOCKET_IFNAME", "lo").env("NCCL_IB_DISABLE", "1");
+    needs.env("NCCL_RAS_ENABLE", "0").env("NCCL_NET_PLUGIN", "none").env("NCCL_HOSTID", "cuspan-test")
+}
+
+pub fn require_nccl() -> Outcome {
+    match nccl::version() {
+        Err(error) if error.kind() == ErrorKind::MissingLibrary => Err(harness::skip("needs NCCL")),
+        _ if env::var_os("NCCL_COMM_ID").is_some() => {
+            Err(harness::skip("NCCL_COMM_ID may name another host"))
+        }
+        version => Ok(version.map(drop)?),
+    }
+}
+
+/// The processes of the ranks. Dropping this kills those that are left.
+pub struct Ranks {
+    children: Vec<Child>,
+    folder: TempDir,
+}
+
+impl Ranks {
+    pub fn start(size: usize) -> Result<Self> {
+        require_nccl()?;
+        let mut ranks = Self { children: Vec::new(), folder: tempfile::tempdir()? };
+        for rank in 0..size {
+            let mut command = harness::child(&rank.to_string());
+            command.env("NCCL_HOSTID", format!("cuspan-test-{rank}")).env(FOLDER, ranks.folder.path());
+            ranks.children.push(command.spawn()?);
+        }
+        Ok(ranks)
+    }
+
+    /// Kills the last rank, once all have [reported](report).
+    pub fn kill_last(&mut self) -> Outcome {
+        let (folder, size) = (self.folder.path().to_owned(), self.children.len());
+        self.watch(|_| (0..size).all(|rank| folder.join(rank.to_string()).exists()))?;
+        self.children.pop().map_or(Ok(()), end)
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        self.watch(|running| running == 0)
+    }
+
+    /// Waits until `done`, which is told how many ranks are running, or until one has failed.
+    fn watch(&mut self, done: impl Fn(usize) -> bool) -> Outcome {
+        loop {
+            let mut running: usize = 0;
+            for (rank, child) in self.children.iter_mut().enumerate() {
+                match child.try_wait()? {
+                    Some(status) if !status.success() => return Err(format!("rank {rank}: {status}").into()),
+                    status => running += usize::from(status.is_none()),
+                }
+            }
+            if done(running) {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+}
+
+fn end(mut child: Child) -> Outcome {
+    child.kill()?;
+    Ok(child.wait().map(drop)?)
+}
+
+impl Drop for Ranks {
+    fn drop(&mut self) {
+        self.children.drain(..).for_each(|child| _ = end(child));
+    }
+}
+
+fn file(name: impl AsRef<Path>) -> Result<PathBuf> {
+    Ok(Path::new(&env::var(FOLDER)?).join(name))
+}
+
+/// In a rank's process, its communicator. `None` in the test's first process.
+pub fn join(size: usize) -> Result<Option<Communicator>> {
+    let Some(rank) = harness::role().map(|role| role.parse::<usize>()).transpose()? else { return Ok(None) };
+    let (gpu, id) = (Device::new(0)?, file("id")?);
+    gpu.context()?;
+    if rank == 0 {
+        fs::write(file("draft")?, UniqueId::generate()?.as_bytes())?;
+        fs::rename(file("draft")?, &id)?;
+    }
+    while !id.exists() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    Ok(Some(Communicator::join(&UniqueId::from_bytes(&fs::read(id)?)?, rank, size, gpu, PATIENCE)?))
+}
+
+/// Tells the test's first process that this rank has come so far.
+pub fn report(communicator: &Communicator) -> Outcome {
+    Ok(fs::write(file(communicator.rank().to_string())?, [])?)
+}

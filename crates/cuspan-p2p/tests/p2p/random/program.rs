@@ -1,0 +1,86 @@
+//! One program: rounds in which the buffers are dealt out to threads anew.
+//!
+//! Within a round, a byte is either one thread's or read by all, so the result does not depend on how they interleave.
+//! Nothing waits for the GPU between rounds.
+
+use cuspan_core::{Context, Kernel, Program, Result};
+use cuspan_p2p::{disable_peer_access, enable_all_peer_access};
+
+use super::memory::Owned;
+use super::operations::KERNEL;
+use super::thread::{Setting, Thread};
+use crate::fixture::{Rng, assert_same};
+
+pub struct Machine {
+    contexts: Vec<Context>,
+    /// By GPU.
+    kernels: Vec<Kernel>,
+}
+
+impl Machine {
+    pub fn new(contexts: Vec<Context>) -> Result<Self> {
+        let build = |gpu| Program::new(KERNEL).build(gpu)?.kernel("mix");
+        Ok(Self {
+            contexts,
+            kernels: cuspan_core::Device::all()?.into_iter().map(build).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn run(&self, seed: u64) -> Result<()> {
+        let mut rng = Rng::new(seed);
+        let mut contexts = self.contexts.clone();
+        rng.shuffle(&mut contexts);
+        contexts.truncate(1 + rng.up_to(contexts.len().min(8) - 1));
+        let streams =
+            (0..2 + rng.below(3)).map(|_| rng.pick(&contexts).create_stream()).collect::<Result<_>>()?;
+        // Now and then, long enough for the copy engine and for several staging slots.
+        let longest = if rng.one_in(200) { 1 << 20 } else { 160 };
+        let setting = Setting { contexts, streams, kernels: &self.kernels, longest };
+
+        let mut main = Thread::new(&setting, rng.word());
+        (0..2 + rng.below(3)).try_for_each(|_| main.allocate())?;
+        let mut buffers = main.finish()?;
+        let cut = rng.one_in(10).then(|| [(); 2].map(|()| rng.pick(&setting.contexts).device()));
+        for _ in 0..1 + rng.below(3) {
+            buffers = round(&setting, buffers, &mut rng)?;
+            cut.map(|[accessor, owner]| disable_peer_access(accessor, owner)).transpose()?;
+        }
+        for Owned { buffer, model } in &buffers {
+            assert_same(&buffer.context().create_stream()?.download(buffer)?, model, buffer);
+        }
+        cut.map(|pair| enable_all_peer_access(&pair)).transpose()?;
+        drop(buffers);
+        // The simulator checks an access only when it runs.
+        setting.contexts.iter().try_for_each(Context::sync)
+    }
+}
+
+fn round(setting: &Setting<'_>, buffers: Vec<Owned>, rng: &mut Rng) -> Result<Vec<Owned>> {
+    let (mut read, mut divided): (Vec<Owned>, Vec<Owned>) = Default::default();
+    let mut threads: Vec<Thread<'_>> =
+        (0..1 + rng.below(3)).map(|_| Thread::new(setting, rng.word())).collect();
+    let count = threads.len();
+    for buffer in buffers {
+        match rng.below(4) {
+            0 => read.push(buffer),
+            1 => divided.push(buffer),
+            _ => threads[rng.below(count)].owned.push(buffer),
+        }
+    }
+    threads.iter_mut().for_each(|thread| thread.shared.extend(read.iter().map(Owned::source)));
+    for buffer in &mut divided {
+        let halves = buffer.split(rng.below(buffer.model.len() + 1))?;
+        halves.into_iter().for_each(|half| threads[rng.below(count)].lent.push(half));
+    }
+    let kept: Vec<Vec<Owned>> = std::thread::scope(|scope| {
+        let here = threads.pop().map(|thread| || thread.run());
+        let others: Vec<_> = threads.into_iter().map(|thread| scope.spawn(|| thread.run())).collect();
+        let here = here.map(|run| run());
+        others
+            .into_iter()
+            .map(|other| other.join().expect("a thread panicked"))
+            .chain(here)
+            .collect::<Result<_>>()
+    })?;
+    Ok(kept.into_iter().flatten().chain(read).chain(divided).collect())
+}

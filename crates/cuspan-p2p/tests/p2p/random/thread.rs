@@ -1,0 +1,105 @@
+//! What one thread does in a round: allocations, drops, waits, and operations on the memory that it was dealt.
+
+use cuspan_core::{Context, Kernel, Result, Stream};
+
+use super::memory::{Owned, Source, Target};
+use super::operations::{Awaited, Step};
+use crate::fixture::{Rng, assert_same};
+
+/// What the threads of a program have in common.
+pub struct Setting<'a> {
+    pub contexts: Vec<Context>,
+    pub streams: Vec<Stream>,
+    pub kernels: &'a [Kernel],
+    pub longest: usize,
+}
+
+pub struct Thread<'a> {
+    pub owned: Vec<Owned>,
+    pub lent: Vec<Target<'a>>,
+    pub shared: Vec<Source<'a>>,
+    setting: &'a Setting<'a>,
+    /// The program's at first, then its own too. There is always one.
+    streams: Vec<Stream>,
+    awaited: Vec<Awaited>,
+    rng: Rng,
+}
+
+impl<'a> Thread<'a> {
+    pub fn new(setting: &'a Setting<'a>, seed: u64) -> Self {
+        let (owned, lent, shared, awaited) = Default::default();
+        Self { owned, lent, shared, setting, streams: setting.streams.clone(), awaited, rng: Rng::new(seed) }
+    }
+
+    pub fn run(mut self) -> Result<Vec<Owned>> {
+        (0..1 + self.rng.below(8)).try_for_each(|_| self.step())?;
+        self.finish()
+    }
+
+    /// Checks its downloads into pinned memory, and hands back its buffers.
+    pub fn finish(self) -> Result<Vec<Owned>> {
+        for (pinned, expected) in &self.awaited {
+            assert_same(&pinned.read()?, expected, "a download into pinned memory");
+        }
+        Ok(self.owned)
+    }
+
+    pub fn allocate(&mut self) -> Result<()> {
+        let Self { rng, setting, .. } = self;
+        let (context, len) = (rng.pick(&setting.contexts), 2 + rng.below(setting.longest));
+        let known = self.streams.iter().find(|stream| stream.context() == context).cloned();
+        let stream = known.map_or_else(|| context.create_stream(), Ok)?;
+        let zeroed = rng.one_in(4);
+        let model = if zeroed { vec![0; len] } else { rng.bytes(len) };
+        let buffer = if zeroed { stream.zeros(len)? } else { stream.upload(&model)? };
+        self.owned.push(Owned { buffer, model });
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<()> {
+        if self.owned.is_empty() && self.lent.is_empty() {
+            return self.allocate();
+        }
+        let Self { rng, streams, owned, .. } = self;
+        let (stream, other) = (rng.pick(streams), rng.pick(streams));
+        match rng.below(32) {
+            0 | 1 => return self.allocate(),
+            2 | 3 if !owned.is_empty() => drop(owned.swap_remove(rng.below(owned.len()))),
+            4 => stream.wait(other)?,
+            5 => {
+                let event = other.context().create_event()?;
+                other.record(&event)?;
+                if rng.one_in(4) { event.sync()? } else { stream.wait(&event)? }
+            }
+            6 if rng.one_in(2) => stream.sync()?,
+            6 => _ = stream.query()?,
+            7 | 8 => {
+                let replaced = rng.below(streams.len());
+                streams[replaced] = rng.pick(&self.setting.contexts).create_stream()?;
+            }
+            _ => return self.operate(),
+        }
+        Ok(())
+    }
+
+    /// Cuts all that it may write in two, and takes some of the halves as targets and the rest as sources.
+    fn operate(&mut self) -> Result<()> {
+        let Self { rng, streams, awaited, setting, .. } = self;
+        let mut halves: Vec<Target<'_>> = Vec::new();
+        let mut middle = |len: usize| len / 4 + rng.below(len / 2 + 1);
+        for owned in &mut self.owned {
+            halves.extend(owned.split(middle(owned.model.len()))?);
+        }
+        for lent in &mut self.lent {
+            halves.extend(lent.split(middle(lent.model.len()))?);
+        }
+        rng.shuffle(&mut halves);
+        let count = 1 + rng.below(3.min(halves.len() - 1));
+        let (targets, rest) = halves.split_at_mut(count);
+        let mut sources: Vec<Source<'_>> = rest.iter().map(Target::source).collect();
+        sources.extend(&self.shared);
+        rng.shuffle(&mut sources);
+        sources.truncate(3);
+        Step { rng, streams, awaited, kernels: setting.kernels }.any(targets, &sources)
+    }
+}
