@@ -12,6 +12,7 @@ use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, Str
 pub use piece::Piece;
 use run::Prepared;
 
+use crate::copy::sides;
 use crate::invalid;
 use crate::link::Route;
 
@@ -99,7 +100,8 @@ impl<T: Element> CopyPlan<T> {
     /// Queues the copies.
     ///
     /// # Errors
-    /// If the buffers differ in number, length or context from those that the plan was made for.
+    /// If the buffers differ in number, length or context from those that the plan was made for, or the direct
+    /// route is forced and a link is closed. Nothing is copied then.
     pub fn run(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -109,6 +111,10 @@ impl<T: Element> CopyPlan<T> {
         let views = views(targets, sources);
         self.check_buffers(&views, targets.len())?;
         let bytes: Vec<View<'_, u8>> = views.iter().map(View::cast).collect::<Result<_>>()?;
+        if self.route == Some(Route::Direct) && self.groups.len() > 1 {
+            let mut pairs = self.groups.iter().map(|group| group.contexts(&bytes));
+            pairs.try_for_each(|[target, source]| sides::require_direct(target, source, stream))?;
+        }
         // SAFETY: the pieces were checked against these lengths, and the targets are borrowed exclusively.
         self.groups.iter().try_for_each(|group| unsafe { group.run(&bytes, self.route, stream) })
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cuspan_core::interop::{self, Scope};
-use cuspan_core::{AsView, Buffer, Result, Stream, View, ViewMut};
+use cuspan_core::{AsView, Buffer, Context, Result, Stream, View, ViewMut};
 use parking_lot::Mutex;
 
 use super::layout::Group;
@@ -31,6 +31,11 @@ impl Prepared {
         Self { group, tables: Mutex::default() }
     }
 
+    /// The target's and the source's.
+    pub(super) fn contexts<'a>(&self, all: &'a [View<'_, u8>]) -> [&'a Context; 2] {
+        self.group.contexts.map(|first| all[first].context())
+    }
+
     /// # Safety
     /// The pieces must have been checked against `all`, whose targets must be borrowed exclusively.
     pub(super) unsafe fn run(
@@ -54,7 +59,7 @@ impl Prepared {
             written,
             read: parts(&self.group.read)?,
         };
-        let [target, source] = self.group.contexts.map(|first| all[first].context());
+        let [target, source] = self.contexts(all);
         if sides::try_direct(target, source, forced, stream, |side| self.direct(&mut buffers, side))? {
             return Ok(());
         }
@@ -67,8 +72,7 @@ impl Prepared {
             return Ok(());
         }
         let table = self.table(stream)?;
-        let mut scope =
-            direct::reaching(stream, self.group.contexts.map(|first| buffers.all[first].device()));
+        let mut scope = direct::reaching(stream, self.contexts(buffers.all).map(Context::device));
         buffers.written.iter_mut().for_each(|part| _ = scope.write(part));
         buffers.read.iter().for_each(|part| _ = scope.read(part));
         // SAFETY: the fragments lie within those parts, and the scope has them and the link.

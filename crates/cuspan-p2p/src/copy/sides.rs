@@ -26,8 +26,19 @@ fn on(
     work(&side).and(stream.wait(&side))
 }
 
-/// Runs `direct` on a stream of the side that will reach for the other's memory: the caller's if that is of either,
-/// and else the source. `false` means that the copy is to be staged.
+/// The side that will reach for the other's memory, then the other: the stream's if that is of either, and else the
+/// source.
+fn roles<'a>(target: &'a Context, source: &'a Context, stream: &Stream) -> (&'a Context, &'a Context) {
+    if stream.context() == target { (target, source) } else { (source, target) }
+}
+
+/// Fails as a forced direct copy on `stream` would if its link is closed, and queues nothing.
+pub(crate) fn require_direct(target: &Context, source: &Context, stream: &Stream) -> Result<()> {
+    let (accessor, owner) = roles(target, source, stream);
+    link::try_direct(accessor, owner, Some(Route::Direct), || Ok(())).map(drop)
+}
+
+/// Runs `direct` on a stream of the side that reaches. `false` means that the copy is to be staged.
 pub(crate) fn try_direct(
     target: &Context,
     source: &Context,
@@ -35,7 +46,7 @@ pub(crate) fn try_direct(
     stream: &Stream,
     direct: impl FnOnce(&Stream) -> Result<()>,
 ) -> Result<bool> {
-    let (accessor, owner) = if stream.context() == target { (target, source) } else { (source, target) };
+    let (accessor, owner) = roles(target, source, stream);
     link::try_direct(accessor, owner, forced, || on(accessor, stream, true, direct))
 }
 
