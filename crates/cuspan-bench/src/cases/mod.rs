@@ -1,0 +1,54 @@
+//! The cases, and what each must reach.
+
+mod compile;
+mod graph;
+mod launch;
+mod peer;
+mod pipeline;
+mod transfer;
+
+use anyhow::Result;
+
+use crate::report::Target::{self, AtMostRaw, FasterThanCudarc, FasterThanRaw};
+use crate::rig::Rig;
+use crate::timing::Medians;
+
+const MIB: usize = 1 << 20;
+
+type Case = (String, Target, Box<dyn Fn(&Rig) -> Result<Medians>>);
+
+fn case(name: impl Into<String>, target: Target, run: impl Fn(&Rig) -> Result<Medians> + 'static) -> Case {
+    (name.into(), target, Box::new(run))
+}
+
+pub fn all() -> Vec<Case> {
+    let sizes = (2..=30).step_by(4).map(|power| 1usize << power);
+    let mut cases = vec![
+        case("launch", AtMostRaw(1.05), |rig| launch::launch(rig, true)),
+        case("launch_no_context", AtMostRaw(1.05), |rig| launch::launch(rig, false)),
+        case("temp_launch", AtMostRaw(1.10), launch::temp_launch),
+        case("realloc", FasterThanCudarc(30.0), launch::realloc),
+        case("upload", FasterThanCudarc(4.0), |rig| transfer::upload(rig, 256 * MIB)),
+        case("download", FasterThanCudarc(2.5), |rig| transfer::download(rig, 256 * MIB)),
+        case("download_new", FasterThanCudarc(8.0), transfer::download_new),
+        case("pinned", AtMostRaw(1.03), transfer::pinned),
+    ];
+    cases.extend(
+        sizes
+            .clone()
+            .map(|n| case(format!("upload_{n}"), AtMostRaw(1.10), move |rig| transfer::upload(rig, n))),
+    );
+    cases.extend(
+        sizes.map(|n| case(format!("download_{n}"), AtMostRaw(1.10), move |rig| transfer::download(rig, n))),
+    );
+    cases.extend([
+        case("pipeline", AtMostRaw(1.05), pipeline::run),
+        case("graph", AtMostRaw(1.05), graph::run),
+        case("cached_build", FasterThanRaw(10.0), compile::run),
+        case("peer_direct", AtMostRaw(1.03), peer::direct),
+        case("peer_staged", AtMostRaw(1.25), peer::staged),
+        case("small_copies", FasterThanRaw(100.0), |rig| peer::small_copies(rig, false)),
+        case("small_copies_planned", FasterThanRaw(500.0), |rig| peer::small_copies(rig, true)),
+    ]);
+    cases
+}

@@ -1,0 +1,58 @@
+//! Timing contenders in turns.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+pub const CONTENDERS: [&str; 3] = ["cuspan", "raw", "cudarc"];
+
+/// Median seconds, in the order of [`CONTENDERS`]. Some cases have no cudarc.
+pub type Medians = Vec<f64>;
+
+/// Does the job once and gives its seconds.
+pub type Contender<'a> = &'a mut dyn FnMut() -> Result<f64>;
+
+/// The seconds that `job` takes.
+pub fn time(job: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    job()?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// The host's seconds for one of `count` jobs in a row. `settle` then waits for the GPU, off the clock.
+pub fn time_each(
+    count: u32,
+    mut job: impl FnMut() -> Result<()>,
+    settle: impl FnOnce() -> Result<()>,
+) -> Result<f64> {
+    let seconds = time(|| (0..count).try_for_each(|_| job()))?;
+    settle()?;
+    Ok(seconds / f64::from(count))
+}
+
+/// Runs each contender once a round, after a tenth as many rounds of warm-up. The order changes every round, so that
+/// none always comes first or always follows the same other.
+pub fn race(rounds: usize, contenders: &mut [Contender<'_>]) -> Result<Medians> {
+    let (count, warm_up) = (contenders.len(), rounds.div_ceil(10));
+    let mut samples: Vec<Vec<f64>> = vec![Vec::new(); count];
+    for round in 0..warm_up + rounds {
+        let backwards = round / count % 2 == 1;
+        for turn in 0..count {
+            let next = (round + if backwards { count - turn } else { turn }) % count;
+            let seconds = contenders[next]()?;
+            samples[next].extend((round >= warm_up).then_some(seconds));
+        }
+    }
+    let median = |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
+    Ok(samples.into_iter().map(median).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_warm_up_is_left_out_of_the_median() {
+        let mut times = [100.0, 3.0, 1.0, 2.0].into_iter();
+        let medians = super::race(3, &mut [&mut || Ok(times.next().unwrap()), &mut || Ok(7.0)]).unwrap();
+        assert_eq!(medians, [2.0, 7.0]);
+    }
+}

@@ -1,0 +1,49 @@
+//! Getting NCCL's id from rank 0 to the others, over TCP. An MPI program would broadcast it instead.
+//!
+//! Rank 0 is at `MASTER_ADDR`, by default this host. The port is `ID_PORT`, or else the one after torchrun's own.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result};
+use cuspan_p2p::nccl::UniqueId;
+
+use crate::launcher::{Place, number};
+
+fn retry<T>(timeout: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if start.elapsed() < timeout => thread::sleep(Duration::from_millis(20)),
+            result => return result,
+        }
+    }
+}
+
+pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
+    let host = env::var("MASTER_ADDR").unwrap_or_else(|_| "127.0.0.1".into());
+    let port = number("ID_PORT")?.unwrap_or(number("MASTER_PORT")?.unwrap_or(29500).saturating_add(1));
+    let port = u16::try_from(port).context("the port is out of range")?;
+    if place.rank > 0 {
+        let mut from_root = retry(timeout, || TcpStream::connect((&*host, port)))
+            .with_context(|| format!("rank 0 is not at {host}:{port}"))?;
+        let mut bytes = [0u8; 128];
+        from_root.set_read_timeout(Some(timeout))?;
+        from_root.read_exact(&mut bytes).context("rank 0 sent no id")?;
+        return Ok(UniqueId::from_bytes(&bytes)?);
+    }
+    let (id, listener) = (
+        UniqueId::generate()?,
+        TcpListener::bind((&*host, port)).with_context(|| format!("cannot listen at {host}:{port}"))?,
+    );
+    listener.set_nonblocking(true)?;
+    for _ in 1..place.size {
+        retry(timeout, || listener.accept())
+            .context("a rank did not ask for the id")?
+            .0
+            .write_all(id.as_bytes())?;
+    }
+    Ok(id)
+}

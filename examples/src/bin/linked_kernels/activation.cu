@@ -1,0 +1,1 @@
+__device__ int activation(int x) { return x < 0 ? 0 : x; }
