@@ -6,9 +6,15 @@ mod harness;
 
 mod device;
 mod fixture;
+mod futures;
+mod graph;
+mod interop;
+mod ipc;
+mod launch;
 mod memory;
 mod order;
 mod program;
+mod robustness;
 mod stream;
 mod transfer;
 

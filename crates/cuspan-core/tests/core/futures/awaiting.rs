@@ -1,0 +1,98 @@
+//! Futures on any executor.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+use std::{mem, thread};
+
+use cuspan_core::{Device, ErrorKind, Result};
+use cuspan_sim::total_calls;
+
+use super::block_on;
+use super::executor::bell;
+use crate::fixture::{Gate, Rig, refused};
+use crate::harness::{Outcome, anywhere};
+
+tests! {
+    streams_events_and_downloads_are_awaited_on_a_minimal_executor: anywhere(),
+    many_tasks_await_on_tokio: anywhere(),
+    a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once: anywhere(),
+    a_future_is_of_the_work_before_it_and_not_of_later_work: anywhere(),
+    futures_may_be_dropped_or_forgotten: anywhere(),
+    awaiting_in_a_capture_is_an_error: anywhere(),
+}
+
+async fn doubled(rig: Arc<Rig>, number: u32) -> Result<Vec<u32>> {
+    let (stream, event) = (rig.gpu.create_stream()?, rig.gpu.create_event()?);
+    let mut numbers = stream.upload(&[number; 3])?;
+    (&stream).await?;
+    rig.add(&stream, &mut numbers, number)?;
+    stream.record(&event)?;
+    (&event).await?;
+    assert!(event.query()?);
+    let download = stream.download_async(&numbers)?;
+    stream.fill(&mut numbers, 0)?;
+    download.await
+}
+
+fn streams_events_and_downloads_are_awaited_on_a_minimal_executor() -> Outcome {
+    let rig = Arc::new(Rig::new()?);
+    assert_eq!(block_on(doubled(rig.clone(), 4))?, [8; 3]);
+    assert!(block_on(rig.a.download_async(&rig.a.zeros::<u8>(0)?)?)?.is_empty());
+    Ok(())
+}
+
+fn many_tasks_await_on_tokio() -> Outcome {
+    let (rig, runtime) =
+        (Arc::new(Rig::new()?), tokio::runtime::Builder::new_multi_thread().worker_threads(3).build()?);
+    let tasks: Vec<_> = (0..32).map(|number| runtime.spawn(doubled(rig.clone(), number))).collect();
+    for (number, task) in (0..).zip(tasks) {
+        assert_eq!(runtime.block_on(task)??, [2 * number; 3]);
+    }
+    Ok(())
+}
+
+fn a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let gate = Gate::close(&stream)?;
+    let (mut future, (stale, stale_rings), (waker, rings)) = (stream.into_future(), bell(), bell());
+    let mut poll = |waker: &task::Waker| Pin::new(&mut future).poll(&mut task::Context::from_waker(waker));
+    let calls = total_calls();
+    assert!(poll(&stale).is_pending() && poll(&waker).is_pending());
+    thread::sleep(std::time::Duration::from_millis(20));
+    assert!(rings.try_recv().is_err() && total_calls() == calls, "something polls");
+    gate.open();
+    rings.recv()?;
+    assert!(matches!(poll(&waker), Poll::Ready(Ok(()))));
+    assert_eq!(rings.try_iter().count() + stale_rings.try_iter().count(), 0);
+    Ok(())
+}
+
+fn a_future_is_of_the_work_before_it_and_not_of_later_work() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let download = stream.download_async(&stream.upload(&[6u8])?)?;
+    // Callbacks run one at a time, so the future's has to come before the gate's.
+    stream.device().sync()?;
+    let gate = Gate::close(&stream)?;
+    assert_eq!(block_on(download)?, [6]);
+    gate.open();
+    Ok(())
+}
+
+fn futures_may_be_dropped_or_forgotten() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let numbers = stream.upload(&[1u32; 1000])?;
+    let (dropped, forgotten) = (stream.download_async(&numbers)?, stream.download_async(&numbers)?);
+    drop((dropped, stream.into_future(), numbers));
+    mem::forget((forgotten, stream.into_future()));
+    let next = stream.device().pinned_pool().from_slice(&[2u32; 1000])?;
+    stream.device().sync()?;
+    assert_eq!(*next.read()?, [2; 1000]);
+    Ok(())
+}
+
+fn awaiting_in_a_capture_is_an_error() -> Outcome {
+    let builder = Device::new(0)?.create_graph_builder()?;
+    refused(block_on(builder.stream()), ErrorKind::Capture, "cannot await");
+    Ok(builder.finish().map(drop)?)
+}

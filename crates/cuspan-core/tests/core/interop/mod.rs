@@ -1,0 +1,5 @@
+//! Working with other libraries.
+
+mod adopting;
+mod libraries;
+mod scope;

@@ -1,0 +1,45 @@
+//! What cannot be exported or imported, as far as that shows in one process.
+
+use std::os::fd::AsFd;
+
+use cuspan_core::{Device, ErrorKind, MemoryPool, PoolOptions, ipc};
+
+use crate::fixture::refused;
+use crate::harness::{Outcome, anywhere, host, sim};
+
+tests! {
+    only_what_was_made_to_be_shared_is_exported: anywhere(),
+    bytes_that_are_no_descriptor_are_refused_without_a_gpu: host(),
+    a_gpu_that_cannot_share_says_so: sim("nvlink:1"),
+}
+
+fn only_what_was_made_to_be_shared_is_exported() -> Outcome {
+    let gpu = Device::new(0)?;
+    refused(ipc::export_pool(&*gpu.default_pool()?), ErrorKind::InvalidInput, "PoolOptions::shareable");
+    refused(ipc::export_event(&gpu.create_event()?), ErrorKind::InvalidInput, "ipc::create_event");
+    Ok(())
+}
+
+fn bytes_that_are_no_descriptor_are_refused_without_a_gpu() -> Outcome {
+    for bytes in [&b""[..], b"cuspan", b"cuspan\x01P", &[0; 136]] {
+        refused(
+            ipc::import_pool(bytes, std::io::stderr().as_fd()),
+            ErrorKind::InvalidInput,
+            "cannot import the pool",
+        );
+        // SAFETY: no event comes of this.
+        refused(unsafe { ipc::import_event(bytes) }, ErrorKind::InvalidInput, "cannot import the event");
+    }
+    Ok(())
+}
+
+fn a_gpu_that_cannot_share_says_so() -> Outcome {
+    let gpu = Device::new(0)?;
+    refused(
+        MemoryPool::new(gpu, PoolOptions::default().shareable(true)),
+        ErrorKind::Unsupported,
+        "cannot share pools",
+    );
+    refused(ipc::create_event(gpu), ErrorKind::Unsupported, "cannot share events");
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Each driver call of a program fails in turn. The program then gives an error or the right answer, and leaves
+//! nothing behind. A failure in a drop is only logged, and an allocation is tried again, so not every one shows.
+
+use std::sync::Arc;
+
+use cuspan_core::{
+    Device, ErrorKind, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer, PlainResource, PoolOptions,
+    Result, interop,
+};
+use cuspan_sim::{fail_call, live_handles, total_calls};
+
+use crate::fixture::{Rig, current_context, pattern};
+use crate::futures::block_on;
+use crate::harness::{Outcome, sim};
+
+tests! {
+    a_typical_program_survives_each_failing_call: sim("nvlink:1"),
+    a_program_with_graphs_survives_each_failing_call: sim("nvlink:1"),
+    a_failure_while_starting_up_is_not_remembered: sim("nvlink:1"),
+}
+
+pub fn typical_program() -> Result<()> {
+    let rig = Rig::new()?;
+    let pool = rig.gpu.default_pool().and_then(|_| MemoryPool::new(rig.gpu, PoolOptions::default()));
+    let own = rig.a.with_resource(match pool {
+        Err(error) if error.kind() == ErrorKind::Unsupported => rig.gpu.memory_resource()?,
+        pool => pool?,
+    });
+    let second = rig.gpu.create_context()?.create_stream()?;
+    let (x, mut y) = (own.upload(&[1u32, 2])?, second.zeros::<u32>(2)?);
+    let (mut pinned, event) = (PinnedBuffer::zeros(rig.gpu, 2)?, rig.gpu.create_event()?);
+    for stream in [&rig.b, &second, &rig.a] {
+        rig.scale(stream, &mut y, &x, 3)?;
+    }
+    rig.b.copy(&mut pinned, &y)?;
+    rig.b.record(&event)?;
+    second.wait(&event)?;
+    assert_eq!(*pinned.read()?, [3, 6]);
+    assert_eq!(block_on(rig.a.download_async(&y)?)?, [3, 6]);
+    let plain = rig.b.with_resource(Arc::new(PlainResource::new()));
+    let data = pattern((2 << 20) + 1, 0);
+    assert!(rig.a.download(&plain.upload(&data)?)? == data);
+    rig.add(&second, &mut y, 1)
+}
+
+pub fn graph_program() -> Result<()> {
+    let (rig, scratch) = (Rig::new()?, GraphScratch::new());
+    let input = rig.b.upload(&[1u32, 2])?;
+    let record = |by: u32| -> Result<_> {
+        let builder = rig.a.create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
+        let (mut temporary, mut result) = (rig.a.upload(&[0u32; 2])?, rig.b.zeros::<u32>(2)?);
+        rig.scale(&rig.a, &mut temporary, &input, by)?;
+        rig.b.copy(&mut result, &temporary)?;
+        Ok((builder, result))
+    };
+    let (builder, first) = record(2)?;
+    let mut graph = builder.finish()?;
+    rig.b.launch_graph(&graph)?;
+    let (builder, second) = record(5)?;
+    builder.update(&mut graph)?;
+    rig.a.launch_graph(&graph)?;
+    assert_eq!((rig.a.download(&first)?, rig.b.download(&second)?), (vec![2, 4], vec![5, 10]));
+    rig.b.launch_graph(&graph)
+}
+
+/// What is alive, apart from the events and the staging memory that cuspan keeps for reuse.
+fn alive(gpu: Device) -> Result<[usize; 6]> {
+    gpu.sync()?;
+    let live = live_handles();
+    Ok([live.contexts, live.streams, live.allocations, live.pools, live.modules, live.graphs])
+}
+
+fn fail_each_call(program: fn() -> Result<()>) -> Outcome {
+    let gpu = Device::new(0)?;
+    program()?;
+    let (usual, mut errors) = (alive(gpu)?, 0);
+    for nth in 1.. {
+        let before = total_calls();
+        fail_call(nth);
+        let outcome = program();
+        fail_call(0);
+        let calls = total_calls() - before;
+        assert_eq!(alive(gpu)?, usual, "after call {nth} failed: {outcome:?}");
+        assert!(current_context().is_null() && !interop::is_capturing(), "after call {nth} failed");
+        assert_eq!(cuspan_sim::take_findings(), [], "after call {nth} failed: {outcome:?}");
+        if calls < nth {
+            assert!(outcome.is_ok() && errors > nth / 2, "{errors} of {nth} failures showed");
+            break;
+        }
+        if let Err(error) = outcome {
+            assert!(error.driver_code().is_some() && error.to_string().starts_with("cannot "), "{error}");
+            errors += 1;
+        }
+    }
+    gpu.pinned_pool().trim_to(0);
+    assert!(live_handles().events < 32 && live_handles().pinned < 8, "{:?}", live_handles());
+    Ok(())
+}
+
+fn a_typical_program_survives_each_failing_call() -> Outcome {
+    fail_each_call(typical_program)
+}
+
+fn a_program_with_graphs_survives_each_failing_call() -> Outcome {
+    fail_each_call(graph_program)
+}
+
+fn a_failure_while_starting_up_is_not_remembered() -> Outcome {
+    let start = || Device::new(0)?.create_stream()?.upload(&[1u8]).map(drop);
+    let mut failures = 0;
+    // What has succeeded stays done, so each round gets further.
+    for nth in 1..40 {
+        fail_call(nth);
+        failures += usize::from(start().is_err());
+    }
+    fail_call(0);
+    assert!(failures >= 10, "{failures}");
+    Ok(typical_program()?)
+}

@@ -1,0 +1,1 @@
+extern "C" __global__ void write_to(unsigned* target) { *target = 1; }

@@ -1,0 +1,5 @@
+//! Machines that lack something, failing calls, faults and forks.
+
+mod failing_calls;
+mod machines;
+mod ruin;
