@@ -22,7 +22,7 @@ pub(crate) use marks::{follow_event, follow_stream, mark, mark_before_blocking};
 pub(crate) use operation::{Leg, queue, queue_on, run};
 pub(crate) use record::Span;
 pub(crate) use streams::{
-    close, close_shadow, forget_context, hold, last_user, learn, observe, open, open_shadow, sync_context,
-    unhold,
+    Busy, close, close_shadow, forget_context, hold, last_user, learn, observe, open, open_shadow,
+    sync_context, unhold,
 };
 pub(crate) use tracked::{Resource, Tracked, Use};

@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::stream::Queue;
 
 /// Keeps a capture from starting on a stream during a driver call on it.
-pub(super) struct Busy(Slot);
+pub(crate) struct Busy(Slot);
 
 impl Busy {
     pub(super) fn new(timelines: &mut Timelines, slot: Slot) -> Self {
@@ -23,12 +23,18 @@ impl Busy {
         Self(slot)
     }
 
-    pub(super) fn start(queue: &Queue, slot: Slot) -> Result<Self> {
+    pub(crate) fn start(queue: &Queue, slot: Slot) -> Result<Self> {
         queue.check_usable()?;
         let busy = ledger::with(|ledger| {
             (ledger.timelines[slot].holds == 0).then(|| Self::new(&mut ledger.timelines, slot))
         });
         busy.ok_or_else(|| being_captured(&queue.context))
+    }
+
+    /// Waits for the stream's work, even if a capture is waiting to begin.
+    pub(crate) fn sync(&self, queue: &Queue) -> Result<()> {
+        let clock = ledger::with(|ledger| ledger.timelines.snapshot(self.0));
+        queue.wait_idle().map(|()| learn(&clock))
     }
 }
 

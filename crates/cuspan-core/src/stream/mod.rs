@@ -165,9 +165,7 @@ impl Stream {
 
     /// Waits for the work that is queued.
     pub fn sync(&self) -> Result<()> {
-        let ((), clock) = order::observe(&self.queue, self.queue.slot, || self.queue.wait_idle())?;
-        order::learn(&clock);
-        Ok(())
+        order::Busy::start(&self.queue, self.queue.slot)?.sync(&self.queue)
     }
 
     /// Whether the work that is queued is complete. This does not wait.

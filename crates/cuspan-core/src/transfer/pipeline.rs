@@ -38,6 +38,8 @@ pub(super) unsafe fn transfer(
     region: Region<'_>,
     host: *mut u8,
 ) -> Result<()> {
+    // A capture that began before the sync below would leave the transfer unfinished.
+    let busy = order::Busy::start(stream.queue(), stream.queue().slot)?;
     let mut lanes = Lanes { device: stream.device(), chunks: Vec::new() };
     let mut started = false;
     let queued = order::queue_on(stream, &[region.access(direction == Direction::Up)], || {
@@ -60,7 +62,7 @@ pub(super) unsafe fn transfer(
         return queued;
     }
     // Whatever has failed, the GPU must have let go of the slice and the chunks.
-    let synced = stream.sync().inspect_err(|_| drop(stream.queue().wait_idle()));
+    let synced = busy.sync(stream.queue()).inspect_err(|_| drop(stream.queue().wait_idle()));
     queued.and(synced)
 }
 
