@@ -11,13 +11,13 @@ use cuspan_sim::total_calls;
 use super::block_on;
 use super::executor::bell;
 use crate::fixture::{Gate, Rig, refused};
-use crate::harness::{Outcome, anywhere};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     streams_events_and_downloads_are_awaited_on_a_minimal_executor: anywhere(),
     many_tasks_await_on_tokio: anywhere(),
     a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once: anywhere(),
-    a_future_is_of_the_work_before_it_and_not_of_later_work: anywhere(),
+    a_future_is_of_the_work_before_it_and_not_of_later_work: sim("nvlink:1"),
     futures_may_be_dropped_or_forgotten: anywhere(),
     awaiting_in_a_capture_is_an_error: anywhere(),
 }
@@ -68,11 +68,10 @@ fn a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once() 
     Ok(())
 }
 
+/// A real driver runs one callback at a time, so there the gate could hold up the wake.
 fn a_future_is_of_the_work_before_it_and_not_of_later_work() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let download = stream.download_async(&stream.upload(&[6u8])?)?;
-    // Callbacks run one at a time, so the future's has to come before the gate's.
-    stream.device().sync()?;
     let gate = Gate::close(&stream)?;
     assert_eq!(block_on(download)?, [6]);
     gate.open();

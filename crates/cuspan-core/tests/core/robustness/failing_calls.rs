@@ -63,11 +63,18 @@ pub fn graph_program() -> Result<()> {
     rig.b.launch_graph(&graph)
 }
 
-/// What is alive, apart from the events and the staging memory that cuspan keeps for reuse.
+/// What is alive, apart from what cuspan keeps for reuse: events, staging memory and one stream for frees.
 fn alive(gpu: Device) -> Result<[usize; 6]> {
     gpu.sync()?;
     let live = live_handles();
-    Ok([live.contexts, live.streams, live.allocations, live.pools, live.modules, live.graphs])
+    Ok([
+        live.contexts,
+        live.streams.saturating_sub(1),
+        live.allocations,
+        live.pools,
+        live.modules,
+        live.graphs,
+    ])
 }
 
 fn fail_each_call(program: fn() -> Result<()>) -> Outcome {
