@@ -5,7 +5,10 @@
 mod harness;
 
 mod copy;
+mod failures;
 mod fixture;
+mod link;
+mod machines;
 #[cfg(feature = "nccl")]
 mod nccl;
 mod random;

@@ -1,18 +1,18 @@
 //! The program that shows the core of the API. It must compile as it is, for good.
 
+use crate::fixture::variants;
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     the_sample_runs: anywhere(),
+}
+
+variants! {
+    the_sample_runs =>
     the_sample_runs_on_one_gpu: sim("nvlink:1"),
     the_sample_runs_without_peer_access: sim("isolated:3"),
     the_sample_runs_over_a_broken_link: sim("broken:2"),
 }
-
-use {
-    the_sample_runs as the_sample_runs_on_one_gpu, the_sample_runs as the_sample_runs_without_peer_access,
-    the_sample_runs as the_sample_runs_over_a_broken_link,
-};
 
 fn the_sample_runs() -> Outcome {
     main()?;

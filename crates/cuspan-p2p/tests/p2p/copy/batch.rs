@@ -66,7 +66,7 @@ fn more_small_pieces_than_are_packed_at_a_time_arrive() -> Outcome {
     check_pieces(&[250_000; 140], 16, 16, Route::Staged)
 }
 
-fn pieces_go_between_many_buffers_on_several_gpus() -> Outcome {
+pub fn pieces_go_between_many_buffers_on_several_gpus() -> Outcome {
     let (streams, count) = (streams()?, 6);
     let stream = |index: usize| &streams[index % streams.len()];
     let sources: Vec<Buffer<u16>> =

@@ -56,18 +56,16 @@ fn a_staged_copy_is_replayed() -> Outcome {
     })
 }
 
-pub fn a_strided_copy_is_replayed(shape: impl Fn(Strided) -> Strided) -> Outcome {
-    let shape = shape(Strided::new(1, 2).source_row_pitch(3));
-    replay(
-        4,
-        20,
-        |to, from, stream| copy_strided(to, from, shape, stream),
-        |sent| vec![sent[0], sent[3], 0, 0],
-    )
-}
-
 fn a_strided_copy_is_replayed_by_each_route() -> Outcome {
-    ROUTES.into_iter().try_for_each(|route| a_strided_copy_is_replayed(|shape| shape.via(route)))
+    ROUTES.into_iter().try_for_each(|route| {
+        let shape = Strided::new(1, 2).source_row_pitch(3).via(route);
+        replay(
+            4,
+            20,
+            |to, from, stream| copy_strided(to, from, shape, stream),
+            |sent| vec![sent[0], sent[3], 0, 0],
+        )
+    })
 }
 
 fn a_batch_is_replayed_by_each_route_after_its_plan_is_gone() -> Outcome {
@@ -86,7 +84,7 @@ fn a_batch_is_replayed_by_each_route_after_its_plan_is_gone() -> Outcome {
     })
 }
 
-pub fn a_broadcast_is_replayed() -> Outcome {
+fn a_broadcast_is_replayed() -> Outcome {
     let twice = |to: &mut Buffer<u8>, from: &Buffer<u8>, stream: &Stream| {
         broadcast(&mut to.chunks_mut(4)?.collect::<Vec<_>>(), &from.slice(..4)?, stream)
     };

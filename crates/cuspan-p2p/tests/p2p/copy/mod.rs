@@ -1,7 +1,8 @@
 //! Copies between two GPUs, or two contexts of one.
 
-mod batch;
-mod fan;
+pub mod batch;
+pub mod fan;
 mod graphs;
 mod plain;
+mod staged;
 mod strided;

@@ -15,22 +15,16 @@ use std::{env, panic};
 
 use cuspan_core::Context;
 
-use crate::fixture;
+use crate::fixture::{self, variants};
 use crate::harness::{self, Outcome, anywhere, sim};
 use program::Machine;
-
-macro_rules! on_machines {
-    ($($name:ident: $needs:expr),* $(,)?) => {
-        tests! { $($name: $needs),* }
-        $(use programs_match_the_model as $name;)*
-    };
-}
 
 tests! {
     programs_match_the_model: anywhere().or_sim("nvlink:8"),
 }
 
-on_machines! {
+variants! {
+    programs_match_the_model =>
     programs_match_the_model_on_one_gpu: sim("nvlink:1"),
     programs_match_the_model_with_too_many_peers: sim("pcie:10"),
     programs_match_the_model_without_peers: sim("isolated:4"),

@@ -1,0 +1,181 @@
+//! Enabling and disabling.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use cuspan_core::interop::{PeerAccess, peer_access};
+use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream};
+use cuspan_p2p::{
+    Piece, Route, copy_batch, copy_peer_async, copy_peer_via, disable_peer_access, enable_peer_access,
+};
+
+use super::read_by_kernel;
+use crate::fixture::{Gate, assert_refused, first_gpus, route_taken, two_sides, variants};
+use crate::harness::{Outcome, anywhere, sim};
+
+tests! {
+    a_gpu_always_reaches_itself: anywhere(),
+    enabling_twice_is_fine_and_lets_a_kernel_read_pool_memory: anywhere(),
+    a_copy_opens_one_direction_and_not_for_kernels: sim("nvlink:3"),
+    access_is_one_way: sim("nvlink:2"),
+    access_covers_contexts_and_pools_present_and_future: sim("nvlink:2"),
+    a_pool_or_context_inherits_nothing_from_a_destroyed_one: sim("nvlink:2"),
+    a_missing_link_is_an_error_for_kernels_and_not_for_copies: sim("isolated:2"),
+    copies_are_staged_from_disabling_until_enabling: sim("nvlink:2"),
+    disabling_waits_for_the_work_on_the_link: sim("nvlink:2"),
+    copies_arrive_while_another_thread_switches_their_link: sim("nvlink:2"),
+}
+
+variants! {
+    disabling_waits_for_the_work_on_the_link =>
+    disabling_waits_for_the_work_on_plain_memory: sim("nvlink:2,pools=off"),
+}
+
+fn a_gpu_always_reaches_itself() -> Outcome {
+    let (gpu, stream) = (Device::new(0)?, Device::new(0)?.create_stream()?);
+    let (source, mut target) = (stream.upload(&[4u32])?, stream.zeros::<u32>(1)?);
+    enable_peer_access(gpu, gpu)?;
+    disable_peer_access(gpu, gpu)?;
+    copy_peer_via(&mut target, &source, Route::Direct, &stream)?;
+    assert_eq!(read_by_kernel(&stream, &target)?, [4]);
+    Ok(())
+}
+
+fn enabling_twice_is_fine_and_lets_a_kernel_read_pool_memory() -> Outcome {
+    let (near, far) = two_sides()?;
+    let pooled = far.upload(&[1, 2])?;
+    (0..2).try_for_each(|_| enable_peer_access(near.device(), far.device()))?;
+    assert_eq!(read_by_kernel(&near, &pooled)?, [1, 2]);
+    Ok(())
+}
+
+fn a_copy_opens_one_direction_and_not_for_kernels() -> Outcome {
+    let [near, far, third] = first_gpus()?;
+    assert_eq!(route_taken(&near, &far)?, Route::Direct);
+    let access =
+        [(&near, &far), (&far, &near), (&near, &third)].map(|(a, b)| peer_access(a.device(), b.device()));
+    assert_eq!(access, [PeerAccess::Copies, PeerAccess::None, PeerAccess::None]);
+    assert_refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
+    Ok(())
+}
+
+fn access_is_one_way() -> Outcome {
+    let [near, far] = first_gpus()?;
+    enable_peer_access(near.device(), far.device())?;
+    assert_refused(read_by_kernel(&far, &near.upload(&[1])?), ErrorKind::PeerAccess, "a kernel on GPU 1");
+    disable_peer_access(far.device(), near.device())?;
+    assert_eq!(read_by_kernel(&near, &far.upload(&[2])?)?, [2]);
+    Ok(())
+}
+
+/// Streams that allocate from a new pool, and plainly in the primary context and in a new one.
+fn new_memories(stream: &Stream) -> Result<[Stream; 3]> {
+    let (gpu, plain) = (stream.device(), Arc::new(PlainResource::new()));
+    Ok([
+        stream.with_resource(MemoryPool::new(gpu, PoolOptions::default())?),
+        stream.with_resource(plain.clone()),
+        gpu.create_context()?.create_stream()?.with_resource(plain),
+    ])
+}
+
+fn access_covers_contexts_and_pools_present_and_future() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let present = [new_memories(&near)?, new_memories(&far)?];
+    enable_peer_access(near.device(), far.device())?;
+    let future = [new_memories(&near)?, new_memories(&far)?];
+    for accessor in [&near, &present[0][2], &future[0][2]] {
+        for owner in present[1].iter().chain(&future[1]) {
+            assert_eq!(read_by_kernel(accessor, &owner.upload(&[3])?)?, [3]);
+        }
+    }
+    Ok(disable_peer_access(near.device(), far.device())?)
+}
+
+fn a_pool_or_context_inherits_nothing_from_a_destroyed_one() -> Outcome {
+    let [near, far] = first_gpus()?;
+    enable_peer_access(near.device(), far.device())?;
+    // The driver may give each the handle of the one before, and no access with it.
+    for n in 0..3 {
+        for owner in new_memories(&far)? {
+            assert_eq!(read_by_kernel(&near, &owner.upload(&[n])?)?, [n]);
+        }
+        far.device().sync()?;
+    }
+    Ok(())
+}
+
+fn a_missing_link_is_an_error_for_kernels_and_not_for_copies() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let (source, mut target) = (far.upload(&[1u32])?, near.zeros::<u32>(1)?);
+    assert_refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "no peer link");
+    assert_refused(
+        copy_peer_via(&mut target, &source, Route::Direct, &near),
+        ErrorKind::PeerAccess,
+        "no peer link",
+    );
+    disable_peer_access(near.device(), far.device())?;
+    assert_eq!((near.download(&target)?, route_taken(&near, &far)?), (vec![0], Route::Staged));
+    Ok(())
+}
+
+fn copies_are_staged_from_disabling_until_enabling() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let routes = || Ok::<_, cuspan_core::Error>([route_taken(&near, &far)?, route_taken(&far, &near)?]);
+    for _ in 0..2 {
+        (0..2).try_for_each(|_| disable_peer_access(near.device(), far.device()))?;
+        assert_eq!(routes()?, [Route::Staged; 2]);
+        assert_refused(
+            read_by_kernel(&near, &far.upload(&[1])?),
+            ErrorKind::PeerAccess,
+            "enable_peer_access",
+        );
+        enable_peer_access(near.device(), far.device())?;
+        assert_eq!(routes()?, [Route::Direct; 2]);
+    }
+    Ok(())
+}
+
+/// The simulator reports work that runs after its access is gone.
+fn disabling_waits_for_the_work_on_the_link() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let (sources, mut targets) = ([far.upload(&[5u32])?], [near.zeros::<u32>(1)?]);
+    enable_peer_access(near.device(), far.device())?;
+    let (stream, opened) = (near.device().create_stream()?, AtomicBool::new(false));
+    let gate = Gate::close(&stream)?;
+    copy_batch(&mut targets, &sources, &[Piece::new(0, 0, 1)], &stream)?;
+    drop(stream);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while peer_access(near.device(), far.device()) != PeerAccess::None {
+                thread::yield_now();
+            }
+            opened.store(true, Ordering::SeqCst);
+            gate.open();
+        });
+        disable_peer_access(near.device(), far.device()).map(|()| assert!(opened.load(Ordering::SeqCst)))
+    })?;
+    assert_eq!(near.download(&targets[0])?, [5]);
+    Ok(())
+}
+
+fn copies_arrive_while_another_thread_switches_their_link() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let copy = |stream: &Stream| {
+        (0..300).try_for_each(|n| {
+            let (source, mut target) = (far.upload(&[n, n + 1])?, near.zeros::<u32>(2)?);
+            copy_peer_async(&mut target.slice_mut(..1)?, &source.slice(1..)?, stream)?;
+            copy_batch(&mut [&mut target], &[source], &[Piece::new(1, 0, 1)], stream)?;
+            near.download(&target).map(|arrived| assert_eq!(arrived, [n + 1, n]))
+        })
+    };
+    thread::scope(|scope| {
+        let copiers = [&near, &far].map(|stream| scope.spawn(|| copy(stream)));
+        while !copiers.iter().all(|copier| copier.is_finished()) {
+            enable_peer_access(near.device(), far.device())?;
+            thread::yield_now();
+            disable_peer_access(near.device(), far.device())?;
+        }
+        Ok(copiers.into_iter().try_for_each(|copier| copier.join().expect("a copy was wrong"))?)
+    })
+}
