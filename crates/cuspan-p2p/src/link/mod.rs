@@ -60,7 +60,7 @@ impl Link<'_> {
         if self.reason()?.route() == Route::Staged {
             return self.reason();
         }
-        let before = interop::peer_access(self.accessor, self.owner);
+        let (before, probing) = (interop::peer_access(self.accessor, self.owner), PROBING.clone()?);
         if before == PeerAccess::None {
             match self.set(PeerAccess::Copies) {
                 Err(error) if error.driver_code() == Some(CUresult::CUDA_ERROR_TOO_MANY_PEERS.0) => {
@@ -71,7 +71,7 @@ impl Link<'_> {
                 mapped => mapped?,
             }
         }
-        if self.forth.works.is_none() && PROBING.clone()? {
+        if self.forth.works.is_none() && probing {
             let fault = interop::outside_capture(|| probe::run(accessor, owner))
                 .inspect_err(|_| drop(self.set(before)))?;
             self.forth.works = Some(fault.is_none());
