@@ -1,11 +1,14 @@
 //! Each driver call of a typical peer program fails in turn, with no panic, leak, hang or wrong byte.
 
-use cuspan_core::{Device, Result};
-use cuspan_p2p::{Topology, broadcast, disable_peer_access, enable_peer_access};
-use cuspan_sim::{fail_call, live_handles, take_findings, total_calls};
+use std::cell::Cell;
 
-use crate::fixture::{first_gpus, route_taken, variants};
-use crate::harness::{self, Outcome, sim};
+use cuspan_core::interop::{PeerAccess, peer_access};
+use cuspan_core::{Device, Result};
+use cuspan_p2p::{PeerLink, Reason, Topology, broadcast, disable_peer_access, enable_peer_access};
+use cuspan_sim::{Finding, fail_call, live_handles, take_findings, total_calls};
+
+use crate::fixture::{first_gpus, variants};
+use crate::harness::{Outcome, sim};
 use crate::machines::check_pair;
 
 variants! {
@@ -15,10 +18,9 @@ variants! {
     any_call_of_a_copy_of_plain_memory_may_fail: sim("nvlink:3,pools=off"),
 }
 
-variants! {
-    each_call_of_the_first_copy_fails_in_turn =>
-    any_call_of_a_probe_may_fail: sim("nvlink:2"),
-    any_call_of_a_probe_of_a_broken_link_may_fail: sim("broken:2"),
+tests! {
+    any_call_of_a_probe_may_fail: sim("nvlink:16"),
+    any_call_of_a_probe_of_a_broken_link_may_fail: sim("broken:16"),
 }
 
 fn program() -> Result<()> {
@@ -33,55 +35,89 @@ fn program() -> Result<()> {
     disable_peer_access(near.device(), far.device())
 }
 
-/// What must not grow. Events and pinned memory are kept for reuse.
-fn settle() -> Result<[usize; 4]> {
+/// What must not grow, and the findings. Events and pinned memory are kept for reuse.
+fn settle() -> Result<([usize; 3], Vec<Finding>)> {
     Device::all()?.into_iter().try_for_each(Device::sync)?;
     let live = live_handles();
-    Ok([live.allocations, live.streams, live.graphs, live.modules])
+    Ok(([live.allocations, live.streams, live.graphs], take_findings()))
 }
 
-fn each_call_fails_in_turn() -> Outcome {
-    program()?;
-    let (before, mut errors) = (settle()?, 0);
+/// Has every GPU make what it keeps for good: the kernels, and the stream for frees that follow several others.
+fn warm_up() -> Result<()> {
+    Device::all()?.into_iter().try_for_each(|gpu| {
+        let (first, second) = (gpu.create_stream()?, gpu.create_stream()?);
+        let mut buffer = first.zeros::<u8>(2)?;
+        first.fill(&mut buffer.slice_mut(..1)?, 1)?;
+        second.fill(&mut buffer.slice_mut(1..)?, 1)?;
+        drop(buffer);
+        check_pair(&first, &first, &first)
+    })
+}
+
+/// Runs `attempt` with its first call failing, then its second, until it has no more. `check` is given each result.
+fn fail_in_turn(
+    attempt: impl Fn() -> Result<()>,
+    mut check: impl FnMut(&Result<()>) -> Result<()>,
+) -> Outcome {
+    let (before, mut errors) = (settle()?.0, 0);
     for n in 1.. {
         let start = total_calls();
         fail_call(n);
-        let outcome = program();
+        let outcome = attempt();
         fail_call(0);
-        if total_calls() - start < n {
-            assert!(errors > n / 2, "only {errors} of {n} failures were reported");
-            outcome?;
+        let failed = total_calls() - start >= n;
+        let error = outcome.as_ref().err().filter(|error| error.driver_code().is_some());
+        errors += u64::from(error.is_some());
+        check(&outcome)?;
+        assert_eq!(settle()?, (before, vec![]), "call {n} failed, with {outcome:?}");
+        if !failed {
+            assert!(
+                errors > n / 2 && error.is_none(),
+                "{errors} of {n} failures were reported, then {error:?}"
+            );
             break;
         }
-        errors += u64::from(outcome.is_err());
-        assert_eq!((settle()?, take_findings()), (before, vec![]), "call {n} failed, with {outcome:?}");
     }
     Ok(())
 }
 
-/// A link is probed once in a process, so each failure needs one of its own.
-fn each_call_of_the_first_copy_fails_in_turn() -> Outcome {
-    const PAST_THE_END: i32 = 3;
-    let Some(role) = harness::role() else {
-        for n in 1.. {
-            match harness::child(&n.to_string()).status()?.code() {
-                Some(0) => {}
-                Some(PAST_THE_END) if n > 20 => break,
-                code => return Err(format!("failing call {n} ended the process with {code:?}").into()),
-            }
+fn each_call_fails_in_turn() -> Outcome {
+    warm_up()?;
+    program()?;
+    fail_in_turn(program, |_| Ok(()))?;
+    Ok(program()?)
+}
+
+/// A probe that is cut short leaves its link closed and unjudged. One that ends has the right `verdict`, and is not
+/// run again, so the next attempt takes another pair.
+fn each_call_of_a_probe_fails_in_turn(verdict: Reason) -> Outcome {
+    warm_up()?;
+    let links = Topology::query()?.links().to_vec();
+    // A failed probe condemns both directions.
+    let fresh = |link: &&PeerLink| verdict == Reason::Verified || link.accessor < link.owner;
+    let (links, used): (Vec<&PeerLink>, Cell<usize>) = (links.iter().filter(fresh).collect(), Cell::new(0));
+    let pair = || (links[used.get()].accessor, links[used.get()].owner);
+    let check = |outcome: &Result<()>| {
+        let (accessor, owner) = pair();
+        let reason = Topology::query()?.link(accessor, owner).map(|link| link.reason);
+        assert!(
+            reason == Some(verdict) || (reason == Some(Reason::Reported) && outcome.is_err()),
+            "{reason:?}"
+        );
+        if reason == Some(verdict) {
+            used.set(used.get() + 1);
+        } else {
+            assert_eq!(peer_access(accessor, owner), PeerAccess::None);
         }
-        return Ok(());
+        Ok(())
     };
-    let ([near, far], n) = (first_gpus()?, role.parse()?);
-    let start = total_calls();
-    fail_call(n);
-    let _ = enable_peer_access(near.device(), far.device());
-    fail_call(0);
-    if total_calls() - start < n {
-        std::process::exit(PAST_THE_END);
-    }
-    // A probe that was cut short neither condemns a good link nor passes a bad one.
-    let broken = std::env::var("CUSPAN_SIM_MACHINE")?.starts_with("broken");
-    assert_eq!(route_taken(&near, &far)? == cuspan_p2p::Route::Staged, broken);
-    Ok(())
+    fail_in_turn(|| enable_peer_access(pair().0, pair().1), check)
+}
+
+fn any_call_of_a_probe_may_fail() -> Outcome {
+    each_call_of_a_probe_fails_in_turn(Reason::Verified)
+}
+
+fn any_call_of_a_probe_of_a_broken_link_may_fail() -> Outcome {
+    each_call_of_a_probe_fails_in_turn(Reason::FailedProbe)
 }

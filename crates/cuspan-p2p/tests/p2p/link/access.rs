@@ -139,11 +139,11 @@ fn copies_are_staged_from_disabling_until_enabling() -> Outcome {
 /// The simulator reports work that runs after its access is gone.
 fn disabling_waits_for_the_work_on_the_link() -> Outcome {
     let [near, far] = first_gpus()?;
-    let (sources, mut targets) = ([far.upload(&[5u32])?], [near.zeros::<u32>(1)?]);
+    let (source, mut target) = (far.upload(&[5u32])?, near.zeros::<u32>(1)?);
     enable_peer_access(near.device(), far.device())?;
     let (stream, opened) = (near.device().create_stream()?, AtomicBool::new(false));
     let gate = Gate::close(&stream)?;
-    copy_batch(&mut targets, &sources, &[Piece::new(0, 0, 1)], &stream)?;
+    copy_peer_async(&mut target, &source, &stream)?;
     drop(stream);
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -155,7 +155,7 @@ fn disabling_waits_for_the_work_on_the_link() -> Outcome {
         });
         disable_peer_access(near.device(), far.device()).map(|()| assert!(opened.load(Ordering::SeqCst)))
     })?;
-    assert_eq!(near.download(&targets[0])?, [5]);
+    assert_eq!(near.download(&target)?, [5]);
     Ok(())
 }
 
