@@ -42,15 +42,12 @@ fn settle() -> Result<([usize; 3], Vec<Finding>)> {
     Ok(([live.allocations, live.streams, live.graphs], take_findings()))
 }
 
-/// Has every GPU make what it keeps for good: the kernels, and the stream for frees that follow several others.
+/// Has every GPU make the stream, kept for good, that frees a buffer whose own is gone.
 fn warm_up() -> Result<()> {
     Device::all()?.into_iter().try_for_each(|gpu| {
-        let (first, second) = (gpu.create_stream()?, gpu.create_stream()?);
-        let mut buffer = first.zeros::<u8>(2)?;
-        first.fill(&mut buffer.slice_mut(..1)?, 1)?;
-        second.fill(&mut buffer.slice_mut(1..)?, 1)?;
-        drop(buffer);
-        check_pair(&first, &first, &first)
+        let orphan = gpu.create_stream()?.zeros::<u8>(1)?;
+        drop(orphan);
+        Ok(())
     })
 }
 

@@ -4,7 +4,7 @@ use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions};
 use cuspan_p2p::{Route, copy_peer, copy_peer_async, copy_peer_via};
 
 use crate::fixture::{Gate, ROUTES, assert_refused, assert_same, noise, two_sides};
-use crate::harness::{Outcome, anywhere};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     every_size_arrives_by_each_route_on_either_stream: anywhere(),
@@ -14,7 +14,7 @@ tests! {
     different_lengths_are_refused: anywhere(),
     a_copy_is_queued_without_waiting_and_ordered_by_its_buffers: anywhere(),
     a_copy_follows_its_stream_and_is_followed_by_it: anywhere(),
-    a_held_copy_holds_up_no_other: anywhere(),
+    a_held_copy_holds_up_no_other: sim("nvlink:2"),
     the_free_waits_for_a_reader_on_another_gpu: anywhere(),
     the_waiting_copy_returns_once_the_data_has_arrived: anywhere(),
     a_copy_leaves_the_current_context_alone: anywhere(),
@@ -123,10 +123,8 @@ fn a_copy_follows_its_stream_and_is_followed_by_it() -> Outcome {
     Ok(())
 }
 
+/// A real GPU may put unrelated streams in one hardware queue.
 fn a_held_copy_holds_up_no_other() -> Outcome {
-    if !crate::harness::simulated() {
-        return Err(crate::harness::skip("a real GPU may put unrelated streams in one hardware queue"));
-    }
     let (near, far) = two_sides()?;
     let (source, free) = (near.upload(&[5u8; 4])?, far.context().create_stream()?);
     for route in ROUTES {
