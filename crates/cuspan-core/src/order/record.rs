@@ -33,8 +33,12 @@ impl Span {
         Self { start: self.start.saturating_add(by), end: self.end.saturating_add(by) }
     }
 
-    fn gap(self, other: Self) -> usize {
-        self.start.max(other.start).saturating_sub(self.end.min(other.end))
+    fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
+    fn len(self) -> usize {
+        self.end - self.start
     }
 }
 
@@ -55,6 +59,15 @@ impl Entry {
     #[inline]
     pub(super) fn stamp(&self) -> Stamp {
         Stamp { slot: self.slot, time: self.time }
+    }
+
+    /// The bytes that a merge would wrongly tie to the later of two entries. Neighbours merge for free, as the
+    /// pieces of one sweep. A write of the whole does not take the time of a later write of a part, which would
+    /// make the users of all other parts wait for that one.
+    fn cost_of_merging(&self, other: &Self) -> usize {
+        let (earlier, later) =
+            if self.time < other.time { (self.span, other.span) } else { (other.span, self.span) };
+        earlier.hull(later).len() - later.len() - if earlier.overlaps(later) { 0 } else { earlier.len() }
     }
 }
 
@@ -93,7 +106,7 @@ impl Record {
         self.entries.push(new);
     }
 
-    /// Merges two entries of a stream that has its fill: the closest pair, and of those the oldest.
+    /// Merges two entries of a stream that has its fill: the cheapest pair, and of those the oldest.
     #[cold]
     fn make_room(&mut self, slot: Slot) {
         let entries = &mut self.entries;
@@ -103,14 +116,13 @@ impl Record {
             return;
         }
         let pairs = own.iter().enumerate().flat_map(|(nth, &a)| own[nth + 1..].iter().map(move |&b| (a, b)));
-        let closest = pairs.filter(|&(a, b)| entries[a].write == entries[b].write).min_by_key(|&(a, b)| {
-            (entries[a].span.gap(entries[b].span), entries[a].time.max(entries[b].time))
+        let cheapest = pairs.filter(|&(a, b)| entries[a].write == entries[b].write).min_by_key(|&(a, b)| {
+            (entries[a].cost_of_merging(&entries[b]), entries[a].time.max(entries[b].time))
         });
-        if let Some((a, b)) = closest {
+        if let Some((a, b)) = cheapest {
             let gone = entries.swap_remove(b);
             let kept = &mut entries[a];
-            kept.span =
-                Span { start: kept.span.start.min(gone.span.start), end: kept.span.end.max(gone.span.end) };
+            kept.span = kept.span.hull(gone.span);
             kept.time = kept.time.max(gone.time);
         }
     }
@@ -149,6 +161,14 @@ mod tests {
         add(&mut record, 0, 2, 0, 10, false);
         add(&mut record, 0, 3, 0, 10, false);
         assert_eq!((waits(&record, 0, 10, false), waits(&record, 0, 10, true)), (vec![1], vec![1, 3]));
+    }
+
+    #[test]
+    fn writes_to_one_part_do_not_renew_an_earlier_write_of_the_whole() {
+        let mut record = Record::default();
+        add(&mut record, 0, 1, 0, 1000, true);
+        (0..100).for_each(|n| add(&mut record, 0, n as u64 + 2, n, n + 1, true));
+        assert_eq!(waits(&record, 500, 1000, true), [1]);
     }
 
     #[test]
