@@ -90,6 +90,8 @@ fn a_buffer_that_settles_costs_nothing_again() -> Outcome {
 }
 
 fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Outcome {
+    // Unoptimised, a million operations take a minute.
+    const MANY: usize = if cfg!(debug_assertions) { 100_000 } else { 1_000_000 };
     const VIEWS: usize = 1000;
     let gpu = Device::new(0)?;
     let streams: Vec<Stream> = (0..10).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
@@ -106,7 +108,10 @@ fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Out
         assert_eq!(streams[0].download(&numbers)?, [operations as u32; 10 * VIEWS]);
         Ok((calls, usage.peak))
     };
-    let (few, many) = (cost(100_000)?, cost(1_000_000)?);
+    // The first round has nothing left over from one before it, so it is no fair match.
+    cost(MANY / 10)?;
+    let (few, many) = (cost(MANY / 10)?, cost(MANY)?);
     assert!(many.0 <= 10 * few.0 && many.1 <= few.1, "calls and bytes: {few:?}, then {many:?}");
+    assert!(event_calls() < 300, "the streams wait for each other: {} event calls", event_calls());
     Ok(())
 }

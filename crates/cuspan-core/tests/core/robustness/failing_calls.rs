@@ -9,11 +9,12 @@ use cuspan_core::{
 };
 use cuspan_sim::{fail_call, live_handles, total_calls};
 
-use crate::fixture::{Rig, current_context, pattern};
+use crate::fixture::{Rig, current_context, log, pattern};
 use crate::futures::block_on;
 use crate::harness::{Outcome, sim};
 
 tests! {
+    a_failure_in_a_drop_is_logged: sim("nvlink:1"),
     a_typical_program_survives_each_failing_call: sim("nvlink:1"),
     a_program_with_graphs_survives_each_failing_call: sim("nvlink:1"),
     a_failure_while_starting_up_is_not_remembered: sim("nvlink:1"),
@@ -110,6 +111,13 @@ fn a_typical_program_survives_each_failing_call() -> Outcome {
 
 fn a_program_with_graphs_survives_each_failing_call() -> Outcome {
     fail_each_call(graph_program)
+}
+
+fn a_failure_in_a_drop_is_logged() -> Outcome {
+    let event = Device::new(0)?.create_event()?;
+    fail_call(1);
+    assert_eq!(log::warnings_during(|| drop(event)), 1);
+    Ok(())
 }
 
 fn a_failure_while_starting_up_is_not_remembered() -> Outcome {
