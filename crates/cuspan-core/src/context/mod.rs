@@ -188,8 +188,8 @@ impl Context {
 
     fn wait_idle(&self) -> Result<()> {
         let _current = self.enter()?;
-        // SAFETY: the context is current.
         order::sync_context(self, || {
+            // SAFETY: the context is current.
             unsafe { cu!(cuCtxSynchronize_v2000()) }.doing(|| format!("sync {}", self.device()))
         })
     }

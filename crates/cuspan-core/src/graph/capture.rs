@@ -59,8 +59,8 @@ impl Capture {
         let _current = stream.context().enter()?;
         // Relaxed, so that this and other threads may go on allocating and loading modules.
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the stream is live, and held.
         self.admit(stream, || {
+            // SAFETY: the stream is live, and held.
             unsafe { cu!(cuStreamBeginCapture_v10010(stream.as_raw(), mode)) }.doing(|| "begin a capture")
         })?;
         // SAFETY: the event and the stream are live, and of one context.
@@ -75,8 +75,8 @@ impl Capture {
         }
         let start = self.start.as_ref().map_or(ptr::null_mut(), Event::as_raw);
         let _current = stream.context().enter()?;
-        // SAFETY: the event and the stream are live, and the stream is held.
         self.admit(stream, || {
+            // SAFETY: the event and the stream are live, and the stream is held.
             unsafe { cu!(cuStreamWaitEvent_v3020(stream.as_raw(), start, 0)) }.doing(|| "join a capture")
         })
     }

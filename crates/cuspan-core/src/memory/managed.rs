@@ -75,8 +75,8 @@ impl<T: Element> ManagedBuffer<T> {
                 cu!(cuMemAllocManaged_v6000(&mut address, bytes, CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL.0))
             }
             .doing(|| format!("allocate {} of managed memory for {device}", Bytes(bytes)))?;
-            // SAFETY: the memory is ours, and all work on it is complete by then.
             backing = Backing::when_unused(|address| {
+                // SAFETY: the memory is ours, and all work on it is complete by then.
                 unsafe { cu!(cuMemFree_v3020(address)) }.doing(|| "free managed memory")
             });
         }

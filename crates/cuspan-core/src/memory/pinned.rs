@@ -87,8 +87,8 @@ impl<T: Element> PinnedBuffer<T> {
             Err(error) => return Err(RegisterError { error, owner: owner.remove(0) }),
         };
         let backing = Backing::when_unused(move |address| {
-            // SAFETY: the memory is registered, and all work on it is complete.
             let status = if bytes > 0 {
+                // SAFETY: the memory is registered, and all work on it is complete.
                 unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
             } else {
                 Ok(())

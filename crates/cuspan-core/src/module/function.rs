@@ -30,8 +30,8 @@ impl Function {
     pub(super) fn find(code: &Arc<Owned<Loaded>>, symbol: &CStr, name: &Arc<str>) -> Result<Self> {
         let mut raw: CUfunction = ptr::null_mut();
         let _current = code.context.enter()?;
-        // SAFETY: the module is live, the name ends in a zero, and `raw` is a valid place.
         found(
+            // SAFETY: the module is live, the name ends in a zero, and `raw` is a valid place.
             unsafe { cu!(cuModuleGetFunction_v2000(&mut raw, code.raw.0, symbol.as_ptr())) },
             "kernel",
             name,

@@ -98,8 +98,8 @@ impl Module {
         let (symbol, loaded) = (self.symbol(name)?, self.loaded(&self.0.home)?);
         let (mut address, mut bytes): (u64, usize) = (0, 0);
         let _current = loaded.context.enter()?;
-        // SAFETY: the module is live, the name ends in a zero, and the rest are valid places.
         found(
+            // SAFETY: the module is live, the name ends in a zero, and the rest are valid places.
             unsafe { cu!(cuModuleGetGlobal_v3020(&mut address, &mut bytes, loaded.raw.0, symbol.as_ptr())) },
             "variable",
             name,

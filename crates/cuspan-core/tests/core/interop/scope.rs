@@ -127,8 +127,8 @@ fn work_before_a_scope_that_may_block_is_not_stuck_behind_it() -> Outcome {
     scope.run(|handle| unsafe { raw::call!(cuStreamWaitValue32_v11070(handle, flag.address(), 1, 0)) })?;
     rig.add(&rig.b, &mut numbers, 1)?;
     assert_eq!(rig.b.download(&numbers)?, [1]);
-    // SAFETY: as above.
     Scope::new(&rig.b)
+        // SAFETY: as above.
         .run(|handle| unsafe { raw::call!(cuStreamWriteValue32_v11070(handle, flag.address(), 1, 0)) })?;
     Ok(rig.gpu.sync()?)
 }

@@ -125,8 +125,8 @@ fn threads_that_share_streams_and_a_buffer_lose_no_update() -> Outcome {
     let rig = Rig::new()?;
     let total = rig.a.zeros::<u32>(64)?;
     let count = |thread: usize| {
-        // SAFETY: the view is used by launches alone.
         (0..200).try_for_each(|step| {
+            // SAFETY: the view is used by launches alone.
             rig.add([&rig.a, &rig.b][(thread + step / 3) % 2], &mut unsafe { total.shared_mut() }, 1)
         })
     };
