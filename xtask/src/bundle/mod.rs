@@ -22,7 +22,9 @@ pub fn run() -> Result<()> {
 
     let simulator = built.simulator()?;
     let library = (simulator.file_name().unwrap_or_default().display().to_string(), simulator.to_owned());
-    let tests = built.tests.iter().map(|(name, file)| (format!("test-{name}"), file.clone()));
+    // The compile-fail tests need the Rust compiler.
+    let tests = built.tests.iter().filter(|(name, _)| name != "compile_fail");
+    let tests = tests.map(|(name, file)| (format!("test-{name}"), file.clone()));
     let mut bytes: u64 = 0;
     for (name, file) in built.programs.iter().cloned().chain(tests).chain([library]) {
         let copy = folder.join("bin").join(&name);

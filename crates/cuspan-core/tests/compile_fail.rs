@@ -1,0 +1,6 @@
+//! Misuses that the types rule out. `TRYBUILD=overwrite` renews the expected errors.
+
+#[test]
+fn misuses_do_not_compile() {
+    trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
+}
