@@ -36,7 +36,8 @@ impl Machine {
         }
     }
 
-    fn simulated(spec: Option<&str>, why: &str) -> Self {
+    /// `why` starts the line that announces it.
+    pub fn simulated(spec: Option<&str>, why: &str) -> Self {
         let spec = spec.map(str::to_owned).or_else(chosen).unwrap_or_else(|| "nvlink:2".into());
         eprintln!("{why}running on the simulator ({spec}), whose times are not a GPU's");
         Self::Simulated(spec)

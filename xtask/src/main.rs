@@ -7,6 +7,7 @@ mod codegen;
 mod example;
 mod machine;
 mod nvrtc;
+mod package;
 #[path = "../../crates/cuspan-sim/tests/harness/probe.rs"]
 mod probe;
 mod shell;
@@ -26,6 +27,7 @@ Usage: cargo xtask TASK
   sim [--machine SPEC] -- COMMAND...    Run any cuspan program on the simulator; a finding fails it
   bench [ARGS]                          Compare cuspan with the raw driver and cudarc, on a GPU
   bundle                                Leave in target/bundle/ what a GPU machine without Rust needs
+  package                               Package the published crates, and build and install from them elsewhere
   codegen [--check] [bindings|kernels]  Make the generated files, or check that they are current";
 
 fn main() -> ExitCode {
@@ -58,7 +60,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
         ("codegen", _) => codegen::run(rest),
         ("test", []) => test::run(),
         ("bundle", []) => bundle::run(),
-        (task @ ("test" | "bundle"), _) => bail!("`{task}` takes no arguments"),
+        ("package", []) => package::run(),
+        (task @ ("test" | "bundle" | "package"), _) => bail!("`{task}` takes no arguments"),
         (task, _) => bail!("there is no task `{task}`; `cargo xtask help` lists them"),
     }
 }

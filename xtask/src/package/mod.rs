@@ -1,0 +1,106 @@
+//! `cargo xtask package`: makes the published crates' packages, and uses them as a newcomer would.
+
+mod archives;
+mod snapshot;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::cargo::{self, Built};
+use crate::machine::Machine;
+use crate::shell;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const SAMPLE: &str = "examples/src/bin/two_gpus.rs";
+
+pub fn run() -> Result<()> {
+    let outside = tempfile::Builder::new().prefix("cuspan-package-").tempdir()?;
+    let newcomer = Newcomer { home: outside.path(), machine: Machine::simulated(Some("nvlink:2"), "") };
+
+    eprintln!("\n== the packages");
+    let unpacked = archives::make_and_unpack(newcomer.home)?;
+    // What the registry will serve once they are published.
+    let patches = |names: &[&str]| -> Vec<String> {
+        let patch = |name: &&str| format!("--config=patch.crates-io.{name}.path={}", json!(unpacked[*name]));
+        names.iter().map(patch).collect()
+    };
+    let libraries = ["cuspan-sys", "cuspan-core", "cuspan-p2p", "cuspan-sim"];
+
+    eprintln!("\n== the sample, from the packages");
+    let mut build = newcomer.project("from-packages", &libraries[1..], &format!("\"={VERSION}\""))?;
+    let packaged = Built::by(build.args(patches(&libraries)).args(["--package", "cuspan-sim"]))?;
+    newcomer.run(&mut Command::new(packaged.program("from-packages")?), &packaged)?;
+
+    eprintln!("\n== cargo install, from the packages");
+    let mut install = newcomer.install("packages");
+    shell::run(install.args(patches(&libraries[..3])).arg("--path").arg(&unpacked["cuspan-cli"]))?;
+    newcomer.run(&mut newcomer.doctor("packages"), &packaged)?;
+
+    eprintln!("\n== the sample, from a git URL");
+    let url = snapshot::commit(&work_folder().join("cuspan.git"))?;
+    let source = format!("{{ git = {} }}", json!(url));
+    let cloned = Built::by(&mut newcomer.project("from-git", &libraries[1..3], &source)?)?;
+    newcomer.run(&mut Command::new(cloned.program("from-git")?), &packaged)?;
+
+    eprintln!("\n== cargo install, from a git URL");
+    shell::run(newcomer.install("git").args(["--git", &url, "cuspan-cli"]))?;
+    newcomer.run(&mut newcomer.doctor("git"), &packaged)?;
+
+    println!("\n{} packages work, and are in {}", unpacked.len(), archives::folder().display());
+    Ok(())
+}
+
+/// Kept from run to run, so that dependencies are built once.
+fn work_folder() -> PathBuf {
+    shell::target_dir().join("packaging")
+}
+
+/// Someone with a folder of their own, where neither the workspace nor its lock file and settings apply.
+struct Newcomer<'a> {
+    home: &'a Path,
+    machine: Machine,
+}
+
+impl Newcomer<'_> {
+    fn cargo(&self, subcommand: &str) -> Command {
+        let mut cargo = cargo::command(subcommand);
+        cargo.current_dir(self.home).arg("--target-dir").arg(work_folder());
+        cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+        cargo
+    }
+
+    /// Makes a project of the sample whose `dependencies` come from `source`, and gives the command to build it.
+    fn project(&self, name: &str, dependencies: &[&str], source: &str) -> Result<Command> {
+        let folder = self.home.join(name);
+        ensure!(!folder.starts_with(shell::root()), "TMPDIR must lie outside the checkout");
+        fs::create_dir_all(folder.join("src"))?;
+        fs::copy(shell::root().join(SAMPLE), folder.join("src/main.rs")).context(SAMPLE)?;
+        let mut manifest = format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[dependencies]\n");
+        manifest.extend(dependencies.iter().map(|dependency| format!("{dependency} = {source}\n")));
+        fs::write(folder.join("Cargo.toml"), manifest)?;
+        let mut build = self.cargo("build");
+        build.current_dir(folder).args(["--package", name]);
+        Ok(build)
+    }
+
+    fn install(&self, root: &str) -> Command {
+        let mut install = self.cargo("install");
+        install.args(["--debug", "--root"]).arg(self.home.join(root));
+        install
+    }
+
+    fn doctor(&self, root: &str) -> Command {
+        let mut doctor = Command::new(self.home.join(root).join("bin/cuspan"));
+        doctor.arg("doctor");
+        doctor
+    }
+
+    /// Runs a program on the simulator that is in `built`.
+    fn run(&self, program: &mut Command, built: &Built) -> Result<()> {
+        self.machine.run(program.current_dir(self.home), built, shell::run)
+    }
+}
