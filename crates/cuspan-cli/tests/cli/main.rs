@@ -6,6 +6,7 @@ mod harness;
 
 mod bandwidth;
 mod doctor;
+mod gate;
 mod info;
 mod run;
 mod usage;

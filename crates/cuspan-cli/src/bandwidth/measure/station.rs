@@ -31,6 +31,8 @@ impl Station {
     pub fn has(&self, pattern: Pattern, bytes: usize, scratch: &mut PinnedBuffer<u8>) -> Result<bool> {
         let mut scratch = scratch.slice_mut(..bytes)?;
         self.stream.copy(&mut scratch, &self.inbox.slice(..bytes)?)?;
+        // A guard that had to wait would make cuspan record an event after each later copy, and slow it.
+        self.stream.sync()?;
         Ok(pattern.is_in(&scratch.read()?))
     }
 }

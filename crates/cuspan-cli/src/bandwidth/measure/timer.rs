@@ -101,7 +101,7 @@ impl Timer {
             Ok(stream.record(&end)?)
         };
         let slipped = if gated { !self.gate.hold(stream, queue)? } else { queue().map(|()| false)? };
-        end.sync()?;
+        stream.sync()?;
         if slipped {
             self.slips += 1;
             return Ok(None);

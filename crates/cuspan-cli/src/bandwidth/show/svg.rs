@@ -6,7 +6,7 @@ use super::{Cell, Matrix, Report, Section};
 use crate::output;
 
 const MARGIN: usize = 24;
-const LABEL: usize = 132;
+const LABEL: usize = 140;
 const CELL_WIDTH: usize = 60;
 const CELL_HEIGHT: usize = 28;
 const GAP: usize = 24;
@@ -108,7 +108,7 @@ impl Page {
             self.text(middle, self.y - 7, "middle faint", label)?;
             for (row, cell) in matrix.cells.iter().map(|cells| cells[column]).enumerate() {
                 let (fill, class) = match cell.figure().map(|figure| section.merit(figure)) {
-                    Some(merit) => (colour(merit), if merit > 0.7 { "middle light" } else { "middle" }),
+                    Some(merit) => (colour(merit), if merit > 0.66 { "middle light" } else { "middle" }),
                     None => ("#f1f1f1".to_owned(), "middle faint"),
                 };
                 let y = self.y + row * CELL_HEIGHT;
