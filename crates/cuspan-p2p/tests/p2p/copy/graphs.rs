@@ -16,6 +16,7 @@ tests! {
     a_batch_is_replayed_by_each_route_after_its_plan_is_gone: anywhere(),
     a_broadcast_is_replayed: anywhere(),
     the_waiting_copy_is_refused_and_the_capture_goes_on: anywhere(),
+    a_link_may_be_used_for_the_first_time_in_a_capture: anywhere().alone(),
     a_replay_is_refused_while_its_link_is_disabled: sim("nvlink:2"),
 }
 
@@ -97,6 +98,11 @@ fn the_waiting_copy_is_refused_and_the_capture_goes_on() -> Outcome {
         copy_peer_async(to, from, stream)
     };
     replay(4, 1, copy, |sent| sent)
+}
+
+fn a_link_may_be_used_for_the_first_time_in_a_capture() -> Outcome {
+    let (near, far) = two_sides()?;
+    Ok(crate::machines::check_pair(&far, &near, &far)?)
 }
 
 fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {

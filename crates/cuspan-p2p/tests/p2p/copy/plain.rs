@@ -11,6 +11,7 @@ tests! {
     a_copy_between_views_touches_nothing_else: anywhere(),
     each_route_works_within_one_buffer: anywhere(),
     memory_of_any_resource_is_copied: anywhere(),
+    a_default_stream_carries_each_route: anywhere(),
     different_lengths_are_refused: anywhere(),
     a_copy_is_queued_without_waiting_and_ordered_by_its_buffers: anywhere(),
     a_copy_follows_its_stream_and_is_followed_by_it: anywhere(),
@@ -67,6 +68,16 @@ fn memory_of_any_resource_is_copied() -> Outcome {
     let pooled = near.with_resource(MemoryPool::new(near.device(), PoolOptions::default())?);
     copy_peer_via(&mut there, &pooled.upload(&[3, 4])?, Route::Direct, &far)?;
     assert_eq!(far.download(&there)?, [3, 4]);
+    Ok(())
+}
+
+fn a_default_stream_carries_each_route() -> Outcome {
+    let (near, far) = two_sides()?;
+    for route in ROUTES {
+        let mut target = far.zeros::<u8>(2)?;
+        copy_peer_via(&mut target, &near.upload(&[1, 2])?, route, &near.device().default_stream()?)?;
+        assert_eq!(far.download(&target)?, [1, 2]);
+    }
     Ok(())
 }
 
