@@ -28,8 +28,8 @@ pub(super) fn check(code: ncclResult_t, action: impl Display) -> Result<bool> {
     if code == ncclResult_t::ncclSuccess || code == ncclResult_t::ncclInProgress {
         return Ok(code == ncclResult_t::ncclSuccess);
     }
-    // SAFETY: NCCL gives null, or static text that ends in a zero.
     let text = |text: *const c_char| {
+        // SAFETY: NCCL gives null, or static text that ends in a zero.
         if text.is_null() { Default::default() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
     };
     // SAFETY: both take any value. The second ignores its communicator.
