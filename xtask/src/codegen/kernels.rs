@@ -8,10 +8,11 @@ use anyhow::Result;
 use crate::nvrtc::{self, Nvrtc};
 use crate::{shell, wheels};
 
-/// `NAME.ptx` for every `crates/*/src/**/NAME.cu`, as its path in the workspace and its text.
+/// Every `NAME.ptx` that lies beside a `NAME.cu` in the crates, as its path in the workspace and its new text. To
+/// add one, start with an empty file. Other kernel files are compiled at run time.
 pub fn generate() -> Result<Vec<(String, String)>> {
     let mut sources: Vec<PathBuf> = nvrtc::kernel_files(Path::new("crates"));
-    sources.retain(|file| file.iter().nth(2).is_some_and(|folder| folder == "src"));
+    sources.retain(|file| shell::root().join(file).with_extension("ptx").exists());
     let nvrtc = Nvrtc::open(&wheels::CUDA_12_0)?;
     let generate = |file: &PathBuf| {
         let ptx = nvrtc.compile(file, &["-arch=compute_50"])?;
