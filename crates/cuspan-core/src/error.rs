@@ -105,6 +105,33 @@ impl fmt::Debug for Error {
     }
 }
 
+/// The error of a call that took a value, which it hands back. `?` turns it into an [`Error`].
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct Refused<T> {
+    pub(crate) error: Error,
+    pub(crate) value: T,
+}
+
+impl<T> Refused<T> {
+    /// What went wrong, and the value, unchanged.
+    pub fn into_parts(self) -> (Error, T) {
+        (self.error, self.value)
+    }
+}
+
+impl<T> From<Refused<T>> for Error {
+    fn from(refused: Refused<T>) -> Self {
+        refused.error
+    }
+}
+
+impl<T> fmt::Debug for Refused<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
 /// Shows a number of bytes in binary units.
 pub(crate) struct Bytes(pub(crate) usize);
 

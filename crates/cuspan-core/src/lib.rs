@@ -63,15 +63,23 @@ pub use device::{
     Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
 };
 pub use driver::driver_version;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphOptions, GraphScratch};
 pub use launch::{ArgList, ByValue, Dim3, KernelArg, KernelArgs, LaunchConfig, MemoryArg, Unpassed};
 pub use memory::{
     Advice, AsView, AsViewMut, Buffer, DeviceMemory, Element, HostKind, Location, ManagedBuffer,
     ManagedMemory, MemoryKind, MemoryPool, MemoryResource, PinnedBuffer, PinnedMemory, PinnedPool,
-    PlainResource, PoolOptions, PoolStats, ReadGuard, RegisterError, View, ViewMut, WriteGuard,
+    PlainResource, PoolOptions, PoolStats, ReadGuard, View, ViewMut, WriteGuard,
 };
 pub use module::{Kernel, KernelAttributes, Module};
 pub use program::{CppStandard, Linker, ObjectCode, ObjectKind, Program};
 pub use stream::{Completion, Event, EventOptions, Stream, StreamOptions, Waitable};
 pub use transfer::{CopySource, CopyTarget, Download, set_transfer_threads};
+
+use private::Private;
+
+mod private {
+    /// An argument that only this crate can give, so that nothing else can call the methods of sealed traits.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Private;
+}

@@ -140,7 +140,11 @@ pub fn peer_access(accessor: Device, owner: Device) -> PeerAccess {
 ///
 /// This is the mechanism under `cuspan_p2p::enable_peer_access`, which also verifies the link. Withdrawing
 /// waits for the work that uses the link, and leaves alone what another library has enabled.
-pub fn set_peer_access(accessor: Device, owner: Device, access: PeerAccess) -> Result<()> {
+///
+/// # Safety
+/// A link that is granted must be verified before its data is trusted, as `cuspan_p2p` does: on some machines it
+/// silently loses writes, and then memory that counts as initialised is not.
+pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAccess) -> Result<()> {
     if accessor == owner {
         return Ok(());
     }

@@ -28,7 +28,7 @@
 //! | reduce, or go past one process | `nccl`, behind the feature of that name |
 //!
 //! The first direct use of a pair probes the link, and the first batch or strided copy in a context loads a kernel.
-//! Both wait until the GPUs concerned are idle. So does freeing a temporary where the memory resource is no pool:
+//! Both wait until the GPUs concerned are idle; [`prepare`] gets them over with. So does freeing a temporary where the memory resource is no pool:
 //! batches and staged strided copies have such temporaries.
 
 mod batch;
@@ -40,10 +40,10 @@ pub mod nccl;
 mod topology;
 
 pub use batch::{CopyPlan, Piece, copy_batch};
-pub use copy::{
-    Strided, broadcast, copy_peer, copy_peer_async, copy_peer_via, copy_strided, gather, scatter,
+pub use copy::{Strided, Via, broadcast, copy_peer, copy_peer_async, copy_strided, gather, scatter};
+pub use link::{
+    PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access, enable_peer_access, prepare,
 };
-pub use link::{PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access, enable_peer_access};
 pub use topology::{PeerLink, Topology, find_peer_pair};
 
 use cuspan_core::{Error, ErrorKind, interop};

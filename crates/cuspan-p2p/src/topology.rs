@@ -63,7 +63,7 @@ pub fn find_peer_pair() -> Result<Option<(Device, Device)>> {
 }
 
 impl PeerLink {
-    fn query((accessor, owner): (Device, Device)) -> Result<Self> {
+    pub(crate) fn query((accessor, owner): (Device, Device)) -> Result<Self> {
         let read = |attribute: CUdevice_P2PAttribute| -> Result<i32> {
             let mut value: i32 = 0;
             // SAFETY: `value` is a valid place.

@@ -14,6 +14,23 @@ pub struct LoadError {
     pub(crate) cure: &'static str,
 }
 
+impl LoadError {
+    /// The library that is missing, such as `NVRTC`.
+    pub fn library(&self) -> &str {
+        self.library
+    }
+
+    /// Each place that was tried, with why it would not do.
+    pub fn tried(&self) -> &[String] {
+        &self.tried
+    }
+
+    /// How to get the library.
+    pub fn cure(&self) -> &str {
+        self.cure
+    }
+}
+
 /// A resolver came too late: the process has looked for that library already.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("cannot install a resolver for {library}: it must come before the first use")]

@@ -23,6 +23,12 @@
 //! # }
 //! ```
 //!
+//! # What stays the same
+//!
+//! Function names and signatures, and the values of enums, never change. Structs follow NVIDIA's headers, which carve new
+//! fields out of reserved ones, so build them from `Default` and leave their reserved fields and padding alone. Constants
+//! that name a version or count something, such as `CUDA_VERSION`, follow the headers too.
+//!
 //! # Where libraries are found
 //!
 //! In this order: the file named by `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`, `CUSPAN_LIBNVJITLINK` or

@@ -91,7 +91,11 @@ macro_rules! functions {
             /// If there is no usable copy of the library.
             #[inline]
             pub fn load() -> Result<&'static Self, crate::LoadError> {
-                LOADED.get_or_init(|| SEARCH.run(fill).map(Self)).as_ref().map_err(Clone::clone)
+                #[cold]
+                fn search() -> Result<&'static $library, crate::LoadError> {
+                    LOADED.get_or_init(|| SEARCH.run(fill).map($library)).as_ref().map_err(Clone::clone)
+                }
+                if let Some(Ok(loaded)) = LOADED.get() { Ok(loaded) } else { search() }
             }
 
             /// Makes [`load`](Self::load) use `resolver` in place of a library file. It gets exported names

@@ -15,7 +15,7 @@ fn main() -> Result<()> {
         skip(format!("{gpu} lacks pools or concurrent managed access"));
     }
     let pool = MemoryPool::new(gpu, PoolOptions::default().limit(4 * LEN))?;
-    let stream = gpu.create_stream()?.with_resource(pool.clone());
+    let stream = gpu.create_stream()?.with_memory_resource(pool.clone());
     let mut on_gpu = stream.zeros::<u32>(LEN)?;
     let refused = stream.zeros::<u32>(1).err();
     ensure!(

@@ -27,8 +27,8 @@ fn main() -> Result<()> {
         verify(&what, &arrived, data.chunks(FIELDS).map(|fields| fields[WANTED]))
     };
 
-    // The first batch between two GPUs probes their link and loads a kernel, which is not to be timed.
-    copy_batch(&mut [far.zeros::<u32>(1)?], &[&structs], &[Piece::new(0, 0, 1)], &near)?;
+    // What the first copies would have to set up is not to be timed.
+    cuspan_p2p::prepare([&near, &far])?;
 
     let streams: Vec<Stream> = (0..10).map(|_| contexts[0].create_stream()).collect::<Result<_, _>>()?;
     attempt("a loop over ten streams", &|fields| {

@@ -72,9 +72,10 @@ pub fn launch(rig: &Rig, current: bool) -> Result<Medians> {
             // SAFETY: null is no context.
             unsafe { raw!(cuCtxSetCurrent_v4000(ptr::null_mut())) };
         }
-        // SAFETY: the kernel reads `a` and `b` and writes `out`, one element for each thread.
         let job = || {
-            Ok(unsafe { stream.launch(&kernel, LaunchConfig::new(1, THREADS), (&a, &b, &mut out, 2u32)) }?)
+            let args = (&a, &b, &mut out, 2u32);
+            // SAFETY: the kernel reads `a` and `b` and writes `out`, one element for each thread.
+            Ok(unsafe { stream.launch(&kernel, LaunchConfig::new(1, THREADS), args) }?)
         };
         time_each(BATCH, job, || Ok(rig.gpu.set_current(None).and(stream.sync())?))
     };

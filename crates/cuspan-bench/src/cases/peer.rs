@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use cuspan_core::{Buffer, Device, PinnedBuffer, Stream};
-use cuspan_p2p::{
-    CopyPlan, Piece, Route, copy_batch, copy_peer_async, copy_peer_via, enable_all_peer_access,
-};
+use cuspan_p2p::{CopyPlan, Piece, Route, copy_batch, copy_peer_async, enable_all_peer_access};
 
 use super::MIB;
 use super::transfer::raw_upload;
@@ -66,11 +64,14 @@ pub fn staged(rig: &Rig) -> Result<Medians> {
     let (near, far, data) = (&rig.stream, far_stream(rig)?, pattern(256 * MIB / 4));
     let (source, mut target) = (far.upload(&data)?, settled::<u32>(near, data.len())?);
     let (pinned, raw_target) = (PinnedBuffer::from_slice(rig.gpu, &data)?, settled::<u32>(near, data.len())?);
-    let mut ours =
-        || time(|| Ok(copy_peer_via(&mut target, &source, Route::Staged, near).and_then(|()| near.sync())?));
-    // SAFETY: both are as long as the data.
+    let mut ours = || {
+        time(|| Ok(copy_peer_async(&mut target, &source, Route::Staged.on(near)).and_then(|()| near.sync())?))
+    };
     let mut raw = || {
-        time(|| unsafe { raw_upload(raw_target.address(), pinned.address() as *const u32, 256 * MIB, near) })
+        time(|| {
+            // SAFETY: both are as long as the data.
+            unsafe { raw_upload(raw_target.address(), pinned.address() as *const u32, 256 * MIB, near) }
+        })
     };
     let medians = race(21, &mut [&mut ours, &mut raw])?;
     verify(&data, &[&near.download(&target)?, &near.download(&raw_target)?])?;

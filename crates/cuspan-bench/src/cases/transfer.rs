@@ -1,11 +1,13 @@
 //! Copies between the host and the GPU, each timed until the data has arrived.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use cuspan_core::{PinnedBuffer, Stream};
 
 use super::MIB;
 use crate::rig::{Rig, pattern, settled, verify};
-use crate::timing::{Medians, race, time};
+use crate::timing::{CONTENDERS, Contender, Medians, race, time};
 
 const LARGE: usize = 256 * MIB;
 
@@ -71,15 +73,27 @@ fn upload_from(
 pub fn download(rig: &Rig, bytes: usize) -> Result<Medians> {
     let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(bytes / 4));
     let (source, their_source) = (stream.upload(&data)?, theirs.clone_htod(&data)?);
-    let [mut out, mut raw_out, mut their_out] = [(); 3].map(|()| vec![1u32; data.len()]);
-    let mut ours = || time(|| Ok(stream.copy(&mut out, &source)?));
-    // SAFETY: both are as long as the data, and the upload is on the same stream.
-    let mut raw = || time(|| unsafe { raw_download(raw_out.as_mut_ptr(), source.address(), bytes, stream) });
-    let mut cudarc = || {
-        time(|| Ok(theirs.memcpy_dtoh(&their_source, &mut their_out).and_then(|()| theirs.synchronize())?))
+    // One slice serves all, since where it lies changes the time of a short copy by up to a fifth.
+    let out = RefCell::new(vec![0u32; data.len()]);
+    let mut ours = || time(|| Ok(stream.copy(&mut *out.borrow_mut(), &source)?));
+    let mut raw = || {
+        // SAFETY: both are as long as the data, and the upload is on the same stream.
+        time(|| unsafe { raw_download(out.borrow_mut().as_mut_ptr(), source.address(), bytes, stream) })
     };
-    let medians = race(rounds(bytes), &mut [&mut ours, &mut raw, &mut cudarc])?;
-    verify(&data, &[&out, &raw_out, &their_out])?;
+    let mut cudarc = || {
+        time(|| {
+            Ok(theirs
+                .memcpy_dtoh(&their_source, &mut *out.borrow_mut())
+                .and_then(|()| theirs.synchronize())?)
+        })
+    };
+    let mut contenders: [Contender<'_>; 3] = [&mut ours, &mut raw, &mut cudarc];
+    let medians = race(rounds(bytes), &mut contenders)?;
+    for (contender, name) in contenders.into_iter().zip(CONTENDERS) {
+        out.borrow_mut().fill(0);
+        contender()?;
+        anyhow::ensure!(*out.borrow() == data, "wrong data from {name}");
+    }
     Ok(medians)
 }
 

@@ -22,13 +22,10 @@ impl Problem {
 
 impl From<LoadError> for Problem {
     fn from(error: LoadError) -> Self {
-        let message = error.to_string();
-        let parts =
-            message.split_once(": ").and_then(|(what, rest)| Some((what, rest.split_once(". Tried: ")?)));
-        match parts {
-            Some((what, (cure, tried))) => Self::new(format!("{what}. Tried: {tried}"), cure),
-            None => Self::new(message, "install the library"),
-        }
+        Self::new(
+            format!("cannot load {}. Tried: {}", error.library(), error.tried().join("; ")),
+            error.cure(),
+        )
     }
 }
 

@@ -55,7 +55,7 @@ pub fn link(a: Device, b: Device) -> Trial {
 
 fn open_and_copy(a: Device, b: Device) -> Trial {
     let refused = cuspan_p2p::enable_all_peer_access(&[a, b])?.refused;
-    if refused.iter().any(|(.., reason)| *reason == Reason::FailedProbe) {
+    if refused.iter().any(|link| link.reason == Reason::FailedProbe) {
         let cause = format!(
             "the driver reports peer access between {a} and {b}, but the link loses data. cuspan notices and \
              copies through the host; other programs may get wrong results"
@@ -65,7 +65,7 @@ fn open_and_copy(a: Device, b: Device) -> Trial {
     copy_both_ways(&[a.context()?, b.context()?])?;
     Ok(match refused.first() {
         None => "direct and staged copies arrive, both ways".to_owned(),
-        Some((.., reason)) => format!("staged copies arrive, both ways; {reason}"),
+        Some(cuspan_p2p::PeerLink { reason, .. }) => format!("staged copies arrive, both ways; {reason}"),
     })
 }
 
@@ -82,7 +82,7 @@ fn copy_both_ways([a, b]: &[Context; 2]) -> Result<(), Problem> {
             let (pattern, data) = fresh_data();
             let (source, mut target) = (from.upload(&data)?, to.zeros::<u8>(BYTES)?);
             match staged {
-                true => cuspan_p2p::copy_peer_via(&mut target, &source, Route::Staged, from)?,
+                true => cuspan_p2p::copy_peer_async(&mut target, &source, Route::Staged.on(from))?,
                 false => cuspan_p2p::copy_peer_async(&mut target, &source, from)?,
             }
             if !pattern.is_in(&to.download(&target)?) {

@@ -28,7 +28,7 @@ pub(crate) struct Current {
 }
 
 impl Current {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(wanted: CUcontext) -> Result<Self> {
         let before = current()?;
         let guard = Self { restore: (before != wanted).then_some(before) };
@@ -49,8 +49,14 @@ impl Current {
 impl Drop for Current {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.restore.map(set_current) {
-            tracing::warn!(%error, "the caller's context was not put back");
+        if let Some(context) = self.restore {
+            put_back(context);
         }
+    }
+}
+
+fn put_back(context: CUcontext) {
+    if let Err(error) = set_current(context) {
+        tracing::warn!(%error, "the caller's context was not put back");
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use current::{Current, current, set_current};
 
 use crate::device::Device;
 use crate::driver::{self, Doing, Handle, Owned, Release, cu};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::stream::{Event, EventOptions, Stream, StreamOptions};
 use crate::{order, peers};
 
@@ -176,7 +176,7 @@ impl Context {
 
     /// Makes an event for timing, or one whose waiters sleep.
     pub fn create_event_with(&self, options: EventOptions) -> Result<Event> {
-        Event::create(self, options.flags())
+        Event::create(self, options)
     }
 
     /// Waits for all work in this context. It is refused while one of its streams is being captured.
@@ -221,7 +221,11 @@ impl Release for Lease {
     fn release(self) -> Result<()> {
         self.0.shared.attachments.end();
         // This also lets go of the events that stand for its closed streams.
-        self.0.wait_idle().inspect_err(|_| order::forget_context(&self.0))
+        driver::twice(|| self.0.wait_idle()).inspect_err(|error| {
+            if error.kind() == ErrorKind::Fault {
+                order::forget_context(&self.0);
+            }
+        })
     }
 }
 

@@ -203,7 +203,7 @@ impl Device {
             None => self.create_stream_with(StreamOptions::default().blocking(true))?,
         };
         let _replaced = singleton::with(self, |own| own.stream.replace(stream.clone()));
-        Ok(stream.with_resource(self.memory_resource()?))
+        Ok(stream.with_memory_resource(self.memory_resource()?))
     }
 
     /// What this thread's new streams allocate from: the [default pool](Self::default_pool), or plain

@@ -27,6 +27,11 @@ impl Failure {
         if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Self::Code(code, function)) }
     }
 
+    #[cold]
+    pub(crate) fn no_driver(cause: LoadError) -> Self {
+        Self::NoDriver(Box::new(cause))
+    }
+
     pub(crate) fn is(&self, wanted: CUresult) -> bool {
         matches!(self, Self::Code(code, _) if *code == wanted)
     }

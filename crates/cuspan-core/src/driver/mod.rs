@@ -53,10 +53,10 @@ pub(crate) fn permitted() -> Status {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn table() -> Result<&'static Driver, Failure> {
     permitted()?;
-    Driver::load().map_err(|error| Failure::NoDriver(Box::new(error)))
+    Driver::load().map_err(Failure::no_driver)
 }
 
 /// Initialises the driver, once, and says how many GPUs it sees.

@@ -17,18 +17,20 @@ use crate::graph;
 type Work = Box<dyn FnOnce() -> Result<()> + Send>;
 
 static DEFERRED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
+static AWAITED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
 static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
 static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
 
 #[inline]
-fn release(work: impl FnOnce() -> Result<()> + Send + 'static) {
+fn release<T: Release>(value: T) {
     match permitted() {
-        Ok(()) => run(work),
-        Err(Failure::InCallback) => defer(Box::new(work)),
-        Err(_) => std::mem::forget(work),
+        Ok(()) => run(|| value.release()),
+        Err(Failure::InCallback) => defer(Box::new(|| value.release()), T::AWAITED),
+        Err(_) => std::mem::forget(value),
     }
 }
 
+#[inline]
 fn run(work: impl FnOnce() -> Result<()>) {
     match graph::outside_capture(work) {
         Ok(()) => {}
@@ -39,26 +41,36 @@ fn run(work: impl FnOnce() -> Result<()>) {
     }
 }
 
-fn defer(work: Work) {
+#[cold]
+fn defer(work: Work, awaited: bool) {
     EVER_DEFERRED.store(true, Ordering::Relaxed);
-    let mut deferred = DEFERRED.lock();
+    let mut deferred = if awaited { &AWAITED } else { &DEFERRED }.lock();
     deferred.push_back(work);
+    let flush = move || if awaited { run_all(&AWAITED) } else { _ = flush_releases() };
     if deferred.len() == 1
-        && let Err(error) = std::thread::Builder::new().name("cuspan-release".into()).spawn(flush_releases)
+        && let Err(error) = std::thread::Builder::new().name("cuspan-release".into()).spawn(flush)
     {
         tracing::warn!(%error, "a drop in a host callback waits for the next device sync");
     }
 }
 
+fn run_all(list: &Mutex<VecDeque<Work>>) {
+    std::iter::from_fn(|| list.lock().pop_front()).for_each(run);
+}
+
 /// Finishes the releases that host callbacks have put off, and says whether there have been any.
 pub(crate) fn flush_releases() -> bool {
+    run_all(&AWAITED);
     let _flushing = FLUSHING.lock();
-    std::iter::from_fn(|| DEFERRED.lock().pop_front()).for_each(run);
+    run_all(&DEFERRED);
     EVER_DEFERRED.load(Ordering::Relaxed)
 }
 
 /// Something that the driver must be told to let go of.
 pub(crate) trait Release: Send + Sized + 'static {
+    /// Whether other releases may wait for this one, which must then never be put off behind them.
+    const AWAITED: bool = false;
+
     fn release(self) -> Result<()>;
 }
 
@@ -84,8 +96,7 @@ impl<T: Release> Deref for Owned<T> {
 impl<T: Release> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: the value is never used again.
-        let value = unsafe { ManuallyDrop::take(&mut self.0) };
-        release(move || value.release());
+        release(unsafe { ManuallyDrop::take(&mut self.0) });
     }
 }
 

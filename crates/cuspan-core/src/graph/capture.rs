@@ -143,7 +143,7 @@ impl Capture {
             template,
             footprint,
             may_block: self.may_block,
-            _kept: std::mem::take(&mut self.kept),
+            kept: std::mem::take(&mut self.kept),
             contexts,
         })
     }

@@ -61,6 +61,8 @@ struct Executable {
     raw: Handle<CUgraphExec_st>,
     /// A replay counts as a write of it, since the driver takes one at a time.
     tracked: Tracked,
+    /// What other libraries have asked it to keep. Unlike a buffer, that does not wait for the replays by itself.
+    kept: Vec<Owner>,
 }
 
 /// What a capture has made.
@@ -68,7 +70,7 @@ struct Captured {
     template: Mutex<Owned<Template>>,
     footprint: Vec<(Arc<dyn Resource>, Span, bool)>,
     may_block: bool,
-    _kept: Vec<Owner>,
+    kept: Vec<Owner>,
     /// That of the stream where the capture began comes first.
     contexts: Vec<Context>,
 }
@@ -89,14 +91,19 @@ impl Graph {
         unsafe { cu!(cuGraphInstantiateWithFlags_v11040(&mut raw, captured.raw(), 0)) }
             .doing(|| "instantiate a graph")?;
         Ok(Self {
-            executable: Owned::new(Executable { raw: Handle(raw), tracked: Tracked::default() }),
+            executable: Owned::new(Executable {
+                raw: Handle(raw),
+                tracked: Tracked::default(),
+                kept: captured.kept.clone(),
+            }),
             captured,
         })
     }
 
     /// Says whether the driver could change the graph in place.
     fn update(&mut self, mut captured: Captured) -> Result<bool> {
-        if captured.contexts == self.captured.contexts {
+        let is_kept = |new: &Owner| self.executable.kept.iter().any(|old| Arc::ptr_eq(old, new));
+        if captured.contexts == self.captured.contexts && captured.kept.iter().all(is_kept) {
             let mut info = CUgraphExecUpdateResultInfo::default();
             let current = captured.contexts[0].enter()?;
             // SAFETY: both graphs are live and ours alone, and `info` is a valid place.
@@ -162,7 +169,7 @@ impl Stream {
         if captured.may_block {
             order::mark_before_blocking(self.queue(), self.queue().slot)?;
         }
-        order::queue_on(self, &uses, || {
+        order::queue_call(self, &uses, || {
             // SAFETY: the graph and the stream are live, and this operation has all that the graph uses.
             unsafe { cu!(cuGraphLaunch_v10000(executable.raw.0, self.as_raw())) }
                 .doing(|| format!("replay a graph on {}", self.device()))
@@ -172,6 +179,12 @@ impl Stream {
 
 impl Release for Executable {
     fn release(self) -> Result<()> {
+        if !self.kept.is_empty()
+            && let Err(error) = driver::twice(|| order::wait_unused(&self.tracked))
+        {
+            std::mem::forget(self.kept);
+            return Err(error);
+        }
         // SAFETY: nothing else has the graph. The driver lets its pending replays finish.
         unsafe { cu!(cuGraphExecDestroy_v10000(self.raw.0)) }.doing(|| "destroy a graph")
     }

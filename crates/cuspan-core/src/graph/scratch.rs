@@ -103,7 +103,11 @@ impl Temporaries {
     pub(super) fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
         self.collect();
         let wanted = bytes.next_multiple_of(ALIGNMENT);
-        let fits = |piece: &Piece| piece.bytes >= wanted && piece.block.context == *stream.context();
+        let fits = |piece: &Piece| {
+            piece.bytes >= wanted
+                && piece.block.context == *stream.context()
+                && piece.block.peer_mapped == stream.resource.follows_peer_access()
+        };
         let best = self.free.iter_mut().filter(|piece| fits(piece)).min_by_key(|piece| piece.bytes);
         let piece = match best {
             Some(rest) => {
@@ -120,8 +124,8 @@ impl Temporaries {
             Place::Device,
             stream.context().clone(),
             Backing::None,
-        )
-        .share();
+        );
+        let buffer = Block { peer_mapped: piece.block.peer_mapped, ..buffer }.share();
         buffer.tracked.set_closed(true);
         self.live.insert(
             buffer.tracked(),

@@ -21,6 +21,7 @@ pub use scope::Scope;
 use crate::context::Context;
 use crate::driver::{Doing, Failure};
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{AsView, DeviceMemory};
 
 /// Makes an error, for a library that stands on cuspan.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
@@ -31,6 +32,12 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
 /// and runs only after a failure.
 pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl FnOnce() -> A) -> Result<()> {
     Failure::check(code, function).doing(action)
+}
+
+/// Whether [peer access](set_peer_access) maps this memory for other GPUs. See
+/// [`MemoryResource::follows_peer_access`](crate::MemoryResource::follows_peer_access).
+pub fn follows_peer_access(memory: &impl AsView<Kind = DeviceMemory>) -> bool {
+    memory.as_view().region().allocation.peer_mapped
 }
 
 /// The driver's functions.

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use crate::context::{Current, Owner};
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
-use crate::memory::{AsView, AsViewMut, Region};
+use crate::memory::{Element, MemoryKind, Region, View, ViewMut};
 use crate::order::{self, Leg, Use};
 use crate::peers::{self, PeerAccess};
 use crate::stream::Stream;
@@ -43,6 +43,8 @@ pub struct Scope<'a> {
     /// Each stream, and where its uses start.
     streams: SmallVec<[(&'a Stream, usize); 2]>,
     uses: SmallVec<[Use<'a>; 8]>,
+    /// The addresses that were handed out.
+    named: SmallVec<[(Region<'a>, CUdeviceptr); 8]>,
     may_block: bool,
     kept: Vec<Owner>,
 }
@@ -54,6 +56,7 @@ impl<'a> Scope<'a> {
         Self {
             streams: smallvec::smallvec![(stream, 0)],
             uses: SmallVec::new(),
+            named: SmallVec::new(),
             may_block: false,
             kept: Vec::new(),
         }
@@ -65,14 +68,14 @@ impl<'a> Scope<'a> {
         stream.as_raw()
     }
 
-    /// Names memory that the work reads, and gives its address. Whether the GPU can reach it is not checked.
-    pub fn read(&mut self, memory: &'a impl AsView) -> CUdeviceptr {
-        self.name(memory.as_view().region(), false)
+    /// Names a `&buffer` or a view that the work reads, and gives its address. Reach is not checked.
+    pub fn read<T: Element, K: MemoryKind>(&mut self, memory: impl Into<View<'a, T, K>>) -> CUdeviceptr {
+        self.name(memory.into().region(), false)
     }
 
-    /// Names memory that the work writes, and gives its address. Whether the GPU can reach it is not checked.
-    pub fn write(&mut self, memory: &'a mut impl AsViewMut) -> CUdeviceptr {
-        self.name(memory.as_view_mut().region(), true)
+    /// Names a `&mut buffer` or a mutable view that the work writes, and gives its address. Reach is not checked.
+    pub fn write<T: Element, K: MemoryKind>(&mut self, memory: impl Into<ViewMut<'a, T, K>>) -> CUdeviceptr {
+        self.name(memory.into().region(), true)
     }
 
     #[inline]
@@ -80,7 +83,9 @@ impl<'a> Scope<'a> {
         if region.bytes > 0 {
             self.uses.push(region.access(write));
         }
-        region.address()
+        let address = region.address();
+        self.named.push((region, address));
+        address
     }
 
     /// Says that the work needs this much `access` of one GPU to another's memory. Without it the scope is refused,
@@ -97,7 +102,7 @@ impl<'a> Scope<'a> {
         self.may_block = true;
     }
 
-    /// If the work is captured, the graph keeps `value` alive.
+    /// If the work is captured, the graph keeps `value` alive until it is dropped and its replays are complete.
     pub fn keep_alive(&mut self, value: Arc<impl Send + Sync + 'static>) {
         self.kept.push(value);
     }
@@ -122,7 +127,13 @@ impl<'a> Scope<'a> {
         } else if self.may_block {
             legs.iter().try_for_each(|leg| order::mark_before_blocking(leg.stream.queue(), leg.slot))?;
         }
-        order::queue(&legs, || Ok(work(first.as_raw())))
+        order::queue(&legs, || {
+            if self.named.iter().any(|(region, address)| region.address() != *address) {
+                let why = "a buffer has moved out of shared scratch memory since the scope named it";
+                return Err(Error::new(ErrorKind::Capture, why));
+            }
+            Ok(work(first.as_raw()))
+        })
     }
 }
 

@@ -2,31 +2,17 @@
 
 use std::ptr;
 
-use cuspan_sys::driver::{CUevent, CUevent_flags, CUipcEventHandle};
+use cuspan_sys::driver::{CUevent, CUipcEventHandle};
 
 use super::{Descriptor, Subject};
-use crate::device::Device;
 use crate::driver::{Doing, cu};
-use crate::error::{Error, ErrorKind, Result};
-use crate::stream::Event;
+use crate::error::{Error, Result};
+use crate::stream::{Event, EventOptions};
 
-const FLAGS: u32 = CUevent_flags::CU_EVENT_INTERPROCESS.0 | CUevent_flags::CU_EVENT_DISABLE_TIMING.0;
-
-/// Makes an event that can be exported. It has no timing. Either process can record it and wait for it.
-pub fn create_event(device: Device) -> Result<Event> {
-    if !device.properties().ipc_event_supported()? {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            format!("{device} cannot share events between processes"),
-        ));
-    }
-    Event::create(&device.context()?, FLAGS)
-}
-
-/// Describes an event from [`create_event`] to another process.
+/// Describes a [shareable](EventOptions::shareable) event to another process. Either can then record it and wait for it.
 pub fn export_event(event: &Event) -> Result<Vec<u8>> {
     if !event.is_interprocess() {
-        return Err(Error::invalid("cannot export this event: make it with `ipc::create_event`"));
+        return Err(Error::invalid("cannot export this event: make it with `EventOptions::shareable`"));
     }
     let mut handle = CUipcEventHandle::default();
     let _current = event.context().enter()?;
@@ -49,5 +35,5 @@ pub unsafe fn import_event(descriptor: &[u8]) -> Result<Event> {
     // SAFETY: the caller vouches for the event, and `raw` is a valid place.
     unsafe { cu!(cuIpcOpenEventHandle_v4010(&mut raw, handle)) }
         .doing(|| format!("import an event on {device}"))?;
-    Ok(Event::own(raw, &context, FLAGS))
+    Ok(Event::own(raw, &context, EventOptions::default().shareable(true).flags()))
 }

@@ -15,7 +15,7 @@ use super::{Descriptor, Subject};
 use crate::context::Context;
 use crate::device::Device;
 use crate::driver::{Doing, cu};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Allocation, Backing, Block, Buffer, Element, MemoryPool, Place, RawPool};
 use crate::{graph, order};
 
@@ -80,6 +80,10 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
     if let Some(raw) = pools.get(&name).and_then(Weak::upgrade) {
         return Ok(ImportedPool { raw, name });
     }
+    // The driver takes descriptor 0 for a null handle, and a copy is never 0.
+    let file = file
+        .try_clone_to_owned()
+        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot import the pool: {error}")))?;
     let handle = ptr::without_provenance_mut(file.as_raw_fd() as usize);
     // SAFETY: the file is open, the driver checks what it is, and `raw` is a valid place.
     let raw = RawPool::open(device, |raw| unsafe {
@@ -124,6 +128,8 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
         if owner != pool.as_raw() || start != address {
             return Err(Error::invalid("cannot export the buffer: it is no whole allocation of this pool"));
         }
+        // The driver exports no buffer of a pool that has never been exported.
+        export_pool(pool)?;
         let mut data = CUmemPoolPtrExportData::default();
         // SAFETY: the memory is live, and `data` is a valid place.
         unsafe { cu!(cuMemPoolExportPointer_v11020(&mut data, address)) }.doing(|| "export a buffer")?;
@@ -193,8 +199,11 @@ fn open(
         drop(pool);
         closed
     };
-    let allocation =
-        Block::new(address, bytes, Place::Device, context.clone(), Backing::Other(Box::new(close))).share();
+    let allocation = Block {
+        peer_mapped: true,
+        ..Block::new(address, bytes, Place::Device, context.clone(), Backing::Other(Box::new(close)))
+    }
+    .share();
     buffers.insert(name, Arc::downgrade(&allocation));
     Ok(allocation)
 }

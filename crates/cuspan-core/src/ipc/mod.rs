@@ -4,14 +4,14 @@
 //! GPU by UUID, so the processes may number their GPUs differently.
 //!
 //! **Ordering by buffer stops at the process's edge.** Each side must know by other means that the other has
-//! finished: a message that is sent after a sync, or after recording a [shared event](create_event) that the receiver
+//! finished: a message that is sent after a sync, or after recording a shared event that the receiver
 //! then waits for.
 //!
 //! | Exporter | Importer |
 //! | --- | --- |
 //! | [`MemoryPool::new`](crate::MemoryPool::new), [shareable](crate::PoolOptions::shareable); [`export_pool`] | [`import_pool`] |
 //! | allocate from it; [`export_buffer`] | [`import_buffer`] |
-//! | [`create_event`]; [`export_event`] | [`import_event`] |
+//! | make an event [shareable](crate::EventOptions::shareable); [`export_event`] | [`import_event`] |
 
 mod descriptor;
 mod event;
@@ -21,7 +21,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use descriptor::{Descriptor, Subject};
-pub use event::{create_event, export_event, import_event};
+pub use event::{export_event, import_event};
 pub use memory::{ImportedPool, export_buffer, export_pool, import_buffer, import_pool};
 
 use crate::device::Device;

@@ -1,12 +1,14 @@
 //! Kernel arguments.
 
 use std::any::type_name;
+use std::ffi::c_void;
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::ptr;
 
 use smallvec::SmallVec;
 
+use crate::Private;
 use crate::memory::{AsView, AsViewMut, Element, MemoryKind, Region, View, ViewMut};
 
 /// One argument, with its type forgotten.
@@ -21,8 +23,8 @@ pub struct Arg<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Passed {
     Nothing,
-    /// That of the memory, or null.
-    Address,
+    /// That of the memory, or null. The launch fills it in.
+    Address(u64),
     Value {
         start: *const u8,
         size: usize,
@@ -35,7 +37,7 @@ impl Passed {
     pub(super) fn size(&self) -> Option<usize> {
         match self {
             Self::Nothing => None,
-            Self::Address => Some(size_of::<u64>()),
+            Self::Address(_) => Some(size_of::<u64>()),
             Self::Value { size, .. } => Some(*size),
         }
     }
@@ -51,9 +53,22 @@ impl fmt::Display for Passed {
 }
 
 impl<'a> Arg<'a> {
+    /// Where the driver finds the value, if one is passed.
+    #[inline]
+    pub(super) fn place(&mut self) -> Option<*mut c_void> {
+        match &mut self.passed {
+            Passed::Nothing => None,
+            Passed::Value { start, .. } => Some(start.cast_mut().cast()),
+            Passed::Address(address) => {
+                *address = self.memory.map_or(0, |(region, _)| region.address());
+                Some(ptr::from_mut(address).cast())
+            }
+        }
+    }
+
     #[inline]
     fn memory(region: Region<'a>, write: bool) -> Self {
-        Self { passed: Passed::Address, memory: Some((region, write)) }
+        Self { passed: Passed::Address(0), memory: Some((region, write)) }
     }
 
     #[inline]
@@ -65,11 +80,12 @@ impl<'a> Arg<'a> {
 }
 
 pub trait ToArg {
-    fn to_arg(&self) -> Arg<'_>;
+    fn to_arg(&self, _: Private) -> Arg<'_>;
 }
 
 pub trait ToArgs {
-    fn with_args<R>(&self, launch: impl FnOnce(&[Arg<'_>]) -> R) -> R;
+    /// Gives the arguments, and room for the driver's pointer to each.
+    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R;
 }
 
 /// One argument of a kernel:
@@ -96,7 +112,7 @@ pub trait KernelArgs: ToArgs {}
 
 /// Passes a struct or an array by value. Its layout must be the kernel's, which `#[repr(C)]` gives.
 #[derive(Clone, Copy, Debug)]
-pub struct ByValue<T: Copy>(pub T);
+pub struct ByValue<T: Copy + 'static>(pub T);
 
 /// Names memory as read or written without passing it: for kernels that get there through a table of addresses.
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +125,7 @@ macro_rules! args {
 
         impl<$($generics)*> ToArg for $type {
             #[inline]
-            fn to_arg(&self) -> Arg<'_> {
+            fn to_arg(&self, _: Private) -> Arg<'_> {
                 let $this = self;
                 $arg
             }
@@ -126,9 +142,9 @@ args! {
     [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), false);
     [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), true);
     [A: MemoryArg] Option<A>: MemoryArg =>
-        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address, memory: None }, A::to_arg);
-    [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg() };
-    [T: Copy] ByValue<T> => |wrapped| Arg::value(&wrapped.0);
+        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address(0), memory: None }, |memory| memory.to_arg(Private));
+    [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
+    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0);
 }
 
 args!(@numbers bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 half::f16 half::bf16);
@@ -145,9 +161,9 @@ macro_rules! tuples {
         impl<$($name: KernelArg),*> ToArgs for ($($name,)*) {
             #[inline]
             #[allow(non_snake_case)]
-            fn with_args<R>(&self, launch: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+            fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
                 let ($($name,)*) = self;
-                launch(&[$($name.to_arg()),*])
+                launch(&mut [$($name.to_arg(Private)),*], &mut [ptr::null_mut(); <[&str]>::len(&[$(stringify!($name)),*])])
             }
         }
     };
@@ -174,7 +190,7 @@ impl<'a> ArgList<'a> {
     /// Adds an argument at the end.
     pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
         // SAFETY: no argument owns memory. Its region refers to a buffer that is borrowed for `'a`, not to `arg`.
-        let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg()) };
+        let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
         if let Passed::Value { start, size, .. } = erased.passed {
             let at = self.values.len();
             self.values.resize(at + size.div_ceil(size_of::<Word>()), Word::uninit());
@@ -189,7 +205,7 @@ impl<'a> ArgList<'a> {
 impl KernelArgs for &ArgList<'_> {}
 
 impl ToArgs for &ArgList<'_> {
-    fn with_args<R>(&self, launch: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
         let mut args: SmallVec<[Arg<'_>; 32]> = SmallVec::from_slice(&self.args);
         let mut values: &[Word] = &self.values;
         for arg in &mut args {
@@ -198,7 +214,8 @@ impl ToArgs for &ArgList<'_> {
                 values = &values[size.div_ceil(size_of::<Word>())..];
             }
         }
-        launch(&args)
+        let mut pointers: SmallVec<[*mut c_void; 32]> = SmallVec::from_elem(ptr::null_mut(), args.len());
+        launch(&mut args, &mut pointers)
     }
 }
 

@@ -75,7 +75,7 @@ impl Function {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_arguments(&self, args: &[Arg<'_>]) -> Result<()> {
         let Some(parameters) = &self.parameters else { return Ok(()) };
         let sizes = args.iter().filter_map(|arg| arg.passed.size());

@@ -36,7 +36,7 @@ impl From<[u32; 3]> for Dim3 {
 ///
 /// let one_thread_each = LaunchConfig::for_len(1_000_000);
 /// let tiles = LaunchConfig::new((64, 64), (16, 16)).shared_memory(2048);
-/// assert_eq!((one_thread_each.block(), tiles.block()), (None, Some([16, 16, 1])));
+/// assert_eq!((one_thread_each.block_size(), tiles.block_size()), (None, Some([16, 16, 1])));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
@@ -84,12 +84,12 @@ impl LaunchConfig {
     }
 
     /// The grid, unless it is chosen at launch.
-    pub fn grid(&self) -> Option<[u32; 3]> {
+    pub fn grid_size(&self) -> Option<[u32; 3]> {
         if let Shape::Given { grid, .. } = self.shape { Some(grid.0) } else { None }
     }
 
     /// The block, unless it is chosen at launch.
-    pub fn block(&self) -> Option<[u32; 3]> {
+    pub fn block_size(&self) -> Option<[u32; 3]> {
         if let Shape::Given { block, .. } = self.shape { Some(block.0) } else { None }
     }
 }

@@ -10,10 +10,11 @@ use std::ptr;
 use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig};
 use smallvec::SmallVec;
 
-use args::{Arg, Passed};
+use args::Arg;
 pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
 pub use config::{Dim3, LaunchConfig};
 
+use crate::Private;
 use crate::driver::{Doing, cu};
 use crate::error::Result;
 use crate::module::Kernel;
@@ -53,15 +54,22 @@ impl Stream {
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
     /// bounds, write only what is named as written, and have no race within itself.
-    #[inline]
     pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
         // SAFETY: the caller's promise.
-        args.with_args(|args| unsafe { self.launch_erased(kernel, &config, args) })
+        args.with_args(Private, |args, pointers| unsafe {
+            self.launch_erased(kernel, &config, args, pointers)
+        })
     }
 
     /// # Safety
     /// As for [`launch`](Self::launch).
-    unsafe fn launch_erased(&self, kernel: &Kernel, config: &LaunchConfig, args: &[Arg<'_>]) -> Result<()> {
+    unsafe fn launch_erased(
+        &self,
+        kernel: &Kernel,
+        config: &LaunchConfig,
+        args: &mut [Arg<'_>],
+        pointers: &mut [*mut c_void],
+    ) -> Result<()> {
         let (function, device) = (kernel.function(self.context())?, self.device());
         function.check_arguments(args)?;
         let (grid, block) = function.shape(config)?;
@@ -75,25 +83,24 @@ impl Stream {
         }
         let mut uses: SmallVec<[Use<'_>; INLINE + 1]> = SmallVec::new();
         uses.push(Use::new(&function.code, Span::ALL, false));
-        for (region, write) in args.iter().filter_map(|arg| arg.memory).filter(|(region, _)| region.bytes > 0)
-        {
-            uses.push(region.access(write));
-            if let Some(owner) = region.remote_owner(device) {
-                uses.push(peers::use_link(device, owner, PeerAccess::Launches));
-            }
-        }
-        order::queue_on(self, &uses, || {
-            let mut addresses: SmallVec<[u64; INLINE]> = SmallVec::new();
-            addresses.extend(args.iter().map(|arg| arg.memory.map_or(0, |(region, _)| region.address())));
-            let mut values: SmallVec<[*mut c_void; INLINE]> = SmallVec::new();
-            for (arg, address) in args.iter().zip(&addresses) {
-                match arg.passed {
-                    Passed::Nothing => {}
-                    Passed::Address => values.push(ptr::from_ref(address).cast_mut().cast()),
-                    Passed::Value { start, .. } => values.push(start.cast_mut().cast()),
+        for arg in &*args {
+            if let Some((region, write)) = arg.memory.filter(|(region, _)| region.bytes > 0) {
+                uses.push(region.access(write));
+                if let Some(owner) = region.remote_owner(device) {
+                    region.check_peer_mapped(device)?;
+                    uses.push(peers::use_link(device, owner, PeerAccess::Launches));
                 }
             }
-            let (raw, stream, values) = (function.raw(), self.as_raw(), values.as_mut_ptr());
+        }
+        order::queue_call(self, &uses, || {
+            let mut count: usize = 0;
+            for arg in args {
+                if let Some(place) = arg.place() {
+                    pointers[count] = place;
+                    count += 1;
+                }
+            }
+            let (raw, stream, values) = (function.raw(), self.as_raw(), pointers.as_mut_ptr());
             let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
             if plain {
                 // SAFETY: the caller vouches for the kernel. The driver copies the values before it returns.

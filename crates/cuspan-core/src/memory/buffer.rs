@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Allocation, Backing, Block, DeviceMemory, Element, MemoryKind, Place, Region, byte_len};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refused, Result};
 use crate::stream::Stream;
 use crate::{graph, order};
 
@@ -40,11 +40,24 @@ impl<T: Element, K: MemoryKind> Buffer<T, K> {
     pub(crate) fn region(&self) -> Region<'_> {
         Region::whole(&self.allocation)
     }
+
+    /// Like [`cast`](Self::cast), for good: the same memory as a buffer of another type.
+    ///
+    /// # Errors
+    /// The error hands the buffer back.
+    pub fn into_cast<U: Element>(self) -> Result<Buffer<U, K>, Refused<Self>> {
+        match self.cast::<U>() {
+            Ok(_) => Ok(Buffer::new(self.allocation)),
+            Err(error) => Err(Refused { error, value: self }),
+        }
+    }
 }
 
 impl<T: Element> Buffer<T> {
     /// Adopts device memory that another library allocated. It counts as written by the work that is queued on
     /// `stream` now. Dropping the buffer waits on the host for cuspan's work on it, then drops `owner`.
+    ///
+    /// Peer access does not map such memory, so copies to other GPUs are staged, and their kernels are refused.
     ///
     /// # Safety
     /// `address` must point to `len` initialised elements on `stream`'s GPU, which stay allocated while `owner`

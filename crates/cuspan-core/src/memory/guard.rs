@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
+use super::kind::size;
 use super::{Buffer, Element, HostKind, Region, View, ViewMut};
 use crate::error::Result;
 use crate::graph;
@@ -32,7 +33,7 @@ fn claim<T>(region: Region<'_>, write: bool) -> Result<ReadGuard<'_, T>> {
     let _claim = HostClaim::acquire(tracked, region.span(), write)?;
     let start = NonNull::new(ptr::with_exposed_provenance_mut(region.address() as usize))
         .unwrap_or(NonNull::dangling());
-    let elements = ptr::slice_from_raw_parts(start.as_ptr(), region.bytes / size_of::<T>());
+    let elements = ptr::slice_from_raw_parts(start.as_ptr(), region.bytes / size::<T>());
     Ok(ReadGuard { elements, _borrow: PhantomData, _claim })
 }
 

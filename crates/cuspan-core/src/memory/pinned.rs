@@ -1,7 +1,6 @@
 //! Pinned host memory.
 
 use std::ffi::c_void;
-use std::fmt;
 use std::ptr;
 
 use cuspan_sys::driver::{
@@ -14,7 +13,7 @@ use super::{Backing, Block, Buffer, Element, PinnedMemory, Place, byte_len};
 use crate::context::Context;
 use crate::device::Device;
 use crate::driver::{Doing, cu};
-use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
 
 /// Host memory whose copies are asynchronous, to and from any GPU. The host reaches it through
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU.
@@ -73,10 +72,7 @@ impl<T: Element> PinnedBuffer<T> {
     ///
     /// # Errors
     /// The error hands the owner back.
-    pub fn register<O: AsMut<[T]> + Send + 'static>(
-        device: Device,
-        owner: O,
-    ) -> Result<Self, RegisterError<O>> {
+    pub fn register<O: AsMut<[T]> + Send + 'static>(device: Device, owner: O) -> Result<Self, Refused<O>> {
         // A vector, since unlike a box it may move while its element is borrowed.
         let mut owner: Vec<O> = vec![owner];
         let memory: *mut [T] = owner[0].as_mut();
@@ -84,7 +80,7 @@ impl<T: Element> PinnedBuffer<T> {
         // SAFETY: nothing touches the owner until the memory is unregistered.
         let context = match unsafe { pin(device, memory.cast(), bytes) } {
             Ok(context) => context,
-            Err(error) => return Err(RegisterError { error, owner: owner.remove(0) }),
+            Err(error) => return Err(Refused { error, value: owner.remove(0) }),
         };
         let backing = Backing::when_unused(move |address| {
             let status = if bytes > 0 {
@@ -122,31 +118,4 @@ unsafe fn pin(device: Device, start: *mut c_void, bytes: usize) -> Result<Contex
         .doing(|| format!("pin {} of host memory for {device}", Bytes(bytes)))?;
     }
     Ok(context.clone())
-}
-
-/// [`PinnedBuffer::register`] failed. This holds the memory that was to be pinned.
-#[derive(thiserror::Error)]
-#[error("{error}")]
-pub struct RegisterError<O> {
-    error: Error,
-    owner: O,
-}
-
-impl<O> RegisterError<O> {
-    /// What went wrong, and the owner of the memory.
-    pub fn into_parts(self) -> (Error, O) {
-        (self.error, self.owner)
-    }
-}
-
-impl<O> From<RegisterError<O>> for Error {
-    fn from(failed: RegisterError<O>) -> Self {
-        failed.error
-    }
-}
-
-impl<O> fmt::Debug for RegisterError<O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
 }

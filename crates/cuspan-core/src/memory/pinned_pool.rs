@@ -18,7 +18,8 @@ const DEFAULT_CAPACITY: usize = 256 << 20;
 /// Keeps the memory of dropped [`PinnedBuffer`]s for the next one. Clones are the same pool.
 ///
 /// A buffer goes back at once, pending copies and all. The pool prefers memory that the GPU has finished with,
-/// and grows to find some; at its capacity it hands out busy memory, whose next use waits as any would.
+/// and grows to find some; at its capacity it hands out busy memory, whose next use waits as any would. A
+/// drop that takes it past its capacity frees memory, which waits for the GPU.
 #[derive(Clone)]
 pub struct PinnedPool(Arc<Shelf>);
 
@@ -65,7 +66,7 @@ impl PinnedPool {
     /// A buffer of `len` elements that are not initialised. This never waits for the GPU.
     ///
     /// # Safety
-    /// Each element must be written by a copy or a kernel before it is read, or covered by a guard.
+    /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
     pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         self.take(byte_len::<T>(len)?).map(PinnedBuffer::new)
     }
@@ -76,8 +77,10 @@ impl PinnedPool {
     }
 
     /// Frees what it keeps until at most `bytes` are left. This waits for the GPU.
-    pub fn trim_to(&self, bytes: usize) {
+    pub fn trim_to(&self, bytes: usize) -> Result<()> {
+        driver::permitted().doing(|| "trim a pinned pool")?;
         self.0.trim_to(bytes);
+        Ok(())
     }
 
     fn take(&self, bytes: usize) -> Result<Arc<Allocation>> {

@@ -29,7 +29,7 @@ use crate::stream::Stream;
 ///
 /// let gpu = Device::new(0)?;
 /// let pool = MemoryPool::new(gpu, PoolOptions::default().limit(1 << 20))?;
-/// let stream = gpu.create_stream()?.with_resource(pool.clone());
+/// let stream = gpu.create_stream()?.with_memory_resource(pool.clone());
 /// let _all = stream.zeros::<u8>(1 << 20)?;
 /// assert_eq!(pool.stats()?.used, 1 << 20);
 /// assert_eq!(stream.zeros::<u8>(1).unwrap_err().kind(), ErrorKind::OutOfMemory);
@@ -91,7 +91,7 @@ pub struct PoolStats {
 }
 
 impl MemoryPool {
-    /// Makes a pool. Use it with [`Stream::with_resource`] or [`Device::set_memory_resource`].
+    /// Makes a pool. Use it with [`Stream::with_memory_resource`] or [`Device::set_memory_resource`].
     ///
     /// # Errors
     /// [`Unsupported`](ErrorKind::Unsupported) if the GPU has no pools, or cannot share one that should be.
@@ -184,6 +184,10 @@ impl MemoryPool {
 
 // SAFETY: the driver's pools align to 256 bytes and keep stream order, and the stream's GPU is checked.
 unsafe impl MemoryResource for MemoryPool {
+    fn follows_peer_access(&self) -> bool {
+        true
+    }
+
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         if stream.device() != self.device() {
             return Err(Error::invalid(format!(

@@ -1,5 +1,6 @@
 //! Where device memory comes from.
 
+use std::any::Any;
 use std::fmt::Debug;
 
 use crate::driver::{Doing, cu, twice};
@@ -12,7 +13,8 @@ use crate::stream::Stream;
 /// # Safety
 /// [`allocate`](Self::allocate) must give memory on the stream's GPU that is aligned to 256 bytes, that work
 /// queued on the stream from then on may use, and that nothing else uses until it is deallocated.
-pub unsafe trait MemoryResource: Debug + Send + Sync + 'static {
+/// [`follows_peer_access`](Self::follows_peer_access) must be true only if it holds for all of that memory.
+pub unsafe trait MemoryResource: Any + Debug + Send + Sync {
     /// Allocates in the order of `stream`, and gives the address.
     ///
     /// # Safety
@@ -25,6 +27,12 @@ pub unsafe trait MemoryResource: Debug + Send + Sync + 'static {
     /// The memory came from `allocate` with this size and in this stream's context, and the stream follows every
     /// use of it. The context is current, and the stream is not being captured.
     unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()>;
+
+    /// Whether peer access maps its memory for other GPUs, as it does that of a [`MemoryPool`](super::MemoryPool) and
+    /// of `cuMemAlloc`. If not, copies to other GPUs are staged, and their kernels are refused.
+    fn follows_peer_access(&self) -> bool {
+        false
+    }
 }
 
 /// One driver allocation for each buffer. It works on every GPU, but is slow, and each free waits for the GPU.
@@ -41,6 +49,10 @@ impl PlainResource {
 
 // SAFETY: the driver's allocations are aligned to 256 bytes, and usable at once.
 unsafe impl MemoryResource for PlainResource {
+    fn follows_peer_access(&self) -> bool {
+        true
+    }
+
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         let mut address: u64 = 0;
         // SAFETY: `address` is a valid place, and the context is current.

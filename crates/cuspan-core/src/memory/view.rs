@@ -163,8 +163,8 @@ macro_rules! reading {
             /// takes one buffer as both input and output. Its work is ordered as any write is.
             ///
             /// # Safety
-            /// No host guard may be taken through it while another overlaps, and it must not be the target of a
-            /// copy whose source overlaps it.
+            /// No host guard may be taken through it while another overlaps. Other than in a launch, it must not
+            /// overlap any other operand of the operation, batch or group that it is given to.
             #[inline]
             pub unsafe fn shared_mut(&self) -> ViewMut<$life, T, K> {
                 ViewMut(View::new(self.region()))
@@ -270,5 +270,19 @@ impl<V: AsViewMut> AsViewMut for &mut V {
     #[inline]
     fn as_view_mut(&mut self) -> ViewMut<'_, V::Element, V::Kind> {
         V::as_view_mut(self)
+    }
+}
+
+impl<'a, V: AsView> From<&'a V> for View<'a, V::Element, V::Kind> {
+    #[inline]
+    fn from(memory: &'a V) -> Self {
+        memory.as_view()
+    }
+}
+
+impl<'a, V: AsViewMut> From<&'a mut V> for ViewMut<'a, V::Element, V::Kind> {
+    #[inline]
+    fn from(memory: &'a mut V) -> Self {
+        V::as_view_mut(memory)
     }
 }

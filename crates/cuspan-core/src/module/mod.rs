@@ -24,7 +24,7 @@ use crate::driver::{self, Doing, Handle, Owned, Release, Status, cu, twice};
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, Backing, Block, Buffer, Element, Place};
 use crate::order::{self, Resource, Tracked};
-use crate::program::ObjectCode;
+use crate::program::{ObjectCode, ObjectKind};
 
 /// Device code that is loaded, and holds [`Kernel`]s. Clones are the same module.
 ///
@@ -58,6 +58,9 @@ impl Module {
 
     /// Loads code into a given context.
     pub fn load_in(code: &ObjectCode, context: &Context) -> Result<Self> {
+        if code.kind() == ObjectKind::LtoIr {
+            return Err(Error::invalid("a GPU cannot load LTO IR: give it to a `Linker`"));
+        }
         let (kernels, globals) = Default::default();
         let inner =
             Inner { code: code.clone(), kernels, globals, loaded: PerContext::new(), home: context.clone() };

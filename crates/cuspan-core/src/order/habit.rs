@@ -29,10 +29,15 @@ impl Habit {
         *self = Self { has_moved: true, written: false, stay: 0, previous_stay, eager_uses };
     }
 
+    #[inline]
+    pub(super) fn is_eager(&self) -> bool {
+        self.eager_uses > 0
+    }
+
     /// Counts a use, and says whether to record an event right after it.
     #[inline]
     pub(super) fn used(&mut self, write: bool) -> bool {
-        let eager = self.eager_uses > 0;
+        let eager = self.is_eager();
         self.written |= write;
         self.stay = self.stay.saturating_add(1);
         self.eager_uses = self.eager_uses.saturating_sub(1);

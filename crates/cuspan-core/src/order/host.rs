@@ -66,6 +66,11 @@ pub(crate) fn is_idle(tracked: &Tracked) -> Result<bool> {
     settle(tracked, Span::ALL, true, Mark::is_complete)
 }
 
+/// Like [`is_idle`], by what the host has seen already. This makes no driver call.
+pub(crate) fn is_known_idle(tracked: &Tracked) -> bool {
+    ledger::with(|ledger| pending(ledger, tracked, Span::ALL, true)).is_none()
+}
+
 /// The host's access to a range. While it lives, GPU work that conflicts with it is refused.
 pub(crate) struct HostClaim<'a> {
     tracked: &'a Tracked,

@@ -1,7 +1,7 @@
 //! The lock over all ordering state.
 //!
 //! One lock, not one for each buffer: an operation claims all its buffers at once, which leaves no lock order
-//! to get wrong, and takes two lock rounds however many buffers it has.
+//! to get wrong, and takes one or two lock rounds however many buffers it has.
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 

@@ -29,7 +29,7 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    /// Records a mark on `queue`, for `slot`, which the caller keeps from being captured meanwhile.
+    /// Records a mark on `queue`, for `slot`, which the caller keeps busy or held, and has seen land.
     pub(super) fn record(queue: &Queue, slot: Slot) -> Result<Arc<Self>> {
         let action = || format!("order work after a stream of {}", queue.context.device());
         let _current = queue.context.enter()?;
@@ -81,6 +81,7 @@ impl Mark {
             Some(Err((Busy::new(timelines, stamp.slot), queue)))
         });
         found.or_else(|(busy, queue)| {
+            busy.wait_for_landing();
             let mark = Self::record(&queue, stamp.slot);
             drop(busy);
             mark.map(Some)

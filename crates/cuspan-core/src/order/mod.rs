@@ -6,6 +6,7 @@
 //! driver call or user code.
 
 mod clock;
+mod flight;
 mod habit;
 mod host;
 mod ledger;
@@ -17,7 +18,8 @@ mod timelines;
 mod tracked;
 
 pub(crate) use clock::{Clock, Slot};
-pub(crate) use host::{HostClaim, is_idle, wait_unused};
+pub(crate) use flight::{Flight, queue_call};
+pub(crate) use host::{HostClaim, is_idle, is_known_idle, wait_unused};
 pub(crate) use marks::{follow_event, follow_stream, mark, mark_before_blocking};
 pub(crate) use operation::{Leg, queue, queue_on, run};
 pub(crate) use record::Span;

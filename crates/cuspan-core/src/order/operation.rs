@@ -48,7 +48,7 @@ pub(crate) fn queue_on<R>(stream: &Stream, uses: &[Use<'_>], work: impl FnOnce()
 }
 
 /// Queues `work`, into this thread's capture if it has one.
-#[inline]
+#[inline(never)]
 pub(crate) fn queue<R>(legs: &[Leg<'_>], work: impl FnOnce() -> Result<R>) -> Result<R> {
     if graph::is_capturing() { graph::capture_operation(legs, work) } else { run(legs, work) }
 }
@@ -77,7 +77,10 @@ fn begin(legs: &[Leg<'_>]) -> Result<u64> {
     let thread = ledger::this_thread();
     loop {
         match ledger::until(|ledger| try_claim(ledger, legs, thread)) {
-            Ok(id) => return Ok(id),
+            Ok(id) => {
+                legs.iter().for_each(|leg| leg.stream.queue().flight.wait_for_landing());
+                return Ok(id);
+            }
             Err(obstacle) => overcome(obstacle)?,
         }
     }

@@ -87,9 +87,31 @@ impl Record {
             .map(Entry::stamp)
     }
 
-    /// Adds an access, and drops those that are `done` or that it stands in for, because it `follows` them.
+    /// Whether an access on `slot` conflicts with one that the stream does not follow.
+    #[inline]
+    pub(super) fn must_wait(
+        &self,
+        span: Span,
+        write: bool,
+        slot: Slot,
+        follows: impl Fn(Stamp) -> bool,
+    ) -> bool {
+        self.entries.iter().any(|old| old.slot != slot) && !self.conflicts(span, write).all(follows)
+    }
+
+    /// Adds an access. The same one as before only takes the new time.
     #[inline]
     pub(super) fn add(&mut self, new: Entry, done: impl Fn(Stamp) -> bool, follows: impl Fn(Stamp) -> bool) {
+        let same = |old: &&mut Entry| old.slot == new.slot && old.write == new.write && old.span == new.span;
+        match self.entries.iter_mut().find(same) {
+            Some(old) => old.time = old.time.max(new.time),
+            None => self.insert(new, done, follows),
+        }
+    }
+
+    /// Adds an access, and drops those that are `done` or that it stands in for, because it `follows` them.
+    #[inline(never)]
+    fn insert(&mut self, new: Entry, done: impl Fn(Stamp) -> bool, follows: impl Fn(Stamp) -> bool) {
         let replaces =
             |old: &Entry| (new.write || !old.write) && new.span.contains(old.span) && follows(old.stamp());
         let mut index: usize = 0;

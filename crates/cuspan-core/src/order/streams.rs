@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::clock::{Clock, Slot, Stamp};
+use super::flight::Flight;
 use super::ledger;
 use super::marks::Mark;
 use super::operation::is_queuing;
@@ -14,13 +15,18 @@ use crate::driver::{self, Doing, Owned};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stream::Queue;
 
-/// Keeps a capture from starting on a stream during a driver call on it.
-pub(crate) struct Busy(Slot);
+/// Keeps captures and flights from starting on a stream during a driver call on it.
+pub(crate) struct Busy(Slot, &'static Flight);
 
 impl Busy {
+    /// The stream may be in flight until [`wait_for_landing`](Self::wait_for_landing) returns.
     pub(super) fn new(timelines: &mut Timelines, slot: Slot) -> Self {
         timelines[slot].busy += 1;
-        Self(slot)
+        Self(slot, timelines.flight(slot))
+    }
+
+    pub(super) fn wait_for_landing(&self) {
+        self.1.wait_for_landing();
     }
 
     pub(crate) fn start(queue: &Queue, slot: Slot) -> Result<Self> {
@@ -28,7 +34,7 @@ impl Busy {
         let busy = ledger::with(|ledger| {
             (ledger.timelines[slot].holds == 0).then(|| Self::new(&mut ledger.timelines, slot))
         });
-        busy.ok_or_else(|| being_captured(&queue.context))
+        busy.inspect(Self::wait_for_landing).ok_or_else(|| being_captured(&queue.context))
     }
 
     /// Waits for the stream's work, even if a capture is waiting to begin.
@@ -58,7 +64,7 @@ fn timeline(life: Life, queue: Weak<Owned<Queue>>, context: &Context) -> Timelin
 }
 
 /// Gives a new stream its slot.
-pub(crate) fn open(queue: Weak<Owned<Queue>>, context: &Context, foreign: bool) -> Slot {
+pub(crate) fn open(queue: Weak<Owned<Queue>>, context: &Context, foreign: bool) -> (Slot, &'static Flight) {
     // Closed streams give their slots back once their work is seen to be complete.
     let closed: Vec<Arc<Mark>> = ledger::with(|ledger| {
         let closed = ledger.timelines.is_full().then(|| ledger.timelines.iter()).into_iter().flatten();
@@ -73,7 +79,8 @@ pub(crate) fn open(queue: Weak<Owned<Queue>>, context: &Context, foreign: bool) 
         let _ = mark.is_complete();
     }
     ledger::with(|ledger| {
-        ledger.timelines.insert(Timeline { foreign, ..timeline(Life::Open, queue, context) })
+        let slot = ledger.timelines.insert(Timeline { foreign, ..timeline(Life::Open, queue, context) });
+        (slot, ledger.timelines.flight(slot))
     })
 }
 
@@ -85,7 +92,7 @@ fn seal(queue: &Queue) -> Result<()> {
     }
     Mark::record(queue, slot).map(drop).inspect_err(|_| {
         // If this fails too, the GPU runs nothing any more.
-        let _ = queue.wait_idle();
+        let _ = driver::twice(|| queue.wait_idle());
         learn(&ledger::with(|ledger| ledger.timelines.snapshot(slot)));
     })
 }
@@ -116,8 +123,9 @@ pub(crate) fn hold(queue: &Queue, shared: bool) -> Result<()> {
             ));
         }
         timeline.holds += 1;
-        Ok(())
-    })?;
+        Ok(ledger.timelines.flight(slot))
+    })?
+    .wait_for_landing();
     let wait_for_calls = || ledger::until(|ledger| (ledger.timelines[slot].busy == 0).then_some(()));
     wait_for_calls();
     seal(queue).inspect_err(|_| unhold(queue))?;
@@ -164,7 +172,7 @@ fn everything_in(timelines: &Timelines, context: &Context) -> Clock {
 /// Runs a sync of a whole context, unless that would ruin a capture.
 pub(crate) fn sync_context(context: &Context, sync: impl FnOnce() -> Result<()>) -> Result<()> {
     driver::permitted().doing(|| "sync")?;
-    let (clock, _busy): (Clock, Vec<Busy>) = ledger::with(|ledger| {
+    let (clock, busy): (Clock, Vec<Busy>) = ledger::with(|ledger| {
         let timelines = &mut ledger.timelines;
         let clock = everything_in(timelines, context);
         if clock.0.iter().any(|stamp| timelines[stamp.slot].holds > 0) {
@@ -173,12 +181,13 @@ pub(crate) fn sync_context(context: &Context, sync: impl FnOnce() -> Result<()>)
         let busy = clock.0.iter().map(|stamp| Busy::new(timelines, stamp.slot)).collect();
         Ok((clock, busy))
     })?;
+    busy.iter().for_each(Busy::wait_for_landing);
     sync()?;
     learn(&clock);
     Ok(())
 }
 
-/// Gives up on the work of a context that cannot be synced and is about to be destroyed.
+/// Gives up on the work of a context that has faulted and is about to be destroyed.
 pub(crate) fn forget_context(context: &Context) {
     learn(&ledger::with(|ledger| everything_in(&ledger.timelines, context)));
 }

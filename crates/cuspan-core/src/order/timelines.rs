@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::{Arc, Weak};
 
 use super::clock::{Clock, Slot, Stamp};
+use super::flight::Flight;
 use super::marks::Mark;
 use crate::driver::Owned;
 use crate::stream::Queue;
@@ -54,6 +55,7 @@ impl Timeline {
 
 pub(super) struct Timelines {
     all: Vec<Timeline>,
+    flights: Vec<&'static Flight>,
     vacant: Vec<Slot>,
     pub(super) now: u64,
     /// Marks to drop once the lock is released.
@@ -62,16 +64,22 @@ pub(super) struct Timelines {
 
 impl Timelines {
     pub(super) const fn new() -> Self {
-        Self { all: Vec::new(), vacant: Vec::new(), now: 0, spent: Vec::new() }
+        Self { all: Vec::new(), flights: Vec::new(), vacant: Vec::new(), now: 0, spent: Vec::new() }
     }
 
     pub(super) fn insert(&mut self, timeline: Timeline) -> Slot {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.all.push(Timeline::default());
+            self.flights.push(Box::leak(Box::default()));
             Slot(self.all.len() as u32 - 1)
         });
         self[slot] = Timeline { done: self.now, busy: self[slot].busy, ..timeline };
         slot
+    }
+
+    #[inline]
+    pub(super) fn flight(&self, slot: Slot) -> &'static Flight {
+        self.flights[slot.0 as usize]
     }
 
     pub(super) fn is_full(&self) -> bool {

@@ -22,7 +22,7 @@ unsafe impl Sync for Tracked {}
 pub(super) struct State {
     pub(super) record: Record,
     pub(super) habit: Habit,
-    pub(super) claims: SmallVec<[Claim; 4]>,
+    pub(super) claims: SmallVec<[Claim; 2]>,
     /// Whether new work is refused, with [`Resource::refusal`].
     pub(super) closed: bool,
 }

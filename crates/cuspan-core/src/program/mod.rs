@@ -173,6 +173,15 @@ impl Program {
     /// Those of [`compile`](Self::compile) and [`Module::load`], and [`ErrorKind::Unsupported`] if NVRTC is
     /// too new for the driver or the GPU.
     pub fn build(&self, device: Device) -> Result<Module> {
+        Module::load(&self.compile_for(device)?, device)
+    }
+
+    /// Like [`build`](Self::build), into a given context.
+    pub fn build_in(&self, context: &crate::Context) -> Result<Module> {
+        Module::load_in(&self.compile_for(context.device())?, context)
+    }
+
+    fn compile_for(&self, device: Device) -> Result<ObjectCode> {
         let (compiler, kind) = (Compiler::load()?, self.options.output);
         if kind == ObjectKind::LtoIr {
             let why = "a GPU cannot load LTO IR: `compile` it, and give it to a `Linker`";
@@ -190,7 +199,7 @@ impl Program {
             None => Target::for_gpu(device.arch(), kind, &compiler.release, &compiler.archs)
                 .map_err(unsupported)?,
         };
-        Module::load(&compile::run(self, compiler, target)?, device)
+        compile::run(self, compiler, target)
     }
 
     fn refusal(&self, kind: ErrorKind, why: impl fmt::Display) -> Error {

@@ -57,6 +57,7 @@ struct Recording {
 pub struct EventOptions {
     timing: bool,
     blocking_sync: bool,
+    shareable: bool,
 }
 
 impl EventOptions {
@@ -70,19 +71,35 @@ impl EventOptions {
         Self { blocking_sync, ..self }
     }
 
+    /// Whether other processes can be given it, on Linux. It then has no timing.
+    pub fn shareable(self, shareable: bool) -> Self {
+        Self { shareable, ..self }
+    }
+
     pub(crate) fn flags(self) -> u32 {
-        (CUevent_flags::CU_EVENT_DISABLE_TIMING.0 * u32::from(!self.timing))
+        (CUevent_flags::CU_EVENT_INTERPROCESS.0 * u32::from(self.shareable))
+            | (CUevent_flags::CU_EVENT_DISABLE_TIMING.0 * u32::from(!self.timing))
             | (CUevent_flags::CU_EVENT_BLOCKING_SYNC.0 * u32::from(self.blocking_sync))
     }
 }
 
 impl Event {
-    pub(crate) fn create(context: &Context, flags: u32) -> Result<Self> {
+    pub(crate) fn create(context: &Context, options: EventOptions) -> Result<Self> {
+        let (device, flags) = (context.device(), options.flags());
+        if options.shareable && options.timing {
+            return Err(Error::invalid("a shareable event cannot have timing"));
+        }
+        if options.shareable && !device.properties().ipc_event_supported()? {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} cannot share events between processes"),
+            ));
+        }
         let mut raw: CUevent = ptr::null_mut();
         let _current = context.enter()?;
         // SAFETY: `raw` is a valid place, and the context is current.
         unsafe { cu!(cuEventCreate_v2000(&mut raw, flags)) }
-            .doing(|| format!("create an event on {}", context.device()))?;
+            .doing(|| format!("create an event on {device}"))?;
         Ok(Self::own(raw, context, flags))
     }
 
@@ -203,7 +220,7 @@ impl Stream {
 impl Waitable for Event {}
 
 impl sealed::Waitable for Event {
-    fn precede(&self, stream: &Stream) -> Result<()> {
+    fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
         stream.queue().check_usable()?;
         let slot = stream.slot()?;
         let recording = self.0.recording.lock();

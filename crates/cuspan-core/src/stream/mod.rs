@@ -79,14 +79,14 @@ pub trait Waitable: sealed::Waitable {}
 
 mod sealed {
     pub trait Waitable {
-        fn precede(&self, stream: &super::Stream) -> crate::Result<()>;
+        fn precede(&self, _: crate::Private, stream: &super::Stream) -> crate::Result<()>;
     }
 }
 
 impl Waitable for Stream {}
 
 impl sealed::Waitable for Stream {
-    fn precede(&self, stream: &Stream) -> Result<()> {
+    fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
         order::follow_stream(&stream.queue, stream.slot()?, &self.queue, self.slot()?)
     }
 }
@@ -122,7 +122,7 @@ impl Stream {
 
     /// The same stream, allocating from another resource.
     #[must_use]
-    pub fn with_resource(&self, resource: Arc<dyn MemoryResource>) -> Self {
+    pub fn with_memory_resource(&self, resource: Arc<dyn MemoryResource>) -> Self {
         Self { queue: self.queue.clone(), resource, context: self.context.clone() }
     }
 
@@ -185,7 +185,7 @@ impl Stream {
     /// Makes later work on this stream wait for an event as it is recorded now, or for what another stream has
     /// queued now. Either may be of any GPU. The host does not wait.
     pub fn wait(&self, other: &impl Waitable) -> Result<()> {
-        other.precede(self)
+        other.precede(crate::Private, self)
     }
 
     /// The driver's handle, valid while this stream lives. Work that is queued through it is not ordered by

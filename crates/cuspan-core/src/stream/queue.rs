@@ -7,11 +7,12 @@ use cuspan_sys::driver::{CUstream, CUstream_st, CUstreamCaptureStatus};
 use crate::context::{Context, Owner};
 use crate::driver::{self, Doing, Handle, Owned, Release, cu};
 use crate::error::{Error, ErrorKind, Result};
-use crate::order::{self, Slot};
+use crate::order::{self, Flight, Slot};
 
 pub(crate) struct Queue {
     raw: Handle<CUstream_st>,
     pub(crate) slot: Slot,
+    pub(crate) flight: &'static Flight,
     /// Without a lease, since a context keeps some queues itself.
     pub(crate) context: Context,
     pub(crate) kind: Kind,
@@ -26,8 +27,8 @@ pub(crate) enum Kind {
 impl Queue {
     pub(super) fn new(raw: CUstream, context: &Context, kind: Kind) -> Arc<Owned<Self>> {
         Arc::new_cyclic(|weak| {
-            let slot = order::open(weak.clone(), context, matches!(kind, Kind::Foreign(_)));
-            Owned::new(Self { raw: Handle(raw), slot, context: context.unleased(), kind })
+            let (slot, flight) = order::open(weak.clone(), context, matches!(kind, Kind::Foreign(_)));
+            Owned::new(Self { raw: Handle(raw), slot, flight, context: context.unleased(), kind })
         })
     }
 
@@ -66,6 +67,9 @@ impl Queue {
 }
 
 impl Release for Queue {
+    // Whoever needs the work of a dropped stream waits for its last mark.
+    const AWAITED: bool = true;
+
     fn release(self) -> Result<()> {
         let closed = order::close(&self);
         if let Kind::Created { .. } = self.kind {

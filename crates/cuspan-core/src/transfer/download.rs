@@ -4,10 +4,15 @@ use std::pin::Pin;
 use std::task::{self, Poll};
 
 use super::pipeline::{self, Direction};
+use super::{Pointer, queue_copy};
 use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::graph;
 use crate::memory::{AsView, Element, PinnedBuffer, Region};
+use crate::order::{self, Span, Use};
 use crate::stream::{Completion, Stream};
-use crate::{graph, order};
+
+/// Downloads up to this size land in pinned memory first, which is faster than the driver's own path.
+const SMALL: usize = 256 << 10;
 
 impl Stream {
     /// Waits for the stream, and gives the elements of a buffer or view in a new vector.
@@ -72,6 +77,24 @@ pub(super) unsafe fn download(stream: &Stream, target: *mut u8, source: Region<'
     source.check_local(stream, "copy from")?;
     graph::refuse_in_capture("download to a slice (copy to a PinnedBuffer instead)")?;
     if source.bytes == 0 {
+        return Ok(());
+    }
+    let device = stream.device();
+    stream.queue().check_usable()?;
+    if source.bytes <= SMALL
+        && let Some((chunk, offset)) = device.gpu().staging.reserve(device, source.bytes)?
+    {
+        let start = (chunk.address() as usize + offset) as *const u8;
+        // A capture that began before the sync would leave the download unfinished.
+        let busy = order::Busy::start(stream.queue(), stream.queue().slot)?;
+        // The chunk counts as read: its users' ranges are apart, and it only matters that this one is pending.
+        order::queue_on(stream, &[Use::new(&chunk, Span::ALL, false), source.access(false)], || {
+            // SAFETY: this operation has the source, and the chunk is not reused until it is complete.
+            unsafe { queue_copy(stream, Pointer::host(start), Pointer::of(source), source.bytes) }
+        })?;
+        busy.sync(stream.queue())?;
+        // SAFETY: the caller's promise, and the data has arrived in our range of the chunk.
+        unsafe { target.copy_from_nonoverlapping(start, source.bytes) };
         return Ok(());
     }
     // SAFETY: the caller's promise.

@@ -1,5 +1,6 @@
 //! What can be copied from and to.
 
+use crate::Private;
 use crate::memory::{AsView, AsViewMut, Element, Region};
 
 pub(super) enum End<'a, H> {
@@ -23,11 +24,11 @@ pub struct Source<'a>(pub(super) End<'a, &'a [u8]>);
 pub struct Target<'a>(pub(super) End<'a, &'a mut [u8]>);
 
 pub trait AsSource<T> {
-    fn source(&self) -> Source<'_>;
+    fn source(&self, _: Private) -> Source<'_>;
 }
 
 pub trait AsTarget<T> {
-    fn target(&mut self) -> Target<'_>;
+    fn target(&mut self, _: Private) -> Target<'_>;
 }
 
 /// What [`Stream::copy`](crate::Stream::copy) reads: a buffer, a view, a slice, an array or a `Vec`.
@@ -39,7 +40,7 @@ pub trait CopyTarget<T>: AsTarget<T> {}
 impl<V: AsView> CopySource<V::Element> for V {}
 
 impl<V: AsView> AsSource<V::Element> for V {
-    fn source(&self) -> Source<'_> {
+    fn source(&self, _: Private) -> Source<'_> {
         Source(End::Memory(self.as_view().region()))
     }
 }
@@ -47,7 +48,7 @@ impl<V: AsView> AsSource<V::Element> for V {
 impl<V: AsViewMut> CopyTarget<V::Element> for V {}
 
 impl<V: AsViewMut> AsTarget<V::Element> for V {
-    fn target(&mut self) -> Target<'_> {
+    fn target(&mut self, _: Private) -> Target<'_> {
         Target(End::Memory(self.as_view_mut().region()))
     }
 }
@@ -57,7 +58,7 @@ macro_rules! on_host {
         impl<T: Element, $($generics)*> CopySource<T> for $type {}
 
         impl<T: Element, $($generics)*> AsSource<T> for $type {
-            fn source(&self) -> Source<'_> {
+            fn source(&self, _: Private) -> Source<'_> {
                 Source(End::Host(bytemuck::cast_slice(&self[..])))
             }
         }
@@ -65,7 +66,7 @@ macro_rules! on_host {
         impl<T: Element, $($generics)*> CopyTarget<T> for $type {}
 
         impl<T: Element, $($generics)*> AsTarget<T> for $type {
-            fn target(&mut self) -> Target<'_> {
+            fn target(&mut self, _: Private) -> Target<'_> {
                 Target(End::Host(bytemuck::cast_slice_mut(&mut self[..])))
             }
         }

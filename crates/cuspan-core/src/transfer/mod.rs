@@ -36,7 +36,7 @@ impl Stream {
         target: &mut (impl CopyTarget<T> + ?Sized),
         source: &(impl CopySource<T> + ?Sized),
     ) -> Result<()> {
-        let (Target(target), Source(source)) = (target.target(), source.source());
+        let (Target(target), Source(source)) = (target.target(crate::Private), source.source(crate::Private));
         let (room, bytes) = (target.bytes(), source.bytes());
         if room != bytes {
             let (room, len) = (room / size_of::<T>(), bytes / size_of::<T>());
@@ -64,7 +64,7 @@ pub(crate) fn copy_regions(stream: &Stream, target: Region<'_>, source: Region<'
     if source.bytes == 0 {
         return Ok(());
     }
-    order::queue_on(stream, &[source.access(false), target.access(true)], || {
+    order::queue_call(stream, &[source.access(false), target.access(true)], || {
         // SAFETY: this operation has both regions.
         unsafe { queue_copy(stream, Pointer::of(target), Pointer::of(source), source.bytes) }
     })

@@ -21,6 +21,8 @@ use crate::memory::{Allocation, Place, Region};
 use crate::order;
 use crate::stream::{Event, Stream};
 
+/// Below this, waking the workers takes longer than they save.
+const LARGE: usize = 8 << 20;
 /// Each lane needs this much to be worth waking.
 const BYTES_PER_LANE: usize = 1 << 20;
 
@@ -44,10 +46,7 @@ pub(super) unsafe fn transfer(
     let mut started = false;
     let queued = order::queue_on(stream, &[region.access(direction == Direction::Up)], || {
         started = true;
-        if region.bytes >= 2 * BYTES_PER_LANE
-            && region.allocation.place != Place::Pinned
-            && is_pageable(host)?
-        {
+        if region.bytes >= LARGE && region.allocation.place != Place::Pinned && is_pageable(host)? {
             // Earlier work may take long or block, and must not keep chunks and workers from other streams.
             stream.queue().wait_idle()?;
             lanes.fill(workers::threads()?.min(region.bytes / BYTES_PER_LANE))?;

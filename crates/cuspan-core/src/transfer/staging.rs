@@ -1,4 +1,4 @@
-//! A GPU's pinned chunks. Small uploads fill them one after another; large transfers borrow several at once.
+//! A GPU's pinned chunks. Small copies fill them one after another; large transfers borrow several at once.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ pub(super) const CHUNK: usize = 2 << 20;
 /// 64 MiB in all.
 const MOST_CHUNKS: usize = 32;
 const CACHE_LINE: usize = 64;
+const WARM: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Staging(Mutex<Chunks>);
@@ -22,18 +23,25 @@ struct Chunks {
     allocated: usize,
     /// With no work pending.
     free: Vec<Arc<Allocation>>,
-    /// Where small uploads go now, and how much of it they have used.
+    /// Where small copies go now, and how much of it they have used.
     filling: Option<(Arc<Allocation>, usize)>,
-    /// Full, with uploads that may be pending.
+    /// Full, with copies that may be pending.
     draining: Vec<Arc<Allocation>>,
 }
 
 impl Staging {
-    /// Room for a small upload: a chunk and an offset. `None` if every chunk is waiting for the GPU.
+    /// Room for a small copy: a chunk and an offset. `None` if every chunk is waiting for the GPU.
     pub(super) fn reserve(&self, device: Device, bytes: usize) -> Result<Option<(Arc<Allocation>, usize)>> {
         let bytes = bytes.next_multiple_of(CACHE_LINE);
         {
             let chunks = &mut *self.0.lock();
+            // Starting over keeps a caller that waits for each copy on memory that is in the processor's cache.
+            if let Some((chunk, used)) = &mut chunks.filling
+                && *used + bytes > WARM
+                && Arc::get_mut(chunk).is_some_and(|chunk| order::is_known_idle(&chunk.tracked))
+            {
+                *used = 0;
+            }
             if let Some((chunk, used)) = chunks.filling.as_mut().filter(|(_, used)| used + bytes <= CHUNK) {
                 *used += bytes;
                 return Ok(Some((chunk.clone(), *used - bytes)));
@@ -71,7 +79,7 @@ impl Staging {
         let draining = std::mem::take(&mut self.0.lock().draining);
         let mut result = Ok(());
         for mut chunk in draining {
-            // A thread that still holds the chunk has yet to queue its upload.
+            // A thread that still holds the chunk has yet to queue its upload, or to read its download.
             let idle =
                 if Arc::get_mut(&mut chunk).is_some() { order::is_idle(&chunk.tracked) } else { Ok(false) };
             let chunks = &mut *self.0.lock();

@@ -42,7 +42,7 @@ pub(crate) fn upload(stream: &Stream, target: Region<'_>, data: &[u8]) -> Result
         let start = (chunk.address() as usize + offset) as *mut u8;
         // SAFETY: this range of the chunk is ours alone, and no work is pending on it.
         unsafe { start.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
-        return order::queue_on(stream, &[Use::new(&chunk, Span::ALL, false), target.access(true)], || {
+        return order::queue_call(stream, &[Use::new(&chunk, Span::ALL, false), target.access(true)], || {
             // SAFETY: this operation has the target, and the chunk is not reused until it is complete.
             unsafe { queue_copy(stream, Pointer::of(target), Pointer::host(start), data.len()) }
         });

@@ -39,73 +39,82 @@ pub(super) struct Group {
 
 /// `contexts` numbers the context of each buffer, starting with so many `targets`.
 pub(super) fn groups(pieces: &[Piece], element: usize, targets: usize, contexts: &[usize]) -> Vec<Group> {
-    let moves = pieces.iter().filter(|piece| piece.len > 0).map(|piece| Move {
-        target: piece.target,
-        to: piece.to * element,
-        source: piece.source_among_all(targets),
-        from: piece.from * element,
-        bytes: piece.len * element,
-    });
-    let small = moves.clone().map(|it| it.bytes).filter(|bytes| *bytes < LARGE);
+    let small = pieces.iter().map(|piece| piece.len * element).filter(|bytes| *bytes < LARGE);
     let (count, bytes) = small.fold((0usize, 0usize), |(count, sum), bytes| (count + 1, sum + bytes));
     let lanes = (bytes / count.max(1) / 16).next_power_of_two().min(32);
     let mut groups: Vec<Group> = Vec::new();
-    for next in moves {
-        let pair = [contexts[next.target], contexts[next.source]];
+    // Pieces mostly come in long runs between the same two buffers, and a run needs only one search.
+    for run in pieces
+        .chunk_by(|a, b| a.target == b.target && a.source_among_all(targets) == b.source_among_all(targets))
+    {
+        let (target, source) = (run[0].target, run[0].source_among_all(targets));
+        if run.iter().all(|piece| piece.len == 0) {
+            continue;
+        }
+        let pair = [contexts[target], contexts[source]];
         let at = groups.iter().position(|group| group.contexts == pair).unwrap_or_else(|| {
             let (written, read) = (vec![0..0; contexts.len()], vec![0..0; contexts.len()]);
             let fragments = Vec::with_capacity(if groups.is_empty() { count } else { 0 });
             groups.push(Group { contexts: pair, lanes, written, read, fragments, ..Group::default() });
             groups.len() - 1
         });
-        groups[at].add(next);
+        groups[at].add(run, target, source, element);
     }
+    groups.iter_mut().for_each(Group::pack);
     groups
 }
 
-#[inline]
-fn widen(hull: &mut Range<usize>, start: usize, bytes: usize) {
-    *hull = if hull.end == 0 { start } else { hull.start.min(start) }..hull.end.max(start + bytes);
+fn widen(hull: &mut Range<usize>, by: Range<usize>) {
+    if !by.is_empty() {
+        *hull = if hull.end == 0 { by.start } else { hull.start.min(by.start) }..hull.end.max(by.end);
+    }
 }
 
 impl Group {
-    #[inline]
-    fn add(&mut self, next: Move) {
-        if next.bytes >= LARGE {
-            return self.large.push(next);
+    fn add(&mut self, run: &[Piece], target: usize, source: usize, element: usize) {
+        let longest = self.lanes * BYTES_PER_LANE;
+        let (mut first_to, mut end_to, mut first_from, mut end_from) = (usize::MAX, 0, usize::MAX, 0);
+        for piece in run.iter().filter(|piece| piece.len > 0) {
+            let (mut to, mut from, mut left) =
+                (piece.to * element, piece.from * element, piece.len * element);
+            if left >= LARGE {
+                self.large.push(Move { target, to, source, from, bytes: left });
+                continue;
+            }
+            (first_to, end_to) = (first_to.min(to), end_to.max(to + left));
+            (first_from, end_from) = (first_from.min(from), end_from.max(from + left));
+            while left > 0 {
+                let bytes = left.min(longest);
+                let (target, source) = (target as u32, source as u32);
+                self.fragments.push(Fragment {
+                    to: to as u64,
+                    from: from as u64,
+                    target,
+                    source,
+                    packed: 0,
+                    bytes: bytes as u32,
+                });
+                (to, from, left) = (to + bytes, from + bytes, left - bytes);
+            }
         }
-        widen(&mut self.written[next.target], next.to, next.bytes);
-        widen(&mut self.read[next.source], next.from, next.bytes);
-        let mut done: usize = 0;
-        while done < next.bytes {
-            let bytes = (next.bytes - done).min(self.lanes * BYTES_PER_LANE);
-            let packed = self.pack(bytes) as u32;
-            let (to, from) = ((next.to + done) as u64, (next.from + done) as u64);
-            self.fragments.push(Fragment {
-                to,
-                from,
-                target: next.target as u32,
-                source: next.source as u32,
-                packed,
-                bytes: bytes as u32,
-            });
-            done += bytes;
-        }
+        widen(&mut self.written[target], first_to..end_to);
+        widen(&mut self.read[source], first_from..end_from);
     }
 
-    /// Finds the next fragment a place in a packed array, aligned as well as its size allows.
-    #[inline]
-    fn pack(&mut self, bytes: usize) -> usize {
-        let (index, mask) = (self.fragments.len(), (1usize << (bytes | 16).trailing_zeros()) - 1);
-        if let Some((fragments, used)) =
-            self.rounds.last_mut().filter(|(_, used)| used + mask + bytes <= PACKED)
-        {
-            fragments.end += 1;
-            *used = ((*used + mask) & !mask) + bytes;
-            return *used - bytes;
+    /// Finds each fragment a place in a packed array, aligned as well as its size allows.
+    fn pack(&mut self) {
+        let (mut first, mut used): (usize, usize) = (0, 0);
+        for (index, fragment) in self.fragments.iter_mut().enumerate() {
+            let bytes = fragment.bytes as usize;
+            let mask = (1usize << (bytes | 16).trailing_zeros()) - 1;
+            if used + mask + bytes > PACKED {
+                self.rounds.push((first..index, used));
+                (first, used) = (index, 0);
+            }
+            fragment.packed = ((used + mask) & !mask) as u32;
+            used = fragment.packed as usize + bytes;
         }
-        self.rounds.push((index..index + 1, bytes));
-        0
+        self.rounds.extend((used > 0).then_some((first..self.fragments.len(), used)));
     }
 }
 

@@ -7,12 +7,12 @@ mod run;
 use std::fmt;
 use std::marker::PhantomData;
 
-use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View};
+use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, View};
 
 pub use piece::Piece;
 use run::Prepared;
 
-use crate::copy::sides;
+use crate::copy::{Via, sides};
 use crate::invalid;
 use crate::link::Route;
 
@@ -20,7 +20,8 @@ use crate::link::Route;
 /// [`copy_peer_async`](crate::copy_peer_async) is.
 ///
 /// Small pieces go through one kernel for each pair of GPUs, at any alignment, and large ones to the copy engine. To
-/// copy the same pieces often, check them once with a [`CopyPlan`].
+/// copy the same pieces often, check them once with a [`CopyPlan`]. Where every piece [reads a
+/// target](Piece::source_in_target), write the empty list of sources as `&[] as &[Buffer<T>]`.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
@@ -37,13 +38,13 @@ use crate::link::Route;
 ///
 /// # Errors
 /// If a piece is out of range, or writes what another writes or reads. Nothing is copied then.
-pub fn copy_batch<T: Element>(
+pub fn copy_batch<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
     sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
     pieces: &[Piece],
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    CopyPlan::new(targets, sources, pieces)?.run(targets, sources, stream)
+    CopyPlan::new(targets, sources, pieces)?.run(targets, sources, via)
 }
 
 /// A [batch](copy_batch) that is checked once and run often. Its table stays on the GPU.
@@ -54,7 +55,6 @@ pub struct CopyPlan<T> {
     targets: usize,
     /// The length and the context of each buffer, targets first.
     buffers: Vec<(usize, Context)>,
-    route: Option<Route>,
     element: PhantomData<fn() -> T>,
 }
 
@@ -88,13 +88,7 @@ impl<T: Element> CopyPlan<T> {
             .map(Prepared::new)
             .collect();
         let buffers = views.iter().map(|view| (view.len(), view.context().clone())).collect();
-        Ok(Self { groups, targets: targets.len(), buffers, route: None, element: PhantomData })
-    }
-
-    /// Forces a route, as [`copy_peer_via`](crate::copy_peer_via) does.
-    #[must_use]
-    pub fn via(self, route: Route) -> Self {
-        Self { route: Some(route), ..self }
+        Ok(Self { groups, targets: targets.len(), buffers, element: PhantomData })
     }
 
     /// Queues the copies.
@@ -102,21 +96,24 @@ impl<T: Element> CopyPlan<T> {
     /// # Errors
     /// If the buffers differ in number, length or context from those that the plan was made for, or the direct
     /// route is forced and a link is closed. Nothing is copied then.
-    pub fn run(
+    pub fn run<'a>(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
         sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
-        stream: &Stream,
+        via: impl Into<Via<'a>>,
     ) -> Result<()> {
         let views = views(targets, sources);
         self.check_buffers(&views, targets.len())?;
         let bytes: Vec<View<'_, u8>> = views.iter().map(View::cast).collect::<Result<_>>()?;
-        if self.route == Some(Route::Direct) && self.groups.len() > 1 {
+        let via: Via<'_> = via.into();
+        let vias: Vec<Via<'_>> =
+            self.groups.iter().map(|group| group.via(&bytes, via)).collect::<Result<_>>()?;
+        if via.forced == Some(Route::Direct) && self.groups.len() > 1 {
             let mut pairs = self.groups.iter().map(|group| group.contexts(&bytes));
-            pairs.try_for_each(|[target, source]| sides::require_direct(target, source, stream))?;
+            pairs.try_for_each(|[target, source]| sides::require_direct(target, source, via.stream))?;
         }
         // SAFETY: the pieces were checked against these lengths, and the targets are borrowed exclusively.
-        self.groups.iter().try_for_each(|group| unsafe { group.run(&bytes, self.route, stream) })
+        self.groups.iter().zip(vias).try_for_each(|(group, via)| unsafe { group.run(&bytes, via) })
     }
 
     fn check_buffers(&self, views: &[View<'_, T>], targets: usize) -> Result<()> {
@@ -141,9 +138,6 @@ impl<T: Element> CopyPlan<T> {
 
 impl<T> fmt::Debug for CopyPlan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CopyPlan")
-            .field("buffers", &self.buffers.len())
-            .field("route", &self.route)
-            .finish_non_exhaustive()
+        f.debug_struct("CopyPlan").field("buffers", &self.buffers.len()).finish_non_exhaustive()
     }
 }

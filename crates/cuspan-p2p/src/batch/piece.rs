@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cuspan_core::Result;
+use cuspan_core::{Error, Result};
 
 use crate::invalid;
 
@@ -87,14 +87,18 @@ pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> R
     )))
 }
 
-#[inline]
+#[inline(always)]
 fn check_range(index: usize, side: &str, lens: &[usize], buffer: usize, at: usize, len: usize) -> Result<()> {
-    let why = match lens.get(buffer) {
-        Some(room) if at <= *room && len <= room - at => return Ok(()),
-        Some(room) => format!("has {len} elements from index {at} of {side} {buffer}, which has {room}"),
-        None => format!("names {side} {buffer}, and there are {}", lens.len()),
-    };
-    Err(invalid(format!("cannot copy the batch: piece {index} {why}")))
+    #[cold]
+    fn refusal(index: usize, side: &str, lens: &[usize], [buffer, at, len]: [usize; 3]) -> Error {
+        let why = match lens.get(buffer) {
+            Some(room) => format!("has {len} elements from index {at} of {side} {buffer}, which has {room}"),
+            None => format!("names {side} {buffer}, and there are {}", lens.len()),
+        };
+        invalid(format!("cannot copy the batch: piece {index} {why}"))
+    }
+    let fits = lens.get(buffer).is_some_and(|room| at <= *room && len <= room - at);
+    if fits { Ok(()) } else { Err(refusal(index, side, lens, [buffer, at, len])) }
 }
 
 /// An element that is written twice, or written and read. For targets that the pieces cover densely.
@@ -103,11 +107,11 @@ fn clash_by_bits(
     writes: impl Iterator<Item = Range<usize>>,
     reads: impl Iterator<Item = Range<usize>>,
 ) -> Option<usize> {
-    let mut bits: Vec<u64> = vec![0; total.div_ceil(64)];
-    let mut visit = |mut range: Range<usize>, write: bool| {
+    #[inline(always)]
+    fn visit(bits: &mut [u64], mut range: Range<usize>, write: bool) -> Option<usize> {
         while !range.is_empty() {
             let (word, shift) = (range.start / 64, range.start % 64);
-            let count = range.len().min(64 - shift);
+            let count = (range.end - range.start).min(64 - shift);
             let mask = u64::MAX >> (64 - count) << shift;
             if bits[word] & mask != 0 {
                 return Some(word * 64 + (bits[word] & mask).trailing_zeros() as usize);
@@ -116,11 +120,10 @@ fn clash_by_bits(
             range.start += count;
         }
         None
-    };
-    writes
-        .map(|range| (range, true))
-        .chain(reads.map(|range| (range, false)))
-        .find_map(|(range, write)| visit(range, write))
+    }
+    let mut bits: Vec<u64> = vec![0; total.div_ceil(64)];
+    let twice = writes.into_iter().find_map(|range| visit(&mut bits, range, true));
+    twice.or_else(|| reads.into_iter().find_map(|range| visit(&mut bits, range, false)))
 }
 
 /// The same, for any targets.

@@ -8,9 +8,8 @@ use cuspan_core::{AsView, Buffer, Context, Result, Stream, View, ViewMut};
 use parking_lot::Mutex;
 
 use super::layout::Group;
-use crate::copy::{direct, sides, staged};
+use crate::copy::{Via, direct, sides, staged};
 use crate::kernels::{self, Fragment};
-use crate::link::Route;
 
 pub(super) struct Prepared {
     group: Group,
@@ -21,7 +20,6 @@ pub(super) struct Prepared {
 /// The buffers of one run, with the parts that the fragments write and read.
 struct Buffers<'a> {
     all: &'a [View<'a, u8>],
-    bases: Vec<u64>,
     written: Vec<ViewMut<'a, u8>>,
     read: Vec<View<'a, u8>>,
 }
@@ -36,14 +34,18 @@ impl Prepared {
         self.group.contexts.map(|first| all[first].context())
     }
 
+    /// The route for these buffers.
+    pub(super) fn via<'a>(&self, all: &[View<'_, u8>], via: Via<'a>) -> Result<Via<'a>> {
+        let Group { large, written, read, contexts, .. } = &self.group;
+        let small = (0..all.len()).filter(|at| !written[*at].is_empty() || !read[*at].is_empty());
+        let mut used = large.iter().flat_map(|it| [it.target, it.source]).chain(small).map(|at| all[at]);
+        let Some(unmapped) = used.find(|view| !interop::follows_peer_access(view)) else { return Ok(via) };
+        contexts.iter().try_fold(via, |via, first| via.between(&unmapped, &all[*first]))
+    }
+
     /// # Safety
     /// The pieces must have been checked against `all`, whose targets must be borrowed exclusively.
-    pub(super) unsafe fn run(
-        &self,
-        all: &[View<'_, u8>],
-        forced: Option<Route>,
-        stream: &Stream,
-    ) -> Result<()> {
+    pub(super) unsafe fn run(&self, all: &[View<'_, u8>], via: Via<'_>) -> Result<()> {
         let parts = |hulls: &[Range<usize>]| -> Result<Vec<View<'_, u8>>> {
             all.iter()
                 .zip(hulls)
@@ -53,17 +55,12 @@ impl Prepared {
         };
         // SAFETY: the caller's promise: what is written is exclusive, and no piece reads it.
         let written = parts(&self.group.written)?.iter().map(|part| unsafe { part.shared_mut() }).collect();
-        let mut buffers = Buffers {
-            all,
-            bases: all.iter().map(View::address).collect(),
-            written,
-            read: parts(&self.group.read)?,
-        };
+        let mut buffers = Buffers { all, written, read: parts(&self.group.read)? };
         let [target, source] = self.contexts(all);
-        if sides::try_direct(target, source, forced, stream, |side| self.direct(&mut buffers, side))? {
+        if sides::try_direct(target, source, via, |side| self.direct(&mut buffers, side))? {
             return Ok(());
         }
-        sides::on_both(target, source, stream, |up, down| self.staged(&mut buffers, up, down))
+        sides::on_both(target, source, via.stream, |up, down| self.staged(&mut buffers, up, down))
     }
 
     fn direct(&self, buffers: &mut Buffers<'_>, stream: &Stream) -> Result<()> {
@@ -77,13 +74,13 @@ impl Prepared {
         buffers.read.iter().for_each(|part| _ = scope.read(part));
         // SAFETY: the fragments lie within those parts, and the scope has them and the link.
         scope.run(|_| unsafe {
-            kernels::copy_fragments(stream, table.as_view(), self.group.lanes, &buffers.bases, None, None)
+            kernels::copy_fragments(stream, table.as_view(), self.group.lanes, buffers.all, None, None)
         })?
     }
 
     fn staged(&self, buffers: &mut Buffers<'_>, up: &Stream, down: &Stream) -> Result<()> {
         self.large(buffers.all, |target, source| staged::copy(target, source, up, down))?;
-        let (Buffers { bases, written, read, .. }, lanes) = (buffers, self.group.lanes);
+        let (Buffers { all, written, read, .. }, lanes) = (buffers, self.group.lanes);
         self.group.rounds.iter().try_for_each(|(run, bytes)| {
             let (packing, unpacking) = (self.table(down)?, self.table(up)?);
             let (packing, unpacking) = (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
@@ -92,7 +89,7 @@ impl Prepared {
                 read.iter().for_each(|part| _ = scope.read(part));
                 // SAFETY: the fragments lie within those parts of this GPU's, and the round fits in the array.
                 scope.run(|_| unsafe {
-                    kernels::copy_fragments(down, packing, lanes, bases, Some(packed), None)
+                    kernels::copy_fragments(down, packing, lanes, all, Some(packed), None)
                 })?
             };
             staged::copy_packed(*bytes, (up, down), pack, |arrived| {
@@ -100,7 +97,7 @@ impl Prepared {
                 written.iter_mut().for_each(|part| _ = scope.write(part));
                 // SAFETY: as above.
                 scope.run(|_| unsafe {
-                    kernels::copy_fragments(up, unpacking, lanes, bases, None, Some(arrived))
+                    kernels::copy_fragments(up, unpacking, lanes, all, None, Some(arrived))
                 })?
             })
         })

@@ -17,7 +17,7 @@ pub(crate) fn copy(mut target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &S
         (target.device(), target.context().as_raw(), source.context().as_raw());
     let action = || format!("copy {bytes} bytes from {} to {to_device}", source.device());
     let mut scope = reaching(stream, [to_device, source.device()]);
-    let (to, from) = (scope.write(&mut target), scope.read(&source));
+    let (to, from) = (scope.write(&mut target), scope.read(source));
     // The peer form cannot be captured. The plain one finds the GPUs by the addresses, as the link is mapped.
     if to_context == from_context || interop::is_capturing() {
         let copy = cuda.cuMemcpyAsync_v4000()?;

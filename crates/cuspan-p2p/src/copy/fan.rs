@@ -2,10 +2,10 @@
 
 use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View, ViewMut};
 
-use super::sides;
+use super::{Via, sides};
 use crate::invalid;
 
-/// Queues a copy of `source` to each of `targets`, on any GPUs. `stream` waits for them all.
+/// Queues a copy of `source` to each of `targets`, on any GPUs. The stream waits for them all.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
@@ -21,10 +21,10 @@ use crate::invalid;
 ///
 /// # Errors
 /// If a target's length differs from the source's. Nothing is copied then.
-pub fn broadcast<T: Element>(
+pub fn broadcast<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
     let source = source.as_view();
     let lens = targets.iter().map(|target| target.as_view().len());
@@ -34,19 +34,19 @@ pub fn broadcast<T: Element>(
     at_once(
         targets.iter_mut().map(|target| Ok((AsViewMut::as_view_mut(target), source))),
         End::Target,
-        stream,
+        via.into(),
     )
 }
 
-/// Queues copies of consecutive parts of `source` to `targets`, on any GPUs, each as long as its target. `stream`
+/// Queues copies of consecutive parts of `source` to `targets`, on any GPUs, each as long as its target. The stream
 /// waits for them all.
 ///
 /// # Errors
 /// If the targets' lengths do not add up to the source's. Nothing is copied then.
-pub fn scatter<T: Element>(
+pub fn scatter<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
     let source = source.as_view();
     let parts = partition(source.len(), targets, "scatter")?;
@@ -54,17 +54,17 @@ pub fn scatter<T: Element>(
         .iter_mut()
         .zip(parts)
         .map(|(target, part)| Ok((AsViewMut::as_view_mut(target), source.slice(part)?)));
-    at_once(pairs, End::Target, stream)
+    at_once(pairs, End::Target, via.into())
 }
 
-/// Queues copies of `sources`, on any GPUs, to consecutive parts of `target`. `stream` waits for them all.
+/// Queues copies of `sources`, on any GPUs, to consecutive parts of `target`. The stream waits for them all.
 ///
 /// # Errors
 /// If the sources' lengths do not add up to the target's. Nothing is copied then.
-pub fn gather<T: Element>(
+pub fn gather<'a, T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
     let target = target.as_view_mut();
     let parts = partition(target.len(), sources, "gather")?;
@@ -73,7 +73,7 @@ pub fn gather<T: Element>(
         .iter()
         .zip(parts)
         .map(|(source, part)| Ok((unsafe { target.slice(part)?.shared_mut() }, source.as_view())));
-    at_once(pairs, End::Source, stream)
+    at_once(pairs, End::Source, via.into())
 }
 
 fn partition(whole: usize, parts: &[impl AsView], verb: &str) -> Result<Vec<std::ops::Range<usize>>> {
@@ -100,7 +100,7 @@ enum End {
 fn at_once<'a, T: Element>(
     pairs: impl Iterator<Item = Result<(ViewMut<'a, T>, View<'a, T>)>>,
     many: End,
-    stream: &Stream,
+    Via { stream, forced }: Via<'_>,
 ) -> Result<()> {
     let mut forks: Vec<Stream> = Vec::new();
     let copied = pairs.into_iter().try_for_each(|pair| {
@@ -113,7 +113,7 @@ fn at_once<'a, T: Element>(
                 forks.len() - 1
             }
         };
-        super::copy(target, source, None, &forks[at])
+        super::copy(target, source, Via { stream: &forks[at], forced })
     });
     forks.iter().map(|fork| stream.wait(fork)).fold(copied, Result::and)
 }

@@ -5,44 +5,32 @@ mod fan;
 pub(crate) mod sides;
 pub(crate) mod staged;
 pub(crate) mod strided;
+mod via;
 
-use cuspan_core::{
-    AsView, AsViewMut, DeviceMemory, Element, ErrorKind, Result, Stream, View, ViewMut, interop,
-};
+use cuspan_core::{AsView, AsViewMut, DeviceMemory, Element, ErrorKind, Result, View, ViewMut, interop};
 
 pub use fan::{broadcast, gather, scatter};
 pub use strided::{Strided, copy_strided};
+pub use via::Via;
 
 use crate::invalid;
-use crate::link::Route;
 
 /// Queues a copy between buffers or views on any two GPUs, or on one.
 ///
-/// It comes after the work on any stream that conflicts with either side, and `stream` may be of either GPU or of a
-/// third. The route is direct where the link is good, and else staged through pinned host memory; both are
-/// asynchronous, and both can be captured.
+/// It comes after the work on any stream that conflicts with either side, and the stream, given as `&stream`, may be
+/// of either GPU or of a third.
+///
+/// The route is direct where the link is good, and else staged through pinned host memory. Both are asynchronous and
+/// can be captured, and [`Route::on`](crate::Route::on) forces one.
 ///
 /// # Errors
 /// If the lengths differ.
-pub fn copy_peer_async<T: Element>(
+pub fn copy_peer_async<'a, T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    copy(target.as_view_mut(), source.as_view(), None, stream)
-}
-
-/// Like [`copy_peer_async`], on a route of your choice.
-///
-/// # Errors
-/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if the direct route is asked for and closed.
-pub fn copy_peer_via<T: Element>(
-    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-    source: &impl AsView<Element = T, Kind = DeviceMemory>,
-    route: Route,
-    stream: &Stream,
-) -> Result<()> {
-    copy(target.as_view_mut(), source.as_view(), Some(route), stream)
+    copy(target.as_view_mut(), source.as_view(), via.into())
 }
 
 /// Like [`copy_peer_async`], on a stream of its own, and returns once the data has arrived.
@@ -61,12 +49,7 @@ pub fn copy_peer<T: Element>(
     stream.sync()
 }
 
-pub(crate) fn copy<T: Element>(
-    target: ViewMut<'_, T>,
-    source: View<'_, T>,
-    forced: Option<Route>,
-    stream: &Stream,
-) -> Result<()> {
+pub(crate) fn copy<T: Element>(target: ViewMut<'_, T>, source: View<'_, T>, via: Via<'_>) -> Result<()> {
     if target.len() != source.len() {
         let (len, from, room, to) = (source.len(), source.device(), target.len(), target.device());
         return Err(invalid(format!("cannot copy {len} elements on {from} to a target of {room} on {to}")));
@@ -75,11 +58,10 @@ pub(crate) fn copy<T: Element>(
         return Ok(());
     }
     let (mut target, source) = (target.into_cast::<u8>()?, source.cast::<u8>()?);
-    let to = target.context().clone();
-    if sides::try_direct(&to, source.context(), forced, stream, |side| {
-        direct::copy(target.as_view_mut(), source, side)
-    })? {
+    let (to, via) = (target.context().clone(), via.between(&target, &source)?);
+    if sides::try_direct(&to, source.context(), via, |side| direct::copy(target.as_view_mut(), source, side))?
+    {
         return Ok(());
     }
-    sides::on_both(&to, source.context(), stream, |up, down| staged::copy(target, source, up, down))
+    sides::on_both(&to, source.context(), via.stream, |up, down| staged::copy(target, source, up, down))
 }

@@ -2,6 +2,7 @@
 
 use cuspan_core::{Context, Result, Stream};
 
+use super::Via;
 use crate::link::{self, Route};
 
 /// A new stream in `context` that comes after what is on `stream`. A shared one would make unrelated copies wait for
@@ -42,8 +43,7 @@ pub(crate) fn require_direct(target: &Context, source: &Context, stream: &Stream
 pub(crate) fn try_direct(
     target: &Context,
     source: &Context,
-    forced: Option<Route>,
-    stream: &Stream,
+    Via { stream, forced }: Via<'_>,
     direct: impl FnOnce(&Stream) -> Result<()>,
 ) -> Result<bool> {
     let (accessor, owner) = roles(target, source, stream);

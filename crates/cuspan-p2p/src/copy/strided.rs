@@ -5,10 +5,9 @@ use std::ops::Range;
 use cuspan_core::interop::Scope;
 use cuspan_core::{AsView, AsViewMut, DeviceMemory, Element, Result, Stream, View, ViewMut};
 
-use super::{direct, sides, staged};
+use super::{Via, direct, sides, staged};
 use crate::invalid;
 use crate::kernels::{self, Side};
-use crate::link::Route;
 
 /// The shape of a 2D or 3D copy, in elements. It starts at the first element of each side: slice a side to start
 /// elsewhere. A side whose pitches are not given has no gaps.
@@ -32,7 +31,6 @@ pub struct Strided {
     depth: usize,
     target: Pitches,
     source: Pitches,
-    route: Option<Route>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,7 +51,7 @@ struct Layout {
 impl Strided {
     /// `height` rows of `width` elements.
     pub fn new(width: usize, height: usize) -> Self {
-        Self { width, height, depth: 1, target: Pitches::default(), source: Pitches::default(), route: None }
+        Self { width, height, depth: 1, target: Pitches::default(), source: Pitches::default() }
     }
 
     /// So many planes of such rows.
@@ -79,11 +77,6 @@ impl Strided {
     /// The distance from one plane's start to the next in the source. By default it is `height` rows.
     pub fn source_plane_pitch(self, pitch: usize) -> Self {
         Self { source: Pitches { plane: Some(pitch), ..self.source }, ..self }
-    }
-
-    /// Forces a route, as [`copy_peer_via`](crate::copy_peer_via) does.
-    pub fn via(self, route: Route) -> Self {
-        Self { route: Some(route), ..self }
     }
 
     /// The shape is not empty.
@@ -114,11 +107,11 @@ impl Strided {
 ///
 /// # Errors
 /// If the shape does not fit in a side, or its rows or planes overlap.
-pub fn copy_strided<T: Element>(
+pub fn copy_strided<'a, T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
     shape: Strided,
-    stream: &Stream,
+    via: impl Into<Via<'a>>,
 ) -> Result<()> {
     if [shape.width, shape.height, shape.depth].contains(&0) {
         return Ok(());
@@ -131,59 +124,48 @@ pub fn copy_strided<T: Element>(
     let (target, source) = (target.into_slice(..to.extent)?, source.slice(..from.extent)?);
     let len = shape.width * shape.height * shape.depth;
     if to.extent == len && from.extent == len {
-        return super::copy(target, source, shape.route, stream);
+        return super::copy(target, source, via.into());
     }
     let size = size_of::<T>();
-    let side = |layout: Layout, address: u64| Side {
-        address,
-        row_pitch: (layout.row * size) as u64,
-        plane_pitch: (layout.plane * size) as u64,
-    };
+    let pitches = |layout: Layout| [layout.row, layout.plane].map(|pitch| (pitch * size) as u64);
     let job = Job {
-        to: side(to, target.address()),
-        from: side(from, source.address()),
+        to: pitches(to),
+        from: pitches(from),
         face: [shape.width * size, shape.height],
         bytes: len * size,
     };
-    job.run(target.into_cast()?, source.cast()?, shape.route, stream)
+    job.run(target.into_cast()?, source.cast()?, via.into())
 }
 
 /// A plain direct copy that goes through the kernel, for the probe.
 pub(crate) fn copy_by_kernel(target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &Stream) -> Result<()> {
-    let side = |address: u64| Side { address, row_pitch: 0, plane_pitch: 0 };
-    Job {
-        to: side(target.address()),
-        from: side(source.address()),
-        face: [source.len(), 1],
-        bytes: source.len(),
-    }
-    .direct(target, source, stream)
+    Job { to: [0; 2], from: [0; 2], face: [source.len(), 1], bytes: source.len() }
+        .direct(target, source, stream)
 }
 
 /// A checked copy, in bytes.
 struct Job {
-    to: Side,
-    from: Side,
+    /// The pitches of rows and planes.
+    to: [u64; 2],
+    from: [u64; 2],
     /// The width and the height.
     face: [usize; 2],
     bytes: usize,
 }
 
+fn side(address: u64, [row_pitch, plane_pitch]: [u64; 2]) -> Side {
+    Side { address, row_pitch, plane_pitch }
+}
+
 impl Job {
-    fn run(
-        &self,
-        mut target: ViewMut<'_, u8>,
-        source: View<'_, u8>,
-        forced: Option<Route>,
-        stream: &Stream,
-    ) -> Result<()> {
-        let to = target.context().clone();
-        if sides::try_direct(&to, source.context(), forced, stream, |side| {
+    fn run(&self, mut target: ViewMut<'_, u8>, source: View<'_, u8>, via: Via<'_>) -> Result<()> {
+        let (to, via) = (target.context().clone(), via.between(&target, &source)?);
+        if sides::try_direct(&to, source.context(), via, |side| {
             self.direct(target.as_view_mut(), source, side)
         })? {
             return Ok(());
         }
-        sides::on_both(&to, source.context(), stream, |up, down| {
+        sides::on_both(&to, source.context(), via.stream, |up, down| {
             let mut parts = (0..self.bytes)
                 .step_by(staged::PACKED)
                 .map(|start| start..self.bytes.min(start + staged::PACKED));
@@ -191,12 +173,11 @@ impl Job {
         })
     }
 
-    fn direct(&self, mut target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &Stream) -> Result<()> {
+    fn direct(&self, target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &Stream) -> Result<()> {
         let mut scope = direct::reaching(stream, [target.device(), source.device()]);
-        scope.write(&mut target);
-        scope.read(&source);
+        let (to, from) = (side(scope.write(target), self.to), side(scope.read(source), self.from));
         // SAFETY: the shape lies within both views, and the scope has them and the link.
-        scope.run(|_| unsafe { kernels::copy_box(stream, self.to, self.from, self.face, 0..self.bytes) })?
+        scope.run(|_| unsafe { kernels::copy_box(stream, to, from, self.face, 0..self.bytes) })?
     }
 
     fn staged(
@@ -208,24 +189,20 @@ impl Job {
     ) -> Result<()> {
         let [width, height] = self.face.map(|size| size as u64);
         // Without gaps, and placed so that this part of the box starts at `address`.
-        let dense = |address: u64| Side {
-            address: address.wrapping_sub(part.start as u64),
-            row_pitch: width,
-            plane_pitch: width * height,
-        };
+        let dense = |address: u64| side(address.wrapping_sub(part.start as u64), [width, width * height]);
         let pack = |mut packed: ViewMut<'_, u8>| {
             let mut scope = Scope::new(down);
             let to = dense(scope.write(&mut packed));
-            scope.read(&source);
+            let from = side(scope.read(source), self.from);
             // SAFETY: the part lies within both, the scope has them, and they are on this GPU.
-            scope.run(|_| unsafe { kernels::copy_box(down, to, self.from, self.face, part.clone()) })?
+            scope.run(|_| unsafe { kernels::copy_box(down, to, from, self.face, part.clone()) })?
         };
         staged::copy_packed(part.len(), (up, down), pack, |arrived| {
             let mut scope = Scope::new(up);
             let from = dense(scope.read(arrived));
-            scope.write(&mut target);
+            let to = side(scope.write(&mut target), self.to);
             // SAFETY: as above.
-            scope.run(|_| unsafe { kernels::copy_box(up, self.to, from, self.face, part.clone()) })?
+            scope.run(|_| unsafe { kernels::copy_box(up, to, from, self.face, part.clone()) })?
         })
     }
 }

@@ -20,6 +20,11 @@ fn kernels(stream: &Stream) -> Result<Arc<Kernels>> {
     })
 }
 
+/// Loads the kernels in the stream's context, if that is still to do.
+pub(crate) fn load(stream: &Stream) -> Result<()> {
+    kernels(stream).map(drop)
+}
+
 /// One side of a strided copy, in bytes.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -62,7 +67,7 @@ pub(crate) struct Fragment {
     pub(crate) bytes: u32,
 }
 
-/// Copies fragments, with `lanes` threads each: between the buffers at `bases`, or to or from a packed array.
+/// Copies fragments, with `lanes` threads each: between the `buffers`, or to or from a packed array.
 ///
 /// # Safety
 /// The caller's scope must have the fragments' bytes of those buffers on `stream`, whose GPU must be able to reach
@@ -71,11 +76,11 @@ pub(crate) unsafe fn copy_fragments(
     stream: &Stream,
     fragments: View<'_, Fragment>,
     lanes: usize,
-    bases: &[u64],
+    buffers: &[View<'_, u8>],
     pack_to: Option<ViewMut<'_, u8>>,
     unpack_from: Option<&Buffer<u8>>,
 ) -> Result<()> {
-    let bases = stream.upload(bases)?;
+    let bases = stream.upload(&buffers.iter().map(View::address).collect::<Vec<u64>>())?;
     let args = (fragments, fragments.len(), &bases, pack_to, unpack_from, lanes.ilog2());
     // SAFETY: the caller's promise, and the kernel touches nothing else.
     unsafe {

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use cuspan_core::interop::{self, PeerAccess};
-use cuspan_core::{Device, ErrorKind, Result};
+use cuspan_core::{Device, ErrorKind, Result, Stream};
 
 use super::{Direction, Reason, Route, with_link};
+use crate::topology::PeerLink;
 
 /// Lets kernels on `accessor` use `owner`'s buffers, in every context and pool, present and future.
 ///
@@ -61,10 +62,24 @@ pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
     for (accessor, owner) in crate::topology::ordered_pairs(devices) {
         match enable(accessor, owner)? {
             reason if reason.route() == Route::Direct => report.enabled.push((accessor, owner)),
-            reason => report.refused.push((accessor, owner, reason)),
+            reason => report.refused.push(PeerLink { reason, ..PeerLink::query((accessor, owner))? }),
         }
     }
     Ok(report)
+}
+
+/// Does now what the first copies between these streams' GPUs would do: probes the links, and loads the kernels of
+/// batches and strided copies. That waits until the GPUs are idle, so it is best done at start-up.
+///
+/// It is never required, and it lets no kernel of yours reach a peer.
+pub fn prepare<'a>(streams: impl IntoIterator<Item = &'a Stream>) -> Result<()> {
+    let streams: Vec<&Stream> = streams.into_iter().collect();
+    streams.iter().try_for_each(|accessor| {
+        crate::kernels::load(accessor)?;
+        streams.iter().try_for_each(|owner| {
+            super::try_direct(accessor.context(), owner.context(), None, || Ok(())).map(drop)
+        })
+    })
 }
 
 /// What [`enable_all_peer_access`] did. Pairs are the accessor, then the owner.
@@ -74,7 +89,7 @@ pub struct PeerReport {
     /// The pairs that have access now.
     pub enabled: Vec<(Device, Device)>,
     /// The pairs that do not, and why. Copies between them still work.
-    pub refused: Vec<(Device, Device, Reason)>,
+    pub refused: Vec<PeerLink>,
 }
 
 impl fmt::Display for PeerReport {
@@ -85,7 +100,7 @@ impl fmt::Display for PeerReport {
             self.enabled.len(),
             self.enabled.len() + self.refused.len()
         )?;
-        self.refused.iter().try_for_each(|(accessor, owner, reason)| {
+        self.refused.iter().try_for_each(|PeerLink { accessor, owner, reason, .. }| {
             write!(f, "\nGPU {} cannot reach GPU {}: {reason}", accessor.ordinal(), owner.ordinal())
         })
     }

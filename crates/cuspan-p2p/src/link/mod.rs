@@ -12,7 +12,7 @@ use cuspan_core::{Context, Device, ErrorKind, Result};
 use cuspan_sys::driver::CUresult;
 use parking_lot::Mutex;
 
-pub use access::{PeerReport, disable_peer_access, enable_all_peer_access, enable_peer_access};
+pub use access::{PeerReport, disable_peer_access, enable_all_peer_access, enable_peer_access, prepare};
 use route::Direction;
 pub use route::{Reason, Route};
 
@@ -81,14 +81,16 @@ impl Link<'_> {
                     "{fault} from {accessor} on memory of {owner} failed: {why}. Copies are staged from now on"
                 );
                 self.set(PeerAccess::None)?;
-                interop::set_peer_access(owner, accessor, PeerAccess::None)?;
+                // SAFETY: this grants nothing.
+                unsafe { interop::set_peer_access(owner, accessor, PeerAccess::None) }?;
             }
         }
         self.reason()
     }
 
     fn set(&self, access: PeerAccess) -> Result<()> {
-        interop::set_peer_access(self.accessor, self.owner, access)
+        // SAFETY: the pair stays locked until a new link is probed, unless the user has turned the probe off.
+        unsafe { interop::set_peer_access(self.accessor, self.owner, access) }
     }
 }
 

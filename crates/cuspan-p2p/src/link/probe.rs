@@ -40,7 +40,7 @@ fn stream(context: &Context, pooled: bool) -> Result<Option<Stream>> {
         true => return Ok(None),
         false => Arc::new(PlainResource::new()),
     };
-    Ok(Some(context.create_stream()?.with_resource(resource)))
+    Ok(Some(context.create_stream()?.with_memory_resource(resource)))
 }
 
 fn pattern() -> Vec<u64> {

@@ -1,6 +1,6 @@
 //! The operations, each written once for both [`Communicator`] and [`Group`].
 
-use cuspan_core::{AsView, AsViewMut, DeviceMemory, Element, Result, Stream, View, ViewMut};
+use cuspan_core::{Element, Result, Stream, View, ViewMut};
 
 use super::group::Sides::{self, Apart, InPlace};
 use super::operation::Kind;
@@ -26,80 +26,77 @@ macro_rules! operations {
     };
 }
 
-fn both<'a, T: Element>(
-    target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-    source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
-) -> Sides<'a, T> {
-    Apart(Some(target.as_view_mut()), Some(source.as_view()))
+fn both<'a, T: Element>(target: impl Into<ViewMut<'a, T>>, source: impl Into<View<'a, T>>) -> Sides<'a, T> {
+    Apart(Some(target.into()), Some(source.into()))
 }
 
 operations! {
     /// Gives every rank's `target` the reduction of all ranks' `source`s.
     fn all_reduce<T: Number>(
-        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        target: impl Into<ViewMut<'a, T>>,
+        source: impl Into<View<'a, T>>,
         reduction: Reduction
     ) = Kind::AllReduce(reduction.over::<T>()), both(target, source);
 
     /// Replaces every rank's `data` by the reduction of them all.
-    fn all_reduce_in_place<T: Number>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, reduction: Reduction)
-        = Kind::AllReduce(reduction.over::<T>()), InPlace(data.as_view_mut());
+    fn all_reduce_in_place<T: Number>(data: impl Into<ViewMut<'a, T>>, reduction: Reduction)
+        = Kind::AllReduce(reduction.over::<T>()), InPlace(data.into());
 
     /// Gives the `root`'s `target` the reduction of all ranks' `source`s. The others need no target.
     fn reduce<T: Number>(
         target: Option<ViewMut<'a, T>>,
-        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        source: impl Into<View<'a, T>>,
         reduction: Reduction,
         root: usize
-    ) = Kind::Reduce(reduction.over::<T>(), root), Apart(target, Some(source.as_view()));
+    ) = Kind::Reduce(reduction.over::<T>(), root), Apart(target, Some(source.into()));
 
     /// Replaces the `root`'s `data` by the reduction of all ranks'.
     fn reduce_in_place<T: Number>(
-        data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        data: impl Into<ViewMut<'a, T>>,
         reduction: Reduction,
         root: usize
-    ) = Kind::Reduce(reduction.over::<T>(), root), InPlace(data.as_view_mut());
+    ) = Kind::Reduce(reduction.over::<T>(), root), InPlace(data.into());
 
     /// Reduces all ranks' `source`s, and gives each rank's `target` its own part of the result.
     fn reduce_scatter<T: Number>(
-        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-        source: &'a impl AsView<Element = T, Kind = DeviceMemory>,
+        target: impl Into<ViewMut<'a, T>>,
+        source: impl Into<View<'a, T>>,
         reduction: Reduction
     ) = Kind::ReduceScatter(reduction.over::<T>()), both(target, source);
 
     /// Reduces all ranks' `data`, which is one equal part for each rank, and leaves each rank its own part, in place.
     fn reduce_scatter_in_place<T: Number>(
-        data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        data: impl Into<ViewMut<'a, T>>,
         reduction: Reduction
-    ) = Kind::ReduceScatter(reduction.over::<T>()), InPlace(data.as_view_mut());
+    ) = Kind::ReduceScatter(reduction.over::<T>()), InPlace(data.into());
 
     /// Copies the `root`'s `source` to every rank's `target`. The others need no source.
     fn broadcast<T: Element>(
-        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
+        target: impl Into<ViewMut<'a, T>>,
         source: Option<View<'a, T>>,
         root: usize
-    ) = Kind::Broadcast(root), Apart(Some(target.as_view_mut()), source);
+    ) = Kind::Broadcast(root), Apart(Some(target.into()), source);
 
     /// Copies the `root`'s `data` to every other rank's.
-    fn broadcast_in_place<T: Element>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, root: usize)
-        = Kind::Broadcast(root), InPlace(data.as_view_mut());
+    fn broadcast_in_place<T: Element>(data: impl Into<ViewMut<'a, T>>, root: usize)
+        = Kind::Broadcast(root), InPlace(data.into());
 
     /// Fills every rank's `target` with all ranks' `source`s, in the order of the ranks.
     fn all_gather<T: Element>(
-        target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-        source: &'a impl AsView<Element = T, Kind = DeviceMemory>
+        target: impl Into<ViewMut<'a, T>>,
+        source: impl Into<View<'a, T>>
     ) = Kind::AllGather, both(target, source);
 
     /// Copies each rank's own part of `data`, which is one equal part for each rank, to all the others.
-    fn all_gather_in_place<T: Element>(data: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>)
-        = Kind::AllGather, InPlace(data.as_view_mut());
+    fn all_gather_in_place<T: Element>(data: impl Into<ViewMut<'a, T>>)
+        = Kind::AllGather, InPlace(data.into());
 
     /// Sends `source` to `peer`, which must receive as much. The stream is held until it does, so an exchange in both
     /// directions needs a [`Group`].
-    fn send<T: Element>(source: &'a impl AsView<Element = T, Kind = DeviceMemory>, peer: usize)
-        = Kind::Send(peer), Apart(None, Some(source.as_view()));
+    fn send<T: Element>(source: impl Into<View<'a, T>>, peer: usize)
+        = Kind::Send(peer), Apart(None, Some(source.into()));
 
     /// Fills `target` with what `peer` sends.
-    fn receive<T: Element>(target: &'a mut impl AsViewMut<Element = T, Kind = DeviceMemory>, peer: usize)
-        = Kind::Receive(peer), Apart(Some(target.as_view_mut()), None);
+    fn receive<T: Element>(target: impl Into<ViewMut<'a, T>>, peer: usize)
+        = Kind::Receive(peer), Apart(Some(target.into()), None);
 }

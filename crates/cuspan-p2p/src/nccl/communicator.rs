@@ -3,6 +3,7 @@
 use std::fmt;
 use std::mem::offset_of;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -33,6 +34,8 @@ pub(super) struct Rank {
     /// Every operation counts as writing it, which orders them.
     pub(super) turn: Arc<Buffer<u8>>,
     pub(super) state: Mutex<State>,
+    /// Tells a thread that holds the state and is waiting for other ranks to give up.
+    aborting: AtomicBool,
     /// Whether the other ranks are in this process.
     local: bool,
 }
@@ -162,6 +165,7 @@ impl Communicator {
                 timeout,
                 turn: Arc::new(turn),
                 state: Mutex::new(state),
+                aborting: AtomicBool::new(false),
                 local,
             };
             Ok(ranks.map(rank).map(Arc::new).map(Self).collect())
@@ -193,7 +197,7 @@ impl Communicator {
 
     /// Ends this rank's pending work from any thread, such as a watchdog's, and refuses more.
     pub fn abort(&self) {
-        self.0.state.lock().abort(&interop::error(ErrorKind::Collective, "the communicator was aborted"));
+        self.0.abort(&aborted());
     }
 
     /// NCCL's handle, which is non-blocking, and valid until this rank is aborted or dropped.
@@ -212,7 +216,20 @@ pub(super) fn check_context(stream: &Stream) -> Result<()> {
     )))
 }
 
+fn aborted() -> Error {
+    interop::error(ErrorKind::Collective, "the communicator was aborted")
+}
+
 impl Rank {
+    pub(super) fn check_wanted(&self) -> Result<()> {
+        if self.aborting.load(Ordering::Relaxed) { Err(aborted()) } else { Ok(()) }
+    }
+
+    fn abort(&self, why: &Error) {
+        self.aborting.store(true, Ordering::Relaxed);
+        self.state.lock().abort(why);
+    }
+
     fn wait(&self, stream: &Stream, timeout: Duration) -> Result<()> {
         const ACTION: &str = "complete a collective";
         let waited = poll(timeout, ACTION, || {
@@ -223,7 +240,7 @@ impl Rank {
         });
         waited.inspect_err(|error| {
             if matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Collective) {
-                self.state.lock().abort(error);
+                self.abort(error);
             }
         })
     }
@@ -265,8 +282,12 @@ impl Drop for Rank {
         // In a host callback another thread can do it. In a forked child none can, and it is leaked.
         let state =
             std::mem::replace(self.state.get_mut(), State(Err(invalid("the communicator has moved"))));
-        let moved =
-            std::mem::ManuallyDrop::new(Self { turn: self.turn.clone(), state: Mutex::new(state), ..*self });
+        let moved = std::mem::ManuallyDrop::new(Self {
+            turn: self.turn.clone(),
+            state: Mutex::new(state),
+            aborting: AtomicBool::new(false),
+            ..*self
+        });
         let close = move || interop::driver().map(|_| drop(std::mem::ManuallyDrop::into_inner(moved)));
         let _ = std::thread::Builder::new().name("cuspan-nccl-close".into()).spawn(close);
     }

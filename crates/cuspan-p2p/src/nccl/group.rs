@@ -37,7 +37,7 @@ struct Call<'a> {
     kind: Kind,
     count: usize,
     element: usize,
-    /// Of the target and the source.
+    /// Where the target and the source start: in bytes into their buffers, and from `submit` on as addresses.
     addresses: [u64; 2],
 }
 
@@ -81,12 +81,7 @@ impl<'a> Group<'a> {
             )));
         }
         check_context(stream)?;
-        // A side that this rank lacks is in place, or ignored.
-        let (to, from) = (target.as_ref().map(ViewMut::address), source.map(|it| it.address()));
-        let at = |address: Option<u64>, offset: usize| {
-            address.unwrap_or_default() + (offset * size_of::<T>()) as u64
-        };
-        let addresses = [at(to.or(from), target_offset), at(from.or(to), source_offset)];
+        let addresses = [target_offset, source_offset].map(|offset| (offset * size_of::<T>()) as u64);
         let (target, source) =
             (target.map(ViewMut::into_cast).transpose()?, source.map(|it| it.cast()).transpose()?);
         // SAFETY: this byte is never touched.
@@ -105,14 +100,18 @@ impl<'a> Group<'a> {
         let Some(first) = self.calls.first() else { return Ok(()) };
         let mut scope = Scope::new(first.stream);
         scope.may_block();
-        for (index, (call, borrows)) in self.calls.iter().zip(&mut self.borrows).enumerate() {
-            if index > 0 && self.calls[index - 1].stream != call.stream {
+        let mut latest = first.stream;
+        for (call, borrows) in self.calls.iter_mut().zip(&mut self.borrows) {
+            if std::mem::replace(&mut latest, call.stream) != call.stream {
                 scope.stream(call.stream);
             }
             scope.keep_alive(call.rank.clone());
             scope.write(&mut borrows.turn);
-            borrows.target.as_mut().map(|target| scope.write(target));
-            borrows.source.as_ref().map(|source| scope.read(source));
+            let to = borrows.target.as_mut().map(|target| scope.write(target));
+            let from = borrows.source.map(|source| scope.read(source));
+            // A side that this rank lacks is in place, or ignored.
+            call.addresses[0] += to.or(from).unwrap_or_default();
+            call.addresses[1] += from.or(to).unwrap_or_default();
         }
         scope.run(|_| issue(&self.calls))?
     }
@@ -145,7 +144,9 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     // SAFETY: the group was started above.
     let ended = check(unsafe { end() }, action);
     let queued = added.and(ended).and_then(|_| {
-        states.iter().try_for_each(|(rank, state)| poll(rank.timeout, action, || state.is_settled(action)))
+        states.iter().try_for_each(|(rank, state)| {
+            poll(rank.timeout, action, || rank.check_wanted().and_then(|()| state.is_settled(action)))
+        })
     });
     queued.inspect_err(|error| states.iter_mut().for_each(|(_, state)| state.abort(error)))
 }

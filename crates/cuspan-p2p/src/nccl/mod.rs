@@ -1,7 +1,8 @@
 //! Collectives over NVIDIA's NCCL, within a process and across processes and hosts. NCCL is loaded on first use.
 //!
 //! Each operation is ordered by its buffers like any other, can be captured in a graph, and must be made by every
-//! rank, in the same order and with the same lengths.
+//! rank, in the same order and with the same lengths. A target is `&mut buffer` or a mutable view, and a source `&buffer`
+//! or a view.
 //!
 //! ```no_run
 //! use std::time::Duration;

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use cuspan_core::{Buffer, Context, Kernel, LaunchConfig, Module, Program, Stream, StreamOptions};
+use cuspan_core::{Buffer, Context, Kernel, LaunchConfig, Program, Stream, StreamOptions};
 use cuspan_examples::{random_floats, two_or_more_gpus, verify};
 use cuspan_p2p::copy_peer_async;
 
@@ -28,8 +28,7 @@ fn rows(rows: Range<usize>) -> Range<usize> {
 
 impl Slab {
     fn new(context: &Context, values: &[f32]) -> Result<Self> {
-        let code = Program::new(include_str!("jacobi.cu")).arch(context.device().arch()).compile()?;
-        let relax = Module::load_in(&code, context)?.kernel("relax")?;
+        let relax = Program::new(include_str!("jacobi.cu")).build_in(context)?.kernel("relax")?;
         let (interior, edges) =
             (context.create_stream()?, context.create_stream_with(StreamOptions::default().priority(-1))?);
         Ok(Self { now: interior.upload(values)?, next: interior.upload(values)?, interior, edges, relax })

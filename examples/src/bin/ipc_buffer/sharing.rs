@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Device, ErrorKind, LaunchConfig, MemoryPool, PoolOptions, Program, ipc};
+use cuspan_core::{Device, ErrorKind, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Program, ipc};
 use cuspan_examples::{hex, skip, verify};
 
 const LEN: i32 = 100_000;
@@ -15,9 +15,9 @@ pub fn parent() -> Result<()> {
         Err(error) if error.kind() == ErrorKind::Unsupported => skip(error),
         pool => pool?,
     };
-    let stream = gpu.create_stream()?.with_resource(pool.clone());
+    let stream = gpu.create_stream()?.with_memory_resource(pool.clone());
     let mut buffer = stream.zeros::<i32>(LEN as usize)?;
-    let filled = ipc::create_event(gpu)?;
+    let filled = gpu.create_event_with(EventOptions::default().shareable(true))?;
 
     let (pool_bytes, pool_file) = ipc::export_pool(&pool)?;
     // SAFETY: the buffer outlives the child, which waits for `filled`, and it is read only after the child has ended.

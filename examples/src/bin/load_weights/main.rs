@@ -7,13 +7,42 @@ use std::io::Write;
 use std::thread;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use cuspan_core::{Buffer, Context, LaunchConfig, Program};
+use cuspan_core::half::{bf16, f16};
+use cuspan_core::{Buffer, Context, LaunchConfig, Program, View};
 use cuspan_examples::two_or_more_gpus;
 use memmap2::Mmap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 type Tensor<'a> = (String, TensorView<'a>);
+
+/// A tensor on a GPU. It is uploaded as bytes, since the file need not align it, and typed there.
+enum Weights {
+    Bf16(Buffer<bf16>),
+    F16(Buffer<f16>),
+    F32(Buffer<f32>),
+    Other(Buffer<u8>),
+}
+
+impl Weights {
+    fn new(bytes: Buffer<u8>, dtype: Dtype) -> Result<Self> {
+        Ok(match dtype {
+            Dtype::BF16 => Self::Bf16(bytes.into_cast()?),
+            Dtype::F16 => Self::F16(bytes.into_cast()?),
+            Dtype::F32 => Self::F32(bytes.into_cast()?),
+            _ => Self::Other(bytes),
+        })
+    }
+
+    fn bytes(&self) -> Result<View<'_, u8>> {
+        Ok(match self {
+            Self::Bf16(weights) => weights.cast(),
+            Self::F16(weights) => weights.cast(),
+            Self::F32(weights) => weights.cast(),
+            Self::Other(weights) => weights.cast(),
+        }?)
+    }
+}
 
 fn sample_file() -> Result<File> {
     let shapes = [
@@ -53,13 +82,16 @@ fn checksum_on_cpu(bytes: &[u8]) -> u64 {
 }
 
 /// Loads one GPU's tensors, and checks them there.
-fn load(context: &Context, tensors: &[Tensor<'_>]) -> Result<Vec<Buffer<u8>>> {
+fn load(context: &Context, tensors: &[Tensor<'_>]) -> Result<Vec<Weights>> {
     let stream = context.create_stream()?;
-    let checksum = Program::new(include_str!("checksum.cu")).build(stream.device())?.kernel("checksum")?;
-    let weights: Vec<Buffer<u8>> =
-        tensors.iter().map(|(_, tensor)| stream.upload(tensor.data())).collect::<Result<_, _>>()?;
+    let checksum = Program::new(include_str!("checksum.cu")).build_in(context)?.kernel("checksum")?;
+    let weights: Vec<Weights> = tensors
+        .iter()
+        .map(|(_, tensor)| Weights::new(stream.upload(tensor.data())?, tensor.dtype()))
+        .collect::<Result<_>>()?;
     let mut sums = stream.zeros::<u64>(weights.len())?;
-    for (bytes, sum) in weights.iter().zip(sums.chunks_mut(1)?) {
+    for (tensor, sum) in weights.iter().zip(sums.chunks_mut(1)?) {
+        let bytes = tensor.bytes()?;
         // SAFETY: `checksum` reads `bytes` below `n`, and adds to the one element of `sum`.
         unsafe {
             stream.launch(
@@ -96,7 +128,7 @@ fn main() -> Result<()> {
 
     let contexts = two_or_more_gpus()?;
     let shards = shard(tensors, contexts.len());
-    let loaded: Vec<Vec<Buffer<u8>>> = thread::scope(|scope| {
+    let loaded: Vec<Vec<Weights>> = thread::scope(|scope| {
         let loaders: Vec<_> = contexts
             .iter()
             .zip(&shards)
@@ -107,7 +139,7 @@ fn main() -> Result<()> {
             .map(|loader| loader.join().map_err(|_| anyhow!("a loader panicked"))?)
             .collect::<Result<_>>()
     })?;
-    let bytes: usize = loaded.iter().flatten().map(Buffer::len).sum();
+    let bytes: usize = loaded.iter().flatten().map(|tensor| Ok(tensor.bytes()?.len())).sum::<Result<_>>()?;
     println!("All {} tensors, {bytes} bytes, match the CPU's checksums.", loaded.iter().flatten().count());
     Ok(())
 }

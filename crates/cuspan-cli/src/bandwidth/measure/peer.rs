@@ -27,7 +27,7 @@ struct PeerCopies<'a> {
 
 fn send(from: &Station, to: &mut Station, bytes: usize, route: Route) -> Result<()> {
     let (mut target, source) = (to.inbox.slice_mut(..bytes)?, from.outbox.slice(..bytes)?);
-    Ok(cuspan_p2p::copy_peer_via(&mut target, &source, route, &from.stream)?)
+    Ok(cuspan_p2p::copy_peer_async(&mut target, &source, route.on(&from.stream))?)
 }
 
 impl Copies for PeerCopies<'_> {

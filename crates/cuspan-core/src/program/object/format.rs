@@ -70,7 +70,8 @@ fn cubin(elf: Image<'_>) -> Result<(), String> {
     }
     for section in sections {
         let kind = section.number(4, 4)?;
-        if kind != 0 && kind != SECTION_WITHOUT_DATA && kind < FIRST_VENDOR_SECTION {
+        // The first vendor type is `.nv.info`. Some of the later ones have no data in the file.
+        if kind != 0 && kind != SECTION_WITHOUT_DATA && kind <= FIRST_VENDOR_SECTION {
             data(elf, section)?;
         }
     }

@@ -11,3 +11,4 @@ fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> 
     work()?;
     builder.finish()
 }
+mod lifetimes;

@@ -122,14 +122,14 @@ fn a_capture_that_begins_during_another_threads_download_spoils_neither() -> Out
 
 fn drops_and_a_first_use_of_a_pool_do_not_end_a_capture() -> Outcome {
     let rig = Rig::new()?;
-    let plain = rig.a.with_resource(Arc::new(PlainResource::new()));
+    let plain = rig.a.with_memory_resource(Arc::new(PlainResource::new()));
     let earlier =
         (rig.a.zeros::<u8>(9)?, plain.zeros::<u8>(9)?, PinnedBuffer::<u8>::zeros(rig.gpu, 9)?, Rig::new()?);
     let mut total = rig.a.zeros::<u32>(1)?;
     let graph = capture(&rig.a, || {
         rig.add(&rig.a, &mut total, 1)?;
         drop(earlier);
-        let fresh = rig.a.with_resource(MemoryPool::new(rig.gpu, PoolOptions::default())?);
+        let fresh = rig.a.with_memory_resource(MemoryPool::new(rig.gpu, PoolOptions::default())?);
         rig.scale(&rig.a, &mut total, &fresh.upload(&[4u32])?, 2)
     })?;
     rig.a.launch_graph(&graph)?;

@@ -56,7 +56,7 @@ fn graphs_of_chained_temporaries_that_share_scratch_use_one_live_set() -> Outcom
     let (mut rig, scratch) = (Rig::new()?, GraphScratch::new());
     let mut values: Vec<Buffer<u32>> = (0..32).map(|nth| rig.a.upload(&[nth; LEN])).collect::<Result<_>>()?;
     let pool = MemoryPool::new(rig.gpu, PoolOptions::default())?;
-    (rig.a, rig.b) = (rig.a.with_resource(pool.clone()), rig.b.with_resource(pool.clone()));
+    (rig.a, rig.b) = (rig.a.with_memory_resource(pool.clone()), rig.b.with_memory_resource(pool.clone()));
     let record =
         |value: &mut Buffer<u32>| sharing(&rig, &scratch, || rig.a.copy(value, &chain(&rig, value, 100)?));
     let graphs: Vec<(Graph, ())> = values.iter_mut().map(record).collect::<Result<_>>()?;

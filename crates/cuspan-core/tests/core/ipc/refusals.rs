@@ -16,7 +16,7 @@ tests! {
 fn only_what_was_made_to_be_shared_is_exported() -> Outcome {
     let gpu = Device::new(0)?;
     refused(ipc::export_pool(&*gpu.default_pool()?), ErrorKind::InvalidInput, "PoolOptions::shareable");
-    refused(ipc::export_event(&gpu.create_event()?), ErrorKind::InvalidInput, "ipc::create_event");
+    refused(ipc::export_event(&gpu.create_event()?), ErrorKind::InvalidInput, "EventOptions::shareable");
     Ok(())
 }
 
@@ -40,6 +40,10 @@ fn a_gpu_that_cannot_share_says_so() -> Outcome {
         ErrorKind::Unsupported,
         "cannot share pools",
     );
-    refused(ipc::create_event(gpu), ErrorKind::Unsupported, "cannot share events");
+    refused(
+        gpu.create_event_with(cuspan_core::EventOptions::default().shareable(true)),
+        ErrorKind::Unsupported,
+        "cannot share events",
+    );
     Ok(())
 }

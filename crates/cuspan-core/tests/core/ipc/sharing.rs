@@ -27,9 +27,12 @@ fn a_child_changes_its_parents_buffer_between_shared_events() -> Outcome {
     }
     let (rig, folder) = (Rig::new()?, tempfile::tempdir()?);
     let (pool, other_pool) = (shareable_pool(rig.gpu)?, shareable_pool(rig.gpu)?);
-    let (stream, event) = (rig.a.with_resource(pool.clone()), ipc::create_event(rig.gpu)?);
+    let (stream, event) = (
+        rig.a.with_memory_resource(pool.clone()),
+        rig.gpu.create_event_with(cuspan_core::EventOptions::default().shareable(true))?,
+    );
     let (mut numbers, empty) = (stream.zeros::<u32>(LEN)?, stream.zeros::<u32>(0)?);
-    let stranger = rig.a.with_resource(other_pool.clone()).zeros::<u32>(1)?;
+    let stranger = rig.a.with_memory_resource(other_pool.clone()).zeros::<u32>(1)?;
     let ((pool_descriptor, file), event_descriptor) = (ipc::export_pool(&pool)?, ipc::export_event(&event)?);
     // SAFETY: the buffers outlive the child, and the event orders the work of the two processes.
     let export = |pool: &MemoryPool, buffer: &Buffer<u32>| unsafe { ipc::export_buffer(pool, buffer) };

@@ -71,7 +71,7 @@ fn occupancy_falls_with_shared_memory_and_gives_a_config_that_fills_the_gpu() ->
     assert_eq!(nothing.occupancy(256, properties.max_shared_memory_per_block_optin()?)?, 1);
     refused(nothing.occupancy(0, 0), ErrorKind::InvalidInput, "blocks of 1 to");
     let config = nothing.occupancy_config(0)?;
-    let ([blocks, ..], [threads, ..]) = config.grid().zip(config.block()).ok_or("no shape")?;
+    let ([blocks, ..], [threads, ..]) = config.grid_size().zip(config.block_size()).ok_or("no shape")?;
     assert_eq!(blocks, nothing.occupancy(threads, 0)? * properties.multiprocessor_count()?);
     Ok(())
 }

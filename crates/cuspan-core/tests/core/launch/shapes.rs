@@ -103,7 +103,7 @@ fn a_cooperative_launch_has_all_its_blocks_at_once_or_is_refused() -> Outcome {
             stream.launch(&meet, LaunchConfig::new(1 << 20, 256).cooperative(true), (&mut counts,));
         refused(too_many, ErrorKind::InvalidInput, "must fit on the GPU at once");
     }
-    assert_eq!(stream.download(&counts)?, [config.grid().ok_or("no grid")?[0]; 2]);
+    assert_eq!(stream.download(&counts)?, [config.grid_size().ok_or("no grid")?[0]; 2]);
     Ok(())
 }
 

@@ -15,6 +15,7 @@ tests! {
     empty_buffers_are_allocated_copied_filled_and_launched_on: anywhere(),
     views_cover_the_ranges_that_they_name: anywhere(),
     ranges_and_casts_that_do_not_fit_are_refused: anywhere(),
+    a_buffer_changes_its_type_or_comes_back_whole: anywhere(),
     a_cast_shows_the_same_bytes: anywhere(),
     elements_of_every_width_are_filled: anywhere(),
     a_fill_may_start_at_an_odd_address_or_have_a_long_element: anywhere(),
@@ -121,7 +122,7 @@ fn more_than_2_to_the_32_elements_are_reached() -> Outcome {
     if gpu.free_memory()? < 2 * LEN {
         return Err(skip("needs 8 GiB of free memory"));
     }
-    let stream = gpu.create_stream()?.with_resource(Arc::new(PlainResource::new()));
+    let stream = gpu.create_stream()?.with_memory_resource(Arc::new(PlainResource::new()));
     // SAFETY: only what has been written is read.
     let mut huge = unsafe { stream.uninit::<u8>(LEN) }?;
     // On the simulator, filling it all would take 4 GiB of the host's memory.
@@ -139,5 +140,13 @@ fn sizes_that_no_memory_has_are_errors() -> Outcome {
     refused(stream.zeros::<u8>(1 << 40), ErrorKind::OutOfMemory, "cannot allocate 1 TiB on GPU 0");
     refused(PinnedBuffer::<u16>::zeros(stream.device(), usize::MAX), ErrorKind::OutOfMemory, "that large");
     assert_eq!(stream.download(&stream.zeros::<u8>(1)?)?, [0]);
+    Ok(())
+}
+
+fn a_buffer_changes_its_type_or_comes_back_whole() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let (error, bytes) = stream.upload(&[1u8, 0, 2, 0, 3, 0])?.into_cast::<u32>().unwrap_err().into_parts();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    assert_eq!(stream.download(&bytes.into_cast::<u16>()?)?, [1, 2, 3]);
     Ok(())
 }

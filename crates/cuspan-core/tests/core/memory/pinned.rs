@@ -67,7 +67,7 @@ fn the_pinned_pool_reuses_idle_memory_and_keeps_to_its_capacity() -> Outcome {
     assert_eq!((reused.address(), &*reused.read()?), (address, &[0; 5001][..]));
     drop([pool.zeros::<u8>(1 << 19)?, pool.zeros(1 << 19)?, pool.zeros(1 << 19)?]);
     assert_eq!(pool.kept(), 1 << 20);
-    pool.trim_to(0);
+    pool.trim_to(0)?;
     assert_eq!(pool.kept(), 0);
     Ok(())
 }

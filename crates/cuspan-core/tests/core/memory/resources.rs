@@ -47,7 +47,7 @@ fn a_resource_of_ones_own_may_wrap_the_pooled_or_the_plain_one() -> Outcome {
     let rig = Rig::new()?;
     for inner in [rig.gpu.memory_resource()?, Arc::new(PlainResource::new())] {
         let counting = Arc::new(Counting(inner, AtomicUsize::new(0)));
-        let stream = rig.a.with_resource(counting.clone());
+        let stream = rig.a.with_memory_resource(counting.clone());
         let (source, mut copy) = (stream.upload(&[5u32; 10])?, rig.b.zeros(10)?);
         refused(stream.zeros::<u8>(MIB + 1), ErrorKind::OutOfMemory, "over the budget");
         rig.scale(&rig.b, &mut copy, &source, 2)?;
@@ -60,7 +60,7 @@ fn a_resource_of_ones_own_may_wrap_the_pooled_or_the_plain_one() -> Outcome {
 
 fn a_pool_keeps_freed_memory_until_it_is_trimmed_or_capped() -> Outcome {
     let pool = MemoryPool::new(Device::new(0)?, PoolOptions::default())?;
-    let stream = pool.device().create_stream()?.with_resource(pool.clone());
+    let stream = pool.device().create_stream()?.with_memory_resource(pool.clone());
     let churn = || stream.zeros::<u8>(8 * MIB).map(drop).and_then(|()| stream.sync());
     churn()?;
     let stats = pool.stats()?;
@@ -75,7 +75,8 @@ fn a_pool_keeps_freed_memory_until_it_is_trimmed_or_capped() -> Outcome {
 
 fn a_pool_keeps_to_its_limit_and_lives_as_long_as_its_buffers() -> Outcome {
     let plain = Device::new(0)?.create_stream()?;
-    let stream = plain.with_resource(MemoryPool::new(plain.device(), PoolOptions::default().limit(MIB))?);
+    let stream =
+        plain.with_memory_resource(MemoryPool::new(plain.device(), PoolOptions::default().limit(MIB))?);
     let first = stream.zeros::<u8>(MIB)?;
     refused(stream.zeros::<u8>(1), ErrorKind::OutOfMemory, "1 MiB of the pool's limit of 1 MiB");
     drop(first);
@@ -88,7 +89,7 @@ fn a_pool_keeps_to_its_limit_and_lives_as_long_as_its_buffers() -> Outcome {
 fn out_of_memory_comes_only_after_pools_and_pending_frees_have_given_back() -> Outcome {
     let gpu = Device::new(0)?;
     let (pooled, plain) =
-        (gpu.create_stream()?, gpu.create_stream()?.with_resource(Arc::new(PlainResource::new())));
+        (gpu.create_stream()?, gpu.create_stream()?.with_memory_resource(Arc::new(PlainResource::new())));
     // SAFETY: these buffers are never read.
     let reserve = |stream: &Stream| unsafe { stream.uninit::<u8>(160 * MIB) };
     drop(reserve(&pooled)?);
@@ -98,7 +99,7 @@ fn out_of_memory_comes_only_after_pools_and_pending_frees_have_given_back() -> O
 }
 
 fn a_pool_serves_only_its_own_gpu() -> Outcome {
-    let stream = Device::new(1)?.create_stream()?.with_resource(Device::new(0)?.default_pool()?);
+    let stream = Device::new(1)?.create_stream()?.with_memory_resource(Device::new(0)?.default_pool()?);
     refused(stream.zeros::<u8>(1), ErrorKind::InvalidInput, "from a pool of GPU 0");
     Ok(())
 }

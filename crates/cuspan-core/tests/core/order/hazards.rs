@@ -104,7 +104,7 @@ fn a_free_waits_for_the_readers_on_other_streams() -> Outcome {
 fn a_buffer_is_freed_on_another_thread_and_after_its_stream() -> Outcome {
     let gpu = Device::new(0)?;
     let pool = MemoryPool::new(gpu, PoolOptions::default())?;
-    let buffer = gpu.create_stream()?.with_resource(pool.clone()).zeros::<u8>(1 << 20)?;
+    let buffer = gpu.create_stream()?.with_memory_resource(pool.clone()).zeros::<u8>(1 << 20)?;
     assert_eq!(pool.stats()?.used, 1 << 20);
     thread::spawn(move || drop(buffer)).join().unwrap();
     gpu.sync()?;

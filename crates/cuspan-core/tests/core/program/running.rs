@@ -117,6 +117,11 @@ fn a_gpu_older_than_nvrtc_13_supports_is_sent_to_nvrtc_12() -> Outcome {
 }
 
 fn only_an_nvrtc_of_a_newer_major_version_than_the_driver_is_refused() -> Outcome {
+    // The search for NVRTC, which the first process has done, looks for a driver too.
+    if crate::harness::role().is_none() {
+        assert!(crate::harness::child("old driver").status()?.success());
+        return Ok(());
+    }
     cuspan_sim::set_machine("nvlink:1,driver=12.0".parse()?);
     // SAFETY: the simulator's functions are the driver's, and static.
     unsafe { Driver::install(cuspan_sim::resolve)? };

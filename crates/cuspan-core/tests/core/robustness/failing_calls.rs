@@ -23,7 +23,7 @@ tests! {
 pub fn typical_program() -> Result<()> {
     let rig = Rig::new()?;
     let pool = rig.gpu.default_pool().and_then(|_| MemoryPool::new(rig.gpu, PoolOptions::default()));
-    let own = rig.a.with_resource(match pool {
+    let own = rig.a.with_memory_resource(match pool {
         Err(error) if error.kind() == ErrorKind::Unsupported => rig.gpu.memory_resource()?,
         pool => pool?,
     });
@@ -38,7 +38,7 @@ pub fn typical_program() -> Result<()> {
     second.wait(&event)?;
     assert_eq!(*pinned.read()?, [3, 6]);
     assert_eq!(block_on(rig.a.download_async(&y)?)?, [3, 6]);
-    let plain = rig.b.with_resource(Arc::new(PlainResource::new()));
+    let plain = rig.b.with_memory_resource(Arc::new(PlainResource::new()));
     let data = pattern((2 << 20) + 1, 0);
     assert!(rig.a.download(&plain.upload(&data)?)? == data);
     rig.add(&second, &mut y, 1)
@@ -100,7 +100,7 @@ fn fail_each_call(program: fn() -> Result<()>) -> Outcome {
             errors += 1;
         }
     }
-    gpu.pinned_pool().trim_to(0);
+    gpu.pinned_pool().trim_to(0)?;
     assert!(live_handles().events < 32 && live_handles().pinned < 8, "{:?}", live_handles());
     Ok(())
 }

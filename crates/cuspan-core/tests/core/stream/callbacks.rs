@@ -1,6 +1,6 @@
 //! Host callbacks.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use cuspan_core::{Device, ErrorKind, MemoryPool, PinnedBuffer, PoolOptions};
 
@@ -10,6 +10,7 @@ use crate::harness::{Outcome, anywhere};
 tests! {
     callbacks_run_in_stream_order: anywhere(),
     a_callback_may_drop_anything: anywhere(),
+    a_callback_may_drop_a_buffer_and_then_the_stream_that_wrote_it: anywhere(),
     a_panic_in_a_callback_stays_there: anywhere(),
     a_callback_that_uses_the_gpu_gets_errors: anywhere(),
 }
@@ -28,7 +29,7 @@ fn callbacks_run_in_stream_order() -> Outcome {
 fn a_callback_may_drop_anything() -> Outcome {
     let rig = Rig::new()?;
     let (gpu, stream, pool) = (rig.gpu, rig.a.clone(), MemoryPool::new(rig.gpu, PoolOptions::default())?);
-    let mut pooled = rig.b.with_resource(pool.clone()).zeros::<u32>(1 << 10)?;
+    let mut pooled = rig.b.with_memory_resource(pool.clone()).zeros::<u32>(1 << 10)?;
     let mut pinned = PinnedBuffer::<u32>::zeros(gpu, 1 << 10)?;
     let builder = stream.create_graph_builder()?;
     rig.add(&stream, &mut pooled, 1)?;
@@ -61,4 +62,19 @@ fn a_callback_that_uses_the_gpu_gets_errors() -> Outcome {
         refused(outcome, ErrorKind::NotPermitted, "a host callback may not use CUDA");
     }
     Ok(stream.device().sync()?)
+}
+
+fn a_callback_may_drop_a_buffer_and_then_the_stream_that_wrote_it() -> Outcome {
+    let (gpu, pool) = (Device::new(0)?, MemoryPool::new(Device::new(0)?, PoolOptions::default())?);
+    let (stream, writer) = (gpu.create_stream()?, gpu.create_stream()?.with_memory_resource(pool.clone()));
+    let buffer = writer.zeros::<u8>(4)?;
+    stream.add_callback(move |_| drop((buffer, writer)))?;
+    stream.sync()?;
+    // A sync of the GPU now would complete the writer's work, and so hide a free that waits for it for ever.
+    while Arc::strong_count(&pool) > 1 {
+        std::thread::yield_now();
+    }
+    gpu.sync()?;
+    assert_eq!(pool.stats()?.used, 0);
+    Ok(())
 }

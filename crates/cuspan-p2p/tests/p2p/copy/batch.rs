@@ -27,7 +27,7 @@ fn one_field_of_many_structs_is_sent() -> Outcome {
     let expected: Vec<u32> = (0..32_768).map(|n| 5 * n + 3).collect();
     for route in ROUTES {
         let mut fields = [far.zeros::<u32>(32_768)?];
-        CopyPlan::new(&fields, &[&structs], &pieces)?.via(route).run(&mut fields, &[&structs], &near)?;
+        CopyPlan::new(&fields, &[&structs], &pieces)?.run(&mut fields, &[&structs], route.on(&near))?;
         assert_same(&far.download(&fields[0])?, &expected, route);
     }
     Ok(())
@@ -46,7 +46,7 @@ fn check_pieces(lens: &[usize], gap: usize, unit: usize, route: Route) -> Outcom
         to += len + gap;
     }
     rng.shuffle(&mut pieces);
-    CopyPlan::new(&targets, &sources, &pieces)?.via(route).run(&mut targets, &sources, &far)?;
+    CopyPlan::new(&targets, &sources, &pieces)?.run(&mut targets, &sources, route.on(&far))?;
     assert_same(&far.download(&targets[0])?, &expected, (route, unit));
     Ok(())
 }
@@ -81,7 +81,7 @@ pub fn pieces_go_between_many_buffers_on_several_gpus() -> Outcome {
         match route {
             None => copy_batch(&mut targets, &sources, &pieces, stream(0))?,
             Some(it) => {
-                CopyPlan::new(&targets, &sources, &pieces)?.via(it).run(&mut targets, &sources, stream(1))?
+                CopyPlan::new(&targets, &sources, &pieces)?.run(&mut targets, &sources, it.on(stream(1)))?
             }
         }
         for (n, target) in targets.iter().enumerate() {
@@ -97,7 +97,7 @@ fn pieces_move_within_one_buffer() -> Outcome {
     let pieces = [Piece::new(0, 4, 2).source_in_target(0), Piece::new(6, 2, 1).source_in_target(0)];
     for (route, stream) in ROUTES.into_iter().flat_map(|route| [(route, &near), (route, &far)]) {
         let mut blocks = [near.upload(&[0u32, 1, 2, 3, 4, 5, 6])?];
-        CopyPlan::new(&blocks, NO_SOURCES, &pieces)?.via(route).run(&mut blocks, NO_SOURCES, stream)?;
+        CopyPlan::new(&blocks, NO_SOURCES, &pieces)?.run(&mut blocks, NO_SOURCES, route.on(stream))?;
         assert_eq!(near.download(&blocks[0])?, [4, 5, 2, 3, 4, 5, 2]);
     }
     Ok(())
@@ -130,11 +130,11 @@ const SWAP: [Piece; 2] = [Piece::new(0, 1, 1), Piece::new(1, 0, 1)];
 fn a_plan_runs_often_and_on_other_buffers() -> Outcome {
     let (near, far) = two_sides()?;
     for route in ROUTES {
-        let plan = CopyPlan::new(&[far.zeros::<u32>(2)?], &[near.zeros(2)?], &SWAP)?.via(route);
+        let plan = CopyPlan::new(&[far.zeros::<u32>(2)?], &[near.zeros(2)?], &SWAP)?;
         let mut all = far.zeros::<u32>(100)?;
         for (mut target, n) in all.chunks_mut(2)?.zip(0..) {
             let source = near.upload(&[2 * n + 1, 2 * n])?;
-            plan.run(&mut [&mut target], &[source], if n % 3 == 0 { &near } else { &far })?;
+            plan.run(&mut [&mut target], &[source], route.on(if n % 3 == 0 { &near } else { &far }))?;
         }
         assert_eq!(far.download(&all)?, (0..100).collect::<Vec<_>>());
     }
@@ -161,12 +161,12 @@ fn a_plan_is_queued_without_waiting_and_may_be_dropped_at_once() -> Outcome {
     let (near, far) = two_sides()?;
     for route in ROUTES {
         let (mut sources, mut targets) = ([near.zeros::<u32>(2)?], [far.zeros::<u32>(2)?]);
-        let plan = CopyPlan::new(&targets, &sources, &SWAP)?.via(route);
-        plan.run(&mut targets, &sources, &far)?;
+        let plan = CopyPlan::new(&targets, &sources, &SWAP)?;
+        plan.run(&mut targets, &sources, route.on(&far))?;
         far.sync()?;
         let gate = Gate::close(&near)?;
         near.copy(&mut sources[0], &[1, 2])?;
-        plan.run(&mut targets, &sources, &far)?;
+        plan.run(&mut targets, &sources, route.on(&far))?;
         drop((plan, sources));
         gate.open();
         assert_eq!(far.download(&targets[0])?, [2, 1]);

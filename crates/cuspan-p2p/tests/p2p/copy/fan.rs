@@ -1,7 +1,7 @@
 //! Between one buffer and several.
 
 use cuspan_core::{Buffer, ErrorKind, Result};
-use cuspan_p2p::{broadcast, gather, scatter};
+use cuspan_p2p::{Route, broadcast, gather, scatter};
 
 use crate::fixture::{assert_refused, streams, two_sides};
 use crate::harness::{Outcome, anywhere};
@@ -9,6 +9,7 @@ use crate::harness::{Outcome, anywhere};
 tests! {
     a_broadcast_reaches_every_gpu: anywhere().or_sim("nvlink:4"),
     uneven_parts_are_scattered_and_gathered: anywhere().or_sim("nvlink:4"),
+    each_route_can_be_forced: anywhere(),
     lengths_that_do_not_fit_copy_nothing: anywhere(),
 }
 
@@ -50,5 +51,18 @@ fn lengths_that_do_not_fit_copy_nothing() -> Outcome {
     assert_refused(gather(&mut whole, &parts, &near), invalid, "the parts have 5 together");
     broadcast(&mut parts[..0], &whole, &near)?;
     assert_eq!((near.download(&whole)?, far.download(&parts[0])?), (vec![1; 2], vec![0; 2]));
+    Ok(())
+}
+
+fn each_route_can_be_forced() -> Outcome {
+    let (near, far) = two_sides()?;
+    for route in [Route::Direct, Route::Staged] {
+        let (mut parts, mut whole) = ([near.zeros::<u32>(2)?, far.zeros(2)?], far.zeros::<u32>(4)?);
+        broadcast(&mut parts, &near.upload(&[1, 2])?, route.on(&near))?;
+        gather(&mut whole, &parts, route.on(&near))?;
+        assert_eq!(far.download(&whole)?, [1, 2, 1, 2]);
+        scatter(&mut parts, &near.upload(&[3, 4, 5, 6])?, route.on(&far))?;
+        assert_eq!([near.download(&parts[0])?, far.download(&parts[1])?], [[3, 4], [5, 6]]);
+    }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use cuspan_core::{Buffer, ErrorKind, Result, Stream};
 use cuspan_p2p::{
-    CopyPlan, Piece, Route, Strided, broadcast, copy_peer, copy_peer_async, copy_peer_via, copy_strided,
+    CopyPlan, Piece, Route, Strided, broadcast, copy_peer, copy_peer_async, copy_strided,
     disable_peer_access, enable_peer_access,
 };
 
@@ -48,22 +48,27 @@ fn replay(
 }
 
 fn a_direct_copy_is_replayed() -> Outcome {
-    replay(1000, 50, |to, from, stream| copy_peer_via(to, from, Route::Direct, stream), |sent| sent)
+    replay(1000, 50, |to, from, stream| copy_peer_async(to, from, Route::Direct.on(stream)), |sent| sent)
 }
 
 fn a_staged_copy_is_replayed() -> Outcome {
     [(1000, 50), (17 << 20, 2)].into_iter().try_for_each(|(len, times)| {
-        replay(len, times, |to, from, stream| copy_peer_via(to, from, Route::Staged, stream), |sent| sent)
+        replay(
+            len,
+            times,
+            |to, from, stream| copy_peer_async(to, from, Route::Staged.on(stream)),
+            |sent| sent,
+        )
     })
 }
 
 fn a_strided_copy_is_replayed_by_each_route() -> Outcome {
     ROUTES.into_iter().try_for_each(|route| {
-        let shape = Strided::new(1, 2).source_row_pitch(3).via(route);
+        let shape = Strided::new(1, 2).source_row_pitch(3);
         replay(
             4,
             20,
-            |to, from, stream| copy_strided(to, from, shape, stream),
+            |to, from, stream| copy_strided(to, from, shape, route.on(stream)),
             |sent| vec![sent[0], sent[3], 0, 0],
         )
     })
@@ -78,7 +83,7 @@ fn a_batch_is_replayed_by_each_route_after_its_plan_is_gone() -> Outcome {
             len,
             10,
             |to, from, stream| {
-                CopyPlan::new(&[&*to], &[from], &rotation)?.via(route).run(&mut [to], &[from], stream)
+                CopyPlan::new(&[&*to], &[from], &rotation)?.run(&mut [to], &[from], route.on(stream))
             },
             |sent| [&sent[len - 3..], &sent[..len - 3]].concat(),
         )
@@ -110,7 +115,7 @@ fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {
     let (source, mut target) = (near.upload(&[1u8, 2])?, far.zeros::<u8>(2)?);
     let [direct, staged] = ROUTES.map(|route| {
         let builder = far.create_graph_builder()?;
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         builder.finish()
     });
     let (direct, staged) = (direct?, staged?);

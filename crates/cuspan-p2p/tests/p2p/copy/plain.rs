@@ -1,7 +1,7 @@
 //! The one copy, by each route.
 
 use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions};
-use cuspan_p2p::{Route, copy_peer, copy_peer_async, copy_peer_via};
+use cuspan_p2p::{Route, copy_peer, copy_peer_async};
 
 use crate::fixture::{Gate, ROUTES, assert_refused, assert_same, noise, two_sides};
 use crate::harness::{Outcome, anywhere, sim};
@@ -29,7 +29,7 @@ fn every_size_arrives_by_each_route_on_either_stream() -> Outcome {
         let source = near.upload(&sent)?;
         for (route, stream) in ROUTES.into_iter().flat_map(|route| [(route, &near), (route, &far)]) {
             let mut target = far.zeros::<u8>(len)?;
-            copy_peer_via(&mut target, &source, route, stream)?;
+            copy_peer_async(&mut target, &source, route.on(stream))?;
             assert_same(&far.download(&target)?, &sent, (route, stream));
         }
     }
@@ -41,7 +41,7 @@ fn a_copy_between_views_touches_nothing_else() -> Outcome {
     let source = near.upload(&[1u16, 2, 3, 4, 5])?;
     for route in ROUTES {
         let mut target = far.upload(&[9u16; 6])?;
-        copy_peer_via(&mut target.slice_mut(3..5)?, &source.slice(1..3)?, route, &far)?;
+        copy_peer_async(&mut target.slice_mut(3..5)?, &source.slice(1..3)?, route.on(&far))?;
         assert_eq!(far.download(&target)?, [9, 9, 9, 2, 3, 9]);
     }
     Ok(())
@@ -52,7 +52,7 @@ fn each_route_works_within_one_buffer() -> Outcome {
     for (route, stream) in ROUTES.into_iter().flat_map(|route| [(route, &near), (route, &far)]) {
         let mut buffer = near.upload(&[1u64, 2, 3, 4])?;
         let (front, mut back) = buffer.split_at_mut(2)?;
-        copy_peer_via(&mut back, &front, route, stream)?;
+        copy_peer_async(&mut back, &front, route.on(stream))?;
         assert_eq!(near.download(&buffer)?, [1, 2, 1, 2]);
     }
     Ok(())
@@ -60,13 +60,13 @@ fn each_route_works_within_one_buffer() -> Outcome {
 
 fn memory_of_any_resource_is_copied() -> Outcome {
     let (near, far) = two_sides()?;
-    let plain = near.with_resource(std::sync::Arc::new(PlainResource::new()));
+    let plain = near.with_memory_resource(std::sync::Arc::new(PlainResource::new()));
     let mut there = far.zeros::<u32>(2)?;
-    copy_peer_via(&mut there, &plain.upload(&[1, 2])?, Route::Direct, &far)?;
+    copy_peer_async(&mut there, &plain.upload(&[1, 2])?, Route::Direct.on(&far))?;
     assert_eq!(far.download(&there)?, [1, 2]);
     // This pool is younger than the link.
-    let pooled = near.with_resource(MemoryPool::new(near.device(), PoolOptions::default())?);
-    copy_peer_via(&mut there, &pooled.upload(&[3, 4])?, Route::Direct, &far)?;
+    let pooled = near.with_memory_resource(MemoryPool::new(near.device(), PoolOptions::default())?);
+    copy_peer_async(&mut there, &pooled.upload(&[3, 4])?, Route::Direct.on(&far))?;
     assert_eq!(far.download(&there)?, [3, 4]);
     Ok(())
 }
@@ -75,7 +75,7 @@ fn a_default_stream_carries_each_route() -> Outcome {
     let (near, far) = two_sides()?;
     for route in ROUTES {
         let mut target = far.zeros::<u8>(2)?;
-        copy_peer_via(&mut target, &near.upload(&[1, 2])?, route, &near.device().default_stream()?)?;
+        copy_peer_async(&mut target, &near.upload(&[1, 2])?, route.on(&near.device().default_stream()?))?;
         assert_eq!(far.download(&target)?, [1, 2]);
     }
     Ok(())
@@ -95,11 +95,11 @@ fn a_copy_is_queued_without_waiting_and_ordered_by_its_buffers() -> Outcome {
     let (writer, reader) = (near.context().create_stream()?, far.context().create_stream()?);
     for (route, len) in ROUTES.into_iter().flat_map(|route| [(route, 100), (route, 17 << 20)]) {
         let (mut source, mut target) = (near.zeros::<u8>(len)?, far.zeros::<u8>(len)?);
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         far.sync()?;
         let gate = Gate::close(&writer)?;
         writer.fill(&mut source, 1)?;
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         near.fill(&mut source, 2)?;
         assert!(!far.query()?, "{route}");
         gate.open();
@@ -115,10 +115,10 @@ fn a_copy_follows_its_stream_and_is_followed_by_it() -> Outcome {
     // Both buffers are of one side and the stream of the other, so the work is on streams of the copy's own.
     let (mut source, mut target, mut echo) = (near.zeros::<u8>(9)?, near.zeros::<u8>(9)?, near.zeros(9)?);
     for route in ROUTES {
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         far.sync()?;
         let gate = Gate::close(&far)?;
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         watcher.copy(&mut echo, &target)?;
         assert!(!(0..8).any(|_| watcher.query().unwrap()), "a {route} copy overtook its stream");
         gate.open();
@@ -126,7 +126,7 @@ fn a_copy_follows_its_stream_and_is_followed_by_it() -> Outcome {
 
         let gate = Gate::close(&watcher)?;
         watcher.fill(&mut source, 1)?;
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         assert!(!(0..8).any(|_| far.query().unwrap()), "the stream overtook a {route} copy");
         gate.open();
         far.sync()?;
@@ -140,11 +140,11 @@ fn a_held_copy_holds_up_no_other() -> Outcome {
     let (source, free) = (near.upload(&[5u8; 4])?, far.context().create_stream()?);
     for route in ROUTES {
         let (mut held, mut other) = (far.zeros::<u8>(4)?, free.zeros::<u8>(4)?);
-        copy_peer_via(&mut held, &source, route, &far)?;
+        copy_peer_async(&mut held, &source, route.on(&far))?;
         far.sync()?;
         let gate = Gate::close(&far)?;
-        copy_peer_via(&mut held, &source, route, &far)?;
-        copy_peer_via(&mut other, &source, route, &free)?;
+        copy_peer_async(&mut held, &source, route.on(&far))?;
+        copy_peer_async(&mut other, &source, route.on(&free))?;
         assert_eq!(free.download(&other)?, [5; 4]);
         gate.open();
     }
@@ -155,11 +155,11 @@ fn the_free_waits_for_a_reader_on_another_gpu() -> Outcome {
     let (near, far) = two_sides()?;
     for route in ROUTES {
         let (mut source, mut target) = (near.zeros::<u32>(1000)?, far.zeros::<u32>(1000)?);
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         near.fill(&mut source, 1)?;
         near.sync()?;
         let gate = Gate::close(&far)?;
-        copy_peer_via(&mut target, &source, route, &far)?;
+        copy_peer_async(&mut target, &source, route.on(&far))?;
         drop(source);
         let mut successor = near.zeros::<u32>(1000)?;
         near.fill(&mut successor, 2)?;
@@ -191,7 +191,7 @@ fn a_copy_leaves_the_current_context_alone() -> Outcome {
     let (source, mut target) = (far.upload(&[1u8])?, near.zeros::<u8>(1)?);
     assert_eq!(far.device().set_current(Some(far.context()))?, None);
     for route in ROUTES {
-        copy_peer_via(&mut target, &source, route, &near)?;
+        copy_peer_async(&mut target, &source, route.on(&near))?;
     }
     assert_eq!(Device::new(0)?.set_current(None)?.as_ref(), Some(far.context()));
     Ok(())

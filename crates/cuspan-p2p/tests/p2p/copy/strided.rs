@@ -18,8 +18,8 @@ fn a_column_goes_into_a_halo() -> Outcome {
     let grid = near.upload(&[1.0f64, 2.0, 3.0, 4.0, 5.0, 6.0])?;
     for route in ROUTES {
         let mut halo = far.zeros::<f64>(4)?;
-        let column = Strided::new(1, 2).source_row_pitch(3).target_row_pitch(2).via(route);
-        copy_strided(&mut halo, &grid.slice(2..)?, column, &far)?;
+        let column = Strided::new(1, 2).source_row_pitch(3).target_row_pitch(2);
+        copy_strided(&mut halo, &grid.slice(2..)?, column, route.on(&far))?;
         assert_eq!(far.download(&halo)?, [3.0, 0.0, 6.0, 0.0]);
     }
     Ok(())
@@ -35,14 +35,14 @@ fn boxes_of_any_alignment_arrive_and_spare_the_gaps() -> Outcome {
             let row = width + unit * rng.below(4);
             (unit * rng.below(9), row, row * height + unit * rng.below(4))
         });
-        let shape = Strided::new(width, height).depth(depth).via(route);
+        let shape = Strided::new(width, height).depth(depth);
         let shape = shape.target_row_pitch(to_row).target_plane_pitch(to_plane);
         let shape = shape.source_row_pitch(from_row).source_plane_pitch(from_plane);
         copy_strided(
             &mut target.slice_mut(to..)?,
             &source.slice(from..)?,
             shape,
-            [&near, &far][rng.below(2)],
+            route.on([&near, &far][rng.below(2)]),
         )?;
         for (y, z) in (0..height).flat_map(|y| (0..depth).map(move |z| (y, z))) {
             expected[to + y * to_row + z * to_plane..][..width]
@@ -59,8 +59,8 @@ fn a_box_larger_than_the_staging_memory_arrives() -> Outcome {
     let (width, pitch, height) = (1_000_000, 1_000_016, 35);
     let sent = noise(3, pitch * height);
     let (source, mut target) = (near.upload(&sent)?, far.zeros::<u8>(width * height)?);
-    let shape = Strided::new(width, height).source_row_pitch(pitch).via(cuspan_p2p::Route::Staged);
-    copy_strided(&mut target, &source, shape, &near)?;
+    let shape = Strided::new(width, height).source_row_pitch(pitch);
+    copy_strided(&mut target, &source, shape, cuspan_p2p::Route::Staged.on(&near))?;
     let rows: Vec<&[u8]> = sent.chunks(pitch).map(|row| &row[..width]).collect();
     assert_same(&far.download(&target)?, &rows.concat(), shape);
     Ok(())

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use cuspan_core::interop::{PeerAccess, peer_access};
-use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream};
+use cuspan_core::{Buffer, Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream};
 use cuspan_p2p::{
-    Piece, Route, copy_batch, copy_peer_async, copy_peer_via, disable_peer_access, enable_peer_access,
+    Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access, prepare,
 };
 
 use super::read_by_kernel;
@@ -18,6 +18,8 @@ tests! {
     a_gpu_always_reaches_itself: anywhere(),
     enabling_twice_is_fine_and_lets_a_kernel_read_pool_memory: anywhere(),
     a_copy_opens_one_direction_and_not_for_kernels: sim("nvlink:3"),
+    adopted_memory_is_staged_and_refused_to_a_peers_kernel: sim("nvlink:2"),
+    after_preparing_first_copies_wait_for_nothing_and_kernels_gain_nothing: anywhere(),
     access_is_one_way: sim("nvlink:2"),
     access_covers_contexts_and_pools_present_and_future: sim("nvlink:2"),
     a_pool_or_context_inherits_nothing_from_a_destroyed_one: sim("nvlink:2"),
@@ -37,7 +39,7 @@ fn a_gpu_always_reaches_itself() -> Outcome {
     let (source, mut target) = (stream.upload(&[4u32])?, stream.zeros::<u32>(1)?);
     enable_peer_access(gpu, gpu)?;
     disable_peer_access(gpu, gpu)?;
-    copy_peer_via(&mut target, &source, Route::Direct, &stream)?;
+    copy_peer_async(&mut target, &source, Route::Direct.on(&stream))?;
     assert_eq!(read_by_kernel(&stream, &target)?, [4]);
     Ok(())
 }
@@ -73,9 +75,9 @@ fn access_is_one_way() -> Outcome {
 fn new_memories(stream: &Stream) -> Result<[Stream; 3]> {
     let (gpu, plain) = (stream.device(), Arc::new(PlainResource::new()));
     Ok([
-        stream.with_resource(MemoryPool::new(gpu, PoolOptions::default())?),
-        stream.with_resource(plain.clone()),
-        gpu.create_context()?.create_stream()?.with_resource(plain),
+        stream.with_memory_resource(MemoryPool::new(gpu, PoolOptions::default())?),
+        stream.with_memory_resource(plain.clone()),
+        gpu.create_context()?.create_stream()?.with_memory_resource(plain),
     ])
 }
 
@@ -110,7 +112,7 @@ fn a_missing_link_is_an_error_for_kernels_and_not_for_copies() -> Outcome {
     let (source, mut target) = (far.upload(&[1u32])?, near.zeros::<u32>(1)?);
     assert_refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "no peer link");
     assert_refused(
-        copy_peer_via(&mut target, &source, Route::Direct, &near),
+        copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
         ErrorKind::PeerAccess,
         "no peer link",
     );
@@ -178,4 +180,41 @@ fn copies_arrive_while_another_thread_switches_their_link() -> Outcome {
         }
         Ok(copiers.into_iter().try_for_each(|copier| copier.join().expect("a copy was wrong"))?)
     })
+}
+
+fn adopted_memory_is_staged_and_refused_to_a_peers_kernel() -> Outcome {
+    let (near, far) = two_sides()?;
+    enable_peer_access(near.device(), far.device())?;
+    let owner = far.upload(&[1u32, 2])?;
+    // SAFETY: the owner keeps the memory, and nothing else touches it.
+    let adopted = unsafe { Buffer::<u32>::from_raw(owner.address(), 2, &far, owner) }?;
+    let mut target = near.zeros::<u32>(2)?;
+    assert_refused(read_by_kernel(&near, &adopted), ErrorKind::PeerAccess, "does not map it");
+    assert_refused(
+        copy_peer_async(&mut target, &adopted, Route::Direct.on(&near)),
+        ErrorKind::PeerAccess,
+        "does not map",
+    );
+    let downloads = || cuspan_sim::call_count("cuMemcpyDtoHAsync");
+    let before = downloads();
+    copy_peer_async(&mut target, &adopted, &near)?;
+    copy_batch(&mut [&mut target], &[&adopted], &[Piece::new(0, 1, 1)], &near)?;
+    assert_eq!(downloads() - before, 2);
+    assert_eq!(near.download(&target)?, [2, 2]);
+    Ok(())
+}
+
+fn after_preparing_first_copies_wait_for_nothing_and_kernels_gain_nothing() -> Outcome {
+    let (near, far) = two_sides()?;
+    prepare([&near, &far])?;
+    let (source, mut target) = (near.upload(&[1u32, 2])?, far.zeros::<u32>(2)?);
+    let gate = Gate::close(&near)?;
+    copy_peer_async(&mut target, &source, &far)?;
+    copy_batch(&mut [&mut target], &[&source], &[Piece::new(0, 1, 1)], &near)?;
+    gate.open();
+    assert_eq!(far.download(&target)?, [2, 2]);
+    if near.device() != far.device() {
+        assert_eq!(peer_access(near.device(), far.device()), PeerAccess::Copies);
+    }
+    Ok(())
 }

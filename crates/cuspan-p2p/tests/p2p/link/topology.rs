@@ -92,7 +92,7 @@ fn pairs_past_the_limit_are_reported_and_staged() -> Outcome {
     let (streams, gpus) = (first_gpus::<10>()?, Device::all()?);
     let report = enable_all_peer_access(&gpus)?;
     assert_eq!((report.enabled.len(), report.refused.len()), (72, 18));
-    for (accessor, owner, reason) in report.refused {
+    for cuspan_p2p::PeerLink { accessor, owner, reason, .. } in report.refused {
         assert_eq!((reason, accessor.max(owner)), (Reason::TooManyPeers, gpus[9]));
         assert_eq!(route_taken(&streams[accessor.ordinal()], &streams[owner.ordinal()])?, Route::Staged);
     }

@@ -2,9 +2,7 @@
 
 use cuspan_core::interop::{PeerAccess, peer_access};
 use cuspan_core::{ErrorKind, Result};
-use cuspan_p2p::{
-    CopyPlan, Piece, Reason, Route, Topology, copy_peer_async, copy_peer_via, enable_peer_access,
-};
+use cuspan_p2p::{CopyPlan, Piece, Reason, Route, Topology, copy_peer_async, enable_peer_access};
 use cuspan_sim::call_count;
 
 use crate::fixture::{Warnings, assert_refused, first_gpus, route_taken, variants};
@@ -57,7 +55,7 @@ fn enabling_a_link_that_loses_data_names_the_likely_causes() -> Outcome {
         assert_refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, cause);
         assert_refused(enable_peer_access(far.device(), near.device()), ErrorKind::PeerAccess, cause);
         assert_refused(
-            copy_peer_via(&mut target, &source, Route::Direct, &near),
+            copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
             ErrorKind::PeerAccess,
             cause,
         );
@@ -96,8 +94,12 @@ fn a_forced_plan_copies_nothing_if_one_of_its_links_is_closed() -> Outcome {
     let [near, far] = first_gpus()?;
     let (sources, mut targets) = ([near.upload(&[1u8])?, far.upload(&[2])?], [near.zeros::<u8>(2)?]);
     let pieces = [Piece::new(0, 0, 1), Piece::new(1, 0, 1).source(1)];
-    let plan = CopyPlan::new(&targets, &sources, &pieces)?.via(Route::Direct);
-    assert_refused(plan.run(&mut targets, &sources, &near), ErrorKind::PeerAccess, "loses data");
+    let plan = CopyPlan::new(&targets, &sources, &pieces)?;
+    assert_refused(
+        plan.run(&mut targets, &sources, Route::Direct.on(&near)),
+        ErrorKind::PeerAccess,
+        "loses data",
+    );
     assert_eq!(near.download(&targets[0])?, [0, 0]);
     Ok(())
 }

@@ -119,7 +119,7 @@ impl Rank {
         let (mut least, mut sum) = (self.stream.zeros::<T>(3)?, self.stream.zeros::<T>(1)?);
         let (last, mut group) = (source.slice(2..)?, Group::new());
         group.all_reduce(&self.all, &mut least, &source, Reduction::Min, &self.stream)?;
-        group.all_reduce(&self.all, &mut sum, &last, Reduction::Sum, &self.stream)?;
+        group.all_reduce(&self.all, &mut sum, last, Reduction::Sum, &self.stream)?;
         group.submit()?;
         let lesser =
             |a: [T; 3], b: [T; 3]| std::array::from_fn(|at| if b[at] < a[at] { b[at] } else { a[at] });
@@ -191,8 +191,8 @@ impl Rank {
             if grouped {
                 let (mut front, mut back) = output.split_at_mut(9)?;
                 let (sources, mut group) = ([input.slice(..9)?, input.slice(9..)?], Group::new());
-                group.all_reduce(all, &mut front, &sources[0], Reduction::Sum, &first)?;
-                group.all_reduce(all, &mut back, &sources[1], Reduction::Sum, &second)?;
+                group.all_reduce(all, &mut front, sources[0], Reduction::Sum, &first)?;
+                group.all_reduce(all, &mut back, sources[1], Reduction::Sum, &second)?;
                 group.submit()?;
             } else {
                 all.all_reduce(&mut output, &input, Reduction::Sum, &first)?;

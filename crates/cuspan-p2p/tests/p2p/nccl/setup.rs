@@ -54,7 +54,7 @@ fn the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments() -> Outcome
     let mut targets: Vec<Buffer<f32>> = streams.iter().map(|it| it.zeros(2)).collect::<Result<_>>()?;
 
     let (first, stream, invalid) = (&ranks[0], &streams[0], ErrorKind::InvalidInput);
-    let result = first.all_reduce(&mut targets[0], &sources[0].slice(1..)?, Reduction::Sum, stream);
+    let result = first.all_reduce(&mut targets[0], sources[0].slice(1..)?, Reduction::Sum, stream);
     assert_refused(result, invalid, "equally long");
     assert_refused(first.send(&sources[0], gpus.len(), stream), invalid, "there is no rank");
     assert_refused(first.broadcast(&mut targets[0], None, 0, stream), invalid, "the root needs a source");

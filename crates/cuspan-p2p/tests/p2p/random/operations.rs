@@ -121,7 +121,7 @@ impl Step<'_> {
     fn copy(&mut self, Target { mut view, model }: Target<'_>, source: Source<'_>) -> Result<()> {
         let (route, stream, from) = (self.route(), self.stream(), &source.view);
         let result = match route {
-            Some(route) => p2p::copy_peer_via(&mut view, from, route, &stream),
+            Some(route) => p2p::copy_peer_async(&mut view, from, route.on(&stream)),
             None if self.rng.one_in(8) => p2p::copy_peer(&mut view, from),
             None if view.device() == from.device() && self.rng.one_in(2) => {
                 self.stream_on(from.device())?.copy(&mut view, from)
@@ -146,8 +146,9 @@ impl Step<'_> {
             Strided::new(width, height).depth(depth).target_row_pitch(to_row).source_row_pitch(from_row);
         let (shape, route) =
             (shape.target_plane_pitch(to_plane).source_plane_pitch(from_plane), self.route());
-        let shape = route.map_or(shape, |route| shape.via(route));
-        if happened(p2p::copy_strided(&mut target.view, &source.view, shape, &self.stream()), route)? {
+        let stream = self.stream();
+        let via = route.map_or((&stream).into(), |route| route.on(&stream));
+        if happened(p2p::copy_strided(&mut target.view, &source.view, shape, via), route)? {
             for (y, z) in (0..height).flat_map(|y| (0..depth).map(move |z| (y, z))) {
                 target.model[y * to_row + z * to_plane..][..width]
                     .copy_from_slice(&source.model[y * from_row + z * from_plane..][..width]);
@@ -183,10 +184,10 @@ impl Step<'_> {
         let result = match route {
             None => p2p::copy_batch(&mut to, &from, &pieces, &self.stream()),
             Some(route) => {
-                let plan = CopyPlan::new(&to, &from, &pieces)?.via(route);
+                let plan = CopyPlan::new(&to, &from, &pieces)?;
                 // Another thread may open a link between two runs, so only the staged route is sure to repeat.
                 let runs = if route == Route::Staged { 1 + self.rng.below(2) } else { 1 };
-                (0..runs).try_for_each(|_| plan.run(&mut to, &from, &self.stream()))
+                (0..runs).try_for_each(|_| plan.run(&mut to, &from, route.on(&self.stream())))
             }
         };
         if happened(result, route)? {

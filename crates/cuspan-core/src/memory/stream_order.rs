@@ -1,0 +1,120 @@
+//! Allocating and freeing device memory in stream order.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{Allocation, Backing, Block, MemoryPool, MemoryResource, Place};
+use crate::context::Context;
+use crate::device::Device;
+use crate::driver::{Owned, twice};
+use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::order::{self, Use};
+use crate::stream::{Queue, Stream, StreamOptions};
+use crate::{graph, peers};
+
+/// Frees on the stream that used the memory last if that follows every other use. Else a stream of the context's
+/// own does the waiting, so that none of the user's is held up.
+pub(super) fn free_in_order(block: &Block, resource: Arc<dyn MemoryResource>) -> Result<()> {
+    let (address, Block { bytes, tracked, context, .. }) = (block.address(), block);
+    let spare = || {
+        struct Spare(Arc<Owned<Queue>>);
+        let make = |context: &Context| Stream::create_queue(context, StreamOptions::default()).map(Spare);
+        twice(|| context.attachment(make)).map(|spare| spare.0.clone())
+    };
+    let queue = order::last_user(tracked, context).map_or_else(spare, Ok)?;
+    let mut stream = Stream { queue, resource, context: context.clone() };
+    let free_on = |stream: &Stream| {
+        let mut called = false;
+        let result = stream.queue_for_resource(&[Use::exclusive(tracked, *bytes)], || {
+            called = true;
+            // SAFETY: the memory came from this resource, and the stream follows every use of it.
+            unsafe { stream.resource.deallocate(address, *bytes, stream) }
+        });
+        (called, result)
+    };
+    match free_on(&stream) {
+        (true, result) => result,
+        // A capture may have taken the stream meanwhile.
+        (false, _) => {
+            stream.queue = spare()?;
+            free_on(&stream).1
+        }
+    }
+}
+
+impl Stream {
+    /// Our pool only calls the driver. Any other resource may wait, or use the stream.
+    #[inline]
+    fn queue_for_resource(&self, uses: &[Use<'_>], work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if (&*self.resource as &dyn Any).is::<MemoryPool>() {
+            order::queue_call(self, uses, work)
+        } else {
+            order::queue_on(self, uses, work)
+        }
+    }
+
+    /// Device memory that is not initialised.
+    #[inline]
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Arc<Allocation>> {
+        if bytes == 0 {
+            return Ok(Block::new(0, 0, Place::Device, self.context.clone(), Backing::None).share());
+        }
+        if graph::is_capturing() {
+            return graph::temporary(self, bytes);
+        }
+        self.allocate_once(bytes).or_else(|error| self.allocate_again(bytes, error))
+    }
+
+    #[inline]
+    fn allocate_once(&self, bytes: usize) -> Result<Arc<Allocation>> {
+        let mut block = Block::new(0, bytes, Place::Device, self.context.clone(), Backing::None);
+        block.peer_mapped = self.resource.follows_peer_access();
+        let Block { address, backing, tracked, .. } = &mut block;
+        let result = self.queue_for_resource(&[Use::exclusive(tracked, bytes)], || {
+            // SAFETY: the size is not 0, the context is current, and the stream is not being captured.
+            *address.get_mut() = unsafe { self.resource.allocate(bytes, self) }?;
+            *backing.get_mut() = Backing::Resource(self.resource.clone());
+            Ok(())
+        });
+        let allocation = block.share();
+        result.map(|()| allocation)
+    }
+
+    /// Out of memory is reported only after the pools have given back what they keep, and pending frees have run.
+    #[cold]
+    fn allocate_again(&self, bytes: usize, mut error: Error) -> Result<Arc<Allocation>> {
+        let device = self.device();
+        for wait in [false, true] {
+            // A resource's own limit is no shortage of the GPU's.
+            if error.kind() != ErrorKind::OutOfMemory
+                || error.driver_code().is_none()
+                || bytes > device.total_memory()
+            {
+                break;
+            }
+            // A sync is refused during a capture, and then the second try is as good as the first.
+            if wait
+                && let Err(fault) = device.sync()
+                && fault.kind() != ErrorKind::Capture
+            {
+                return Err(fault);
+            }
+            tracing::debug!(%device, bytes, wait, "out of memory: trimming the pools");
+            peers::pools_of(device).iter().try_for_each(|pool| pool.trim_to(0))?;
+            match self.allocate_once(bytes) {
+                Ok(allocation) => return Ok(allocation),
+                Err(again) => error = again,
+            }
+        }
+        Err(explain_shortage(error, bytes, device))
+    }
+}
+
+fn explain_shortage(error: Error, bytes: usize, device: Device) -> Error {
+    let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else { return error };
+    let Ok(free) = device.free_memory() else { return error };
+    let (bytes, free, total) = (Bytes(bytes), Bytes(free), Bytes(device.total_memory()));
+    let message =
+        format!("cannot allocate {bytes} on {device}: {free} of {total} are free (CUDA_ERROR_OUT_OF_MEMORY)");
+    Error::new(ErrorKind::OutOfMemory, message).with_driver_code(code)
+}

@@ -1,0 +1,94 @@
+//! The short way for the usual operation: one driver call, on one stream, with nothing to wait for.
+//!
+//! It is recorded *before* the call, in a single round of the ledger's lock, and claims nothing. Instead its stream is
+//! *in flight* until the call returns. Whoever else wants that stream, to record a mark or to queue work, first makes
+//! it busy, so that no new flight starts, and then waits for the landing. So a mark still covers an operation only once
+//! that is queued.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::clock::{Slot, Stamp};
+use super::ledger::{self, Ledger};
+use super::operation::{Leg, queue};
+use super::record::Entry;
+use super::tracked::Use;
+use crate::error::Result;
+use crate::graph;
+use crate::stream::Stream;
+
+/// Whether a stream is in flight. Each slot has one for good, on a cache line of its own.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Flight(AtomicBool);
+
+impl Flight {
+    /// The caller has made the stream busy or held. A landing wakes nobody, which keeps it to one plain store.
+    #[inline]
+    pub(super) fn wait_for_landing(&self) {
+        let mut looks: u32 = 0;
+        while self.0.load(Ordering::Acquire) {
+            // The call takes microseconds, unless the driver's queue is full.
+            if looks < 100 {
+                std::thread::yield_now()
+            } else {
+                std::thread::sleep(Duration::from_micros(100))
+            }
+            looks = looks.saturating_add(1);
+        }
+    }
+}
+
+struct Landing(&'static Flight);
+
+impl Drop for Landing {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.0.store(false, Ordering::Release);
+    }
+}
+
+/// Like [`queue_on`](super::queue_on), for `work` that only calls the driver, and never cuspan or user code.
+#[inline(always)]
+pub(crate) fn queue_call<R>(
+    stream: &Stream,
+    uses: &[Use<'_>],
+    work: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    let _current = stream.context().enter()?;
+    match try_take_off(stream.queue().slot, uses) {
+        Some(_landing) => work(),
+        None => queue(&[Leg::new(stream, uses)], work),
+    }
+}
+
+fn try_take_off(slot: Slot, uses: &[Use<'_>]) -> Option<Landing> {
+    if graph::is_capturing() { None } else { ledger::with(|ledger| take_off(ledger, slot, uses)) }
+}
+
+/// `None` if the operation must take the long way.
+fn take_off(ledger: &mut Ledger, slot: Slot, uses: &[Use<'_>]) -> Option<Landing> {
+    let Ledger { key, timelines, .. } = ledger;
+    let (timeline, flight) = (&timelines[slot], timelines.flight(slot));
+    if timeline.busy > 0 || timeline.holds > 0 || timeline.foreign || flight.0.load(Ordering::Acquire) {
+        return None;
+    }
+    for used in uses {
+        let state = used.tracked.state(key);
+        let waits = state.record.must_wait(used.span, used.write, slot, |old| timelines.follows(slot, old));
+        if waits || state.closed || !state.claims.is_empty() || state.habit.is_eager() {
+            return None;
+        }
+    }
+    timelines.now += 1;
+    let stamp = Stamp { slot, time: timelines.now };
+    timelines[slot].last = stamp.time;
+    for used in uses {
+        let state = used.tracked.state(key);
+        state.habit.used(used.write);
+        let entry = Entry::new(used.span, used.write, stamp);
+        state.record.add(entry, |old| timelines.is_done(old), |old| timelines.follows(slot, old));
+    }
+    flight.0.store(true, Ordering::Relaxed);
+    Some(Landing(flight))
+}
