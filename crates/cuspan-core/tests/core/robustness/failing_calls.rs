@@ -39,7 +39,7 @@ pub fn typical_program() -> Result<()> {
     assert_eq!(*pinned.read()?, [3, 6]);
     assert_eq!(block_on(rig.a.download_async(&y)?)?, [3, 6]);
     let plain = rig.b.with_memory_resource(Arc::new(PlainResource::new()));
-    let data = pattern((2 << 20) + 1, 0);
+    let data = pattern((8 << 20) + 1, 0);
     assert!(rig.a.download(&plain.upload(&data)?)? == data);
     rig.add(&second, &mut y, 1)
 }

@@ -21,8 +21,18 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 /// Sizes on both sides of where the path changes.
-const SIZES: [usize; 9] =
-    [1, 63, 64 * KIB, 64 * KIB + 1, 2 * MIB - 1, 2 * MIB, 2 * MIB + 1, 5 * MIB + 3, 17 * MIB + 5];
+const SIZES: [usize; 10] = [
+    1,
+    63,
+    64 * KIB,
+    64 * KIB + 1,
+    256 * KIB,
+    256 * KIB + 1,
+    8 * MIB - 1,
+    8 * MIB,
+    8 * MIB + 1,
+    17 * MIB + 5,
+];
 
 /// Sends `len` bytes up from `up` and down to `down`, all misaligned, and checks them and their neighbours.
 fn round_trip(stream: &Stream, up: &mut [u8], down: &mut [u8], len: usize) -> Result<()> {
@@ -54,9 +64,9 @@ fn slices_arrive_on_other_contexts_and_on_the_default_stream() -> Outcome {
 
 fn slices_that_point_into_pinned_memory_are_finished_with_on_return() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let mut pinned = PinnedBuffer::<u8>::zeros(stream.device(), 12 * MIB)?;
+    let mut pinned = PinnedBuffer::<u8>::zeros(stream.device(), 18 * MIB)?;
     let mut guard = pinned.write()?;
-    let (up, down) = guard.split_at_mut(6 * MIB);
+    let (up, down) = guard.split_at_mut(9 * MIB);
     Ok(SIZES[..8].iter().try_for_each(|len| round_trip(&stream, up, down, *len))?)
 }
 
@@ -64,7 +74,7 @@ fn threads_transfer_at_once_on_shared_and_own_streams() -> Outcome {
     let rig = Rig::new()?;
     let send =
         |stream: &Stream, len: usize| round_trip(stream, &mut vec![0; len + 1], &mut vec![0; len + 10], len);
-    let jobs = [(&rig.a, 9 * MIB + 1), (&rig.a, 7 * MIB + 2), (&rig.b, 8 * MIB + 3), (&rig.b, 999)];
+    let jobs = [(&rig.a, 9 * MIB + 1), (&rig.a, 11 * MIB + 2), (&rig.b, 8 * MIB + 3), (&rig.b, 999)];
     Ok(thread::scope(|scope| {
         jobs.map(|(stream, len)| scope.spawn(move || send(stream, len)))
             .into_iter()
@@ -74,7 +84,7 @@ fn threads_transfer_at_once_on_shared_and_own_streams() -> Outcome {
 
 fn any_two_kinds_of_memory_copy_to_each_other() -> Outcome {
     let rig = Rig::new()?;
-    for len in [5, 3 * MIB + 1] {
+    for len in [5, 9 * MIB + 1] {
         let (data, mut end, mut last) = (pattern(len, 1), vec![0u8; len], vec![0u8; len]);
         let (mut first, mut second) =
             (PinnedBuffer::zeros(rig.gpu, len)?, PinnedBuffer::zeros(rig.gpu, len)?);

@@ -90,7 +90,7 @@ fn without_transfer_threads_the_driver_moves_the_data() -> Outcome {
 
 fn a_senseless_thread_count_is_an_error_until_it_is_overridden() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    refused(stream.upload(&pattern(4 * MIB, 0)), ErrorKind::InvalidInput, "CUSPAN_TRANSFER_THREADS");
+    refused(stream.upload(&pattern(8 * MIB, 0)), ErrorKind::InvalidInput, "CUSPAN_TRANSFER_THREADS");
     set_transfer_threads(1);
-    Ok(large_round_trip(&stream, 4 * MIB)?)
+    Ok(large_round_trip(&stream, 8 * MIB)?)
 }
