@@ -47,7 +47,8 @@ fn defer(work: Work, awaited: bool) {
     let mut deferred = if awaited { &AWAITED } else { &DEFERRED }.lock();
     deferred.push_back(work);
     let flush = move || if awaited { run_all(&AWAITED) } else { _ = flush_releases() };
-    if deferred.len() == 1
+    // An awaited release gets a thread of its own, since the one before it may be waiting for it.
+    if (awaited || deferred.len() == 1)
         && let Err(error) = std::thread::Builder::new().name("cuspan-release".into()).spawn(flush)
     {
         tracing::warn!(%error, "a drop in a host callback waits for the next device sync");

@@ -139,13 +139,7 @@ impl Capture {
                 .into_iter()
                 .map(|result| (result as Arc<dyn Resource>, Span::ALL, true)),
         );
-        Ok(Captured {
-            template,
-            footprint,
-            may_block: self.may_block,
-            kept: std::mem::take(&mut self.kept),
-            contexts,
-        })
+        Ok(Captured { template, footprint, may_block: self.may_block, contexts })
     }
 
     /// Leaves the streams, and the buffers that were allocated here, usable.
@@ -175,7 +169,8 @@ impl Capture {
                 // SAFETY: the stream is live and is where the capture began, and `raw` is a valid place.
                 let ended = unsafe { cu!(cuStreamEndCapture_v10000(origin.as_raw(), &mut raw)) }
                     .doing(|| "end a capture");
-                let template = (!raw.is_null()).then(|| Owned::new(Template(Handle(raw))));
+                let template = (!raw.is_null())
+                    .then(|| Owned::new(Template(Handle(raw), std::mem::take(&mut self.kept))));
                 rejoined.and(ended)?;
                 template.ok_or_else(|| {
                     Error::new(ErrorKind::Capture, "the driver ended the capture without a graph")

@@ -7,6 +7,7 @@ mod thread;
 
 use std::ffi::CString;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::ptr;
 use std::sync::Arc;
@@ -70,14 +71,18 @@ struct Captured {
     template: Mutex<Owned<Template>>,
     footprint: Vec<(Arc<dyn Resource>, Span, bool)>,
     may_block: bool,
-    kept: Vec<Owner>,
     /// That of the stream where the capture began comes first.
     contexts: Vec<Context>,
 }
 
-struct Template(Handle<CUgraph_st>);
+/// The driver's graph, and what it refers to in other libraries, which must outlive it.
+struct Template(Handle<CUgraph_st>, Vec<Owner>);
 
 impl Captured {
+    fn kept(&mut self) -> &[Owner] {
+        &self.template.get_mut().1
+    }
+
     fn raw(&mut self) -> CUgraph {
         self.template.get_mut().0.0
     }
@@ -94,7 +99,7 @@ impl Graph {
             executable: Owned::new(Executable {
                 raw: Handle(raw),
                 tracked: Tracked::default(),
-                kept: captured.kept.clone(),
+                kept: captured.kept().to_vec(),
             }),
             captured,
         })
@@ -103,7 +108,7 @@ impl Graph {
     /// Says whether the driver could change the graph in place.
     fn update(&mut self, mut captured: Captured) -> Result<bool> {
         let is_kept = |new: &Owner| self.executable.kept.iter().any(|old| Arc::ptr_eq(old, new));
-        if captured.contexts == self.captured.contexts && captured.kept.iter().all(is_kept) {
+        if captured.contexts == self.captured.contexts && captured.kept().iter().all(is_kept) {
             let mut info = CUgraphExecUpdateResultInfo::default();
             let current = captured.contexts[0].enter()?;
             // SAFETY: both graphs are live and ours alone, and `info` is a valid place.
@@ -179,14 +184,18 @@ impl Stream {
 
 impl Release for Executable {
     fn release(self) -> Result<()> {
-        if !self.kept.is_empty()
-            && let Err(error) = driver::twice(|| order::wait_unused(&self.tracked))
-        {
-            std::mem::forget(self.kept);
-            return Err(error);
-        }
         // SAFETY: nothing else has the graph. The driver lets its pending replays finish.
-        unsafe { cu!(cuGraphExecDestroy_v10000(self.raw.0)) }.doing(|| "destroy a graph")
+        let destroyed = unsafe { cu!(cuGraphExecDestroy_v10000(self.raw.0)) }.doing(|| "destroy a graph");
+        if !self.kept.is_empty() && !order::is_idle(&self.tracked).unwrap_or(false) {
+            // A replay may be waiting for a collective that this thread has yet to queue. If the thread cannot start or
+            // the wait fails, the values are leaked.
+            let (tracked, kept) = (self.tracked, ManuallyDrop::new(self.kept));
+            let release = move || {
+                driver::twice(|| order::wait_unused(&tracked)).map(|()| drop(ManuallyDrop::into_inner(kept)))
+            };
+            let _ = std::thread::Builder::new().name("cuspan-release".into()).spawn(release);
+        }
+        destroyed
     }
 }
 

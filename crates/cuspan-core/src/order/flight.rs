@@ -23,11 +23,15 @@ use crate::stream::Stream;
 pub(crate) struct Flight(AtomicBool);
 
 impl Flight {
+    pub(super) fn is_under_way(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+
     /// The caller has made the stream busy or held. A landing wakes nobody, which keeps it to one plain store.
     #[inline]
     pub(super) fn wait_for_landing(&self) {
         let mut looks: u32 = 0;
-        while self.0.load(Ordering::Acquire) {
+        while self.is_under_way() {
             // The call takes microseconds, unless the driver's queue is full.
             if looks < 100 {
                 std::thread::yield_now()
@@ -70,7 +74,7 @@ fn try_take_off(slot: Slot, uses: &[Use<'_>]) -> Option<Landing> {
 fn take_off(ledger: &mut Ledger, slot: Slot, uses: &[Use<'_>]) -> Option<Landing> {
     let Ledger { key, timelines, .. } = ledger;
     let (timeline, flight) = (&timelines[slot], timelines.flight(slot));
-    if timeline.busy > 0 || timeline.holds > 0 || timeline.foreign || flight.0.load(Ordering::Acquire) {
+    if timeline.busy > 0 || timeline.holds > 0 || timeline.foreign || flight.is_under_way() {
         return None;
     }
     for used in uses {

@@ -24,7 +24,7 @@ pub(crate) use marks::{follow_event, follow_stream, mark, mark_before_blocking};
 pub(crate) use operation::{Leg, queue, queue_on, run};
 pub(crate) use record::Span;
 pub(crate) use streams::{
-    Busy, close, close_shadow, forget_context, hold, last_user, learn, observe, open, open_shadow,
+    Busy, close, close_shadow, forget_context, hold, last_user, learn, observe, open, open_shadow, query,
     sync_context, unhold,
 };
 pub(crate) use tracked::{Resource, Tracked, Use};

@@ -30,11 +30,15 @@ impl Busy {
     }
 
     pub(crate) fn start(queue: &Queue, slot: Slot) -> Result<Self> {
+        Self::start_in_flight(queue, slot).inspect(Self::wait_for_landing)
+    }
+
+    fn start_in_flight(queue: &Queue, slot: Slot) -> Result<Self> {
         queue.check_usable()?;
         let busy = ledger::with(|ledger| {
             (ledger.timelines[slot].holds == 0).then(|| Self::new(&mut ledger.timelines, slot))
         });
-        busy.inspect(Self::wait_for_landing).ok_or_else(|| being_captured(&queue.context))
+        busy.ok_or_else(|| being_captured(&queue.context))
     }
 
     /// Waits for the stream's work, even if a capture is waiting to begin.
@@ -152,7 +156,18 @@ pub(crate) fn close_shadow(slot: Slot) {
     });
 }
 
-/// Runs a sync, a query or a record on a stream, and says what work it covers.
+/// Runs a query of a stream. One that is in flight has work pending, and is not waited for: that call may be blocked.
+pub(crate) fn query(queue: &Queue, is_complete: impl FnOnce() -> Result<bool>) -> Result<bool> {
+    let busy = Busy::start_in_flight(queue, queue.slot)?;
+    let clock = ledger::with(|ledger| ledger.timelines.snapshot(queue.slot));
+    let complete = !busy.1.is_under_way() && is_complete()?;
+    if complete {
+        learn(&clock);
+    }
+    Ok(complete)
+}
+
+/// Runs a sync or a record on a stream, and says what work it covers.
 pub(crate) fn observe<R>(queue: &Queue, slot: Slot, call: impl FnOnce() -> Result<R>) -> Result<(R, Clock)> {
     let _busy = Busy::start(queue, slot)?;
     let clock = ledger::with(|ledger| ledger.timelines.snapshot(slot));

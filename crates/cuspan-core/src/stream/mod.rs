@@ -171,15 +171,11 @@ impl Stream {
     /// Whether the work that is queued is complete. This does not wait.
     pub fn query(&self) -> Result<bool> {
         let _current = self.context.enter()?;
-        let (complete, clock) = order::observe(&self.queue, self.queue.slot, || {
+        order::query(&self.queue, || {
             // SAFETY: the stream is live.
             unsafe { cu!(cuStreamQuery_v2000(self.as_raw())) }
                 .ready(|| format!("query a stream of {}", self.device()))
-        })?;
-        if complete {
-            order::learn(&clock);
-        }
-        Ok(complete)
+        })
     }
 
     /// Makes later work on this stream wait for an event as it is recorded now, or for what another stream has

@@ -145,7 +145,12 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     let ended = check(unsafe { end() }, action);
     let queued = added.and(ended).and_then(|_| {
         states.iter().try_for_each(|(rank, state)| {
-            poll(rank.timeout, action, || rank.check_wanted().and_then(|()| state.is_settled(action)))
+            poll(rank.timeout, action, || {
+                states
+                    .iter()
+                    .try_for_each(|(any, _)| any.check_wanted())
+                    .and_then(|()| state.is_settled(action))
+            })
         })
     });
     queued.inspect_err(|error| states.iter_mut().for_each(|(_, state)| state.abort(error)))

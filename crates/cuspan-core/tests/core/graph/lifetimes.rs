@@ -1,12 +1,11 @@
 //! What a graph keeps, and what may go stale around a capture.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuspan_core::interop::Scope;
 use cuspan_core::{Device, ErrorKind, GraphOptions, GraphScratch};
 
-use crate::fixture::refused;
+use crate::fixture::{Gate, Witness, refused};
 use crate::harness::{Outcome, anywhere};
 
 tests! {
@@ -18,20 +17,23 @@ fn what_a_scope_keeps_alive_outlives_the_replays() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let builder = stream.create_graph_builder()?;
     let mut scope = Scope::new(&stream);
-    scope.keep_alive(Arc::new(()));
+    let witness = Witness::default();
+    scope.keep_alive(Arc::new(witness.watch(())));
     scope.run(|_| ())?;
     let _result = stream.zeros::<u8>(1)?;
     let graph = builder.finish()?;
 
-    let reached = Arc::new(AtomicBool::new(false));
-    let flag = reached.clone();
-    stream.add_callback(move |_| {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        flag.store(true, Ordering::SeqCst);
-    })?;
+    // The driver prepares a graph on its first replay, which may wait.
+    stream.launch_graph(&graph)?;
+    let gate = Gate::close(&stream)?;
     stream.launch_graph(&graph)?;
     drop(graph);
-    assert!(reached.load(Ordering::SeqCst), "the drop did not wait for the replay");
+    assert!(!witness.saw_drop());
+    gate.open();
+    while !witness.saw_drop() {
+        std::thread::yield_now();
+    }
+    stream.sync()?;
     Ok(())
 }
 
