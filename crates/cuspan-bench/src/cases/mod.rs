@@ -46,7 +46,8 @@ pub fn all() -> Vec<Case> {
         case("graph", AtMostRaw(1.05), graph::run),
         case("cached_build", FasterThanRaw(10.0), compile::run),
         case("peer_direct", AtMostRaw(1.03), peer::direct),
-        case("peer_staged", AtMostRaw(1.25), peer::staged),
+        case("peer_staged", AtMostRaw(1.25), |rig| peer::staged(rig, false)),
+        case("peer_staged_duplex", AtMostRaw(1.10), |rig| peer::staged(rig, true)),
         case("small_copies", FasterThanRaw(100.0), |rig| peer::small_copies(rig, false)),
         case("small_copies_planned", FasterThanRaw(500.0), |rig| peer::small_copies(rig, true)),
     ]);

@@ -1,6 +1,7 @@
 //! Copies between two GPUs or, where there is only one, between two contexts of it.
 
 use anyhow::Result;
+use cuspan_core::interop::{self, Scope};
 use cuspan_core::{Buffer, Device, PinnedBuffer, Stream};
 use cuspan_p2p::{CopyPlan, Piece, Route, copy_batch, copy_peer_async, enable_all_peer_access};
 
@@ -59,20 +60,29 @@ pub fn direct(rig: &Rig) -> Result<Medians> {
     Ok(medians)
 }
 
-/// The raw contender goes one way only: a pinned upload of the same size.
-pub fn staged(rig: &Rig) -> Result<Medians> {
+/// The raw contender is a pinned upload of the same size. With `duplex` an unrelated download runs beside it, which
+/// shows what the bus can carry both ways at once.
+pub fn staged(rig: &Rig, duplex: bool) -> Result<Medians> {
     let (near, far, data) = (&rig.stream, far_stream(rig)?, pattern(256 * MIB / 4));
     let (source, mut target) = (far.upload(&data)?, settled::<u32>(near, data.len())?);
     let (pinned, raw_target) = (PinnedBuffer::from_slice(rig.gpu, &data)?, settled::<u32>(near, data.len())?);
     let mut ours = || {
         time(|| Ok(copy_peer_async(&mut target, &source, Route::Staged.on(near)).and_then(|()| near.sync())?))
     };
-    let mut raw = || {
-        time(|| {
-            // SAFETY: both are as long as the data.
-            unsafe { raw_upload(raw_target.address(), pinned.address() as *const u32, 256 * MIB, near) }
-        })
+    let landing = PinnedBuffer::<u32>::zeros(far.device(), if duplex { data.len() } else { 0 })?;
+    let raw_job = || {
+        if duplex {
+            let download = interop::driver()?.cuMemcpyDtoHAsync_v3020()?;
+            // SAFETY: both are as long as the data, and the sync below comes before any other use.
+            let code = Scope::new(&far)
+                .run(|raw| unsafe { download(landing.address() as _, source.address(), 256 * MIB, raw) })?;
+            interop::check(code, "cuMemcpyDtoHAsync", || "run the raw contender")?;
+        }
+        // SAFETY: both are as long as the data.
+        unsafe { raw_upload(raw_target.address(), pinned.address() as *const u32, 256 * MIB, near) }?;
+        Ok(far.sync()?)
     };
+    let mut raw = || time(raw_job);
     let medians = race(21, &mut [&mut ours, &mut raw])?;
     verify(&data, &[&near.download(&target)?, &near.download(&raw_target)?])?;
     Ok(medians)

@@ -31,6 +31,8 @@ fn a_child_changes_its_parents_buffer_between_shared_events() -> Outcome {
         rig.a.with_memory_resource(pool.clone()),
         rig.gpu.create_event_with(cuspan_core::EventOptions::default().shareable(true))?,
     );
+    // The shared buffer is not the first of its pool.
+    let _before = stream.zeros::<u8>(1000)?;
     let (mut numbers, empty) = (stream.zeros::<u32>(LEN)?, stream.zeros::<u32>(0)?);
     let stranger = rig.a.with_memory_resource(other_pool.clone()).zeros::<u32>(1)?;
     let ((pool_descriptor, file), event_descriptor) = (ipc::export_pool(&pool)?, ipc::export_event(&event)?);
