@@ -107,7 +107,9 @@ impl Release for Block {
         self.tracked.clear_guards();
         match std::mem::take(self.backing.get_mut()) {
             Backing::None => Ok(()),
-            Backing::Resource(resource) => free_in_order(&self, resource),
+            Backing::Resource(resource) => {
+                free_in_order(self.address(), self.bytes, &self.tracked, self.context, resource)
+            }
             Backing::Other(free) => free(self),
         }
     }

@@ -8,27 +8,32 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::driver::{Owned, twice};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::order::{self, Use};
+use crate::order::{self, Tracked, Use};
 use crate::stream::{Queue, Stream, StreamOptions};
 use crate::{graph, peers};
 
 /// Frees on the stream that used the memory last if that follows every other use. Else a stream of the context's
 /// own does the waiting, so that none of the user's is held up.
-pub(super) fn free_in_order(block: &Block, resource: Arc<dyn MemoryResource>) -> Result<()> {
-    let (address, Block { bytes, tracked, context, .. }) = (block.address(), block);
-    let spare = || {
+pub(super) fn free_in_order(
+    address: u64,
+    bytes: usize,
+    tracked: &Tracked,
+    context: Context,
+    resource: Arc<dyn MemoryResource>,
+) -> Result<()> {
+    let spare = |context: &Context| {
         struct Spare(Arc<Owned<Queue>>);
         let make = |context: &Context| Stream::create_queue(context, StreamOptions::default()).map(Spare);
         twice(|| context.attachment(make)).map(|spare| spare.0.clone())
     };
-    let queue = order::last_user(tracked, context).map_or_else(spare, Ok)?;
-    let mut stream = Stream { queue, resource, context: context.clone() };
+    let queue = order::last_user(tracked, &context).map_or_else(|| spare(&context), Ok)?;
+    let mut stream = Stream { queue, resource, context };
     let free_on = |stream: &Stream| {
         let mut called = false;
-        let result = stream.queue_for_resource(&[Use::exclusive(tracked, *bytes)], || {
+        let result = stream.queue_for_resource(&[Use::exclusive(tracked, bytes)], || {
             called = true;
             // SAFETY: the memory came from this resource, and the stream follows every use of it.
-            unsafe { stream.resource.deallocate(address, *bytes, stream) }
+            unsafe { stream.resource.deallocate(address, bytes, stream) }
         });
         (called, result)
     };
@@ -36,7 +41,7 @@ pub(super) fn free_in_order(block: &Block, resource: Arc<dyn MemoryResource>) ->
         (true, result) => result,
         // A capture may have taken the stream meanwhile.
         (false, _) => {
-            stream.queue = spare()?;
+            stream.queue = spare(&stream.context)?;
             free_on(&stream).1
         }
     }

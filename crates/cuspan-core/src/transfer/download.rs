@@ -12,7 +12,7 @@ use crate::order::{self, Span, Use};
 use crate::stream::{Completion, Stream};
 
 /// Downloads up to this size land in pinned memory first, which is faster than the driver's own path.
-const SMALL: usize = 256 << 10;
+const SMALL: usize = 4 << 10;
 
 impl Stream {
     /// Waits for the stream, and gives the elements of a buffer or view in a new vector.

@@ -39,22 +39,23 @@ pub(super) struct Group {
 
 /// `contexts` numbers the context of each buffer, starting with so many `targets`.
 pub(super) fn groups(pieces: &[Piece], element: usize, targets: usize, contexts: &[usize]) -> Vec<Group> {
-    let small = pieces.iter().map(|piece| piece.len * element).filter(|bytes| *bytes < LARGE);
-    let (count, bytes) = small.fold((0usize, 0usize), |(count, sum), bytes| (count + 1, sum + bytes));
+    // A sample is enough to choose the lanes, which only matter for speed.
+    let sample = pieces.iter().step_by((pieces.len() / 256) | 1).map(|piece| piece.len * element);
+    let (count, bytes) = sample
+        .filter(|bytes| *bytes < LARGE)
+        .fold((0usize, 0usize), |(count, sum), bytes| (count + 1, sum + bytes));
     let lanes = (bytes / count.max(1) / 16).next_power_of_two().min(32);
     let mut groups: Vec<Group> = Vec::new();
     // Pieces mostly come in long runs between the same two buffers, and a run needs only one search.
-    for run in pieces
-        .chunk_by(|a, b| a.target == b.target && a.source_among_all(targets) == b.source_among_all(targets))
-    {
-        let (target, source) = (run[0].target, run[0].source_among_all(targets));
+    for run in pieces.chunk_by(Piece::goes_with) {
+        let (target, source) = (run[0].target_index(), run[0].source_among_all(targets));
         if run.iter().all(|piece| piece.len == 0) {
             continue;
         }
         let pair = [contexts[target], contexts[source]];
         let at = groups.iter().position(|group| group.contexts == pair).unwrap_or_else(|| {
             let (written, read) = (vec![0..0; contexts.len()], vec![0..0; contexts.len()]);
-            let fragments = Vec::with_capacity(if groups.is_empty() { count } else { 0 });
+            let fragments = Vec::with_capacity(if groups.is_empty() { pieces.len() } else { 0 });
             groups.push(Group { contexts: pair, lanes, written, read, fragments, ..Group::default() });
             groups.len() - 1
         });

@@ -13,57 +13,90 @@ pub struct Piece {
     pub(super) to: usize,
     pub(super) from: usize,
     pub(super) len: usize,
-    pub(super) target: usize,
-    source: usize,
-    from_target: bool,
+    // Narrow, since going through the pieces is most of a batch's time.
+    target: u32,
+    /// With `IN_TARGETS` set, one of the targets.
+    source: u32,
+}
+
+const IN_TARGETS: u32 = 1 << 31;
+
+/// An index that is too large stays too large for any list of buffers.
+const fn narrow(index: usize) -> u32 {
+    if index < IN_TARGETS as usize { index as u32 } else { IN_TARGETS - 1 }
 }
 
 impl Piece {
     /// `len` elements from index `from` of the first source to index `to` of the first target.
     #[inline]
     pub const fn new(to: usize, from: usize, len: usize) -> Self {
-        Self { to, from, len, target: 0, source: 0, from_target: false }
+        Self { to, from, len, target: 0, source: 0 }
     }
 
     /// Writes to this one of the targets.
     #[inline]
     pub const fn target(self, index: usize) -> Self {
-        Self { target: index, ..self }
+        Self { target: narrow(index), ..self }
     }
 
     /// Reads from this one of the sources.
     #[inline]
     pub const fn source(self, index: usize) -> Self {
-        Self { source: index, from_target: false, ..self }
+        Self { source: narrow(index), ..self }
     }
 
     /// Reads from this one of the *targets*, to move data within a buffer. No piece may write what this one reads.
     #[inline]
     pub const fn source_in_target(self, index: usize) -> Self {
-        Self { source: index, from_target: true, ..self }
+        Self { source: narrow(index) | IN_TARGETS, ..self }
     }
 
     /// The source's place in the list of all buffers, which starts with so many `targets`.
     #[inline]
     pub(super) fn source_among_all(&self, targets: usize) -> usize {
-        if self.from_target { self.source } else { targets + self.source }
+        if self.reads_target() { self.source_index() } else { targets + self.source_index() }
+    }
+
+    /// Whether the two are between the same buffers.
+    #[inline]
+    pub(super) fn goes_with(&self, other: &Self) -> bool {
+        (self.target, self.source) == (other.target, other.source)
+    }
+
+    #[inline]
+    pub(super) fn target_index(&self) -> usize {
+        self.target as usize
+    }
+
+    #[inline]
+    fn source_index(&self) -> usize {
+        (self.source & !IN_TARGETS) as usize
+    }
+
+    #[inline]
+    fn reads_target(&self) -> bool {
+        self.source & IN_TARGETS != 0
     }
 }
 
 /// Fails if a piece is out of range, or what it writes is written or read by another.
 pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> Result<()> {
+    let mut any_reads_target = false;
     for (index, piece) in pieces.iter().enumerate() {
-        check_range(index, "target", targets, piece.target, piece.to, piece.len)?;
-        let (side, lens) = if piece.from_target { ("target", targets) } else { ("source", sources) };
-        check_range(index, side, lens, piece.source, piece.from, piece.len)?;
+        any_reads_target |= piece.reads_target();
+        check_range(index, "target", targets, piece.target_index(), piece.to, piece.len)?;
+        let (side, lens) = if piece.reads_target() { ("target", targets) } else { ("source", sources) };
+        check_range(index, side, lens, piece.source_index(), piece.from, piece.len)?;
     }
     // The targets are laid end to end, so that one search serves for all.
     let starts: Vec<usize> =
         targets.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect();
     let range = |buffer: usize, at: usize, len: usize| starts[buffer] + at..starts[buffer] + at + len;
-    let written = |piece: &Piece| range(piece.target, piece.to, piece.len);
-    let read = |piece: &Piece| piece.from_target.then(|| range(piece.source, piece.from, piece.len));
-    let (writes, reads) = (pieces.iter().map(written), pieces.iter().filter_map(read));
+    let written = |piece: &Piece| range(piece.target_index(), piece.to, piece.len);
+    let read =
+        |piece: &Piece| piece.reads_target().then(|| range(piece.source_index(), piece.from, piece.len));
+    let readers: &[Piece] = if any_reads_target { pieces } else { &[] };
+    let (writes, reads) = (pieces.iter().map(written), readers.iter().filter_map(read));
     let total: usize = targets.iter().sum();
     let clash = if total / 64 <= 4 * pieces.len() {
         clash_by_bits(total, writes, reads)

@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use cuspan_core::{Device, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop};
 use parking_lot::Mutex;
 
-const SLOTS: usize = 8;
+/// More slots or larger ones are slower: they no longer stay in the processor's last-level cache.
+const SLOTS: usize = 2;
 const LARGEST_SLOT: usize = 2 << 20;
 const SMALLEST_SLOT: usize = 256 << 10;
 
 /// The sizes of the blocks that slots are cut from, and how many of each a source GPU keeps. With more copies than
 /// that pending, they take turns.
-const BLOCKS: [(usize, usize); 2] = [(SMALLEST_SLOT, 32), (SLOTS * LARGEST_SLOT, 4)];
+const BLOCKS: [(usize, usize); 2] = [(SMALLEST_SLOT, 32), (SLOTS * LARGEST_SLOT, 8)];
 
 static POOLS: Mutex<BTreeMap<(Device, usize), PinnedPool>> = Mutex::new(BTreeMap::new());
 
@@ -45,7 +46,7 @@ pub(crate) fn copy(
     up: &Stream,
     down: &Stream,
 ) -> Result<()> {
-    let step = (source.len() / SLOTS).next_power_of_two().clamp(SMALLEST_SLOT, LARGEST_SLOT);
+    let step = (source.len() / 8).next_power_of_two().clamp(SMALLEST_SLOT, LARGEST_SLOT);
     let mut slots = slots(source.device(), source.len().min(SLOTS * step))?;
     for (index, (mut to, from)) in target.chunks_mut(step)?.zip(source.chunks(step)?).enumerate() {
         let start = index % SLOTS * step;

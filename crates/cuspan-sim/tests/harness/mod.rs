@@ -79,6 +79,20 @@ pub fn skip(why: impl fmt::Display) -> Box<dyn Error + Send + Sync> {
     Box::new(Skip(why.to_string()))
 }
 
+/// Whether the run is under compute-sanitizer.
+pub fn sanitized() -> bool {
+    switched_on("CUSPAN_TEST_SANITIZER")
+}
+
+/// Skips a test that holds a stream back, where the sanitizer would make the other streams wait too.
+pub fn needs_independent_streams() -> Outcome {
+    if sanitized() {
+        Err(skip("compute-sanitizer makes other streams wait for one that is held back"))
+    } else {
+        Ok(())
+    }
+}
+
 #[derive(Debug)]
 struct Skip(String);
 

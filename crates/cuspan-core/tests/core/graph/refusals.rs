@@ -121,6 +121,9 @@ fn a_capture_that_begins_during_another_threads_download_spoils_neither() -> Out
 }
 
 fn drops_and_a_first_use_of_a_pool_do_not_end_a_capture() -> Outcome {
+    if crate::harness::sanitized() {
+        return Err(crate::harness::skip("under compute-sanitizer, these drops do end a capture"));
+    }
     let rig = Rig::new()?;
     let plain = rig.a.with_memory_resource(Arc::new(PlainResource::new()));
     let earlier =

@@ -186,7 +186,10 @@ impl Rank {
             let (mine, mut result) = (self.mine(18)?, stream.zeros::<i32>(18)?);
             let (mut input, mut output) = (stream.zeros::<i32>(18)?, stream.zeros::<i32>(18)?);
             all.wait(stream, PATIENCE)?;
-            let gate = Gate::close(&writer)?;
+            let gate = (!crate::harness::sanitized())
+                .then(|| Gate::close(&writer))
+                .transpose()
+                .expect("a gate closes");
             writer.copy(&mut input, &mine)?;
             if grouped {
                 let (mut front, mut back) = output.split_at_mut(9)?;
