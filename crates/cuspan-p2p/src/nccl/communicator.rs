@@ -18,6 +18,8 @@ use crate::invalid;
 
 /// How long an abort is waited for. NCCL finishes one only when no graph uses the communicator any more.
 const ABORT_PATIENCE: Duration = Duration::from_secs(3);
+/// The same during set-up, when there is no graph. NCCL crashes if the process exits while it is still starting.
+const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// One rank of a set of GPUs that run collectives together. Clones are the same rank.
 ///
@@ -61,6 +63,10 @@ impl State {
 
     /// Ends the pending work, so that its streams go on.
     pub(super) fn abort(&mut self, why: &Error) {
+        self.abort_within(ABORT_PATIENCE, why);
+    }
+
+    fn abort_within(&mut self, patience: Duration, why: &Error) {
         if self.0.is_err() {
             return;
         }
@@ -72,7 +78,7 @@ impl State {
             check(unsafe { load()?.ncclCommAbort()?(doomed.raw()?) }, "abort a communicator").map(drop)
         };
         if std::thread::Builder::new().name("cuspan-nccl-abort".into()).spawn(abort).is_ok() {
-            let _ = is_done.recv_timeout(ABORT_PATIENCE);
+            let _ = is_done.recv_timeout(patience);
         }
     }
 }
@@ -154,7 +160,7 @@ impl Communicator {
                 .collect();
             let settled = || states.iter().try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all));
             if let Err(error) = begun.and_then(|begun| begun).and_then(|_| poll(timeout, ACTION, settled)) {
-                states.iter_mut().for_each(|state| state.abort(&error));
+                states.iter_mut().for_each(|state| state.abort_within(SET_UP_ABORT_PATIENCE, &error));
                 return Err(error);
             }
             let local = devices.len() == size;

@@ -52,7 +52,7 @@ fn a_copy_of_any_size_takes_one_block_of_slots() -> Outcome {
 
 fn any_number_of_pending_copies_share_bounded_slots() -> Outcome {
     let [near, far] = first_gpus()?;
-    for (len, copies, blocks) in [(8, 200, 32), (300_000, 12, 4)] {
+    for (len, copies, blocks) in [(8, 200, 32), (300_000, 24, 8)] {
         let sources: Vec<Buffer<u8>> =
             (0..copies).map(|n| near.upload(&noise(n, len))).collect::<Result<_>>()?;
         let (mut targets, before) = (far.zeros::<u8>(len * sources.len())?, live_handles().pinned);

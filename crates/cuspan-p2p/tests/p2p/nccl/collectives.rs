@@ -115,16 +115,35 @@ impl Rank {
     /// The least of values of both signs tells signed from unsigned, and the sum tells integers from floats.
     fn number_type<T: Number + PartialOrd + Debug>(&self, from: fn(i32) -> T) -> Result<()> {
         let values = |rank: usize| [rank as i32 - 1, 2 - rank as i32, 7].map(from);
-        let source = self.stream.upload(&values(self.me))?;
-        let (mut least, mut sum) = (self.stream.zeros::<T>(3)?, self.stream.zeros::<T>(1)?);
-        let (last, mut group) = (source.slice(2..)?, Group::new());
-        group.all_reduce(&self.all, &mut least, &source, Reduction::Min, &self.stream)?;
-        group.all_reduce(&self.all, &mut sum, last, Reduction::Sum, &self.stream)?;
+        // NCCL reads whole 4-byte words, even past the end of a buffer, which compute-sanitizer reports. So the odd
+        // lengths are views of longer buffers.
+        let padded = |values: &[T]| [values, &[from(0); 4][values.len()..]].concat();
+        let source = self.stream.upload(&padded(&values(self.me)))?;
+        let (mut least, mut sum) = (self.stream.zeros::<T>(4)?, self.stream.zeros::<T>(4)?);
+        let mut group = Group::new();
+        group.all_reduce(
+            &self.all,
+            least.slice_mut(..3)?,
+            source.slice(..3)?,
+            Reduction::Min,
+            &self.stream,
+        )?;
+        group.all_reduce(
+            &self.all,
+            sum.slice_mut(..1)?,
+            source.slice(2..3)?,
+            Reduction::Sum,
+            &self.stream,
+        )?;
         group.submit()?;
         let lesser =
             |a: [T; 3], b: [T; 3]| std::array::from_fn(|at| if b[at] < a[at] { b[at] } else { a[at] });
-        self.expect(&least, &(1..self.size).map(values).fold(values(0), lesser), std::any::type_name::<T>())?;
-        self.expect(&sum, &[from(7 * self.size as i32)], std::any::type_name::<T>())
+        self.expect(
+            &least,
+            &padded(&(1..self.size).map(values).fold(values(0), lesser)),
+            std::any::type_name::<T>(),
+        )?;
+        self.expect(&sum, &padded(&[from(7 * self.size as i32)]), std::any::type_name::<T>())
     }
 
     fn number_types(&self) -> Result<()> {
