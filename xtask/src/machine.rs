@@ -49,7 +49,9 @@ impl Machine {
 
     /// Sets what any program needs here, but leaves the choice of driver to it.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
-        for (variable, folder) in [("CUSPAN_CACHE_DIR", "kernel-cache"), ("CUSPAN_SIM_CACHE", "sim-cache")] {
+        for (variable, folder) in
+            [("CUSPAN_CACHE_DIR", "kernel-cache"), ("CUSPAN_SIM_CACHE_DIR", "sim-cache")]
+        {
             if env::var_os(variable).is_none() {
                 command.env(variable, shell::target_dir().join(folder));
             }

@@ -36,7 +36,7 @@
 //! | `CUSPAN_SIM_MACHINE` | The [`Machine`]; `nvlink:2` by default |
 //! | `CUSPAN_SIM_SEED` | Seeds the order among streams |
 //! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
-//! | `CUSPAN_SIM_CACHE` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
+//! | `CUSPAN_SIM_CACHE_DIR` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
 //!
 //! It runs on Linux, on x86-64 and (untested) aarch64. Elsewhere the crate is empty.
 
@@ -71,6 +71,9 @@ pub fn take_findings() -> Vec<Finding> {
 }
 
 /// How often the process has called a driver function, named without its version: `"cuEventRecord"`.
+///
+/// # Panics
+/// If the driver API has no such function, so that a misspelt name cannot pass for one that was never called.
 pub fn call_count(name: &str) -> u64 {
     api::call_count(name)
 }

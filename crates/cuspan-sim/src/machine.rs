@@ -68,12 +68,16 @@ pub struct MachineError {
     why: String,
 }
 
-/// Chooses the process's machine, in place of `CUSPAN_SIM_MACHINE`.
+/// Chooses the process's machine, in place of `CUSPAN_SIM_MACHINE`. Choosing the same again is fine.
 ///
 /// # Panics
-/// If the process has a machine already, because it chose one or has called the simulator.
+/// If the process has another machine already, because it chose one or has called the simulator.
 pub fn set_machine(machine: Machine) {
-    assert!(CHOSEN.set(Ok(machine)).is_ok(), "set_machine must come before the first use of the simulator");
+    let chosen = CHOSEN.get_or_init(|| Ok(machine.clone()));
+    assert!(
+        chosen.as_ref().is_ok_and(|chosen| chosen.spec == machine.spec),
+        "cannot simulate {machine}: a process has one machine, which is chosen before the simulator's first use"
+    );
 }
 
 /// The process's machine. A bad description is printed once.
@@ -162,8 +166,10 @@ fn version(text: &str) -> Option<i32> {
 }
 
 fn size(text: &str) -> Option<usize> {
-    let units = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
-    let split = units.iter().find_map(|&(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)));
+    let units: [(char, usize); 3] = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+    let split = units
+        .iter()
+        .find_map(|&(suffix, unit)| Some((text.strip_suffix([suffix, suffix.to_ascii_lowercase()])?, unit)));
     let (number, unit) = split.unwrap_or((text, 1));
     number.parse::<usize>().ok()?.checked_mul(unit).filter(|bytes| (1..=1 << 40).contains(bytes))
 }

@@ -35,7 +35,7 @@ done
 scratch=$(mktemp -d) || exit 2
 trap 'rm -rf "$scratch"' EXIT
 trap 'kill "$(cat "$scratch/pid")" 2>/dev/null; exit 130' INT TERM
-export CUSPAN_CACHE_DIR=$scratch/cache CUSPAN_SIM_CACHE=$scratch/sim-cache
+export CUSPAN_CACHE_DIR=$scratch/cache CUSPAN_SIM_CACHE_DIR=$scratch/sim-cache
 : >"$scratch/log"
 failed=()
 

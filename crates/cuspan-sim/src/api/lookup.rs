@@ -136,6 +136,7 @@ pub(crate) fn resolve(name: &CStr) -> *const c_void {
 
 pub(crate) fn call_count(symbol: &str) -> u64 {
     let _scope = Scope::enter();
+    assert!(ABIS.contains_key(symbol), "{symbol:?} is no driver function: name one without its version");
     let named = table::entries().filter(|entry| parse(entry.name).is_some_and(|(name, ..)| name == symbol));
     named.map(|entry| entry.calls.load(Relaxed)).sum()
 }

@@ -19,7 +19,7 @@ pub(super) fn digest(value: &impl Hash) -> u128 {
 fn folder() -> Option<PathBuf> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let of_user = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("CUSPAN_SIM_CACHE").or_else(|| Some(of_user()?.join("cuspan-sim")))
+    variable("CUSPAN_SIM_CACHE_DIR").or_else(|| Some(of_user()?.join("cuspan-sim")))
 }
 
 /// An entry is a checksum, the contents as one line of JSON, and the library.

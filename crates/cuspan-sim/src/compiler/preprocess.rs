@@ -8,9 +8,11 @@ use super::tools::{Logged, Workshop};
 use crate::machine::driver_version;
 
 /// Found after the program's own in-memory headers, and before a toolkit's, which hold inline PTX.
-const HEADERS: [(&str, &str); 3] = [
+const HEADERS: [(&str, &str); 5] = [
     ("cuda_fp16.h", include_str!("include/cuda_fp16.h")),
     ("cuda_bf16.h", include_str!("include/cuda_bf16.h")),
+    ("cuda_runtime.h", ""),
+    ("math_constants.h", include_str!("include/math_constants.h")),
     ("cuspan_narrow.h", include_str!("include/cuspan_narrow.h")),
 ];
 
@@ -45,7 +47,7 @@ impl Source {
 
         let (arch, version) = (options.target.arch, driver_version());
         let mut flags: Vec<String> =
-            ["-E", "main.cpp", "-Igiven", "-Iours", "-D__CUDACC__", "-D__CUDACC_RTC__"]
+            ["-E", "main.cpp", "-Igiven", "-Iours", "-D__CUDACC__", "-D__CUDACC_RTC__", "-D__CUSPAN_SIM__"]
                 .map(Into::into)
                 .into();
         flags.push(format!("-D__CUDA_ARCH__={arch}0"));

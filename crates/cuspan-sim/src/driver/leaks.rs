@@ -84,7 +84,7 @@ impl Sim {
     }
 
     pub(super) fn report_leaks_at_exit(&self) {
-        let when = "at exit";
+        let when = "at exit (if a static keeps it on purpose, add `leaks=off` to the machine)";
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);
         self.leak_all("graph", self.graphs.keys(), when);
         self.leak_all("executable graph", self.executables.keys(), when);

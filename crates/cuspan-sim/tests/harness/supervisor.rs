@@ -146,8 +146,8 @@ impl Supervisor {
     fn command(&self, driver: &str, needs: &Needs, compiler: &Compiler) -> io::Result<Command> {
         let mut command = Command::new(env::current_exe()?);
         command.env(DRIVER, driver).env(TIMEOUT, self.limit.as_secs().to_string());
-        if env::var_os("CUSPAN_SIM_CACHE").is_none() {
-            command.env("CUSPAN_SIM_CACHE", env::current_exe()?.with_file_name("sim-cache"));
+        if env::var_os("CUSPAN_SIM_CACHE_DIR").is_none() {
+            command.env("CUSPAN_SIM_CACHE_DIR", env::current_exe()?.with_file_name("sim-cache"));
         }
         for chosen_by_the_test in ["CUSPAN_SIM_MACHINE", "CUSPAN_CACHE_SIZE"] {
             command.env_remove(chosen_by_the_test);

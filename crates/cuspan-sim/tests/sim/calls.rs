@@ -1,6 +1,7 @@
 //! Counting calls, failing them, and finding functions.
 
 use std::ffi::CStr;
+use std::panic::catch_unwind;
 use std::ptr::{null, null_mut};
 
 use crate::cuda::{CUresult, Memory, begin_capture, end_capture, enter, record, stream};
@@ -10,6 +11,7 @@ tests! {
     calls_are_counted_by_name_and_in_total: sim("nvlink:1"),
     the_chosen_call_fails_once_and_without_effect: sim("nvlink:1"),
     the_machine_can_choose_the_call_that_fails: sim("nvlink:1,fail=2"),
+    only_the_same_machine_can_be_chosen_again: sim("pcie:3"),
     a_failed_release_still_releases: sim("nvlink:1"),
     lookups_answer_as_the_real_driver_does: anywhere().faults(),
     each_thread_has_its_own_stack_of_contexts: anywhere(),
@@ -21,7 +23,10 @@ fn calls_are_counted_by_name_and_in_total() -> Outcome {
     record(stream)?;
     record(stream)?;
     call!(cuGetErrorName_v6000(CUresult::CUDA_SUCCESS, &mut null()))?;
-    assert_eq!(["cuEventRecord", "cuEvent", "cuLaunchKernel"].map(cuspan_sim::call_count), [2, 0, 0]);
+    assert_eq!(["cuEventRecord", "cuLaunchKernel"].map(cuspan_sim::call_count), [2, 0]);
+    for misspelt in ["cuEvent", "cuEventRecord_v2000"] {
+        assert!(catch_unwind(|| cuspan_sim::call_count(misspelt)).is_err(), "{misspelt}");
+    }
     assert_eq!(cuspan_sim::total_calls() - before, 4);
     Ok(())
 }
@@ -43,6 +48,14 @@ fn the_chosen_call_fails_once_and_without_effect() -> Outcome {
 
 fn the_machine_can_choose_the_call_that_fails() -> Outcome {
     assert_eq!([(); 3].map(|()| code!(cuInit_v2000(0)).0), [0, CUresult::CUDA_ERROR_UNKNOWN.0, 0]);
+    Ok(())
+}
+
+fn only_the_same_machine_can_be_chosen_again() -> Outcome {
+    enter(2)?;
+    cuspan_sim::set_machine("pcie:3".parse()?);
+    let other: cuspan_sim::Machine = "pcie:4".parse()?;
+    assert!(catch_unwind(|| cuspan_sim::set_machine(other)).is_err());
     Ok(())
 }
 

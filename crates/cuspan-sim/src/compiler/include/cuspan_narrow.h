@@ -91,6 +91,9 @@ template <int fraction> struct __cuspan_format {
     inline float2 __##word##22float2(T2 a) { return {a.x, a.y}; }                                       \
     inline T __low2##word(T2 a) { return a.x; }                                                         \
     inline T __high2##word(T2 a) { return a.y; }                                                        \
+    inline T2 __low2##word##2(T2 a) { return {a.x, a.x}; }                                              \
+    inline T2 __high2##word##2(T2 a) { return {a.y, a.y}; }                                             \
+    inline T2 __lowhigh2highlow(T2 a) { return {a.y, a.x}; }                                            \
     inline float __low2float(T2 a) { return a.x; }                                                      \
     inline float __high2float(T2 a) { return a.y; }                                                     \
     __CUSPAN_NARROW_ARITHMETIC(T, T2, __hadd, +) __CUSPAN_NARROW_ARITHMETIC(T, T2, __hsub, -)           \

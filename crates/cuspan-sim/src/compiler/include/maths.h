@@ -42,6 +42,7 @@ inline float fma(float x, float y, float z) { return fmaf(x, y, z); }
 extern "C" double __cuspan_frexp(double, int*) asm("frexp");
 #define __CUSPAN_WITH_RESULTS(T, f)                                                                         \
     inline void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }                    \
+    inline void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); }              \
     inline T modf##f(T x, T* whole) { return copysign(x == (*whole = trunc(x)) ? 0 : x - trunc(x), x); }    \
     inline T frexp##f(T x, int* power) { int own; T rest = __cuspan_frexp(x, &own); return *power = own, rest; }
 __CUSPAN_WITH_RESULTS(double, ) __CUSPAN_WITH_RESULTS(float, ) __CUSPAN_WITH_RESULTS(float, f)
@@ -148,3 +149,24 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
     return ((unsigned long long)high << 32 | low) >> (by & 31);
 }
+
+// Four 8-bit lanes in a word.
+#define __CUSPAN_DOT(T, Lane)                                                                 \
+    inline T __dp4a(T x, T y, T sum) {                                                        \
+        for (int at = 0; at < 32; at += 8) sum += (Lane)(x >> at) * (Lane)(y >> at);          \
+        return sum;                                                                           \
+    }
+__CUSPAN_DOT(int, signed char) __CUSPAN_DOT(unsigned, unsigned char)
+#define __CUSPAN_LANES(name, Lane, result)                                                    \
+    inline unsigned name(unsigned xs, unsigned ys) {                                          \
+        unsigned all = 0;                                                                     \
+        for (int at = 0; at < 32; at += 8) {                                                  \
+            int x = (Lane)(xs >> at), y = (Lane)(ys >> at);                                   \
+            all |= (unsigned)(unsigned char)(result) << at;                                   \
+        }                                                                                     \
+        return all;                                                                           \
+    }
+__CUSPAN_LANES(__vadd4, unsigned char, x + y) __CUSPAN_LANES(__vsub4, unsigned char, x - y)
+__CUSPAN_LANES(__vcmpeq4, unsigned char, -(x == y)) __CUSPAN_LANES(__vcmpne4, unsigned char, -(x != y))
+__CUSPAN_LANES(__vaddss4, signed char, min(max(x + y, -128), 127))
+__CUSPAN_LANES(__vsubss4, signed char, min(max(x - y, -128), 127))

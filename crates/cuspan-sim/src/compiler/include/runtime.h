@@ -19,6 +19,11 @@ typedef decltype((char*)0 - (char*)0) ptrdiff_t;
 #define __builtin_assume(condition) ((void)0)
 #define NULL 0
 
+// Unlike the keyword, an attribute may follow `__shared__`.
+template <size_t bytes> constexpr size_t __cuspan_alignment() { return bytes; }
+template <class T> constexpr size_t __cuspan_alignment() { return alignof(T); }
+#define alignas(...) __align__((__cuspan_alignment<__VA_ARGS__>()))
+
 // For functions whose own accesses are not a kernel's.
 #define __CUSPAN_UNCHECKED __attribute__((no_sanitize("thread"), noipa))
 #define __CUSPAN_HOOK extern "C" __attribute__((no_sanitize("thread", "undefined"), noipa, used))

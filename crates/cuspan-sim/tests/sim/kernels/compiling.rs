@@ -144,7 +144,7 @@ fn cached_kernels_need_no_second_build_and_damaged_ones_are_rebuilt() -> Outcome
         if !with_compiler {
             child.env("PATH", folder.path());
         }
-        child.env("CUSPAN_SIM_CACHE", &cache).output().map(|output| output.status.success())
+        child.env("CUSPAN_SIM_CACHE_DIR", &cache).output().map(|output| output.status.success())
     };
     assert!(!loads(false)? && loads(true)? && loads(false)?);
     for entry in fs::read_dir(&cache)? {

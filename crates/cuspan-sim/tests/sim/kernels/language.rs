@@ -10,6 +10,7 @@ const NARROW: &str = include_str!("source/narrow.cu");
 tests! {
     structs_and_vectors_have_the_layout_of_a_gpu: anywhere(),
     maths_functions_agree_with_the_cpu: anywhere(),
+    lanes_of_bytes_wrap_or_saturate_and_alignment_is_kept: anywhere(),
     each_module_has_its_own_variables: anywhere(),
     templates_and_overloads_are_found_by_their_symbols: anywhere(),
     printf_reaches_standard_output: anywhere(),
@@ -56,6 +57,17 @@ fn maths_functions_agree_with_the_cpu() -> Outcome {
         let second = [x.floor(), x.atan2(2.0), x.max(2.0), x / power.exp2(), x.sin(), x.cos(), bits.into()];
         assert_close(&got, &[first, second].concat());
     }
+    Ok(())
+}
+
+fn lanes_of_bytes_wrap_or_saturate_and_alignment_is_kept() -> Outcome {
+    enter(0)?;
+    // As signed lanes, from the lowest: 100, -100, 3, -1 and 100, 100, -2, -1.
+    let (x, y, out) = (0xFF03_9C64u32, 0xFFFE_6464u32, Memory::new(40)?);
+    Module::build(SOURCE)?.launch("lanes", 1, 1, null_mut(), &[arg(&x), arg(&y), arg(&out.0)])?;
+    let dots = [0, 100 * 100 + 156 * 100 + 3 * 254 + 255 * 255 + 5];
+    let lanes = [0xFE01_00C8, 0x0005_3800, 0xFE01_007F, 0x0005_8000, 0xFF00_00FF, 0x00FF_FF00];
+    assert_eq!(out.values::<u32>(10)?, [&dots[..], &lanes, &[0, 8]].concat());
     Ok(())
 }
 

@@ -41,3 +41,13 @@ __global__ void overloaded(int* out, int value) { *out = value; }
 extern "C" __global__ void greet(long long big) {
     printf("thread %d has %.2f, %lld and %s\n", threadIdx.x, 1.5f, big, "text");
 }
+
+struct alignas(double) Wide { char tag; };
+
+extern "C" __global__ void lanes(unsigned x, unsigned y, unsigned* out) {
+    __shared__ alignas(64) char tile[3];
+    const unsigned values[] = {(unsigned)__dp4a((int)x, (int)y, 5), __dp4a(x, y, 5u), __vadd4(x, y), __vsub4(x, y),
+                               __vaddss4(x, y), __vsubss4(x, y), __vcmpeq4(x, y), __vcmpne4(x, y),
+                               (unsigned)((size_t)tile % 64), alignof(Wide)};
+    memcpy(out, values, sizeof values);
+}
