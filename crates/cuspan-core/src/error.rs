@@ -114,6 +114,11 @@ pub struct Refused<T> {
 }
 
 impl<T> Refused<T> {
+    /// What went wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
     /// What went wrong, and the value, unchanged.
     pub fn into_parts(self) -> (Error, T) {
         (self.error, self.value)

@@ -32,6 +32,8 @@ pub(crate) struct Link {
     accessor: Device,
     owner: Device,
     level: PeerAccess,
+    /// That of the lowest level is held while the pair's grant changes.
+    changing: Mutex<()>,
 }
 
 impl Resource for Link {
@@ -57,7 +59,7 @@ fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link
         return link;
     }
     LINKS.write().entry((accessor, owner, level)).or_insert_with(|| {
-        let link = Link { tracked: Tracked::default(), accessor, owner, level };
+        let link = Link { tracked: Tracked::default(), accessor, owner, level, changing: Mutex::new(()) };
         link.tracked.set_closed(true);
         Box::leak(Box::new(Arc::new(link)))
     })
@@ -150,7 +152,8 @@ pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAcces
     }
     Context::primary(accessor)?;
     Context::primary(owner)?;
-    let _changing = accessor.gpu().peer_changes.lock();
+    let links = [PeerAccess::Copies, PeerAccess::Launches].map(|level| link(accessor, owner, level));
+    let _changing = links[0].changing.lock();
     let before = peer_access(accessor, owner);
     if before == PeerAccess::None && access != PeerAccess::None {
         if !accessor.can_access_peer(owner)? {
@@ -158,7 +161,6 @@ pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAcces
         }
         set_mapped(accessor, owner, true).inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
     }
-    let links = [PeerAccess::Copies, PeerAccess::Launches].map(|level| link(accessor, owner, level));
     let open_up_to =
         |access: PeerAccess| links.iter().for_each(|link| link.tracked.set_closed(link.level > access));
     open_up_to(access);

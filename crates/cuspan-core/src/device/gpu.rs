@@ -26,8 +26,6 @@ pub(crate) struct Gpu {
     pub(crate) pool: Lazy<Arc<MemoryPool>>,
     pub(crate) pinned_pool: OnceLock<PinnedPool>,
     pub(crate) staging: Staging,
-    /// Held while this GPU's access to a peer changes.
-    pub(crate) peer_changes: Mutex<()>,
 }
 
 impl Gpu {
@@ -73,7 +71,6 @@ impl Gpu {
             pool: Lazy::default(),
             pinned_pool: OnceLock::new(),
             staging: Staging::default(),
-            peer_changes: Mutex::new(()),
         })
     }
 }

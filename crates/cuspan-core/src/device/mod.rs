@@ -20,7 +20,7 @@ pub use uuid::Uuid;
 
 use crate::context::{self, Context};
 use crate::driver::{self, Doing, cu};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Buffer, Element, MemoryPool, MemoryResource, PlainResource};
 use crate::stream::{Event, EventOptions, Stream, StreamOptions};
 
@@ -153,7 +153,15 @@ impl Device {
     ///
     /// cuspan itself never needs a current context. This is for other libraries, and for choosing the context
     /// that [`context`](Self::context) answers with.
+    ///
+    /// # Errors
+    /// Inside an [interop scope](crate::interop::Scope), which puts the caller's context back as it ends.
     pub fn set_current(self, context: Option<&Context>) -> Result<Option<Context>> {
+        if crate::order::is_queuing() {
+            let message =
+                "cannot set the current context inside an interop scope: run a nested scope instead";
+            return Err(Error::new(ErrorKind::InUse, message));
+        }
         let context = context.map_or_else(|| Context::primary(self), Ok)?;
         if context.device() != self {
             return Err(Error::invalid(format!(

@@ -76,12 +76,14 @@ impl fmt::Debug for DeviceProperties {
 pub enum PropertyValue {
     /// Whether a feature is there.
     Bool(bool),
-    /// A count, a limit, an id or a bit mask. An id that does not apply is -1.
+    /// A count, a limit, an id or a bit mask.
     Number(i64),
     /// A size.
     Bytes(usize),
-    /// One of a few choices.
+    /// One of a few choices, in snake case.
     Choice(&'static str),
+    /// An id that does not apply to this GPU.
+    Absent,
 }
 
 impl fmt::Display for PropertyValue {
@@ -91,6 +93,7 @@ impl fmt::Display for PropertyValue {
             Self::Number(value) => value.fmt(f),
             Self::Bytes(value) => write!(f, "{value} bytes"),
             Self::Choice(value) => value.fmt(f),
+            Self::Absent => f.pad("none"),
         }
     }
 }
@@ -140,12 +143,12 @@ impl Property for Option<u32> {
     }
 
     fn into_value(self) -> PropertyValue {
-        PropertyValue::Number(self.map_or(-1, i64::from))
+        self.map_or(PropertyValue::Absent, Property::into_value)
     }
 }
 
 macro_rules! choices {
-    ($(#[$doc:meta] $name:ident { $(#[$variant_doc:meta] $variant:ident = $raw:literal,)* })*) => {$(
+    ($(#[$doc:meta] $name:ident { $(#[$variant_doc:meta] $variant:ident = $raw:literal as $word:literal,)* })*) => {$(
         #[$doc]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -165,8 +168,8 @@ macro_rules! choices {
 
             fn into_value(self) -> PropertyValue {
                 PropertyValue::Choice(match self {
-                    $(Self::$variant => stringify!($variant),)*
-                    Self::Unknown => "Unknown",
+                    $(Self::$variant => $word,)*
+                    Self::Unknown => "unknown",
                 })
             }
         }
@@ -177,28 +180,28 @@ choices! {
     /// Who may create contexts on a GPU.
     ComputeMode {
         /// Any number of processes.
-        Shared = 0,
+        Shared = 0 as "shared",
         /// Nobody.
-        Prohibited = 2,
+        Prohibited = 2 as "prohibited",
         /// One process at a time.
-        ExclusiveProcess = 3,
+        ExclusiveProcess = 3 as "exclusive_process",
     }
 
     /// How a GPU's memory appears to the operating system.
     NumaConfig {
         /// It is no NUMA node.
-        None = 0,
+        None = 0 as "none",
         /// It is a NUMA node of its own.
-        Node = 1,
+        Node = 1 as "node",
     }
 
     /// Who sees a network card's direct writes in order, without a flush.
     RdmaWriteOrdering {
         /// Nobody.
-        None = 0,
+        None = 0 as "none",
         /// The GPU that owns the memory.
-        Owner = 100,
+        Owner = 100 as "owner",
         /// Every GPU.
-        AllDevices = 200,
+        AllDevices = 200 as "all_devices",
     }
 }

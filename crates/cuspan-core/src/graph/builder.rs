@@ -20,7 +20,9 @@ use crate::stream::Stream;
 /// - A buffer that is allocated is allocated anew, in effect, on each replay. If it is dropped again, later ones reuse
 ///   its memory. If it outlives the capture, each replay leaves its result there.
 ///
-/// Dropping the builder, as an error or a panic does, abandons the capture and leaves the streams usable.
+/// Dropping the builder, as an error or a panic does, abandons the capture and leaves the streams usable. Buffers that
+/// were allocated in it never get their contents, so work on them is refused. What must outlive a failed capture, such
+/// as a table that is built on first need, is made [outside it](crate::interop::outside_capture).
 #[must_use = "dropping the builder abandons the capture"]
 pub struct GraphBuilder {
     stream: Stream,
@@ -60,7 +62,12 @@ impl Stream {
 impl Device {
     /// Begins a capture on a new stream, which [`GraphBuilder::stream`] gives.
     pub fn create_graph_builder(self) -> Result<GraphBuilder> {
-        self.create_stream()?.create_graph_builder()
+        self.create_graph_builder_with(GraphOptions::default())
+    }
+
+    /// Begins a capture with shared scratch memory, on a new stream.
+    pub fn create_graph_builder_with(self, options: GraphOptions) -> Result<GraphBuilder> {
+        self.create_stream()?.create_graph_builder_with(options)
     }
 }
 
@@ -72,7 +79,7 @@ impl GraphBuilder {
 
     /// Ends the capture, and makes it ready to replay.
     pub fn finish(self) -> Result<Graph> {
-        Graph::instantiate(self.end()?)
+        self.end(Graph::instantiate)
     }
 
     /// Ends the capture, and makes `graph` replay it from now on. Replays that are queued already do not change.
@@ -80,16 +87,17 @@ impl GraphBuilder {
     /// Where only arguments, sizes and buffers differ, the driver changes the graph in place, which is faster, and
     /// this gives `true`. After an error `graph` is as it was.
     pub fn update(self, graph: &mut Graph) -> Result<bool> {
-        graph.update(self.end()?)
+        self.end(|captured| graph.update(captured))
     }
 
-    fn end(self) -> Result<Captured> {
+    fn end<R>(self, make: impl FnOnce(Captured) -> Result<R>) -> Result<R> {
         driver::permitted().doing(|| "end a capture")?;
         let moves = thread::outside_capture(|| self.capture.borrow_mut().temporaries.move_out_of_shared())?;
         // These copies are captured like any other, so the capture must not be borrowed meanwhile.
         moves.iter().try_for_each(|moved| moved.capture_copy())?;
         thread::uninstall(&self.capture);
-        self.capture.borrow_mut().finish()
+        let captured = self.capture.borrow_mut().finish()?;
+        make(captured).inspect(|_| self.capture.borrow_mut().temporaries.settle())
     }
 }
 

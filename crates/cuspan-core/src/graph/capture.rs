@@ -133,24 +133,16 @@ impl Capture {
             }
         }
         let template = self.end()?.into();
-        footprint.extend(
-            self.temporaries
-                .settle()
-                .into_iter()
-                .map(|result| (result as Arc<dyn Resource>, Span::ALL, true)),
-        );
+        footprint.extend(self.temporaries.results().map(|result| (result, Span::ALL, true)));
         Ok(Captured { template, footprint, may_block: self.may_block, contexts })
     }
 
-    /// Leaves the streams, and the buffers that were allocated here, usable.
+    /// Leaves the streams usable. The buffers that were allocated here stay closed.
     pub(super) fn abandon(&mut self) {
         if !self.held.is_empty() {
             drop(self.end());
         }
-        if let Err(error) = super::outside_capture(|| twice(|| self.temporaries.move_out_of_shared())) {
-            tracing::warn!(%error, "a buffer of an abandoned capture stays unusable");
-        }
-        self.temporaries.settle();
+        self.temporaries.share_unused();
     }
 
     /// Takes the streams out of the driver's capture and lets them go, whatever fails.

@@ -164,18 +164,26 @@ impl Temporaries {
         Ok(moves)
     }
 
-    /// Lets the buffers that outlive the capture keep their ranges, lists them, and shares the rest.
-    pub(super) fn settle(&mut self) -> Vec<Arc<Allocation>> {
+    /// The buffers that outlive the capture.
+    pub(super) fn results(&self) -> impl Iterator<Item = Arc<dyn Resource>> {
+        self.live.values().filter_map(|temporary| Some(temporary.buffer.upgrade()? as Arc<dyn Resource>))
+    }
+
+    /// Adds the ranges that no buffer has any more to the scratch memory.
+    pub(super) fn share_unused(&mut self) {
         self.collect();
-        let own =
-            self.free.drain(..).filter(|piece| !piece.shared).map(|piece| Piece { shared: true, ..piece });
-        let own: Vec<Piece> = own.collect();
+        let own = self.free.drain(..).filter(|piece| !piece.shared);
+        let own: Vec<Piece> = own.map(|piece| Piece { shared: true, ..piece }).collect();
         self.scratch.0.lock().extend(own);
-        let settle = |Temporary { buffer, piece, .. }: Temporary| {
-            let buffer = buffer.upgrade().filter(|_| !piece.shared)?;
-            buffer.settle(piece.region().address(), Backing::part_of(piece.block, piece.offset));
-            Some(buffer)
-        };
-        self.live.drain().filter_map(|(_, temporary)| settle(temporary)).collect()
+    }
+
+    /// Lets the buffers that outlive the capture keep their ranges, and opens them to work.
+    pub(super) fn settle(&mut self) {
+        self.share_unused();
+        for (_, Temporary { buffer, piece, .. }) in self.live.drain() {
+            if let Some(buffer) = buffer.upgrade().filter(|_| !piece.shared) {
+                buffer.settle(piece.region().address(), Backing::part_of(piece.block, piece.offset));
+            }
+        }
     }
 }

@@ -63,7 +63,10 @@ impl<'a> Scope<'a> {
     }
 
     /// Adds a stream, of any GPU, and gives its handle. What is named from here on is used on that stream.
-    pub fn stream(&mut self, stream: &'a Stream) -> CUstream {
+    ///
+    /// The handle of a legacy default stream means that of whichever context is current. To reach another context's,
+    /// make the call in a nested scope on it.
+    pub fn add_stream(&mut self, stream: &'a Stream) -> CUstream {
         self.streams.push((stream, self.uses.len()));
         stream.as_raw()
     }
@@ -98,7 +101,7 @@ impl<'a> Scope<'a> {
 
     /// Says that the work may wait for the host or for another process, as a gate or a collective does. Whoever
     /// needs the work before it on these streams then does not wait behind it.
-    pub fn may_block(&mut self) {
+    pub fn set_may_block(&mut self) {
         self.may_block = true;
     }
 
@@ -111,7 +114,8 @@ impl<'a> Scope<'a> {
     /// and records what was named as pending, even if `work` unwinds. The caller's context is put back.
     ///
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
-    /// memory that is named only on the same stream. Other threads that need that memory wait until it returns.
+    /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
+    /// so two scopes must not each use, inside `work`, memory that only the other has named.
     pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0].0;
         let _current = Current::preserve(first.context().as_raw())?;

@@ -38,10 +38,10 @@ fn claim<T>(region: Region<'_>, write: bool) -> Result<ReadGuard<'_, T>> {
 }
 
 macro_rules! reading {
-    ($($type:ty),*) => {$(
-        impl<T: Element, K: HostKind> $type {
+    ($([$($lifetime:lifetime)?] $type:ty => $life:lifetime),*) => {$(
+        impl<$($lifetime,)? T: Element, K: HostKind> $type {
             /// Waits for the GPU work that writes these elements, and lends them to the host.
-            pub fn read(&self) -> Result<ReadGuard<'_, T>> {
+            pub fn read(&self) -> Result<ReadGuard<$life, T>> {
                 claim(self.region(), false)
             }
         }
@@ -59,7 +59,7 @@ macro_rules! writing {
     )*};
 }
 
-reading!(Buffer<T, K>, View<'_, T, K>, ViewMut<'_, T, K>);
+reading!([] Buffer<T, K> => '_, ['a] View<'a, T, K> => 'a, [] ViewMut<'_, T, K> => '_);
 writing!(Buffer<T, K>, ViewMut<'_, T, K>);
 
 /// Initialises new host memory: with `data`, or with zeros.

@@ -4,6 +4,7 @@ use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use super::kind::size;
 use super::{Buffer, DeviceMemory, Element, MemoryKind, Region};
@@ -77,6 +78,11 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
         self.0.slice(range).map(ViewMut)
     }
 
+    /// Like [`split_at_mut`](Self::split_at_mut), for as long as this view would have lived.
+    pub fn into_split_at(self, middle: usize) -> Result<(Self, Self)> {
+        Ok((ViewMut(self.0.slice(..middle)?), ViewMut(self.0.slice(middle..)?)))
+    }
+
     /// Like [`cast_mut`](Self::cast_mut), for as long as this view would have lived.
     pub fn into_cast<U: Element>(self) -> Result<ViewMut<'a, U, K>> {
         self.0.cast().map(ViewMut)
@@ -143,7 +149,7 @@ macro_rules! reading {
             }
 
             /// Views of `len` elements each. The last may be shorter.
-            pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, K>> + DoubleEndedIterator> {
+            pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, K>> + DoubleEndedIterator + use<$life, T, K>> {
                 if len == 0 {
                     return Err(Error::invalid("a chunk needs at least one element"));
                 }
@@ -221,7 +227,7 @@ macro_rules! writing {
 
             /// The elements before `middle` and the rest, for writing at the same time.
             pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T, K>, ViewMut<'_, T, K>)> {
-                Ok((ViewMut(self.slice(..middle)?), ViewMut(self.slice(middle..)?)))
+                self.as_view_mut().into_split_at(middle)
             }
 
             /// Views of `len` elements each, for writing at the same time. The last may be shorter.
@@ -247,6 +253,7 @@ macro_rules! writing {
 writing!(Buffer<T, K>, ViewMut<'_, T, K>);
 
 // References count too, so that a list can be made of buffers that are kept apart.
+impl<V: AsView> sealed::Sealed for Arc<V> {}
 impl<V: AsView> sealed::Sealed for &V {}
 impl<V: AsView> sealed::Sealed for &mut V {}
 
@@ -264,7 +271,7 @@ macro_rules! through {
     )*};
 }
 
-through!(&V, &mut V);
+through!(&V, &mut V, Arc<V>);
 
 impl<V: AsViewMut> AsViewMut for &mut V {
     #[inline]

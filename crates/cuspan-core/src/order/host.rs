@@ -1,6 +1,6 @@
 //! The host as a user of a resource: guards, and waiting until the GPU has finished with it.
 
-use super::clock::Stamp;
+use super::clock::{Clock, Slot, Stamp};
 use super::ledger::{self, Ledger};
 use super::marks::Mark;
 use super::record::Span;
@@ -69,6 +69,20 @@ pub(crate) fn is_idle(tracked: &Tracked) -> Result<bool> {
 /// Like [`is_idle`], by what the host has seen already. This makes no driver call.
 pub(crate) fn is_known_idle(tracked: &Tracked) -> bool {
     ledger::with(|ledger| pending(ledger, tracked, Span::ALL, true)).is_none()
+}
+
+/// Whether work that is queued on `slot` now comes after all that uses a resource.
+pub(crate) fn is_followed(tracked: &Tracked, slot: Slot) -> bool {
+    ledger::with(|Ledger { key, timelines, .. }| {
+        tracked.state(key).record.conflicts(Span::ALL, true).all(|stamp| timelines.follows(slot, stamp))
+    })
+}
+
+/// Whether some work that uses a resource may wait for something that we cannot see.
+pub(crate) fn may_be_held_up(tracked: &Tracked) -> bool {
+    ledger::with(|Ledger { key, timelines, .. }| {
+        timelines.may_block(&Clock(tracked.state(key).record.conflicts(Span::ALL, true).collect()))
+    })
 }
 
 /// The host's access to a range. While it lives, GPU work that conflicts with it is refused.

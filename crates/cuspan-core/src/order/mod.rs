@@ -19,9 +19,9 @@ mod tracked;
 
 pub(crate) use clock::{Clock, Slot};
 pub(crate) use flight::{Flight, queue_call};
-pub(crate) use host::{HostClaim, is_idle, is_known_idle, wait_unused};
+pub(crate) use host::{HostClaim, is_followed, is_idle, is_known_idle, may_be_held_up, wait_unused};
 pub(crate) use marks::{follow_event, follow_stream, mark, mark_before_blocking};
-pub(crate) use operation::{Leg, queue, queue_on, run};
+pub(crate) use operation::{Leg, is_queuing, queue, queue_on, run};
 pub(crate) use record::Span;
 pub(crate) use streams::{
     Busy, close, close_shadow, forget_context, hold, last_user, learn, observe, open, open_shadow, query,

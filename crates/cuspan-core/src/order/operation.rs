@@ -36,7 +36,7 @@ thread_local! {
 }
 
 /// Whether this thread is inside an operation.
-pub(super) fn is_queuing() -> bool {
+pub(crate) fn is_queuing() -> bool {
     DEPTH.get() > 0
 }
 

@@ -132,7 +132,10 @@ pub(crate) fn hold(queue: &Queue, shared: bool) -> Result<()> {
     .wait_for_landing();
     let wait_for_calls = || ledger::until(|ledger| (ledger.timelines[slot].busy == 0).then_some(()));
     wait_for_calls();
+    // Another thread with a shared hold may be sealing too, and no capture must begin until it has.
+    let sealing = ledger::with(|ledger| Busy::new(&mut ledger.timelines, slot));
     seal(queue).inspect_err(|_| unhold(queue))?;
+    drop(sealing);
     // Until the seal, other threads could still begin to record marks.
     wait_for_calls();
     Ok(())

@@ -103,10 +103,9 @@ pub(crate) trait Resource: Send + Sync + 'static {
 
     /// Why work is refused while the resource is closed.
     fn refusal(&self) -> Error {
-        Error::new(
-            ErrorKind::Capture,
-            "cannot use a buffer that was allocated in a capture before that has ended",
-        )
+        let message = "cannot use a buffer that was allocated in a capture that is under way or was abandoned: \
+                       it has no contents";
+        Error::new(ErrorKind::Capture, message)
     }
 }
 

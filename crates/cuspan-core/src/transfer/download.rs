@@ -41,7 +41,7 @@ impl Stream {
     pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
         graph::refuse_in_capture("download")?;
         // SAFETY: the copy writes it before it is read.
-        let mut landing = unsafe { self.device().pinned_pool().uninit(source.as_view().len()) }?;
+        let mut landing = unsafe { self.device().pinned_pool().uninit(source.as_view().len(), self) }?;
         self.copy(&mut landing, source)?;
         // Reading the landing then waits for this copy alone, not for what is queued behind it.
         order::mark(self.queue(), self.queue().slot)?;

@@ -93,7 +93,7 @@ struct Lanes {
 impl Lanes {
     fn fill(&mut self, lanes: usize) -> Result<()> {
         while lanes > 1 && self.chunks.len() < 2 * lanes {
-            let Some(chunk) = self.device.gpu().staging.take(self.device)? else { break };
+            let Some(chunk) = self.device.gpu().staging.lend(self.device)? else { break };
             self.chunks.push(chunk);
         }
         Ok(())

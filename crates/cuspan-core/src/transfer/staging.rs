@@ -12,6 +12,8 @@ use crate::order;
 pub(super) const CHUNK: usize = 2 << 20;
 /// 64 MiB in all.
 const MOST_CHUNKS: usize = 32;
+/// Large transfers leave the rest to small uploads, which must not wait for them.
+const MOST_LENT: usize = 28;
 const CACHE_LINE: usize = 64;
 const WARM: usize = 4096;
 
@@ -21,6 +23,8 @@ pub(crate) struct Staging(Mutex<Chunks>);
 #[derive(Default)]
 struct Chunks {
     allocated: usize,
+    /// How many of them large transfers have.
+    lent: usize,
     /// With no work pending.
     free: Vec<Arc<Allocation>>,
     /// Where small copies go now, and how much of it they have used.
@@ -56,8 +60,24 @@ impl Staging {
         Ok(Some((chunk, 0)))
     }
 
+    /// A chunk for a large transfer, which [puts it back](Self::put_back).
+    pub(super) fn lend(&self, device: Device) -> Result<Option<Arc<Allocation>>> {
+        {
+            let mut chunks = self.0.lock();
+            if chunks.lent == MOST_LENT {
+                return Ok(None);
+            }
+            chunks.lent += 1;
+        }
+        let taken = self.take(device);
+        if !matches!(taken, Ok(Some(_))) {
+            self.0.lock().lent -= 1;
+        }
+        taken
+    }
+
     /// A chunk with no work pending, if there is one or there may be another.
-    pub(super) fn take(&self, device: Device) -> Result<Option<Arc<Allocation>>> {
+    fn take(&self, device: Device) -> Result<Option<Arc<Allocation>>> {
         self.reclaim()?;
         let mut chunks = self.0.lock();
         if !chunks.free.is_empty() || chunks.allocated == MOST_CHUNKS {
@@ -72,7 +92,9 @@ impl Staging {
 
     /// The chunk must have no work pending.
     pub(super) fn put_back(&self, chunk: Arc<Allocation>) {
-        self.0.lock().free.push(chunk);
+        let mut chunks = self.0.lock();
+        chunks.lent -= 1;
+        chunks.free.push(chunk);
     }
 
     fn reclaim(&self) -> Result<()> {

@@ -13,14 +13,15 @@ const SLOTS: usize = 2;
 const LARGEST_SLOT: usize = 2 << 20;
 const SMALLEST_SLOT: usize = 256 << 10;
 
-/// The sizes of the blocks that slots are cut from, and how many of each a source GPU keeps. With more copies than
-/// that pending, they take turns.
+/// The sizes of the blocks that slots are cut from, and how many of each a source GPU keeps. With more streams than
+/// that copying, they take turns.
 const BLOCKS: [(usize, usize); 2] = [(SMALLEST_SLOT, 32), (SLOTS * LARGEST_SLOT, 8)];
 
 static POOLS: Mutex<BTreeMap<(Device, usize), PinnedPool>> = Mutex::new(BTreeMap::new());
 
 /// Room for `bytes`, which is at most the largest block.
-fn slots(source: Device, bytes: usize) -> Result<PinnedBuffer<u8>> {
+fn slots(down: &Stream, bytes: usize) -> Result<PinnedBuffer<u8>> {
+    let source = down.device();
     let (size, count) = BLOCKS[usize::from(bytes > BLOCKS[0].0)];
     let (pool, size) = if interop::is_capturing() {
         // A graph keeps its slots, so it takes no more than it needs, and none of the shared ones.
@@ -36,7 +37,7 @@ fn slots(source: Device, bytes: usize) -> Result<PinnedBuffer<u8>> {
         )
     };
     // SAFETY: each slot is copied to before it is copied from.
-    unsafe { pool.uninit(size) }
+    unsafe { pool.uninit(size, down) }
 }
 
 /// The views are of one size. `up` is a stream of the target's GPU, and `down` one of the source's.
@@ -47,7 +48,7 @@ pub(crate) fn copy(
     down: &Stream,
 ) -> Result<()> {
     let step = (source.len() / 8).next_power_of_two().clamp(SMALLEST_SLOT, LARGEST_SLOT);
-    let mut slots = slots(source.device(), source.len().min(SLOTS * step))?;
+    let mut slots = slots(down, source.len().min(SLOTS * step))?;
     for (index, (mut to, from)) in target.chunks_mut(step)?.zip(source.chunks(step)?).enumerate() {
         let start = index % SLOTS * step;
         let mut slot = slots.slice_mut(start..start + from.len())?;

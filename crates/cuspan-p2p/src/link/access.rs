@@ -1,11 +1,11 @@
 //! Letting kernels reach another GPU's memory.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use cuspan_core::interop::{self, PeerAccess};
 use cuspan_core::{Device, ErrorKind, Result, Stream};
 
-use super::{Direction, Reason, Route, with_link};
+use super::{Direction, Reason, Route, pair, with_link};
 use crate::topology::PeerLink;
 
 /// Lets kernels on `accessor` use `owner`'s buffers, in every context and pool, present and future.
@@ -29,6 +29,8 @@ fn enable(accessor: Device, owner: Device) -> Result<Reason> {
     if accessor == owner {
         return Ok(Reason::SameGpu);
     }
+    let pair = pair(accessor, owner)?;
+    let _switching = pair.switching.lock();
     with_link(accessor, owner, |mut link| {
         *link.forth = Direction { disabled: false, crowded: false, ..*link.forth };
         // That the way back is disabled concerns only copies.
@@ -49,21 +51,24 @@ pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     if accessor == owner {
         return Ok(());
     }
-    with_link(accessor, owner, |link| {
-        link.set(PeerAccess::None)?;
-        link.forth.disabled = true;
-        Ok(())
-    })
+    let pair = pair(accessor, owner)?;
+    let _switching = pair.switching.lock();
+    let set_disabled = |disabled: bool| {
+        with_link(accessor, owner, |link| Ok(mem::replace(&mut link.forth.disabled, disabled)))
+    };
+    let before = set_disabled(true)?;
+    // SAFETY: this grants nothing.
+    unsafe { interop::set_peer_access(accessor, owner, PeerAccess::None) }
+        .inspect_err(|_| drop(set_disabled(before)))
 }
 
 /// Enables access for every ordered pair of `devices` that can have it, and says which could not.
 pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
     let mut report = PeerReport::default();
     for (accessor, owner) in crate::topology::ordered_pairs(devices) {
-        match enable(accessor, owner)? {
-            reason if reason.route() == Route::Direct => report.enabled.push((accessor, owner)),
-            reason => report.refused.push(PeerLink { reason, ..PeerLink::query((accessor, owner))? }),
-        }
+        let reason = enable(accessor, owner)?;
+        let list = if reason.route() == Route::Direct { &mut report.enabled } else { &mut report.refused };
+        list.push(PeerLink { reason, route: reason.route(), ..PeerLink::query((accessor, owner))? });
     }
     Ok(report)
 }
@@ -82,12 +87,12 @@ pub fn prepare<'a>(streams: impl IntoIterator<Item = &'a Stream>) -> Result<()> 
     })
 }
 
-/// What [`enable_all_peer_access`] did. Pairs are the accessor, then the owner.
+/// What [`enable_all_peer_access`] did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PeerReport {
     /// The pairs that have access now.
-    pub enabled: Vec<(Device, Device)>,
+    pub enabled: Vec<PeerLink>,
     /// The pairs that do not, and why. Copies between them still work.
     pub refused: Vec<PeerLink>,
 }

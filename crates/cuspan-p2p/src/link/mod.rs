@@ -16,8 +16,12 @@ pub use access::{PeerReport, disable_peer_access, enable_all_peer_access, enable
 use route::Direction;
 pub use route::{Reason, Route};
 
-/// Both directions, under one lock.
-type Pair = Mutex<[Direction; 2]>;
+#[derive(Default)]
+struct Pair {
+    /// Enabling and disabling take turns. Copies do not take this, so they never wait for a link to be drained.
+    switching: Mutex<()>,
+    directions: Mutex<[Direction; 2]>,
+}
 
 static ALLOWED: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUSPAN_PEER_ACCESS"));
 static PROBING: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUSPAN_PEER_PROBE"));
@@ -42,10 +46,14 @@ struct Link<'a> {
     back: Direction,
 }
 
-fn with_link<R>(accessor: Device, owner: Device, visit: impl FnOnce(Link<'_>) -> Result<R>) -> Result<R> {
+fn pair(one: Device, other: Device) -> Result<Arc<Pair>> {
     interop::driver()?;
-    let pair = PAIRS.lock().entry([accessor.min(owner), accessor.max(owner)]).or_default().clone();
-    let (mut pair, forth) = (pair.lock(), usize::from(accessor > owner));
+    Ok(PAIRS.lock().entry([one.min(other), one.max(other)]).or_default().clone())
+}
+
+fn with_link<R>(accessor: Device, owner: Device, visit: impl FnOnce(Link<'_>) -> Result<R>) -> Result<R> {
+    let pair = pair(accessor, owner)?;
+    let (mut pair, forth) = (pair.directions.lock(), usize::from(accessor > owner));
     visit(Link { accessor, owner, back: pair[1 - forth], forth: &mut pair[forth] })
 }
 
@@ -97,6 +105,12 @@ impl Link<'_> {
 /// The route that a copy would take now. This changes nothing.
 pub(crate) fn expected(accessor: Device, owner: Device) -> Result<Reason> {
     if accessor == owner { Ok(Reason::SameGpu) } else { with_link(accessor, owner, |link| link.reason()) }
+}
+
+/// Opens the link between two GPUs for copies, if it can be.
+#[cfg(feature = "nccl")]
+pub(crate) fn open(accessor: Device, owner: Device) -> Result<()> {
+    with_link(accessor, owner, |mut link| link.open(&accessor.context()?, &owner.context()?).map(drop))
 }
 
 /// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the

@@ -13,6 +13,7 @@ use cuspan_sys::nccl::{NCCL_API_MAGIC, ncclComm_t, ncclConfig_t, ncclResult_t};
 use parking_lot::Mutex;
 
 use super::UniqueId;
+use super::family::Family;
 use super::library::{check, load, poll};
 use crate::invalid;
 
@@ -25,7 +26,8 @@ const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 ///
 /// Its operations take streams of its GPU's primary context, and run in the order that they were queued, whatever the
 /// stream. After a failure or a timeout it is aborted: its pending work ends with undefined results, and every later
-/// call gives that error.
+/// call gives that error. A graph that holds its operations still replays, with undefined results, so follow a replay
+/// with [`wait`](Self::wait) too.
 #[derive(Clone)]
 pub struct Communicator(pub(super) Arc<Rank>);
 
@@ -33,6 +35,9 @@ pub(super) struct Rank {
     pub(super) rank: usize,
     pub(super) size: usize,
     pub(super) timeout: Duration,
+    pub(super) family: Arc<Family>,
+    /// The GPUs whose buffers NCCL may reach from this one.
+    pub(super) peers: Vec<Device>,
     /// Every operation counts as writing it, which orders them.
     pub(super) turn: Arc<Buffer<u8>>,
     pub(super) state: Mutex<State>,
@@ -137,6 +142,7 @@ impl Communicator {
             let streams: Vec<Stream> =
                 devices.iter().map(|device| device.create_stream()).collect::<Result<_>>()?;
             streams.iter().try_for_each(check_context)?;
+            let family = Family::join(id, devices)?;
             let turns: Vec<Buffer<u8>> =
                 streams.iter().map(|stream| stream.zeros(1)).collect::<Result<_>>()?;
             let (mut config, mut raws) = (non_blocking(), vec![ptr::null_mut(); devices.len()]);
@@ -165,10 +171,12 @@ impl Communicator {
             }
             let local = devices.len() == size;
             let ranks = states.into_iter().zip(turns).zip(first..);
-            let rank = |((state, turn), rank)| Rank {
+            let rank = |((state, turn), rank): ((State, Buffer<u8>), usize)| Rank {
                 rank,
                 size,
                 timeout,
+                family: family.clone(),
+                peers: family.reached_by(turn.device()),
                 turn: Arc::new(turn),
                 state: Mutex::new(state),
                 aborting: AtomicBool::new(false),
@@ -289,6 +297,8 @@ impl Drop for Rank {
         let state =
             std::mem::replace(self.state.get_mut(), State(Err(invalid("the communicator has moved"))));
         let moved = std::mem::ManuallyDrop::new(Self {
+            family: self.family.clone(),
+            peers: Vec::new(),
             turn: self.turn.clone(),
             state: Mutex::new(state),
             aborting: AtomicBool::new(false),

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cuspan_core::interop::Scope;
+use cuspan_core::interop::{PeerAccess, Scope};
 use cuspan_core::{Element, Result, Stream, View, ViewMut};
 use parking_lot::MutexGuard;
 
 use super::Communicator;
+use super::agreement::{self, Part};
 use super::communicator::{Rank, State, check_context};
 use super::library::{check, load, poll};
 use super::operation::{Counts, Kind, Lens};
@@ -23,6 +24,8 @@ pub struct Group<'a> {
     calls: Vec<Call<'a>>,
     /// What each call borrows.
     borrows: Vec<Borrows<'a>>,
+    /// Unlike the calls, these include the empty operations.
+    parts: Vec<Part>,
 }
 
 /// An operation's buffers.
@@ -86,6 +89,8 @@ impl<'a> Group<'a> {
             (target.map(ViewMut::into_cast).transpose()?, source.map(|it| it.cast()).transpose()?);
         // SAFETY: this byte is never touched.
         let turn = unsafe { rank.turn.shared_mut() };
+        let family = Arc::as_ptr(&rank.family).addr();
+        self.parts.push(Part { family, rank: rank.rank, kind, bytes: count * size_of::<T>() });
         if count > 0 {
             self.calls.push(Call { rank, stream, kind, count, element: size_of::<T>(), addresses });
             self.borrows.push(Borrows { target, source, turn });
@@ -96,17 +101,26 @@ impl<'a> Group<'a> {
     /// Queues the operations, each after the work on any stream that conflicts with its buffers.
     ///
     /// The first use of a connection waits on the host for the other ranks, up to the communicator's timeout.
+    ///
+    /// # Errors
+    /// Nothing is queued if two ranks in the group disagree about an operation, or a link between ranks of this process
+    /// has been [disabled](crate::disable_peer_access) since they joined.
     pub fn submit(mut self) -> Result<()> {
+        agreement::check(self.parts)?;
         let Some(first) = self.calls.first() else { return Ok(()) };
         let mut scope = Scope::new(first.stream);
-        scope.may_block();
+        scope.set_may_block();
         let mut latest = first.stream;
         for (call, borrows) in self.calls.iter_mut().zip(&mut self.borrows) {
             if std::mem::replace(&mut latest, call.stream) != call.stream {
-                scope.stream(call.stream);
+                scope.add_stream(call.stream);
             }
             scope.keep_alive(call.rank.clone());
             scope.write(&mut borrows.turn);
+            call.rank
+                .peers
+                .iter()
+                .for_each(|peer| scope.link(call.stream.device(), *peer, PeerAccess::Copies));
             let to = borrows.target.as_mut().map(|target| scope.write(target));
             let from = borrows.source.map(|source| scope.read(source));
             // A side that this rank lacks is in place, or ignored.

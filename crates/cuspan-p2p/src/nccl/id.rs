@@ -11,9 +11,12 @@ use crate::invalid;
 /// The meeting point for one [`Communicator::join`](super::Communicator::join) of every rank. Its bytes are NCCL's
 /// own, so ranks in other languages can use them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct UniqueId([u8; 128]);
+pub struct UniqueId([u8; UniqueId::LEN]);
 
 impl UniqueId {
+    /// How many bytes it has.
+    pub const LEN: usize = 128;
+
     /// Opens a meeting point in this process, which must live until all ranks have joined. NCCL listens on a network
     /// interface for it, which `NCCL_SOCKET_IFNAME` chooses.
     pub fn generate() -> Result<Self> {
@@ -26,12 +29,12 @@ impl UniqueId {
     /// Reads the bytes that another rank has sent.
     ///
     /// # Errors
-    /// Unless there are 128 of them.
+    /// Unless there are [`LEN`](Self::LEN) of them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         bytes
             .try_into()
             .map(Self)
-            .map_err(|_| invalid(format!("an NCCL id has 128 bytes, not {}", bytes.len())))
+            .map_err(|_| invalid(format!("an NCCL id has {} bytes, not {}", Self::LEN, bytes.len())))
     }
 
     /// The bytes to send to the other ranks.

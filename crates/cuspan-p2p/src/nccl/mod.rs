@@ -1,8 +1,10 @@
 //! Collectives over NVIDIA's NCCL, within a process and across processes and hosts. NCCL is loaded on first use.
 //!
 //! Each operation is ordered by its buffers like any other, can be captured in a graph, and must be made by every
-//! rank, in the same order and with the same lengths. A target is `&mut buffer` or a mutable view, and a source `&buffer`
-//! or a view.
+//! rank, in the same order and with the same lengths. That is checked among the ranks of one [`Group`]. Elsewhere NCCL
+//! leaves a mismatch undefined: it may hang, give wrong values or overrun a buffer.
+//!
+//! A target is `&mut buffer` or a mutable view, and a source `&buffer` or a view.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -25,8 +27,10 @@
 //! # Ok::<(), cuspan_core::Error>(())
 //! ```
 
+mod agreement;
 mod calls;
 mod communicator;
+mod family;
 mod group;
 mod id;
 mod library;

@@ -49,7 +49,7 @@ numbers!(i8 = ncclInt8, u8 = ncclUint8, i32 = ncclInt32, u32 = ncclUint32, i64 =
 numbers!(f16 = ncclFloat16, bf16 = ncclBfloat16, f32 = ncclFloat32, f64 = ncclFloat64);
 
 /// A reduction, with the type that it is over.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Arithmetic(ncclDataType_t, ncclRedOp_t);
 
 impl Reduction {
@@ -66,7 +66,7 @@ impl Reduction {
 }
 
 /// The numbers are the root or the peer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     AllReduce(Arithmetic),
     Reduce(Arithmetic, usize),

@@ -57,7 +57,7 @@ impl Gate {
         let wait = interop::driver()?.cuStreamWaitValue32_v11070()?;
         let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ.0;
         let mut scope = Scope::new(stream);
-        scope.may_block();
+        scope.set_may_block();
         let address = scope.read(&self.word);
         // SAFETY: the scope has the word for reading, on this stream.
         let code = scope.run(|raw| unsafe { wait(raw, address, self.ticket, at_least) })?;

@@ -68,8 +68,13 @@ fn cubin(elf: Image<'_>) -> Result<(), String> {
     if names >= sections.len().max(1) as u64 && names != 0xffff {
         return Err("it is damaged: its section names are missing".into());
     }
-    for section in sections {
+    // The tables of names are read whatever type they claim to have.
+    sections.get(names as usize).map(|names| data(elf, *names)).transpose()?;
+    for &section in &sections {
         let kind = section.number(4, 4)?;
+        if kind == SECTION_OF_SYMBOLS {
+            symbol_names(elf, &sections, section)?;
+        }
         // The first vendor type is `.nv.info`. Some of the later ones have no data in the file.
         if kind != 0 && kind != SECTION_WITHOUT_DATA && kind <= FIRST_VENDOR_SECTION {
             data(elf, section)?;
@@ -92,14 +97,18 @@ fn data<'a>(elf: Image<'a>, section: Image<'_>) -> Result<&'a [u8], String> {
     elf.range(section.number(24, 8)?, section.number(32, 8)?)
 }
 
+fn symbol_names<'a>(elf: Image<'a>, sections: &[Image<'_>], symbols: Image<'_>) -> Result<&'a [u8], String> {
+    let names = sections.get(symbols.number(40, 4)? as usize);
+    data(elf, *names.ok_or("it is damaged: its symbol names are missing")?)
+}
+
 /// The functions that a cubin defines for all to call, and that no other may define.
 pub(super) fn exported_functions(cubin: &[u8]) -> Result<Vec<&[u8]>, String> {
     let elf = Image(cubin);
     let sections = sections(elf)?;
     let mut found: Vec<&[u8]> = Vec::new();
     for table in sections.iter().filter(|section| section.number(4, 4) == Ok(SECTION_OF_SYMBOLS)) {
-        let names = sections.get(table.number(40, 4)? as usize).ok_or("its symbol names are missing")?;
-        let names = data(elf, *names)?;
+        let names = symbol_names(elf, &sections, *table)?;
         for symbol in data(elf, *table)?.chunks_exact(24).map(Image) {
             if symbol.number(4, 1)? == GLOBAL_FUNCTION && symbol.number(6, 2)? != 0 {
                 let name = names.get(symbol.number(0, 4)? as usize..).unwrap_or_default();
@@ -216,6 +225,16 @@ mod tests {
                 put(&mut damaged, at, number, width);
                 assert!(check_binary(&damaged).is_err(), "{number} at {at}");
             }
+        }
+    }
+
+    #[test]
+    fn section_names_past_the_end_are_refused_whatever_their_type() {
+        for kind in [0, SECTION_WITHOUT_DATA, FIRST_VENDOR_SECTION + 1] {
+            let mut elf = small_cubin();
+            put(&mut elf, 64 + 4, kind, 4);
+            put(&mut elf, 64 + 24, 1 << 40, 8);
+            assert!(check_binary(&elf).unwrap_err().contains("truncated"), "{kind}");
         }
     }
 

@@ -1,11 +1,13 @@
 //! What does not go with a capture, and how the capture and its streams survive it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier};
 use std::thread;
 
-use cuspan_core::{ErrorKind, MemoryPool, PinnedBuffer, PlainResource, PoolOptions, StreamOptions, interop};
+use cuspan_core::{
+    Device, ErrorKind, MemoryPool, PinnedBuffer, PlainResource, PoolOptions, StreamOptions, interop,
+};
 
 use super::capture;
 use crate::fixture::{RawStream, Rig, refused};
@@ -17,6 +19,7 @@ tests! {
     an_error_or_a_panic_in_a_capture_leaves_the_streams_usable: anywhere(),
     other_threads_are_refused_on_captured_streams_and_work_on_others: anywhere(),
     a_capture_that_begins_during_another_threads_download_spoils_neither: anywhere(),
+    two_threads_capture_blocking_streams_at_once: anywhere().alone(),
     drops_and_a_first_use_of_a_pool_do_not_end_a_capture: anywhere(),
     a_replay_that_conflicts_with_a_live_guard_is_refused: anywhere(),
 }
@@ -153,5 +156,31 @@ fn a_replay_that_conflicts_with_a_live_guard_is_refused() -> Outcome {
     drop(watching);
     rig.a.launch_graph(&graph)?;
     assert_eq!(*output.read()?, [42]);
+    Ok(())
+}
+
+/// Each capture first records a mark on the legacy stream, which would ruin the other's if that had begun.
+fn two_threads_capture_blocking_streams_at_once() -> Outcome {
+    let (gpu, start) = (Device::new(0)?, Barrier::new(2));
+    let (legacy, blocking) = (gpu.default_stream()?, StreamOptions::default().blocking(true));
+    let streams = [gpu.create_stream_with(blocking)?, gpu.create_stream_with(blocking)?];
+    let (mut unrelated, mut values) = (legacy.zeros::<u32>(1)?, legacy.zeros::<u32>(2)?);
+    for round in 0..200 {
+        legacy.fill(&mut unrelated, round)?;
+        let parts = values.chunks_mut(1)?;
+        let graphs = thread::scope(|scope| {
+            let start = &start;
+            let spawn = |(stream, mut part)| {
+                scope.spawn(move || {
+                    start.wait();
+                    capture(stream, || stream.fill(&mut part, round))
+                })
+            };
+            let threads: Vec<_> = streams.iter().zip(parts).map(spawn).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Result<Vec<_>, _>>()
+        })?;
+        graphs.iter().try_for_each(|graph| streams[0].launch_graph(graph))?;
+        assert_eq!(legacy.download(&values)?, [round; 2]);
+    }
     Ok(())
 }

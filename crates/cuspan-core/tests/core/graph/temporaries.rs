@@ -1,17 +1,20 @@
 //! Buffers that are allocated in a capture.
 
-use cuspan_core::{Buffer, Graph, GraphOptions, GraphScratch, MemoryPool, PoolOptions, Result};
+use cuspan_core::{
+    Buffer, Device, ErrorKind, Graph, GraphOptions, GraphScratch, MemoryPool, PoolOptions, Result,
+};
 
 use super::capture;
-use crate::fixture::Rig;
-use crate::harness::{Outcome, anywhere};
+use crate::fixture::{Rig, refused};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     a_temporary_is_new_on_every_replay: anywhere(),
     graphs_of_chained_temporaries_that_share_scratch_use_one_live_set: anywhere(),
     a_result_outlives_its_capture_and_its_graph: anywhere(),
     results_are_safe_from_graphs_that_share_the_scratch: anywhere(),
-    a_buffer_of_an_abandoned_capture_is_an_ordinary_one: anywhere(),
+    a_buffer_of_an_abandoned_capture_is_refused: anywhere(),
+    a_buffer_of_a_capture_that_fails_to_finish_is_refused: sim("nvlink:1"),
 }
 
 const LEN: usize = 1024;
@@ -104,15 +107,39 @@ fn results_are_safe_from_graphs_that_share_the_scratch() -> Outcome {
     Ok(())
 }
 
-fn a_buffer_of_an_abandoned_capture_is_an_ordinary_one() -> Outcome {
+fn a_buffer_of_an_abandoned_capture_is_refused() -> Outcome {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
-    let input = rig.a.zeros::<u32>(LEN)?;
-    let (graph, ()) = sharing(&rig, &scratch, || chain(&rig, &input, 2).map(drop))?;
+    let mut value = rig.a.zeros::<u32>(LEN)?;
+    let (graph, ()) =
+        sharing(&rig, &scratch, || chain(&rig, &value, 2).and_then(|sum| rig.a.copy(&mut value, &sum)))?;
     let builder = rig.a.create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-    let mut orphan = rig.a.zeros::<u32>(LEN)?;
+    let (mut in_scratch, table) = (rig.a.zeros::<u32>(LEN)?, rig.a.upload(&[7u32; 4 * LEN])?);
     drop(builder);
-    rig.add(&rig.b, &mut orphan, 9)?;
+    refused(rig.add(&rig.b, &mut in_scratch, 9), ErrorKind::Capture, "was abandoned");
+    refused(rig.a.download(&table), ErrorKind::Capture, "was abandoned");
+    refused(capture(&rig.a, || rig.a.copy(&mut value, &in_scratch)), ErrorKind::Capture, "was abandoned");
     rig.a.launch_graph(&graph)?;
-    assert_eq!(rig.a.download(&orphan)?, [9; LEN]);
+    assert_eq!(rig.a.download(&value)?, [2; LEN]);
+    Ok(())
+}
+
+fn a_buffer_of_a_capture_that_fails_to_finish_is_refused() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    for call in 1.. {
+        let builder = stream.create_graph_builder()?;
+        let table = stream.upload(&[7u8])?;
+        cuspan_sim::fail_call(call);
+        let finished = builder.finish();
+        cuspan_sim::fail_call(0);
+        if let Ok(graph) = finished {
+            stream.launch_graph(&graph)?;
+            assert_eq!(stream.download(&table)?, [7]);
+            if call > 8 {
+                break;
+            }
+        } else {
+            refused(stream.download(&table), ErrorKind::Capture, "was abandoned");
+        }
+    }
     Ok(())
 }

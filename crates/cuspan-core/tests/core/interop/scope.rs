@@ -12,6 +12,7 @@ use crate::fixture::{Rig, Witness, current_context, far_context, raw, refused};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
+    a_scope_keeps_the_context_that_it_will_put_back: anywhere().alone(),
     work_in_a_scope_is_ordered_like_our_own: anywhere(),
     a_scope_makes_its_context_current_and_undoes_what_the_library_switches: anywhere(),
     a_scope_orders_each_of_several_streams_by_its_own_buffers: anywhere(),
@@ -59,7 +60,8 @@ fn a_scope_orders_each_of_several_streams_by_its_own_buffers() -> Outcome {
     let other = far.context().create_stream()?;
     let (mut here, mut there) = (rig.b.upload(&[1u32; 2])?, other.upload(&[1u32; 2])?);
     let mut scope = Scope::new(&rig.a);
-    let (first, far_handle, second) = (scope.write(&mut here), scope.stream(&far), scope.write(&mut there));
+    let (first, far_handle, second) =
+        (scope.write(&mut here), scope.add_stream(&far), scope.write(&mut there));
     // SAFETY: the scope has each buffer on its stream, whose context is made current.
     scope.run(|handle| unsafe {
         raw::call!(cuMemsetD32Async_v3020(first, 5, 1, handle));
@@ -122,7 +124,7 @@ fn work_before_a_scope_that_may_block_is_not_stuck_behind_it() -> Outcome {
     let rig = Rig::new()?;
     let (flag, mut numbers) = (PinnedBuffer::<u32>::zeros(rig.gpu, 1)?, rig.a.zeros::<u32>(1)?);
     let mut scope = Scope::new(&rig.a);
-    scope.may_block();
+    scope.set_may_block();
     // SAFETY: the flag outlives the wait, which the sync below covers.
     scope.run(|handle| unsafe { raw::call!(cuStreamWaitValue32_v11070(handle, flag.address(), 1, 0)) })?;
     rig.add(&rig.b, &mut numbers, 1)?;
@@ -138,5 +140,15 @@ fn a_librarys_errors_read_like_our_own() -> Outcome {
     let error = interop::check(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuThing", || "do a thing").unwrap_err();
     assert_eq!((error.kind(), error.driver_code()), (ErrorKind::OutOfMemory, Some(2)));
     assert_eq!(error.to_string(), "cannot do a thing: cuThing returned CUDA_ERROR_OUT_OF_MEMORY (2)");
+    Ok(())
+}
+
+fn a_scope_keeps_the_context_that_it_will_put_back() -> Outcome {
+    let gpu = Device::new(0)?;
+    let stream = gpu.create_stream()?;
+    // The thread's singleton has the only handle.
+    gpu.set_current(Some(&gpu.create_context()?))?;
+    refused(Scope::new(&stream).run(|_| gpu.set_current(None))?, ErrorKind::InUse, "inside an interop scope");
+    assert!(gpu.set_current(None)?.is_some_and(|before| !before.is_primary()));
     Ok(())
 }

@@ -11,6 +11,8 @@ use crate::fixture::{Rig, refused};
 use crate::harness::{Outcome, anywhere, simulated, skip};
 
 tests! {
+    a_buffer_behind_an_arc_is_read_like_any_other: anywhere(),
+    what_a_view_gives_outlives_the_view: anywhere(),
     new_buffers_are_zero_even_in_reused_memory: anywhere(),
     empty_buffers_are_allocated_copied_filled_and_launched_on: anywhere(),
     views_cover_the_ranges_that_they_name: anywhere(),
@@ -148,5 +150,24 @@ fn a_buffer_changes_its_type_or_comes_back_whole() -> Outcome {
     let (error, bytes) = stream.upload(&[1u8, 0, 2, 0, 3, 0])?.into_cast::<u32>().unwrap_err().into_parts();
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
     assert_eq!(stream.download(&bytes.into_cast::<u16>()?)?, [1, 2, 3]);
+    Ok(())
+}
+
+fn a_buffer_behind_an_arc_is_read_like_any_other() -> Outcome {
+    let rig = Rig::new()?;
+    let (shared, mut scaled) = (Arc::new(rig.a.upload(&[1u32, 2])?), rig.b.zeros::<u32>(2)?);
+    rig.scale(&rig.b, &mut scaled, &shared, 3)?;
+    assert_eq!([rig.a.download(&shared)?, rig.a.download(&scaled)?], [[1, 2], [3, 6]]);
+    Ok(())
+}
+
+fn what_a_view_gives_outlives_the_view() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let mut pinned = stream.device().pinned_pool().from_slice(&[1u8, 2, 3, 4, 5])?;
+    let (front, mut back) = pinned.slice_mut(1..)?.into_split_at(2)?;
+    stream.copy(&mut back, &front)?;
+    let (chunks, tail) = (pinned.slice(1..)?.chunks(3)?, pinned.slice(2..)?.read()?);
+    assert_eq!(chunks.map(|chunk| chunk.len()).collect::<Vec<_>>(), [3, 1]);
+    assert_eq!(*tail, [3, 2, 3]);
     Ok(())
 }

@@ -78,9 +78,11 @@ fn pooled_memory_that_is_still_being_read_is_not_overwritten() -> Outcome {
     let source = pool.from_slice(&[1u8; 4096])?;
     let gate = Gate::close(&stream)?;
     stream.copy(&mut numbers, &source)?;
+    let address = source.address();
     drop(source);
-    // SAFETY: it is covered by a guard before it is read.
-    let mut next = unsafe { pool.uninit::<u8>(4096) }?;
+    // SAFETY: it is the source's memory, which is initialised.
+    let mut next = unsafe { pool.uninit::<u8>(4096, &stream) }?;
+    assert_eq!(next.address(), address);
     gate.open();
     next.write()?.fill(2);
     assert_eq!(stream.download(&numbers)?, [1; 4096]);

@@ -9,7 +9,7 @@ use cuspan_core::{
 };
 use cuspan_sim::{fail_call, live_handles, total_calls};
 
-use crate::fixture::{Rig, current_context, log, pattern};
+use crate::fixture::{Rig, Warnings, current_context, pattern};
 use crate::futures::block_on;
 use crate::harness::{Outcome, sim};
 
@@ -116,7 +116,7 @@ fn a_program_with_graphs_survives_each_failing_call() -> Outcome {
 fn a_failure_in_a_drop_is_logged() -> Outcome {
     let event = Device::new(0)?.create_event()?;
     fail_call(1);
-    assert_eq!(log::warnings_during(|| drop(event)), 1);
+    assert_eq!(Warnings::during(|| drop(event)).len(), 1);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use cuspan_core::{Buffer, Device, ErrorKind, LaunchConfig, PinnedBuffer, Program};
 
-use crate::fixture::{Gate, Rig, log, refused};
+use crate::fixture::{Gate, Rig, Warnings, refused};
 use crate::futures::block_on;
 use crate::harness::{Outcome, anywhere};
 
@@ -38,7 +38,7 @@ fn a_fault_is_one_clear_error_for_calls_callbacks_and_futures() -> Outcome {
     ] {
         refused(outcome, ErrorKind::Fault, "CUDA_ERROR_ILLEGAL_ADDRESS (700); earlier GPU work has faulted");
     }
-    assert_eq!(log::warnings_during(|| drop((numbers, pinned, write_to, rig))), 0, "drops stay quiet");
+    assert_eq!(Warnings::during(|| drop((numbers, pinned, write_to, rig))).len(), 0, "drops stay quiet");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use cuspan_core::{Buffer, ErrorKind, Result, View};
 use cuspan_p2p::{CopyPlan, Piece, Route, copy_batch};
 
-use crate::fixture::{Gate, ROUTES, Rng, assert_refused, assert_same, noise, streams, two_sides};
+use crate::fixture::{Gate, ROUTES, Rng, assert_same, noise, refused, streams, two_sides};
 use crate::harness::{Outcome, anywhere};
 
 tests! {
@@ -117,7 +117,7 @@ fn a_bad_piece_is_an_error_before_anything_is_copied() -> Outcome {
         (Piece::new(4, 5, 2).source_in_target(0), "piece 1 writes and piece 1 reads element 5"),
     ] {
         let result = copy_batch(&mut targets, &sources, &[Piece::new(0, 0, 2), bad], &far);
-        assert_refused(result, ErrorKind::InvalidInput, words);
+        refused(result, ErrorKind::InvalidInput, words);
     }
     copy_batch(&mut targets, &sources, &[], &far)?;
     copy_batch(&mut targets, &sources, &[Piece::new(8, 4, 0)], &far)?;
@@ -146,13 +146,9 @@ fn a_plan_refuses_buffers_that_it_was_not_made_for() -> Outcome {
     let (sources, mut targets) = ([near.upload(&[1u32, 2])?], [far.zeros::<u32>(2)?]);
     let plan = CopyPlan::new(&targets, &sources, &SWAP)?;
     let invalid = ErrorKind::InvalidInput;
-    assert_refused(plan.run(&mut targets, NO_SOURCES, &far), invalid, "targets and sources");
-    assert_refused(
-        plan.run(&mut targets, &[sources[0].slice(1..)?], &far),
-        invalid,
-        "source 0 has 2 elements",
-    );
-    assert_refused(plan.run(&mut [near.zeros(2)?], &sources, &far), invalid, "target 0");
+    refused(plan.run(&mut targets, NO_SOURCES, &far), invalid, "targets and sources");
+    refused(plan.run(&mut targets, &[sources[0].slice(1..)?], &far), invalid, "source 0 has 2 elements");
+    refused(plan.run(&mut [near.zeros(2)?], &sources, &far), invalid, "target 0");
     assert_eq!(far.download(&targets[0])?, [0, 0]);
     Ok(())
 }

@@ -3,7 +3,7 @@
 use cuspan_core::{Buffer, ErrorKind, Result};
 use cuspan_p2p::{Route, broadcast, gather, scatter};
 
-use crate::fixture::{assert_refused, streams, two_sides};
+use crate::fixture::{refused, streams, two_sides};
 use crate::harness::{Outcome, anywhere};
 
 tests! {
@@ -46,9 +46,9 @@ fn lengths_that_do_not_fit_copy_nothing() -> Outcome {
     let (near, far) = two_sides()?;
     let (mut whole, mut parts) = (near.upload(&[1u8; 2])?, [far.zeros::<u8>(2)?, near.zeros(3)?]);
     let invalid = ErrorKind::InvalidInput;
-    assert_refused(broadcast(&mut parts, &whole, &near), invalid, "target 1 has 3");
-    assert_refused(scatter(&mut parts, &whole, &near), invalid, "the parts have 5 together");
-    assert_refused(gather(&mut whole, &parts, &near), invalid, "the parts have 5 together");
+    refused(broadcast(&mut parts, &whole, &near), invalid, "target 1 has 3");
+    refused(scatter(&mut parts, &whole, &near), invalid, "the parts have 5 together");
+    refused(gather(&mut whole, &parts, &near), invalid, "the parts have 5 together");
     broadcast(&mut parts[..0], &whole, &near)?;
     assert_eq!((near.download(&whole)?, far.download(&parts[0])?), (vec![1; 2], vec![0; 2]));
     Ok(())

@@ -6,7 +6,7 @@ use cuspan_p2p::{
     disable_peer_access, enable_peer_access,
 };
 
-use crate::fixture::{ROUTES, assert_refused, assert_same, noise, two_sides};
+use crate::fixture::{ROUTES, assert_same, noise, refused, two_sides};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
@@ -99,7 +99,7 @@ fn a_broadcast_is_replayed() -> Outcome {
 
 fn the_waiting_copy_is_refused_and_the_capture_goes_on() -> Outcome {
     let copy = |to: &mut Buffer<u8>, from: &Buffer<u8>, stream: &Stream| {
-        assert_refused(copy_peer(to, from), ErrorKind::Capture, "copy_peer_async");
+        refused(copy_peer(to, from), ErrorKind::Capture, "copy_peer_async");
         copy_peer_async(to, from, stream)
     };
     replay(4, 1, copy, |sent| sent)
@@ -121,7 +121,7 @@ fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {
     let (direct, staged) = (direct?, staged?);
     far.launch_graph(&direct)?;
     disable_peer_access(far.device(), near.device())?;
-    assert_refused(far.launch_graph(&direct), ErrorKind::PeerAccess, "enable_peer_access");
+    refused(far.launch_graph(&direct), ErrorKind::PeerAccess, "enable_peer_access");
     for graph in [&staged, &direct] {
         far.fill(&mut target, 0)?;
         far.launch_graph(graph)?;

@@ -3,7 +3,7 @@
 use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions};
 use cuspan_p2p::{Route, copy_peer, copy_peer_async};
 
-use crate::fixture::{Gate, ROUTES, assert_refused, assert_same, noise, two_sides};
+use crate::fixture::{Gate, ROUTES, assert_same, noise, refused, two_sides};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
@@ -84,8 +84,8 @@ fn a_default_stream_carries_each_route() -> Outcome {
 fn different_lengths_are_refused() -> Outcome {
     let (near, far) = two_sides()?;
     let (source, mut target) = (near.upload(&[1u8; 3])?, far.upload(&[7u8; 2])?);
-    assert_refused(copy_peer_async(&mut target, &source, &far), ErrorKind::InvalidInput, "3 elements");
-    assert_refused(copy_peer(&mut target, &source), ErrorKind::InvalidInput, "a target of 2");
+    refused(copy_peer_async(&mut target, &source, &far), ErrorKind::InvalidInput, "3 elements");
+    refused(copy_peer(&mut target, &source), ErrorKind::InvalidInput, "a target of 2");
     assert_eq!(far.download(&target)?, [7, 7]);
     Ok(())
 }

@@ -1,16 +1,18 @@
 //! What the staged route costs, by the simulator's counters.
 
 use cuspan_core::{Buffer, Result};
-use cuspan_p2p::copy_peer_async;
+use cuspan_p2p::{Route, copy_peer_async};
 use cuspan_sim::{call_count, live_handles};
 
-use crate::fixture::{Gate, assert_same, first_gpus, noise};
-use crate::harness::{Outcome, sim};
+use crate::fixture::{Gate, assert_same, first_gpus, noise, two_sides};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     staging_waits_with_events_alone_on_any_stream: sim("isolated:3"),
     a_copy_of_any_size_takes_one_block_of_slots: sim("isolated:2"),
-    any_number_of_pending_copies_share_bounded_slots: sim("isolated:2"),
+    a_streams_pending_copies_share_one_block_of_slots: sim("isolated:2"),
+    pending_copies_of_any_number_of_streams_share_bounded_slots: sim("isolated:2"),
+    a_copy_never_waits_for_the_slots_of_one_that_is_held_up: anywhere().alone(),
 }
 
 fn staging_waits_with_events_alone_on_any_stream() -> Outcome {
@@ -50,9 +52,9 @@ fn a_copy_of_any_size_takes_one_block_of_slots() -> Outcome {
     Ok(())
 }
 
-fn any_number_of_pending_copies_share_bounded_slots() -> Outcome {
+fn a_streams_pending_copies_share_one_block_of_slots() -> Outcome {
     let [near, far] = first_gpus()?;
-    for (len, copies, blocks) in [(8, 200, 32), (300_000, 24, 8)] {
+    for (len, copies) in [(8, 200), (300_000, 24)] {
         let sources: Vec<Buffer<u8>> =
             (0..copies).map(|n| near.upload(&noise(n, len))).collect::<Result<_>>()?;
         let (mut targets, before) = (far.zeros::<u8>(len * sources.len())?, live_handles().pinned);
@@ -60,7 +62,7 @@ fn any_number_of_pending_copies_share_bounded_slots() -> Outcome {
         for (mut target, source) in targets.chunks_mut(len)?.zip(&sources) {
             copy_peer_async(&mut target, source, &far)?;
         }
-        assert_eq!(live_handles().pinned, before + blocks);
+        assert_eq!(live_handles().pinned, before + 1);
         gate.open();
         assert_same(
             &far.download(&targets)?,
@@ -68,5 +70,37 @@ fn any_number_of_pending_copies_share_bounded_slots() -> Outcome {
             len,
         );
     }
+    Ok(())
+}
+
+fn pending_copies_of_any_number_of_streams_share_bounded_slots() -> Outcome {
+    let ([near, far], sent) = (first_gpus()?, noise(2, 300_000));
+    let (source, mut targets) = (near.upload(&sent)?, far.zeros::<u8>(24 * sent.len())?);
+    let before = live_handles().pinned;
+    for mut target in targets.chunks_mut(sent.len())? {
+        copy_peer_async(&mut target, &source, &far.device().create_stream()?)?;
+    }
+    assert!((1..=8).contains(&(live_handles().pinned - before)));
+    assert_same(&far.download(&targets)?, &sent.repeat(24), "24 streams");
+    Ok(())
+}
+
+/// More streams are held up than there are blocks of slots. What they wait for could be this very copy.
+fn a_copy_never_waits_for_the_slots_of_one_that_is_held_up() -> Outcome {
+    let ((near, far), sent) = (two_sides()?, noise(3, 300_000));
+    let (source, mut free) = (near.upload(&sent)?, far.zeros::<u8>(sent.len())?);
+    let (held, mut targets) = (far.context().create_stream()?, far.zeros::<u8>(10 * sent.len())?);
+    [&near, &far].into_iter().try_for_each(|stream| stream.sync())?;
+    let gate = Gate::close(&held)?;
+    for mut target in targets.chunks_mut(sent.len())? {
+        let stream = far.context().create_stream()?;
+        stream.wait(&held)?;
+        copy_peer_async(&mut target, &source, Route::Staged.on(&stream))?;
+    }
+    copy_peer_async(&mut free, &source, Route::Staged.on(&far))?;
+    far.sync()?;
+    gate.open();
+    assert_same(&far.download(&free)?, &sent, "the free copy");
+    assert_same(&far.download(&targets)?, &sent.repeat(10), "the held ones");
     Ok(())
 }

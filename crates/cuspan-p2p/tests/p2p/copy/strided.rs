@@ -3,7 +3,7 @@
 use cuspan_core::ErrorKind;
 use cuspan_p2p::{Strided, copy_strided};
 
-use crate::fixture::{ROUTES, Rng, assert_refused, assert_same, noise, two_sides};
+use crate::fixture::{ROUTES, Rng, assert_same, noise, refused, two_sides};
 use crate::harness::{Outcome, anywhere};
 
 tests! {
@@ -76,7 +76,7 @@ fn a_shape_that_does_not_fit_copies_nothing() -> Outcome {
         (Strided::new(2, 2).depth(2).source_plane_pitch(3), "planes that are 3 apart overlap"),
         (Strided::new(usize::MAX, usize::MAX).depth(usize::MAX), "in the target"),
     ] {
-        assert_refused(copy_strided(&mut target, &source, shape, &far), ErrorKind::InvalidInput, words);
+        refused(copy_strided(&mut target, &source, shape, &far), ErrorKind::InvalidInput, words);
     }
     copy_strided(&mut target, &source, Strided::new(0, usize::MAX), &far)?;
     assert_eq!(far.download(&target)?, [0; 10]);

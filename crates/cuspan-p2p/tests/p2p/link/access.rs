@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use cuspan_core::interop::{PeerAccess, peer_access};
+use cuspan_core::interop::{PeerAccess, Scope, peer_access};
 use cuspan_core::{Buffer, Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream};
 use cuspan_p2p::{
     Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access, prepare,
 };
 
 use super::read_by_kernel;
-use crate::fixture::{Gate, assert_refused, first_gpus, route_taken, two_sides, variants};
+use crate::fixture::{Gate, first_gpus, refused, route_taken, two_sides, variants};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
@@ -26,6 +26,7 @@ tests! {
     a_missing_link_is_an_error_for_kernels_and_not_for_copies: sim("isolated:2"),
     copies_are_staged_from_disabling_until_enabling: sim("nvlink:2"),
     disabling_waits_for_the_work_on_the_link: sim("nvlink:2"),
+    a_copy_inside_a_scope_goes_on_while_disabling_waits_for_that_scope: sim("nvlink:3"),
     copies_arrive_while_another_thread_switches_their_link: sim("nvlink:2"),
 }
 
@@ -58,14 +59,14 @@ fn a_copy_opens_one_direction_and_not_for_kernels() -> Outcome {
     let access =
         [(&near, &far), (&far, &near), (&near, &third)].map(|(a, b)| peer_access(a.device(), b.device()));
     assert_eq!(access, [PeerAccess::Copies, PeerAccess::None, PeerAccess::None]);
-    assert_refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
+    refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
     Ok(())
 }
 
 fn access_is_one_way() -> Outcome {
     let [near, far] = first_gpus()?;
     enable_peer_access(near.device(), far.device())?;
-    assert_refused(read_by_kernel(&far, &near.upload(&[1])?), ErrorKind::PeerAccess, "a kernel on GPU 1");
+    refused(read_by_kernel(&far, &near.upload(&[1])?), ErrorKind::PeerAccess, "a kernel on GPU 1");
     disable_peer_access(far.device(), near.device())?;
     assert_eq!(read_by_kernel(&near, &far.upload(&[2])?)?, [2]);
     Ok(())
@@ -110,8 +111,8 @@ fn a_pool_or_context_inherits_nothing_from_a_destroyed_one() -> Outcome {
 fn a_missing_link_is_an_error_for_kernels_and_not_for_copies() -> Outcome {
     let [near, far] = first_gpus()?;
     let (source, mut target) = (far.upload(&[1u32])?, near.zeros::<u32>(1)?);
-    assert_refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "no peer link");
-    assert_refused(
+    refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "no peer link");
+    refused(
         copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
         ErrorKind::PeerAccess,
         "no peer link",
@@ -127,11 +128,7 @@ fn copies_are_staged_from_disabling_until_enabling() -> Outcome {
     for _ in 0..2 {
         (0..2).try_for_each(|_| disable_peer_access(near.device(), far.device()))?;
         assert_eq!(routes()?, [Route::Staged; 2]);
-        assert_refused(
-            read_by_kernel(&near, &far.upload(&[1])?),
-            ErrorKind::PeerAccess,
-            "enable_peer_access",
-        );
+        refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
         enable_peer_access(near.device(), far.device())?;
         assert_eq!(routes()?, [Route::Direct; 2]);
     }
@@ -159,6 +156,25 @@ fn disabling_waits_for_the_work_on_the_link() -> Outcome {
     })?;
     assert_eq!(near.download(&target)?, [5]);
     Ok(())
+}
+
+fn a_copy_inside_a_scope_goes_on_while_disabling_waits_for_that_scope() -> Outcome {
+    let [near, far, third] = first_gpus()?;
+    let (accessor, owner) = (near.device(), far.device());
+    enable_peer_access(accessor, owner)?;
+    let mut scope = Scope::new(&near);
+    scope.link(accessor, owner, PeerAccess::Launches);
+    thread::scope(|threads| {
+        let (disabling, routes) = scope.run(|_| {
+            let disabling = threads.spawn(|| disable_peer_access(accessor, owner));
+            while peer_access(accessor, owner) != PeerAccess::None {
+                thread::yield_now();
+            }
+            (disabling, [&far, &third].map(|from| route_taken(&near, from)))
+        })?;
+        assert_eq!(routes.into_iter().collect::<Result<Vec<_>>>()?, [Route::Staged, Route::Direct]);
+        Ok(disabling.join().unwrap()?)
+    })
 }
 
 fn copies_arrive_while_another_thread_switches_their_link() -> Outcome {
@@ -189,8 +205,8 @@ fn adopted_memory_is_staged_and_refused_to_a_peers_kernel() -> Outcome {
     // SAFETY: the owner keeps the memory, and nothing else touches it.
     let adopted = unsafe { Buffer::<u32>::from_raw(owner.address(), 2, &far, owner) }?;
     let mut target = near.zeros::<u32>(2)?;
-    assert_refused(read_by_kernel(&near, &adopted), ErrorKind::PeerAccess, "does not map it");
-    assert_refused(
+    refused(read_by_kernel(&near, &adopted), ErrorKind::PeerAccess, "does not map it");
+    refused(
         copy_peer_async(&mut target, &adopted, Route::Direct.on(&near)),
         ErrorKind::PeerAccess,
         "does not map",

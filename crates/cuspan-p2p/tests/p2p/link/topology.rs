@@ -7,7 +7,7 @@ use cuspan_p2p::{
 use cuspan_sim::call_count;
 
 use super::read_by_kernel;
-use crate::fixture::{assert_refused, first_gpus, route_taken, variants};
+use crate::fixture::{first_gpus, refused, route_taken, variants};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
@@ -77,13 +77,13 @@ fn all_pairs_of_a_set_are_enabled() -> Outcome {
     let (streams, gpus) = (first_gpus::<4>()?, Device::all()?);
     let report = enable_all_peer_access(&[gpus[3], gpus[1], gpus[2], gpus[1]])?;
     assert_eq!((report.enabled.len(), report.refused.len()), (6, 0));
-    for (accessor, owner) in report.enabled {
+    for cuspan_p2p::PeerLink { accessor, owner, .. } in report.enabled {
         assert_eq!(
             read_by_kernel(&streams[accessor.ordinal()], &streams[owner.ordinal()].upload(&[8])?)?,
             [8]
         );
     }
-    assert_refused(read_by_kernel(&streams[0], &streams[1].upload(&[8])?), ErrorKind::PeerAccess, "GPU 0");
+    refused(read_by_kernel(&streams[0], &streams[1].upload(&[8])?), ErrorKind::PeerAccess, "GPU 0");
     assert_eq!(enable_all_peer_access(&[])?, Default::default());
     Ok(())
 }
@@ -96,7 +96,7 @@ fn pairs_past_the_limit_are_reported_and_staged() -> Outcome {
         assert_eq!((reason, accessor.max(owner)), (Reason::TooManyPeers, gpus[9]));
         assert_eq!(route_taken(&streams[accessor.ordinal()], &streams[owner.ordinal()])?, Route::Staged);
     }
-    assert_refused(enable_peer_access(gpus[0], gpus[9]), ErrorKind::PeerAccess, "eight peers");
+    refused(enable_peer_access(gpus[0], gpus[9]), ErrorKind::PeerAccess, "eight peers");
     disable_peer_access(gpus[0], gpus[1])?;
     disable_peer_access(gpus[1], gpus[0])?;
     enable_peer_access(gpus[0], gpus[9])?;

@@ -5,7 +5,7 @@ use cuspan_core::{ErrorKind, Result};
 use cuspan_p2p::{CopyPlan, Piece, Reason, Route, Topology, copy_peer_async, enable_peer_access};
 use cuspan_sim::call_count;
 
-use crate::fixture::{Warnings, assert_refused, first_gpus, route_taken, variants};
+use crate::fixture::{Warnings, first_gpus, refused, route_taken, variants};
 use crate::harness::{Outcome, sim};
 
 tests! {
@@ -52,13 +52,9 @@ fn enabling_a_link_that_loses_data_names_the_likely_causes() -> Outcome {
     let [near, far] = first_gpus()?;
     let (source, mut target) = (far.upload(&[1u8])?, near.zeros::<u8>(1)?);
     for cause in ["IOMMU", "ACS"] {
-        assert_refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, cause);
-        assert_refused(enable_peer_access(far.device(), near.device()), ErrorKind::PeerAccess, cause);
-        assert_refused(
-            copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
-            ErrorKind::PeerAccess,
-            cause,
-        );
+        refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, cause);
+        refused(enable_peer_access(far.device(), near.device()), ErrorKind::PeerAccess, cause);
+        refused(copy_peer_async(&mut target, &source, Route::Direct.on(&near)), ErrorKind::PeerAccess, cause);
     }
     assert_eq!(route_taken(&near, &far)?, Route::Staged);
     Ok(())
@@ -95,11 +91,7 @@ fn a_forced_plan_copies_nothing_if_one_of_its_links_is_closed() -> Outcome {
     let (sources, mut targets) = ([near.upload(&[1u8])?, far.upload(&[2])?], [near.zeros::<u8>(2)?]);
     let pieces = [Piece::new(0, 0, 1), Piece::new(1, 0, 1).source(1)];
     let plan = CopyPlan::new(&targets, &sources, &pieces)?;
-    assert_refused(
-        plan.run(&mut targets, &sources, Route::Direct.on(&near)),
-        ErrorKind::PeerAccess,
-        "loses data",
-    );
+    refused(plan.run(&mut targets, &sources, Route::Direct.on(&near)), ErrorKind::PeerAccess, "loses data");
     assert_eq!(near.download(&targets[0])?, [0, 0]);
     Ok(())
 }
@@ -116,18 +108,14 @@ fn a_variable_turns_the_probe_off() -> Outcome {
 fn a_variable_turns_peer_access_off() -> Outcome {
     let [near, far] = first_gpus()?;
     assert_eq!(route_taken(&near, &far)?, Route::Staged);
-    assert_refused(
-        enable_peer_access(near.device(), far.device()),
-        ErrorKind::PeerAccess,
-        "CUSPAN_PEER_ACCESS",
-    );
+    refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "CUSPAN_PEER_ACCESS");
     assert_eq!((reasons()?, call_count("cuCtxEnablePeerAccess")), (vec![Reason::TurnedOff; 2], 0));
     Ok(())
 }
 
 fn a_misspelt_variable_is_an_error() -> Outcome {
     let [near, far] = first_gpus()?;
-    assert_refused(route_taken(&near, &far), ErrorKind::InvalidInput, "must be 1 or 0, not \"nope\"");
+    refused(route_taken(&near, &far), ErrorKind::InvalidInput, "must be 1 or 0, not \"nope\"");
     assert_eq!(peer_access(near.device(), far.device()), PeerAccess::None);
     Ok(())
 }

@@ -6,7 +6,7 @@ use cuspan_core::{Buffer, Device, ErrorKind, Result, Stream};
 use cuspan_p2p::nccl::{self, Communicator, Group, Reduction, UniqueId};
 
 use super::ranks::{self, PATIENCE, Ranks, loopback, require_nccl};
-use crate::fixture::assert_refused;
+use crate::fixture::refused;
 use crate::harness::{Outcome, host, sim};
 
 tests! {
@@ -19,8 +19,8 @@ tests! {
 }
 
 fn a_missing_nccl_says_how_to_install_it() -> Outcome {
-    assert_refused(nccl::version(), ErrorKind::MissingLibrary, "nvidia-nccl");
-    assert_refused(UniqueId::generate(), ErrorKind::MissingLibrary, "/nonexistent/libnccl.so.2");
+    refused(nccl::version(), ErrorKind::MissingLibrary, "nvidia-nccl");
+    refused(UniqueId::generate(), ErrorKind::MissingLibrary, "/nonexistent/libnccl.so.2");
     Ok(())
 }
 
@@ -28,7 +28,7 @@ fn an_id_travels_as_128_bytes() -> Outcome {
     let bytes: Vec<u8> = (100..=228).collect();
     assert_eq!(UniqueId::from_bytes(&bytes[..128])?.as_bytes(), &bytes[..128]);
     for len in [0, 127, 129] {
-        assert_refused(UniqueId::from_bytes(&bytes[..len]), ErrorKind::InvalidInput, &format!("not {len}"));
+        refused(UniqueId::from_bytes(&bytes[..len]), ErrorKind::InvalidInput, &format!("not {len}"));
     }
     Ok(())
 }
@@ -36,12 +36,12 @@ fn an_id_travels_as_128_bytes() -> Outcome {
 fn ranks_and_gpus_are_checked_before_nccl_is_needed() -> Outcome {
     let (id, gpu, invalid) = (UniqueId::from_bytes(&[0; 128])?, Device::new(0)?, ErrorKind::InvalidInput);
     for (rank, size) in [(2, 2), (0, 0), (0, usize::MAX)] {
-        assert_refused(Communicator::join(&id, rank, size, gpu, PATIENCE), invalid, "there is no rank");
+        refused(Communicator::join(&id, rank, size, gpu, PATIENCE), invalid, "there is no rank");
     }
     for gpus in [&[][..], &[gpu, Device::new(1)?, gpu]] {
-        assert_refused(Communicator::for_devices(gpus, PATIENCE), invalid, "different GPUs");
+        refused(Communicator::for_devices(gpus, PATIENCE), invalid, "different GPUs");
     }
-    assert_refused(Communicator::join(&id, 0, 1, gpu, PATIENCE), ErrorKind::MissingLibrary, "NCCL");
+    refused(Communicator::join(&id, 0, 1, gpu, PATIENCE), ErrorKind::MissingLibrary, "NCCL");
     Ok(())
 }
 
@@ -55,9 +55,9 @@ fn the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments() -> Outcome
 
     let (first, stream, invalid) = (&ranks[0], &streams[0], ErrorKind::InvalidInput);
     let result = first.all_reduce(&mut targets[0], sources[0].slice(1..)?, Reduction::Sum, stream);
-    assert_refused(result, invalid, "equally long");
-    assert_refused(first.send(&sources[0], gpus.len(), stream), invalid, "there is no rank");
-    assert_refused(first.broadcast(&mut targets[0], None, 0, stream), invalid, "the root needs a source");
+    refused(result, invalid, "equally long");
+    refused(first.send(&sources[0], gpus.len(), stream), invalid, "there is no rank");
+    refused(first.broadcast(&mut targets[0], None, 0, stream), invalid, "the root needs a source");
 
     let mut group = Group::new();
     for (at, target) in targets.iter_mut().enumerate() {
@@ -75,11 +75,7 @@ fn the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments() -> Outcome
 fn a_rank_that_never_joins_is_a_timeout() -> Outcome {
     require_nccl()?;
     let (id, gpu) = (UniqueId::generate()?, Device::new(0)?);
-    assert_refused(
-        Communicator::join(&id, 0, 2, gpu, Duration::from_secs(1)),
-        ErrorKind::Timeout,
-        "another rank",
-    );
+    refused(Communicator::join(&id, 0, 2, gpu, Duration::from_secs(1)), ErrorKind::Timeout, "another rank");
     let stream = gpu.create_stream()?;
     assert_eq!(stream.download(&stream.upload(&[7u8])?)?, [7]);
     Ok(())
@@ -106,10 +102,6 @@ fn a_rank_that_is_killed_gives_the_others_an_error() -> Outcome {
     assert!(matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Collective), "{error:?}");
     // The stream goes on, and the communicator does not.
     stream.sync()?;
-    assert_refused(
-        all.all_reduce_in_place(&mut values, Reduction::Sum, &stream),
-        error.kind(),
-        &error.to_string(),
-    );
+    refused(all.all_reduce_in_place(&mut values, Reduction::Sum, &stream), error.kind(), &error.to_string());
     Ok(())
 }
