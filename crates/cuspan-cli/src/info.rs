@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use cuspan_core::{Device, ErrorKind, PropertyValue, Result};
-use cuspan_p2p::{PeerLink, Topology};
+use cuspan_p2p::{PeerLink, Reason, Topology};
 use serde::{Serialize, Serializer};
 
 use crate::library::{Library, dotted};
@@ -51,7 +51,8 @@ struct Link {
     native_atomics: bool,
     performance_rank: Option<u32>,
     route: &'static str,
-    reason: String,
+    reason: &'static str,
+    detail: String,
 }
 
 impl Report {
@@ -103,15 +104,26 @@ impl From<&PeerLink> for Link {
             native_atomics: link.native_atomics,
             performance_rank: link.performance_rank,
             route: machine::route_name(link.route),
-            reason: link.reason.to_string(),
+            reason: reason_name(link.reason),
+            detail: link.reason.to_string(),
         }
+    }
+}
+
+fn reason_name(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Reported => "reported",
+        Reason::NoLink => "no_link",
+        Reason::TurnedOff => "turned_off",
+        // The rest need a link that has been used, and this command uses none.
+        _ => "other",
     }
 }
 
 impl Serialize for Property {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            None => serializer.serialize_none(),
+            None | Some(PropertyValue::Absent) => serializer.serialize_none(),
             Some(PropertyValue::Bool(value)) => value.serialize(serializer),
             Some(PropertyValue::Number(value)) => value.serialize(serializer),
             Some(PropertyValue::Bytes(value)) => value.serialize(serializer),

@@ -1,5 +1,6 @@
 //! What the subcommands share about the machine.
 
+use cuspan_core::interop::sys::driver::Driver;
 use cuspan_core::{Context, Device, Result};
 use cuspan_p2p::Route;
 
@@ -9,8 +10,10 @@ pub fn gpus() -> Result<Vec<Device>> {
     Device::all()
 }
 
+/// A simulator without GPUs shows only by its file's name.
 pub fn is_simulated(gpus: &[Device]) -> bool {
-    gpus.iter().any(|gpu| gpu.name().starts_with("Simulated GPU"))
+    let is_simulator = |driver: &Driver| driver.origin().to_string().contains("libcuspan_sim");
+    Driver::load().is_ok_and(is_simulator) || gpus.iter().any(|gpu| gpu.name().starts_with("Simulated GPU"))
 }
 
 /// What stands in for two GPUs on a machine with one. Copies between them run the same code.

@@ -42,7 +42,8 @@ impl From<Error> for Problem {
             }
             ErrorKind::OutOfMemory => "end the processes that hold the memory; `nvidia-smi` lists them",
             ErrorKind::MissingLibrary | ErrorKind::Compile | ErrorKind::Unsupported => {
-                "install an NVRTC of the driver's major version that knows this GPU, or update the driver"
+                "do what the message says. Kernels need an NVRTC that knows this GPU (12.x for one older than sm_75), and \
+                 a driver of at least that NVRTC's major version"
             }
             ErrorKind::InvalidInput => "correct or unset the CUSPAN_ variable that is named",
             ErrorKind::PeerAccess => LOSSY_LINK,

@@ -11,20 +11,22 @@ use crate::pattern::Pattern;
 type Trial = Result<String, Problem>;
 
 const BYTES: usize = 1 << 20;
+/// Enough to go through the threads that large transfers use.
+const LARGE: usize = 8 << 20;
 const SOURCE: &str = r#"
 extern "C" __global__ void mix(const unsigned* x, unsigned* y, size_t n) {
     size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
     if (i < n) y[i] = x[i] * 3u + (unsigned)i;
 }"#;
 
-fn fresh_data() -> (Pattern, Vec<u8>) {
-    let (pattern, mut data) = (Pattern::fresh(), vec![0; BYTES]);
+fn fresh_data(bytes: usize) -> (Pattern, Vec<u8>) {
+    let (pattern, mut data) = (Pattern::fresh(), vec![0; bytes]);
     pattern.write(&mut data);
     (pattern, data)
 }
 
 pub fn memory(gpu: Device) -> Trial {
-    let (stream, (pattern, data)) = (gpu.create_stream()?, fresh_data());
+    let (stream, (pattern, data)) = (gpu.create_stream()?, fresh_data(LARGE));
     if !pattern.is_in(&stream.download(&stream.upload(&data)?)?) {
         return Err(Problem::new(format!("data that was copied to {gpu} and back has changed"), SICK_GPU));
     }
@@ -33,7 +35,8 @@ pub fn memory(gpu: Device) -> Trial {
 }
 
 pub fn kernel(gpu: Device) -> Trial {
-    // A cached copy would hide a compiler that does not work.
+    // The first shows that the cache's settings are good. A cached copy would hide a compiler that does not work.
+    Program::new(SOURCE).name("doctor.cu").build(gpu)?;
     let mix = Program::new(SOURCE).name("doctor.cu").cache(false).build(gpu)?.kernel("mix")?;
     let stream = gpu.create_stream()?;
     let input: Vec<u32> = (1..=1000).rev().collect();
@@ -79,7 +82,7 @@ fn copy_both_ways([a, b]: &[Context; 2]) -> Result<(), Problem> {
     let (a, b) = (a.create_stream()?, b.create_stream()?);
     for staged in [true, false] {
         for (from, to) in [(&a, &b), (&b, &a)] {
-            let (pattern, data) = fresh_data();
+            let (pattern, data) = fresh_data(BYTES);
             let (source, mut target) = (from.upload(&data)?, to.zeros::<u8>(BYTES)?);
             match staged {
                 true => cuspan_p2p::copy_peer_async(&mut target, &source, Route::Staged.on(from))?,

@@ -14,6 +14,7 @@ tests! {
     no_driver_comes_with_how_to_get_one: host(),
     no_gpu_is_a_failure: sim("nvlink:0"),
     without_nvrtc_the_rest_is_still_checked: sim("nvlink:2"),
+    a_variable_that_would_fail_programs_is_named: sim("nvlink:1"),
     a_full_gpu_fails_and_its_links_are_skipped: sim("nvlink:2,memory=512K"),
 }
 
@@ -97,6 +98,18 @@ fn without_nvrtc_the_rest_is_still_checked() -> Outcome {
     assert_failure(&report, ("nvrtc", &[]), "absent.so", "pip install");
     assert_eq!(statuses(&report, "kernel"), json!(["skipped", "skipped"]));
     assert_eq!(statuses(&report, "link"), json!(["passed"]));
+    Ok(())
+}
+
+fn a_variable_that_would_fail_programs_is_named() -> Outcome {
+    for (variable, check) in [("CUSPAN_CACHE_SIZE", "kernel"), ("CUSPAN_TRANSFER_THREADS", "memory")] {
+        assert_failure(
+            &cuspan("doctor").env(variable, "x").json(1)?,
+            (check, &[0]),
+            variable,
+            "correct or unset",
+        );
+    }
     Ok(())
 }
 

@@ -46,6 +46,10 @@ fn all_adds_every_property() -> Outcome {
     names.sort_unstable();
     assert_eq!(fields(shown), names.join(" "));
     assert_eq!((&shown["warp_size"], &shown["unified_addressing"]), (&json!(32), &json!(true)));
+    assert_eq!(
+        (&shown["compute_mode"], &shown["numa_id"]),
+        (&json!("shared"), &json!(Device::new(0)?.properties().numa_id()?))
+    );
     assert_says(&cuspan("info --all").exits(0)?.stdout, "warp_size 32");
     Ok(())
 }
@@ -63,7 +67,8 @@ fn links_show_their_route() -> Outcome {
     let link = |accessor, owner| {
         json!({
             "accessor": accessor, "owner": owner, "can_access": false, "native_atomics": false,
-            "performance_rank": null, "route": "staged", "reason": cuspan_p2p::Reason::NoLink.to_string(),
+            "performance_rank": null, "route": "staged", "reason": "no_link",
+            "detail": cuspan_p2p::Reason::NoLink.to_string(),
         })
     };
     assert_eq!(cuspan("info").json(0)?["links"], json!([link(0, 1), link(1, 0)]));
@@ -73,6 +78,7 @@ fn links_show_their_route() -> Outcome {
 
 fn no_gpu_is_a_fact_and_no_failure() -> Outcome {
     assert_says(&cuspan("info").exits(0)?.stdout, "sees no GPU");
-    assert_eq!(cuspan("info").json(0)?["gpus"], json!([]));
+    let report = cuspan("info").json(0)?;
+    assert_eq!((&report["gpus"], &report["simulated"]), (&json!([]), &json!(true)));
     Ok(())
 }
