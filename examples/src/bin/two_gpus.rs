@@ -29,7 +29,6 @@ fn main() -> Result<()> {
     stream1.copy(&mut host, &y)?; // host slices, pinned memory, buffers and their views
 
     if gpu1.can_access_peer(gpu0)? && enable_peer_access(gpu1, gpu0).is_ok() {
-        // (accessor, owner)
         // SAFETY: as above.
         unsafe { stream1.launch(&scale, config, (&x, &mut y, 3.0f32, x.len()))? };
         disable_peer_access(gpu1, gpu0)?;

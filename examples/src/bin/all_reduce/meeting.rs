@@ -3,7 +3,7 @@
 //! Rank 0 is at `MASTER_ADDR`, by default this host. The port is `ID_PORT`, or else the one after torchrun's own.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
@@ -22,6 +22,16 @@ fn retry<T>(timeout: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io
     }
 }
 
+/// Many systems resolve their own name to a loopback address, where no other host would find us.
+fn listen(host: &str, port: u16) -> io::Result<TcpListener> {
+    let is_name = host != "localhost" && host.parse::<IpAddr>().is_err();
+    let addresses: Vec<SocketAddr> = (host, port).to_socket_addrs()?.collect();
+    if is_name && addresses.iter().any(|address| address.ip().is_loopback()) {
+        return TcpListener::bind((Ipv4Addr::UNSPECIFIED, port));
+    }
+    TcpListener::bind(&*addresses)
+}
+
 pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
     let host = env::var("MASTER_ADDR").unwrap_or_else(|_| "127.0.0.1".into());
     let port = number("ID_PORT")?.unwrap_or(number("MASTER_PORT")?.unwrap_or(29500).saturating_add(1));
@@ -29,15 +39,13 @@ pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
     if place.rank > 0 {
         let mut from_root = retry(timeout, || TcpStream::connect((&*host, port)))
             .with_context(|| format!("rank 0 is not at {host}:{port}"))?;
-        let mut bytes = [0u8; 128];
+        let mut bytes = [0u8; UniqueId::LEN];
         from_root.set_read_timeout(Some(timeout))?;
         from_root.read_exact(&mut bytes).context("rank 0 sent no id")?;
         return Ok(UniqueId::from_bytes(&bytes)?);
     }
-    let (id, listener) = (
-        UniqueId::generate()?,
-        TcpListener::bind((&*host, port)).with_context(|| format!("cannot listen at {host}:{port}"))?,
-    );
+    let id = UniqueId::generate()?;
+    let listener = listen(&host, port).with_context(|| format!("cannot listen at {host}:{port}"))?;
     listener.set_nonblocking(true)?;
     for _ in 1..place.size {
         retry(timeout, || listener.accept())
