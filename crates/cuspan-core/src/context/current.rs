@@ -8,7 +8,7 @@ use crate::driver::{Doing, cu};
 use crate::error::Result;
 
 /// The current context, or null.
-#[inline]
+#[inline(always)]
 pub(crate) fn current() -> Result<CUcontext> {
     let mut raw: CUcontext = ptr::null_mut();
     // SAFETY: `raw` is a valid place.

@@ -21,7 +21,7 @@ static AWAITED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
 static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
 static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
 
-#[inline]
+#[inline(always)]
 fn release<T: Release>(value: T) {
     match permitted() {
         Ok(()) => run(|| value.release()),
@@ -30,7 +30,7 @@ fn release<T: Release>(value: T) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn run(work: impl FnOnce() -> Result<()>) {
     match graph::outside_capture(work) {
         Ok(()) => {}

@@ -26,7 +26,7 @@ pub fn is_capturing() -> bool {
 
 /// Runs `work` for real even if this thread is capturing: for set-up that a library does on first need. It must use
 /// streams of its own, since the captured ones stay refused.
-#[inline]
+#[inline(always)]
 pub fn outside_capture<R>(work: impl FnOnce() -> R) -> R {
     struct Resume(bool);
     impl Drop for Resume {

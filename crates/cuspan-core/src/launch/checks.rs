@@ -1,7 +1,7 @@
 //! What a launch checks before it reaches the driver.
 
 use super::args::{Arg, Passed};
-use super::config::{LaunchConfig, Shape};
+use super::config::{Dim3, LaunchConfig, Shape};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::module::Function;
@@ -16,46 +16,52 @@ fn fits(sizes: [u32; 3], most: [u32; 3]) -> bool {
 
 impl Function {
     /// The grid and the block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn shape(&self, config: &LaunchConfig) -> Result<([u32; 3], [u32; 3])> {
         match config.shape {
-            Shape::Given { grid, block } => {
-                self.check_block(block.0)?;
-                if !fits(grid.0, self.max_grid) {
-                    return Err(self.refuse(format_args!(
-                        "can have a grid of at most {:?}, not {:?}",
-                        self.max_grid, grid.0
-                    )));
-                }
-                Ok((grid.0, block.0))
+            Shape::Given { grid: Dim3(grid), block: Dim3(block) } => {
+                self.check_block(block)?;
+                if fits(grid, self.max_grid) { Ok((grid, block)) } else { Err(self.refuse_grid(grid)) }
             }
             Shape::Len(len) => {
                 let cluster = config.cluster.map_or(1, |cluster| cluster.0[0].max(1));
-                let with_block = |block: u32| {
-                    let grid = u32::try_from(len.div_ceil(block as usize))
-                        .ok()?
-                        .checked_next_multiple_of(cluster)?;
-                    (grid <= self.max_grid[0]).then_some(([grid, 1, 1], [block, 1, 1]))
-                };
-                with_block(USUAL_BLOCK.min(self.max_threads))
-                    .or_else(|| with_block(self.max_threads))
-                    .ok_or_else(|| {
-                        self.refuse(format_args!(
-                            "cannot have {len} threads in one grid: loop with the grid's stride"
-                        ))
-                    })
+                self.cover(len, cluster).map(|(grid, block)| ([grid, 1, 1], [block, 1, 1]))
             }
         }
     }
 
-    #[inline]
-    pub(crate) fn check_block(&self, block: [u32; 3]) -> Result<()> {
-        if fits(block, self.max_block) && (1..=self.max_threads).contains(&(block[0] * block[1] * block[2])) {
+    /// The grid and the block that give at least `len` threads.
+    fn cover(&self, len: usize, cluster: u32) -> Result<(u32, u32)> {
+        let with_block = |block: u32| {
+            let grid = u32::try_from(len.div_ceil(block as usize)).ok()?.checked_next_multiple_of(cluster)?;
+            (grid <= self.max_grid[0]).then_some((grid, block))
+        };
+        with_block(USUAL_BLOCK.min(self.max_threads)).or_else(|| with_block(self.max_threads)).ok_or_else(
+            || {
+                self.refuse(format_args!(
+                    "cannot have {len} threads in one grid: loop with the grid's stride"
+                ))
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_block(&self, [x, y, z]: [u32; 3]) -> Result<()> {
+        if fits([x, y, z], self.max_block) && (1..=self.max_threads).contains(&(x * y * z)) {
             return Ok(());
         }
+        Err(self.refuse_block([x, y, z]))
+    }
+
+    #[cold]
+    fn refuse_grid(&self, grid: [u32; 3]) -> Error {
+        self.refuse(format_args!("can have a grid of at most {:?}, not {grid:?}", self.max_grid))
+    }
+
+    #[cold]
+    fn refuse_block(&self, block: [u32; 3]) -> Error {
         let (threads, most) = (self.max_threads, self.max_block);
-        Err(self
-            .refuse(format_args!("takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}")))
+        self.refuse(format_args!("takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}"))
     }
 
     pub(super) fn check_features(&self, config: &LaunchConfig, grid: [u32; 3], device: Device) -> Result<()> {

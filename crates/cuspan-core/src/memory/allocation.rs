@@ -60,7 +60,7 @@ impl Backing {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(address: u64, bytes: usize, place: Place, context: Context, backing: Backing) -> Self {
         Self {
             address: address.into(),
@@ -73,7 +73,7 @@ impl Block {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn share(self) -> Arc<Allocation> {
         Arc::new(Owned::new(self))
     }
@@ -103,10 +103,13 @@ impl Resource for Allocation {
 }
 
 impl Release for Block {
+    #[inline(always)]
     fn release(mut self) -> Result<()> {
         self.tracked.clear_guards();
         match std::mem::take(self.backing.get_mut()) {
             Backing::None => Ok(()),
+            // The allocation failed.
+            Backing::Resource(_) if self.address() == 0 => Ok(()),
             Backing::Resource(resource) => {
                 free_in_order(self.address(), self.bytes, &self.tracked, self.context, resource)
             }

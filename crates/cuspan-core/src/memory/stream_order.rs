@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::{Allocation, Backing, Block, MemoryPool, MemoryResource, Place};
 use crate::context::Context;
@@ -26,23 +27,26 @@ pub(super) fn free_in_order(
         let make = |context: &Context| Stream::create_queue(context, StreamOptions::default()).map(Spare);
         twice(|| context.attachment(make)).map(|spare| spare.0.clone())
     };
-    let queue = order::last_user(tracked, &context).map_or_else(|| spare(&context), Ok)?;
+    let (last_user, whole) = (order::last_user(tracked, &context), [Use::exclusive(tracked, bytes)]);
+    // The last user has nothing to wait for, and no later use can come.
+    let uses: &[Use<'_>] = if last_user.is_some() { &[] } else { &whole };
+    let queue = last_user.map_or_else(|| spare(&context), Ok)?;
     let mut stream = Stream { queue, resource, context };
-    let free_on = |stream: &Stream| {
+    let free_on = |stream: &Stream, uses: &[Use<'_>]| {
         let mut called = false;
-        let result = stream.queue_for_resource(&[Use::exclusive(tracked, bytes)], || {
+        let result = stream.queue_for_resource(uses, || {
             called = true;
             // SAFETY: the memory came from this resource, and the stream follows every use of it.
             unsafe { stream.resource.deallocate(address, bytes, stream) }
         });
         (called, result)
     };
-    match free_on(&stream) {
+    match free_on(&stream, uses) {
         (true, result) => result,
         // A capture may have taken the stream meanwhile.
         (false, _) => {
             stream.queue = spare(&stream.context)?;
-            free_on(&stream).1
+            free_on(&stream, &whole).1
         }
     }
 }
@@ -72,17 +76,17 @@ impl Stream {
 
     #[inline]
     fn allocate_once(&self, bytes: usize) -> Result<Arc<Allocation>> {
-        let mut block = Block::new(0, bytes, Place::Device, self.context.clone(), Backing::None);
-        block.peer_mapped = self.resource.follows_peer_access();
-        let Block { address, backing, tracked, .. } = &mut block;
-        let result = self.queue_for_resource(&[Use::exclusive(tracked, bytes)], || {
+        let (backing, peer_mapped) =
+            (Backing::Resource(self.resource.clone()), self.resource.follows_peer_access());
+        let allocation =
+            Block { peer_mapped, ..Block::new(0, bytes, Place::Device, self.context.clone(), backing) }
+                .share();
+        self.queue_for_resource(&[Use::exclusive(&allocation.tracked, bytes)], || {
             // SAFETY: the size is not 0, the context is current, and the stream is not being captured.
-            *address.get_mut() = unsafe { self.resource.allocate(bytes, self) }?;
-            *backing.get_mut() = Backing::Resource(self.resource.clone());
+            allocation.address.store(unsafe { self.resource.allocate(bytes, self) }?, Ordering::Relaxed);
             Ok(())
-        });
-        let allocation = block.share();
-        result.map(|()| allocation)
+        })?;
+        Ok(allocation)
     }
 
     /// Out of memory is reported only after the pools have given back what they keep, and pending frees have run.

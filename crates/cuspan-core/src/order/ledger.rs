@@ -28,7 +28,7 @@ impl Ledger {
 }
 
 /// Runs `visit` under the lock. It must not drop a stream, a context or a mark.
-#[inline]
+#[inline(always)]
 pub(super) fn with<R>(visit: impl FnOnce(&mut Ledger) -> R) -> R {
     let mut ledger = LEDGER.lock();
     let result = visit(&mut ledger);
@@ -49,12 +49,20 @@ pub(super) fn until<R>(mut visit: impl FnMut(&mut Ledger) -> Option<R>) -> R {
     }
 }
 
-#[inline]
-fn unlock(mut ledger: MutexGuard<'_, Ledger>) {
-    let spent = (!ledger.timelines.spent.is_empty()).then(|| std::mem::take(&mut ledger.timelines.spent));
+#[inline(always)]
+fn unlock(ledger: MutexGuard<'_, Ledger>) {
+    if !ledger.timelines.spent.is_empty() {
+        return unlock_and_drop_spent(ledger);
+    }
     drop(ledger);
     CHANGED.notify_all();
-    drop(spent);
+}
+
+#[inline(never)]
+fn unlock_and_drop_spent(mut ledger: MutexGuard<'_, Ledger>) {
+    let _spent = std::mem::take(&mut ledger.timelines.spent);
+    drop(ledger);
+    CHANGED.notify_all();
 }
 
 /// Tells the calling thread from the others.

@@ -75,6 +75,8 @@ impl Entry {
 #[derive(Debug, Default)]
 pub(super) struct Record {
     pub(super) entries: SmallVec<[Entry; INLINE]>,
+    /// The stream that all entries are of, if there is one.
+    only: Option<Slot>,
 }
 
 impl Record {
@@ -96,14 +98,18 @@ impl Record {
         slot: Slot,
         follows: impl Fn(Stamp) -> bool,
     ) -> bool {
-        self.entries.iter().any(|old| old.slot != slot) && !self.conflicts(span, write).all(follows)
+        self.only != Some(slot) && !self.conflicts(span, write).all(follows)
     }
 
     /// Adds an access. The same one as before only takes the new time.
     #[inline]
     pub(super) fn add(&mut self, new: Entry, done: impl Fn(Stamp) -> bool, follows: impl Fn(Stamp) -> bool) {
+        if self.entries.is_empty() {
+            self.only = Some(new.slot);
+            return self.entries.push(new);
+        }
         let same = |old: &&mut Entry| old.slot == new.slot && old.write == new.write && old.span == new.span;
-        match self.entries.iter_mut().find(same) {
+        match self.entries.iter_mut().rfind(same) {
             Some(old) => old.time = old.time.max(new.time),
             None => self.insert(new, done, follows),
         }
@@ -125,6 +131,7 @@ impl Record {
         if self.entries.len() >= INLINE {
             self.make_room(new.slot);
         }
+        self.only = self.entries.iter().all(|old| old.slot == new.slot).then_some(new.slot);
         self.entries.push(new);
     }
 
