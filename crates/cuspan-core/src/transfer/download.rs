@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{self, Poll};
 
 use super::pipeline::{self, Direction};
-use super::{Pointer, queue_copy};
+use super::{Pointer, Stores, queue_copy};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::graph;
 use crate::memory::{AsView, Element, PinnedBuffer, Region};
@@ -21,7 +21,7 @@ impl Stream {
         let mut elements = room_for::<V::Element>(source.len())?;
         // SAFETY: the vector has room for the elements, and a download that succeeds has written them all.
         unsafe {
-            download(self, elements.as_mut_ptr().cast(), source.region())?;
+            download(self, elements.as_mut_ptr().cast(), source.region(), Stores::Cached)?;
             elements.set_len(source.len());
         }
         Ok(elements)
@@ -73,7 +73,12 @@ impl<T: Element> Future for Download<T> {
 
 /// # Safety
 /// `target` must be valid for writing as many bytes as `source` has.
-pub(super) unsafe fn download(stream: &Stream, target: *mut u8, source: Region<'_>) -> Result<()> {
+pub(super) unsafe fn download(
+    stream: &Stream,
+    target: *mut u8,
+    source: Region<'_>,
+    stores: Stores,
+) -> Result<()> {
     source.check_local(stream, "copy from")?;
     graph::refuse_in_capture("download to a slice (copy to a PinnedBuffer instead)")?;
     if source.bytes == 0 {
@@ -98,7 +103,7 @@ pub(super) unsafe fn download(stream: &Stream, target: *mut u8, source: Region<'
         return Ok(());
     }
     // SAFETY: the caller's promise.
-    unsafe { pipeline::transfer(stream, Direction::Down, source, target) }
+    unsafe { pipeline::transfer(stream, Direction::Down(stores), source, target) }
 }
 
 fn room_for<T>(len: usize) -> Result<Vec<T>> {

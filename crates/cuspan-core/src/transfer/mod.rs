@@ -4,6 +4,7 @@ mod download;
 mod endpoint;
 mod pipeline;
 mod staging;
+mod stores;
 mod upload;
 mod workers;
 
@@ -13,6 +14,7 @@ pub use download::Download;
 pub use endpoint::{CopySource, CopyTarget};
 use endpoint::{End, Source, Target};
 pub(crate) use staging::Staging;
+use stores::Stores;
 pub(crate) use upload::upload;
 pub use workers::set_transfer_threads;
 
@@ -47,7 +49,7 @@ impl Stream {
             (End::Memory(target), End::Host(source)) => upload(self, target, source),
             // SAFETY: the slice is as long as the region, and borrowed until this returns.
             (End::Host(target), End::Memory(source)) => unsafe {
-                download::download(self, target.as_mut_ptr(), source)
+                download::download(self, target.as_mut_ptr(), source, Stores::Streaming)
             },
             (End::Host(target), End::Host(source)) => {
                 target.copy_from_slice(source);

@@ -13,7 +13,7 @@ use cuspan_sys::driver::CUpointer_attribute;
 use parking_lot::Mutex;
 
 use super::staging::CHUNK;
-use super::{Pointer, queue_copy, workers};
+use super::{Pointer, Stores, queue_copy, workers};
 use crate::device::Device;
 use crate::driver::{Doing, cu};
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ const BYTES_PER_LANE: usize = 1 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
     Up,
-    Down,
+    Down(Stores),
 }
 
 /// # Safety
@@ -173,7 +173,7 @@ impl<'a> Job<'a> {
             self.finish(&mut other)?;
             std::mem::swap(&mut this, &mut other);
         }
-        if self.direction == Direction::Down { self.finish(&mut other) } else { Ok(()) }
+        if self.direction == Direction::Up { Ok(()) } else { self.finish(&mut other) }
     }
 
     fn start(&self, slot: &mut Slot, piece: Range<usize>) -> Result<()> {
@@ -194,9 +194,11 @@ impl<'a> Job<'a> {
     fn finish(&self, slot: &mut Slot) -> Result<()> {
         let Some(piece) = slot.piece.take() else { return Ok(()) };
         slot.copied.sync()?;
-        if self.direction == Direction::Down {
+        if let Direction::Down(stores) = self.direction {
+            // With smaller pieces, the cache is faster.
+            let stores = if self.step == CHUNK { stores } else { Stores::Cached };
             // SAFETY: the piece has arrived in the chunk, and its part of the slice is this lane's alone.
-            unsafe { slot.start.copy_to_nonoverlapping((self.host + piece.start) as *mut u8, piece.len()) };
+            unsafe { stores.copy((self.host + piece.start) as *mut u8, slot.start, piece.len()) };
         }
         Ok(())
     }

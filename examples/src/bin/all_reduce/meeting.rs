@@ -22,14 +22,15 @@ fn retry<T>(timeout: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io
     }
 }
 
-/// Many systems resolve their own name to a loopback address, where no other host would find us.
-fn listen(host: &str, port: u16) -> io::Result<TcpListener> {
+/// Where to listen for a `host` that has these `addresses`. Many systems resolve their own name to a loopback address,
+/// where no other host would find us.
+fn places_to_listen(host: &str, addresses: impl Iterator<Item = SocketAddr>) -> Vec<SocketAddr> {
     let is_name = host != "localhost" && host.parse::<IpAddr>().is_err();
-    let addresses: Vec<SocketAddr> = (host, port).to_socket_addrs()?.collect();
-    if is_name && addresses.iter().any(|address| address.ip().is_loopback()) {
-        return TcpListener::bind((Ipv4Addr::UNSPECIFIED, port));
-    }
-    TcpListener::bind(&*addresses)
+    let widen = |address: SocketAddr| match is_name && address.ip().is_loopback() {
+        true => (Ipv4Addr::UNSPECIFIED, address.port()).into(),
+        false => address,
+    };
+    addresses.map(widen).collect()
 }
 
 pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
@@ -45,7 +46,10 @@ pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
         return Ok(UniqueId::from_bytes(&bytes)?);
     }
     let id = UniqueId::generate()?;
-    let listener = listen(&host, port).with_context(|| format!("cannot listen at {host}:{port}"))?;
+    let listener = (&*host, port)
+        .to_socket_addrs()
+        .and_then(|addresses| TcpListener::bind(&*places_to_listen(&host, addresses)))
+        .with_context(|| format!("cannot listen at {host}:{port}"))?;
     listener.set_nonblocking(true)?;
     for _ in 1..place.size {
         retry(timeout, || listener.accept())
@@ -54,4 +58,20 @@ pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
             .write_all(id.as_bytes())?;
     }
     Ok(id)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_name_that_resolves_to_loopback_listens_everywhere() {
+        let cases = [
+            ("node1", "127.0.1.1:9"),
+            ("node1", "10.0.0.1:9"),
+            ("localhost", "127.0.0.1:9"),
+            ("::1", "[::1]:9"),
+        ];
+        let places = cases
+            .map(|(host, address)| super::places_to_listen(host, address.parse().into_iter())[0].to_string());
+        assert_eq!(places, ["0.0.0.0:9", "10.0.0.1:9", "127.0.0.1:9", "[::1]:9"]);
+    }
 }

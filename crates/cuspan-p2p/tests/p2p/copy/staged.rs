@@ -12,7 +12,10 @@ tests! {
     a_copy_of_any_size_takes_one_block_of_slots: sim("isolated:2"),
     a_streams_pending_copies_share_one_block_of_slots: sim("isolated:2"),
     pending_copies_of_any_number_of_streams_share_bounded_slots: sim("isolated:2"),
-    a_copy_never_waits_for_the_slots_of_one_that_is_held_up: anywhere().alone(),
+    copies_never_wait_for_the_slots_of_one_that_is_held_up: anywhere().alone(),
+    // By default a real driver has too few queues to keep this many streams apart.
+    nor_when_more_are_held_up_than_there_are_slots:
+        anywhere().env("CUDA_DEVICE_MAX_CONNECTIONS", "32").env("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "32"),
 }
 
 fn staging_waits_with_events_alone_on_any_stream() -> Outcome {
@@ -85,11 +88,19 @@ fn pending_copies_of_any_number_of_streams_share_bounded_slots() -> Outcome {
     Ok(())
 }
 
-/// More streams are held up than there are blocks of slots. What they wait for could be this very copy.
-fn a_copy_never_waits_for_the_slots_of_one_that_is_held_up() -> Outcome {
+fn copies_never_wait_for_the_slots_of_one_that_is_held_up() -> Outcome {
+    pass_held_copies(1)
+}
+
+fn nor_when_more_are_held_up_than_there_are_slots() -> Outcome {
+    pass_held_copies(10)
+}
+
+/// What the held copies wait for could be the very ones that pass them.
+fn pass_held_copies(count: usize) -> Outcome {
     let ((near, far), sent) = (two_sides()?, noise(3, 300_000));
     let (source, mut free) = (near.upload(&sent)?, far.zeros::<u8>(sent.len())?);
-    let (held, mut targets) = (far.context().create_stream()?, far.zeros::<u8>(10 * sent.len())?);
+    let (held, mut targets) = (far.context().create_stream()?, far.zeros::<u8>(count * sent.len())?);
     [&near, &far].into_iter().try_for_each(|stream| stream.sync())?;
     let gate = Gate::close(&held)?;
     for mut target in targets.chunks_mut(sent.len())? {
@@ -97,10 +108,10 @@ fn a_copy_never_waits_for_the_slots_of_one_that_is_held_up() -> Outcome {
         stream.wait(&held)?;
         copy_peer_async(&mut target, &source, Route::Staged.on(&stream))?;
     }
-    copy_peer_async(&mut free, &source, Route::Staged.on(&far))?;
+    (0..24).try_for_each(|_| copy_peer_async(&mut free, &source, Route::Staged.on(&far)))?;
     far.sync()?;
     gate.open();
     assert_same(&far.download(&free)?, &sent, "the free copy");
-    assert_same(&far.download(&targets)?, &sent.repeat(10), "the held ones");
+    assert_same(&far.download(&targets)?, &sent.repeat(count), "the held ones");
     Ok(())
 }
