@@ -106,7 +106,8 @@ fn non_blocking() -> ncclConfig_t {
 impl Communicator {
     /// Joins `size` ranks in any processes and hosts, each with a GPU of its own. Every rank calls this with one `id`.
     ///
-    /// `timeout` limits this call, the connecting that first operations do, and the drop.
+    /// `timeout` limits this call, the connecting that first operations do, and the drop. Where ranks share a process,
+    /// links that are new are probed first, which waits until their GPUs are idle.
     ///
     /// # Errors
     /// [`Timeout`](ErrorKind::Timeout) if a rank does not come; [`MissingLibrary`](ErrorKind::MissingLibrary), with how

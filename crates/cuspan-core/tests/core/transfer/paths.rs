@@ -22,7 +22,7 @@ const MIB: usize = 1 << 20;
 
 /// Sizes on both sides of where the path changes.
 const SIZES: [usize; 10] =
-    [1, 63, 64 * KIB, 64 * KIB + 1, 4 * KIB, 4 * KIB + 1, 8 * MIB - 1, 8 * MIB, 8 * MIB + 1, 17 * MIB + 5];
+    [1, 63, 64 * KIB, 64 * KIB + 1, 4 * KIB, 4 * KIB + 1, 8 * MIB - 1, 8 * MIB, 8 * MIB + 1, 33 * MIB + 5];
 
 /// Sends `len` bytes up from `up` and down to `down`, all misaligned, and checks them and their neighbours.
 fn round_trip(stream: &Stream, up: &mut [u8], down: &mut [u8], len: usize) -> Result<()> {
