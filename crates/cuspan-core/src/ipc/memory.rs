@@ -112,6 +112,9 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
     let (address, element_size, len) = (buffer.address(), size_of::<T>() as u64, buffer.len() as u64);
     let mut descriptor = Descriptor { address, element_size, len, ..describe(pool)? };
     if !buffer.is_empty() {
+        if buffer.allocation.tracked.is_closed() {
+            return Err(order::Resource::refusal(&*buffer.allocation));
+        }
         order::wait_unused(&buffer.allocation.tracked)?;
         let _current = buffer.context().enter()?;
         // SAFETY: these attributes are a pool's handle and an address.

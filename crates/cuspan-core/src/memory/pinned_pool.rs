@@ -23,16 +23,17 @@ const DEFAULT_CAPACITY: usize = 256 << 20;
 /// and grows to find some; at its capacity it hands out busy memory, whose next use waits as any would. A
 /// drop that takes it past its capacity frees memory, which waits for the GPU.
 ///
-/// It never hands out memory that is held up behind a callback, a collective or a foreign stream, which might be waiting
-/// for the new buffer's user. If it has no other, its capacity grows until the next [`trim_to`](Self::trim_to).
+/// Work behind a callback, a collective or a foreign stream may be waiting for the pool's own user. So [`uninit`](Self::uninit)
+/// never makes a stream wait for such work, and a drop frees nothing while the pool has memory that such work uses. The
+/// capacity grows instead, until the next [`trim_to`](Self::trim_to).
 #[derive(Clone)]
 pub struct PinnedPool(Arc<Shelf>);
 
 struct Shelf {
     device: Device,
     capacity: usize,
-    /// What it keeps beyond that, because its blocks were held up. Freeing would wait for the same work.
-    stretch: AtomicUsize,
+    /// The capacity, or the most that it has had to keep because a block was held up.
+    room: AtomicUsize,
     /// Oldest first.
     blocks: Mutex<VecDeque<Arc<Allocation>>>,
 }
@@ -54,10 +55,15 @@ fn total(blocks: &VecDeque<Arc<Allocation>>) -> usize {
     blocks.iter().map(|block| block.bytes).sum()
 }
 
+/// Takes off the oldest blocks until at most `bytes` are left. Dropping them waits, so it comes after the lock is gone.
+fn take_surplus(blocks: &mut VecDeque<Arc<Allocation>>, bytes: usize) -> Vec<Arc<Allocation>> {
+    std::iter::from_fn(|| (total(blocks) > bytes).then(|| blocks.pop_front())?).collect()
+}
+
 impl PinnedPool {
     /// Makes an empty pool that keeps up to `capacity` bytes of dropped buffers.
     pub fn new(device: Device, capacity: usize) -> Self {
-        Self(Arc::new(Shelf { device, capacity, stretch: AtomicUsize::new(0), blocks: Mutex::default() }))
+        Self(Arc::new(Shelf { device, capacity, room: capacity.into(), blocks: Mutex::default() }))
     }
 
     /// A buffer of `len` elements, all bits zero.
@@ -87,8 +93,9 @@ impl PinnedPool {
     /// Frees what it keeps until at most `bytes` are left. This waits for the GPU.
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         driver::permitted().doing(|| "trim a pinned pool")?;
-        self.0.stretch.store(0, Ordering::Relaxed);
-        self.0.trim_to(bytes);
+        self.0.room.store(self.0.capacity, Ordering::Relaxed);
+        let surplus = take_surplus(&mut self.0.blocks.lock(), bytes);
+        drop(surplus);
         Ok(())
     }
 
@@ -104,8 +111,7 @@ impl PinnedPool {
         let put_back = move |lent: Block| {
             whole.tracked.swap(&lent.tracked);
             if let Some(shelf) = shelf.upgrade() {
-                shelf.blocks.lock().push_back(whole);
-                shelf.trim_to(shelf.room());
+                shelf.put_back(whole);
             }
             Ok(())
         };
@@ -122,8 +128,20 @@ impl PinnedPool {
 }
 
 impl Shelf {
-    fn room(&self) -> usize {
-        self.capacity.saturating_add(self.stretch.load(Ordering::Relaxed))
+    fn put_back(&self, block: Arc<Allocation>) {
+        let mut blocks = self.blocks.lock();
+        blocks.push_back(block);
+        let kept = total(&blocks);
+        if kept <= self.room.load(Ordering::Relaxed) {
+            return;
+        }
+        if blocks.iter().any(|block| order::may_be_held_up(&block.tracked)) {
+            self.room.store(kept, Ordering::Relaxed);
+            return;
+        }
+        let surplus = take_surplus(&mut blocks, self.room.load(Ordering::Relaxed));
+        drop(blocks);
+        drop(surplus);
     }
 
     /// `None` if a new block is to be made.
@@ -142,22 +160,10 @@ impl Shelf {
                 return Ok(Some(block));
             }
         }
-        if fitting.is_empty() || total(&self.blocks.lock()) + bytes <= self.room() {
-            return Ok(None);
-        }
-        let busy = fitting.iter().filter(|block| !order::may_be_held_up(&block.tracked)).find_map(remove);
-        if busy.is_none() && fitting.iter().all(|block| order::may_be_held_up(&block.tracked)) {
-            self.stretch.fetch_add(bytes, Ordering::Relaxed);
-        }
-        Ok(busy)
-    }
-
-    fn trim_to(&self, bytes: usize) {
-        let surplus = || {
-            let mut blocks = self.blocks.lock();
-            (total(&blocks) > bytes).then(|| blocks.pop_front())?
-        };
-        std::iter::from_fn(surplus).for_each(drop);
+        let can_grow = total(&self.blocks.lock()) + bytes <= self.room.load(Ordering::Relaxed);
+        let may_wait_for =
+            |block: &&Arc<Allocation>| first_user.is_none() || !order::may_be_held_up(&block.tracked);
+        Ok(if can_grow { None } else { fitting.iter().filter(may_wait_for).find_map(remove) })
     }
 }
 

@@ -14,6 +14,7 @@ tests! {
     a_forgotten_guard_keeps_the_gpu_off_and_the_buffer_is_still_freed: anywhere(),
     the_pinned_pool_reuses_idle_memory_and_keeps_to_its_capacity: anywhere(),
     pooled_memory_that_is_still_being_read_is_not_overwritten: anywhere(),
+    a_full_pool_neither_lends_nor_frees_memory_that_is_held_up: anywhere(),
     registered_memory_is_used_in_place_and_its_owner_dropped_with_it: anywhere(),
     memory_that_cannot_be_registered_is_handed_back: sim("nvlink:1"),
 }
@@ -86,6 +87,24 @@ fn pooled_memory_that_is_still_being_read_is_not_overwritten() -> Outcome {
     gate.open();
     next.write()?.fill(2);
     assert_eq!(stream.download(&numbers)?, [1; 4096]);
+    Ok(())
+}
+
+fn a_full_pool_neither_lends_nor_frees_memory_that_is_held_up() -> Outcome {
+    let (rig, pool) = (Rig::new()?, PinnedPool::new(Device::new(0)?, 4096));
+    let (mut numbers, source) = (rig.a.zeros::<u8>(4096)?, pool.from_slice(&[1u8; 4096])?);
+    let (held, gate) = (source.address(), Gate::close(&rig.a)?);
+    rig.a.copy(&mut numbers, &source)?;
+    drop(source);
+    // SAFETY: they are never read.
+    let others = unsafe { [pool.uninit::<u8>(4096, &rig.b)?, pool.uninit(4096, &rig.b)?] };
+    assert!(others.iter().all(|other| other.address() != held));
+    drop(others);
+    gate.open();
+    assert_eq!((pool.kept(), rig.a.download(&numbers)?), (3 * 4096, vec![1; 4096]));
+    pool.trim_to(0)?;
+    drop([pool.zeros::<u8>(4096)?, pool.zeros(4096)?]);
+    assert_eq!(pool.kept(), 4096);
     Ok(())
 }
 
