@@ -36,8 +36,8 @@ pub(super) struct Rank {
     pub(super) size: usize,
     pub(super) timeout: Duration,
     pub(super) family: Arc<Family>,
-    /// The GPUs whose buffers NCCL may reach from this one.
-    pub(super) peers: Vec<Device>,
+    /// The family's links as it joined, over which NCCL may reach buffers.
+    pub(super) links: Vec<(Device, Device)>,
     /// Every operation counts as writing it, which orders them.
     pub(super) turn: Arc<Buffer<u8>>,
     pub(super) state: Mutex<State>,
@@ -120,7 +120,7 @@ impl Communicator {
     }
 
     /// A rank for each of `devices`, in that order, all in this process. Queue their operations together in a
-    /// [`Group`](super::Group), or from a thread each.
+    /// [`Group`](super::Group), or from a thread each. The timeout and the errors are as for [`join`](Self::join).
     pub fn for_devices(devices: &[Device], timeout: Duration) -> Result<Vec<Self>> {
         if devices.is_empty() || (1..devices.len()).any(|at| devices[..at].contains(&devices[at])) {
             return Err(invalid(format!("a communicator needs one or more different GPUs, not {devices:?}")));
@@ -143,7 +143,7 @@ impl Communicator {
             let streams: Vec<Stream> =
                 devices.iter().map(|device| device.create_stream()).collect::<Result<_>>()?;
             streams.iter().try_for_each(check_context)?;
-            let family = Family::join(id, devices)?;
+            let family = Family::join(id, size, devices)?;
             let turns: Vec<Buffer<u8>> =
                 streams.iter().map(|stream| stream.zeros(1)).collect::<Result<_>>()?;
             let (mut config, mut raws) = (non_blocking(), vec![ptr::null_mut(); devices.len()]);
@@ -172,12 +172,12 @@ impl Communicator {
             }
             let local = devices.len() == size;
             let ranks = states.into_iter().zip(turns).zip(first..);
-            let rank = |((state, turn), rank): ((State, Buffer<u8>), usize)| Rank {
+            let rank = |((state, turn), rank)| Rank {
                 rank,
                 size,
                 timeout,
                 family: family.clone(),
-                peers: family.reached_by(turn.device()),
+                links: family.links(),
                 turn: Arc::new(turn),
                 state: Mutex::new(state),
                 aborting: AtomicBool::new(false),
@@ -299,7 +299,7 @@ impl Drop for Rank {
             std::mem::replace(self.state.get_mut(), State(Err(invalid("the communicator has moved"))));
         let moved = std::mem::ManuallyDrop::new(Self {
             family: self.family.clone(),
-            peers: Vec::new(),
+            links: Vec::new(),
             turn: self.turn.clone(),
             state: Mutex::new(state),
             aborting: AtomicBool::new(false),

@@ -22,13 +22,14 @@ pub(super) struct Family {
 }
 
 impl Family {
-    /// Adds ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's set-up, while no rank
+    /// Adds some of `size` ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's set-up, while no rank
     /// can have queued a collective.
-    pub(super) fn join(id: &UniqueId, devices: &[Device]) -> Result<Arc<Self>> {
+    pub(super) fn join(id: &UniqueId, size: usize, devices: &[Device]) -> Result<Arc<Self>> {
         let family = Self::of(id);
         let mut members = family.devices.lock();
         members.extend(devices);
-        if members.len() <= MOST_LINKED {
+        // Others may be yet to come.
+        if size.min(Device::count()?) <= MOST_LINKED {
             for (accessor, owner) in crate::topology::ordered_pairs(&members) {
                 crate::link::open(accessor, owner)?;
             }
@@ -47,10 +48,10 @@ impl Family {
         })
     }
 
-    /// The other ranks' GPUs whose memory is mapped for `accessor`.
-    pub(super) fn reached_by(&self, accessor: Device) -> Vec<Device> {
-        let is_mapped =
-            |owner: &Device| *owner != accessor && interop::peer_access(accessor, *owner) != PeerAccess::None;
-        self.devices.lock().iter().copied().filter(is_mapped).collect()
+    /// The accessor and the owner of each open link among its GPUs.
+    pub(super) fn links(&self) -> Vec<(Device, Device)> {
+        let mut pairs = crate::topology::ordered_pairs(&self.devices.lock());
+        pairs.retain(|(accessor, owner)| interop::peer_access(*accessor, *owner) != PeerAccess::None);
+        pairs
     }
 }

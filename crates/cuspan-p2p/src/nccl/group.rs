@@ -17,7 +17,8 @@ use crate::invalid;
 /// Operations that start together: a send and a receive that would wait for each other, or the operations of several
 /// ranks that one thread drives.
 ///
-/// Each is checked as it is added, and none is queued until [`submit`](Self::submit).
+/// Each is checked as it is added, and none is queued until [`submit`](Self::submit). Ranks that share a group must be at
+/// the same step: its collectives are taken as counterparts in their order, and so are its sends and receives.
 #[derive(Default)]
 #[must_use = "a group does nothing until it is submitted"]
 pub struct Group<'a> {
@@ -110,17 +111,20 @@ impl<'a> Group<'a> {
         let Some(first) = self.calls.first() else { return Ok(()) };
         let mut scope = Scope::new(first.stream);
         scope.set_may_block();
-        let mut latest = first.stream;
+        let (mut latest, mut family) = (first.stream, None);
         for (call, borrows) in self.calls.iter_mut().zip(&mut self.borrows) {
             if std::mem::replace(&mut latest, call.stream) != call.stream {
                 scope.add_stream(call.stream);
             }
             scope.keep_alive(call.rank.clone());
             scope.write(&mut borrows.turn);
-            call.rank
-                .peers
-                .iter()
-                .for_each(|peer| scope.link(call.stream.device(), *peer, PeerAccess::Copies));
+            // A closed link refuses every rank, since the others would wait for the two at its ends. Once is enough
+            // for that, and each stream names its own so that disabling waits for it.
+            let is_first =
+                family.replace(Arc::as_ptr(&call.rank.family)) != Some(Arc::as_ptr(&call.rank.family));
+            let links =
+                call.rank.links.iter().filter(|(accessor, _)| is_first || *accessor == call.stream.device());
+            links.for_each(|(accessor, owner)| scope.link(*accessor, *owner, PeerAccess::Copies));
             let to = borrows.target.as_mut().map(|target| scope.write(target));
             let from = borrows.source.map(|source| scope.read(source));
             // A side that this rank lacks is in place, or ignored.

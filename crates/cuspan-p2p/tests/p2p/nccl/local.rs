@@ -91,8 +91,13 @@ fn ranks_that_join_from_threads_do_too() -> Outcome {
 fn ten_ranks_leave_their_gpus_peers_to_nccl() -> Outcome {
     install_stand_in(10)?;
     let gpus = Device::all()?;
-    Communicator::for_devices(&gpus, PATIENCE)?;
-    assert_eq!(access_both_ways(gpus[0], gpus[1]), [PeerAccess::None; 2]);
+    let id = UniqueId::generate()?;
+    let join =
+        |(rank, gpu)| thread::spawn(move || Communicator::join(&id, rank, 10, gpu, PATIENCE).map(drop));
+    let ranks: Vec<_> = gpus.iter().copied().enumerate().map(join).collect();
+    ranks.into_iter().try_for_each(|rank| rank.join().unwrap())?;
+    assert!(gpus[1..].iter().all(|other| access_both_ways(gpus[0], *other) == [PeerAccess::None; 2]));
+    assert_eq!(access_both_ways(gpus[1], gpus[2]), [PeerAccess::None; 2]);
     Ok(())
 }
 
@@ -116,6 +121,8 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     );
     disable_peer_access(gpus[1], gpus[0])?;
     refused(reduce([4, 4]), ErrorKind::PeerAccess, "enable_peer_access");
+    let alone = ranks[0].all_reduce_in_place(&mut streams[0].zeros::<f32>(4)?, Reduction::Sum, &streams[0]);
+    refused(alone, ErrorKind::PeerAccess, "on GPU 1");
     assert_eq!(REDUCTIONS.load(Ordering::SeqCst), 0);
     enable_peer_access(gpus[1], gpus[0])?;
     reduce([4, 4])?;
