@@ -11,7 +11,8 @@ use std::time::Duration;
 use super::clock::{Slot, Stamp};
 use super::ledger::{self, Ledger};
 use super::operation::{Leg, queue};
-use super::record::Entry;
+use super::record::{Entry, Record};
+use super::timelines::Timelines;
 use super::tracked::Use;
 use crate::error::Result;
 use crate::graph;
@@ -79,8 +80,10 @@ fn take_off(ledger: &mut Ledger, slot: Slot, uses: &[Use<'_>]) -> Option<Landing
     }
     for used in uses {
         let state = used.tracked.state(key);
-        let waits = state.record.must_wait(used.span, used.write, slot, |old| timelines.follows(slot, old));
-        if waits || state.closed || !state.claims.is_empty() || state.habit.is_eager() {
+        if state.closed | !state.claims.is_empty() | state.habit.is_eager() {
+            return None;
+        }
+        if !state.record.knows_only(slot) && must_wait(&state.record, used, slot, timelines) {
             return None;
         }
     }
@@ -90,9 +93,21 @@ fn take_off(ledger: &mut Ledger, slot: Slot, uses: &[Use<'_>]) -> Option<Landing
     for used in uses {
         let state = used.tracked.state(key);
         state.habit.used(used.write);
-        let entry = Entry::new(used.span, used.write, stamp);
-        state.record.add(entry, |old| timelines.is_done(old), |old| timelines.follows(slot, old));
+        if !state.record.renew(Entry::new(used.span, used.write, stamp)) {
+            add(&mut state.record, used, stamp, timelines);
+        }
     }
     flight.0.store(true, Ordering::Relaxed);
     Some(Landing(flight))
+}
+
+#[inline(never)]
+fn must_wait(record: &Record, used: &Use<'_>, slot: Slot, timelines: &Timelines) -> bool {
+    !record.conflicts(used.span, used.write).all(|old| timelines.follows(slot, old))
+}
+
+#[inline(never)]
+fn add(record: &mut Record, used: &Use<'_>, stamp: Stamp, timelines: &Timelines) {
+    let entry = Entry::new(used.span, used.write, stamp);
+    record.add(entry, |old| timelines.is_done(old), |old| timelines.follows(stamp.slot, old));
 }

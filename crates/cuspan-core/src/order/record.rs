@@ -61,6 +61,11 @@ impl Entry {
         Stamp { slot: self.slot, time: self.time }
     }
 
+    #[inline]
+    fn is_repeated_by(&self, new: &Self) -> bool {
+        self.slot == new.slot && self.write == new.write && self.span == new.span
+    }
+
     /// The bytes that a merge would wrongly tie to the later of two entries. Neighbours merge for free, as the
     /// pieces of one sweep. A write of the whole does not take the time of a later write of a part, which would
     /// make the users of all other parts wait for that one.
@@ -89,16 +94,20 @@ impl Record {
             .map(Entry::stamp)
     }
 
-    /// Whether an access on `slot` conflicts with one that the stream does not follow.
+    /// Whether its accesses, if it has any, are all on `slot`.
     #[inline]
-    pub(super) fn must_wait(
-        &self,
-        span: Span,
-        write: bool,
-        slot: Slot,
-        follows: impl Fn(Stamp) -> bool,
-    ) -> bool {
-        self.only != Some(slot) && !self.conflicts(span, write).all(follows)
+    pub(super) fn knows_only(&self, slot: Slot) -> bool {
+        self.only == Some(slot) || self.entries.is_empty()
+    }
+
+    /// If the access repeats the one that was added last, gives that the new time.
+    #[inline]
+    pub(super) fn renew(&mut self, new: Entry) -> bool {
+        self.entries
+            .last_mut()
+            .filter(|old| old.is_repeated_by(&new))
+            .map(|old| old.time = old.time.max(new.time))
+            .is_some()
     }
 
     /// Adds an access. The same one as before only takes the new time.
@@ -108,8 +117,7 @@ impl Record {
             self.only = Some(new.slot);
             return self.entries.push(new);
         }
-        let same = |old: &&mut Entry| old.slot == new.slot && old.write == new.write && old.span == new.span;
-        match self.entries.iter_mut().rfind(same) {
+        match self.entries.iter_mut().rfind(|old| old.is_repeated_by(&new)) {
             Some(old) => old.time = old.time.max(new.time),
             None => self.insert(new, done, follows),
         }
