@@ -23,9 +23,9 @@ const DEFAULT_CAPACITY: usize = 256 << 20;
 /// and grows to find some; at its capacity it hands out busy memory, whose next use waits as any would. A
 /// drop that takes it past its capacity frees memory, which waits for the GPU.
 ///
-/// Work behind a callback, a collective or a foreign stream may be waiting for the pool's own user. So [`uninit`](Self::uninit)
-/// never makes a stream wait for such work, and a drop frees nothing while the pool has memory that such work uses. The
-/// capacity grows instead, until the next [`trim_to`](Self::trim_to).
+/// Work behind a callback, a collective or a foreign stream may be waiting for the pool's own user. So
+/// [`uninit`](Self::uninit) never makes a stream wait for such work, and a drop frees nothing while the pool has memory
+/// that such work uses. The capacity grows instead, until the next [`trim_to`](Self::trim_to).
 #[derive(Clone)]
 pub struct PinnedPool(Arc<Shelf>);
 

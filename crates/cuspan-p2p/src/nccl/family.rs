@@ -22,8 +22,8 @@ pub(super) struct Family {
 }
 
 impl Family {
-    /// Adds some of `size` ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's set-up, while no rank
-    /// can have queued a collective.
+    /// Adds some of `size` ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's
+    /// set-up, while no rank can have queued a collective.
     pub(super) fn join(id: &UniqueId, size: usize, devices: &[Device]) -> Result<Arc<Self>> {
         let family = Self::of(id);
         let mut members = family.devices.lock();
