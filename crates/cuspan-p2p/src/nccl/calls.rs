@@ -4,7 +4,7 @@ use cuspan_core::{Element, Result, Stream, View, ViewMut};
 
 use super::group::Sides::{self, Apart, InPlace};
 use super::operation::Kind;
-use super::{Communicator, Group, Number, Reduction};
+use super::{Communicator, Group, Reducible, Reduction};
 
 macro_rules! operations {
     ($($(#[$doc:meta])* fn $name:ident<T: $bound:ident>($($argument:ident: $type:ty),*) = $kind:expr, $sides:expr;)*) => {
@@ -32,18 +32,18 @@ fn both<'a, T: Element>(target: impl Into<ViewMut<'a, T>>, source: impl Into<Vie
 
 operations! {
     /// Gives every rank's `target` the reduction of all ranks' `source`s.
-    fn all_reduce<T: Number>(
+    fn all_reduce<T: Reducible>(
         target: impl Into<ViewMut<'a, T>>,
         source: impl Into<View<'a, T>>,
         reduction: Reduction
     ) = Kind::AllReduce(reduction.over::<T>()), both(target, source);
 
     /// Replaces every rank's `data` by the reduction of them all.
-    fn all_reduce_in_place<T: Number>(data: impl Into<ViewMut<'a, T>>, reduction: Reduction)
+    fn all_reduce_in_place<T: Reducible>(data: impl Into<ViewMut<'a, T>>, reduction: Reduction)
         = Kind::AllReduce(reduction.over::<T>()), InPlace(data.into());
 
     /// Gives the `root`'s `target` the reduction of all ranks' `source`s. The others need no target.
-    fn reduce<T: Number>(
+    fn reduce<T: Reducible>(
         target: Option<ViewMut<'a, T>>,
         source: impl Into<View<'a, T>>,
         reduction: Reduction,
@@ -51,21 +51,21 @@ operations! {
     ) = Kind::Reduce(reduction.over::<T>(), root), Apart(target, Some(source.into()));
 
     /// Replaces the `root`'s `data` by the reduction of all ranks'.
-    fn reduce_in_place<T: Number>(
+    fn reduce_in_place<T: Reducible>(
         data: impl Into<ViewMut<'a, T>>,
         reduction: Reduction,
         root: usize
     ) = Kind::Reduce(reduction.over::<T>(), root), InPlace(data.into());
 
     /// Reduces all ranks' `source`s, and gives each rank's `target` its own part of the result.
-    fn reduce_scatter<T: Number>(
+    fn reduce_scatter<T: Reducible>(
         target: impl Into<ViewMut<'a, T>>,
         source: impl Into<View<'a, T>>,
         reduction: Reduction
     ) = Kind::ReduceScatter(reduction.over::<T>()), both(target, source);
 
     /// Reduces all ranks' `data`, which is one equal part for each rank, and leaves each rank its own part, in place.
-    fn reduce_scatter_in_place<T: Number>(
+    fn reduce_scatter_in_place<T: Reducible>(
         data: impl Into<ViewMut<'a, T>>,
         reduction: Reduction
     ) = Kind::ReduceScatter(reduction.over::<T>()), InPlace(data.into());

@@ -40,4 +40,4 @@ pub use communicator::Communicator;
 pub use group::Group;
 pub use id::UniqueId;
 pub use library::version;
-pub use operation::{Number, Reduction};
+pub use operation::{Reducible, Reduction};

@@ -33,11 +33,11 @@ mod sealed {
 }
 
 /// The elements that NCCL can reduce: `i8`, `u8`, 32- and 64-bit integers, `f16`, `bf16`, `f32` and `f64`.
-pub trait Number: Element + sealed::Sealed {}
+pub trait Reducible: Element + sealed::Sealed {}
 
 macro_rules! numbers {
     ($($type:ty = $name:ident),*) => {$(
-        impl Number for $type {}
+        impl Reducible for $type {}
 
         impl sealed::Sealed for $type {
             const TYPE: u32 = ncclDataType_t::$name.0;
@@ -53,7 +53,7 @@ numbers!(f16 = ncclFloat16, bf16 = ncclBfloat16, f32 = ncclFloat32, f64 = ncclFl
 pub(super) struct Arithmetic(ncclDataType_t, ncclRedOp_t);
 
 impl Reduction {
-    pub(super) fn over<T: Number>(self) -> Arithmetic {
+    pub(super) fn over<T: Reducible>(self) -> Arithmetic {
         let operator = match self {
             Self::Sum => ncclRedOp_t::ncclSum,
             Self::Product => ncclRedOp_t::ncclProd,

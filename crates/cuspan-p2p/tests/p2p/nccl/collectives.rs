@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{AsView, AsViewMut, Buffer, Element, Result, Stream};
-use cuspan_p2p::nccl::{Communicator, Group, Number, Reduction};
+use cuspan_p2p::nccl::{Communicator, Group, Reducible, Reduction};
 
 use super::ranks::{self, PATIENCE, Ranks, loopback};
 use crate::fixture::{Gate, assert_same};
@@ -113,7 +113,7 @@ impl Rank {
     }
 
     /// The least of values of both signs tells signed from unsigned, and the sum tells integers from floats.
-    fn number_type<T: Number + PartialOrd + Debug>(&self, from: fn(i32) -> T) -> Result<()> {
+    fn number_type<T: Reducible + PartialOrd + Debug>(&self, from: fn(i32) -> T) -> Result<()> {
         let values = |rank: usize| [rank as i32 - 1, 2 - rank as i32, 7].map(from);
         // NCCL reads whole 4-byte words, even past the end of a buffer, which compute-sanitizer reports. So the odd
         // lengths are views of longer buffers.
