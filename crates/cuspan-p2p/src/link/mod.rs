@@ -107,12 +107,6 @@ pub(crate) fn expected(accessor: Device, owner: Device) -> Result<Reason> {
     if accessor == owner { Ok(Reason::SameGpu) } else { with_link(accessor, owner, |link| link.reason()) }
 }
 
-/// Opens the link between two GPUs for copies, if it can be.
-#[cfg(feature = "nccl")]
-pub(crate) fn open(accessor: Device, owner: Device) -> Result<()> {
-    with_link(accessor, owner, |mut link| link.open(&accessor.context()?, &owner.context()?).map(drop))
-}
-
 /// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the
 /// copy is to be staged.
 pub(crate) fn try_direct(

@@ -31,7 +31,7 @@ impl Family {
         // Others may be yet to come.
         if size.min(Device::count()?) <= MOST_LINKED {
             for (accessor, owner) in crate::topology::ordered_pairs(&members) {
-                crate::link::open(accessor, owner)?;
+                crate::link::try_direct(&accessor.context()?, &owner.context()?, None, || Ok(()))?;
             }
         }
         drop(members);
