@@ -12,7 +12,7 @@ use super::compilers::{self, Compiler};
 use super::needs::{Needs, Place};
 use super::process::Worker;
 use super::worker::{DRIVER, TIMEOUT};
-use super::{Test, Verdict, probe, switched_on};
+use super::{Test, Verdict, probe, sanitized, switched_on};
 
 struct Supervisor {
     gpu: bool,
@@ -55,7 +55,7 @@ pub(super) fn main() {
 
 impl Supervisor {
     fn new(gpu: bool, arguments: &Arguments) -> Self {
-        let sanitizer = switched_on("CUSPAN_TEST_SANITIZER");
+        let sanitizer = sanitized();
         let seconds: u32 = match env::var(TIMEOUT) {
             Ok(text) => text.parse().ok().filter(|seconds| *seconds > 0).unwrap_or_else(|| {
                 eprintln!("error: {TIMEOUT} must be a number of seconds above 0, not {text:?}");

@@ -1,11 +1,12 @@
 //! Small programs and source folders for the tests of compiling.
 
-use std::fmt::Debug;
 use std::fs;
 use std::path::PathBuf;
 
-use cuspan_core::{Arch, Error, ErrorKind, ObjectKind, Program, Result};
+use cuspan_core::{Arch, ObjectKind, Program, Result};
 use tempfile::TempDir;
+
+pub use crate::fixture::assert_fails;
 
 pub const ARCH: Arch = Arch::new(8, 0);
 
@@ -31,16 +32,6 @@ pub fn ptx(program: &Program) -> Result<String> {
 pub fn assert_stores(program: &Program, value: u32) {
     let ptx = ptx(program).unwrap();
     assert!(ptx.contains(&format!(", {value};")), "{value} is not in:\n{ptx}");
-}
-
-#[track_caller]
-pub fn assert_fails<T: Debug>(result: Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
-    let error = result.expect_err("it should fail");
-    assert_eq!(error.kind(), kind, "{error}");
-    for part in parts {
-        assert!(error.to_string().contains(part), "{part:?} is missing from: {error}");
-    }
-    error
 }
 
 /// A temporary folder, with a space and an accent in its path.
