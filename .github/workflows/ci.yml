@@ -11,7 +11,11 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The API is checked against the last release's commit.
+          fetch-depth: 0
+      - run: cargo install cargo-semver-checks --locked
       - run: .ci/run

@@ -8,8 +8,7 @@ mod example;
 mod machine;
 mod nvrtc;
 mod package;
-#[path = "../../crates/cuspan-sim/tests/harness/probe.rs"]
-mod probe;
+mod semver;
 mod shell;
 mod test;
 mod wheels;
@@ -18,6 +17,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use cuspan_testkit::probe;
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
@@ -28,6 +28,7 @@ Usage: cargo xtask TASK
   bench [ARGS]                          Compare cuspan with the raw driver and cudarc, on a GPU
   bundle                                Leave in target/bundle/ what a GPU machine without Rust needs
   package                               Package the published crates, and build and install from them elsewhere
+  semver                                Check the API against the last release, with cargo-semver-checks
   codegen [--check] [bindings|kernels]  Make the generated files, or check that they are current";
 
 fn main() -> ExitCode {
@@ -61,7 +62,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
         ("test", []) => test::run(),
         ("bundle", []) => bundle::run(),
         ("package", []) => package::run(),
-        (task @ ("test" | "bundle" | "package"), _) => bail!("`{task}` takes no arguments"),
+        ("semver", []) => semver::run(),
+        (task @ ("test" | "bundle" | "package" | "semver"), _) => bail!("`{task}` takes no arguments"),
         (task, _) => bail!("there is no task `{task}`; `cargo xtask help` lists them"),
     }
 }

@@ -4,7 +4,7 @@
 //! GPUs and collectives. Building needs no CUDA toolkit: the driver and NVRTC are loaded at run time.
 //!
 //! ```
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+//! # cuspan_sim::install().unwrap();
 //! use cuspan_core::{Device, LaunchConfig, Program};
 //!
 //! const SOURCE: &str = r#"

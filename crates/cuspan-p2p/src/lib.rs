@@ -5,7 +5,7 @@
 //! pinned host memory where there is none.
 //!
 //! ```
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+//! # cuspan_sim::install().unwrap();
 //! use cuspan_core::Device;
 //!
 //! let (first, last) = (Device::new(0)?, Device::new(Device::count()? - 1)?);

@@ -10,7 +10,7 @@ use crate::link::{self, Reason, Route};
 /// The links between all visible GPUs, as they are now. It prints as a matrix.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// let topology = cuspan_p2p::Topology::query()?;
 /// println!("{topology}");
 /// for link in topology.links() {

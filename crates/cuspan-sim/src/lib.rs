@@ -9,15 +9,10 @@
 //!
 //! ```
 //! use cuspan_sys::driver::{CUresult, Driver};
-//! use cuspan_sys::nvrtc::Nvrtc;
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! cuspan_sim::set_machine("pcie:4".parse()?);
-//! // SAFETY: `resolve` gives functions that match their names.
-//! unsafe {
-//!     Driver::install(cuspan_sim::resolve)?;
-//!     Nvrtc::install(cuspan_sim::resolve)?;
-//! }
+//! cuspan_sim::install()?;
 //!
 //! let (cuda, mut count) = (Driver::load()?, 0);
 //! // SAFETY: `count` is a valid place for the answer.
@@ -44,6 +39,10 @@
 
 use std::ffi::{CStr, c_void};
 
+use cuspan_sys::AlreadyLoaded;
+use cuspan_sys::driver::Driver;
+use cuspan_sys::nvrtc::Nvrtc;
+
 mod api;
 mod checker;
 mod code;
@@ -59,8 +58,17 @@ pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};
 pub use machine::{Machine, MachineError, set_machine};
 
-/// The address of a function that a driver or NVRTC exports, or null. Give it to `Driver::install` and
-/// `Nvrtc::install` of cuspan-sys.
+/// Makes the simulator this process's driver and its NVRTC.
+///
+/// # Errors
+/// If the process has looked for either already, or has called this before.
+pub fn install() -> Result<(), AlreadyLoaded> {
+    // SAFETY: `resolve` gives static functions that match their names.
+    unsafe { Driver::install(resolve).and_then(|()| Nvrtc::install(resolve)) }
+}
+
+/// The address of a function that a driver or NVRTC exports, or null: for a resolver that wraps the simulator, or
+/// installs only one of the two.
 pub fn resolve(name: &CStr) -> *const c_void {
     api::resolve(name)
 }

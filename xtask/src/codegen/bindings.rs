@@ -61,7 +61,12 @@ pub fn generate() -> Result<Vec<(String, String)>> {
         let (types, functions) = split(bind(library, &includes)?);
         let stem = format!("crates/cuspan-sys/src/generated/{}", library.module);
         files.push((format!("{stem}_types.rs"), format!("{BANNER}{}", prettyplease::unparse(&types))));
-        files.push((format!("{stem}_table.rs"), table(library, &functions)?));
+        let table = table(library, &functions)?;
+        if library.module == "driver" {
+            // The simulator refuses by name every function in this list that it does not model.
+            files.push(("crates/cuspan-sim/src/generated/driver_table.rs".into(), table.clone()));
+        }
+        files.push((format!("{stem}_table.rs"), table));
     }
     Ok(files)
 }

@@ -1,8 +1,7 @@
 //! The tests of the `cuspan` command: one suite, for a real GPU and for the simulator.
 
 #[macro_use]
-#[path = "../../../cuspan-sim/tests/harness/mod.rs"]
-mod harness;
+extern crate cuspan_testkit;
 
 mod bandwidth;
 mod doctor;
@@ -10,6 +9,8 @@ mod gate;
 mod info;
 mod run;
 mod usage;
+
+use cuspan_testkit::harness;
 
 fn main() {
     harness::main();

@@ -30,7 +30,7 @@ use crate::stream::{Event, EventOptions, Stream, StreamOptions};
 /// on another thread the same handle names that thread's choices. Everything else is one per process.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::Device;
 ///
 /// for gpu in Device::all()? {

@@ -37,7 +37,7 @@ use crate::stream::Stream;
 /// A replay is ordered like any other operation, so its buffers can be written and read between replays:
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;
 /// let (mut input, mut output) = (stream.zeros::<u32>(2)?, stream.zeros::<u32>(2)?);
 ///

@@ -21,7 +21,7 @@ use crate::stream::Stream;
 /// work on those buffers, and it can be captured.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::Device;
 /// use cuspan_core::interop::{self, Scope};
 ///

@@ -30,7 +30,7 @@ impl Stream {
     /// they can be.
     ///
     /// ```
-    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+    /// # cuspan_sim::install().unwrap();
     /// use cuspan_core::{Device, LaunchConfig, Program};
     ///
     /// let gpu = Device::new(0)?;

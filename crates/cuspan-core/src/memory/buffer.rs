@@ -16,7 +16,7 @@ use crate::{graph, order};
 /// The free waits for everything, so a buffer can be dropped at any time, on any thread.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;
 /// let mut buffer = stream.upload(&[1u16, 2, 3, 4])?;
 /// let (front, mut back) = buffer.split_at_mut(2)?;

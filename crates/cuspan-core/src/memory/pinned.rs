@@ -22,7 +22,7 @@ use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
 /// avoids both.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::{Device, PinnedBuffer};
 ///
 /// let gpu = Device::new(0)?;

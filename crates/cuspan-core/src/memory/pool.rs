@@ -24,7 +24,7 @@ use crate::stream::Stream;
 /// Every GPU has a [default one](Device::default_pool). A pool lives until its last buffer is gone.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::{Device, ErrorKind, MemoryPool, PoolOptions};
 ///
 /// let gpu = Device::new(0)?;

@@ -31,7 +31,7 @@ use target::Target;
 /// method that set it.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::{Device, Program};
 ///
 /// let source = "template <class T> __global__ void fill(T* out) { out[threadIdx.x] = VALUE; }";

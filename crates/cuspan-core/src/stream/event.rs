@@ -19,7 +19,7 @@ use crate::order::{self, Clock};
 /// A point in a stream's work: to time it, or to wait for it. Clones are the same event.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::{Device, EventOptions};
 ///
 /// let gpu = Device::new(0)?;

@@ -38,7 +38,7 @@ const LEGACY: CUstream = ptr::without_provenance_mut(1);
 /// are the same stream. Dropping the last one does not wait for its work.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// let gpu = cuspan_core::Device::new(0)?;
 /// let (first, second) = (gpu.create_stream()?, gpu.create_stream()?);
 /// let mut numbers = first.upload(&[1u32, 2, 3])?;

@@ -30,7 +30,7 @@ impl Stream {
     /// Queues a download now, and gives a future of the elements. The buffer is free to be used again at once.
     ///
     /// ```
-    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+    /// # cuspan_sim::install().unwrap();
     /// use cuspan_core::{Result, Stream};
     ///
     /// async fn round_trip(stream: &Stream) -> Result<Vec<u8>> {

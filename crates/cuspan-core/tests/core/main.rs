@@ -1,8 +1,7 @@
 //! cuspan-core's tests: one suite, for a real GPU and for the simulator.
 
 #[macro_use]
-#[path = "../../../cuspan-sim/tests/harness/mod.rs"]
-mod harness;
+extern crate cuspan_testkit;
 
 mod device;
 mod fixture;
@@ -17,6 +16,8 @@ mod program;
 mod robustness;
 mod stream;
 mod transfer;
+
+use cuspan_testkit::harness;
 
 fn main() {
     harness::main();

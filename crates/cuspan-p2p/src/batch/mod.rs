@@ -24,7 +24,7 @@ use crate::link::Route;
 /// target](Piece::source_in_target), write the empty list of sources as `&[] as &[Buffer<T>]`.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_p2p::{Piece, copy_batch};
 ///
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;

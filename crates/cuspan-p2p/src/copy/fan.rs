@@ -8,7 +8,7 @@ use crate::invalid;
 /// Queues a copy of `source` to each of `targets`, on any GPUs. The stream waits for them all.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::Device;
 ///
 /// let stream = Device::new(0)?.create_stream()?;

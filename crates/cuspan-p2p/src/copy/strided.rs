@@ -13,7 +13,7 @@ use crate::kernels::{self, Side};
 /// elsewhere. A side whose pitches are not given has no gaps.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../cuspan-core/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_p2p::{Strided, copy_strided};
 ///
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;

@@ -1,8 +1,7 @@
 //! cuspan-p2p's tests: one suite, for a real GPU and for the simulator.
 
 #[macro_use]
-#[path = "../../../cuspan-sim/tests/harness/mod.rs"]
-mod harness;
+extern crate cuspan_testkit;
 
 mod copy;
 mod failures;
@@ -13,6 +12,8 @@ mod machines;
 mod nccl;
 mod random;
 mod sample;
+
+use cuspan_testkit::harness;
 
 fn main() {
     harness::main();

@@ -33,8 +33,7 @@ macro_rules! functions {
     };
 }
 
-// A link to the list that cuspan-sys generates.
-include!("driver_table.rs");
+include!("../generated/driver_table.rs");
 
 #[inline(never)]
 fn refuse_call(name: &str) -> CUresult {

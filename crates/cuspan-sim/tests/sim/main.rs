@@ -1,8 +1,8 @@
 //! The simulator, used through cuspan-sys alone. Where a test runs on a GPU too, it shows that the two agree.
 
 #[macro_use]
-#[path = "../harness/mod.rs"]
-mod harness;
+extern crate cuspan_testkit;
+
 #[macro_use]
 mod cuda;
 
@@ -15,6 +15,8 @@ mod machines;
 mod memory;
 mod scale;
 mod scheduling;
+
+use cuspan_testkit::harness;
 
 fn main() {
     harness::main();

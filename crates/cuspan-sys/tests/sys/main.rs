@@ -1,8 +1,7 @@
 //! How libraries are found and their functions resolved, tested on mock libraries.
 
 #[macro_use]
-#[path = "../../../cuspan-sim/tests/harness/mod.rs"]
-mod harness;
+extern crate cuspan_testkit;
 
 #[cfg(target_os = "linux")]
 mod driver;
@@ -12,6 +11,8 @@ mod mock;
 mod search;
 #[cfg(target_os = "linux")]
 mod tools;
+
+use cuspan_testkit::harness;
 
 fn main() {
     harness::main()

@@ -39,7 +39,7 @@ impl fmt::Display for ObjectKind {
 /// [`Linker`](crate::Linker). Clones share the bytes.
 ///
 /// ```
-/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/setup.rs"));
+/// # cuspan_sim::install().unwrap();
 /// use cuspan_core::{Arch, ObjectCode, ObjectKind, Program};
 ///
 /// let code = Program::new("__global__ void idle() {}").arch(Arch::new(9, 0)).compile()?;

@@ -1,7 +1,6 @@
 //! The harness of every integration test: one suite that runs on a real GPU and on the simulator.
 //!
-//! A test binary takes it in with `#[macro_use] #[path = "…"] mod harness;`, calls [`main`], and has
-//! `cuspan-sim`, `cuspan-sys`, `inventory`, `libtest-mimic` and `tempfile` among its dependencies. Test files
+//! A test binary has `#[macro_use] extern crate cuspan_testkit;` and calls [`main`]. Test files
 //! register plain functions with `tests!`, each with what it [needs](Needs).
 //!
 //! The first process only supervises. Tests run in worker processes, so a crash or a hang fails one test and
@@ -15,13 +14,9 @@
 //! | `CUSPAN_TEST_WHEELS` | The folder with NVIDIA's wheels. By default `wheels` in cargo's target folder |
 //! | `CUSPAN_TEST_REQUIRE_NVRTC=1` | A missing NVRTC 12 or 13 fails a test, instead of skipping it |
 
-// Each binary uses its own part of the harness.
-#![allow(dead_code, unused_imports, unused_macros)]
-
 mod children;
 mod compilers;
 mod needs;
-pub mod probe;
 mod process;
 mod supervisor;
 mod worker;
@@ -30,6 +25,7 @@ use std::error::Error;
 use std::{env, fmt};
 
 pub use children::{child, program, role, simulator_library};
+pub use inventory::submit;
 pub use needs::{Needs, anywhere, gpu, host, sim};
 pub use worker::simulated;
 
@@ -37,11 +33,12 @@ pub use worker::simulated;
 pub type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 /// Registers test functions, each with what it needs: `tests! { copies_arrive: anywhere(), }`.
+#[macro_export]
 macro_rules! tests {
     ($($(#[$attribute:meta])* $name:ident: $needs:expr),* $(,)?) => {$(
         $(#[$attribute])*
-        ::inventory::submit! {
-            crate::harness::Test {
+        $crate::harness::submit! {
+            $crate::harness::Test {
                 path: concat!(module_path!(), "::", stringify!($name)),
                 needs: || $needs,
                 run: $name,
@@ -52,8 +49,11 @@ macro_rules! tests {
 
 /// One entry of `tests!`.
 pub struct Test {
+    /// The function's path.
     pub path: &'static str,
+    /// Where and how it runs.
     pub needs: fn() -> Needs,
+    /// The function.
     pub run: fn() -> Outcome,
 }
 

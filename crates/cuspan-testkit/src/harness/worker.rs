@@ -5,7 +5,6 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 use std::{env, fs, io, process, thread};
 
-use cuspan_sys::driver::Driver;
 use cuspan_sys::nvrtc::Nvrtc;
 
 use super::{Skip, Test, Verdict, children, compilers};
@@ -32,10 +31,7 @@ pub(super) fn current() -> &'static str {
 
 pub(super) fn main() {
     if simulated() {
-        // SAFETY: the simulator's functions have the signatures that their names stand for, and are static.
-        let installed =
-            unsafe { Driver::install(cuspan_sim::resolve).and(Nvrtc::install(cuspan_sim::resolve)) };
-        installed.expect("nothing has used the driver yet");
+        cuspan_sim::install().expect("nothing has used the driver yet");
     }
     match env::var(children::TEST) {
         Ok(test) => play_role(&test),

@@ -12,7 +12,8 @@ use super::compilers::{self, Compiler};
 use super::needs::{Needs, Place};
 use super::process::Worker;
 use super::worker::{DRIVER, TIMEOUT};
-use super::{Test, Verdict, probe, sanitized, switched_on};
+use super::{Test, Verdict, sanitized, switched_on};
+use crate::probe;
 
 struct Supervisor {
     gpu: bool,

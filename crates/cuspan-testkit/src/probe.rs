@@ -1,5 +1,5 @@
-// Whether the machine has a real GPU. This asks the driver's file directly, so `Driver::install` stays
-// possible afterwards. It stands alone, because xtask and the set-up of the doc tests take it in too.
+//! Whether the machine has a real GPU. This asks the driver's file directly, so `Driver::install` stays possible
+//! afterwards.
 
 /// Whether a driver is present and sees a GPU that is not simulated.
 #[cfg(unix)]

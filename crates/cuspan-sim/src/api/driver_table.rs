@@ -1,1 +1,0 @@
-../../../cuspan-sys/src/generated/driver_table.rs
