@@ -1,0 +1,48 @@
+//! The engine that orders GPU work by the memory that it uses. It is internal to cuspan, and its API may change in any
+//! version.
+//!
+//! It knows no CUDA and calls nothing. The caller describes an operation, gets a [`Decision`], and acts on it.
+//!
+//! - A [`Timeline`] stands for a stream. It gives each operation a time, and knows its events, how far it is complete,
+//!   and which work of other streams it follows.
+//! - A [`Resource`] stands for memory. It knows, by byte range, which streams have reads and writes pending.
+//! - [`admit`] checks an operation's accesses against their resources, and records them if it has nothing to wait for.
+//!
+//! A thread queues work on a stream only during its [`Turn`]. An event is recorded during a turn too, so it covers an
+//! operation only once the driver has that operation.
+
+#![forbid(unsafe_code)]
+#![allow(missing_debug_implementations)]
+
+mod admission;
+mod clock;
+mod eagerness;
+mod events;
+mod range;
+mod record;
+mod resource;
+pub mod sync;
+mod timeline;
+mod tree;
+mod turn;
+mod users;
+
+pub use admission::{Decision, Mode, Refusal, Use, Wait, admit, finish};
+pub use clock::{Point, Snapshot};
+pub use events::{Busy, CaptureRefusal, Cover, Recorded};
+pub use range::{Access, Range};
+pub use record::{EXACT_RANGES, Pending};
+pub use resource::{HeldByThisThread, Resource, ThreadId};
+pub use timeline::{Stamp, StreamKind, Timeline};
+pub use turn::{Turn, WaitKind};
+pub use users::Users;
+
+/// The caller's types, which the engine keeps and hands back.
+pub trait Backend: 'static {
+    /// What it takes to call the driver on a stream. It is dropped when the stream is closed.
+    type Stream;
+    /// What describes a stream, for as long as any of its work is remembered.
+    type Label;
+    /// A driver event.
+    type Event;
+}

@@ -1,0 +1,320 @@
+//! The pending accesses to one resource, by byte range.
+//!
+//! An entry is dropped only when it is complete, or when a later access that follows it stands in for it.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+
+use smallvec::SmallVec;
+
+use crate::Backend;
+use crate::range::{Access, Range};
+use crate::timeline::Stamp;
+use crate::tree::{Entry, Tree};
+use crate::turn::Turn;
+
+/// A resource keeps at least this many pending ranges exactly.
+pub const EXACT_RANGES: usize = 65_536;
+/// Past this it merges ranges, and may then ask for too many waits, never too few. The room in between is for ranges
+/// that are complete, though the host has not yet seen that.
+const MOST_RANGES: usize = 3 * EXACT_RANGES;
+/// Past [`EXACT_RANGES`] it asks for an event whenever it has grown by this much, to find out what is complete.
+const RANGES_PER_EVENT: usize = 1024;
+const FIRST_SWEEP: usize = 16;
+
+/// An access that may not be complete.
+pub struct Pending<B: Backend> {
+    /// The bytes.
+    pub range: Range,
+    /// What it does to them.
+    pub access: Access,
+    /// The operation.
+    pub stamp: Stamp<B>,
+}
+
+/// Keeps the latest access of each stream, and puts the latest first. Waiting for that one may serve for the others.
+pub(crate) fn keep_latest<B: Backend>(pending: &mut Vec<Pending<B>>) {
+    pending.sort_unstable_by_key(|it| (it.stamp.timeline.id, Reverse(it.stamp.time)));
+    pending.dedup_by_key(|it| it.stamp.timeline.id);
+    pending.sort_by_key(|it| Reverse(it.stamp.time));
+}
+
+struct Value<B: Backend> {
+    stamp: Stamp<B>,
+    /// For a read: its stream follows every write of its range up to this version. The same read then checks only the
+    /// writes that have come since, however many ranges the resource has.
+    checked: u64,
+}
+
+/// An entry's range and the id of its stream.
+type Key = (Range, u64);
+type Keys = SmallVec<[Key; 8]>;
+
+/// The reads or the writes.
+struct Accesses<B: Backend> {
+    tree: Tree<u64, Value<B>>,
+    /// The id of the stream that all entries are of, or 0.
+    only: u64,
+}
+
+impl<B: Backend> Default for Accesses<B> {
+    #[inline]
+    fn default() -> Self {
+        Self { tree: Tree::default(), only: 0 }
+    }
+}
+
+impl<B: Backend> Accesses<B> {
+    #[inline]
+    fn are_all_of(&self, stream: u64) -> bool {
+        self.only == stream || self.tree.len() == 0
+    }
+
+    /// Of two entries with one range and stream, the later stays.
+    fn put(&mut self, range: Range, version: u64, mut value: Value<B>) {
+        let tag = value.stamp.timeline.id;
+        let old = self.tree.remove(range, tag);
+        let version = old.as_ref().map_or(version, |old| version.max(old.version));
+        value.stamp.time = old.map_or(0, |old| old.value.stamp.time).max(value.stamp.time);
+        self.only = if self.are_all_of(tag) { tag } else { 0 };
+        self.tree.insert(Entry { range, tag, version, value });
+    }
+
+    /// Visits the entries that overlap `range` and are newer than `version`, and drops those that are complete.
+    fn visit(&mut self, range: Range, version: u64, mut visit: impl FnMut(Range, &Stamp<B>)) {
+        let mut complete = Keys::new();
+        self.tree.for_each(range, version, |found, stream, value| match value.stamp.is_complete() {
+            true => complete.push((found, stream)),
+            false => visit(found, &value.stamp),
+        });
+        self.remove(complete);
+    }
+
+    fn remove(&mut self, keys: Keys) {
+        keys.into_iter().for_each(|(range, stream)| drop(self.tree.remove(range, stream)));
+    }
+
+    /// Drops what is complete. If too much is left, each stream's ranges are merged in pairs, at this version.
+    fn sweep(&mut self, version: u64) {
+        let entries = std::mem::take(&mut self.tree).into_entries();
+        let mut pending: Vec<Entry<u64, Value<B>>> =
+            entries.filter(|it| !it.value.stamp.is_complete()).collect();
+        if pending.len() > MOST_RANGES {
+            pending.sort_unstable_by_key(|it| (it.tag, it.range));
+            let mut is_merged = false;
+            pending.dedup_by(|next, first| {
+                is_merged = !is_merged && first.tag == next.tag;
+                if is_merged {
+                    (first.range, first.version, first.value.checked) =
+                        (first.range.hull(next.range), version, 0);
+                    first.value.stamp.time = first.value.stamp.time.max(next.value.stamp.time);
+                }
+                is_merged
+            });
+        }
+        pending.into_iter().for_each(|it| self.put(it.range, it.version, it.value));
+    }
+}
+
+pub(crate) struct Record<B: Backend> {
+    writes: Accesses<B>,
+    reads: Accesses<B>,
+    /// Counts the entries that have been added to `writes`.
+    version: u64,
+    /// The range of the read that was added last, which the next may continue.
+    last_read: Range,
+    sweep_at: usize,
+}
+
+impl<B: Backend> Default for Record<B> {
+    #[inline]
+    fn default() -> Self {
+        let (writes, reads) = Default::default();
+        Self { writes, reads, version: 0, last_read: Range::new(0, 0), sweep_at: FIRST_SWEEP }
+    }
+}
+
+impl<B: Backend> Record<B> {
+    /// Whether all its accesses, if it has any, are of this stream.
+    #[inline]
+    pub(crate) fn is_all_of(&self, stream: u64) -> bool {
+        self.writes.are_all_of(stream) && self.reads.are_all_of(stream)
+    }
+
+    /// Whether an access by this stream can conflict with another stream's at all.
+    #[inline]
+    pub(crate) fn may_conflict(&self, access: Access, stream: u64) -> bool {
+        !(self.writes.are_all_of(stream) && (access == Access::Read || self.reads.are_all_of(stream)))
+    }
+
+    /// Adds to `found` the pending accesses that conflict with a new one, apart from those that `turn`'s stream follows.
+    pub(crate) fn conflicts(
+        &mut self,
+        range: Range,
+        access: Access,
+        turn: Option<&Turn<'_, B>>,
+        found: &mut Vec<Pending<B>>,
+    ) {
+        let mut add = |access: Access, theirs: Range, stamp: &Stamp<B>| {
+            if !turn.is_some_and(|turn| turn.follows(stamp)) {
+                found.push(Pending { range: theirs.intersection(range), access, stamp: stamp.clone() });
+            }
+        };
+        let same_read = turn.and_then(|turn| self.reads.tree.get_mut(range, turn.timeline.id));
+        let checked = same_read.map_or(0, |read| read.checked);
+        self.writes.visit(range, checked, |theirs, stamp| add(Access::Write, theirs, stamp));
+        if access == Access::Write {
+            self.reads.visit(range, 0, |theirs, stamp| add(Access::Read, theirs, stamp));
+        }
+    }
+
+    /// Every access that it has, complete or not: the writes in order, then the reads in order.
+    pub(crate) fn all(&self) -> Vec<Pending<B>> {
+        let mut all: Vec<Pending<B>> = Vec::new();
+        for (accesses, access) in [(&self.writes, Access::Write), (&self.reads, Access::Read)] {
+            accesses.tree.for_each(Range::ALL, 0, |range, _, value| {
+                all.push(Pending { range, access, stamp: value.stamp.clone() });
+            });
+        }
+        all
+    }
+
+    /// Adds an access of the operation that has just been given its time, and says whether an event should follow it.
+    ///
+    /// `follows_all` says that the stream follows every access that conflicts. It may not where the operation has other
+    /// streams too.
+    #[inline]
+    pub(crate) fn add(
+        &mut self,
+        range: Range,
+        access: Access,
+        turn: &Turn<'_, B>,
+        follows_all: bool,
+    ) -> bool {
+        let (stream, time) = (turn.timeline.id, turn.state.time);
+        let checked = if follows_all { self.version } else { 0 };
+        // An access that repeats the stream's last one only takes the new time.
+        match access {
+            Access::Read => {
+                if let Some(same) = self.reads.tree.get_mut(range, stream) {
+                    (same.stamp.time, same.checked) = (time, checked);
+                    return false;
+                }
+            }
+            Access::Write => {
+                if self.len() == 1
+                    && let Some(same) = self.writes.tree.get_mut(range, stream)
+                    && same.stamp.time > turn.state.observed
+                {
+                    same.stamp.time = time;
+                    return false;
+                }
+            }
+        }
+        self.add_new(range, access, turn, checked)
+    }
+
+    /// Takes over an access from another record, which replaces nothing here.
+    pub(crate) fn adopt(&mut self, Pending { range, access, stamp }: Pending<B>) {
+        match access {
+            Access::Read => self.reads.put(range, 1, Value { stamp, checked: 0 }),
+            Access::Write => self.put_write(range, stamp),
+        }
+        self.sweep_if_due();
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.writes.tree.len() + self.reads.tree.len()
+    }
+
+    #[inline(never)]
+    fn add_new(&mut self, range: Range, access: Access, turn: &Turn<'_, B>, checked: u64) -> bool {
+        let before = self.len();
+        match access {
+            Access::Read => self.add_read(range, turn, checked),
+            Access::Write => self.add_write(range, turn),
+        }
+        let wants_event =
+            self.len() > EXACT_RANGES && self.len() / RANGES_PER_EVENT > before / RANGES_PER_EVENT;
+        self.sweep_if_due();
+        wants_event
+    }
+
+    // Where these two join ranges, the result keeps the earlier time. Either time leads to the same event, and with
+    // the earlier one a stream finds out when its work is needed late.
+
+    fn add_read(&mut self, mut range: Range, turn: &Turn<'_, B>, checked: u64) {
+        let in_own_write = |theirs: Range, _: u64, write: &Value<B>| {
+            let stands_in = theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
+            if stands_in { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        if self.writes.tree.search(Range::new(range.start, range.start + 1), 0, in_own_write).is_some() {
+            return;
+        }
+        let (last, stream, mut value) =
+            (self.last_read, turn.timeline.id, Value { stamp: turn.stamp(), checked });
+        if last.overlaps(range.widened())
+            && self.reads.tree.get_mut(last, stream).is_some_and(|read| turn.is_unobserved(&read.stamp))
+            && let Some(joined) = self.reads.tree.remove(last, stream)
+            && !range.contains(last)
+        {
+            range = range.hull(last);
+            value = Value { checked: checked.min(joined.value.checked), ..joined.value };
+        }
+        self.last_read = range;
+        self.reads.put(range, 1, value);
+    }
+
+    fn add_write(&mut self, range: Range, turn: &Turn<'_, B>) {
+        let mut replaced = Keys::new();
+        self.reads.visit(range, 0, |theirs, stamp| {
+            replaced.extend(
+                (range.contains(theirs) && turn.follows(stamp)).then_some((theirs, stamp.timeline.id)),
+            );
+        });
+        self.reads.remove(replaced);
+
+        let (mut joined, mut stamp, mut is_covered, mut changed) = (range, turn.stamp(), false, Keys::new());
+        self.writes.visit(range.widened(), 0, |theirs, old| {
+            if turn.is_unobserved(old) && theirs != range && theirs.contains(range) {
+                is_covered = true;
+            } else if turn.is_unobserved(old) || (theirs.overlaps(range) && turn.follows(old)) {
+                changed.push((theirs, old.timeline.id));
+            }
+        });
+        for (theirs, stream) in changed {
+            let Some(Entry { version, value, .. }) = self.writes.tree.remove(theirs, stream) else {
+                continue;
+            };
+            if turn.is_unobserved(&value.stamp) && !is_covered && !range.contains(theirs) {
+                (joined, stamp.time) = (joined.hull(theirs), stamp.time.min(value.stamp.time));
+                continue;
+            }
+            let before = Range::new(theirs.start, theirs.end.min(range.start));
+            let after = Range::new(theirs.start.max(range.end), theirs.end);
+            for rest in [before, after].into_iter().filter(|rest| rest.start < rest.end) {
+                self.writes.put(rest, version, Value { stamp: value.stamp.clone(), checked: 0 });
+            }
+        }
+        if !is_covered {
+            self.put_write(joined, stamp);
+        }
+    }
+
+    fn put_write(&mut self, range: Range, stamp: Stamp<B>) {
+        self.version += 1;
+        self.writes.put(range, self.version, Value { stamp, checked: 0 });
+    }
+
+    /// Sweeps whenever the record has doubled, which costs each access a constant share.
+    fn sweep_if_due(&mut self) {
+        if self.len() >= self.sweep_at {
+            self.version += 1;
+            self.writes.sweep(self.version);
+            self.reads.sweep(1);
+            self.sweep_at = FIRST_SWEEP.max(self.len() + self.len().min(EXACT_RANGES));
+        }
+        self.sweep_at = self.sweep_at.min(FIRST_SWEEP.max(4 * self.len()));
+    }
+}

@@ -1,0 +1,225 @@
+//! A caller of the engine, over a driver that only notes what comes after what.
+
+// Each test binary uses its own part.
+#![allow(dead_code)]
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use cuspan_order::{
+    Access, Backend, Cover, Decision, Mode, Range, Recorded, Refusal, Stamp, StreamKind, ThreadId, Timeline,
+    Turn, WaitKind, admit, finish,
+};
+
+pub enum Fake {}
+
+impl Backend for Fake {
+    type Stream = ();
+    type Label = usize;
+    type Event = Past;
+}
+
+pub type Resource = cuspan_order::Resource<Fake>;
+pub type Stream = Arc<Timeline<Fake>>;
+
+/// For each stream, how many of its operations something comes after.
+pub type Past = BTreeMap<usize, usize>;
+
+/// An operation that the driver has: its stream, and its number there, from 1.
+pub type Operation = (usize, usize);
+
+#[derive(Clone, Copy)]
+pub struct Use<'a>(pub &'a Resource, pub Range, pub Access, pub usize);
+
+impl cuspan_order::Use<Fake> for Use<'_> {
+    fn resource(&self) -> &Resource {
+        self.0
+    }
+
+    fn range(&self) -> Range {
+        self.1
+    }
+
+    fn access(&self) -> Access {
+        self.2
+    }
+
+    fn stream(&self) -> usize {
+        self.3
+    }
+}
+
+pub fn read(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
+    Use(resource, Range::new(range.start, range.end), Access::Read, 0)
+}
+
+pub fn write(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
+    Use(resource, Range::new(range.start, range.end), Access::Write, 0)
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// What each stream's next operation comes after.
+    pub pasts: BTreeMap<usize, Past>,
+    /// What the host has seen complete.
+    pub seen: Past,
+    /// The stream that waited, and the last operation that the event covers.
+    pub waits: Vec<(usize, Operation)>,
+    pub events: usize,
+}
+
+#[derive(Default)]
+pub struct Driver(pub Mutex<Log>);
+
+pub fn streams<const N: usize>() -> [Stream; N] {
+    std::array::from_fn(stream)
+}
+
+pub fn stream(number: usize) -> Stream {
+    Timeline::new(StreamKind::Own, (), number)
+}
+
+pub fn comes_after(past: &Past, (stream, number): Operation) -> bool {
+    past.get(&stream).is_some_and(|count| *count >= number)
+}
+
+fn join(into: &mut Past, past: &Past) {
+    past.iter()
+        .for_each(|(stream, count)| _ = into.insert(*stream, *count.max(into.get(stream).unwrap_or(&0))));
+}
+
+/// Lets another thread run here, as it could during any driver call.
+fn pause() {
+    #[cfg(loom)]
+    loom::thread::yield_now();
+}
+
+impl Driver {
+    pub fn log(&self) -> std::sync::MutexGuard<'_, Log> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn take_waits(&self) -> Vec<(usize, Operation)> {
+        std::mem::take(&mut self.log().waits)
+    }
+
+    /// Queues an operation, and gives it with all that it comes after.
+    pub fn queue(&self, stream: &Stream) -> (Operation, Past) {
+        pause();
+        let (log, number) = (&mut *self.log(), *stream.label());
+        let past = log.pasts.entry(number).or_default();
+        let mut before = past.clone();
+        join(&mut before, &log.seen);
+        let count = past.entry(number).or_default();
+        *count += 1;
+        ((number, *count), before)
+    }
+
+    pub fn record(&self, turn: &mut Turn<'_, Fake>) -> Arc<Recorded<Fake>> {
+        turn.spare_event();
+        let past = {
+            let mut log = self.log();
+            log.events += 1;
+            log.pasts.entry(*turn.timeline().label()).or_default().clone()
+        };
+        turn.add_event(past).0
+    }
+
+    pub fn cover(&self, turn: &mut Turn<'_, Fake>) {
+        if turn.is_uncovered() {
+            self.record(turn);
+        }
+    }
+
+    pub fn event_for(&self, stamp: &Stamp<Fake>) -> Option<Arc<Recorded<Fake>>> {
+        loop {
+            match stamp.timeline.cover(stamp.time) {
+                Cover::Complete => return None,
+                Cover::Event(event) => return Some(event),
+                Cover::Missing => self.cover(&mut stamp.timeline.turn()),
+            }
+        }
+    }
+
+    pub fn wait(&self, stream: &Stream, event: &Recorded<Fake>) {
+        let mut turn = stream.turn();
+        join(self.log().pasts.entry(*stream.label()).or_default(), &event.event);
+        turn.note_wait(WaitKind::Known(&event.snapshot));
+    }
+
+    pub fn sync_event(&self, event: &Recorded<Fake>) {
+        join(&mut self.log().seen, &event.event);
+        event.snapshot.set_complete();
+    }
+
+    pub fn sync(&self, stream: &Stream) {
+        let snapshot = stream.turn().snapshot();
+        {
+            let log = &mut *self.log();
+            join(&mut log.seen, log.pasts.entry(*stream.label()).or_default());
+        }
+        snapshot.set_complete();
+    }
+
+    /// An operation that only calls the driver.
+    pub fn run(&self, stream: &Stream, uses: &[Use<'_>]) -> (Operation, Past) {
+        self.submit(0, stream, uses, false).expect("the operation is admitted")
+    }
+
+    pub fn submit(
+        &self,
+        thread: usize,
+        stream: &Stream,
+        uses: &[Use<'_>],
+        holds: bool,
+    ) -> Result<(Operation, Past), Refusal> {
+        let (thread, mut uses) = (ThreadId(thread), uses.to_vec());
+        loop {
+            let mut turns = [stream.turn()];
+            match admit(
+                &mut turns,
+                &mut uses,
+                thread,
+                if holds { Mode::Hold } else { Mode::Record { has_users: false } },
+            ) {
+                Decision::Admitted { .. } if holds => {
+                    drop(turns);
+                    let (queued, mut turns) = (self.queue(stream), [stream.turn()]);
+                    if finish(&mut turns, &uses, thread) {
+                        self.cover(&mut turns[0]);
+                    }
+                    return Ok(queued);
+                }
+                Decision::Admitted { record_event } => {
+                    let queued = self.queue(stream);
+                    if record_event {
+                        self.cover(&mut turns[0]);
+                    }
+                    return Ok(queued);
+                }
+                Decision::Wait(waits) => {
+                    drop(turns);
+                    waits.iter().for_each(|wait| self.insert_wait(stream, &wait.pending.stamp));
+                }
+                Decision::Contended(at) => {
+                    drop(turns);
+                    uses[at].0.wait_for_other_threads(uses[at].1, uses[at].2, thread);
+                }
+                Decision::Refused(_, refusal) => return Err(refusal),
+            }
+        }
+    }
+
+    fn insert_wait(&self, stream: &Stream, stamp: &Stamp<Fake>) {
+        if stream.turn().follows(stamp) {
+            return;
+        }
+        stamp.note_need();
+        if let Some(event) = self.event_for(stamp) {
+            let producer = *stamp.timeline.label();
+            let last = event.event.get(&producer).copied().unwrap_or_default();
+            self.log().waits.push((*stream.label(), (producer, last)));
+            self.wait(stream, &event);
+        }
+    }
+}

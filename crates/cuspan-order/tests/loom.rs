@@ -1,0 +1,140 @@
+//! The protocol between threads, in every interleaving. `cargo xtask test` builds this with `--cfg loom`.
+
+#![cfg(loom)]
+
+mod common;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use common::{Driver, Operation, Past, Resource, Stream, comes_after, read, streams, write};
+use cuspan_order::{Access, Range, Refusal, ThreadId};
+
+#[derive(Default)]
+struct World {
+    driver: Driver,
+    x: Resource,
+    y: Resource,
+    capturing: AtomicBool,
+}
+
+/// Runs two jobs on a thread each, with two streams, and checks what they give.
+fn race<A: Send + 'static, B: 'static>(
+    one: impl Fn(&World, &[Stream; 2]) -> A + Copy + Send + Sync + 'static,
+    other: impl Fn(&World, &[Stream; 2]) -> B + Send + Sync + 'static,
+    check: impl Fn(A, B) + Send + Sync + 'static,
+) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        let shared = Arc::new((World::default(), streams()));
+        let theirs = shared.clone();
+        let thread =
+            loom::thread::Builder::new().stack_size(1 << 18).spawn(move || one(&theirs.0, &theirs.1));
+        let second = other(&shared.0, &shared.1);
+        check(thread.unwrap().join().unwrap(), second);
+    });
+}
+
+fn assert_ordered(one: (Operation, Past), other: (Operation, Past)) {
+    assert!(comes_after(&one.1, other.0) || comes_after(&other.1, one.0), "{one:?} races {other:?}");
+}
+
+#[test]
+fn conflicting_operations_of_two_threads_are_ordered_whatever_their_modes_and_streams() {
+    for (first, second, stream) in
+        [(false, false, 1), (false, true, 1), (true, true, 1), (false, true, 0), (true, true, 0)]
+    {
+        race(
+            move |it, on| {
+                it.driver.submit(0, &on[0], &[write(&it.x, 0..2), read(&it.y, 0..2)], first).unwrap()
+            },
+            move |it, on| {
+                it.driver.submit(1, &on[stream], &[write(&it.y, 1..3), read(&it.x, 1..3)], second).unwrap()
+            },
+            assert_ordered,
+        );
+    }
+}
+
+#[test]
+fn an_event_of_another_thread_does_not_pass_for_covering_an_operation_that_is_not_yet_queued() {
+    for holds in [false, true] {
+        race(
+            |it, on| drop(it.driver.record(&mut on[0].turn())),
+            move |it, on| {
+                let written = it.driver.submit(1, &on[0], &[write(&it.x, 0..1)], holds).unwrap();
+                (written, it.driver.submit(1, &on[1], &[read(&it.x, 0..1)], false).unwrap())
+            },
+            |(), (written, read)| assert_ordered(written, read),
+        );
+    }
+}
+
+#[test]
+fn nor_does_a_sync() {
+    for holds in [false, true] {
+        race(
+            |it, on| it.driver.sync(&on[0]),
+            move |it, on| {
+                let written = it.driver.submit(1, &on[0], &[write(&it.x, 0..1)], holds).unwrap();
+                (written, it.driver.submit(1, &on[1], &[read(&it.x, 0..1)], false).unwrap())
+            },
+            |(), (written, read)| assert_ordered(written, read),
+        );
+    }
+}
+
+#[test]
+fn the_host_waits_for_an_operation_or_refuses_it() {
+    for holds in [false, true] {
+        race(
+            move |it, on| it.driver.submit(0, &on[0], &[write(&it.x, 0..1)], holds),
+            |it, _| {
+                let pending = it.x.hold_for_host(Range::ALL, Access::Read, ThreadId(1)).unwrap();
+                pending
+                    .iter()
+                    .filter_map(|p| it.driver.event_for(&p.stamp))
+                    .for_each(|e| it.driver.sync_event(&e));
+                it.driver.log().seen.clone()
+            },
+            |written, seen| match written {
+                Ok((operation, _)) => assert!(comes_after(&seen, operation)),
+                Err(refusal) => assert_eq!(refusal, Refusal::HeldByHost),
+            },
+        );
+    }
+}
+
+#[test]
+fn closing_a_resource_finds_every_operation_that_was_admitted() {
+    for holds in [false, true] {
+        race(
+            move |it, on| it.driver.submit(0, &on[0], &[read(&it.x, 0..1)], holds),
+            |it, _| {
+                it.x.set_closed(true);
+                it.x.pending_once_queued(ThreadId(1)).unwrap().len()
+            },
+            |outcome, pending| assert_eq!(usize::from(outcome.is_ok()), pending),
+        );
+    }
+}
+
+#[test]
+fn a_capture_never_begins_under_a_busy_stream_and_leaves_no_earlier_work_uncovered() {
+    race(
+        |it, on| {
+            let busy = on[0].busy()?;
+            it.driver.submit(0, &on[0], &[write(&it.x, 0..1)], true).unwrap();
+            let ruined = it.capturing.load(Ordering::SeqCst);
+            drop(busy);
+            Some(ruined)
+        },
+        |it, on| {
+            it.driver.cover(&mut on[0].begin_capture(false, true).unwrap());
+            it.capturing.store(true, Ordering::SeqCst);
+            it.driver.log().events
+        },
+        |ruined, events| assert!(ruined != Some(true) && events == usize::from(ruined.is_some())),
+    );
+}

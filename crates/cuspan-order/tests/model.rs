@@ -1,0 +1,109 @@
+//! Random programs beside a naive model, which remembers every access for ever.
+
+#![cfg(not(loom))]
+
+mod common;
+
+use common::{Driver, Operation, Past, Resource, Use, comes_after, streams};
+use cuspan_order::{Access, Range, ThreadId};
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+const STREAMS: usize = 5;
+const RESOURCES: usize = 3;
+
+type Touch = (usize, Range, Access);
+
+#[derive(Clone, Debug)]
+enum Step {
+    Operation { stream: usize, touches: Vec<Touch>, holds: bool },
+    Host(Touch),
+    Record(usize),
+    Wait { waiter: usize, other: usize },
+    Sync(usize),
+}
+
+fn touch() -> impl Strategy<Value = Touch> {
+    let range = prop_oneof![
+        6 => (0..48usize, 1..4usize).prop_map(|(start, len)| Range::new(start, start + len)),
+        2 => (0..4usize, 1..4usize).prop_map(|(start, len)| Range::new(12 * start, 12 * (start + len))),
+        1 => Just(Range::ALL),
+    ];
+    (0..RESOURCES, range, prop_oneof![Just(Access::Read), Just(Access::Write)])
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    // Runs on one stream are what joins ranges, so one stream gets most of the work.
+    let stream = || prop_oneof![Just(0), 0..STREAMS];
+    prop_oneof![
+        30 => (stream(), vec(touch(), 1..4), any::<bool>())
+            .prop_map(|(stream, touches, holds)| Step::Operation { stream, touches, holds }),
+        1 => touch().prop_map(Step::Host),
+        1 => stream().prop_map(Step::Record),
+        1 => (stream(), stream()).prop_map(|(waiter, other)| Step::Wait { waiter, other }),
+        1 => stream().prop_map(Step::Sync),
+    ]
+}
+
+/// The earlier operations that conflict with these accesses, and that `past` does not have.
+fn missing(history: &[(Touch, Operation)], touches: &[Touch], past: &Past) -> Vec<Operation> {
+    let conflicts = |old: &Touch| {
+        touches
+            .iter()
+            .any(|new| new.0 == old.0 && new.1.overlaps(old.1) && [new.2, old.2].contains(&Access::Write))
+    };
+    history.iter().filter(|(old, by)| conflicts(old) && !comes_after(past, *by)).map(|(_, by)| *by).collect()
+}
+
+fn check(program: &[Step]) {
+    let (driver, streams) = (Driver::default(), streams::<STREAMS>());
+    let resources = [(); RESOURCES].map(|()| Resource::default());
+    let mut history: Vec<(Touch, Operation)> = Vec::new();
+    for step in program {
+        match step {
+            Step::Operation { stream, touches, holds } => {
+                let mut needed = missing(&history, touches, driver.log().pasts.entry(*stream).or_default());
+                needed.retain(|operation| !comes_after(&driver.log().seen, *operation));
+                let uses: Vec<Use<'_>> =
+                    touches.iter().map(|it| Use(&resources[it.0], it.1, it.2, 0)).collect();
+                let (operation, past) = driver.submit(0, &streams[*stream], &uses, *holds).unwrap();
+                assert_eq!(missing(&history, touches, &past), [], "too few waits for {step:?}");
+                for (_, (producer, _)) in driver.take_waits() {
+                    assert!(
+                        needed.iter().any(|it| it.0 == producer),
+                        "a needless wait for {producer} by {step:?}"
+                    );
+                }
+                history.extend(touches.iter().map(|touch| (*touch, operation)));
+            }
+            Step::Host(touch @ (resource, range, access)) => {
+                let pending = resources[*resource].hold_for_host(*range, *access, ThreadId(0)).unwrap();
+                pending
+                    .iter()
+                    .filter_map(|it| driver.event_for(&it.stamp))
+                    .for_each(|it| driver.sync_event(&it));
+                assert_eq!(
+                    missing(&history, &[*touch], &driver.log().seen),
+                    [],
+                    "too few waits for {step:?}"
+                );
+                resources[*resource].release_host(*range, *access);
+            }
+            Step::Record(stream) => drop(driver.record(&mut streams[*stream].turn())),
+            Step::Wait { waiter, other } => {
+                let event = driver.record(&mut streams[*other].turn());
+                driver.wait(&streams[*waiter], &event);
+            }
+            Step::Sync(stream) => driver.sync(&streams[*stream]),
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_operation_follows_all_that_conflicts_and_waits_for_nothing_else(program in vec(step(), 1..150)) {
+        check(&program);
+    }
+}
