@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 /// The result of a cuspan call.
@@ -8,8 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. The message names the operation, the objects, the driver's code and, where one is known,
 /// the cure; [`kind`](Error::kind) is for programs.
-#[derive(Clone, thiserror::Error)]
-#[error("{}", .0.message)]
+#[derive(Clone)]
 pub struct Error(Arc<Details>);
 
 #[derive(Clone)]
@@ -17,8 +17,13 @@ struct Details {
     kind: ErrorKind,
     message: String,
     driver_code: Option<u32>,
+    library_status: Option<(&'static str, i32)>,
     log: Option<String>,
+    source: Option<Arc<Source>>,
 }
+
+/// It is only ever read, so an [`Error`] can cross `catch_unwind` whatever its source.
+type Source = AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>;
 
 /// The classes of [`Error`] that a caller can act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,7 +65,8 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Details { kind, message: message.into(), driver_code: None, log: None }))
+        let (driver_code, library_status, log, source) = Default::default();
+        Self(Arc::new(Details { kind, message: message.into(), driver_code, library_status, log, source }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -82,6 +88,21 @@ impl Error {
         self
     }
 
+    /// Gives it a cause, for [`source`](std::error::Error::source). The message stays as it is.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Arc::make_mut(&mut self.0).source = Some(Arc::new(AssertUnwindSafe(source.into())));
+        self
+    }
+
+    /// Gives it the status that a library returned, for [`library_status`](Self::library_status). The message stays as
+    /// it is.
+    #[must_use]
+    pub fn with_library_status(mut self, library: &'static str, status: i32) -> Self {
+        Arc::make_mut(&mut self.0).library_status = Some((library, status));
+        self
+    }
+
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -92,9 +113,26 @@ impl Error {
         self.0.driver_code
     }
 
+    /// The library other than the driver that failed, such as `"NCCL"` or `"NVRTC"`, and the status that it returned.
+    pub fn library_status(&self) -> Option<(&'static str, i32)> {
+        self.0.library_status
+    }
+
     /// The log of the compiler, linker or loader that failed.
     pub fn log(&self) -> Option<&str> {
         self.0.log.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_ref().map(|source| &*source.0 as _)
     }
 }
 

@@ -37,44 +37,48 @@
 //!
 //! Every object acts on its own context, from any thread, and leaves the caller's current context as it was. Any call
 //! that reaches the driver can fail with an [`Error`]; a method lists only the errors that are its own.
+//!
+//! # Finding out why work waits
+//!
+//! Each wait that cuspan inserts for an operation or a guard is a `tracing` event at the `DEBUG` level, with the target
+//! `cuspan::wait`. It has the `buffer` and its `range` of bytes, the `stream` that waits and the one that it `waits_for`,
+//! by the names from [`Buffer::set_name`] and [`Stream::set_name`].
 
-mod context;
-mod device;
+// The layers, lowest first: error, variable and driver; runtime; memory and code; ops; graph, ipc and interop.
+mod code;
 mod driver;
 mod error;
 mod graph;
 pub mod interop;
 #[cfg(target_os = "linux")]
 pub mod ipc;
-mod launch;
 mod memory;
-mod module;
-mod order;
-mod peers;
-mod program;
-mod stream;
-mod transfer;
+mod ops;
+mod runtime;
 mod variable;
 
 pub use {bytemuck, half};
 
-pub use context::Context;
-pub use device::{
-    Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
+pub use code::{
+    CppStandard, Dim3, Kernel, KernelAttributes, LaunchConfig, Linker, Module, ObjectCode, ObjectKind,
+    Program,
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphOptions, GraphScratch};
-pub use launch::{ArgList, ByValue, Dim3, KernelArg, KernelArgs, LaunchConfig, MemoryArg, Unpassed};
 pub use memory::{
     Advice, AsView, AsViewMut, Buffer, DeviceMemory, Element, HostKind, Location, ManagedBuffer,
-    ManagedMemory, MemoryKind, MemoryPool, MemoryResource, PinnedBuffer, PinnedMemory, PinnedPool,
-    PlainResource, PoolOptions, PoolStats, ReadGuard, View, ViewMut, WriteGuard,
+    ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolStats,
+    ReadGuard, View, ViewMut, WriteGuard,
 };
-pub use module::{Kernel, KernelAttributes, Module};
-pub use program::{CppStandard, Linker, ObjectCode, ObjectKind, Program};
-pub use stream::{Completion, Event, EventOptions, Stream, StreamOptions, Waitable};
-pub use transfer::{CopySource, CopyTarget, Download, set_transfer_threads};
+pub use ops::{
+    ArgList, ByValue, CopySource, CopyTarget, Download, KernelArg, KernelArgs, MemoryArg, Unpassed,
+    set_transfer_threads,
+};
+pub use runtime::{
+    Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, MemoryResource,
+    NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid, Waitable,
+};
 
 use private::Private;
 

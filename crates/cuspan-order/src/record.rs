@@ -41,9 +41,24 @@ pub(crate) fn keep_latest<B: Backend>(pending: &mut Vec<Pending<B>>) {
 
 struct Value<B: Backend> {
     stamp: Stamp<B>,
+    /// Where it stands for several operations with no event between them, the time of the first. Either time leads to
+    /// the same event, but only this one shows that a wait for a part of the range comes late.
+    first: u64,
     /// For a read: its stream follows every write of its range up to this version. The same read then checks only the
     /// writes that have come since, however many ranges the resource has.
     checked: u64,
+}
+
+impl<B: Backend> Value<B> {
+    fn new(stamp: Stamp<B>, checked: u64) -> Self {
+        Self { first: stamp.time, stamp, checked }
+    }
+
+    /// Makes it stand for one operation at `time`.
+    #[inline]
+    fn set_time(&mut self, time: u64) {
+        (self.stamp.time, self.first) = (time, time);
+    }
 }
 
 /// An entry's range and the id of its stream.
@@ -75,17 +90,17 @@ impl<B: Backend> Accesses<B> {
         let tag = value.stamp.timeline.id;
         let old = self.tree.remove(range, tag);
         let version = old.as_ref().map_or(version, |old| version.max(old.version));
-        value.stamp.time = old.map_or(0, |old| old.value.stamp.time).max(value.stamp.time);
+        old.inspect(|old| value.set_time(old.value.stamp.time.max(value.stamp.time)));
         self.only = if self.are_all_of(tag) { tag } else { 0 };
         self.tree.insert(Entry { range, tag, version, value });
     }
 
     /// Visits the entries that overlap `range` and are newer than `version`, and drops those that are complete.
-    fn visit(&mut self, range: Range, version: u64, mut visit: impl FnMut(Range, &Stamp<B>)) {
+    fn visit(&mut self, range: Range, version: u64, mut visit: impl FnMut(Range, &Value<B>)) {
         let mut complete = Keys::new();
         self.tree.for_each(range, version, |found, stream, value| match value.stamp.is_complete() {
             true => complete.push((found, stream)),
-            false => visit(found, &value.stamp),
+            false => visit(found, value),
         });
         self.remove(complete);
     }
@@ -107,7 +122,7 @@ impl<B: Backend> Accesses<B> {
                 if is_merged {
                     (first.range, first.version, first.value.checked) =
                         (first.range.hull(next.range), version, 0);
-                    first.value.stamp.time = first.value.stamp.time.max(next.value.stamp.time);
+                    first.value.set_time(first.value.stamp.time.max(next.value.stamp.time));
                 }
                 is_merged
             });
@@ -135,10 +150,10 @@ impl<B: Backend> Default for Record<B> {
 }
 
 impl<B: Backend> Record<B> {
-    /// Whether all its accesses, if it has any, are of this stream.
     #[inline]
-    pub(crate) fn is_all_of(&self, stream: u64) -> bool {
-        self.writes.are_all_of(stream) && self.reads.are_all_of(stream)
+    pub(crate) fn only_user(&self) -> Option<u64> {
+        let stream = if self.writes.tree.len() > 0 { self.writes.only } else { self.reads.only };
+        (stream != 0 && self.reads.are_all_of(stream)).then_some(stream)
     }
 
     /// Whether an access by this stream can conflict with another stream's at all.
@@ -155,16 +170,21 @@ impl<B: Backend> Record<B> {
         turn: Option<&Turn<'_, B>>,
         found: &mut Vec<Pending<B>>,
     ) {
-        let mut add = |access: Access, theirs: Range, stamp: &Stamp<B>| {
+        let mut add = |access: Access, theirs: Range, Value { stamp, first, .. }: &Value<B>| {
+            let time = if range.contains(theirs) { stamp.time } else { *first };
             if !turn.is_some_and(|turn| turn.follows(stamp)) {
-                found.push(Pending { range: theirs.intersection(range), access, stamp: stamp.clone() });
+                found.push(Pending {
+                    range: theirs.intersection(range),
+                    access,
+                    stamp: Stamp { time, ..stamp.clone() },
+                });
             }
         };
         let same_read = turn.and_then(|turn| self.reads.tree.get_mut(range, turn.timeline.id));
         let checked = same_read.map_or(0, |read| read.checked);
-        self.writes.visit(range, checked, |theirs, stamp| add(Access::Write, theirs, stamp));
+        self.writes.visit(range, checked, |theirs, value| add(Access::Write, theirs, value));
         if access == Access::Write {
-            self.reads.visit(range, 0, |theirs, stamp| add(Access::Read, theirs, stamp));
+            self.reads.visit(range, 0, |theirs, value| add(Access::Read, theirs, value));
         }
     }
 
@@ -197,7 +217,8 @@ impl<B: Backend> Record<B> {
         match access {
             Access::Read => {
                 if let Some(same) = self.reads.tree.get_mut(range, stream) {
-                    (same.stamp.time, same.checked) = (time, checked);
+                    same.set_time(time);
+                    same.checked = checked;
                     return false;
                 }
             }
@@ -206,7 +227,7 @@ impl<B: Backend> Record<B> {
                     && let Some(same) = self.writes.tree.get_mut(range, stream)
                     && same.stamp.time > turn.state.observed
                 {
-                    same.stamp.time = time;
+                    same.set_time(time);
                     return false;
                 }
             }
@@ -217,8 +238,8 @@ impl<B: Backend> Record<B> {
     /// Takes over an access from another record, which replaces nothing here.
     pub(crate) fn adopt(&mut self, Pending { range, access, stamp }: Pending<B>) {
         match access {
-            Access::Read => self.reads.put(range, 1, Value { stamp, checked: 0 }),
-            Access::Write => self.put_write(range, stamp),
+            Access::Read => self.reads.put(range, 1, Value::new(stamp, 0)),
+            Access::Write => self.put_write(range, Value::new(stamp, 0)),
         }
         self.sweep_if_due();
     }
@@ -241,9 +262,6 @@ impl<B: Backend> Record<B> {
         wants_event
     }
 
-    // Where these two join ranges, the result keeps the earlier time. Either time leads to the same event, and with
-    // the earlier one a stream finds out when its work is needed late.
-
     fn add_read(&mut self, mut range: Range, turn: &Turn<'_, B>, checked: u64) {
         let in_own_write = |theirs: Range, _: u64, write: &Value<B>| {
             let stands_in = theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
@@ -252,15 +270,14 @@ impl<B: Backend> Record<B> {
         if self.writes.tree.search(Range::new(range.start, range.start + 1), 0, in_own_write).is_some() {
             return;
         }
-        let (last, stream, mut value) =
-            (self.last_read, turn.timeline.id, Value { stamp: turn.stamp(), checked });
+        let (last, stream, mut value) = (self.last_read, turn.timeline.id, Value::new(turn.stamp(), checked));
         if last.overlaps(range.widened())
             && self.reads.tree.get_mut(last, stream).is_some_and(|read| turn.is_unobserved(&read.stamp))
             && let Some(joined) = self.reads.tree.remove(last, stream)
             && !range.contains(last)
         {
             range = range.hull(last);
-            value = Value { checked: checked.min(joined.value.checked), ..joined.value };
+            (value.first, value.checked) = (joined.value.first, checked.min(joined.value.checked));
         }
         self.last_read = range;
         self.reads.put(range, 1, value);
@@ -268,43 +285,45 @@ impl<B: Backend> Record<B> {
 
     fn add_write(&mut self, range: Range, turn: &Turn<'_, B>) {
         let mut replaced = Keys::new();
-        self.reads.visit(range, 0, |theirs, stamp| {
+        self.reads.visit(range, 0, |theirs, Value { stamp, .. }| {
             replaced.extend(
                 (range.contains(theirs) && turn.follows(stamp)).then_some((theirs, stamp.timeline.id)),
             );
         });
         self.reads.remove(replaced);
 
-        let (mut joined, mut stamp, mut is_covered, mut changed) = (range, turn.stamp(), false, Keys::new());
-        self.writes.visit(range.widened(), 0, |theirs, old| {
-            if turn.is_unobserved(old) && theirs != range && theirs.contains(range) {
-                is_covered = true;
-            } else if turn.is_unobserved(old) || (theirs.overlaps(range) && turn.follows(old)) {
-                changed.push((theirs, old.timeline.id));
+        let (mut covering, mut changed): (Option<Range>, Keys) = (None, Keys::new());
+        self.writes.visit(range.widened(), 0, |theirs, Value { stamp, .. }| {
+            if turn.is_unobserved(stamp) && theirs != range && theirs.contains(range) {
+                covering = Some(theirs);
+            } else if turn.is_unobserved(stamp) || (theirs.overlaps(range) && turn.follows(stamp)) {
+                changed.push((theirs, stamp.timeline.id));
             }
         });
+        let (mut joined, mut new) = (range, Value::new(turn.stamp(), 0));
         for (theirs, stream) in changed {
             let Some(Entry { version, value, .. }) = self.writes.tree.remove(theirs, stream) else {
                 continue;
             };
-            if turn.is_unobserved(&value.stamp) && !is_covered && !range.contains(theirs) {
-                (joined, stamp.time) = (joined.hull(theirs), stamp.time.min(value.stamp.time));
+            if turn.is_unobserved(&value.stamp) && covering.is_none() && !range.contains(theirs) {
+                (joined, new.first) = (joined.hull(theirs), new.first.min(value.first));
                 continue;
             }
             let before = Range::new(theirs.start, theirs.end.min(range.start));
             let after = Range::new(theirs.start.max(range.end), theirs.end);
             for rest in [before, after].into_iter().filter(|rest| rest.start < rest.end) {
-                self.writes.put(rest, version, Value { stamp: value.stamp.clone(), checked: 0 });
+                self.writes.put(rest, version, Value { stamp: value.stamp.clone(), ..value });
             }
         }
-        if !is_covered {
-            self.put_write(joined, stamp);
+        match covering.and_then(|covering| self.writes.tree.get_mut(covering, turn.timeline.id)) {
+            Some(covering) => covering.stamp.time = new.stamp.time,
+            None => self.put_write(joined, new),
         }
     }
 
-    fn put_write(&mut self, range: Range, stamp: Stamp<B>) {
+    fn put_write(&mut self, range: Range, value: Value<B>) {
         self.version += 1;
-        self.writes.put(range, self.version, Value { stamp, checked: 0 });
+        self.writes.put(range, self.version, value);
     }
 
     /// Sweeps whenever the record has doubled, which costs each access a constant share.

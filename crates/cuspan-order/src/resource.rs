@@ -123,10 +123,10 @@ impl<B: Backend> Resource<B> {
         all
     }
 
-    /// Whether no other stream has an access to it that may be pending.
+    /// The id of the stream that all its accesses are of, where that is known without a search.
     #[inline]
-    pub fn is_only_used_by(&mut self, stream: u64) -> bool {
-        self.state.get_mut().record.is_all_of(stream)
+    pub fn only_user(&mut self) -> Option<u64> {
+        self.state.get_mut().record.only_user()
     }
 
     /// The ranges that it remembers accesses to, with those of one kind that touch each other joined.

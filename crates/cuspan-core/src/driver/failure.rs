@@ -9,7 +9,7 @@ use cuspan_sys::{LoadError, MissingFunction};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How a driver call ended.
-pub(crate) type Status = Result<(), Failure>;
+pub(crate) type Status<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -25,6 +25,14 @@ impl Failure {
     #[inline]
     pub(crate) fn check(code: CUresult, function: &'static str) -> Status {
         if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Self::Code(code, function)) }
+    }
+
+    /// For a query: whether the work is complete.
+    pub(super) fn is_ready(status: Status) -> Status<bool> {
+        match status {
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
+            status => status.map(|()| true),
+        }
     }
 
     #[cold]
@@ -65,22 +73,12 @@ impl Failure {
 pub(crate) trait Doing<T> {
     /// `action` reads on from "cannot".
     fn doing<A: Display>(self, action: impl FnOnce() -> A) -> Result<T>;
-
-    /// For a query: whether the work is complete.
-    fn ready<A: Display>(self, action: impl FnOnce() -> A) -> Result<bool>;
 }
 
 impl<T> Doing<T> for Result<T, Failure> {
     #[inline]
     fn doing<A: Display>(self, action: impl FnOnce() -> A) -> Result<T> {
         self.map_err(|failure| failure.into_error(&action()))
-    }
-
-    fn ready<A: Display>(self, action: impl FnOnce() -> A) -> Result<bool> {
-        match self {
-            Err(failure) if failure.is(CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
-            other => other.doing(action).map(|_| true),
-        }
     }
 }
 

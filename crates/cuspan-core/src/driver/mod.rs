@@ -1,25 +1,6 @@
-//! The edge to the driver: loading it, calling it, and knowing where it must not be called.
-
-mod failure;
-mod release;
-
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use cuspan_sys::driver::{CUresult, Driver};
-
-pub(crate) use failure::{Doing, Failure, Status};
-pub(crate) use release::{Owned, Release, flush_releases, twice};
-
-use crate::error::{Error, ErrorKind, Result};
-
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-}
+//! The edge to the driver: typed calls, giving things back, and knowing where it must not be called.
+//!
+//! A handle is live from its creation until its `unsafe` destruction, so the calls that need nothing else are safe.
 
 /// Calls a driver function by its versioned name, giving a [`Status`].
 macro_rules! cu {
@@ -30,27 +11,76 @@ macro_rules! cu {
         }
     };
 }
-pub(crate) use cu;
 
-/// A driver handle that may cross threads.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Handle<T>(pub(crate) *mut T);
+/// Declares the type of a live handle.
+macro_rules! handle {
+    ($name:ident: $opaque:ty) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) struct $name(*mut $opaque);
 
-// SAFETY: driver handles are never dereferenced here, and the driver takes them from any thread.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
+        // SAFETY: a handle is never dereferenced here, and the driver takes it from any thread.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
 
-/// Fails where the driver would hang or refuse. It comes before any lock, since a fork copies held locks.
-#[inline]
-pub(crate) fn permitted() -> Status {
-    if FORKED.load(Ordering::Relaxed) {
-        return Err(Failure::Forked);
-    }
-    if IN_CALLBACK.get() {
-        return Err(Failure::InCallback);
-    }
-    Ok(())
+        #[allow(dead_code, reason = "not every kind of handle is adopted or handed out")]
+        impl $name {
+            /// # Safety
+            /// The handle must stay live for as long as the result is used.
+            pub(crate) unsafe fn from_raw(raw: *mut $opaque) -> Self {
+                Self(raw)
+            }
+
+            #[inline]
+            pub(crate) fn raw(self) -> *mut $opaque {
+                self.0
+            }
+        }
+    };
+}
+
+mod context;
+pub(crate) mod device;
+mod event;
+mod failure;
+mod graph;
+#[cfg(target_os = "linux")]
+mod ipc;
+pub(crate) mod memory;
+mod module;
+mod pool;
+mod release;
+mod stream;
+mod thread;
+mod work;
+
+use std::sync::OnceLock;
+
+use cuspan_sys::driver::{CUresult, Driver};
+
+pub(crate) use context::Context;
+pub(crate) use event::Event;
+pub(crate) use failure::{Doing, Failure, Status};
+pub(crate) use graph::{Executable, Graph};
+pub(crate) use module::{Function, Module};
+pub(crate) use pool::Pool;
+pub use release::release;
+pub(crate) use release::{Owned, Release, flush_releases, retry_once};
+pub(crate) use stream::{Callback, Stream};
+pub(crate) use thread::{
+    as_callback, as_scope, is_forked, is_in_scope, may_begin_capture, permitted, set_has_capture,
+    thread_number,
+};
+pub use thread::{is_capturing, outside_capture};
+pub(crate) use work::{Geometry, Pointer, Word};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Runs a call that writes its answer to a place, and gives the answer.
+#[inline(always)]
+fn output<T: Default>(call: impl FnOnce(*mut T) -> Status) -> Status<T> {
+    let mut value = T::default();
+    call(&raw mut value).map(|()| value)
 }
 
 #[inline(always)]
@@ -73,20 +103,9 @@ pub(crate) fn init() -> Result<usize> {
         status => status.doing(|| format!("initialise the driver in {}", table.origin()))?,
     }
     Ok(*COUNT.get_or_init(|| {
-        watch_forks();
+        thread::watch_forks();
         count as usize
     }))
-}
-
-fn watch_forks() {
-    #[cfg(unix)]
-    {
-        extern "C" fn in_child() {
-            FORKED.store(true, Ordering::Relaxed);
-        }
-        // SAFETY: the handler only stores to an atomic, which a forked child may do.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    }
 }
 
 /// The newest CUDA version that the driver supports, as major and minor. This needs no GPU.
@@ -108,15 +127,4 @@ pub(crate) fn no_device() -> Error {
     );
     let origin = Driver::load().map(|table| table.origin().to_string()).unwrap_or_default();
     Error::new(ErrorKind::NoDevice, format!("the driver in {origin} sees no GPU: {hidden}"))
-}
-
-/// Runs user code on the driver's callback thread, where it may neither call the driver nor unwind.
-pub(crate) fn as_callback(work: impl FnOnce()) {
-    let before = IN_CALLBACK.replace(true);
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-        tracing::error!("a host callback panicked");
-        // Dropping the payload could panic again.
-        std::mem::forget(payload);
-    }
-    IN_CALLBACK.set(before);
 }

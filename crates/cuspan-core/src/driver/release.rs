@@ -5,34 +5,41 @@
 
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, ReentrantMutex};
 
-use super::{Failure, permitted};
+use super::{Failure, outside_capture, permitted};
 use crate::error::{ErrorKind, Result};
-use crate::graph;
 
-type Work = Box<dyn FnOnce() -> Result<()> + Send>;
+struct Deferred {
+    work: VecDeque<Box<dyn FnOnce() -> Result<()> + Send>>,
+    has_thread: bool,
+}
 
-static DEFERRED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
-static AWAITED: Mutex<VecDeque<Work>> = Mutex::new(VecDeque::new());
+static DEFERRED: Mutex<Deferred> = Mutex::new(Deferred { work: VecDeque::new(), has_thread: false });
 static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
 static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
 
+/// Runs clean-up that calls CUDA, from a `Drop` or anywhere else.
+///
+/// It runs at once, and outside any capture. In a host callback, where CUDA cannot be called, it runs on a thread of
+/// cuspan's instead, and the next sync of a GPU or a context waits for it. In a forked child it is leaked. An error is
+/// logged through `tracing`.
 #[inline(always)]
-fn release<T: Release>(value: T) {
+pub fn release(work: impl FnOnce() -> Result<()> + Send + 'static) {
     match permitted() {
-        Ok(()) => run(|| value.release()),
-        Err(Failure::InCallback) => defer(Box::new(|| value.release()), T::AWAITED),
-        Err(_) => std::mem::forget(value),
+        Ok(()) => run(work),
+        Err(Failure::InCallback) => defer(Box::new(work)),
+        Err(_) => std::mem::forget(work),
     }
 }
 
 #[inline(always)]
 fn run(work: impl FnOnce() -> Result<()>) {
-    match graph::outside_capture(work) {
+    match outside_capture(work) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::Fault => {
             tracing::debug!(%error, "a drop failed after a fault")
@@ -42,36 +49,44 @@ fn run(work: impl FnOnce() -> Result<()>) {
 }
 
 #[cold]
-fn defer(work: Work, awaited: bool) {
+fn defer(work: Box<dyn FnOnce() -> Result<()> + Send>) {
     EVER_DEFERRED.store(true, Ordering::Relaxed);
-    let mut deferred = if awaited { &AWAITED } else { &DEFERRED }.lock();
-    deferred.push_back(work);
-    let flush = move || if awaited { run_all(&AWAITED) } else { _ = flush_releases() };
-    // An awaited release gets a thread of its own, since the one before it may be waiting for it.
-    if (awaited || deferred.len() == 1)
-        && let Err(error) = std::thread::Builder::new().name("cuspan-release".into()).spawn(flush)
-    {
-        tracing::warn!(%error, "a drop in a host callback waits for the next device sync");
+    let mut deferred = DEFERRED.lock();
+    deferred.work.push_back(work);
+    if !deferred.has_thread {
+        let spawned = std::thread::Builder::new().name("cuspan-release".into()).spawn(serve);
+        deferred.has_thread = spawned.is_ok();
+        if let Err(error) = spawned {
+            tracing::warn!(%error, "a drop in a host callback waits for the next device sync");
+        }
     }
 }
 
-fn run_all(list: &Mutex<VecDeque<Work>>) {
-    std::iter::from_fn(|| list.lock().pop_front()).for_each(run);
+fn serve() {
+    loop {
+        flush_releases();
+        let mut deferred = DEFERRED.lock();
+        if deferred.work.is_empty() {
+            deferred.has_thread = false;
+            return;
+        }
+    }
 }
 
 /// Finishes the releases that host callbacks have put off, and says whether there have been any.
 pub(crate) fn flush_releases() -> bool {
-    run_all(&AWAITED);
     let _flushing = FLUSHING.lock();
-    run_all(&DEFERRED);
+    for work in std::iter::from_fn(|| DEFERRED.lock().work.pop_front()) {
+        // A panic in the user's clean-up has nobody to go to, and must not stop the rest.
+        if catch_unwind(AssertUnwindSafe(|| run(work))).is_err() {
+            tracing::error!("a release that a host callback put off has panicked");
+        }
+    }
     EVER_DEFERRED.load(Ordering::Relaxed)
 }
 
 /// Something that the driver must be told to let go of.
 pub(crate) trait Release: Send + Sized + 'static {
-    /// Whether other releases may wait for this one, which must then never be put off behind them.
-    const AWAITED: bool = false;
-
     fn release(self) -> Result<()>;
 }
 
@@ -94,15 +109,23 @@ impl<T: Release> Deref for Owned<T> {
     }
 }
 
+impl<T: Release> DerefMut for Owned<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
 impl<T: Release> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: the value is never used again.
-        release(unsafe { ManuallyDrop::take(&mut self.0) });
+        let value = unsafe { ManuallyDrop::take(&mut self.0) };
+        release(|| value.release());
     }
 }
 
 /// Gives a step that must come before a release a second chance: a passing failure, such as no memory for an
 /// event, should not cost a leak.
-pub(crate) fn twice<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn retry_once<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     step().or_else(|_| step())
 }

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use super::capture::Capture;
-use super::{Captured, Graph, GraphScratch, thread};
-use crate::device::Device;
+use super::scratch::Temporaries;
+use super::{Graph, GraphScratch};
 use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::stream::Stream;
+use crate::runtime::capture::{self, Capture, Captured};
+use crate::runtime::{Access, Device, Range, Stream};
 
 /// A capture that is under way. Until it ends, all that this thread queues, on any created stream of any GPU, goes
 /// into a graph and does not run. Other threads' work on those streams is refused meanwhile.
@@ -27,6 +27,7 @@ use crate::stream::Stream;
 pub struct GraphBuilder {
     stream: Stream,
     capture: Rc<RefCell<Capture>>,
+    temporaries: Rc<RefCell<Temporaries>>,
 }
 
 /// How to capture a [`Graph`].
@@ -52,8 +53,9 @@ impl Stream {
     /// Begins a capture with shared scratch memory.
     pub fn create_graph_builder_with(&self, options: GraphOptions) -> Result<GraphBuilder> {
         driver::permitted().doing(|| "begin a capture")?;
-        let capture = thread::install(|| Capture::new(options.scratch.unwrap_or_default()))?;
-        let builder = GraphBuilder { stream: self.clone(), capture };
+        let temporaries = Rc::new(RefCell::new(Temporaries::new(options.scratch.unwrap_or_default())));
+        let capture = capture::install(Capture::new(temporaries.clone()))?;
+        let builder = GraphBuilder { stream: self.clone(), capture, temporaries };
         builder.capture.borrow_mut().begin(self)?;
         Ok(builder)
     }
@@ -92,22 +94,26 @@ impl GraphBuilder {
 
     fn end<R>(self, make: impl FnOnce(Captured) -> Result<R>) -> Result<R> {
         driver::permitted().doing(|| "end a capture")?;
-        let moves = thread::outside_capture(|| self.capture.borrow_mut().temporaries.move_out_of_shared())?;
+        let moves = driver::outside_capture(|| self.temporaries.borrow_mut().move_out_of_shared())?;
         // These copies are captured like any other, so the capture must not be borrowed meanwhile.
         moves.iter().try_for_each(|moved| moved.capture_copy())?;
-        thread::uninstall(&self.capture);
-        let captured = self.capture.borrow_mut().finish()?;
-        make(captured).inspect(|_| self.capture.borrow_mut().temporaries.settle())
+        capture::uninstall(&self.capture);
+        let mut captured = self.capture.borrow_mut().finish()?;
+        captured
+            .footprint
+            .extend(self.temporaries.borrow().results().map(|it| (it, Range::ALL, Access::Write)));
+        make(captured).inspect(|_| self.temporaries.borrow_mut().settle())
     }
 }
 
 impl Drop for GraphBuilder {
     fn drop(&mut self) {
-        thread::uninstall(&self.capture);
+        capture::uninstall(&self.capture);
         if driver::permitted().is_ok()
             && let Ok(mut capture) = self.capture.try_borrow_mut()
         {
             capture.abandon();
+            self.temporaries.borrow_mut().share_unused();
         }
     }
 }

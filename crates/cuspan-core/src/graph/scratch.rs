@@ -3,17 +3,16 @@
 //! Each gets a range of an ordinary allocation, which the graph keeps. Ordering is by range, so reusing one orders
 //! the work before and after, within a graph and between graphs.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
+use std::{fmt, ptr};
 
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::memory::{Allocation, Backing, Block, Place, Region};
-use crate::order::{Resource, Tracked};
-use crate::stream::{Stream, StreamOptions};
-use crate::transfer;
+use crate::ops;
+use crate::runtime::capture::Scratch;
+use crate::runtime::{Allocation, Backing, Block, Place, Region, Stream, StreamOptions, Tracked, Tracker};
 
 const ALIGNMENT: usize = 256;
 
@@ -53,6 +52,53 @@ struct Piece {
     shared: bool,
 }
 
+/// The ranges that no temporary has, found by size and by neighbour.
+#[derive(Default)]
+struct FreeList {
+    /// By the address of their `block`, and their offset.
+    pieces: BTreeMap<(usize, usize), Piece>,
+    /// The same keys, after what a temporary needs of a piece.
+    by_size: BTreeSet<(Class, usize, (usize, usize))>,
+}
+
+/// The address of a piece's context, and whether peer access maps it.
+type Class = (usize, bool);
+
+impl FreeList {
+    fn insert(&mut self, piece: Piece) {
+        self.by_size.insert((piece.class(), piece.bytes, piece.key()));
+        self.pieces.insert(piece.key(), piece);
+    }
+
+    fn remove(&mut self, key: (usize, usize)) -> Option<Piece> {
+        self.pieces.remove(&key).inspect(|piece| _ = self.by_size.remove(&(piece.class(), piece.bytes, key)))
+    }
+
+    /// Adds a piece, joined with its neighbours.
+    fn put(&mut self, mut piece: Piece) {
+        let (block, offset) = piece.key();
+        let before = self.pieces.range((block, 0)..(block, offset)).next_back();
+        let before = before.filter(|(_, it)| it.offset + it.bytes == offset).map(|(key, _)| *key);
+        for neighbour in before.into_iter().chain([(block, offset + piece.bytes)]) {
+            if let Some(other) = self.remove(neighbour) {
+                (piece.offset, piece.bytes) = (piece.offset.min(other.offset), piece.bytes + other.bytes);
+            }
+        }
+        self.insert(piece);
+    }
+
+    /// Cuts `bytes` off the smallest piece that has as many.
+    fn take(&mut self, class: Class, bytes: usize) -> Option<Piece> {
+        let (.., key) =
+            *self.by_size.range((class, bytes, (0, 0))..).next().filter(|found| found.0 == class)?;
+        let whole = self.remove(key)?;
+        if whole.bytes > bytes {
+            self.insert(Piece { offset: whole.offset + bytes, bytes: whole.bytes - bytes, ..whole.clone() });
+        }
+        Some(Piece { bytes, ..whole })
+    }
+}
+
 struct Temporary {
     buffer: Weak<Allocation>,
     piece: Piece,
@@ -62,8 +108,11 @@ struct Temporary {
 /// One capture's view of the scratch memory.
 pub(super) struct Temporaries {
     scratch: GraphScratch,
-    free: Vec<Piece>,
-    live: HashMap<*const Tracked, Temporary>,
+    free: FreeList,
+    /// By the address of the buffer's tracker.
+    live: HashMap<usize, Temporary>,
+    /// The keys of those that have been dropped since the last look, on whatever thread.
+    dropped: Arc<Mutex<Vec<usize>>>,
 }
 
 /// A buffer that has been given memory of its own, to which the graph must copy it.
@@ -78,11 +127,20 @@ impl Piece {
         Region::whole(&self.block).part(self.offset, self.bytes)
     }
 
+    fn key(&self) -> (usize, usize) {
+        (Arc::as_ptr(&self.block).addr(), self.offset)
+    }
+
+    fn class(&self) -> Class {
+        (self.block.context.as_raw().addr(), self.block.peer_mapped)
+    }
+
     /// Zeroed, since a buffer that outlives the capture can be read before the first replay.
     fn allocate(stream: &Stream, bytes: usize) -> Result<Self> {
-        let side = Stream::create(stream.context(), StreamOptions::default(), stream.resource.clone())?;
-        let block = side.zeros::<u8>(bytes)?.allocation;
-        // Such a buffer has a record of its own, which knows nothing of this fill.
+        let side =
+            Stream::create(stream.context(), StreamOptions::default(), stream.memory_resource().clone())?;
+        let block = side.zeros::<u8>(bytes)?.region().allocation.clone();
+        // Such a buffer has a tracker of its own, which knows nothing of this fill.
         side.sync()?;
         Ok(Self { block, offset: 0, bytes, shared: false })
     }
@@ -90,34 +148,16 @@ impl Piece {
 
 impl Move {
     pub(super) fn capture_copy(&self) -> Result<()> {
-        transfer::copy_regions(&self.stream, self.to.region(), self.from.region())
+        ops::copy_regions(&self.stream, self.to.region(), self.from.region())
     }
 }
 
-impl Temporaries {
-    pub(super) fn new(scratch: GraphScratch) -> Self {
-        let free = scratch.0.lock().clone();
-        Self { scratch, free, live: HashMap::new() }
-    }
-
-    pub(super) fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
+impl Scratch for Temporaries {
+    fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
         self.collect();
+        let class = (stream.context().as_raw().addr(), stream.memory_resource().follows_peer_access());
         let wanted = bytes.next_multiple_of(ALIGNMENT);
-        let fits = |piece: &Piece| {
-            piece.bytes >= wanted
-                && piece.block.context == *stream.context()
-                && piece.block.peer_mapped == stream.resource.follows_peer_access()
-        };
-        let best = self.free.iter_mut().filter(|piece| fits(piece)).min_by_key(|piece| piece.bytes);
-        let piece = match best {
-            Some(rest) => {
-                let piece = Piece { bytes: wanted, ..rest.clone() };
-                (rest.offset, rest.bytes) = (rest.offset + wanted, rest.bytes - wanted);
-                self.free.retain(|piece| piece.bytes > 0);
-                piece
-            }
-            None => Piece::allocate(stream, wanted)?,
-        };
+        let piece = self.free.take(class, wanted).map_or_else(|| Piece::allocate(stream, wanted), Ok)?;
         let buffer = Block::new(
             piece.region().address(),
             bytes,
@@ -126,30 +166,36 @@ impl Temporaries {
             Backing::None,
         );
         let buffer = Block { peer_mapped: piece.block.peer_mapped, ..buffer }.share();
-        buffer.tracked.set_closed(true);
-        self.live.insert(
-            buffer.tracked(),
-            Temporary { buffer: Arc::downgrade(&buffer), piece, stream: stream.clone() },
-        );
+        let (key, dropped) = (ptr::from_ref(&buffer.tracker).addr(), self.dropped.clone());
+        buffer.tracker.set_closed(true);
+        buffer.set_backing(Backing::Other(Box::new(move |_| {
+            dropped.lock().push(key);
+            Ok(())
+        })));
+        self.live.insert(key, Temporary { buffer: Arc::downgrade(&buffer), piece, stream: stream.clone() });
         Ok(buffer)
     }
 
-    /// Where one of this capture's temporaries lies.
-    pub(super) fn locate(&self, tracked: &Tracked) -> Option<(Arc<dyn Resource>, usize)> {
-        let piece = &self.live.get(&std::ptr::from_ref(tracked))?.piece;
+    fn locate(&self, tracker: &Tracker) -> Option<(Arc<dyn Tracked>, usize)> {
+        let piece = &self.live.get(&ptr::from_ref(tracker).addr())?.piece;
         Some((piece.block.clone(), piece.offset))
     }
+}
 
-    /// Takes back the ranges of dropped temporaries, joined with their free neighbours.
+impl Temporaries {
+    pub(super) fn new(scratch: GraphScratch) -> Self {
+        let mut free = FreeList::default();
+        scratch.0.lock().iter().for_each(|piece| free.put(piece.clone()));
+        Self { scratch, free, live: HashMap::new(), dropped: Arc::default() }
+    }
+
+    /// Takes back the ranges of dropped temporaries.
     fn collect(&mut self) {
-        let dropped = self.live.extract_if(|_, temporary| temporary.buffer.strong_count() == 0);
-        self.free.extend(dropped.map(|(_, temporary)| temporary.piece));
-        self.free.sort_by_key(|piece| (piece.block.address(), piece.offset));
-        self.free.dedup_by(|next, piece| {
-            let touches = Arc::ptr_eq(&piece.block, &next.block) && piece.offset + piece.bytes == next.offset;
-            piece.bytes += if touches { next.bytes } else { 0 };
-            touches
-        });
+        let dropped = std::mem::take(&mut *self.dropped.lock());
+        dropped
+            .iter()
+            .filter_map(|key| self.live.remove(key))
+            .for_each(|temporary| self.free.put(temporary.piece));
     }
 
     /// Gives memory of their own to the buffers that outlive the capture in memory that other graphs use.
@@ -165,14 +211,14 @@ impl Temporaries {
     }
 
     /// The buffers that outlive the capture.
-    pub(super) fn results(&self) -> impl Iterator<Item = Arc<dyn Resource>> {
-        self.live.values().filter_map(|temporary| Some(temporary.buffer.upgrade()? as Arc<dyn Resource>))
+    pub(super) fn results(&self) -> impl Iterator<Item = Arc<dyn Tracked>> {
+        self.live.values().filter_map(|temporary| Some(temporary.buffer.upgrade()? as Arc<dyn Tracked>))
     }
 
     /// Adds the ranges that no buffer has any more to the scratch memory.
     pub(super) fn share_unused(&mut self) {
         self.collect();
-        let own = self.free.drain(..).filter(|piece| !piece.shared);
+        let own = std::mem::take(&mut self.free).pieces.into_values().filter(|piece| !piece.shared);
         let own: Vec<Piece> = own.map(|piece| Piece { shared: true, ..piece }).collect();
         self.scratch.0.lock().extend(own);
     }

@@ -2,8 +2,10 @@
 //!
 //! A [`Scope`] lends streams and buffers to such code, and orders its work as cuspan's own. The other way round,
 //! [`Device::wrap_stream`](crate::Device::wrap_stream), [`Context::from_raw`] and
-//! [`Buffer::from_raw`](crate::Buffer::from_raw) adopt what another library owns.
+//! [`Buffer::from_raw`](crate::Buffer::from_raw) adopt what another library owns. A [`Token`] orders work by
+//! something that is no buffer, and releases it once that work is done.
 
+mod foreign;
 mod scope;
 
 use std::fmt::Display;
@@ -13,17 +15,18 @@ pub use cuspan_sys as sys;
 use cuspan_sys::driver::{CUresult, Driver};
 use cuspan_sys::{LoadError, MissingFunction};
 
-pub use crate::graph::{is_capturing, outside_capture};
-pub use crate::peers::{PeerAccess, peer_access, set_peer_access};
-pub use crate::stream::ForeignStream;
+pub use crate::driver::{is_capturing, outside_capture, release};
+pub use crate::runtime::Token;
+pub use crate::runtime::peers::{PeerAccess, peer_access, set_peer_access};
+pub use foreign::ForeignStream;
 pub use scope::Scope;
 
-use crate::context::Context;
 use crate::driver::{Doing, Failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{AsView, DeviceMemory};
+use crate::runtime::{Context, Current};
 
-/// Makes an error, for a library that stands on cuspan.
+/// Makes an error, for a library that stands on cuspan. [`Error::with_source`] and [`Error::with_library_status`] add to it.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Error::new(kind, message)
 }
@@ -46,6 +49,14 @@ pub fn follows_peer_access(memory: &impl AsView<Kind = DeviceMemory>) -> bool {
 /// Where it must not be called: in a host callback, and in a process that was forked after its first use.
 pub fn driver() -> Result<&'static Driver> {
     crate::driver::table().doing(|| "use CUDA")
+}
+
+/// Runs `work` with `context` current, and puts the caller's context back, even if `work` switches it or unwinds.
+///
+/// This is for calls that queue nothing, such as making a library's handle. Those that do belong in a [`Scope`].
+pub fn with_context<R>(context: &Context, work: impl FnOnce() -> R) -> Result<R> {
+    let _current = Current::preserve(context.raw())?;
+    Ok(crate::driver::as_scope(work))
 }
 
 /// The context's one value of type `T`, such as a library's handle, made on first need.

@@ -6,14 +6,11 @@ use std::sync::Arc;
 use cuspan_sys::driver::{CUdeviceptr, CUstream};
 use smallvec::SmallVec;
 
-use crate::context::{Current, Owner};
-use crate::device::Device;
+use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
-use crate::graph;
-use crate::memory::{Element, MemoryKind, Region, View, ViewMut};
-use crate::order::{self, Leg, Use};
-use crate::peers::{self, PeerAccess};
-use crate::stream::Stream;
+use crate::memory::{Element, MemoryKind, View, ViewMut};
+use crate::runtime::peers::{self, PeerAccess};
+use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Use, Work, capture};
 
 /// One operation that other code queues: on which streams, reading and writing what.
 ///
@@ -40,8 +37,7 @@ use crate::stream::Stream;
 /// ```
 #[must_use = "a scope does nothing until it is run"]
 pub struct Scope<'a> {
-    /// Each stream, and where its uses start.
-    streams: SmallVec<[(&'a Stream, usize); 2]>,
+    streams: SmallVec<[&'a Stream; 2]>,
     uses: SmallVec<[Use<'a>; 8]>,
     /// The addresses that were handed out.
     named: SmallVec<[(Region<'a>, CUdeviceptr); 8]>,
@@ -54,7 +50,7 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn new(stream: &'a Stream) -> Self {
         Self {
-            streams: smallvec::smallvec![(stream, 0)],
+            streams: smallvec::smallvec![stream],
             uses: SmallVec::new(),
             named: SmallVec::new(),
             may_block: false,
@@ -67,24 +63,43 @@ impl<'a> Scope<'a> {
     /// The handle of a legacy default stream means that of whichever context is current. To reach another context's,
     /// make the call in a nested scope on it.
     pub fn add_stream(&mut self, stream: &'a Stream) -> CUstream {
-        self.streams.push((stream, self.uses.len()));
+        self.streams.push(stream);
         stream.as_raw()
     }
 
-    /// Names a `&buffer` or a view that the work reads, and gives its address. Reach is not checked.
+    /// Names a `&buffer` or a view that the work reads, and gives its address.
+    ///
+    /// This does not check that the stream's GPU can access the memory.
     pub fn read<T: Element, K: MemoryKind>(&mut self, memory: impl Into<View<'a, T, K>>) -> CUdeviceptr {
-        self.name(memory.into().region(), false)
+        self.name(memory.into().region(), Access::Read)
     }
 
-    /// Names a `&mut buffer` or a mutable view that the work writes, and gives its address. Reach is not checked.
+    /// Names a `&mut buffer` or a mutable view that the work writes, and gives its address.
+    ///
+    /// This does not check that the stream's GPU can access the memory.
     pub fn write<T: Element, K: MemoryKind>(&mut self, memory: impl Into<ViewMut<'a, T, K>>) -> CUdeviceptr {
-        self.name(memory.into().region(), true)
+        self.name(memory.into().region(), Access::Write)
+    }
+
+    /// Names a token that the work uses beside any other work that only reads it.
+    pub fn read_token(&mut self, token: &'a Token) {
+        self.add(token.access(Access::Read));
+    }
+
+    /// Names a token that the work must have to itself.
+    pub fn write_token(&mut self, token: &'a Token) {
+        self.add(token.access(Access::Write));
     }
 
     #[inline]
-    fn name(&mut self, region: Region<'a>, write: bool) -> CUdeviceptr {
+    fn add(&mut self, used: Use<'a>) {
+        self.uses.push(used.on_stream(self.streams.len() - 1));
+    }
+
+    #[inline]
+    fn name(&mut self, region: Region<'a>, access: Access) -> CUdeviceptr {
         if region.bytes > 0 {
-            self.uses.push(region.access(write));
+            self.add(region.access(access));
         }
         let address = region.address();
         self.named.push((region, address));
@@ -95,7 +110,7 @@ impl<'a> Scope<'a> {
     /// as is a later replay, and withdrawing it waits for the work.
     pub fn link(&mut self, accessor: Device, owner: Device, access: PeerAccess) {
         if accessor != owner && access != PeerAccess::None {
-            self.uses.push(peers::use_link(accessor, owner, access));
+            self.add(peers::use_link(accessor, owner, access));
         }
     }
 
@@ -116,22 +131,13 @@ impl<'a> Scope<'a> {
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
     /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
     /// so two scopes must not each use, inside `work`, memory that only the other has named.
-    pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
-        let first = self.streams[0].0;
-        let _current = Current::preserve(first.context().as_raw())?;
-        let ends = self.streams.iter().skip(1).map(|(_, start)| *start).chain([self.uses.len()]);
-        let legs: SmallVec<[Leg<'_>; 2]> = self
-            .streams
-            .iter()
-            .zip(ends)
-            .map(|((stream, start), end)| Leg::new(stream, &self.uses[*start..end]))
-            .collect();
-        if graph::is_capturing() {
-            graph::note_scope(self.may_block, self.kept)?;
-        } else if self.may_block {
-            legs.iter().try_for_each(|leg| order::mark_before_blocking(leg.stream.queue(), leg.slot))?;
+    pub fn run<R>(mut self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
+        let first = self.streams[0];
+        if driver::is_capturing() {
+            capture::keep(self.kept)?;
         }
-        order::queue(&legs, || {
+        let operation = Operation::new(first, &mut self.uses).also_on(&self.streams[1..]);
+        operation.work(Work::UserCode).may_block(self.may_block).submit(|| {
             if self.named.iter().any(|(region, address)| region.address() != *address) {
                 let why = "a buffer has moved out of shared scratch memory since the scope named it";
                 return Err(Error::new(ErrorKind::Capture, why));

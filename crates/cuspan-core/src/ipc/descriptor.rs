@@ -13,8 +13,8 @@
 //!
 //! Numbers are little-endian, and fields that do not apply are zero.
 
-use crate::device::Uuid;
 use crate::error::{Error, Result};
+use crate::runtime::Uuid;
 
 const MAGIC: &[u8; 6] = b"cuspan";
 const VERSION: u8 = 1;

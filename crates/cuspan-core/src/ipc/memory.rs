@@ -2,25 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::ptr;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
-use cuspan_sys::driver::{
-    CUmemAllocationHandleType, CUmemPoolPtrExportData, CUmemoryPool, CUpointer_attribute,
-};
 use parking_lot::{Condvar, Mutex};
 
 use super::{Descriptor, Subject};
-use crate::context::Context;
-use crate::device::Device;
-use crate::driver::{Doing, cu};
+use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{Allocation, Backing, Block, Buffer, Element, MemoryPool, Place, RawPool};
-use crate::{graph, order};
-
-const BY_FILE: CUmemAllocationHandleType =
-    CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+use crate::memory::{Buffer, Element, MemoryPool};
+use crate::runtime::{Allocation, Backing, Block, Context, Device, Place, RawPool, Tracked, capture, order};
 
 /// The exporting process, and its pool's serial number.
 type PoolName = (u64, u64);
@@ -40,7 +31,7 @@ pub struct ImportedPool {
 impl ImportedPool {
     /// Its GPU.
     pub fn device(&self) -> Device {
-        self.raw.device()
+        self.raw.device
     }
 }
 
@@ -60,15 +51,9 @@ fn describe(pool: &MemoryPool) -> Result<Descriptor> {
 /// Describes a pool to another process. The file descriptor travels over a Unix socket, or is inherited.
 pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
     let descriptor = describe(pool)?;
-    let mut file: i32 = -1;
     let _current = Context::primary(pool.device())?.enter()?;
-    // SAFETY: the pool is live, and this kind of handle is an `int`.
-    unsafe {
-        cu!(cuMemPoolExportToShareableHandle_v11020((&raw mut file).cast(), pool.as_raw(), BY_FILE, 0))
-    }
-    .doing(|| format!("export a pool of {}", pool.device()))?;
-    // SAFETY: the driver has opened the file for us alone.
-    Ok((descriptor.to_bytes(Subject::Pool), unsafe { OwnedFd::from_raw_fd(file) }))
+    let file = pool.raw.raw.export().doing(|| format!("export a pool of {}", pool.device()))?;
+    Ok((descriptor.to_bytes(Subject::Pool), file))
 }
 
 /// Opens another process's pool. Importing it again gives the same pool.
@@ -81,25 +66,12 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
         return Ok(ImportedPool { raw, name });
     }
     // The driver takes descriptor 0 for a null handle, and a copy is never 0.
-    let file = file
-        .try_clone_to_owned()
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot import the pool: {error}")))?;
-    let handle = ptr::without_provenance_mut(file.as_raw_fd() as usize);
-    // SAFETY: the file is open, the driver checks what it is, and `raw` is a valid place.
-    let raw = RawPool::open(device, |raw| unsafe {
-        cu!(cuMemPoolImportFromShareableHandle_v11020(raw, handle, BY_FILE, 0))
+    let file = file.try_clone_to_owned().map_err(|error| {
+        Error::new(ErrorKind::Io, format!("cannot import the pool: {error}")).with_source(error)
     })?;
+    let raw = RawPool::open(device, || driver::Pool::import(&file))?;
     pools.insert(name, Arc::downgrade(&raw));
     Ok(ImportedPool { raw, name })
-}
-
-/// # Safety
-/// The attribute must be a `T`.
-unsafe fn attribute<T>(attribute: CUpointer_attribute, address: u64, mut value: T) -> Result<T> {
-    // SAFETY: the caller's promise.
-    unsafe { cu!(cuPointerGetAttribute_v4000((&raw mut value).cast(), attribute, address)) }
-        .doing(|| "look at a shared buffer")?;
-    Ok(value)
 }
 
 /// Waits for the work on a buffer from `pool`, and describes the buffer to another process.
@@ -108,35 +80,22 @@ unsafe fn attribute<T>(attribute: CUpointer_attribute, address: u64, mut value: 
 /// The buffer must live until every importer has dropped its own. The processes must order their work on it by other
 /// means, so that neither touches it while the other writes.
 pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -> Result<Vec<u8>> {
-    graph::refuse_in_capture("export a buffer")?;
+    capture::refuse("export a buffer")?;
     let (address, element_size, len) = (buffer.address(), size_of::<T>() as u64, buffer.len() as u64);
     let mut descriptor = Descriptor { address, element_size, len, ..describe(pool)? };
     if !buffer.is_empty() {
-        if buffer.allocation.tracked.is_closed() {
-            return Err(order::Resource::refusal(&*buffer.allocation));
+        let allocation = buffer.region().allocation;
+        if allocation.tracker.is_closed() {
+            return Err(allocation.refusal());
         }
-        order::wait_unused(&buffer.allocation.tracked)?;
+        order::wait_unused(&allocation.tracker)?;
         let _current = buffer.context().enter()?;
-        // SAFETY: these attributes are a pool's handle and an address.
-        let (owner, start): (CUmemoryPool, u64) = unsafe {
-            (
-                attribute(
-                    CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
-                    address,
-                    ptr::null_mut(),
-                )?,
-                attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address, 0)?,
-            )
-        };
-        if owner != pool.as_raw() || start != address {
+        if !pool.raw.raw.has_allocation_at(address).doing(|| "look at a shared buffer")? {
             return Err(Error::invalid("cannot export the buffer: it is no whole allocation of this pool"));
         }
         // The driver exports no buffer of a pool that has never been exported.
         export_pool(pool)?;
-        let mut data = CUmemPoolPtrExportData::default();
-        // SAFETY: the memory is live, and `data` is a valid place.
-        unsafe { cu!(cuMemPoolExportPointer_v11020(&mut data, address)) }.doing(|| "export a buffer")?;
-        descriptor.handle = data.reserved;
+        descriptor.handle = driver::Pool::export_memory(address).doing(|| "export a buffer")?;
     }
     Ok(descriptor.to_bytes(Subject::Buffer))
 }
@@ -161,9 +120,7 @@ pub unsafe fn import_buffer<T: Element>(pool: &ImportedPool, descriptor: &[u8]) 
     }
     let _current = context.enter()?;
     let allocation = open(pool, &descriptor, bytes, context)?;
-    // SAFETY: this attribute is a size.
-    let real: usize =
-        unsafe { attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, allocation.address(), 0) }?;
+    let real = driver::Pool::allocation_size(allocation.address()).doing(|| "look at a shared buffer")?;
     if bytes > real || bytes != allocation.bytes {
         let real = real.min(allocation.bytes);
         return Err(Error::invalid(format!(
@@ -187,16 +144,13 @@ fn open(
             None => CLOSED.wait(&mut buffers),
         }
     }
-    let (mut address, mut data) = (0u64, CUmemPoolPtrExportData { reserved: descriptor.handle });
-    // SAFETY: the pool is live, and both are valid places.
-    unsafe { cu!(cuMemPoolImportPointer_v11020(&mut address, pool.raw.as_raw(), &mut data)) }
-        .doing(|| "import a buffer")?;
+    let address = pool.raw.raw.import_memory(descriptor.handle).doing(|| "import a buffer")?;
     let pool = pool.clone();
     let close = move |block: Block| {
         // SAFETY: all work on the import is complete, and nothing else has it.
         let closed = block
             .wait_and_enter()
-            .and_then(|_current| unsafe { cu!(cuMemFree_v3020(address)) }.doing(|| "close an import"));
+            .and_then(|_current| unsafe { driver::memory::free(address) }.doing(|| "close an import"));
         BUFFERS.lock().remove(&name);
         CLOSED.notify_all();
         drop(pool);

@@ -24,8 +24,8 @@ use descriptor::{Descriptor, Subject};
 pub use event::{export_event, import_event};
 pub use memory::{ImportedPool, export_buffer, export_pool, import_buffer, import_pool};
 
-use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::Device;
 
 /// Process ids repeat across containers, and over time.
 static THIS_PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));

@@ -3,10 +3,12 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Allocation, Backing, Block, DeviceMemory, Element, MemoryKind, Place, Region, byte_len};
+use super::{DeviceMemory, Element, MemoryKind, byte_len};
+use crate::driver;
 use crate::error::{Error, Refused, Result};
-use crate::stream::Stream;
-use crate::{graph, order};
+use crate::runtime::{
+    Access, Allocation, Backing, Block, BufferMemory, Operation, Place, Region, Stream, capture,
+};
 
 /// An array of `T` in GPU memory or, as [`PinnedBuffer`](super::PinnedBuffer) and
 /// [`ManagedBuffer`](super::ManagedBuffer), in memory that the host can reach too.
@@ -26,19 +28,33 @@ use crate::{graph, order};
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
 pub struct Buffer<T, K = DeviceMemory> {
-    pub(crate) allocation: Arc<Allocation>,
+    allocation: BufferMemory,
     types: PhantomData<fn() -> (T, K)>,
 }
 
 impl<T: Element, K: MemoryKind> Buffer<T, K> {
     #[inline]
     pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
-        Self { allocation, types: PhantomData }
+        Self { allocation: BufferMemory::new(allocation), types: PhantomData }
     }
 
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         Region::whole(&self.allocation)
+    }
+
+    /// Gives it a name, which errors and [traces of waits](crate#finding-out-why-work-waits) use, for its views too.
+    pub fn set_name(&self, name: impl Into<String>) {
+        let name = Some(name.into());
+        // In a forked child the lock may be held for good.
+        if !driver::is_forked() {
+            *self.allocation.name.lock() = name;
+        }
+    }
+
+    /// Its name, if it has been given one.
+    pub fn name(&self) -> Option<String> {
+        self.allocation.name()
     }
 
     /// Like [`cast`](Self::cast), for good: the same memory as a buffer of another type.
@@ -47,7 +63,7 @@ impl<T: Element, K: MemoryKind> Buffer<T, K> {
     /// The error hands the buffer back.
     pub fn into_cast<U: Element>(self) -> Result<Buffer<U, K>, Refused<Self>> {
         match self.cast::<U>() {
-            Ok(_) => Ok(Buffer::new(self.allocation)),
+            Ok(_) => Ok(Buffer { allocation: self.allocation, types: PhantomData }),
             Err(error) => Err(Refused { error, value: self }),
         }
     }
@@ -69,7 +85,7 @@ impl<T: Element> Buffer<T> {
         stream: &Stream,
         owner: impl Send + 'static,
     ) -> Result<Self> {
-        graph::refuse_in_capture("adopt memory")?;
+        capture::refuse("adopt memory")?;
         let bytes = byte_len::<T>(len)?;
         if (address == 0 && len > 0) || !address.is_multiple_of(align_of::<T>() as u64) {
             return Err(Error::invalid(format!(
@@ -82,20 +98,13 @@ impl<T: Element> Buffer<T> {
         });
         let buffer =
             Self::new(Block::new(address, bytes, Place::Device, stream.context().clone(), backing).share());
-        order::queue_on(stream, &[buffer.region().access(true)], || Ok(()))?;
+        let mut written = (bytes > 0).then(|| buffer.region().access(Access::Write));
+        Operation::new(stream, written.as_mut_slice()).submit(|| Ok(()))?;
         Ok(buffer)
     }
 }
 
 impl Stream {
-    /// Allocates `len` elements, all bits zero.
-    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        // SAFETY: it is filled before anything can read it.
-        let mut buffer = unsafe { self.uninit::<T>(len) }?;
-        self.fill(&mut buffer.cast_mut::<u8>()?, 0)?;
-        Ok(buffer)
-    }
-
     /// Allocates `len` elements without initialising them.
     ///
     /// # Safety

@@ -6,35 +6,34 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
 use super::kind::size;
-use super::{Buffer, Element, HostKind, Region, View, ViewMut};
+use super::{Buffer, Element, HostKind, View, ViewMut};
 use crate::error::Result;
-use crate::graph;
-use crate::order::HostClaim;
+use crate::runtime::order::HostHold;
+use crate::runtime::{Access, Region, capture};
 
 /// The elements of a buffer as a slice. While it lives, GPU work that would write them is refused.
 pub struct ReadGuard<'a, T> {
     // A pointer: a reference would have to stay valid to the end of a function that drops the guard.
     elements: *const [T],
     _borrow: PhantomData<&'a [T]>,
-    _claim: HostClaim<'a>,
+    _hold: HostHold<'a>,
 }
 
 /// The elements of a buffer as a mutable slice. While it lives, GPU work that would touch them is refused.
 pub struct WriteGuard<'a, T>(ReadGuard<'a, T>, PhantomData<&'a mut [T]>);
 
-// SAFETY: a guard is a borrow of plain data, and its claim belongs to no thread.
+// SAFETY: a guard is a borrow of plain data, and its hold belongs to no thread.
 unsafe impl<T: Element> Send for ReadGuard<'_, T> {}
 // SAFETY: as above.
 unsafe impl<T: Element> Sync for ReadGuard<'_, T> {}
 
-fn claim<T>(region: Region<'_>, write: bool) -> Result<ReadGuard<'_, T>> {
-    let tracked = &region.allocation.tracked;
-    graph::check_host_access(tracked, region.span(), write)?;
-    let _claim = HostClaim::acquire(tracked, region.span(), write)?;
+fn hold<T>(region: Region<'_>, access: Access) -> Result<ReadGuard<'_, T>> {
+    capture::check_host_access(&region.allocation.tracker, region.range(), access)?;
+    let _hold = HostHold::acquire(&**region.allocation, region.range(), access)?;
     let start = NonNull::new(ptr::with_exposed_provenance_mut(region.address() as usize))
         .unwrap_or(NonNull::dangling());
     let elements = ptr::slice_from_raw_parts(start.as_ptr(), region.bytes / size::<T>());
-    Ok(ReadGuard { elements, _borrow: PhantomData, _claim })
+    Ok(ReadGuard { elements, _borrow: PhantomData, _hold })
 }
 
 macro_rules! reading {
@@ -42,7 +41,7 @@ macro_rules! reading {
         impl<$($lifetime,)? T: Element, K: HostKind> $type {
             /// Waits for the GPU work that writes these elements, and lends them to the host.
             pub fn read(&self) -> Result<ReadGuard<$life, T>> {
-                claim(self.region(), false)
+                hold(self.region(), Access::Read)
             }
         }
     )*};
@@ -53,7 +52,7 @@ macro_rules! writing {
         impl<T: Element, K: HostKind> $type {
             /// Waits for the GPU work that uses these elements, and lends them to the host for writing.
             pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
-                claim(self.region(), true).map(|guard| WriteGuard(guard, PhantomData))
+                hold(self.region(), Access::Write).map(|guard| WriteGuard(guard, PhantomData))
             }
         }
     )*};
@@ -67,9 +66,9 @@ pub(super) fn initialise<T: Element, K: HostKind>(
     buffer: Buffer<T, K>,
     data: Option<&[T]>,
 ) -> Result<Buffer<T, K>> {
-    let guard = claim::<T>(buffer.region(), true)?;
+    let guard = hold::<T>(buffer.region(), Access::Write)?;
     let elements = guard.elements.cast_mut();
-    // SAFETY: the memory is the host's and claimed, and nothing else refers to it yet.
+    // SAFETY: the memory is the host's and held, and nothing else refers to it yet.
     unsafe {
         match data {
             Some(data) => {
@@ -86,7 +85,7 @@ impl<T> Deref for ReadGuard<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: the memory is the host's, aligned and initialised. The claim keeps the GPU from writing it, and
+        // SAFETY: the memory is the host's, aligned and initialised. The hold keeps the GPU from writing it, and
         // the borrow keeps the host from doing so.
         unsafe { &*self.elements }
     }
@@ -102,7 +101,7 @@ impl<T> Deref for WriteGuard<'_, T> {
 
 impl<T> DerefMut for WriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for reading, and this claim and this borrow are exclusive.
+        // SAFETY: as for reading, and this hold and this borrow are exclusive.
         unsafe { &mut *self.0.elements.cast_mut() }
     }
 }

@@ -29,14 +29,6 @@ pub(crate) fn byte_len<T>(len: usize) -> Result<usize> {
     })
 }
 
-/// [`MemoryKind`] at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    Device,
-    Pinned,
-    Managed,
-}
-
 mod sealed {
     pub trait Sealed {}
 }

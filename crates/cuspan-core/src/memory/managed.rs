@@ -1,15 +1,12 @@
 //! Managed memory.
 
-use cuspan_sys::driver::{CUdevice, CUmem_advise, CUmemAttach_flags};
+use cuspan_sys::driver::{CUdevice, CUmem_advise};
 
 use super::guard::initialise;
-use super::{AsView, Backing, Block, Buffer, Element, ManagedMemory, Place, View, ViewMut, byte_len};
-use crate::context::Context;
-use crate::device::Device;
-use crate::driver::{Doing, cu};
+use super::{AsView, Buffer, Element, ManagedMemory, View, ViewMut, byte_len};
+use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::stream::Stream;
-use crate::{graph, order};
+use crate::runtime::{Backing, Block, Context, Device, Place};
 
 /// Memory whose pages move to whichever GPU or CPU touches them. The host reaches it through
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU. Dropping it waits for the GPU too.
@@ -26,7 +23,7 @@ pub enum Location {
 }
 
 impl Location {
-    fn raw(self) -> CUdevice {
+    pub(crate) fn raw(self) -> CUdevice {
         match self {
             Self::Host => -1,
             Self::Device(device) => device.as_raw(),
@@ -70,14 +67,11 @@ impl<T: Element> ManagedBuffer<T> {
         let (mut address, mut backing): (u64, Backing) = (0, Backing::None);
         if bytes > 0 {
             let _current = context.enter()?;
-            // SAFETY: `address` is a valid place, and the context is current.
-            unsafe {
-                cu!(cuMemAllocManaged_v6000(&mut address, bytes, CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL.0))
-            }
-            .doing(|| format!("allocate {} of managed memory for {device}", Bytes(bytes)))?;
+            address = driver::memory::allocate_managed(bytes)
+                .doing(|| format!("allocate {} of managed memory for {device}", Bytes(bytes)))?;
             backing = Backing::when_unused(|address| {
                 // SAFETY: the memory is ours, and all work on it is complete by then.
-                unsafe { cu!(cuMemFree_v3020(address)) }.doing(|| "free managed memory")
+                unsafe { driver::memory::free(address) }.doing(|| "free managed memory")
             });
         }
         Ok(Self::new(Block::new(address, bytes, Place::Managed, context, backing).share()))
@@ -99,8 +93,7 @@ fn advise<T: Element>(view: View<'_, T, ManagedMemory>, advice: Advice) -> Resul
         return Ok(());
     }
     let _current = view.context().enter()?;
-    // SAFETY: the range is live managed memory.
-    unsafe { cu!(cuMemAdvise_v8000(view.address(), view.region().bytes, advise, location.raw())) }
+    driver::memory::advise(view.address(), view.region().bytes, advise, location.raw())
         .doing(|| format!("advise {advice:?}"))
 }
 
@@ -116,19 +109,3 @@ macro_rules! advising {
 }
 
 advising!(ManagedBuffer<T>, View<'_, T, ManagedMemory>, ViewMut<'_, T, ManagedMemory>);
-
-impl Stream {
-    /// Moves managed memory ahead of its use, in stream order. It counts as a read, and cannot be captured.
-    pub fn prefetch(&self, memory: &impl AsView<Kind = ManagedMemory>, to: Location) -> Result<()> {
-        graph::refuse_in_capture("prefetch")?;
-        let region = memory.as_view().region();
-        if region.bytes == 0 {
-            return Ok(());
-        }
-        order::queue_on(self, &[region.access(false)], || {
-            // SAFETY: the range is live managed memory, and the stream is live.
-            unsafe { cu!(cuMemPrefetchAsync_v8000(region.address(), region.bytes, to.raw(), self.as_raw())) }
-                .doing(|| format!("prefetch to {to:?}"))
-        })
-    }
-}

@@ -1,19 +1,12 @@
 //! Pinned host memory.
 
 use std::ffi::c_void;
-use std::ptr;
-
-use cuspan_sys::driver::{
-    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
-    CU_MEMHOSTREGISTER_PORTABLE,
-};
 
 use super::guard::initialise;
-use super::{Backing, Block, Buffer, Element, PinnedMemory, Place, byte_len};
-use crate::context::Context;
-use crate::device::Device;
-use crate::driver::{Doing, cu};
+use super::{Buffer, Element, PinnedMemory, byte_len};
+use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
+use crate::runtime::{Backing, Block, Context, Device, Place};
 
 /// Host memory whose copies are asynchronous, to and from any GPU. The host reaches it through
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU.
@@ -41,18 +34,14 @@ impl Block {
         if bytes == 0 {
             return Ok(Self::new(0, 0, Place::Pinned, context, Backing::None));
         }
-        let mut start: *mut c_void = ptr::null_mut();
         let _current = context.enter()?;
-        // SAFETY: `start` is a valid place, and the context is current.
-        unsafe {
-            cu!(cuMemHostAlloc_v2020(&mut start, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP))
-        }
-        .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))?;
+        let address = driver::memory::allocate_pinned(bytes)
+            .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))?;
         let backing = Backing::when_unused(|address| {
             // SAFETY: the memory is ours, and all work on it is complete.
-            unsafe { cu!(cuMemFreeHost_v2000(address as *mut c_void)) }.doing(|| "free pinned memory")
+            unsafe { driver::memory::free_pinned(address) }.doing(|| "free pinned memory")
         });
-        Ok(Self::new(start as u64, bytes, Place::Pinned, context, backing))
+        Ok(Self::new(address, bytes, Place::Pinned, context, backing))
     }
 }
 
@@ -85,7 +74,7 @@ impl<T: Element> PinnedBuffer<T> {
         let backing = Backing::when_unused(move |address| {
             let status = if bytes > 0 {
                 // SAFETY: the memory is registered, and all work on it is complete.
-                unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
+                unsafe { driver::memory::unregister(address) }
             } else {
                 Ok(())
             };
@@ -108,14 +97,8 @@ unsafe fn pin(device: Device, start: *mut c_void, bytes: usize) -> Result<Contex
     let _current = context.enter()?;
     if bytes > 0 {
         // SAFETY: the caller's promise.
-        unsafe {
-            cu!(cuMemHostRegister_v6050(
-                start,
-                bytes,
-                CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP
-            ))
-        }
-        .doing(|| format!("pin {} of host memory for {device}", Bytes(bytes)))?;
+        unsafe { driver::memory::register(start, bytes) }
+            .doing(|| format!("pin {} of host memory for {device}", Bytes(bytes)))?;
     }
     Ok(context.clone())
 }

@@ -1,21 +1,21 @@
 //! Reusing pinned memory.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use cuspan_order::sync::Mutex;
 
 use super::guard::initialise;
-use super::{Allocation, Backing, Block, Element, PinnedBuffer, Place, byte_len};
-use crate::device::Device;
+use super::{Element, PinnedBuffer, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::order;
-use crate::stream::Stream;
+use crate::runtime::order::{self, Stamp};
+use crate::runtime::{Access, Allocation, Backing, Block, Device, Place, Range, Stream};
 
 const DEFAULT_CAPACITY: usize = 256 << 20;
+/// A search looks at this many of the oldest blocks of a size, and as many of the newest.
+const LOOKS: usize = 4;
 
 /// Keeps the memory of dropped [`PinnedBuffer`]s for the next one. Clones are the same pool.
 ///
@@ -27,22 +27,39 @@ const DEFAULT_CAPACITY: usize = 256 << 20;
 /// [`uninit`](Self::uninit) never makes a stream wait for such work, and a drop frees nothing while the pool has memory
 /// that such work uses. The capacity grows instead, until the next [`trim_to`](Self::trim_to).
 #[derive(Clone)]
-pub struct PinnedPool(Arc<Shelf>);
+pub struct PinnedPool(Arc<Shared>);
 
-struct Shelf {
+struct Shared {
     device: Device,
     capacity: usize,
-    /// The capacity, or the most that it has had to keep because a block was held up.
-    room: AtomicUsize,
-    /// Oldest first.
-    blocks: Mutex<VecDeque<Arc<Allocation>>>,
+    blocks: Mutex<Blocks>,
+}
+
+/// What a pool keeps. Each block has a serial number, which is higher for newer ones.
+#[derive(Default)]
+struct Blocks {
+    all: BTreeMap<u64, Kept>,
+    by_size: BTreeSet<(usize, u64)>,
+    /// Those whose work was possibly blocked as they came back.
+    held_up: BTreeSet<u64>,
+    serial: u64,
+    bytes: usize,
+    /// The most that it has had to keep because a block was held up.
+    overflow: usize,
+}
+
+/// Dropping one may wait for the GPU, so that happens outside the lock.
+struct Kept {
+    block: Arc<Allocation>,
+    /// The work that was pending as it came back.
+    pending: Arc<[Stamp]>,
 }
 
 impl Device {
     /// The pool that asynchronous downloads and captured uploads use, one per GPU and process. It keeps up to
     /// 256 MiB.
     pub fn pinned_pool(self) -> &'static PinnedPool {
-        self.gpu().pinned_pool.get_or_init(|| PinnedPool::new(self, DEFAULT_CAPACITY))
+        self.attachment(|| PinnedPool::new(self, DEFAULT_CAPACITY))
     }
 }
 
@@ -51,19 +68,56 @@ fn size_class(bytes: usize) -> usize {
     bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(4096))
 }
 
-fn total(blocks: &VecDeque<Arc<Allocation>>) -> usize {
-    blocks.iter().map(|block| block.bytes).sum()
-}
+impl Blocks {
+    fn insert(&mut self, kept: Kept) {
+        self.serial += 1;
+        self.bytes += kept.block.bytes;
+        self.by_size.insert((kept.block.bytes, self.serial));
+        self.held_up.extend(kept.pending.iter().any(Stamp::may_block).then_some(self.serial));
+        self.all.insert(self.serial, kept);
+    }
 
-/// Takes off the oldest blocks until at most `bytes` are left. Dropping them waits, so it comes after the lock is gone.
-fn take_surplus(blocks: &mut VecDeque<Arc<Allocation>>, bytes: usize) -> Vec<Arc<Allocation>> {
-    std::iter::from_fn(|| (total(blocks) > bytes).then(|| blocks.pop_front())?).collect()
+    fn remove(&mut self, serial: u64) -> Option<Kept> {
+        let kept = self.all.remove(&serial)?;
+        self.bytes -= kept.block.bytes;
+        self.by_size.remove(&(kept.block.bytes, serial));
+        self.held_up.remove(&serial);
+        Some(kept)
+    }
+
+    /// Takes off the oldest blocks until at most `bytes` are left.
+    fn take_surplus(&mut self, bytes: usize) -> Vec<Kept> {
+        std::iter::from_fn(|| self.remove(*self.all.keys().next().filter(|_| self.bytes > bytes)?)).collect()
+    }
+
+    fn has_held_up(&mut self) -> bool {
+        while self
+            .held_up
+            .first()
+            .is_some_and(|serial| !self.all[serial].pending.iter().any(Stamp::may_block))
+        {
+            self.held_up.pop_first();
+        }
+        !self.held_up.is_empty()
+    }
+
+    fn of_size(&self, bytes: usize) -> impl DoubleEndedIterator<Item = u64> {
+        self.by_size.range((bytes, 0)..=(bytes, u64::MAX)).map(|(_, serial)| *serial)
+    }
+
+    /// The oldest blocks of a size, which are the likeliest to be idle, and the newest, which their stream follows.
+    fn candidates(&self, bytes: usize) -> Vec<(u64, Arc<[Stamp]>)> {
+        let mut fitting = self.of_size(bytes);
+        let mut serials: Vec<u64> = fitting.by_ref().take(LOOKS).collect();
+        serials.extend(fitting.rev().take(LOOKS));
+        serials.into_iter().map(|serial| (serial, self.all[&serial].pending.clone())).collect()
+    }
 }
 
 impl PinnedPool {
     /// Makes an empty pool that keeps up to `capacity` bytes of dropped buffers.
     pub fn new(device: Device, capacity: usize) -> Self {
-        Self(Arc::new(Shelf { device, capacity, room: capacity.into(), blocks: Mutex::default() }))
+        Self(Arc::new(Shared { device, capacity, blocks: Mutex::default() }))
     }
 
     /// A buffer of `len` elements, all bits zero.
@@ -87,14 +141,17 @@ impl PinnedPool {
 
     /// The bytes that it keeps for reuse now.
     pub fn kept(&self) -> usize {
-        total(&self.0.blocks.lock())
+        self.0.blocks.lock().bytes
     }
 
     /// Frees what it keeps until at most `bytes` are left. This waits for the GPU.
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         driver::permitted().doing(|| "trim a pinned pool")?;
-        self.0.room.store(self.0.capacity, Ordering::Relaxed);
-        let surplus = take_surplus(&mut self.0.blocks.lock(), bytes);
+        let surplus = {
+            let mut blocks = self.0.blocks.lock();
+            blocks.overflow = 0;
+            blocks.take_surplus(bytes)
+        };
         drop(surplus);
         Ok(())
     }
@@ -104,66 +161,65 @@ impl PinnedPool {
         if bytes == 0 {
             return Ok(Block::pinned(self.0.device, 0)?.share());
         }
-        let block = self.0.reuse(size_class(bytes), first_user)?;
+        let block = self.0.reuse(size_class(bytes), first_user);
         let block =
             block.map_or_else(|| Block::pinned(self.0.device, size_class(bytes)).map(Block::share), Ok)?;
-        let (shelf, whole): (Weak<Shelf>, Arc<Allocation>) = (Arc::downgrade(&self.0), block.clone());
-        let put_back = move |lent: Block| {
-            whole.tracked.swap(&lent.tracked);
-            if let Some(shelf) = shelf.upgrade() {
-                shelf.put_back(whole);
-            }
-            Ok(())
+        let (pool, whole): (Weak<Shared>, Arc<Allocation>) = (Arc::downgrade(&self.0), block.clone());
+        let put_back = move |mut lent: Block| {
+            whole.tracker.swap(&mut lent.tracker);
+            pool.upgrade().map_or(Ok(()), |pool| pool.put_back(whole))
         };
-        let lent = Block::new(
-            block.address(),
-            bytes,
-            Place::Pinned,
-            block.context.clone(),
-            Backing::Other(Box::new(put_back)),
-        );
-        lent.tracked.swap(&block.tracked);
+        let backing = Backing::Other(Box::new(put_back));
+        let mut lent = Block::new(block.address(), bytes, Place::Pinned, block.context.clone(), backing);
+        block.tracker.swap(&mut lent.tracker);
         Ok(lent.share())
     }
 }
 
-impl Shelf {
-    fn put_back(&self, block: Arc<Allocation>) {
-        let mut blocks = self.blocks.lock();
-        blocks.push_back(block);
-        let kept = total(&blocks);
-        if kept <= self.room.load(Ordering::Relaxed) {
-            return;
-        }
-        if blocks.iter().any(|block| order::may_be_held_up(&block.tracked)) {
-            self.room.store(kept, Ordering::Relaxed);
-            return;
-        }
-        let surplus = take_surplus(&mut blocks, self.room.load(Ordering::Relaxed));
-        drop(blocks);
+impl Shared {
+    fn put_back(&self, block: Arc<Allocation>) -> Result<()> {
+        let pending = block.tracker.pending(Range::ALL, Access::Write).into_iter().map(|it| it.stamp);
+        let (pending, bytes): (Arc<[Stamp]>, usize) = (pending.collect(), block.bytes);
+        let (surplus, has_others) = {
+            let mut blocks = self.blocks.lock();
+            let has_others = blocks.of_size(bytes).next().is_some();
+            blocks.insert(Kept { block, pending: pending.clone() });
+            if blocks.bytes > self.capacity.max(blocks.overflow) && blocks.has_held_up() {
+                blocks.overflow = blocks.bytes;
+            }
+            let room = self.capacity.max(blocks.overflow);
+            (blocks.take_surplus(room), has_others)
+        };
         drop(surplus);
+        // Blocks are piling up. Only an event shows how far a busy stream is, and the next user may not record one there.
+        pending.iter().filter(|_| has_others).try_for_each(|stamp| order::event_for(stamp).map(drop))
     }
 
     /// `None` if a new block is to be made.
-    fn reuse(&self, bytes: usize, first_user: Option<&Stream>) -> Result<Option<Arc<Allocation>>> {
-        let remove = |wanted: &Arc<Allocation>| {
-            let mut blocks = self.blocks.lock();
-            blocks.iter().position(|block| Arc::ptr_eq(block, wanted)).and_then(|at| blocks.remove(at))
+    fn reuse(&self, bytes: usize, first_user: Option<&Stream>) -> Option<Arc<Allocation>> {
+        let remove = |serial: u64| {
+            let kept = self.blocks.lock().remove(serial);
+            kept.map(|kept| kept.block)
         };
-        let fitting: Vec<Arc<Allocation>> =
-            self.blocks.lock().iter().filter(|block| block.bytes == bytes).cloned().collect();
-        for block in &fitting {
-            let is_behind = |stream: &Stream| order::is_followed(&block.tracked, stream.queue().slot);
-            if (first_user.is_some_and(is_behind) || order::is_idle(&block.tracked)?)
-                && let Some(block) = remove(block)
-            {
-                return Ok(Some(block));
-            }
+        let candidates = self.blocks.lock().candidates(bytes);
+        let take_if = |fits: &dyn Fn(&Stamp) -> bool| {
+            let mut fitting = candidates.iter().filter(|(_, pending)| pending.iter().all(fits));
+            fitting.find_map(|(serial, _)| remove(*serial))
+        };
+        let needs_no_wait = |stamp: &Stamp| {
+            stamp.is_complete()
+                || first_user.is_some_and(|stream| stream.queue().timeline.turn().follows(stamp))
+        };
+        // A failure belongs to that other work, and shows wherever that is waited for.
+        let idle = take_if(&needs_no_wait).or_else(|| take_if(&|stamp| order::poll(stamp).unwrap_or(false)));
+        let can_grow = || {
+            let blocks = self.blocks.lock();
+            blocks.bytes + bytes <= self.capacity.max(blocks.overflow)
+        };
+        if idle.is_some() || can_grow() {
+            return idle;
         }
-        let can_grow = total(&self.blocks.lock()) + bytes <= self.room.load(Ordering::Relaxed);
-        let may_wait_for =
-            |block: &&Arc<Allocation>| first_user.is_none() || !order::may_be_held_up(&block.tracked);
-        Ok(if can_grow { None } else { fitting.iter().filter(may_wait_for).find_map(remove) })
+        take_if(&|stamp| first_user.is_none() || !stamp.may_block())
     }
 }
 

@@ -1,27 +1,27 @@
 //! Stream-ordered pools of device memory.
 
 use std::fmt;
-use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
-use cuspan_sys::driver::{
-    CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationHandleType, CUmemAllocationType, CUmemLocation,
-    CUmemLocationType, CUmemPool_attribute, CUmemPoolHandle_st, CUmemPoolProps, CUmemoryPool,
-};
+use cuspan_sys::driver::{CUmemPool_attribute, CUmemoryPool};
 
-use super::MemoryResource;
-use super::resource::allocating;
-use crate::context::Context;
-use crate::device::Device;
-use crate::driver::{Doing, Handle, Owned, Release, Status, cu};
+use super::cache;
+use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::peers;
-use crate::stream::Stream;
+use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, Work};
+use crate::variable;
+
+/// All streams together cache at most this much of a pool, and a sixteenth of the GPU's memory.
+const MOST_CACHED: usize = 1 << 30;
 
 /// A pool that keeps freed device memory for the next allocation, in stream order.
 ///
 /// Every GPU has a [default one](Device::default_pool). A pool lives until its last buffer is gone.
+///
+/// A created stream caches up to 256 MiB of its dropped buffers, and reuses them for the same size without asking the
+/// driver. That memory counts as freed. There is no such cache with a release threshold, for a shareable pool, or with
+/// `CUSPAN_MEMORY_CACHE=0`.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
@@ -38,10 +38,21 @@ use crate::stream::Stream;
 pub struct MemoryPool {
     pub(crate) raw: Arc<RawPool>,
     pub(crate) options: PoolOptions,
-    /// Counted only under a limit.
-    lent: AtomicUsize,
+    counts: Counts,
     /// Tells it from the other pools of the process, for good.
     pub(crate) serial: usize,
+}
+
+/// In bytes. Every allocation writes here, so the counts of two pools must not share a cache line.
+#[derive(Default)]
+#[repr(align(64))]
+struct Counts {
+    /// In buffers.
+    lent: AtomicUsize,
+    most_lent: AtomicUsize,
+    /// Allocated from the driver: in buffers, or cached.
+    held: AtomicUsize,
+    most_cached: AtomicUsize,
 }
 
 /// How to make a [`MemoryPool`]. By default it has no limit, keeps all that is freed, and is not shareable.
@@ -97,7 +108,7 @@ impl MemoryPool {
     /// [`Unsupported`](ErrorKind::Unsupported) if the GPU has no pools, or cannot share one that should be.
     pub fn new(device: Device, options: PoolOptions) -> Result<Arc<Self>> {
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
-        let by_file = CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+        let by_file = driver::Pool::BY_FILE;
         if !device.properties().memory_pools_supported()? {
             return Err(Error::new(ErrorKind::Unsupported, format!("{device} has no memory pools")));
         }
@@ -107,16 +118,9 @@ impl MemoryPool {
                 format!("{device} cannot share pools between processes"),
             ));
         }
-        let properties = CUmemPoolProps {
-            allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-            handleTypes: CUmemAllocationHandleType(by_file.0 * u32::from(options.shareable)),
-            location: location(device),
-            ..CUmemPoolProps::default()
-        };
-        // SAFETY: both point to valid places.
-        let raw = RawPool::open(device, |raw| unsafe { cu!(cuMemPoolCreate_v11020(raw, &properties)) })?;
+        let raw = RawPool::open(device, || driver::Pool::create(device.as_raw(), options.shareable))?;
         let pool =
-            Self { raw, options, lent: AtomicUsize::new(0), serial: SERIAL.fetch_add(1, Ordering::Relaxed) };
+            Self { raw, options, counts: Counts::default(), serial: SERIAL.fetch_add(1, Ordering::Relaxed) };
         pool.set_release_threshold(options.release_threshold)?;
         Ok(Arc::new(pool))
     }
@@ -128,31 +132,38 @@ impl MemoryPool {
 
     /// Caps what it keeps: at each sync, freed memory goes back to the GPU while more than `bytes` are reserved.
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
-        let (attribute, mut value) = (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes as u64);
-        // SAFETY: the pool is live, and this attribute is a 64-bit number.
-        unsafe { cu!(cuMemPoolSetAttribute_v11020(self.as_raw(), attribute, (&raw mut value).cast())) }
-            .doing(|| format!("set what a pool of {} keeps", self.device()))
+        static MAY_CACHE: LazyLock<Result<bool>> =
+            LazyLock::new(|| variable::flag("CUSPAN_MEMORY_CACHE", true));
+        // The driver sees the threshold at a sync, and another process may have the address of a shared block.
+        let caches = MAY_CACHE.clone()? && bytes == usize::MAX && !self.options.shareable;
+        let device = self.device();
+        self.raw.raw.set_release_threshold(bytes).doing(|| format!("set what a pool of {device} keeps"))?;
+        let most_cached = if caches { MOST_CACHED.min(device.total_memory() / 16) } else { 0 };
+        if self.counts.most_cached.swap(most_cached, Ordering::Relaxed) > most_cached {
+            cache::flush(device, Some(self))?;
+        }
+        Ok(())
     }
 
     /// Gives freed memory back to the GPU until at most `bytes` are reserved. Only frees that a sync has covered
     /// count.
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
+        driver::permitted().doing(|| format!("trim a pool of {}", self.device()))?;
+        cache::flush(self.device(), Some(self))?;
         self.raw.trim_to(bytes)
     }
 
     /// What it holds now.
     pub fn stats(&self) -> Result<PoolStats> {
         let read = |attribute: CUmemPool_attribute| {
-            let mut value: u64 = 0;
-            // SAFETY: the pool is live, and these attributes are 64-bit numbers.
-            unsafe { cu!(cuMemPoolGetAttribute_v11020(self.as_raw(), attribute, (&raw mut value).cast())) }
-                .doing(|| format!("read what a pool of {} holds", self.device()))
-                .map(|()| value as usize)
+            self.raw.raw.bytes(attribute).doing(|| format!("read what a pool of {} holds", self.device()))
         };
+        // The driver also counts what other libraries have allocated from it, and takes cached memory for used.
+        let used = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?.saturating_sub(self.cached());
         Ok(PoolStats {
-            used: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
+            used,
             reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
-            peak_used: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?,
+            peak_used: self.counts.most_lent.fetch_max(used, Ordering::Relaxed).max(used),
             peak_reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?,
         })
     }
@@ -160,25 +171,68 @@ impl MemoryPool {
     /// The driver's handle, valid while this pool lives.
     #[inline]
     pub fn as_raw(&self) -> CUmemoryPool {
-        self.raw.as_raw()
+        self.raw.raw.raw()
     }
 
-    fn lend(&self, bytes: usize, stream: &Stream) -> Result<()> {
-        let Some(limit) = self.options.limit else { return Ok(()) };
-        let within = |lent: usize| lent.checked_add(bytes).filter(|lent| *lent <= limit);
-        self.lent.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map(drop).map_err(|lent| {
-            let (action, lent, limit) = (allocating(bytes, stream), Bytes(lent), Bytes(limit));
-            Error::new(
-                ErrorKind::OutOfMemory,
-                format!("cannot {action}: {lent} of the pool's limit of {limit} are in use"),
-            )
-        })
-    }
-
-    fn take_back(&self, bytes: usize) {
-        if self.options.limit.is_some() {
-            self.lent.fetch_sub(bytes, Ordering::Relaxed);
+    /// Counts `bytes` as being in a buffer, if the limit allows that and `get` succeeds.
+    #[inline]
+    pub(super) fn lend<T>(
+        &self,
+        bytes: usize,
+        stream: &Stream,
+        get: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Counts { lent, most_lent, .. } = &self.counts;
+        let (value, before) = match self.options.limit {
+            None => (get()?, lent.fetch_add(bytes, Ordering::Relaxed)),
+            Some(limit) => {
+                let within = |lent: usize| lent.checked_add(bytes).filter(|lent| *lent <= limit);
+                let before =
+                    lent.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map_err(|lent| {
+                        let (action, lent, limit) = (stream.allocating(bytes), Bytes(lent), Bytes(limit));
+                        let message =
+                            format!("cannot {action}: {lent} of the pool's limit of {limit} are in use");
+                        Error::new(ErrorKind::OutOfMemory, message)
+                    })?;
+                (get().inspect_err(|_| self.take_back(bytes))?, before)
+            }
+        };
+        if before + bytes > most_lent.load(Ordering::Relaxed) {
+            most_lent.fetch_max(before + bytes, Ordering::Relaxed);
         }
+        Ok(value)
+    }
+
+    /// Counts `bytes` as no longer being in a buffer.
+    #[inline]
+    pub(super) fn take_back(&self, bytes: usize) {
+        self.counts.lent.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn cached(&self) -> usize {
+        self.counts.held.load(Ordering::Relaxed).saturating_sub(self.counts.lent.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn most_cached(&self) -> usize {
+        self.counts.most_cached.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn caches_too_much(&self) -> bool {
+        self.cached() > self.most_cached()
+    }
+
+    /// Stops counting a cached block, which goes straight to the driver once it is dropped.
+    pub(super) fn disown(&self, block: &Allocation) {
+        self.counts.held.fetch_sub(block.bytes, Ordering::Relaxed);
+        block.set_backing(Backing::Resource(self.raw.clone(), Work::DriverCall));
+    }
+
+    /// Frees a cached block.
+    pub(super) fn evict(&self, block: Arc<Allocation>) {
+        self.disown(&block);
     }
 }
 
@@ -192,92 +246,26 @@ unsafe impl MemoryResource for MemoryPool {
         if stream.device() != self.device() {
             return Err(Error::invalid(format!(
                 "cannot {} from a pool of {}",
-                allocating(bytes, stream),
+                stream.allocating(bytes),
                 self.device()
             )));
         }
-        self.lend(bytes, stream)?;
-        let mut address: u64 = 0;
-        // SAFETY: the pool and the stream are live, and `address` is a valid place.
-        unsafe { cu!(cuMemAllocFromPoolAsync_v11020(&mut address, bytes, self.as_raw(), stream.as_raw())) }
-            .doing(|| allocating(bytes, stream))
-            .inspect_err(|_| self.take_back(bytes))?;
+        // SAFETY: the caller's promise, and the stream is of the pool's GPU.
+        let address = self.lend(bytes, stream, || unsafe { self.raw.allocate(bytes, stream) })?;
+        self.counts.held.fetch_add(bytes, Ordering::Relaxed);
         Ok(address)
     }
 
     unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()> {
+        self.counts.held.fetch_sub(bytes, Ordering::Relaxed);
         self.take_back(bytes);
-        // SAFETY: the memory is ours, and the stream follows every use of it.
-        unsafe { cu!(cuMemFreeAsync_v11020(address, stream.as_raw())) }
-            .doing(|| format!("free memory of {}", self.device()))
+        // SAFETY: the caller's promise.
+        unsafe { self.raw.deallocate(address, bytes, stream) }
     }
 }
 
 impl fmt::Debug for MemoryPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("MemoryPool").field("device", &self.device()).field("raw", &self.as_raw()).finish()
-    }
-}
-
-fn location(device: Device) -> CUmemLocation {
-    let mut location =
-        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
-    location.__bindgen_anon_1.id = device.as_raw();
-    location
-}
-
-/// A driver pool, our own or an imported one, that the table of peer grants knows.
-pub(crate) type RawPool = Owned<PoolHandle>;
-
-pub(crate) struct PoolHandle {
-    raw: Handle<CUmemPoolHandle_st>,
-    device: Device,
-}
-
-impl RawPool {
-    /// `make` fills in a new handle. Pools belong to no context, but importing one needs a current one.
-    pub(crate) fn open(device: Device, make: impl FnOnce(&mut CUmemoryPool) -> Status) -> Result<Arc<Self>> {
-        let mut raw: CUmemoryPool = ptr::null_mut();
-        let _current = Context::primary(device)?.enter()?;
-        make(&mut raw).doing(|| format!("open a memory pool on {device}"))?;
-        let pool = Arc::new(Owned::new(PoolHandle { raw: Handle(raw), device }));
-        peers::admit_pool(&pool).map(|()| pool)
-    }
-}
-
-impl PoolHandle {
-    #[inline]
-    pub(crate) fn as_raw(&self) -> CUmemoryPool {
-        self.raw.0
-    }
-
-    pub(crate) fn device(&self) -> Device {
-        self.device
-    }
-
-    pub(crate) fn trim_to(&self, bytes: usize) -> Result<()> {
-        // SAFETY: the pool is live.
-        unsafe { cu!(cuMemPoolTrimTo_v11020(self.raw.0, bytes)) }
-            .doing(|| format!("trim a pool of {}", self.device))
-    }
-
-    pub(crate) fn set_access(&self, accessor: Device, on: bool) -> Result<()> {
-        let flags = if on {
-            CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-        } else {
-            CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE
-        };
-        let access = CUmemAccessDesc { location: location(accessor), flags };
-        // SAFETY: the pool is live, and `access` is the one entry.
-        unsafe { cu!(cuMemPoolSetAccess_v11020(self.raw.0, &access, 1)) }
-            .doing(|| format!("change the access of {accessor} to a pool of {}", self.device))
-    }
-}
-
-impl Release for PoolHandle {
-    fn release(self) -> Result<()> {
-        // SAFETY: nothing else has the pool. The driver keeps its memory until the queued frees have run.
-        unsafe { cu!(cuMemPoolDestroy_v11020(self.raw.0)) }
-            .doing(|| format!("destroy a pool of {}", self.device))
     }
 }

@@ -7,10 +7,9 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use super::kind::size;
-use super::{Buffer, DeviceMemory, Element, MemoryKind, Region};
-use crate::context::Context;
-use crate::device::Device;
+use super::{Buffer, DeviceMemory, Element, MemoryKind};
 use crate::error::{Error, Result};
+use crate::runtime::{Block, Context, Device, Region};
 
 /// A part of a [`Buffer`], for reading. Work on views that do not overlap is not ordered against each other.
 pub struct View<'a, T, K = DeviceMemory> {
@@ -91,7 +90,7 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
 
 /// The start and the length of a range within `len` elements.
 #[inline]
-fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<(usize, usize)> {
+fn resolve(range: impl RangeBounds<usize>, len: usize, of: &Block) -> Result<(usize, usize)> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start as u128,
         Bound::Excluded(&before) => before as u128 + 1,
@@ -103,7 +102,10 @@ fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<(usize, usize)>
         Bound::Unbounded => len as u128,
     };
     if start > end || end > len as u128 {
-        return Err(Error::invalid(format!("the range {start}..{end} does not lie within {len} elements")));
+        return Err(Error::invalid(format!(
+            "the range {start}..{end} does not lie within {len} elements{}",
+            of.of_name()
+        )));
     }
     Ok((start as usize, (end - start) as usize))
 }
@@ -144,7 +146,7 @@ macro_rules! reading {
             /// The elements in `range`.
             #[inline]
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<$life, T, K>> {
-                let (start, len) = resolve(range, self.len())?;
+                let (start, len) = resolve(range, self.len(), self.region().allocation)?;
                 Ok(View::new(self.region()).part(start, len))
             }
 
@@ -192,7 +194,8 @@ macro_rules! reading {
         impl<$($lifetime,)? T: Element, K: MemoryKind> fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let (place, device) = (self.region().allocation.place, self.device());
-                write!(f, "{}([{}; {}], {place:?}, {device:?})", $name, type_name::<T>(), self.len())
+                let name = self.region().allocation.name().map(|name| format!("{name:?}, ")).unwrap_or_default();
+                write!(f, "{}({name}[{}; {}], {place:?}, {device:?})", $name, type_name::<T>(), self.len())
             }
         }
     };
@@ -207,9 +210,10 @@ fn check_cast<U>(region: Region<'_>) -> Result<Region<'_>> {
         return Ok(region);
     }
     Err(Error::invalid(format!(
-        "cannot view {} bytes at offset {} as {}, which has size {} and alignment {}",
+        "cannot view {} bytes at offset {}{} as {}, which has size {} and alignment {}",
         region.bytes,
         region.offset,
+        region.allocation.of_name(),
         type_name::<U>(),
         size::<U>(),
         align_of::<U>()

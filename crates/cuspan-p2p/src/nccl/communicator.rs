@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use cuspan_core::interop::{self, Scope};
-use cuspan_core::{Buffer, Device, Error, ErrorKind, Result, Stream};
+use cuspan_core::interop::{self, Token};
+use cuspan_core::{Context, Device, Error, ErrorKind, Result, Stream};
 use cuspan_sys::nccl::{NCCL_API_MAGIC, ncclComm_t, ncclConfig_t, ncclResult_t};
 use parking_lot::Mutex;
 
@@ -39,7 +39,8 @@ pub(super) struct Rank {
     /// The family's links as it joined, over which NCCL may reach buffers.
     pub(super) links: Vec<(Device, Device)>,
     /// Every operation counts as writing it, which orders them.
-    pub(super) turn: Arc<Buffer<u8>>,
+    pub(super) turn: Token,
+    context: Context,
     pub(super) state: Mutex<State>,
     /// Tells a thread that holds the state and is waiting for other ranks to give up.
     aborting: AtomicBool,
@@ -140,21 +141,20 @@ impl Communicator {
         let (start, init, end) =
             (nccl.ncclGroupStart()?, nccl.ncclCommInitRankConfig()?, nccl.ncclGroupEnd()?);
         interop::outside_capture(|| {
-            let streams: Vec<Stream> =
-                devices.iter().map(|device| device.create_stream()).collect::<Result<_>>()?;
-            streams.iter().try_for_each(check_context)?;
+            let contexts: Vec<Context> =
+                devices.iter().map(|device| device.context()).collect::<Result<_>>()?;
+            contexts.iter().try_for_each(check_context)?;
             let family = Family::join(id, size, devices)?;
-            let turns: Vec<Buffer<u8>> =
-                streams.iter().map(|stream| stream.zeros(1)).collect::<Result<_>>()?;
             let (mut config, mut raws) = (non_blocking(), vec![ptr::null_mut(); devices.len()]);
-            let begun = Scope::new(&streams[0]).run(|_| {
+            let begun = interop::with_context(&contexts[0], || {
                 // SAFETY: the group is ended below.
                 check(unsafe { start() }, ACTION)?;
                 let begun =
-                    streams.iter().zip(&mut raws).zip(first..).try_for_each(|((stream, raw), rank)| {
+                    contexts.iter().zip(&mut raws).zip(first..).try_for_each(|((context, raw), rank)| {
                         // SAFETY: the rank's context is current, and the places outlive the group.
-                        let code = Scope::new(stream)
-                            .run(|_| unsafe { init(raw, size as i32, id.raw(), rank as i32, &mut config) })?;
+                        let code = interop::with_context(context, || unsafe {
+                            init(raw, size as i32, id.raw(), rank as i32, &mut config)
+                        })?;
                         check(code, ACTION).map(drop)
                     });
                 // SAFETY: the group was started above.
@@ -171,14 +171,15 @@ impl Communicator {
                 return Err(error);
             }
             let local = devices.len() == size;
-            let ranks = states.into_iter().zip(turns).zip(first..);
-            let rank = |((state, turn), rank)| Rank {
+            let ranks = states.into_iter().zip(contexts).zip(first..);
+            let rank = |((state, context), rank)| Rank {
                 rank,
                 size,
                 timeout,
                 family: family.clone(),
                 links: family.links(),
-                turn: Arc::new(turn),
+                turn: Token::new(),
+                context,
                 state: Mutex::new(state),
                 aborting: AtomicBool::new(false),
                 local,
@@ -199,7 +200,7 @@ impl Communicator {
 
     /// This rank's GPU.
     pub fn device(&self) -> Device {
-        self.0.turn.device()
+        self.0.context.device()
     }
 
     /// Waits for the work on `stream`, as [`Stream::sync`] does, but gives up when a rank fails or time runs out.
@@ -221,13 +222,13 @@ impl Communicator {
     }
 }
 
-pub(super) fn check_context(stream: &Stream) -> Result<()> {
-    if stream.context().is_primary() {
+pub(super) fn check_context(context: &Context) -> Result<()> {
+    if context.is_primary() {
         return Ok(());
     }
     Err(invalid(format!(
         "NCCL works in the primary context, and this is another context of {}",
-        stream.device()
+        context.device()
     )))
 }
 
@@ -259,54 +260,47 @@ impl Rank {
             }
         })
     }
+}
 
-    fn close(&self) -> Result<()> {
+impl State {
+    /// Waits for a rank's work, and takes the rank down.
+    fn close(&mut self, turn: &Token, context: &Context, timeout: Duration, local: bool) -> Result<()> {
         const ACTION: &str = "close a communicator";
-        let stream = self.turn.context().create_stream()?;
-        let mut after_all = Scope::new(&stream);
-        after_all.read(&*self.turn);
-        after_all.run(|_| ())?;
-        self.wait(&stream, self.timeout)?;
-        let (nccl, mut state) = (load()?, self.state.lock());
-        Scope::new(&stream).run(|_| {
+        poll(timeout, ACTION, || {
+            turn.query().and_then(|complete| self.is_settled(ACTION).map(|_| complete))
+        })?;
+        let nccl = load()?;
+        interop::with_context(context, || {
             // This flushes what is still on its way to other hosts. Local ranks would wait for each other in it.
-            if !self.local {
+            if !local {
                 // SAFETY: the communicator is live and idle.
-                check(unsafe { nccl.ncclCommFinalize()?(state.raw()?) }, ACTION)?;
-                poll(self.timeout, ACTION, || state.is_settled(ACTION))?;
+                check(unsafe { nccl.ncclCommFinalize()?(self.raw()?) }, ACTION)?;
+                poll(timeout, ACTION, || self.is_settled(ACTION))?;
             }
-            let raw = std::mem::replace(&mut state.0, Err(invalid("the communicator is closed")))?;
+            let raw = self.take().0?;
             // SAFETY: nothing else has the communicator any more.
             check(unsafe { nccl.ncclCommDestroy()?(raw) }, ACTION).map(drop)
         })?
+    }
+
+    fn take(&mut self) -> Self {
+        std::mem::replace(self, Self(Err(invalid("the communicator is closed"))))
     }
 }
 
 impl Drop for Rank {
     fn drop(&mut self) {
-        if self.state.get_mut().0.is_err() {
-            return;
+        let (mut state, timeout, local) = (self.state.get_mut().take(), self.timeout, self.local);
+        let (turn, context) = (self.turn.clone(), self.context.clone());
+        if state.0.is_ok() {
+            interop::release(move || {
+                if let Err(error) = state.close(&turn, &context, timeout, local) {
+                    tracing::warn!(%error, "a communicator is aborted instead");
+                    state.abort(&error);
+                }
+                Ok(())
+            });
         }
-        if interop::driver().is_ok() {
-            if let Err(error) = interop::outside_capture(|| self.close()) {
-                tracing::warn!(%error, "a communicator is aborted instead");
-                self.state.get_mut().abort(&error);
-            }
-            return;
-        }
-        // In a host callback another thread can do it. In a forked child none can, and it is leaked.
-        let state =
-            std::mem::replace(self.state.get_mut(), State(Err(invalid("the communicator has moved"))));
-        let moved = std::mem::ManuallyDrop::new(Self {
-            family: self.family.clone(),
-            links: Vec::new(),
-            turn: self.turn.clone(),
-            state: Mutex::new(state),
-            aborting: AtomicBool::new(false),
-            ..*self
-        });
-        let close = move || interop::driver().map(|_| drop(std::mem::ManuallyDrop::into_inner(moved)));
-        let _ = std::thread::Builder::new().name("cuspan-nccl-close".into()).spawn(close);
     }
 }
 

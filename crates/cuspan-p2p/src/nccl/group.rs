@@ -48,7 +48,6 @@ struct Call<'a> {
 struct Borrows<'a> {
     target: Option<ViewMut<'a, u8>>,
     source: Option<View<'a, u8>>,
-    turn: ViewMut<'a, u8>,
 }
 
 impl<'a> Group<'a> {
@@ -84,17 +83,15 @@ impl<'a> Group<'a> {
                 kind.name()
             )));
         }
-        check_context(stream)?;
+        check_context(stream.context())?;
         let addresses = [target_offset, source_offset].map(|offset| (offset * size_of::<T>()) as u64);
         let (target, source) =
             (target.map(ViewMut::into_cast).transpose()?, source.map(|it| it.cast()).transpose()?);
-        // SAFETY: this byte is never touched.
-        let turn = unsafe { rank.turn.shared_mut() };
         let family = Arc::as_ptr(&rank.family).addr();
         self.parts.push(Part { family, rank: rank.rank, kind, bytes: count * size_of::<T>() });
         if count > 0 {
             self.calls.push(Call { rank, stream, kind, count, element: size_of::<T>(), addresses });
-            self.borrows.push(Borrows { target, source, turn });
+            self.borrows.push(Borrows { target, source });
         }
         Ok(())
     }
@@ -117,7 +114,7 @@ impl<'a> Group<'a> {
                 scope.add_stream(call.stream);
             }
             scope.keep_alive(call.rank.clone());
-            scope.write(&mut borrows.turn);
+            scope.write_token(&call.rank.turn);
             // A closed link refuses every rank, since the others would wait for the two at its ends. Once is enough
             // for that, and each stream names its own so that disabling waits for it.
             let is_first =

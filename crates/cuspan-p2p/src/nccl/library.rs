@@ -39,7 +39,8 @@ pub(super) fn check(code: ncclResult_t, action: impl Display) -> Result<bool> {
     Err(interop::error(
         ErrorKind::Collective,
         format!("cannot {action}: NCCL reports {name} ({}). {}", code.0, detail.trim()).trim_end(),
-    ))
+    )
+    .with_library_status("NCCL", code.0 as i32))
 }
 
 /// Asks until the answer is yes: eagerly at first, then about every millisecond.

@@ -9,7 +9,7 @@ use crate::harness::{Outcome, sim};
 tests! {
     launches_and_copies_on_one_stream_need_no_event_and_no_heap: sim("nvlink:1"),
     a_launch_asks_the_driver_for_the_current_context_and_nothing_else: sim("nvlink:1"),
-    a_temporary_on_one_stream_needs_no_event: sim("nvlink:1"),
+    a_temporary_on_one_stream_needs_no_event: sim("nvlink:1").env("CUSPAN_MEMORY_CACHE", "0"),
     explicit_waits_and_syncs_count_as_ordering: sim("nvlink:1"),
     a_buffer_that_settles_costs_nothing_again: sim("nvlink:1"),
     ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory: sim("nvlink:1"),

@@ -1,0 +1,95 @@
+//! The shape of a launch.
+
+/// A size in up to three dimensions: from a `u32`, a tuple of two or three, or an array of three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dim3(pub(crate) [u32; 3]);
+
+impl From<u32> for Dim3 {
+    #[inline]
+    fn from(x: u32) -> Self {
+        Self([x, 1, 1])
+    }
+}
+
+impl From<(u32, u32)> for Dim3 {
+    fn from((x, y): (u32, u32)) -> Self {
+        Self([x, y, 1])
+    }
+}
+
+impl From<(u32, u32, u32)> for Dim3 {
+    fn from(sizes: (u32, u32, u32)) -> Self {
+        Self(sizes.into())
+    }
+}
+
+impl From<[u32; 3]> for Dim3 {
+    fn from(sizes: [u32; 3]) -> Self {
+        Self(sizes)
+    }
+}
+
+/// How many threads a launch has, and how they are grouped.
+///
+/// ```
+/// use cuspan_core::LaunchConfig;
+///
+/// let one_thread_each = LaunchConfig::for_len(1_000_000);
+/// let tiles = LaunchConfig::new((64, 64), (16, 16)).shared_memory(2048);
+/// assert_eq!((one_thread_each.block_size(), tiles.block_size()), (None, Some([16, 16, 1])));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct LaunchConfig {
+    pub(crate) shape: Shape,
+    pub(crate) shared_memory: usize,
+    pub(crate) cluster: Option<Dim3>,
+    pub(crate) cooperative: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Given { grid: Dim3, block: Dim3 },
+    Len(usize),
+}
+
+impl LaunchConfig {
+    /// A grid of blocks, each of `block` threads. An empty grid launches nothing.
+    #[inline]
+    pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
+        Self { shape: Shape::Given { grid: grid.into(), block: block.into() }, ..Self::for_len(0) }
+    }
+
+    /// At least `len` threads along x, in blocks of a size that is chosen at launch. The kernel must ignore the
+    /// threads past `len`. A length of 0 launches nothing.
+    #[inline]
+    pub const fn for_len(len: usize) -> Self {
+        Self { shape: Shape::Len(len), shared_memory: 0, cluster: None, cooperative: false }
+    }
+
+    /// Gives each block this many bytes of dynamic shared memory. More than 48 KiB is opted in to at launch.
+    pub const fn shared_memory(self, bytes: usize) -> Self {
+        Self { shared_memory: bytes, ..self }
+    }
+
+    /// Groups the blocks into clusters of this size, which must divide the grid's. It needs `sm_90` or newer.
+    pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
+        Self { cluster: Some(blocks.into()), ..self }
+    }
+
+    /// Whether the kernel may synchronise its whole grid, which must then fit on the GPU at once: see
+    /// [`Kernel::occupancy_config`](crate::Kernel::occupancy_config).
+    pub const fn cooperative(self, cooperative: bool) -> Self {
+        Self { cooperative, ..self }
+    }
+
+    /// The grid, unless it is chosen at launch.
+    pub fn grid_size(&self) -> Option<[u32; 3]> {
+        if let Shape::Given { grid, .. } = self.shape { Some(grid.0) } else { None }
+    }
+
+    /// The block, unless it is chosen at launch.
+    pub fn block_size(&self) -> Option<[u32; 3]> {
+        if let Shape::Given { block, .. } = self.shape { Some(block.0) } else { None }
+    }
+}

@@ -1,0 +1,107 @@
+//! A kernel in one context, with all that a launch checks.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cuspan_sys::driver::{CUfunction_attribute, CUresult};
+use parking_lot::Mutex;
+
+use super::found;
+use crate::driver::{self, Doing, Failure, Owned};
+use crate::error::{Error, Result};
+use crate::runtime::LoadedCode;
+
+pub(crate) struct Function {
+    pub(crate) raw: driver::Function,
+    pub(crate) name: Arc<str>,
+    /// The size of each parameter, on drivers that tell.
+    pub(crate) parameters: Option<Box<[usize]>>,
+    pub(super) max_threads: u32,
+    pub(super) max_block: [u32; 3],
+    pub(super) max_grid: [u32; 3],
+    /// The dynamic shared memory that the driver has been told of. It only grows.
+    shared_allowed: AtomicU32,
+    raising: Mutex<()>,
+    pub(crate) code: Arc<Owned<LoadedCode>>,
+}
+
+impl Function {
+    pub(super) fn find(code: &Arc<Owned<LoadedCode>>, symbol: &CStr, name: &Arc<str>) -> Result<Self> {
+        let _current = code.context.enter()?;
+        let raw = found(code.raw.function(symbol), "kernel", name)?;
+        let limits = code.context.device().properties();
+        let mut function = Self {
+            raw,
+            name: name.clone(),
+            parameters: None,
+            max_threads: 0,
+            max_block: [limits.max_block_dim_x()?, limits.max_block_dim_y()?, limits.max_block_dim_z()?],
+            max_grid: [limits.max_grid_dim_x()?, limits.max_grid_dim_y()?, limits.max_grid_dim_z()?],
+            shared_allowed: AtomicU32::new(0),
+            raising: Mutex::new(()),
+            code: code.clone(),
+        };
+        function.parameters = function.read_parameters()?;
+        function.max_threads =
+            function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
+        function.shared_allowed =
+            (function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32)
+                .into();
+        Ok(function)
+    }
+
+    fn read_parameters(&self) -> Result<Option<Box<[usize]>>> {
+        let mut sizes: Vec<usize> = Vec::new();
+        loop {
+            match self.raw.parameter_size(sizes.len()) {
+                Err(Failure::Missing(_)) => return Ok(None),
+                Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => {
+                    return Ok(Some(sizes.into()));
+                }
+                size => sizes.push(size.doing(|| format!("read the parameters of kernel {:?}", self.name))?),
+            }
+        }
+    }
+
+    pub(super) fn get(&self, attribute: CUfunction_attribute) -> Result<i32> {
+        let _current = self.code.context.enter()?;
+        self.raw.attribute(attribute).doing(|| format!("read an attribute of kernel {:?}", self.name))
+    }
+
+    pub(super) fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
+        let _current = self.code.context.enter()?;
+        self.raw
+            .set_attribute(attribute, value)
+            .doing(|| format!("set an attribute of kernel {:?}", self.name))
+    }
+
+    /// Opts in to this much dynamic shared memory if that is needed, and gives it as the driver takes it.
+    #[inline]
+    pub(crate) fn allow_shared(&self, bytes: usize) -> Result<u32> {
+        if bytes > self.shared_allowed.load(Ordering::Acquire) as usize {
+            self.raise_shared(bytes)?;
+        }
+        Ok(bytes as u32)
+    }
+
+    #[cold]
+    fn raise_shared(&self, bytes: usize) -> Result<()> {
+        let device = self.code.context.device();
+        let most = device.properties().max_shared_memory_per_block_optin()?;
+        let fixed = self.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
+        if bytes > most.saturating_sub(fixed) {
+            return Err(Error::invalid(format!(
+                "kernel {:?} asks for {bytes} bytes of dynamic shared memory beside its {fixed} static ones, but a \
+                 block on {device} can have {most} in all",
+                self.name
+            )));
+        }
+        let _raising = self.raising.lock();
+        if bytes > self.shared_allowed.load(Ordering::Relaxed) as usize {
+            self.set(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
+            self.shared_allowed.store(bytes as u32, Ordering::Release);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Loaded device code.
+
+mod function;
+mod kernel;
+mod per_context;
+mod shape;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::fmt;
+use std::sync::Arc;
+
+use cuspan_sys::driver::CUresult;
+use parking_lot::Mutex;
+
+pub(crate) use function::Function;
+use kernel::Entry;
+pub use kernel::{Kernel, KernelAttributes};
+use per_context::PerContext;
+
+use super::{ObjectCode, ObjectKind};
+use crate::driver::{self, Doing, Owned, Status};
+use crate::error::{Error, Result};
+use crate::memory::{Buffer, Element};
+use crate::runtime::{Allocation, Backing, Block, Context, Device, LoadedCode, Place};
+
+/// Device code that is loaded, and holds [`Kernel`]s. Clones are the same module.
+///
+/// Launching its kernels in another context, or on another GPU that can run the code, loads it there too. The
+/// driver loads and unloads only while the context is idle, so load before queuing work that blocks. It is
+/// unloaded once its last handle, kernel and graph are gone and its launches are complete.
+#[derive(Clone)]
+pub struct Module(Arc<Inner>);
+
+struct Inner {
+    code: ObjectCode,
+    kernels: Mutex<HashMap<CString, Arc<Entry>>>,
+    /// The buffers of one variable share a tracker.
+    globals: Mutex<HashMap<CString, Arc<Allocation>>>,
+    loaded: PerContext<Arc<Owned<LoadedCode>>>,
+    home: Context,
+}
+
+impl Module {
+    /// Loads code into this thread's [context](Device::context) of a GPU.
+    pub fn load(code: &ObjectCode, device: Device) -> Result<Self> {
+        Self::load_in(code, &device.context()?)
+    }
+
+    /// Loads code into a given context.
+    pub fn load_in(code: &ObjectCode, context: &Context) -> Result<Self> {
+        if code.kind() == ObjectKind::LtoIr {
+            return Err(Error::invalid("a GPU cannot load LTO IR: give it to a `Linker`"));
+        }
+        let (kernels, globals) = Default::default();
+        let inner =
+            Inner { code: code.clone(), kernels, globals, loaded: PerContext::new(), home: context.clone() };
+        let module = Self(Arc::new(inner));
+        module.loaded(context)?;
+        Ok(module)
+    }
+
+    /// The GPU that it was loaded for.
+    pub fn device(&self) -> Device {
+        self.0.home.device()
+    }
+
+    /// The code that it was loaded from, with the compiler's log.
+    pub fn code(&self) -> &ObjectCode {
+        &self.0.code
+    }
+
+    /// A kernel, by its `extern "C"` name, by a name expression that the program was compiled with, or by its
+    /// mangled name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let symbol = self.symbol(name)?;
+        let known = self.0.kernels.lock().get(&symbol).cloned();
+        let entry = known.unwrap_or_else(|| Arc::new(Entry::new(name, symbol.clone())));
+        Kernel::new(self, entry.clone()).function(&self.0.home)?;
+        Ok(Kernel::new(self, self.0.kernels.lock().entry(symbol).or_insert(entry).clone()))
+    }
+
+    /// A `__device__` or `__constant__` variable, in the context that the module was loaded in, as a buffer.
+    ///
+    /// # Errors
+    /// If there is no such variable, or it does not hold exactly `len` elements of `T`.
+    ///
+    /// # Safety
+    /// Launches do not name the variables that their kernels use, so nothing orders them against work on the
+    /// buffer. Name it with [`Unpassed`](crate::Unpassed), or keep both on one stream.
+    pub unsafe fn global<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
+        let (symbol, loaded) = (self.symbol(name)?, self.loaded(&self.0.home)?);
+        let _current = loaded.context.enter()?;
+        let (address, bytes) = found(loaded.raw.global(&symbol), "variable", name)?;
+        if len.checked_mul(size_of::<T>()) != Some(bytes) || !address.is_multiple_of(align_of::<T>() as u64) {
+            let element = std::any::type_name::<T>();
+            return Err(Error::invalid(format!(
+                "variable {name:?} has {bytes} bytes, which do not fit [{element}; {len}]"
+            )));
+        }
+        let whole = || Backing::part_of(loaded.clone(), 0);
+        let make = || Block::new(address, bytes, Place::Device, loaded.context.clone(), whole()).share();
+        Ok(Buffer::new(self.0.globals.lock().entry(symbol).or_insert_with(make).clone()))
+    }
+
+    fn symbol(&self, name: &str) -> Result<CString> {
+        driver::permitted().doing(|| "use a module")?;
+        CString::new(self.0.code.lowered_name(name).unwrap_or(name))
+            .map_err(|_| Error::invalid(format!("the name {name:?} has a NUL in it")))
+    }
+
+    fn loaded(&self, context: &Context) -> Result<&Arc<Owned<LoadedCode>>> {
+        self.0.loaded.get(context, || {
+            let mut log: Vec<u8> = vec![0; 8192];
+            let _current = context.enter()?;
+            // SAFETY: the image has been checked to be whole.
+            let raw = unsafe { driver::Module::load(self.0.code.image(), &mut log) }
+                .doing(|| {
+                    format!("load a module on {}, which is {}", context.device(), context.device().arch())
+                })
+                .map_err(|error| {
+                    error.with_log(CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy())
+                })?;
+            Ok(Arc::new(LoadedCode::own(raw, context)))
+        })
+    }
+}
+
+/// The outcome of looking a name up.
+fn found<T>(status: Status<T>, what: &str, name: &str) -> Result<T> {
+    match status {
+        Err(failure) if failure.is(CUresult::CUDA_ERROR_NOT_FOUND) => Err(Error::invalid(format!(
+            "the module has no {what} {name:?}: declare it `extern \"C\"`, or add it as a name expression"
+        ))),
+        status => status.doing(|| format!("find {what} {name:?}")),
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("device", &self.device()).finish_non_exhaustive()
+    }
+}

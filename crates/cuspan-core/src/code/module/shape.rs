@@ -1,0 +1,87 @@
+//! Checking the shape of a launch against its kernel and its GPU.
+
+use super::Function;
+use crate::code::config::{Dim3, LaunchConfig, Shape};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::Device;
+
+/// Small enough to spread a short array over the GPU, and large enough to fill a multiprocessor.
+const USUAL_BLOCK: u32 = 256;
+
+#[inline]
+fn fits(sizes: [u32; 3], most: [u32; 3]) -> bool {
+    sizes[0] <= most[0] && sizes[1] <= most[1] && sizes[2] <= most[2]
+}
+
+impl Function {
+    /// The grid and the block.
+    #[inline(always)]
+    pub(crate) fn shape(&self, config: &LaunchConfig) -> Result<([u32; 3], [u32; 3])> {
+        match config.shape {
+            Shape::Given { grid: Dim3(grid), block: Dim3(block) } => {
+                self.check_block(block)?;
+                if fits(grid, self.max_grid) { Ok((grid, block)) } else { Err(self.refuse_grid(grid)) }
+            }
+            Shape::Len(len) => {
+                let cluster = config.cluster.map_or(1, |cluster| cluster.0[0].max(1));
+                self.cover(len, cluster).map(|(grid, block)| ([grid, 1, 1], [block, 1, 1]))
+            }
+        }
+    }
+
+    /// The grid and the block that give at least `len` threads.
+    fn cover(&self, len: usize, cluster: u32) -> Result<(u32, u32)> {
+        let with_block = |block: u32| {
+            let grid = u32::try_from(len.div_ceil(block as usize)).ok()?.checked_next_multiple_of(cluster)?;
+            (grid <= self.max_grid[0]).then_some((grid, block))
+        };
+        with_block(USUAL_BLOCK.min(self.max_threads)).or_else(|| with_block(self.max_threads)).ok_or_else(
+            || {
+                self.refuse(format_args!(
+                    "cannot have {len} threads in one grid: loop with the grid's stride"
+                ))
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_block(&self, [x, y, z]: [u32; 3]) -> Result<()> {
+        if fits([x, y, z], self.max_block) && (1..=self.max_threads).contains(&(x * y * z)) {
+            return Ok(());
+        }
+        Err(self.refuse_block([x, y, z]))
+    }
+
+    #[cold]
+    fn refuse_grid(&self, grid: [u32; 3]) -> Error {
+        self.refuse(format_args!("can have a grid of at most {:?}, not {grid:?}", self.max_grid))
+    }
+
+    #[cold]
+    fn refuse_block(&self, block: [u32; 3]) -> Error {
+        let (threads, most) = (self.max_threads, self.max_block);
+        self.refuse(format_args!("takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}"))
+    }
+
+    pub(crate) fn check_features(&self, config: &LaunchConfig, grid: [u32; 3], device: Device) -> Result<()> {
+        let lacks = |what: &str| Err(Error::new(ErrorKind::Unsupported, format!("{device} has no {what}")));
+        if config.cooperative && !device.properties().cooperative_launch()? {
+            return lacks("cooperative launch");
+        }
+        let Some(cluster) = config.cluster.map(|cluster| cluster.0) else { return Ok(()) };
+        if !device.properties().cluster_launch()? {
+            return lacks("clusters, which need sm_90 or newer");
+        }
+        if (0..3).any(|axis| cluster[axis] == 0 || !grid[axis].is_multiple_of(cluster[axis])) {
+            return Err(self.refuse(format_args!(
+                "has a grid of {grid:?}, which clusters of {cluster:?} do not divide"
+            )));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn refuse(&self, why: std::fmt::Arguments<'_>) -> Error {
+        Error::invalid(format!("kernel {:?} {why}", self.name))
+    }
+}

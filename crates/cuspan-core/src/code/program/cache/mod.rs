@@ -1,0 +1,184 @@
+//! The disk cache of compiled programs.
+//!
+//! An entry is one file, named by its key and put in place by a rename, so processes need no lock. Whatever
+//! goes wrong with the folder or an entry is a miss.
+
+mod entry;
+mod key;
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, io, process};
+
+pub(super) use key::KeyBuilder;
+
+use super::ObjectCode;
+use crate::error::Result;
+use crate::variable;
+
+const DEFAULT_SIZE: u64 = 256 << 20;
+/// Nothing without one of these is ever removed, since the folder may hold the user's own files.
+const ENTRY: &str = "cuspan";
+const UNFINISHED: &str = "cuspan-part";
+/// After this long, the writer of an unfinished entry has died.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+pub(super) struct Cache {
+    folder: PathBuf,
+    size: u64,
+}
+
+/// A name that no other thread or process picks, even in another container.
+pub(super) fn unique_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one((process::id(), SystemTime::now())))
+}
+
+impl Cache {
+    /// The cache that the variables describe, if it is on. Without `by_default`, a folder must be named.
+    pub(super) fn open(by_default: bool) -> Result<Option<Self>> {
+        let expected = "a size such as 512M or 2G, or 0 for no cache";
+        let size = variable::read("CUSPAN_CACHE_SIZE", expected, parse_size)?.unwrap_or(DEFAULT_SIZE);
+        let folder = folder("CUSPAN_CACHE_DIR").or_else(|| default_folder().filter(|_| by_default));
+        Ok(folder.filter(|_| size > 0).map(|folder| Self { folder, size }))
+    }
+
+    fn path(&self, key: u128) -> PathBuf {
+        self.folder.join(format!("{key:032x}.{ENTRY}"))
+    }
+
+    pub(super) fn get(&self, key: u128) -> Option<ObjectCode> {
+        let path = self.path(key);
+        let code = entry::decode(key, &fs::read(&path).ok()?)?;
+        // The time says when it was last used. A read-only cache serves without it.
+        let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        Some(code)
+    }
+
+    pub(super) fn put(&self, key: u128, code: &ObjectCode) {
+        let bytes = entry::encode(key, code);
+        if bytes.len() as u64 > self.size {
+            return;
+        }
+        let unfinished = self.folder.join(format!("{}.{UNFINISHED}", unique_name()));
+        let stored = fs::create_dir_all(&self.folder)
+            .and_then(|()| fs::write(&unfinished, bytes))
+            .and_then(|()| fs::rename(&unfinished, self.path(key)))
+            .and_then(|()| self.trim(&self.path(key)));
+        if let Err(error) = stored {
+            tracing::debug!("cannot write to the cache in {}: {error}", self.folder.display());
+            let _ = fs::remove_file(unfinished);
+        }
+    }
+
+    /// Removes the entries that were used longest ago until the rest fit.
+    fn trim(&self, newest: &Path) -> io::Result<()> {
+        let mut entries: Vec<(bool, SystemTime, u64, PathBuf)> = Vec::new();
+        for file in fs::read_dir(&self.folder)?.flatten() {
+            // Another process may be trimming too.
+            let (path, Ok(metadata)) = (file.path(), file.metadata()) else { continue };
+            let used = metadata.modified()?;
+            let is_hash = |stem: &str| stem.len() >= 16 && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
+            match file
+                .file_name()
+                .to_str()
+                .and_then(|name| name.split_once('.'))
+                .filter(|(stem, _)| is_hash(stem))
+            {
+                Some((_, ENTRY)) => entries.push((path == newest, used, metadata.len(), path)),
+                Some((_, UNFINISHED)) if used.elapsed().is_ok_and(|age| age > ABANDONED) => {
+                    let _ = fs::remove_file(path);
+                }
+                _ => {}
+            }
+        }
+        entries.sort();
+        let mut kept: u64 = 0;
+        for (_, _, size, path) in entries.iter().rev() {
+            kept += size;
+            if kept > self.size {
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn default_folder() -> Option<PathBuf> {
+    let absolute = |variable: &str| folder(variable).filter(|path| path.is_absolute());
+    let base = if cfg!(windows) {
+        absolute("LOCALAPPDATA")
+    } else {
+        absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
+    };
+    Some(base?.join("cuspan"))
+}
+
+/// Bytes, or binary multiples of them: `4096`, `512M`, `1.5 GiB`.
+fn parse_size(text: &str) -> Option<u64> {
+    let text = text.to_ascii_uppercase();
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let shift = match &text[number.len()..] {
+        "" | "B" => 0,
+        "K" | "KB" | "KIB" => 10,
+        "M" | "MB" | "MIB" => 20,
+        "G" | "GB" | "GIB" => 30,
+        _ => return None,
+    };
+    let number: f64 = number.trim_end().parse().ok().filter(|number| *number >= 0.0)?;
+    Some((number * (1u64 << shift) as f64) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::code::program::ObjectKind;
+
+    fn code(bytes: usize) -> ObjectCode {
+        ObjectCode::made(ObjectKind::Cubin, &vec![1; bytes], String::new(), Vec::new())
+    }
+
+    fn backdate(file: &Path, hours: u64) {
+        let then = SystemTime::now() - Duration::from_secs(hours * 3600);
+        File::options().write(true).open(file).unwrap().set_modified(then).unwrap();
+    }
+
+    #[test]
+    fn sizes_take_binary_units() {
+        let good = [("0", 0), ("4096", 4096), ("512m", 512 << 20), ("1.5 GiB", 3 << 29)];
+        assert!(good.into_iter().all(|(text, bytes)| parse_size(text) == Some(bytes)));
+        assert!(["-1", "big", "1X", "1,000", "inf", "M"].into_iter().all(|text| parse_size(text).is_none()));
+    }
+
+    #[test]
+    fn a_full_cache_drops_what_was_used_longest_ago() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: folder.path().into(), size: 2500 };
+        for (key, hours) in [(1, 3), (2, 2)] {
+            cache.put(key, &code(1000));
+            backdate(&cache.path(key), hours);
+        }
+        assert!(cache.get(1).is_some());
+        cache.put(3, &code(1000));
+        cache.put(4, &code(3000));
+        assert_eq!([1, 2, 3, 4].map(|key| cache.get(key).is_some()), [true, false, true, false]);
+    }
+
+    #[test]
+    fn trimming_removes_abandoned_parts_and_none_of_the_users_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = ["0123456789abcdef.cuspan-part", "notes.cuspan", "0123456789abcdef.txt"];
+        let files = names.map(|name| folder.path().join(name));
+        for file in &files {
+            fs::write(file, [0; 1000]).unwrap();
+            backdate(file, 2);
+        }
+        Cache { folder: folder.path().into(), size: 500 }.put(1, &code(100));
+        assert_eq!(files.map(|file| file.exists()), [false, true, true]);
+    }
+}

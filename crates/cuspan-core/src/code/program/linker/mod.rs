@@ -1,0 +1,124 @@
+//! Joining separately compiled programs.
+
+mod nvjitlink;
+
+use std::collections::HashMap;
+
+use super::options::check_line;
+use super::{ObjectCode, ObjectKind, target};
+use crate::code::Module;
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::{Arch, Device};
+
+/// Joins object code into one cubin, through nvJitLink, so that kernels can call device functions of other
+/// programs.
+///
+/// Inputs are [relocatable](crate::Program::relocatable) cubins, PTX or fatbins, or
+/// [LTO IR](ObjectKind::LtoIr), which is optimised as a whole. The inputs' name expressions carry over.
+///
+/// ```no_run
+/// use cuspan_core::{Device, Linker, ObjectKind, Program};
+///
+/// let gpu = Device::new(0)?;
+/// let compile = |source| Program::new(source).arch(gpu.arch()).output(ObjectKind::LtoIr).compile();
+/// let library = compile("__device__ int twice(int x) { return 2 * x; }")?;
+/// let kernel = compile(r#"__device__ int twice(int); extern "C" __global__ void run(int* x) { *x = twice(*x); }"#)?;
+/// let run = Linker::new().input(&library).input(&kernel).build(gpu)?.kernel("run")?;
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Linker {
+    inputs: Vec<ObjectCode>,
+    arch: Option<Arch>,
+    flags: Vec<String>,
+}
+
+impl Linker {
+    /// A linker with no inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an input. Logs call the first one `input 1`.
+    pub fn input(mut self, code: &ObjectCode) -> Self {
+        self.inputs.push(code.clone());
+        self
+    }
+
+    /// Sets the architecture. [`link`](Self::link) needs one; [`build`](Self::build) otherwise takes the GPU's.
+    pub fn arch(mut self, arch: Arch) -> Self {
+        self.arch = Some(arch);
+        self
+    }
+
+    /// Passes one option to nvJitLink as it is, such as `-lineinfo`.
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Links for the architecture that [`arch`](Self::arch) has set. This needs no GPU and no driver.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Compile`] with the linker's [log](Error::log); [`ErrorKind::InvalidInput`] for no input or
+    /// no architecture; [`ErrorKind::MissingLibrary`] without nvJitLink.
+    pub fn link(&self) -> Result<ObjectCode> {
+        let why = "there is no architecture: set one with `arch`, or `build` for a device";
+        self.link_for(self.arch.ok_or_else(|| invalid(why.into()))?)
+    }
+
+    /// Links for a GPU and loads the result there.
+    ///
+    /// # Errors
+    /// Those of [`link`](Self::link) and [`Module::load`], and [`ErrorKind::Unsupported`] if nvJitLink is too
+    /// new for the driver.
+    pub fn build(&self, device: Device) -> Result<Module> {
+        target::check_driver(&nvjitlink::release()?, crate::driver::driver_version()?)
+            .map_err(|why| Error::new(ErrorKind::Unsupported, format!("cannot link for {device}: {why}")))?;
+        Module::load(&self.link_for(self.arch.unwrap_or(device.arch()))?, device)
+    }
+
+    fn link_for(&self, arch: Arch) -> Result<ObjectCode> {
+        if self.inputs.is_empty() {
+            return Err(invalid("there is no input".into()));
+        }
+        let mut flags = vec![format!("-arch={arch}")];
+        if self.inputs.iter().any(|input| input.kind() == ObjectKind::LtoIr)
+            && !self.flags.contains(&"-lto".into())
+        {
+            flags.push("-lto".into());
+        }
+        for flag in &self.flags {
+            check_line("flag", flag).map_err(invalid)?;
+            if flag.starts_with("-arch") {
+                return Err(invalid(format!("use `arch` in place of the flag {flag}")));
+            }
+            flags.push(flag.clone());
+        }
+        self.check_definitions(arch)?;
+        let (cubin, log) = nvjitlink::link(&self.inputs, &flags, arch)?;
+        let names = self.inputs.iter().flat_map(ObjectCode::names).cloned().collect();
+        Ok(ObjectCode::made(ObjectKind::Cubin, &cubin, log, names))
+    }
+
+    /// Given a function twice, nvJitLink prints a complaint, keeps one of them, and reports success.
+    fn check_definitions(&self, arch: Arch) -> Result<()> {
+        let mut defined: HashMap<&[u8], usize> = HashMap::new();
+        for (number, input) in (1..).zip(&self.inputs) {
+            for name in input.exported_functions() {
+                if let Some(first) = defined.insert(name, number) {
+                    let log = format!("input {first} and input {number} both define {}", name.escape_ascii());
+                    return Err(
+                        Error::new(ErrorKind::Compile, format!("cannot link for {arch}:")).with_log(log)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn invalid(why: String) -> Error {
+    Error::invalid(format!("cannot link: {why}"))
+}

@@ -1,0 +1,74 @@
+//! Calls that allocate, free and describe memory, in the current context.
+
+use std::ffi::c_void;
+
+use cuspan_sys::driver::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
+    CU_MEMHOSTREGISTER_PORTABLE, CUdevice, CUmem_advise, CUmemAttach_flags, CUpointer_attribute,
+};
+
+use super::{Status, output};
+
+pub(crate) fn allocate(bytes: usize) -> Status<u64> {
+    // SAFETY: `address` is a valid place.
+    output(|address| unsafe { cu!(cuMemAlloc_v3020(address, bytes)) })
+}
+
+pub(crate) fn allocate_managed(bytes: usize) -> Status<u64> {
+    let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL.0;
+    // SAFETY: `address` is a valid place.
+    output(|address| unsafe { cu!(cuMemAllocManaged_v6000(address, bytes, flags)) })
+}
+
+/// Frees plain, managed or imported memory.
+///
+/// # Safety
+/// All work on it must be complete, and it may not be used afterwards.
+pub(crate) unsafe fn free(address: u64) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { cu!(cuMemFree_v3020(address)) }
+}
+
+/// Host memory that every context can reach.
+pub(crate) fn allocate_pinned(bytes: usize) -> Status<u64> {
+    let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+    // SAFETY: `start` is a valid place.
+    output(|start| unsafe { cu!(cuMemHostAlloc_v2020(start, bytes, flags)) }).map(|start| start as u64)
+}
+
+/// # Safety
+/// As for [`free`].
+pub(crate) unsafe fn free_pinned(address: u64) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { cu!(cuMemFreeHost_v2000(address as *mut c_void)) }
+}
+
+/// # Safety
+/// The memory must stay valid until it is unregistered.
+pub(crate) unsafe fn register(start: *mut c_void, bytes: usize) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        cu!(cuMemHostRegister_v6050(start, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP))
+    }
+}
+
+/// # Safety
+/// All work on the memory must be complete, and no more may be queued.
+pub(crate) unsafe fn unregister(address: u64) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
+}
+
+pub(crate) fn advise(address: u64, bytes: usize, advice: CUmem_advise, location: CUdevice) -> Status {
+    // SAFETY: the driver checks the range, and advice changes no contents.
+    unsafe { cu!(cuMemAdvise_v8000(address, bytes, advice, location)) }
+}
+
+/// Whether this is memory that the driver does not know.
+pub(crate) fn is_pageable(address: u64) -> Status<bool> {
+    let (mut attribute, mut memory_type) = (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
+    let mut place: *mut c_void = (&raw mut memory_type).cast();
+    // SAFETY: one attribute is asked for, which is a 32-bit number. Memory that the driver does not know gives 0.
+    unsafe { cu!(cuPointerGetAttributes_v7000(1, &mut attribute, &mut place, address)) }?;
+    Ok(memory_type == 0)
+}

@@ -1,0 +1,106 @@
+//! What the calling thread is in the middle of, which decides what it may do.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Failure, Status};
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+    static IN_SCOPE: Cell<bool> = const { Cell::new(false) };
+    static HAS_CAPTURE: Cell<bool> = const { Cell::new(false) };
+    static OUTSIDE_CAPTURE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Fails where the driver would hang or refuse. It comes before any lock, since a fork copies held locks.
+#[inline]
+pub(crate) fn permitted() -> Status {
+    if is_forked() {
+        return Err(Failure::Forked);
+    }
+    if IN_CALLBACK.get() {
+        return Err(Failure::InCallback);
+    }
+    Ok(())
+}
+
+/// Whether this process was forked after CUDA was used.
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub(super) fn watch_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKED.store(true, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only stores to an atomic, which a forked child may do.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
+
+/// A number that no other live thread has.
+#[inline]
+pub(crate) fn thread_number() -> usize {
+    IN_CALLBACK.with(|flag| std::ptr::from_ref(flag).addr())
+}
+
+/// Runs `work` with a flag set, and puts the flag back even if it unwinds.
+#[inline(always)]
+fn with_flag<R>(flag: &'static std::thread::LocalKey<Cell<bool>>, work: impl FnOnce() -> R) -> R {
+    struct Restore(&'static std::thread::LocalKey<Cell<bool>>, bool);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+    let _restore = Restore(flag, flag.replace(true));
+    work()
+}
+
+/// Runs the user's code on a thread that others are waiting for, where it may neither call the driver nor unwind.
+pub(crate) fn as_callback(work: impl FnOnce()) {
+    if let Err(payload) = with_flag(&IN_CALLBACK, || catch_unwind(AssertUnwindSafe(work))) {
+        tracing::error!("a host callback panicked");
+        // Dropping the payload could panic again.
+        std::mem::forget(payload);
+    }
+}
+
+/// Runs code for which cuspan holds something, and after which it puts the caller's context back.
+pub(crate) fn as_scope<R>(work: impl FnOnce() -> R) -> R {
+    with_flag(&IN_SCOPE, work)
+}
+
+/// Whether this thread is inside [`as_scope`].
+pub(crate) fn is_in_scope() -> bool {
+    IN_SCOPE.get()
+}
+
+/// Whether what this thread queues goes into a graph.
+#[inline]
+pub fn is_capturing() -> bool {
+    HAS_CAPTURE.get() && !OUTSIDE_CAPTURE.get()
+}
+
+/// Runs `work` for real even if this thread is capturing: for set-up that a library does on first need. It must use
+/// streams of its own, since the captured ones stay refused.
+#[inline(always)]
+pub fn outside_capture<R>(work: impl FnOnce() -> R) -> R {
+    with_flag(&OUTSIDE_CAPTURE, work)
+}
+
+/// Whether this thread has no capture, and is not inside [`outside_capture`].
+pub(crate) fn may_begin_capture() -> bool {
+    !HAS_CAPTURE.get() && !OUTSIDE_CAPTURE.get()
+}
+
+pub(crate) fn set_has_capture(has_capture: bool) {
+    HAS_CAPTURE.set(has_capture);
+}

@@ -1,0 +1,81 @@
+//! What memory a new stream allocates from, and so the ways to get a stream.
+
+use std::sync::{Arc, LazyLock};
+
+use super::MemoryPool;
+use crate::error::Result;
+use crate::runtime::{Context, Device, Lazy, MemoryResource, PlainResource, Stream, StreamOptions};
+use crate::variable;
+
+#[derive(Default)]
+struct DefaultPool(Lazy<Arc<MemoryPool>>);
+
+impl Context {
+    /// Makes a non-blocking stream that allocates from this thread's memory resource.
+    pub fn create_stream(&self) -> Result<Stream> {
+        self.create_stream_with(StreamOptions::default())
+    }
+
+    /// Makes a stream with a priority, or a blocking one.
+    pub fn create_stream_with(&self, options: StreamOptions) -> Result<Stream> {
+        Stream::create(self, options, self.device().memory_resource()?)
+    }
+}
+
+impl Device {
+    /// Makes a non-blocking stream.
+    pub fn create_stream(self) -> Result<Stream> {
+        self.create_stream_with(StreamOptions::default())
+    }
+
+    /// Makes a stream with a priority, or a blocking one.
+    pub fn create_stream_with(self, options: StreamOptions) -> Result<Stream> {
+        self.context()?.create_stream_with(options)
+    }
+
+    /// The legacy default stream or, with `CUSPAN_PER_THREAD_DEFAULT_STREAM=1`, a blocking stream that this
+    /// thread owns. It allocates from the thread's memory resource as that is now.
+    pub fn default_stream(self) -> Result<Stream> {
+        static PER_THREAD: LazyLock<Result<bool>> =
+            LazyLock::new(|| variable::flag("CUSPAN_PER_THREAD_DEFAULT_STREAM", false));
+        if !PER_THREAD.clone()? {
+            return Stream::legacy(&self.context()?, self.memory_resource()?);
+        }
+        let stream = match self.with_singleton(|own| own.stream.clone()) {
+            Some(stream) => stream,
+            None => self.create_stream_with(StreamOptions::default().blocking(true))?,
+        };
+        let _replaced = self.with_singleton(|own| own.stream.replace(stream.clone()));
+        Ok(stream.with_memory_resource(self.memory_resource()?))
+    }
+
+    /// What this thread's new streams allocate from: the [default pool](Self::default_pool), or plain
+    /// allocations on a GPU without pools, unless another was set.
+    pub fn memory_resource(self) -> Result<Arc<dyn MemoryResource>> {
+        match self.with_singleton(|own| own.resource.clone()) {
+            Some(resource) => Ok(resource),
+            None => self.default_resource(),
+        }
+    }
+
+    /// Sets what this thread's new streams allocate from. Existing streams and buffers keep their resource.
+    pub fn set_memory_resource(self, resource: Arc<dyn MemoryResource>) {
+        let _replaced = self.with_singleton(|own| own.resource.replace(resource));
+    }
+
+    fn default_resource(self) -> Result<Arc<dyn MemoryResource>> {
+        if self.properties().memory_pools_supported()? {
+            Ok(self.default_pool()?)
+        } else {
+            Ok(Arc::new(PlainResource::new()))
+        }
+    }
+
+    /// The pool that buffers come from by default, one per GPU and process.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a GPU without pools.
+    pub fn default_pool(self) -> Result<Arc<MemoryPool>> {
+        self.attachment(DefaultPool::default).0.get(|| MemoryPool::new(self, Default::default())).cloned()
+    }
+}

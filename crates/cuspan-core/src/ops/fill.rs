@@ -1,0 +1,74 @@
+//! Setting every element to one value, and so allocating zeros.
+
+use super::transfer;
+use crate::driver::{Doing, Word};
+use crate::error::Result;
+use crate::memory::{AsViewMut, Buffer, Element};
+use crate::runtime::{Access, Device, Operation, Region, Stream, Work};
+
+/// How much of a long pattern is uploaded. Copies on the GPU then double it until the memory is full.
+const SEED_BYTES: usize = 4096;
+
+impl Device {
+    /// Allocates `len` zeroed elements on the [default stream](Self::default_stream).
+    pub fn allocate<T: Element>(self, len: usize) -> Result<Buffer<T>> {
+        self.default_stream()?.zeros(len)
+    }
+}
+
+impl Stream {
+    /// Allocates `len` elements, all bits zero.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: it is filled before anything can read it.
+        let mut buffer = unsafe { self.uninit::<T>(len) }?;
+        self.fill(&mut buffer.cast_mut::<u8>()?, 0)?;
+        Ok(buffer)
+    }
+
+    /// Sets every element of a buffer or view to `value`.
+    pub fn fill<V: AsViewMut>(&self, target: &mut V, value: V::Element) -> Result<()> {
+        self.fill_region(target.as_view_mut().region(), bytemuck::bytes_of(&value))
+    }
+
+    fn fill_region(&self, region: Region<'_>, pattern: &[u8]) -> Result<()> {
+        region.check_local(self, "fill")?;
+        if region.bytes == 0 {
+            return Ok(());
+        }
+        let word = repeated_word(region.address(), pattern);
+        let work = if word.is_some() { Work::DriverCall } else { Work::Compound };
+        Operation::new(self, &mut [region.access(Access::Write)]).work(work).submit(|| match word {
+            // SAFETY: this operation has the region for writing. It is aligned for the word wherever a capture moves it.
+            Some(word) => unsafe { self.raw().fill(region.address(), region.bytes, word) }
+                .doing(|| format!("fill {} of {}", region.allocation.called("memory"), self.device())),
+            None => self.fill_by_doubling(region, pattern),
+        })
+    }
+
+    fn fill_by_doubling(&self, region: Region<'_>, pattern: &[u8]) -> Result<()> {
+        let seed = pattern.repeat((region.bytes.min(SEED_BYTES) / pattern.len()).max(1));
+        transfer::upload(self, region.part(0, seed.len()), &seed)?;
+        let mut filled: usize = seed.len();
+        while filled < region.bytes {
+            let next = region.part(filled, filled.min(region.bytes - filled));
+            // SAFETY: both ranges lie in the region, which this operation has for writing, and do not overlap.
+            unsafe { transfer::queue_copy(self, next.pointer(), region.pointer(), next.bytes) }?;
+            filled += next.bytes;
+        }
+        Ok(())
+    }
+}
+
+/// The narrowest word that makes up `pattern`, and that `address` is aligned for.
+fn repeated_word(address: u64, pattern: &[u8]) -> Option<Word> {
+    let repeats_every = |width: &usize| {
+        address.is_multiple_of(*width as u64)
+            && pattern.chunks(*width).all(|word| Some(word) == pattern.get(..*width))
+    };
+    match pattern[..[1, 2, 4].into_iter().find(repeats_every)?] {
+        [a] => Some(Word::One(a)),
+        [a, b] => Some(Word::Two(u16::from_ne_bytes([a, b]))),
+        [a, b, c, d] => Some(Word::Four(u32::from_ne_bytes([a, b, c, d]))),
+        _ => None,
+    }
+}

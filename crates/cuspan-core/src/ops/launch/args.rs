@@ -1,0 +1,227 @@
+//! Kernel arguments.
+
+use std::any::type_name;
+use std::ffi::c_void;
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use crate::Private;
+use crate::memory::{AsView, AsViewMut, Element, MemoryKind, View, ViewMut};
+use crate::runtime::{Access, Region};
+
+/// One argument, with its type forgotten.
+#[allow(missing_debug_implementations)]
+#[derive(Clone, Copy)]
+pub struct Arg<'a> {
+    pub(super) passed: Passed,
+    /// The memory that the kernel uses, and how.
+    pub(super) memory: Option<(Region<'a>, Access)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Passed {
+    Nothing,
+    /// That of the memory, or null. The launch fills it in.
+    Address(u64),
+    Value {
+        start: *const u8,
+        size: usize,
+        name: fn() -> &'static str,
+    },
+}
+
+impl Passed {
+    #[inline]
+    pub(super) fn size(&self) -> Option<usize> {
+        match self {
+            Self::Nothing => None,
+            Self::Address(_) => Some(size_of::<u64>()),
+            Self::Value { size, .. } => Some(*size),
+        }
+    }
+}
+
+impl fmt::Display for Passed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Value { name, .. } = self else { return f.write_str("a pointer") };
+        let name =
+            name().rsplit("::").next().filter(|short| !short.contains(['>', ']', ')'])).unwrap_or(name());
+        write!(f, "{} {name}", if name.starts_with(['f', 'i']) { "an" } else { "a" })
+    }
+}
+
+impl<'a> Arg<'a> {
+    /// Where the driver finds the value, if one is passed.
+    #[inline]
+    pub(super) fn place(&mut self) -> Option<*mut c_void> {
+        match &mut self.passed {
+            Passed::Nothing => None,
+            Passed::Value { start, .. } => Some(start.cast_mut().cast()),
+            Passed::Address(address) => {
+                *address = self.memory.map_or(0, |(region, _)| region.address());
+                Some(ptr::from_mut(address).cast())
+            }
+        }
+    }
+
+    #[inline]
+    fn memory(region: Region<'a>, access: Access) -> Self {
+        Self { passed: Passed::Address(0), memory: Some((region, access)) }
+    }
+
+    #[inline]
+    fn value<T>(value: &'a T) -> Self {
+        let passed =
+            Passed::Value { start: ptr::from_ref(value).cast(), size: size_of::<T>(), name: type_name::<T> };
+        Self { passed, memory: None }
+    }
+}
+
+pub trait ToArg {
+    fn to_arg(&self, _: Private) -> Arg<'_>;
+}
+
+pub trait ToArgs {
+    /// Gives the arguments, and room for the driver's pointer to each.
+    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R;
+}
+
+/// One argument of a kernel:
+///
+/// | Rust | The kernel gets | It may |
+/// | --- | --- | --- |
+/// | `&buffer`, `&view`, a [`View`] | a pointer | read |
+/// | `&mut buffer`, `&mut view`, a [`ViewMut`] | a pointer | read and write |
+/// | `Option` of those | a pointer, null for `None` | the same |
+/// | [`Unpassed`] of those | nothing | the same, by an address that it has from elsewhere |
+/// | a number, `bool`, `f16`, `bf16` | the value; `usize` is `size_t` | |
+/// | [`ByValue`] | a struct | |
+#[diagnostic::on_unimplemented(
+    note = "pass buffers as `&buffer` or `&mut buffer`, and structs as `ByValue(value)`"
+)]
+pub trait KernelArg: ToArg {}
+
+/// The arguments that are memory, and so can be optional or unpassed.
+pub trait MemoryArg: KernelArg {}
+
+/// All arguments of a launch: a tuple of up to 32 [`KernelArg`]s, or a reference to an [`ArgList`].
+#[diagnostic::on_unimplemented(note = "a single argument is written `(argument,)`")]
+pub trait KernelArgs: ToArgs {}
+
+/// Passes a struct or an array by value. Its layout must be the kernel's, which `#[repr(C)]` gives.
+#[derive(Clone, Copy, Debug)]
+pub struct ByValue<T: Copy + 'static>(pub T);
+
+/// Names memory as read or written without passing it: for kernels that get there through a table of addresses.
+#[derive(Clone, Copy, Debug)]
+pub struct Unpassed<A: MemoryArg>(pub A);
+
+macro_rules! args {
+    ($([$($generics:tt)*] $type:ty $(: $also:ident)? => |$this:ident| $arg:expr;)*) => {$(
+        impl<$($generics)*> KernelArg for $type {}
+        args!(@also [$($generics)*] $type $(: $also)?);
+
+        impl<$($generics)*> ToArg for $type {
+            #[inline]
+            fn to_arg(&self, _: Private) -> Arg<'_> {
+                let $this = self;
+                $arg
+            }
+        }
+    )*};
+    (@also [$($generics:tt)*] $type:ty) => {};
+    (@also [$($generics:tt)*] $type:ty: $also:ident) => { impl<$($generics)*> $also for $type {} };
+    (@numbers $($type:ty)*) => { args! { $([] $type => |number| Arg::value(number);)* } };
+}
+
+args! {
+    [V: AsView] &V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Read);
+    [V: AsViewMut] &mut V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Write);
+    [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Read);
+    [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Write);
+    [A: MemoryArg] Option<A>: MemoryArg =>
+        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address(0), memory: None }, |memory| memory.to_arg(Private));
+    [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
+    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0);
+}
+
+args!(@numbers bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 half::f16 half::bf16);
+
+macro_rules! tuples {
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($name:ident)*) => {
+        impl<$($name: KernelArg),*> KernelArgs for ($($name,)*) {}
+
+        impl<$($name: KernelArg),*> ToArgs for ($($name,)*) {
+            #[inline]
+            #[allow(non_snake_case)]
+            fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
+                let ($($name,)*) = self;
+                launch(&mut [$($name.to_arg(Private)),*], &mut [ptr::null_mut(); <[&str]>::len(&[$(stringify!($name)),*])])
+            }
+        }
+    };
+}
+
+tuples!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 B0 B1 B2 B3 B4 B5 B6 B7 B8 B9 C0 C1 C2 C3 C4 C5 C6 C7 C8 C9 D0 D1);
+
+type Word = MaybeUninit<u128>;
+
+/// Arguments that are put together at run time. Launch with `&list`, as often as you like.
+#[derive(Default)]
+pub struct ArgList<'a> {
+    args: SmallVec<[Arg<'a>; 16]>,
+    /// The values, one after another, each starting on a new word.
+    values: SmallVec<[Word; 16]>,
+}
+
+impl<'a> ArgList<'a> {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an argument at the end.
+    pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
+        // SAFETY: no argument owns memory. Its region refers to a buffer that is borrowed for `'a`, not to `arg`.
+        let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
+        if let Passed::Value { start, size, .. } = erased.passed {
+            let at = self.values.len();
+            self.values.resize(at + size.div_ceil(size_of::<Word>()), Word::uninit());
+            // SAFETY: the value is `size` bytes of `arg`, and the new words have room for them.
+            unsafe { self.values[at..].as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(start, size) };
+        }
+        self.args.push(erased);
+        self
+    }
+}
+
+impl KernelArgs for &ArgList<'_> {}
+
+impl ToArgs for &ArgList<'_> {
+    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
+        let mut args: SmallVec<[Arg<'_>; 32]> = SmallVec::from_slice(&self.args);
+        let mut values: &[Word] = &self.values;
+        for arg in &mut args {
+            if let Passed::Value { start, size, .. } = &mut arg.passed {
+                *start = values.as_ptr().cast();
+                values = &values[size.div_ceil(size_of::<Word>())..];
+            }
+        }
+        let mut pointers: SmallVec<[*mut c_void; 32]> = SmallVec::from_elem(ptr::null_mut(), args.len());
+        launch(&mut args, &mut pointers)
+    }
+}
+
+impl fmt::Debug for ArgList<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ArgList").field("len", &self.args.len()).finish()
+    }
+}

@@ -1,0 +1,125 @@
+//! Launching kernels.
+
+mod args;
+mod checks;
+
+use std::ffi::c_void;
+use std::slice;
+
+use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID};
+use smallvec::SmallVec;
+
+use args::Arg;
+pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
+
+use crate::Private;
+use crate::code::{Dim3, Kernel, LaunchConfig};
+use crate::driver::{Doing, Geometry};
+use crate::error::Result;
+use crate::runtime::peers::{self, PeerAccess};
+use crate::runtime::{Operation, Stream, Use};
+
+/// The longest tuple of arguments, for which a launch must not need the heap.
+const INLINE: usize = 32;
+
+impl Stream {
+    /// Queues a kernel, after the work on any stream that conflicts with its arguments. [`KernelArg`] lists what
+    /// they can be.
+    ///
+    /// ```
+    /// # cuspan_sim::install().unwrap();
+    /// use cuspan_core::{Device, LaunchConfig, Program};
+    ///
+    /// let gpu = Device::new(0)?;
+    /// let stream = gpu.create_stream()?;
+    /// let source = r#"extern "C" __global__ void count(int* out, size_t n) {
+    ///     size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    ///     if (i < n) out[i] = i;
+    /// }"#;
+    /// let count = Program::new(source).build(gpu)?.kernel("count")?;
+    /// let mut out = stream.zeros::<i32>(3)?;
+    /// // SAFETY: `count` writes `out` below `n`.
+    /// unsafe { stream.launch(&count, LaunchConfig::for_len(3), (&mut out, 3usize))? };
+    /// assert_eq!(stream.download(&out)?, [0, 1, 2]);
+    /// # Ok::<(), cuspan_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), the config is
+    /// past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
+    ///
+    /// # Safety
+    /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
+    /// bounds, write only what is named as written, and have no race within itself.
+    pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
+        // SAFETY: the caller's promise.
+        args.with_args(Private, |args, pointers| unsafe {
+            self.launch_erased(kernel, &config, args, pointers)
+        })
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_erased(
+        &self,
+        kernel: &Kernel,
+        config: &LaunchConfig,
+        args: &mut [Arg<'_>],
+        pointers: &mut [*mut c_void],
+    ) -> Result<()> {
+        let (function, device) = (kernel.function(self.context())?, self.device());
+        function.check_arguments(args)?;
+        let (grid, block) = function.shape(config)?;
+        let shared_memory = function.allow_shared(config.shared_memory)?;
+        let plain = config.cluster.is_none() && !config.cooperative;
+        if !plain {
+            function.check_features(config, grid, device)?;
+        }
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        let mut uses: SmallVec<[Use<'_>; INLINE]> = SmallVec::new();
+        for arg in &*args {
+            if let Some((region, access)) = arg.memory.filter(|(region, _)| region.bytes > 0) {
+                uses.push(region.access(access));
+                if let Some(owner) = region.remote_owner(device) {
+                    region.check_peer_mapped(device)?;
+                    uses.push(peers::use_link(device, owner, PeerAccess::Launches));
+                }
+            }
+        }
+        Operation::new(self, &mut uses).running(slice::from_ref(&function.code)).submit(|| {
+            let mut count: usize = 0;
+            for arg in args {
+                if let Some(place) = arg.place() {
+                    pointers[count] = place;
+                    count += 1;
+                }
+            }
+            let (geometry, mut attributes) = (Geometry { grid, block, shared_memory }, SmallVec::new());
+            if !plain {
+                attributes = self::attributes(config);
+            }
+            // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
+            unsafe { self.raw().launch(function.raw, geometry, &mut attributes, pointers) }
+                .doing(|| format!("launch kernel {:?} on {}", function.name, self.place()))
+        })
+    }
+}
+
+fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {
+    let blank = |id: CUlaunchAttributeID| CUlaunchAttribute { id, ..CUlaunchAttribute::default() };
+    let cooperative = config.cooperative.then(|| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+        attribute.value.cooperative = 1;
+        attribute
+    });
+    let cluster = config.cluster.map(|Dim3([x, y, z])| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+        attribute.value.clusterDim.x = x;
+        attribute.value.clusterDim.y = y;
+        attribute.value.clusterDim.z = z;
+        attribute
+    });
+    cooperative.into_iter().chain(cluster).collect()
+}

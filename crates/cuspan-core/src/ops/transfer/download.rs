@@ -1,0 +1,121 @@
+//! From the GPU to host slices and vectors.
+
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use super::pipeline::{self, Direction};
+use super::staging::Room;
+use super::{Stores, on_host, queue_copy};
+use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::memory::{AsView, Element, PinnedBuffer};
+use crate::runtime::{Access, Completion, Operation, Region, Stream, capture};
+
+/// Downloads up to this size arrive in pinned memory first, which is faster than the driver's own path.
+const SMALL: usize = 4 << 10;
+
+impl Stream {
+    /// Waits for the stream, and gives the elements of a buffer or view in a new vector.
+    pub fn download<V: AsView>(&self, source: &V) -> Result<Vec<V::Element>> {
+        let source = source.as_view();
+        let mut elements = room_for::<V::Element>(source.len())?;
+        // SAFETY: the vector has room for the elements, and a download that succeeds has written them all.
+        unsafe {
+            download(self, elements.as_mut_ptr().cast(), source.region(), Stores::Cached)?;
+            elements.set_len(source.len());
+        }
+        Ok(elements)
+    }
+
+    /// Queues a download now, and gives a future of the elements. The buffer is free to be used again at once.
+    ///
+    /// ```
+    /// # cuspan_sim::install().unwrap();
+    /// use cuspan_core::{Result, Stream};
+    ///
+    /// async fn round_trip(stream: &Stream) -> Result<Vec<u8>> {
+    ///     let buffer = stream.upload(&[1, 2, 3])?;
+    ///     stream.download_async(&buffer)?.await
+    /// }
+    /// ```
+    pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
+        capture::refuse("download")?;
+        // SAFETY: the copy writes it before it is read.
+        let mut pinned = unsafe { self.device().pinned_pool().uninit(source.as_view().len(), self) }?;
+        self.copy(&mut pinned, source)?;
+        Ok(Download { pinned, arrival: self.into_future() })
+    }
+}
+
+/// The future of [`Stream::download_async`]. The data arrives in pinned memory that the future owns, so it is safe to
+/// drop or forget.
+#[derive(Debug)]
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct Download<T: Element> {
+    pinned: PinnedBuffer<T>,
+    arrival: Completion,
+}
+
+impl<T: Element> Future for Download<T> {
+    type Output = Result<Vec<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.arrival).poll(task).map(|outcome| {
+            let arrived = outcome.and_then(|()| self.pinned.read())?;
+            let mut elements = room_for::<T>(arrived.len())?;
+            elements.extend_from_slice(&arrived);
+            Ok(elements)
+        })
+    }
+}
+
+/// # Safety
+/// `target` must be valid for writing as many bytes as `source` has.
+pub(super) unsafe fn download(
+    stream: &Stream,
+    target: *mut u8,
+    source: Region<'_>,
+    stores: Stores,
+) -> Result<()> {
+    source.check_local(stream, "copy from")?;
+    capture::refuse("download to a slice (copy to a PinnedBuffer instead)")?;
+    if source.bytes == 0 {
+        return Ok(());
+    }
+    stream.queue().check_usable()?;
+    if source.bytes <= SMALL
+        && let Some(room) = Room::reserve(stream, source.bytes)?
+    {
+        // A capture that began before the sync would leave the download unfinished.
+        let busy = stream.queue().busy()?;
+        Operation::new(stream, &mut [source.access(Access::Read)]).submit(|| {
+            // SAFETY: this operation has the source, and the room is not reused until it is complete.
+            unsafe { queue_copy(stream, on_host(room.start), source.pointer(), source.bytes) }
+        })?;
+        stream.queue().sync(&busy)?;
+        // SAFETY: the caller's promise, and the data has arrived in our room.
+        unsafe { target.copy_from_nonoverlapping(room.start, source.bytes) };
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { pipeline::transfer(stream, Direction::Down(stores), source, target) }
+}
+
+fn room_for<T>(len: usize) -> Result<Vec<T>> {
+    let (mut elements, bytes): (Vec<T>, usize) = (Vec::new(), len * size_of::<T>());
+    elements.try_reserve_exact(len).map_err(|_| {
+        Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {} of host memory", Bytes(bytes)))
+    })?;
+    // Faulting in small pages would take longer than the transfer.
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = elements.as_mut_ptr().cast::<u8>();
+        let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+        let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole_pages > 0 {
+            // SAFETY: the range lies inside the vector's room, and the advice changes no contents.
+            unsafe { libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+        }
+    }
+    Ok(elements)
+}

@@ -1,0 +1,216 @@
+//! Untyped memory with its pending accesses: what every buffer and view refers to.
+
+mod free;
+mod pool;
+mod region;
+mod resource;
+
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cuspan_order::sync::Mutex;
+
+pub(crate) use pool::RawPool;
+pub(crate) use region::Region;
+pub use resource::{MemoryResource, PlainResource};
+
+use super::{Context, Current, Tracked, Tracker, Work, order};
+use crate::driver::{Owned, Release, retry_once};
+use crate::error::{Bytes, Error, ErrorKind, Result};
+
+pub(crate) type Allocation = Owned<Block>;
+
+pub(crate) struct Block {
+    /// It changes only when a capture moves a buffer out of shared scratch memory, before any work can use it.
+    pub(crate) address: AtomicU64,
+    pub(crate) bytes: usize,
+    pub(crate) place: Place,
+    /// Whether granting peer access maps it. We cannot map what another library has allocated.
+    pub(crate) peer_mapped: bool,
+    pub(crate) context: Context,
+    pub(crate) tracker: Tracker,
+    pub(crate) name: Mutex<Option<String>>,
+    pub(crate) backing: Mutex<Backing>,
+    /// Who is offered it when its buffer is dropped.
+    pub(crate) recycler: Option<Arc<dyn Recycler>>,
+}
+
+/// Where memory lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    Pinned,
+    Managed,
+}
+
+/// How the memory is given back.
+#[derive(Default)]
+pub(crate) enum Backing {
+    #[default]
+    None,
+    /// In stream order, by a resource whose `deallocate` does this kind of work.
+    Resource(Arc<dyn MemoryResource>, Work),
+    /// By a function, which has to see to the pending work.
+    Other(Box<dyn FnOnce(Block) -> Result<()> + Send>),
+}
+
+/// Keeps the allocations of dropped buffers for the next ones.
+pub(crate) trait Recycler: Send + Sync {
+    /// Nothing else has the allocation. `only_user` is the id of the stream that
+    /// all its pending work is on, if there is one. This is called from a `Drop`.
+    fn recycle(&self, allocation: Arc<Allocation>, only_user: Option<u64>);
+}
+
+/// A buffer's handle to its allocation.
+pub(crate) struct BufferMemory(ManuallyDrop<Arc<Allocation>>);
+
+impl BufferMemory {
+    #[inline]
+    pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
+        Self(ManuallyDrop::new(allocation))
+    }
+}
+
+impl Deref for BufferMemory {
+    type Target = Arc<Allocation>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Allocation> {
+        &self.0
+    }
+}
+
+impl Drop for BufferMemory {
+    fn drop(&mut self) {
+        // SAFETY: the field is never used again.
+        let mut allocation = unsafe { ManuallyDrop::take(&mut self.0) };
+        if allocation.recycler.is_some()
+            && let Some(block) = Arc::get_mut(&mut allocation)
+            && let Some(recycler) = block.recycler.clone()
+        {
+            *block.name.get_mut() = None;
+            let only_user = block.tracker.only_user();
+            recycler.recycle(allocation, only_user);
+        }
+    }
+}
+
+impl Backing {
+    /// Waits on the host for the pending work, then calls `free` with the address and the context current.
+    pub(crate) fn when_unused(free: impl FnOnce(u64) -> Result<()> + Send + 'static) -> Self {
+        Self::Other(Box::new(|block| match block.wait_and_enter() {
+            Ok(_current) => free(block.address()),
+            Err(error) => {
+                // What `free` holds may be the memory itself.
+                std::mem::forget(free);
+                Err(error)
+            }
+        }))
+    }
+
+    /// The memory lies in `whole` at `offset`, which takes over the pending work.
+    pub(crate) fn part_of(whole: Arc<dyn Tracked>, offset: usize) -> Self {
+        Self::Other(Box::new(move |block| {
+            whole.tracker().absorb(block.tracker, offset);
+            Ok(())
+        }))
+    }
+}
+
+impl Block {
+    #[inline(always)]
+    pub(crate) fn new(address: u64, bytes: usize, place: Place, context: Context, backing: Backing) -> Self {
+        let (tracker, name) = Default::default();
+        let backing = Mutex::new(cuspan_order::sync::Rank::Leaf, backing);
+        Self {
+            address: address.into(),
+            bytes,
+            place,
+            peer_mapped: false,
+            context,
+            tracker,
+            name,
+            backing,
+            recycler: None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn share(self) -> Arc<Allocation> {
+        Arc::new(Owned::new(self))
+    }
+
+    #[inline]
+    pub(crate) fn address(&self) -> u64 {
+        self.address.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn name(&self) -> Option<String> {
+        // In a forked child the lock may be held for good.
+        if crate::driver::is_forked() { None } else { self.name.lock().clone() }
+    }
+
+    /// What an error calls it, if it has a name, or else `otherwise`.
+    pub(crate) fn called(&self, otherwise: &str) -> String {
+        self.name().map_or_else(|| otherwise.into(), |name| format!("buffer {name:?}"))
+    }
+
+    /// What an error adds to say which buffer it means: nothing unless that has a name.
+    pub(crate) fn of_name(&self) -> String {
+        self.name().map(|name| format!(" of buffer {name:?}")).unwrap_or_default()
+    }
+
+    /// Changes how it is given back.
+    pub(crate) fn set_backing(&self, backing: Backing) {
+        let before = std::mem::replace(&mut *self.backing.lock(), backing);
+        drop(before);
+    }
+
+    /// Gives a capture's temporary its lasting memory, and opens it to work.
+    pub(crate) fn settle(&self, address: u64, backing: Backing) {
+        self.address.store(address, Ordering::Relaxed);
+        self.set_backing(backing);
+        self.tracker.set_closed(false);
+    }
+
+    pub(crate) fn wait_and_enter(&self) -> Result<Current> {
+        retry_once(|| order::wait_unused(&self.tracker).and_then(|()| self.context.enter()))
+    }
+}
+
+impl Tracked for Allocation {
+    #[inline]
+    fn tracker(&self) -> &Tracker {
+        &self.tracker
+    }
+
+    fn describe(&self) -> String {
+        self.called("a buffer")
+    }
+
+    fn identify(&self) -> String {
+        self.name().unwrap_or_else(|| format!("{} at {:#x}", Bytes(self.bytes), self.address()))
+    }
+
+    fn refusal(&self) -> Error {
+        let message = format!(
+            "cannot use {}, which was allocated in a capture that is under way or was abandoned: it has no contents",
+            self.describe()
+        );
+        Error::new(ErrorKind::Capture, message)
+    }
+}
+
+impl Release for Block {
+    fn release(mut self) -> Result<()> {
+        match std::mem::take(self.backing.get_mut()) {
+            Backing::None => Ok(()),
+            // The allocation failed.
+            Backing::Resource(..) if self.address() == 0 => Ok(()),
+            Backing::Resource(resource, work) => free::free_in_order(self, &resource, work),
+            Backing::Other(free) => free(self),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A driver pool that the table of peer grants knows.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::MemoryResource;
+use crate::driver::{self, Doing, Owned, Release, Status};
+use crate::error::Result;
+use crate::runtime::{Context, Device, Stream, peers};
+
+/// A pool of our own or an imported one. As a resource, it only calls the driver.
+pub(crate) type RawPool = Owned<PoolHandle>;
+
+pub(crate) struct PoolHandle {
+    pub(crate) raw: driver::Pool,
+    pub(crate) device: Device,
+}
+
+impl RawPool {
+    /// Pools belong to no context, but importing one needs a current one.
+    pub(crate) fn open(device: Device, make: impl FnOnce() -> Status<driver::Pool>) -> Result<Arc<Self>> {
+        let _current = Context::primary(device)?.enter()?;
+        let raw = make().doing(|| format!("open a memory pool on {device}"))?;
+        let pool = Arc::new(Owned::new(PoolHandle { raw, device }));
+        peers::admit_pool(&pool).map(|()| pool)
+    }
+}
+
+impl PoolHandle {
+    pub(crate) fn trim_to(&self, bytes: usize) -> Result<()> {
+        self.raw.trim_to(bytes).doing(|| format!("trim a pool of {}", self.device))
+    }
+
+    pub(in crate::runtime) fn set_mapped(&self, accessor: Device, mapped: bool) -> Result<()> {
+        self.raw
+            .set_mapped(accessor.as_raw(), mapped)
+            .doing(|| format!("change the access of {accessor} to a pool of {}", self.device))
+    }
+}
+
+// SAFETY: the driver's pools align to 256 bytes and keep stream order. It is never given another GPU's stream.
+unsafe impl MemoryResource for RawPool {
+    unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
+        self.raw.allocate(bytes, stream.raw()).doing(|| stream.allocating(bytes))
+    }
+
+    unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { driver::Pool::free(address, stream.raw()) }
+            .doing(|| format!("free memory of {}", self.device))
+    }
+}
+
+impl fmt::Debug for RawPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RawPool").field("device", &self.device).finish_non_exhaustive()
+    }
+}
+
+impl Release for PoolHandle {
+    fn release(self) -> Result<()> {
+        // SAFETY: nothing else has the pool.
+        unsafe { self.raw.destroy() }.doing(|| format!("destroy a pool of {}", self.device))
+    }
+}

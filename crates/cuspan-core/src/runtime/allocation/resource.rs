@@ -1,0 +1,72 @@
+//! Where device memory comes from.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use crate::driver::{self, Doing, retry_once};
+use crate::error::{Bytes, Result};
+use crate::runtime::Stream;
+
+/// A source of device memory: [`MemoryPool`](crate::MemoryPool), [`PlainResource`], or one of your own, which may
+/// wrap those. Errors are made with [`interop::error`](crate::interop::error).
+///
+/// # Safety
+/// [`allocate`](Self::allocate) must give memory on the stream's GPU that is aligned to 256 bytes, that work
+/// queued on the stream from then on may use, and that nothing else uses until it is deallocated.
+/// [`follows_peer_access`](Self::follows_peer_access) must be true only if it holds for all of that memory.
+pub unsafe trait MemoryResource: Any + Debug + Send + Sync {
+    /// Allocates in the order of `stream`, and gives the address.
+    ///
+    /// # Safety
+    /// `bytes` is not 0, the stream's context is current, and the stream is not being captured.
+    unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64>;
+
+    /// Frees in the order of `stream`, whose queued work may still use the memory.
+    ///
+    /// # Safety
+    /// The memory came from `allocate` with this size and in this stream's context, and the stream follows every
+    /// use of it. The context is current, and the stream is not being captured.
+    unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()>;
+
+    /// Whether peer access maps its memory for other GPUs, as it does that of a [`MemoryPool`](crate::MemoryPool) and
+    /// of `cuMemAlloc`. If not, copies to other GPUs are staged, and their kernels are refused.
+    fn follows_peer_access(&self) -> bool {
+        false
+    }
+}
+
+/// One driver allocation for each buffer. It works on every GPU, but is slow, and each free waits for the GPU.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct PlainResource;
+
+impl PlainResource {
+    /// The resource. It has no state.
+    pub const fn new() -> Self {
+        Self
+    }
+}
+
+// SAFETY: the driver's allocations are aligned to 256 bytes, and usable at once.
+unsafe impl MemoryResource for PlainResource {
+    fn follows_peer_access(&self) -> bool {
+        true
+    }
+
+    unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
+        driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))
+    }
+
+    unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
+        retry_once(|| stream.queue().wait_idle())?;
+        // SAFETY: the memory is ours, and all work on it is complete.
+        unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {}", stream.device()))
+    }
+}
+
+impl Stream {
+    /// What an error calls an allocation. It reads on from "cannot".
+    pub(crate) fn allocating(&self, bytes: usize) -> String {
+        format!("allocate {} on {}", Bytes(bytes), self.place())
+    }
+}

@@ -1,0 +1,53 @@
+//! Device code in one context.
+
+use cuspan_order::Users;
+
+use super::order::{self, Cuda};
+use super::{Context, Tracked, Tracker};
+use crate::driver::{self, Doing, Owned, Release, retry_once};
+use crate::error::Result;
+
+/// A loaded module. It is unloaded once it has been dropped and its work is complete.
+pub(crate) struct LoadedCode {
+    pub(crate) raw: driver::Module,
+    /// The streams that have run its kernels.
+    pub(super) users: Users<Cuda>,
+    /// The work on its variables, once their buffers are gone.
+    variables: Tracker,
+    pub(crate) context: Context,
+}
+
+impl LoadedCode {
+    /// Takes over a module of `context`.
+    pub(crate) fn own(raw: driver::Module, context: &Context) -> Owned<Self> {
+        Owned::new(Self {
+            raw,
+            users: Users::default(),
+            variables: Tracker::default(),
+            context: context.clone(),
+        })
+    }
+}
+
+impl Tracked for Owned<LoadedCode> {
+    fn tracker(&self) -> &Tracker {
+        &self.variables
+    }
+
+    fn describe(&self) -> String {
+        format!("a module of {}", self.context.device())
+    }
+}
+
+impl Release for LoadedCode {
+    fn release(self) -> Result<()> {
+        let launches = self.users.into_stamps();
+        let _current = retry_once(|| {
+            launches.iter().try_for_each(order::sync)?;
+            order::wait_unused(&self.variables)?;
+            self.context.enter()
+        })?;
+        // SAFETY: nothing else has the module, and its launches are complete.
+        unsafe { self.raw.unload() }.doing(|| "unload a module")
+    }
+}

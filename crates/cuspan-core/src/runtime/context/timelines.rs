@@ -1,0 +1,78 @@
+//! The timelines of a context's streams, open or dropped, and syncing them all.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use cuspan_order::Snapshot;
+
+use super::Context;
+use crate::driver::{self, Doing};
+use crate::error::Result;
+use crate::runtime::order::{self, Busy, Timeline};
+
+/// For each stream that is dropped, this many that were dropped earlier are asked about. That outpaces them, so
+/// what is kept for dropped streams stays in proportion to their pending work.
+const POLLS_PER_DROP: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Timelines {
+    all: Vec<Weak<Timeline>>,
+    /// The length at which those that are gone are dropped from `all`.
+    prune_at: usize,
+    /// Those of dropped streams whose work may be pending, the longest unasked first.
+    closed: VecDeque<Weak<Timeline>>,
+}
+
+impl Context {
+    pub(in crate::runtime) fn add_timeline(&self, timeline: &Arc<Timeline>) {
+        let mut timelines = self.shared.timelines.lock();
+        if timelines.all.len() >= timelines.prune_at {
+            timelines.all.retain(|timeline| timeline.strong_count() > 0);
+            timelines.prune_at = 2 * timelines.all.len() + 8;
+        }
+        timelines.all.push(Arc::downgrade(timeline));
+    }
+
+    /// Notes that a stream has been dropped.
+    pub(in crate::runtime) fn add_closed_timeline(&self, timeline: &Arc<Timeline>) {
+        let earlier: Vec<Weak<Timeline>> = {
+            let closed = &mut self.shared.timelines.lock().closed;
+            closed.drain(..closed.len().min(POLLS_PER_DROP)).collect()
+        };
+        let mut pending: Vec<Weak<Timeline>> = vec![Arc::downgrade(timeline)];
+        for other in earlier.iter().filter_map(Weak::upgrade) {
+            // A failure belongs to that other stream's work, and shows wherever that is waited for.
+            match order::poll(&other.latest()) {
+                Ok(true) => other.retire_events(),
+                _ => pending.push(Arc::downgrade(&other)),
+            }
+        }
+        self.shared.timelines.lock().closed.extend(pending);
+    }
+
+    fn timelines(&self) -> Vec<Arc<Timeline>> {
+        self.shared.timelines.lock().all.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Waits for all work in the context, unless that would ruin a capture.
+    pub(super) fn wait_idle(&self) -> Result<()> {
+        let _current = self.enter()?;
+        let timelines = self.timelines();
+        let _busy: Vec<Busy<'_>> = timelines
+            .iter()
+            .map(|it| it.busy().ok_or_else(|| order::being_captured(it)))
+            .collect::<Result<_>>()?;
+        let snapshots: Vec<Snapshot> = timelines.iter().map(|timeline| timeline.turn().snapshot()).collect();
+        driver::Context::sync_current().doing(|| format!("sync {}", self.device()))?;
+        snapshots.iter().for_each(Snapshot::set_complete);
+        Ok(())
+    }
+
+    /// Gives up on the work of a context that has faulted and is about to be destroyed.
+    pub(super) fn forget_work(&self) {
+        for timeline in self.timelines() {
+            timeline.turn().snapshot().set_complete();
+            timeline.retire_events();
+        }
+    }
+}

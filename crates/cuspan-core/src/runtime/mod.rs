@@ -1,0 +1,28 @@
+//! Devices, contexts, streams and untyped memory, and the one way to submit an operation on them.
+
+mod allocation;
+mod attachments;
+pub(crate) mod capture;
+mod code;
+mod context;
+mod device;
+mod notify;
+pub(crate) mod order;
+pub(crate) mod peers;
+mod stream;
+mod token;
+
+pub(crate) use allocation::{Allocation, Backing, Block, BufferMemory, Place, RawPool, Recycler, Region};
+pub use allocation::{MemoryResource, PlainResource};
+pub(crate) use code::LoadedCode;
+pub use context::Context;
+pub(crate) use context::{Current, Owner, PooledEvent};
+pub(crate) use device::Lazy;
+pub use device::{
+    Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
+};
+pub use notify::Completion;
+pub(crate) use order::{Access, Operation, Range, Tracked, Tracker, Use, Work};
+pub use stream::{Event, EventOptions, Stream, StreamOptions, Waitable};
+pub(crate) use stream::{Kind, Queue};
+pub use token::Token;

@@ -1,0 +1,119 @@
+//! Ordering by buffer. cuspan-order decides which waits an operation needs, and this module makes the driver calls.
+
+mod events;
+mod host;
+mod operation;
+mod tracked;
+
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use cuspan_order::sync::Mutex;
+pub(crate) use cuspan_order::{Access, Range};
+use cuspan_order::{Backend, ThreadId};
+
+pub(super) use events::{cover, cover_or_sync, wait_for_event};
+pub(crate) use events::{
+    event_for, open_turn, poll, query_event, query_stream, record_event, sync, sync_event,
+};
+pub(crate) use host::{HostHold, wait_unused};
+pub(crate) use operation::{Operation, Work};
+pub(crate) use tracked::{Tracked, Use};
+
+use super::{Context, Device, PooledEvent, Queue};
+use crate::driver::{self, Owned};
+use crate::error::{Error, ErrorKind};
+
+/// The types that the engine keeps for us.
+pub(crate) enum Cuda {}
+
+impl Backend for Cuda {
+    type Stream = OpenStream;
+    type Label = Arc<Label>;
+    type Event = PooledEvent;
+}
+
+/// The pending accesses to one allocation, or to anything else that operations use.
+pub(crate) type Tracker = cuspan_order::Resource<Cuda>;
+pub(crate) type Timeline = cuspan_order::Timeline<Cuda>;
+pub(crate) type Turn<'a> = cuspan_order::Turn<'a, Cuda>;
+pub(crate) type Busy<'a> = cuspan_order::Busy<'a, Cuda>;
+pub(crate) type Stamp = cuspan_order::Stamp<Cuda>;
+pub(crate) type Pending = cuspan_order::Pending<Cuda>;
+pub(crate) type Recorded = cuspan_order::Recorded<Cuda>;
+
+/// What any thread needs to record an event on a stream. The stream is destroyed only after this has been taken out of
+/// its timeline.
+pub(crate) struct OpenStream {
+    pub(super) raw: driver::Stream,
+    /// Without a lease.
+    pub(super) context: Context,
+    pub(super) queue: Weak<Owned<Queue>>,
+}
+
+/// What is said of a stream in errors and traces, also once it is gone.
+pub(crate) struct Label {
+    pub(super) device: Device,
+    /// The driver's handle, as a number.
+    pub(super) handle: usize,
+    pub(super) name: Mutex<Option<String>>,
+    /// Whether its last future took long.
+    pub(super) is_slow: AtomicBool,
+}
+
+impl Label {
+    pub(super) fn name(&self) -> Option<String> {
+        // In a forked child the lock may be held for good.
+        if driver::is_forked() { None } else { self.name.lock().clone() }
+    }
+
+    /// Its name, or else what tells it from other streams.
+    fn identify(&self) -> String {
+        self.name().unwrap_or_else(|| format!("stream {:#x} of GPU {}", self.handle, self.device.ordinal()))
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => write!(f, "stream {name:?} of {}", self.device),
+            None => write!(f, "a stream of {}", self.device),
+        }
+    }
+}
+
+#[inline]
+fn this_thread() -> ThreadId {
+    ThreadId(driver::thread_number())
+}
+
+#[cold]
+pub(super) fn being_captured(timeline: &Timeline) -> Error {
+    let message = format!(
+        "{} is being captured: until that ends it cannot be synced, and takes work only from the capturing thread",
+        timeline.label()
+    );
+    Error::new(ErrorKind::Capture, message)
+}
+
+/// Tells `tracing` that `waiter`, or else the host, is about to wait for a pending access.
+fn trace_wait(
+    waiter: Option<&Timeline>,
+    buffer: impl FnOnce() -> String,
+    access: Access,
+    pending: &Pending,
+    lateness: u64,
+) {
+    tracing::debug!(
+        target: "cuspan::wait",
+        stream = %waiter.map_or_else(|| "the host".into(), |waiter| waiter.label().identify()),
+        ?access,
+        buffer = %buffer(),
+        range = ?(pending.range.start..pending.range.end),
+        waits_for = %pending.stamp.timeline.label().identify(),
+        pending = ?pending.access,
+        queued_since = lateness > 0,
+        "wait"
+    );
+}

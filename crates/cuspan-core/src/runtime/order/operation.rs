@@ -1,0 +1,251 @@
+//! The one way to queue work.
+
+use std::sync::Arc;
+
+use cuspan_order::{Decision, Mode, Refusal, Wait, WaitKind, admit, finish};
+use smallvec::SmallVec;
+
+use super::{
+    Busy, Timeline, Turn, Use, being_captured, cover, event_for, open_turn, this_thread, trace_wait,
+    wait_for_event,
+};
+use crate::driver::{self, Owned};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::{Current, LoadedCode, Stream, capture};
+
+/// What the code that queues an operation does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// It only calls the driver, on one stream. Other threads that need the stream wait meanwhile.
+    DriverCall,
+    /// It may wait, or submit further operations. Only other threads that need its memory wait meanwhile.
+    Compound,
+    /// The same, and it is the user's code, which may switch contexts.
+    UserCode,
+}
+
+/// An operation, as all that ordering needs to know of it.
+///
+/// Submitting it makes the first stream's context current, inserts the waits that its accesses call for, runs the code
+/// that queues it, and records it as pending. In a capture, all that happens within the graph.
+#[must_use = "an operation does nothing until it is submitted"]
+pub(crate) struct Operation<'a, 'u> {
+    stream: &'a Stream,
+    further_streams: &'a [&'a Stream],
+    uses: &'a mut [Use<'u>],
+    code: &'a [Arc<Owned<LoadedCode>>],
+    work: Work,
+    may_block: bool,
+    /// What it does, if a capture must refuse it.
+    uncapturable: Option<&'static str>,
+}
+
+impl<'a, 'u> Operation<'a, 'u> {
+    /// A driver call that can be captured and does not block.
+    #[inline(always)]
+    pub(crate) fn new(stream: &'a Stream, uses: &'a mut [Use<'u>]) -> Self {
+        let work = Work::DriverCall;
+        Self { stream, further_streams: &[], uses, code: &[], work, may_block: false, uncapturable: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn work(self, work: Work) -> Self {
+        Self { work, ..self }
+    }
+
+    /// Its streams after the first, which may repeat. A driver call has none.
+    #[inline(always)]
+    pub(crate) fn also_on(self, further_streams: &'a [&'a Stream]) -> Self {
+        Self { further_streams, ..self }
+    }
+
+    /// The modules whose kernels a driver call runs.
+    #[inline(always)]
+    pub(crate) fn running(self, code: &'a [Arc<Owned<LoadedCode>>]) -> Self {
+        Self { code, ..self }
+    }
+
+    /// Whether it may wait for the host or for another process once it is on the GPU.
+    #[inline(always)]
+    pub(crate) fn may_block(self, may_block: bool) -> Self {
+        Self { may_block, ..self }
+    }
+
+    /// Has a capture refuse it. `action` reads on from "cannot".
+    #[inline(always)]
+    pub(crate) fn uncapturable(self, action: &'static str) -> Self {
+        Self { uncapturable: Some(action), ..self }
+    }
+
+    /// `queue` runs only if the operation is admitted. If it fails or unwinds it may have queued something, so the
+    /// operation counts as pending all the same.
+    #[inline(always)]
+    pub(crate) fn submit<R>(self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
+        let context = self.stream.context().raw();
+        let _current =
+            if self.work == Work::UserCode { Current::preserve(context) } else { Current::enter(context) }?;
+        if self.work == Work::DriverCall && !driver::is_capturing() {
+            self.stream.queue().check_not_captured_by_owner()?;
+            let timeline = &self.stream.queue().timeline;
+            return self.run(|| [timeline.turn()], queue);
+        }
+        let (mut queue, mut value) = (Some(queue), None);
+        self.submit_on_all_streams(&mut || {
+            queue.take().map_or(Ok(()), |queue| queue().map(|it| value = Some(it)))
+        })?;
+        Ok(value.expect("an operation that succeeds has been queued"))
+    }
+
+    fn submit_on_all_streams(self, queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.uncapturable.map_or(Ok(()), capture::refuse)?;
+        let streams = [self.stream].into_iter().chain(self.further_streams.iter().copied());
+        let named: SmallVec<[_; 2]> = streams.map(Stream::timeline).collect::<Result<_>>()?;
+        // Turns are taken once each, in the order of their addresses.
+        let mut timelines: SmallVec<[&Arc<Timeline>; 2]> = named.iter().map(|timeline| &**timeline).collect();
+        timelines.sort_unstable_by_key(|timeline| Arc::as_ptr(timeline));
+        timelines.dedup_by_key(|timeline| Arc::as_ptr(timeline));
+        for used in &mut *self.uses {
+            let own = Arc::as_ptr(&named[used.stream as usize]);
+            *used = used.on_stream(timelines.partition_point(|other| Arc::as_ptr(other) < own));
+        }
+        let take_turns =
+            || timelines.iter().map(|timeline| timeline.turn()).collect::<SmallVec<[Turn<'_>; 2]>>();
+        if !driver::is_capturing() {
+            return self.run(take_turns, queue);
+        }
+        // The same operation on stand-ins orders the work within the graph. The graph keeps the code, and may block.
+        let stand_ins = capture::add(self.uses, self.code, self.may_block)?;
+        let mut uses: Vec<Use<'_>> =
+            self.uses.iter().zip(&stand_ins).map(|(used, it)| it.replace(used)).collect();
+        Operation::new(self.stream, &mut uses).work(self.work).run(take_turns, queue)
+    }
+
+    /// Asks the engine, and does what it says, until the operation is queued or refused.
+    #[inline(always)]
+    fn run<'t, T: AsMut<[Turn<'t>]>, R>(
+        self,
+        take_turns: impl Fn() -> T,
+        queue: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        let Self { uses, code, work, may_block, .. } = self;
+        let mode =
+            if work == Work::DriverCall { Mode::Record { has_users: !code.is_empty() } } else { Mode::Hold };
+        let (mut turns, record_event) = loop {
+            let mut turns = take_turns();
+            turns.as_mut().iter_mut().try_for_each(|turn| prepare(turn, may_block))?;
+            match admit(turns.as_mut(), uses, this_thread(), mode) {
+                Decision::Admitted { record_event } => break (turns, record_event),
+                obstacle => {
+                    let timelines: SmallVec<[_; 2]> = turns.as_mut().iter().map(Turn::timeline).collect();
+                    drop(turns);
+                    overcome(obstacle, &timelines, uses)?;
+                }
+            }
+        };
+        if work == Work::DriverCall {
+            let turn = &mut turns.as_mut()[0];
+            code.iter().for_each(|code| code.users.add(turn));
+            let queued = turn.call(queue);
+            return if record_event { and_then_cover(queued, turns.as_mut()) } else { queued };
+        }
+        // No capture can have begun, since that takes a turn.
+        let busy = turns.as_mut().iter().filter_map(|turn| turn.timeline().busy()).collect();
+        drop(turns);
+        let mut held = Held { take_turns, uses: Some(uses), may_block, _busy: busy };
+        let queued = driver::as_scope(queue);
+        let recorded = held.finish();
+        queued.and_then(|value| recorded.map(|()| value))
+    }
+}
+
+#[inline(always)]
+fn prepare(turn: &mut Turn<'_>, may_block: bool) -> Result<()> {
+    if turn.timeline().is_captured() {
+        return Err(being_captured(turn.timeline()));
+    }
+    if may_block {
+        // Whoever needs the stream's earlier work must not have to wait behind this.
+        cover(turn)?;
+        turn.note_blocker();
+    }
+    Ok(())
+}
+
+#[cold]
+fn and_then_cover<R>(queued: Result<R>, turns: &mut [Turn<'_>]) -> Result<R> {
+    let covered = turns.iter_mut().try_for_each(cover);
+    queued.and_then(|value| covered.map(|()| value))
+}
+
+/// Does what must happen before the operation can be admitted, or says why it never will be.
+#[cold]
+fn overcome(obstacle: Decision<super::Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
+    match obstacle {
+        Decision::Admitted { .. } => Ok(()),
+        Decision::Wait(waits) => waits.iter().try_for_each(|wait| {
+            let used = &uses[wait.cause];
+            insert_wait(timelines[used.stream as usize], used, wait)
+        }),
+        Decision::Contended(index) => {
+            let Use { tracker, range, access, .. } = uses[index];
+            tracker.wait_for_other_threads(range, access, this_thread());
+            Ok(())
+        }
+        Decision::Refused(index, refusal) => {
+            let (owner, stream) = (uses[index].owner.share(), timelines[uses[index].stream as usize].label());
+            let why = match refusal {
+                Refusal::Closed => return Err(owner.refusal()),
+                Refusal::HeldByHost => "a host guard holds it, so drop the guard first",
+                Refusal::HeldOnOtherStream => "this thread's interop scope holds it on another stream",
+            };
+            Err(Error::new(ErrorKind::InUse, format!("cannot use {} on {stream}: {why}", owner.describe())))
+        }
+    }
+}
+
+fn insert_wait(
+    waiter: &Arc<Timeline>,
+    used: &Use<'_>,
+    Wait { pending, .. }: &Wait<super::Cuda>,
+) -> Result<()> {
+    if waiter.turn().follows(&pending.stamp) {
+        return Ok(());
+    }
+    let lateness = pending.stamp.note_need();
+    let Some(recorded) = event_for(&pending.stamp)? else { return Ok(()) };
+    trace_wait(Some(waiter), || used.owner.share().identify(), used.access, pending, lateness);
+    wait_for_event(&mut open_turn(waiter)?, recorded.event.raw, WaitKind::Known(&recorded.snapshot))
+}
+
+/// An operation whose ranges are held while it is being queued. It is recorded even if that unwinds.
+struct Held<'a, 'u, 't, T: AsMut<[Turn<'t>]>, F: Fn() -> T> {
+    take_turns: F,
+    /// `None` once it is recorded.
+    uses: Option<&'a [Use<'u>]>,
+    may_block: bool,
+    _busy: SmallVec<[Busy<'t>; 2]>,
+}
+
+impl<'t, T: AsMut<[Turn<'t>]>, F: Fn() -> T> Held<'_, '_, 't, T, F> {
+    fn finish(&mut self) -> Result<()> {
+        let Some(uses) = self.uses.take() else { return Ok(()) };
+        let mut turns = (self.take_turns)();
+        if self.may_block {
+            // A sync that began meanwhile must not make it look complete.
+            turns.as_mut().iter_mut().for_each(Turn::note_blocker);
+        }
+        if finish(turns.as_mut(), uses, this_thread()) {
+            and_then_cover(Ok(()), turns.as_mut())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<'t, T: AsMut<[Turn<'t>]>, F: Fn() -> T> Drop for Held<'_, '_, 't, T, F> {
+    fn drop(&mut self) {
+        if let Err(error) = self.finish() {
+            tracing::warn!(%error, "an operation that unwound got no event");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Things that GPU work uses: allocations, peer links and tokens.
+
+use std::sync::Arc;
+
+use super::{Access, Cuda, Range, Tracker};
+use crate::error::{Error, ErrorKind};
+
+/// Something that operations are ordered by, and that a graph can keep alive.
+pub(crate) trait Tracked: Send + Sync + 'static {
+    fn tracker(&self) -> &Tracker;
+
+    /// What an error calls it.
+    fn describe(&self) -> String;
+
+    /// What a trace calls it.
+    fn identify(&self) -> String {
+        self.describe()
+    }
+
+    /// Why work is refused while its tracker is closed.
+    fn refusal(&self) -> Error {
+        Error::new(ErrorKind::InUse, format!("{} is closed to new work", self.describe()))
+    }
+}
+
+/// An `Arc` of anything that is tracked.
+pub(crate) trait Share: Sync {
+    fn share(&self) -> Arc<dyn Tracked>;
+}
+
+impl<T: Tracked> Share for Arc<T> {
+    fn share(&self) -> Arc<dyn Tracked> {
+        self.clone()
+    }
+}
+
+impl Share for Arc<dyn Tracked> {
+    fn share(&self) -> Arc<dyn Tracked> {
+        self.clone()
+    }
+}
+
+/// One access of an operation.
+#[derive(Clone, Copy)]
+pub(crate) struct Use<'a> {
+    /// The owner's or, in a capture, its stand-in.
+    pub(in crate::runtime) tracker: &'a Tracker,
+    pub(in crate::runtime) owner: &'a dyn Share,
+    pub(in crate::runtime) range: Range,
+    pub(in crate::runtime) access: Access,
+    /// Which of the operation's streams it is on.
+    pub(in crate::runtime) stream: u32,
+}
+
+impl<'a> Use<'a> {
+    /// An access on the operation's first stream. The range is not empty.
+    #[inline]
+    pub(crate) fn new<T: Tracked + ?Sized>(owner: &'a Arc<T>, range: Range, access: Access) -> Self
+    where
+        Arc<T>: Share,
+    {
+        Self { tracker: owner.tracker(), owner, range, access, stream: 0 }
+    }
+
+    /// The same access on another of the operation's streams.
+    #[inline]
+    pub(crate) fn on_stream(self, index: usize) -> Self {
+        Self { stream: index as u32, ..self }
+    }
+}
+
+impl cuspan_order::Use<Cuda> for Use<'_> {
+    #[inline]
+    fn resource(&self) -> &Tracker {
+        self.tracker
+    }
+
+    #[inline]
+    fn range(&self) -> Range {
+        self.range
+    }
+
+    #[inline]
+    fn access(&self) -> Access {
+        self.access
+    }
+
+    #[inline]
+    fn stream(&self) -> usize {
+        self.stream as usize
+    }
+}

@@ -1,0 +1,201 @@
+//! The table of peer grants: which GPU may reach whose memory, in every context and pool, present and future.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use cuspan_sys::driver::{CUcontext, CUresult};
+use parking_lot::Mutex;
+
+use super::{Access, Context, Device, Range, RawPool, Tracked, Tracker, Use, order};
+use crate::driver::{self, Doing};
+use crate::error::{Error, ErrorKind, Result};
+
+/// What one GPU may do with another's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum PeerAccess {
+    /// Nothing.
+    #[default]
+    None,
+    /// The memory is mapped, for copies. [`Stream::launch`](crate::Stream::launch) still refuses it.
+    Copies,
+    /// Kernels may use it too.
+    Launches,
+}
+
+/// One level of access for one ordered pair. It is closed unless granted, and tracks the work that needs it.
+pub(crate) struct Link {
+    tracker: Tracker,
+    accessor: Device,
+    owner: Device,
+    level: PeerAccess,
+    /// That of the lowest level is held while the pair's grant changes.
+    changing: Mutex<()>,
+}
+
+impl Tracked for Link {
+    fn tracker(&self) -> &Tracker {
+        &self.tracker
+    }
+
+    fn describe(&self) -> String {
+        format!("the link from {} to {}", self.accessor, self.owner)
+    }
+
+    fn refusal(&self) -> Error {
+        let Self { accessor, owner, level, .. } = self;
+        let what = if *level == PeerAccess::Launches { "a kernel" } else { "a direct copy" };
+        let message = format!(
+            "{what} on {accessor} cannot use memory of {owner}: call `cuspan_p2p::enable_peer_access(accessor, \
+             owner)` first, or bring the data over with `copy_peer_async`"
+        );
+        Error::new(ErrorKind::PeerAccess, message)
+    }
+}
+
+/// A GPU's links, by the owner's ordinal: one for copies, and one for launches.
+struct Links(Vec<OnceLock<[Arc<Link>; 2]>>);
+
+fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link> {
+    let closed = |level: PeerAccess| {
+        let link = Link { tracker: Tracker::default(), accessor, owner, level, changing: Mutex::new(()) };
+        link.tracker.set_closed(true);
+        Arc::new(link)
+    };
+    let links = accessor.attachment(|| Links((0..accessor.gpu().count).map(|_| OnceLock::new()).collect()));
+    let pair =
+        links.0[owner.ordinal()].get_or_init(|| [PeerAccess::Copies, PeerAccess::Launches].map(closed));
+    &pair[usize::from(level == PeerAccess::Launches)]
+}
+
+/// An operation's use of a link, which refuses it unless that much is granted.
+pub(crate) fn use_link(accessor: Device, owner: Device, level: PeerAccess) -> Use<'static> {
+    Use::new(link(accessor, owner, level), Range::ALL, Access::Read)
+}
+
+/// What the driver has been told.
+struct Mappings {
+    /// Accessor and owner.
+    pairs: Vec<(Device, Device)>,
+    /// The pairs of contexts that we enabled. Those that another library enabled are not ours to disable.
+    contexts: Vec<(usize, usize)>,
+    pools: Vec<Weak<RawPool>>,
+}
+
+// Dropping a context takes this lock, so none may be dropped under it.
+static MAPPINGS: Mutex<Mappings> =
+    Mutex::new(Mappings { pairs: Vec::new(), contexts: Vec::new(), pools: Vec::new() });
+
+impl Mappings {
+    fn set_context(&mut self, accessor: &Context, owner: &Context, on: bool) -> Result<()> {
+        let pair = (accessor.as_raw().addr(), owner.as_raw().addr());
+        if self.contexts.contains(&pair) == on {
+            return Ok(());
+        }
+        let _current = accessor.enter()?;
+        match owner.raw().set_mapped_for_current(on) {
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => return Ok(()),
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => {}
+            status => status
+                .doing(|| format!("change the access of {} to {}", accessor.device(), owner.device()))?,
+        }
+        self.contexts.retain(|other| *other != pair);
+        self.contexts.extend(on.then_some(pair));
+        Ok(())
+    }
+}
+
+/// Maps or unmaps all of `owner`'s memory for `accessor`. It goes on after a failure to unmap.
+fn set_mapped(accessor: Device, owner: Device, on: bool) -> Result<()> {
+    // Declared before the lock, to be dropped after it.
+    let (contexts, pools): (Vec<Context>, Vec<Arc<RawPool>>);
+    let mut mappings = MAPPINGS.lock();
+    contexts = Context::all();
+    pools = mappings.pools.iter().filter_map(Weak::upgrade).collect();
+    mappings.pairs.retain(|pair| *pair != (accessor, owner));
+    mappings.pairs.extend(on.then_some((accessor, owner)));
+    let of = |device: Device| contexts.iter().filter(move |context| context.device() == device);
+    // Contexts come first: only they say at once when the pair is one too many.
+    let by_context = of(accessor).flat_map(|from| of(owner).map(move |to| (from, to)));
+    let by_pool = pools.iter().filter(|pool| pool.device == owner).map(|pool| pool.set_mapped(accessor, on));
+    let mut steps = by_context.map(|(from, to)| mappings.set_context(from, to, on)).chain(by_pool);
+    if on { steps.try_for_each(|step| step) } else { steps.fold(Ok(()), Result::and) }
+}
+
+/// What `accessor` may do with `owner`'s memory now. A GPU may do anything with its own.
+pub fn peer_access(accessor: Device, owner: Device) -> PeerAccess {
+    if driver::permitted().is_err() {
+        return PeerAccess::None;
+    }
+    let granted =
+        |level: &PeerAccess| accessor == owner || !link(accessor, owner, *level).tracker.is_closed();
+    [PeerAccess::Launches, PeerAccess::Copies].into_iter().find(granted).unwrap_or_default()
+}
+
+/// Grants or withdraws access, for every context and pool of the two GPUs, present and future.
+///
+/// This is the mechanism under `cuspan_p2p::enable_peer_access`, which also verifies the link. Withdrawing
+/// waits for the work that uses the link, and leaves alone what another library has enabled.
+///
+/// # Safety
+/// A link that is granted must be verified before its data is trusted, as `cuspan_p2p` does: on some machines it
+/// silently loses writes, and then memory that counts as initialised is not.
+pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAccess) -> Result<()> {
+    if accessor == owner {
+        return Ok(());
+    }
+    Context::primary(accessor)?;
+    Context::primary(owner)?;
+    let links = [PeerAccess::Copies, PeerAccess::Launches].map(|level| link(accessor, owner, level));
+    let _changing = links[0].changing.lock();
+    let before = peer_access(accessor, owner);
+    if before == PeerAccess::None && access != PeerAccess::None {
+        if !accessor.can_access_peer(owner)? {
+            return Err(Error::new(ErrorKind::PeerAccess, format!("{accessor} has no peer link to {owner}")));
+        }
+        set_mapped(accessor, owner, true).inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
+    }
+    let open_up_to =
+        |access: PeerAccess| links.iter().for_each(|link| link.tracker.set_closed(link.level > access));
+    open_up_to(access);
+    let mut withdrawn = links.iter().filter(|link| link.level > access);
+    withdrawn.try_for_each(|link| order::wait_unused(&link.tracker)).inspect_err(|_| open_up_to(before))?;
+    if before != PeerAccess::None && access == PeerAccess::None {
+        set_mapped(accessor, owner, false)?;
+    }
+    Ok(())
+}
+
+/// Gives a new context what its GPU has been granted, then has it registered, before any other change.
+pub(crate) fn admit_context(new: &Context, register: impl FnOnce()) -> Result<()> {
+    let contexts: Vec<Context>;
+    let mut mappings = MAPPINGS.lock();
+    contexts = Context::all();
+    for (accessor, owner) in contexts.iter().flat_map(|old| [(new, old), (old, new)]) {
+        if mappings.pairs.contains(&(accessor.device(), owner.device())) {
+            mappings.set_context(accessor, owner, true)?;
+        }
+    }
+    register();
+    Ok(())
+}
+
+/// A later context may get this one's handle, and must inherit nothing.
+pub(crate) fn forget_context(raw: CUcontext) {
+    MAPPINGS.lock().contexts.retain(|(accessor, owner)| *accessor != raw.addr() && *owner != raw.addr());
+}
+
+/// Opens a new pool to the GPUs that may reach its owner, now and later.
+pub(crate) fn admit_pool(pool: &Arc<RawPool>) -> Result<()> {
+    let mut mappings = MAPPINGS.lock();
+    let mut granted = mappings.pairs.iter().filter(|(_, owner)| *owner == pool.device);
+    granted.try_for_each(|(accessor, _)| pool.set_mapped(*accessor, true))?;
+    mappings.pools.retain(|pool| pool.strong_count() > 0);
+    mappings.pools.push(Arc::downgrade(pool));
+    Ok(())
+}
+
+/// The live pools of a GPU.
+pub(crate) fn pools_of(device: Device) -> Vec<Arc<RawPool>> {
+    let pools: Vec<Weak<RawPool>> = MAPPINGS.lock().pools.clone();
+    pools.iter().filter_map(Weak::upgrade).filter(|pool| pool.device == device).collect()
+}

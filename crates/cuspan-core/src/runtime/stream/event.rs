@@ -1,0 +1,267 @@
+//! Events.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cuspan_order::sync::{Mutex, Rank};
+use cuspan_order::{Snapshot, WaitKind};
+use cuspan_sys::driver::{CUevent, CUevent_flags, CUresult};
+
+use super::{Stream, Waitable, sealed};
+use crate::driver::{self, Doing, Owned, Release, Status};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::capture::{self, CaptureId};
+use crate::runtime::order::{self, Label};
+use crate::runtime::{Context, Device};
+
+/// A point in a stream's work: to time it, or to wait for it. Clones are the same event.
+///
+/// ```
+/// # cuspan_sim::install().unwrap();
+/// use cuspan_core::{Device, EventOptions};
+///
+/// let gpu = Device::new(0)?;
+/// let stream = gpu.create_stream()?;
+/// let timed = EventOptions::default().timing(true);
+/// let (start, end) = (gpu.create_event_with(timed)?, gpu.create_event_with(timed)?);
+/// stream.record(&start)?;
+/// let _zeros = stream.zeros::<u8>(1 << 20)?;
+/// stream.record(&end)?;
+/// println!("{:?}", end.elapsed_since(&start)?);
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Event(Arc<Owned<Inner>>);
+
+struct Inner {
+    raw: driver::Event,
+    flags: u32,
+    /// Locked across a record or a wait, so that it always describes what the driver has.
+    recording: Mutex<Recording>,
+    context: Context,
+}
+
+#[derive(Default)]
+struct Recording {
+    /// The work that it covers, and the stream that recorded it.
+    covers: Option<(Snapshot, Arc<Label>)>,
+    capture: Option<CaptureId>,
+}
+
+/// How to make an [`Event`]. The default is the cheapest: no timing, and waiters spin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct EventOptions {
+    timing: bool,
+    blocking_sync: bool,
+    shareable: bool,
+}
+
+impl EventOptions {
+    /// Whether it takes the time, for [`Event::elapsed_since`].
+    pub fn timing(self, timing: bool) -> Self {
+        Self { timing, ..self }
+    }
+
+    /// Whether [`Event::sync`] sleeps, which frees the processor and wakes a little later.
+    pub fn blocking_sync(self, blocking_sync: bool) -> Self {
+        Self { blocking_sync, ..self }
+    }
+
+    /// Whether other processes can be given it, on Linux. It then has no timing.
+    pub fn shareable(self, shareable: bool) -> Self {
+        Self { shareable, ..self }
+    }
+
+    pub(crate) fn flags(self) -> u32 {
+        (CUevent_flags::CU_EVENT_INTERPROCESS.0 * u32::from(self.shareable))
+            | (CUevent_flags::CU_EVENT_DISABLE_TIMING.0 * u32::from(!self.timing))
+            | (CUevent_flags::CU_EVENT_BLOCKING_SYNC.0 * u32::from(self.blocking_sync))
+    }
+}
+
+impl Event {
+    pub(crate) fn create(context: &Context, options: EventOptions) -> Result<Self> {
+        let (device, flags) = (context.device(), options.flags());
+        if options.shareable && options.timing {
+            return Err(Error::invalid("a shareable event cannot have timing"));
+        }
+        if options.shareable && !device.properties().ipc_event_supported()? {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} cannot share events between processes"),
+            ));
+        }
+        let _current = context.enter()?;
+        let raw = driver::Event::create(flags).doing(|| format!("create an event on {device}"))?;
+        Ok(Self::own(raw, context, flags))
+    }
+
+    /// Takes over a live event of `context`.
+    pub(crate) fn own(raw: driver::Event, context: &Context, flags: u32) -> Self {
+        let inner = Inner {
+            raw,
+            flags,
+            recording: Mutex::new(Rank::Event, Recording::default()),
+            context: context.clone(),
+        };
+        Self(Arc::new(Owned::new(inner)))
+    }
+
+    /// Its GPU.
+    pub fn device(&self) -> Device {
+        self.0.context.device()
+    }
+
+    /// Its context. Only streams of that context can record it.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// Waits for the work before its latest record. An event that was never recorded is complete.
+    pub fn sync(&self) -> Result<()> {
+        self.watch(|raw| raw.sync().map(|()| true)).map(drop)
+    }
+
+    /// Whether the work before its latest record is complete. This does not wait.
+    pub fn query(&self) -> Result<bool> {
+        self.watch(driver::Event::query)
+    }
+
+    /// The time from `start` to this event, after waiting for both.
+    ///
+    /// # Errors
+    /// Unless both were made with [timing](EventOptions::timing) in one context, and recorded in that order.
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        let refuse = |why: &str| Err(Error::invalid(format!("cannot time between two events: {why}")));
+        if (self.0.flags | start.0.flags) & CUevent_flags::CU_EVENT_DISABLE_TIMING.0 != 0 {
+            return refuse("make both with EventOptions::timing");
+        }
+        if self.context() != start.context() {
+            return refuse("they are of different contexts");
+        }
+        start.sync()?;
+        self.sync()?;
+        let _current = self.context().enter()?;
+        let milliseconds = match self.0.raw.milliseconds_since(start.0.raw) {
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_HANDLE) => {
+                return refuse("one was never recorded");
+            }
+            status => status.doing(|| "time between two events")?,
+        };
+        Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3)
+            .or_else(|_| refuse("the start came after the end"))
+    }
+
+    /// The driver's handle, valid while this event lives. Record it only through [`Stream::record`].
+    pub fn as_raw(&self) -> CUevent {
+        self.0.raw.raw()
+    }
+
+    pub(crate) fn raw(&self) -> driver::Event {
+        self.0.raw
+    }
+
+    /// Whether another process can record it.
+    pub(crate) fn is_interprocess(&self) -> bool {
+        self.0.flags & CUevent_flags::CU_EVENT_INTERPROCESS.0 != 0
+    }
+
+    /// Runs a sync or a query. If that finds the event complete, so is what it covered before, unless it has been
+    /// recorded again meanwhile.
+    fn watch(&self, is_complete: impl FnOnce(driver::Event) -> Status<bool>) -> Result<bool> {
+        let _current = self.context().enter()?;
+        let end =
+            |recording: &Recording| recording.covers.as_ref().map(|(snapshot, _)| snapshot.end().clone());
+        let before = match &*self.0.recording.lock() {
+            Recording { capture: Some(_), .. } => return Err(recorded_in_capture()),
+            recording => end(recording),
+        };
+        let complete = is_complete(self.0.raw).doing(|| format!("wait for an event of {}", self.device()))?;
+        if complete
+            && let (Some(before), Some((snapshot, _))) = (before, &self.0.recording.lock().covers)
+            && before.covers(snapshot.end())
+            && !self.is_interprocess()
+        {
+            snapshot.set_complete();
+        }
+        Ok(complete)
+    }
+
+    /// Lends `visit` the work that it covers and the stream that recorded it, and keeps it from being recorded meanwhile.
+    /// They are unknown if another process can record it.
+    pub(in crate::runtime) fn with_recording<R>(
+        &self,
+        visit: impl FnOnce(Option<&(Snapshot, Arc<Label>)>) -> Result<R>,
+    ) -> Result<R> {
+        match &*self.0.recording.lock() {
+            Recording { capture: Some(_), .. } => Err(recorded_in_capture()),
+            Recording { covers, .. } => visit(covers.as_ref().filter(|_| !self.is_interprocess())),
+        }
+    }
+}
+
+fn recorded_in_capture() -> Error {
+    Error::new(
+        ErrorKind::Capture,
+        "an event that was recorded in a capture can only be waited for by a stream in it",
+    )
+}
+
+impl Stream {
+    /// Makes `event` stand for the work that is queued now. The event must be of this stream's context.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        if event.context() != self.context() {
+            let (theirs, ours) = (event.device(), self.place());
+            return Err(Error::invalid(format!(
+                "cannot record an event of {theirs} on a stream of another context, on {ours}: \
+                 make it with `stream.context().create_event()`"
+            )));
+        }
+        let _current = self.context().enter()?;
+        let (timeline, capture) = (self.timeline()?, capture::id());
+        let mut recording = event.0.recording.lock();
+        let mut turn = order::open_turn(&timeline)?;
+        turn.call(|| self.raw().record(event.0.raw))
+            .doing(|| format!("record an event on {}", self.place()))?;
+        *recording = Recording { covers: Some((turn.snapshot(), timeline.label().clone())), capture };
+        Ok(())
+    }
+}
+
+impl Waitable for Event {}
+
+impl sealed::Waitable for Event {
+    fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
+        let (timeline, capture) = (stream.timeline()?, capture::id());
+        let recording = self.0.recording.lock();
+        let kind = match (&recording.covers, recording.capture) {
+            (_, Some(theirs)) if Some(theirs) != capture => return Err(recorded_in_capture()),
+            // A graph cannot depend on work outside it, but every replay comes after this wait.
+            (_, None) if capture.is_some() => {
+                drop(recording);
+                return self.sync();
+            }
+            (Some((snapshot, _)), _) if capture.is_some() || !self.is_interprocess() => {
+                WaitKind::Known(snapshot)
+            }
+            // Somebody else may have recorded it, over work that we know nothing of.
+            _ => WaitKind::Unknown,
+        };
+        order::wait_for_event(&mut order::open_turn(&timeline)?, self.0.raw, kind)
+    }
+}
+
+impl Release for Inner {
+    fn release(self) -> Result<()> {
+        // SAFETY: nothing else has the event.
+        unsafe { self.raw.destroy() }.doing(|| "destroy an event")
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("device", &self.device()).field("raw", &self.as_raw()).finish()
+    }
+}

@@ -1,0 +1,259 @@
+//! Streams and events.
+
+mod event;
+mod helpers;
+mod queue;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use cuspan_order::WaitKind;
+use cuspan_sys::driver::CUstream;
+
+pub use event::{Event, EventOptions};
+pub(super) use helpers::Purpose;
+pub(crate) use queue::{Kind, Queue};
+
+use super::attachments::Attachments;
+use super::order::{self, Timeline};
+use super::{Context, Device, MemoryResource, Operation, capture};
+use crate::driver::{self, Callback, Doing, Owned};
+use crate::error::Result;
+
+/// A queue of work on one GPU.
+///
+/// Work on one stream runs in order. Work on different streams is ordered by the buffers that it uses, so
+/// events and waits are needed only for what cuspan cannot see.
+///
+/// A stream keeps the context and the memory resource that it was made with, whatever thread uses it. Clones
+/// are the same stream. Dropping the last one does not wait for its work.
+///
+/// ```
+/// # cuspan_sim::install().unwrap();
+/// let gpu = cuspan_core::Device::new(0)?;
+/// let (first, second) = (gpu.create_stream()?, gpu.create_stream()?);
+/// let mut numbers = first.upload(&[1u32, 2, 3])?;
+/// second.fill(&mut numbers.slice_mut(1..)?, 7)?; // waits for the upload
+/// assert_eq!(first.download(&numbers)?, [1, 7, 7]); // waits for the fill
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Stream(Arc<Handle>);
+
+/// The fields are dropped in this order: each may still need the next.
+struct Handle {
+    attachments: Attachments,
+    queue: Arc<Owned<Queue>>,
+    resource: Arc<dyn MemoryResource>,
+    context: Context,
+}
+
+/// How to make a [`Stream`]. The default is non-blocking, with priority 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct StreamOptions {
+    priority: i32,
+    blocking: bool,
+}
+
+impl StreamOptions {
+    /// Lower numbers run first. The driver clamps it to the GPU's range, which ends at 0.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Whether it takes turns with the legacy default stream.
+    pub fn blocking(self, blocking: bool) -> Self {
+        Self { blocking, ..self }
+    }
+}
+
+/// What a stream can [wait](Stream::wait) for: an [`Event`] or a [`Stream`].
+pub trait Waitable: sealed::Waitable {}
+
+mod sealed {
+    pub trait Waitable {
+        fn precede(&self, _: crate::Private, stream: &super::Stream) -> crate::Result<()>;
+    }
+}
+
+impl Waitable for Stream {}
+
+impl sealed::Waitable for Stream {
+    fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
+        let (waiter, own) = (stream.timeline()?, self.timeline()?);
+        if Arc::ptr_eq(&waiter, &own) {
+            return Ok(());
+        }
+        let end = order::record_event(&mut order::open_turn(&own)?)?;
+        order::wait_for_event(&mut order::open_turn(&waiter)?, end.event.raw, WaitKind::Known(&end.snapshot))
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(queue: Arc<Owned<Queue>>, context: Context, resource: Arc<dyn MemoryResource>) -> Self {
+        Self(Arc::new(Handle { attachments: Attachments::default(), queue, resource, context }))
+    }
+
+    pub(crate) fn create(
+        context: &Context,
+        options: StreamOptions,
+        resource: Arc<dyn MemoryResource>,
+    ) -> Result<Self> {
+        Ok(Self::new(Queue::create(context, options)?, context.clone(), resource))
+    }
+
+    pub(crate) fn legacy(context: &Context, resource: Arc<dyn MemoryResource>) -> Result<Self> {
+        struct Legacy(Arc<Owned<Queue>>);
+        let legacy =
+            context.attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy))))?;
+        Ok(Self::new(legacy.0.clone(), context.clone(), resource))
+    }
+
+    /// The same stream, allocating from another resource.
+    #[must_use]
+    pub fn with_memory_resource(&self, resource: Arc<dyn MemoryResource>) -> Self {
+        Self::new(self.0.queue.clone(), self.0.context.clone(), resource)
+    }
+
+    /// Gives it a name, which errors and [traces of waits](crate#finding-out-why-work-waits) use.
+    pub fn set_name(&self, name: impl Into<String>) {
+        let name = Some(name.into());
+        // In a forked child the lock may be held for good.
+        if !driver::is_forked() {
+            *self.queue().label().name.lock() = name;
+        }
+    }
+
+    /// Its name, if it has been given one.
+    pub fn name(&self) -> Option<String> {
+        self.queue().label().name()
+    }
+
+    /// Its GPU.
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.0.context.device()
+    }
+
+    /// Its context.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// What its buffers are allocated from.
+    #[inline]
+    pub fn memory_resource(&self) -> &Arc<dyn MemoryResource> {
+        &self.0.resource
+    }
+
+    /// Its priority, after the driver's clamping.
+    pub fn priority(&self) -> Result<i32> {
+        let _current = self.context().enter()?;
+        self.raw().priority().doing(|| "read a stream's priority")
+    }
+
+    /// Whether it takes turns with the legacy default stream.
+    pub fn is_blocking(&self) -> Result<bool> {
+        let _current = self.context().enter()?;
+        self.raw().is_blocking().doing(|| "read a stream's flags")
+    }
+
+    /// Waits for the work that is queued.
+    pub fn sync(&self) -> Result<()> {
+        self.queue().sync(&self.queue().busy()?)
+    }
+
+    /// Whether the work that is queued is complete. This does not wait.
+    pub fn query(&self) -> Result<bool> {
+        self.queue().check_usable()?;
+        let timeline = &self.queue().timeline;
+        // A thread that is queuing on it has work pending there, and may be blocked.
+        let turn = timeline.turn_unless_calling();
+        if timeline.is_captured() {
+            return Err(order::being_captured(timeline));
+        }
+        turn.map_or(Ok(false), |mut turn| order::query_stream(&mut turn))
+    }
+
+    /// Makes later work on this stream wait for an event as it is recorded now, or for what another stream has
+    /// queued now. Either may be of any GPU. The host does not wait.
+    pub fn wait(&self, other: &impl Waitable) -> Result<()> {
+        other.precede(crate::Private, self)
+    }
+
+    /// The driver's handle, valid while this stream lives. Work that is queued through it is not ordered by
+    /// buffer, unless that happens in an [`interop::Scope`](crate::interop::Scope).
+    #[inline]
+    pub fn as_raw(&self) -> CUstream {
+        self.raw().raw()
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> driver::Stream {
+        self.queue().raw
+    }
+
+    #[inline]
+    pub(crate) fn queue(&self) -> &Arc<Owned<Queue>> {
+        &self.0.queue
+    }
+
+    /// The one value of type `T` for this handle and its clones, which have one memory resource.
+    #[inline]
+    pub(crate) fn attachment<T: Send + Sync + 'static>(&self, make: impl Fn() -> T) -> &T {
+        self.0.attachments.get(make)
+    }
+
+    /// Where an error says that work is: on the stream if that has a name, and else on its GPU.
+    pub(crate) fn place(&self) -> String {
+        self.name().map_or_else(|| self.device().to_string(), |_| self.queue().label().to_string())
+    }
+
+    /// Where this thread's work on the stream is ordered. In a capture, this makes the stream join it.
+    pub(super) fn timeline(&self) -> Result<Cow<'_, Arc<Timeline>>> {
+        if driver::is_capturing() {
+            return capture::join(self).map(Cow::Owned);
+        }
+        self.queue().check_usable().map(|()| Cow::Borrowed(&self.queue().timeline))
+    }
+
+    /// Runs `callback` on a thread of the driver's once the queued work is complete.
+    pub(crate) fn queue_callback(&self, may_block: bool, callback: Callback) -> Result<()> {
+        // A callback that is not queued is dropped only after the turn, since that runs the user's code.
+        let mut unqueued = Some(callback);
+        Operation::new(self, &mut []).may_block(may_block).uncapturable("add a host callback").submit(|| {
+            let added = unqueued.take().map_or(Ok(()), |callback| self.raw().add_callback(callback));
+            let added = added.map_err(|(failure, callback)| {
+                unqueued = Some(callback);
+                failure
+            });
+            added.doing(|| format!("add a host callback to {}", self.queue().label()))
+        })
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.queue(), other.queue())
+    }
+}
+
+impl Eq for Stream {}
+
+impl Hash for Stream {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(self.queue()).hash(state);
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Stream");
+        self.name().inspect(|name| _ = fields.field("name", name));
+        fields.field("device", &self.device()).field("raw", &self.as_raw()).finish()
+    }
+}

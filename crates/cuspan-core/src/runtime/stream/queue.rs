@@ -1,0 +1,121 @@
+//! A driver stream and its timeline: the part of a [`Stream`](super::Stream) that has an identity.
+
+use std::sync::{Arc, Weak};
+
+use cuspan_order::StreamKind;
+
+use super::StreamOptions;
+use crate::driver::{self, Doing, Owned, Release};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::attachments::Attachments;
+use crate::runtime::order::{self, Busy, Label, OpenStream, Timeline};
+use crate::runtime::{Context, Owner};
+
+pub(crate) struct Queue {
+    pub(super) raw: driver::Stream,
+    pub(crate) timeline: Arc<Timeline>,
+    pub(crate) kind: Kind,
+    pub(crate) attachments: Attachments,
+    /// Without a lease, since a context keeps some queues itself.
+    context: Context,
+}
+
+pub(crate) enum Kind {
+    Created { blocking: bool },
+    Legacy,
+    Foreign(#[expect(dead_code, reason = "held to keep the stream alive")] Owner),
+}
+
+impl Queue {
+    pub(crate) fn create(context: &Context, options: StreamOptions) -> Result<Arc<Owned<Self>>> {
+        let _current = context.enter()?;
+        let raw = driver::Stream::create(options.blocking, options.priority)
+            .doing(|| format!("create a stream on {}", context.device()))?;
+        Ok(Self::new(raw, context, Kind::Created { blocking: options.blocking }))
+    }
+
+    pub(crate) fn new(raw: driver::Stream, context: &Context, kind: Kind) -> Arc<Owned<Self>> {
+        Arc::new_cyclic(|queue| {
+            let (name, is_slow) = Default::default();
+            let label = Arc::new(Label { device: context.device(), handle: raw.raw().addr(), name, is_slow });
+            let open = OpenStream { raw, context: context.unleased(), queue: queue.clone() };
+            let who = if let Kind::Foreign(_) = kind { StreamKind::Foreign } else { StreamKind::Own };
+            let timeline = Timeline::new(who, open, label);
+            context.add_timeline(&timeline);
+            Owned::new(Self {
+                raw,
+                timeline,
+                kind,
+                attachments: Attachments::default(),
+                context: context.unleased(),
+            })
+        })
+    }
+
+    /// A second timeline, for ordering the stream's work within a capture. It must be closed before the stream is dropped.
+    pub(in crate::runtime) fn captured_timeline(&self) -> Arc<Timeline> {
+        let open = OpenStream { raw: self.raw, context: self.context.clone(), queue: Weak::new() };
+        Timeline::new(StreamKind::Captured, open, self.timeline.label().clone())
+    }
+
+    /// What errors call it.
+    pub(crate) fn label(&self) -> &Label {
+        self.timeline.label()
+    }
+
+    /// Fails where this stream must not be touched.
+    #[inline]
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        driver::permitted().doing(|| "use a stream")?;
+        self.check_not_captured_by_owner()
+    }
+
+    /// The capture of a foreign stream's owner would outlive our buffers and swallow our events.
+    #[inline]
+    pub(in crate::runtime) fn check_not_captured_by_owner(&self) -> Result<()> {
+        if let Kind::Foreign(_) = self.kind { self.ask_whether_captured() } else { Ok(()) }
+    }
+
+    fn ask_whether_captured(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        if self.raw.is_capturing().doing(|| "use a foreign stream")? {
+            let message =
+                format!("cannot use {}, which is foreign, while its owner is capturing it", self.label());
+            return Err(Error::new(ErrorKind::Capture, message));
+        }
+        Ok(())
+    }
+
+    /// Keeps captures off the stream, for a [`sync`](Self::sync) that must not be refused.
+    pub(crate) fn busy(&self) -> Result<Busy<'_>> {
+        self.check_usable()?;
+        self.timeline.busy().ok_or_else(|| order::being_captured(&self.timeline))
+    }
+
+    /// Waits for the stream's work, even if a capture is waiting to begin.
+    pub(crate) fn sync(&self, _: &Busy<'_>) -> Result<()> {
+        let snapshot = self.timeline.turn().snapshot();
+        self.wait_idle().map(|()| snapshot.set_complete())
+    }
+
+    /// The bare driver call. The timeline learns nothing from it.
+    pub(crate) fn wait_idle(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        self.raw.sync().doing(|| format!("sync {}", self.label()))
+    }
+}
+
+impl Release for Queue {
+    fn release(self) -> Result<()> {
+        // Whoever needs the work of a dropped stream waits for its last event.
+        let mut turn = self.timeline.turn();
+        let covered = order::cover_or_sync(&mut turn);
+        drop(turn.close());
+        self.context.add_closed_timeline(&self.timeline);
+        if let Kind::Created { .. } = self.kind {
+            // SAFETY: nothing else has the stream, now that its timeline is closed.
+            unsafe { self.raw.destroy() }.doing(|| "destroy a stream")?;
+        }
+        covered
+    }
+}
