@@ -11,6 +11,7 @@ use crate::cargo::{self, Built};
 use crate::{probe, shell, wheels};
 
 const MACHINE: &str = "CUSPAN_SIM_MACHINE";
+pub const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 
 pub enum Machine {
     /// With the folders to add to the loader's path, for a machine that lacks NVRTC.
@@ -23,7 +24,12 @@ pub enum Machine {
 pub fn simulate(spec: Option<&str>, words: &[OsString]) -> Result<()> {
     let machine = Machine::simulated(spec, "");
     let built = Built::by(cargo::command("build").args(["--quiet", "--package", "cuspan-sim"]))?;
-    machine.run(Command::new(&words[0]).args(&words[1..]), &built, shell::run)
+    let mut command = Command::new(&words[0]);
+    // The memory cache would hide frees from the simulator.
+    if env::var_os(MEMORY_CACHE).is_none_or(|value| value.is_empty()) {
+        command.env(MEMORY_CACHE, "0");
+    }
+    machine.run(command.args(&words[1..]), &built, shell::run)
 }
 
 impl Machine {

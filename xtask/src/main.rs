@@ -26,7 +26,7 @@ Usage: cargo xtask TASK
   test                                  Run all tests and examples
   sim [--machine SPEC] -- COMMAND...    Run any cuspan program on the simulator; a finding fails it
   bench [ARGS]                          Compare cuspan with the raw driver and cudarc, on a GPU
-  bundle                                Leave in target/bundle/ what a GPU machine without Rust needs
+  bundle [tests|examples|bench]...      Pack what a GPU machine without Rust needs, or some of it
   package                               Package the published crates, and build and install from them elsewhere
   semver                                Check the API against the last release, with cargo-semver-checks
   codegen [--check] [bindings|kernels]  Make the generated files, or check that they are current";
@@ -60,10 +60,10 @@ fn run(arguments: &[OsString]) -> Result<()> {
         }
         ("codegen", _) => codegen::run(rest),
         ("test", []) => test::run(),
-        ("bundle", []) => bundle::run(),
+        ("bundle", _) => bundle::run(rest),
         ("package", []) => package::run(),
         ("semver", []) => semver::run(),
-        (task @ ("test" | "bundle" | "package" | "semver"), _) => bail!("`{task}` takes no arguments"),
+        (task @ ("test" | "package" | "semver"), _) => bail!("`{task}` takes no arguments"),
         (task, _) => bail!("there is no task `{task}`; `cargo xtask help` lists them"),
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::cargo::{self, Built, EVERYTHING};
-use crate::machine::Machine;
+use crate::machine::{MEMORY_CACHE, Machine};
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
 use crate::{example, shell};
@@ -58,7 +58,13 @@ pub fn run() -> Result<()> {
         test.args(EVERYTHING).args([which, "--no-fail-fast"]).env("CUSPAN_TEST_WHEELS", wheels::folder());
         test
     };
-    steps.run("unit and integration tests", || shell::run(machine.prepare(&mut test("--tests"))?));
+    steps.run("unit and integration tests", || {
+        shell::run(machine.prepare(test("--tests").env(MEMORY_CACHE, "1"))?)
+    });
+    steps.run("core's and p2p's tests without the memory cache", || {
+        shell::run(machine.prepare(test("--test=core").arg("--test=p2p").env(MEMORY_CACHE, "0"))?)
+    });
+    steps.run("the ordering engine under loom", || shell::run(&mut loom()));
     steps.run("doc tests", || shell::run(machine.attach(&mut test("--doc"), &built)?));
     steps.run("xtask's tests", || shell::run(cargo::command("test").args(["--quiet", "--package", "xtask"])));
     for name in example::names() {
@@ -73,6 +79,15 @@ pub fn run() -> Result<()> {
     eprintln!("\n{passed} steps passed, {} failed, {} skipped{which}", failed.len(), skipped.len());
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
+}
+
+/// The flag changes how every crate is built, so that goes to a folder of its own.
+fn loom() -> Command {
+    let mut test = cargo::command("test");
+    test.args(["--package", "cuspan-order", "--test", "loom", "--target-dir"])
+        .arg(shell::target_dir().join("loom"));
+    test.env("RUSTFLAGS", "--cfg loom");
+    test
 }
 
 /// The simulator's g++ accepts programs that NVRTC rejects, so the real one must see every kernel file.

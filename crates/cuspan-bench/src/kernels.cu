@@ -10,3 +10,12 @@ extern "C" __global__ void relay(volatile unsigned* scratch, unsigned* out) {
     scratch[threadIdx.x] = threadIdx.x;
     out[threadIdx.x] = scratch[threadIdx.x];
 }
+
+// Takes `micros` of time, and counts that it has run.
+extern "C" __global__ void spin(unsigned* count, unsigned long long micros) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    while (now - start < micros * 1000);
+    if (threadIdx.x == 0) *count += 1;
+}

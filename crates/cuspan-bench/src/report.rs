@@ -1,20 +1,27 @@
 //! The targets, and the two forms of output.
 
 use anyhow::Result;
+use cuspan_core::Device;
 use serde_json::{Map, Value, json};
 
-use crate::rig::Rig;
+use crate::cases::{Case, Run};
 use crate::timing::{CONTENDERS, Medians};
 
 /// What a case must reach, as a ratio within one run.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMostRaw(f64),
+    /// The second contender is cuspan on one thread, and not the raw driver.
+    AtMostOneThread(f64),
     FasterThanRaw(f64),
     FasterThanCudarc(f64),
 }
 
 impl Target {
+    fn contenders(self) -> &'static [&'static str] {
+        if let Self::AtMostOneThread(_) = self { &["cuspan", "one_thread"] } else { &CONTENDERS }
+    }
+
     /// What was measured, what is wanted, and whether that holds.
     fn judge(self, medians: &[f64]) -> (String, String, bool) {
         let faster = |other: usize, times: f64| {
@@ -22,9 +29,9 @@ impl Target {
             (format!("{ratio:.1}x faster than {}", CONTENDERS[other]), format!("{times}x"), ratio >= times)
         };
         match self {
-            Self::AtMostRaw(most) => {
+            Self::AtMostRaw(most) | Self::AtMostOneThread(most) => {
                 let ratio = medians[0] / medians[1];
-                (format!("{ratio:.3}x raw"), format!("{most:.2}x"), ratio <= most)
+                (format!("{ratio:.3}x {}", self.contenders()[1]), format!("{most:.2}x"), ratio <= most)
             }
             Self::FasterThanRaw(times) => faster(1, times),
             Self::FasterThanCudarc(times) => faster(2, times),
@@ -37,6 +44,8 @@ pub struct Report {
     driver: String,
     peers: &'static str,
     cases: Vec<(String, Target, Medians)>,
+    /// The names of those that ran on the stand-in.
+    stand_in: Vec<String>,
 }
 
 fn duration(seconds: f64) -> String {
@@ -48,13 +57,20 @@ fn duration(seconds: f64) -> String {
 }
 
 impl Report {
-    pub fn new(rig: &Rig) -> Result<Self> {
+    pub fn new(gpu: Device) -> Result<Self> {
         let (major, minor) = cuspan_core::driver_version()?;
-        let peers = if cuspan_core::Device::count()? > 1 { "two GPUs" } else { "two contexts of one GPU" };
-        Ok(Self { gpu: rig.gpu.name(), driver: format!("{major}.{minor}"), peers, cases: Vec::new() })
+        let peers = if Device::count()? > 1 { "two GPUs" } else { "two contexts of one GPU" };
+        Ok(Self {
+            gpu: gpu.name(),
+            driver: format!("{major}.{minor}"),
+            peers,
+            cases: Vec::new(),
+            stand_in: Vec::new(),
+        })
     }
 
-    pub fn add(&mut self, name: String, target: Target, medians: Medians) {
+    pub fn add(&mut self, (name, target, run): Case, medians: Medians) {
+        self.stand_in.extend(matches!(run, Run::OnStandIn(_)).then(|| name.clone()));
         self.cases.push((name, target, medians));
     }
 
@@ -67,13 +83,16 @@ impl Report {
     }
 
     pub fn json(&self) -> String {
-        let seconds =
-            |medians: &Medians| CONTENDERS.into_iter().zip(medians.iter().copied()).collect::<Value>();
-        let cases: Map<String, Value> =
-            self.cases.iter().map(|(name, _, medians)| (name.clone(), seconds(medians))).collect();
+        let seconds = |(name, target, medians): &(String, Target, Medians)| {
+            (
+                name.clone(),
+                target.contenders().iter().copied().zip(medians.iter().copied()).collect::<Value>(),
+            )
+        };
+        let cases: Map<String, Value> = self.cases.iter().map(seconds).collect();
         format!(
             "{:#}",
-            json!({ "gpu": self.gpu, "driver": self.driver, "peers": self.peers, "cases": cases })
+            json!({ "gpu": self.gpu, "driver": self.driver, "peers": self.peers, "stand_in": self.stand_in, "cases": cases })
         )
     }
 
@@ -94,6 +113,12 @@ impl Report {
                 [0, 1, 2].map(|at| medians.get(at).copied().map(duration).unwrap_or_default());
             let (measured, wanted, met) = target.judge(medians);
             table += &line([name, &ours, &raw, &cudarc, &measured, &wanted, if met { "yes" } else { "NO" }]);
+        }
+        if !self.stand_in.is_empty() {
+            table += &format!(
+                "\n\nOn a stand-in driver with eight GPUs, and no real one: {}.",
+                self.stand_in.join(", ")
+            );
         }
         table
     }

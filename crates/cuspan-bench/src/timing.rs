@@ -1,8 +1,11 @@
 //! Timing contenders in turns.
 
+use std::sync::Barrier;
 use std::time::Instant;
+use std::{process, thread};
 
 use anyhow::Result;
+use cuspan_core::Stream;
 
 pub const CONTENDERS: [&str; 3] = ["cuspan", "raw", "cudarc"];
 
@@ -45,6 +48,51 @@ pub fn race(rounds: usize, contenders: &mut [Contender<'_>]) -> Result<Medians> 
     }
     let median = |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
     Ok(samples.into_iter().map(median).collect())
+}
+
+/// One of several threads that run the same contender at the same time.
+pub struct Team<'a> {
+    pub index: usize,
+    barrier: &'a Barrier,
+}
+
+/// Runs `case` on `count` threads, and gives the first one's medians.
+pub fn on_threads(count: usize, case: impl Fn(&Team<'_>) -> Result<Medians> + Sync) -> Result<Medians> {
+    let barrier = &Barrier::new(count);
+    let member = |index: usize| {
+        // The others would wait for this thread for ever.
+        case(&Team { index, barrier }).unwrap_or_else(|error| {
+            eprintln!("Error: {error:#}");
+            process::exit(1)
+        })
+    };
+    Ok(thread::scope(|scope| {
+        (1..count).for_each(|index| drop(scope.spawn(move || member(index))));
+        member(0)
+    }))
+}
+
+impl Team<'_> {
+    /// Like [`race`], for the seconds until every thread has done `batch` jobs and synced its stream, over `batch`.
+    pub fn race(
+        &self,
+        rounds: usize,
+        batch: u32,
+        stream: &Stream,
+        [ours, theirs]: &mut [&mut dyn FnMut() -> Result<()>; 2],
+    ) -> Result<Medians> {
+        let together = |job: &mut dyn FnMut() -> Result<()>| {
+            self.barrier.wait();
+            let seconds = time(|| {
+                (0..batch).try_for_each(|_| job())?;
+                stream.sync()?;
+                self.barrier.wait();
+                Ok(())
+            })?;
+            Ok(seconds / f64::from(batch))
+        };
+        race(rounds, &mut [&mut || together(ours), &mut || together(theirs)])
+    }
 }
 
 #[cfg(test)]

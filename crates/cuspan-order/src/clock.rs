@@ -123,8 +123,9 @@ impl Clock {
             self.prune_at = 2 * self.points.len() + MOST_PASSED_ON;
             self.points.shrink_to(self.prune_at);
         }
-        self.points.insert(point.stream(), point.clone());
-        self.recent.retain(|stream| *stream != point.stream());
+        if self.points.insert(point.stream(), point.clone()).is_some() {
+            self.recent.retain(|stream| *stream != point.stream());
+        }
         if self.recent.len() == MOST_PASSED_ON {
             self.recent.pop_front();
         }

@@ -222,10 +222,10 @@ impl<B: Backend> Record<B> {
                     return false;
                 }
             }
+            // No other stream has a read that would have to be told by a new version.
             Access::Write => {
-                if self.len() == 1
+                if !self.may_conflict(access, stream)
                     && let Some(same) = self.writes.tree.get_mut(range, stream)
-                    && same.stamp.time > turn.state.observed
                 {
                     same.set_time(time);
                     return false;

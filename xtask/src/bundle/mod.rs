@@ -1,7 +1,9 @@
 //! `cargo xtask bundle`: the programs and tests, for a GPU machine without Rust.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,33 +12,51 @@ use crate::{example, shell};
 
 const MIB: f64 = (1 << 20) as f64;
 const LIMIT_MIB: f64 = 50.0;
+/// The test binaries that use the driver, and what they start.
+const SUITES: [&str; 5] = ["cli", "core", "p2p", "sim", "sys"];
+const PARTS: [&str; 3] = ["tests", "examples", "bench"];
 
-pub fn run() -> Result<()> {
-    let built =
-        Built::by(cargo::optimised_build().args(EVERYTHING).args(["--lib", "--bins", "--test", "*"]))?;
+/// Bundles the named parts, or all.
+pub fn run(parts: &[OsString]) -> Result<()> {
+    let is_known = |part: &OsString| PARTS.iter().any(|known| part == known);
+    ensure!(parts.iter().all(is_known), "usage: cargo xtask bundle [{}]...", PARTS.join("|"));
+    let has = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+    let examples = if has("examples") { example::names() } else { Vec::new() };
+    let others = [("tests", "cuspan"), ("bench", "cuspan-bench")].into_iter().filter(|(part, _)| has(part));
+    let programs = examples.iter().map(String::as_str).chain(others.map(|(_, program)| program));
+
+    let mut build = cargo::optimised_build();
+    build.args(EVERYTHING).args(programs.flat_map(|program| ["--bin", program]));
+    if has("tests") {
+        build.arg("--lib").args(SUITES.iter().flat_map(|suite| ["--test", suite]));
+    }
+    let built = Built::by(&mut build)?;
     let folder = shell::target_dir().join("bundle");
     if folder.exists() {
         fs::remove_dir_all(&folder).with_context(|| format!("cannot replace {}", folder.display()))?;
     }
     fs::create_dir_all(folder.join("bin"))?;
 
-    let simulator = built.simulator()?;
-    let library = (simulator.file_name().unwrap_or_default().display().to_string(), simulator.to_owned());
-    // The compile-fail tests need the Rust compiler.
-    let tests = built.tests.iter().filter(|(name, _)| name != "compile_fail");
-    let tests = tests.map(|(name, file)| (format!("test-{name}"), file.clone()));
-    let mut bytes: u64 = 0;
-    for (name, file) in built.programs.iter().cloned().chain(tests).chain([library]) {
+    let simulator = has("tests").then(|| built.simulator()).transpose()?;
+    let library =
+        simulator.map(|file| (file.file_name().unwrap_or_default().display().to_string(), file.to_owned()));
+    let tests = built.tests.iter().map(|(name, file)| (format!("test-{name}"), file.clone()));
+    for (name, file) in built.programs.iter().cloned().chain(tests).chain(library) {
         let copy = folder.join("bin").join(&name);
         ensure!(!copy.exists(), "two programs are named {name}");
-        bytes += fs::copy(file, copy).with_context(|| format!("cannot copy {name}"))?;
+        fs::copy(file, copy).with_context(|| format!("cannot copy {name}"))?;
     }
-    let script = include_str!("run-tests.sh").replace("@EXAMPLES@", &example::names().join(" "));
+    let script = include_str!("run-tests.sh").replace("@EXAMPLES@", &examples.join(" "));
     write_script(&folder.join("run-tests"), &script)?;
 
-    let size = bytes as f64 / MIB;
-    ensure!(size < LIMIT_MIB, "the bundle has {size:.1} MiB, and must stay under {LIMIT_MIB}");
-    println!("{} has {size:.1} MiB; on the GPU machine, start its `run-tests`", folder.display());
+    let archive = folder.with_extension("tar.gz");
+    shell::run(Command::new("tar").arg("-czf").arg(&archive).arg("bundle").current_dir(shell::target_dir()))?;
+    let size = fs::metadata(&archive)?.len() as f64 / MIB;
+    ensure!(size < LIMIT_MIB, "the packed bundle has {size:.1} MiB, and must stay under {LIMIT_MIB}");
+    println!(
+        "{} has {size:.1} MiB; on the GPU machine, unpack it and start `bundle/run-tests`",
+        archive.display()
+    );
     Ok(())
 }
 

@@ -8,7 +8,7 @@ usage="Usage: run-tests [--sanitize] [FILTER]
   FILTER      Only the tests and examples whose names contain it
 
 Time limits in seconds: CUSPAN_TEST_TIMEOUT (one test), CUSPAN_SUITE_TIMEOUT (one test binary, 1800),
-CUSPAN_EXAMPLE_TIMEOUT (one example, 120)."
+CUSPAN_EXAMPLE_TIMEOUT (one example, 120). Run it with CUSPAN_MEMORY_CACHE=0 too."
 
 bin=$(cd "$(dirname "$0")/bin" && pwd) || exit 2
 examples="@EXAMPLES@"
@@ -23,7 +23,8 @@ for argument in "$@"; do
         # cuspan reads the driver's refusals as answers, such as how many parameters a kernel has.
         wrapper=(compute-sanitizer --tool memcheck --target-processes all --error-exitcode 1
             --report-api-errors no --require-cuda-init no)
-        export CUSPAN_TEST_SANITIZER=1
+        # The memory cache would hide frees from the sanitizer.
+        export CUSPAN_TEST_SANITIZER=1 CUSPAN_MEMORY_CACHE=0
         examples=""
         ;;
     -h | --help) echo "$usage"; exit 0 ;;
@@ -58,6 +59,7 @@ run() {
     return $status
 }
 
+shopt -s nullglob
 for suite in "$bin"/test-*; do
     command=("$suite" ${filter:+"$filter"})
     [ -z "$filter" ] || [ -n "$("${command[@]}" --list)" ] || continue

@@ -28,22 +28,22 @@ pub fn run() -> Result<()> {
         let patch = |name: &&str| format!("--config=patch.crates-io.{name}.path={}", json!(unpacked[*name]));
         names.iter().map(patch).collect()
     };
-    let libraries = ["cuspan-sys", "cuspan-core", "cuspan-p2p", "cuspan-sim"];
+    let libraries = ["cuspan-sys", "cuspan-order", "cuspan-core", "cuspan-p2p", "cuspan-sim"];
 
     eprintln!("\n== the sample, from the packages");
-    let mut build = newcomer.project("from-packages", &libraries[1..], &format!("\"={VERSION}\""))?;
+    let mut build = newcomer.project("from-packages", &libraries[2..], &format!("\"={VERSION}\""))?;
     let packaged = Built::by(build.args(patches(&libraries)).args(["--package", "cuspan-sim"]))?;
     newcomer.run(&mut Command::new(packaged.program("from-packages")?), &packaged)?;
 
     eprintln!("\n== cargo install, from the packages");
     let mut install = newcomer.install("packages");
-    shell::run(install.args(patches(&libraries[..3])).arg("--path").arg(&unpacked["cuspan-cli"]))?;
+    shell::run(install.args(patches(&libraries[..4])).arg("--path").arg(&unpacked["cuspan-cli"]))?;
     newcomer.run(&mut newcomer.doctor("packages"), &packaged)?;
 
     eprintln!("\n== the sample, from a git URL");
     let url = snapshot::commit(&work_folder().join("cuspan.git"))?;
     let source = format!("{{ git = {} }}", json!(url));
-    let cloned = Built::by(&mut newcomer.project("from-git", &libraries[1..3], &source)?)?;
+    let cloned = Built::by(&mut newcomer.project("from-git", &libraries[2..4], &source)?)?;
     newcomer.run(&mut Command::new(cloned.program("from-git")?), &packaged)?;
 
     eprintln!("\n== cargo install, from a git URL");

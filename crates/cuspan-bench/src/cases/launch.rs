@@ -5,14 +5,14 @@ use std::ptr;
 
 use anyhow::Result;
 use cudarc::driver::PushKernelArg;
-use cuspan_core::{LaunchConfig, MemoryPool, PoolOptions};
+use cuspan_core::{LaunchConfig, MemoryPool, PoolOptions, Stream};
 use cuspan_sys::driver::{CUfunction, CUstream};
 
 use super::MIB;
 use crate::rig::{Rig, pattern, settled, verify};
 use crate::timing::{Medians, race, time, time_each};
 
-const THREADS: u32 = 256;
+pub const THREADS: u32 = 256;
 /// Few enough not to fill the stream, so that the host never waits for the GPU.
 const BATCH: u32 = 200;
 const ROUNDS: usize = 401;
@@ -49,6 +49,27 @@ pub unsafe fn raw_launch<const N: usize>(
             ptr::null_mut()
         ))
     };
+    Ok(())
+}
+
+/// Allocates a mebibyte, launches on it and on `out`, and frees it behind the kernel.
+///
+/// # Safety
+/// As for [`raw_launch`].
+#[inline]
+pub unsafe fn raw_temp_launch(
+    kernel: CUfunction,
+    stream: &Stream,
+    pool: &MemoryPool,
+    out: u64,
+) -> Result<()> {
+    let mut temporary: u64 = 0;
+    // SAFETY: the caller's promise, and `temporary` is a valid place.
+    unsafe {
+        raw!(cuMemAllocFromPoolAsync_v11020(&mut temporary, MIB, pool.as_raw(), stream.as_raw()));
+        raw_launch(kernel, 1, stream.as_raw(), [temporary, out])?;
+        raw!(cuMemFreeAsync_v11020(temporary, stream.as_raw()));
+    }
     Ok(())
 }
 
@@ -121,14 +142,8 @@ pub fn temp_launch(rig: &Rig) -> Result<Medians> {
             (&mut stream.uninit::<u8>(MIB)?, &mut out),
         )?)
     };
-    // SAFETY: as above, and the temporary is freed behind the kernel.
-    let raw_job = || unsafe {
-        let mut temporary: u64 = 0;
-        raw!(cuMemAllocFromPoolAsync_v11020(&mut temporary, MIB, pool.as_raw(), stream.as_raw()));
-        raw_launch(function, 1, stream.as_raw(), [temporary, raw_out.address()])?;
-        raw!(cuMemFreeAsync_v11020(temporary, stream.as_raw()));
-        Ok(())
-    };
+    // SAFETY: as above.
+    let raw_job = || unsafe { raw_temp_launch(function, stream, &pool, raw_out.address()) };
     // SAFETY: as above.
     let mut their_job = || unsafe {
         theirs
@@ -148,6 +163,27 @@ pub fn temp_launch(rig: &Rig) -> Result<Medians> {
         &[&stream.download(&out)?, &stream.download(&raw_out)?, &theirs.clone_dtoh(&their_out)?],
     )?;
     Ok(medians)
+}
+
+/// The raw contender gets a pool that keeps its memory.
+pub fn alloc_drop(rig: &Rig) -> Result<Medians> {
+    let (stream, theirs, pool) =
+        (&rig.stream, &rig.cudarc_stream, MemoryPool::new(rig.gpu, PoolOptions::default())?);
+    // SAFETY: the memory is never read.
+    let job = || Ok(unsafe { stream.uninit::<u8>(MIB) }.map(drop)?);
+    // SAFETY: as above.
+    let their_job = || Ok(unsafe { theirs.alloc::<u8>(MIB) }.map(drop)?);
+    // SAFETY: as above.
+    let raw_job = || unsafe {
+        let mut address: u64 = 0;
+        raw!(cuMemAllocFromPoolAsync_v11020(&mut address, MIB, pool.as_raw(), stream.as_raw()));
+        raw!(cuMemFreeAsync_v11020(address, stream.as_raw()));
+        Ok(())
+    };
+    let mut ours = || time_each(BATCH, job, || Ok(stream.sync()?));
+    let mut raw = || time_each(BATCH, raw_job, || Ok(stream.sync()?));
+    let mut cudarc = || time_each(BATCH, their_job, || Ok(theirs.synchronize()?));
+    race(ROUNDS, &mut [&mut ours, &mut raw, &mut cudarc])
 }
 
 /// The raw contender uses the driver's default pool as it comes.

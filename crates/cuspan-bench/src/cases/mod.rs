@@ -3,22 +3,33 @@
 mod compile;
 mod graph;
 mod launch;
+mod ordering;
 mod peer;
 mod pipeline;
+mod threads;
 mod transfer;
 
 use anyhow::Result;
 
-use crate::report::Target::{self, AtMostRaw, FasterThanCudarc, FasterThanRaw};
+use crate::report::Target::{self, AtMostOneThread, AtMostRaw, FasterThanCudarc, FasterThanRaw};
 use crate::rig::Rig;
 use crate::timing::Medians;
 
 const MIB: usize = 1 << 20;
 
-type Case = (String, Target, Box<dyn Fn(&Rig) -> Result<Medians>>);
+pub type Case = (String, Target, Run);
+
+type OnGpu = Box<dyn Fn(&Rig) -> Result<Medians>>;
+
+/// What a case runs on.
+pub enum Run {
+    OnGpu(OnGpu),
+    /// In a process of its own, whose driver is the stand-in.
+    OnStandIn(fn() -> Result<Medians>),
+}
 
 fn case(name: impl Into<String>, target: Target, run: impl Fn(&Rig) -> Result<Medians> + 'static) -> Case {
-    (name.into(), target, Box::new(run))
+    (name.into(), target, Run::OnGpu(Box::new(run)))
 }
 
 pub fn all() -> Vec<Case> {
@@ -26,7 +37,9 @@ pub fn all() -> Vec<Case> {
     let mut cases = vec![
         case("launch", AtMostRaw(1.05), |rig| launch::launch(rig, true)),
         case("launch_no_context", AtMostRaw(1.05), |rig| launch::launch(rig, false)),
-        case("temp_launch", AtMostRaw(1.10), launch::temp_launch),
+        case("temp_launch", AtMostRaw(0.90), launch::temp_launch),
+        case("alloc_drop", AtMostRaw(0.25), launch::alloc_drop),
+        case("threads_temp", AtMostRaw(0.25), threads::temp),
         case("realloc", FasterThanCudarc(30.0), launch::realloc),
         case("upload", FasterThanCudarc(4.0), |rig| transfer::upload(rig, 256 * MIB)),
         case("download", FasterThanCudarc(2.5), |rig| transfer::download(rig, 256 * MIB)),
@@ -43,6 +56,9 @@ pub fn all() -> Vec<Case> {
     );
     cases.extend([
         case("pipeline", AtMostRaw(1.05), pipeline::run),
+        case("stages", AtMostRaw(1.05), ordering::stages),
+        case("readers", AtMostRaw(2.0), ordering::readers),
+        case("await_step", AtMostRaw(1.15), ordering::await_step),
         case("graph", AtMostRaw(1.05), graph::run),
         case("cached_build", FasterThanRaw(10.0), compile::run),
         case("peer_direct", AtMostRaw(1.03), peer::direct),
@@ -50,6 +66,9 @@ pub fn all() -> Vec<Case> {
         case("peer_staged_duplex", AtMostRaw(1.10), |rig| peer::staged(rig, true)),
         case("small_copies", FasterThanRaw(100.0), |rig| peer::small_copies(rig, false)),
         case("small_copies_planned", FasterThanRaw(500.0), |rig| peer::small_copies(rig, true)),
+        ("eight_gpus_launch".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_launch)),
+        ("eight_gpus_temp".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_temp)),
+        ("eight_gpus_replay".into(), AtMostOneThread(1.3), Run::OnStandIn(threads::eight_gpus_replay)),
     ]);
     cases
 }
