@@ -40,14 +40,18 @@ pub enum Mode {
     Hold,
 }
 
-/// What the caller of [`admit`] must do. An index is one into the uses, as `admit` has sorted them.
-#[must_use]
-pub enum Decision<B: Backend> {
-    /// Queue the operation.
-    Admitted {
-        /// Whether to record an event right after it. A held operation is told by [`finish`].
-        record_event: bool,
-    },
+/// What [`admit`] tells its caller to do.
+pub type Decision<B> = Result<Admitted, Obstacle<B>>;
+
+/// Queue the operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Admitted {
+    /// Whether to record an event right after it. A held operation is told by [`finish`].
+    pub record_event: bool,
+}
+
+/// What stands in an operation's way. An index is one into the uses.
+pub enum Obstacle<B: Backend> {
     /// Insert these waits, in this order, skipping those that the earlier ones have served. Then ask again.
     Wait(Vec<Wait<B>>),
     /// Another thread is queuing work that conflicts with this use: give up the turns,
@@ -76,76 +80,102 @@ pub struct Wait<B: Backend> {
     pub pending: Pending<B>,
 }
 
-fn same_resource<B: Backend, U: Use<B>>(one: &U, other: &U) -> bool {
-    ptr::eq(one.resource(), other.resource())
-}
-
-/// Decides whether `thread` may queue an operation on the streams whose turns it has. It sorts `uses`.
+/// Decides whether `thread` may queue an operation on the streams whose turns it has.
 ///
-/// All its resources are locked together, so the operation takes effect on all of them or on none.
+/// The usual use repeats an access that its stream has made before, with nothing in the way. It only takes the new time,
+/// which needs one resource's lock at a time. If the operation is then not admitted after all, that does no harm: others
+/// wait for the stream a little longer than they need. All other uses are checked and recorded under their resources'
+/// locks together, so they take effect all or none.
 #[inline(always)]
 pub fn admit<B: Backend, U: Use<B>>(
     turns: &mut [Turn<'_, B>],
-    uses: &mut [U],
+    uses: &[U],
     thread: ThreadId,
     mode: Mode,
 ) -> Decision<B> {
-    let address = |used: &U| ptr::from_ref(used.resource()).addr();
-    if !uses.is_sorted_by_key(address) {
-        uses.sort_unstable_by_key(address);
-    }
-    let mut locked: SmallVec<[Guard<'_, State<B>>; INLINE]> = SmallVec::new();
-    let (mut waits, mut index): (Vec<Wait<B>>, usize) = (Vec::new(), 0);
-    for group in uses.chunk_by(same_resource) {
-        let mut state = group[0].resource().state.lock();
-        for used in group {
-            let turn = &turns[used.stream()];
-            let needs_look =
-                state.closed || state.held > 0 || state.record.may_conflict(used.access(), turn.timeline.id);
-            if needs_look && let Some(obstacle) = look(&mut state, used, index, turn, thread, &mut waits) {
-                return obstacle;
+    let (mut repeats, mut record_event): (usize, bool) = (0, false);
+    if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns) {
+        let (stream, time) = (turn.timeline.id, turn.state.time + 1);
+        for used in uses {
+            let mut state = used.resource().state.lock();
+            if state.closed
+                || state.held > 0
+                || !state.record.repeat(used.range(), used.access(), stream, time)
+            {
+                break;
             }
-            index += 1;
+            record_event |= state.moves.note_use(used.access() == Access::Write);
+            repeats += 1;
+        }
+        if repeats == uses.len() {
+            record_event |= (has_users || repeats > 0) && turn.advance();
+            return Ok(Admitted { record_event });
+        }
+    }
+    admit_rest(turns, uses, repeats, record_event, thread, mode)
+}
+
+#[inline(never)]
+fn admit_rest<B: Backend, U: Use<B>>(
+    turns: &mut [Turn<'_, B>],
+    uses: &[U],
+    repeats: usize,
+    mut record_event: bool,
+    thread: ThreadId,
+    mode: Mode,
+) -> Decision<B> {
+    // The repeats have been given the operation's time, so that time must exist whatever is decided.
+    record_event |= repeats > 0 && advance(turns);
+    let address = |index: usize| ptr::from_ref(uses[index].resource()).addr();
+    let mut order: SmallVec<[(usize, usize); INLINE]> =
+        (repeats..uses.len()).map(|it| (address(it), it)).collect();
+    order.sort_unstable();
+    let groups = || order.chunk_by(|one, other| one.0 == other.0);
+    let mut locked: SmallVec<[Guard<'_, State<B>>; INLINE]> = SmallVec::new();
+    let mut waits: Vec<Wait<B>> = Vec::new();
+    for group in groups() {
+        let mut state = uses[group[0].1].resource().state.lock();
+        for &(_, index) in group {
+            let (used, turn) = (&uses[index], &turns[uses[index].stream()]);
+            if let Some(obstacle) = look(&mut state, used, index, turn, thread, &mut waits) {
+                return Err(obstacle);
+            }
         }
         locked.push(state);
     }
     if !waits.is_empty() {
         drop(locked);
-        return Decision::Wait(in_order(waits, uses));
+        return Err(Obstacle::Wait(in_order(waits, uses)));
     }
-    let groups = uses.chunk_by(same_resource).zip(locked.iter_mut());
-    let Mode::Record { has_users } = mode else {
-        for (group, state) in groups {
-            group.iter().for_each(|it| state.hold(it.range(), it.access(), holder(turns, it, thread)));
+    let holds = matches!(mode, Mode::Hold);
+    record_event |= !holds && repeats == 0 && advance(turns);
+    for (group, state) in groups().zip(locked.iter_mut()) {
+        for used in group.iter().map(|(_, index)| &uses[*index]) {
+            if holds {
+                state.hold(used.range(), used.access(), holder(turns, used, thread));
+            } else {
+                record_event |= record(state, used, turns);
+            }
         }
-        return Decision::Admitted { record_event: false };
-    };
-    let mut record_event = (has_users || !uses.is_empty()) && advance(turns);
-    for (group, state) in groups {
-        group.iter().for_each(|used| record_event |= record(state, used, turns));
     }
-    Decision::Admitted { record_event }
+    Ok(Admitted { record_event })
 }
 
 /// Records a [held](Mode::Hold) operation, now that the driver has it, and releases its ranges. It says whether to
-/// record an event on its streams. The turns and the uses are in the order that `admit` saw and left.
+/// record an event on its streams. The turns are in the order that `admit` saw.
 pub fn finish<B: Backend, U: Use<B>>(turns: &mut [Turn<'_, B>], uses: &[U], thread: ThreadId) -> bool {
     let mut record_event = !uses.is_empty() && advance(turns);
-    for group in uses.chunk_by(same_resource) {
-        let resource = group[0].resource();
-        let mut state = resource.state.lock();
-        for used in group {
-            state.release(used.range(), used.access(), holder(turns, used, thread));
-            record_event |= record(&mut state, used, turns);
-        }
+    for used in uses {
+        let mut state = used.resource().state.lock();
+        state.release(used.range(), used.access(), holder(turns, used, thread));
+        record_event |= record(&mut state, used, turns);
         drop(state);
-        resource.released.notify_all();
+        used.resource().released.notify_all();
     }
     record_event
 }
 
 /// Gives what stands in the way of one use, or else adds the waits that it needs.
-#[inline(never)]
 fn look<B: Backend>(
     state: &mut State<B>,
     used: &impl Use<B>,
@@ -153,19 +183,22 @@ fn look<B: Backend>(
     turn: &Turn<'_, B>,
     thread: ThreadId,
     waits: &mut Vec<Wait<B>>,
-) -> Option<Decision<B>> {
+) -> Option<Obstacle<B>> {
     let (range, access, own) = (used.range(), used.access(), Holder::Operation(thread, turn.timeline.id));
     if state.closed {
-        return Some(Decision::Refused(index, Refusal::Closed));
+        return Some(Obstacle::Refused(index, Refusal::Closed));
     }
     if let Some(holder) = state.holder(range, access, |holder| holder != own) {
         return Some(match holder {
-            Holder::Host => Decision::Refused(index, Refusal::HeldByHost),
+            Holder::Host => Obstacle::Refused(index, Refusal::HeldByHost),
             Holder::Operation(other, _) if other == thread => {
-                Decision::Refused(index, Refusal::HeldOnOtherStream)
+                Obstacle::Refused(index, Refusal::HeldOnOtherStream)
             }
-            Holder::Operation(..) => Decision::Contended(index),
+            Holder::Operation(..) => Obstacle::Contended(index),
         });
+    }
+    if !state.record.may_conflict(access, turn.timeline.id) {
+        return None;
     }
     let mut conflicts: Vec<Pending<B>> = Vec::new();
     state.record.conflicts(range, access, Some(turn), &mut conflicts);
@@ -192,12 +225,10 @@ fn holder<B: Backend>(turns: &[Turn<'_, B>], used: &impl Use<B>, thread: ThreadI
 }
 
 /// This and the next say whether an event should follow the operation.
-#[inline(always)]
 fn advance<B: Backend>(turns: &mut [Turn<'_, B>]) -> bool {
     turns.iter_mut().fold(false, |any, turn| any | turn.advance())
 }
 
-#[inline(always)]
 fn record<B: Backend>(state: &mut State<B>, used: &impl Use<B>, turns: &[Turn<'_, B>]) -> bool {
     let keeps_moving = state.moves.note_use(used.access() == Access::Write);
     keeps_moving | state.record.add(used.range(), used.access(), &turns[used.stream()], turns.len() == 1)

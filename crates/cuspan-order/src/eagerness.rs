@@ -7,7 +7,7 @@
 /// The most operations for which one late wait makes a stream record early.
 const MOST_EARLY: u64 = 16_384;
 /// A resource that stays on a stream for more uses than this is no part of a pipeline.
-const SETTLED: u32 = 256;
+const SETTLED: u64 = 256;
 
 /// For how many more operations a stream records early, once somebody has needed work that had `lateness` operations
 /// behind it. `period` operations have been queued since the last such need.
@@ -23,9 +23,9 @@ pub(crate) fn early_operations(lateness: u64, period: u64) -> u64 {
 pub(crate) struct Moves {
     has_moved: bool,
     written: bool,
-    stay: u32,
-    previous_stay: u32,
-    early_uses: u32,
+    stay: u64,
+    previous_stay: u64,
+    early_uses: u64,
 }
 
 impl Moves {
@@ -46,8 +46,8 @@ impl Moves {
     pub(crate) fn note_use(&mut self, writes: bool) -> bool {
         let early = self.early_uses > 0;
         self.written |= writes;
-        self.stay = self.stay.saturating_add(1);
-        self.early_uses = self.early_uses.saturating_sub(1);
+        self.stay += 1;
+        self.early_uses -= u64::from(early);
         early
     }
 }

@@ -27,7 +27,7 @@ mod tree;
 mod turn;
 mod users;
 
-pub use admission::{Decision, Mode, Refusal, Use, Wait, admit, finish};
+pub use admission::{Admitted, Decision, Mode, Obstacle, Refusal, Use, Wait, admit, finish};
 pub use clock::{Point, Snapshot};
 pub use events::{Busy, CaptureRefusal, Cover, Recorded};
 pub use range::{Access, Range};

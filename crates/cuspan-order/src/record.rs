@@ -134,7 +134,7 @@ impl<B: Backend> Accesses<B> {
 pub(crate) struct Record<B: Backend> {
     writes: Accesses<B>,
     reads: Accesses<B>,
-    /// Counts the entries that have been added to `writes`.
+    /// No entry of `writes` has a higher one.
     version: u64,
     /// The range of the read that was added last, which the next may continue.
     last_read: Range,
@@ -199,11 +199,28 @@ impl<B: Backend> Record<B> {
         all
     }
 
+    /// If `stream` has made this very access before, and need not wait for anything, gives that the new time.
+    #[inline(always)]
+    pub(crate) fn repeat(&mut self, range: Range, access: Access, stream: u64, time: u64) -> bool {
+        let has_only_own_writes = self.writes.are_all_of(stream);
+        let same = match access {
+            Access::Read => {
+                let same = self.reads.tree.get_mut(range, stream);
+                same.filter(|same| has_only_own_writes || same.checked == self.version)
+            }
+            // No other stream has a read that would have to be told by a new version.
+            Access::Write if has_only_own_writes && self.reads.are_all_of(stream) => {
+                self.writes.tree.get_mut(range, stream)
+            }
+            Access::Write => None,
+        };
+        same.map(|same| same.set_time(time)).is_some()
+    }
+
     /// Adds an access of the operation that has just been given its time, and says whether an event should follow it.
     ///
     /// `follows_all` says that the stream follows every access that conflicts. It may not where the operation has other
     /// streams too.
-    #[inline]
     pub(crate) fn add(
         &mut self,
         range: Range,
@@ -211,28 +228,18 @@ impl<B: Backend> Record<B> {
         turn: &Turn<'_, B>,
         follows_all: bool,
     ) -> bool {
-        let (stream, time) = (turn.timeline.id, turn.state.time);
-        let checked = if follows_all { self.version } else { 0 };
-        // An access that repeats the stream's last one only takes the new time.
-        match access {
-            Access::Read => {
-                if let Some(same) = self.reads.tree.get_mut(range, stream) {
-                    same.set_time(time);
-                    same.checked = checked;
-                    return false;
-                }
-            }
-            // No other stream has a read that would have to be told by a new version.
-            Access::Write => {
-                if !self.may_conflict(access, stream)
-                    && let Some(same) = self.writes.tree.get_mut(range, stream)
-                {
-                    same.set_time(time);
-                    return false;
-                }
-            }
+        if self.repeat(range, access, turn.timeline.id, turn.state.time) {
+            return false;
         }
-        self.add_new(range, access, turn, checked)
+        let before = self.len();
+        match access {
+            Access::Read => self.add_read(range, turn, if follows_all { self.version } else { 0 }),
+            Access::Write => self.add_write(range, turn),
+        }
+        let wants_event =
+            self.len() > EXACT_RANGES && self.len() / RANGES_PER_EVENT > before / RANGES_PER_EVENT;
+        self.sweep_if_due();
+        wants_event
     }
 
     /// Takes over an access from another record, which replaces nothing here.
@@ -249,20 +256,11 @@ impl<B: Backend> Record<B> {
         self.writes.tree.len() + self.reads.tree.len()
     }
 
-    #[inline(never)]
-    fn add_new(&mut self, range: Range, access: Access, turn: &Turn<'_, B>, checked: u64) -> bool {
-        let before = self.len();
-        match access {
-            Access::Read => self.add_read(range, turn, checked),
-            Access::Write => self.add_write(range, turn),
-        }
-        let wants_event =
-            self.len() > EXACT_RANGES && self.len() / RANGES_PER_EVENT > before / RANGES_PER_EVENT;
-        self.sweep_if_due();
-        wants_event
-    }
-
     fn add_read(&mut self, mut range: Range, turn: &Turn<'_, B>, checked: u64) {
+        if let Some(same) = self.reads.tree.get_mut(range, turn.timeline.id) {
+            *same = Value::new(turn.stamp(), checked);
+            return;
+        }
         let in_own_write = |theirs: Range, _: u64, write: &Value<B>| {
             let stands_in = theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
             if stands_in { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -329,7 +327,7 @@ impl<B: Backend> Record<B> {
     /// Sweeps whenever the record has doubled, which costs each access a constant share.
     fn sweep_if_due(&mut self) {
         if self.len() >= self.sweep_at {
-            self.version += 1;
+            self.version += u64::from(self.writes.tree.len() > MOST_RANGES);
             self.writes.sweep(self.version);
             self.reads.sweep(1);
             self.sweep_at = FIRST_SWEEP.max(self.len() + self.len().min(EXACT_RANGES));

@@ -57,13 +57,13 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, range: Range, tag: T) -> Option<&mut V> {
         let (nodes, mut at) = (self.nodes.as_mut_slice(), self.root as usize);
         loop {
             let node = nodes.get(at)?;
             let own = (node.entry.range, node.entry.tag);
-            if own == (range, tag) {
+            if (own.0.start == range.start) & (own.0.end == range.end) & (own.1 == tag) {
                 return nodes[at].entry.value.as_mut();
             }
             at = node.children[usize::from((range, tag) > own)] as usize;

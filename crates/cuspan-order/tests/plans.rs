@@ -6,7 +6,9 @@ mod common;
 
 use common::{Driver, Resource, Stream, Use, read, stream, streams, write};
 use cuspan_order::sync::{Mutex, Rank};
-use cuspan_order::{Access, Decision, EXACT_RANGES, Mode, Range, Refusal, ThreadId, Users, admit, finish};
+use cuspan_order::{
+    Access, Admitted, EXACT_RANGES, Mode, Obstacle, Range, Refusal, ThreadId, Users, admit, finish,
+};
 
 #[test]
 fn work_on_one_stream_needs_no_event() {
@@ -150,13 +152,12 @@ fn a_refused_operation_changes_none_of_its_resources() {
 #[test]
 fn a_hold_admits_only_its_own_thread_on_its_own_stream() {
     let (driver, [a, b], x) = (Driver::default(), streams(), Resource::default());
-    let mut held = [write(&x, 0..4)];
-    assert!(matches!(admit(&mut [a.turn()], &mut held, ThreadId(0), Mode::Hold), Decision::Admitted { .. }));
+    let held = [write(&x, 0..4)];
+    assert!(matches!(admit(&mut [a.turn()], &held, ThreadId(0), Mode::Hold), Ok(Admitted { .. })));
     assert!(driver.submit(0, &a, &[read(&x, 0..1)], false).is_ok());
     assert_eq!(driver.submit(0, &b, &[read(&x, 0..1)], false), Err(Refusal::HeldOnOtherStream));
-    let elsewhere =
-        admit(&mut [a.turn()], &mut [read(&x, 0..1)], ThreadId(1), Mode::Record { has_users: false });
-    assert!(matches!(elsewhere, Decision::Contended(0)));
+    let elsewhere = admit(&mut [a.turn()], &[read(&x, 0..1)], ThreadId(1), Mode::Record { has_users: false });
+    assert!(matches!(elsewhere, Err(Obstacle::Contended(0))));
     assert!(x.hold_for_host(Range::ALL, Access::Read, ThreadId(0)).is_err());
     finish(&mut [a.turn()], &held, ThreadId(0));
     assert!(driver.submit(1, &b, &[read(&x, 0..1)], false).is_ok());
@@ -166,10 +167,10 @@ fn a_hold_admits_only_its_own_thread_on_its_own_stream() {
 fn an_operation_that_writes_a_range_on_two_streams_is_waited_for_on_both() {
     let (driver, mut all, x) = (Driver::default(), streams::<3>(), Resource::default());
     all.sort_by_key(std::sync::Arc::as_ptr);
-    let mut uses = [0, 1].map(|stream| Use(&x, Range::ALL, Access::Write, stream));
+    let uses = [0, 1].map(|stream| Use(&x, Range::ALL, Access::Write, stream));
     let decision =
-        admit(&mut [all[0].turn(), all[1].turn()], &mut uses, ThreadId(0), Mode::Record { has_users: false });
-    assert!(matches!(decision, Decision::Admitted { record_event: false }));
+        admit(&mut [all[0].turn(), all[1].turn()], &uses, ThreadId(0), Mode::Record { has_users: false });
+    assert!(matches!(decision, Ok(Admitted { record_event: false })));
     driver.run(&all[2], &[read(&x, 0..1)]);
     assert_eq!(driver.take_waits().len(), 2);
 }
@@ -178,8 +179,8 @@ fn an_operation_that_writes_a_range_on_two_streams_is_waited_for_on_both() {
 fn users_are_remembered_with_their_last_use() {
     let (driver, [a], x, users) = (Driver::default(), streams(), Resource::default(), Users::default());
     let mut turns = [a.turn()];
-    let decision = admit::<_, Use<'_>>(&mut turns, &mut [], ThreadId(0), Mode::Record { has_users: true });
-    assert!(matches!(decision, Decision::Admitted { .. }));
+    let decision = admit::<_, Use<'_>>(&mut turns, &[], ThreadId(0), Mode::Record { has_users: true });
+    assert!(matches!(decision, Ok(Admitted { .. })));
     users.add(&mut turns[0]);
     drop(turns);
     let used = a.latest_time();

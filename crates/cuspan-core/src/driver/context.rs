@@ -32,8 +32,9 @@ impl Context {
     /// The thread's, which may be null.
     #[inline(always)]
     pub(crate) fn current() -> Status<Self> {
+        let mut raw = std::ptr::null_mut();
         // SAFETY: `raw` is a valid place.
-        output(|raw| unsafe { cu!(cuCtxGetCurrent_v4000(raw)) }).map(Self)
+        unsafe { cu!(cuCtxGetCurrent_v4000(&mut raw)) }.map(|()| Self(raw))
     }
 
     #[inline]

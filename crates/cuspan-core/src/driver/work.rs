@@ -75,16 +75,25 @@ impl Stream {
         self,
         function: Function,
         Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory }: Geometry,
+        values: &mut [*mut c_void],
+    ) -> Status {
+        let (raw, stream, values, extra) = (function.raw(), self.raw(), values.as_mut_ptr(), ptr::null_mut());
+        // SAFETY: the caller's promise.
+        unsafe {
+            cu!(cuLaunchKernel_v4000(raw, gx, gy, gz, bx, by, bz, shared_memory, stream, values, extra))
+        }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(crate) unsafe fn launch_with(
+        self,
+        function: Function,
+        Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory }: Geometry,
         attributes: &mut [CUlaunchAttribute],
         values: &mut [*mut c_void],
     ) -> Status {
         let (raw, stream, values, extra) = (function.raw(), self.raw(), values.as_mut_ptr(), ptr::null_mut());
-        if attributes.is_empty() {
-            // SAFETY: the caller's promise.
-            return unsafe {
-                cu!(cuLaunchKernel_v4000(raw, gx, gy, gz, bx, by, bz, shared_memory, stream, values, extra))
-            };
-        }
         let config = CUlaunchConfig {
             gridDimX: gx,
             gridDimY: gy,

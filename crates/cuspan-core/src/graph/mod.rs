@@ -6,7 +6,6 @@ mod scratch;
 use std::ffi::CString;
 use std::fmt;
 use std::path::Path;
-use std::ptr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -70,8 +69,6 @@ impl Recording {
         of: &Executable,
     ) -> Self {
         footprint.push((of.replays.tracked(), Range::ALL, Access::Write));
-        // In the order of the locks, so that a replay has nothing to sort.
-        footprint.sort_by_key(|(tracked, ..)| ptr::from_ref(tracked.tracker()));
         Self { template: Mutex::new(template), footprint, code, may_block, contexts }
     }
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use cuspan_order::{
-    Access, Backend, Cover, Decision, Mode, Range, Recorded, Refusal, Stamp, StreamKind, ThreadId, Timeline,
-    Turn, WaitKind, admit, finish,
+    Access, Admitted, Backend, Cover, Mode, Obstacle, Range, Recorded, Refusal, Stamp, StreamKind, ThreadId,
+    Timeline, Turn, WaitKind, admit, finish,
 };
 
 pub enum Fake {}
@@ -173,39 +173,39 @@ impl Driver {
         uses: &[Use<'_>],
         holds: bool,
     ) -> Result<(Operation, Past), Refusal> {
-        let (thread, mut uses) = (ThreadId(thread), uses.to_vec());
+        let thread = ThreadId(thread);
         loop {
             let mut turns = [stream.turn()];
             match admit(
                 &mut turns,
-                &mut uses,
+                uses,
                 thread,
                 if holds { Mode::Hold } else { Mode::Record { has_users: false } },
             ) {
-                Decision::Admitted { .. } if holds => {
+                Ok(Admitted { .. }) if holds => {
                     drop(turns);
                     let (queued, mut turns) = (self.queue(stream), [stream.turn()]);
-                    if finish(&mut turns, &uses, thread) {
+                    if finish(&mut turns, uses, thread) {
                         self.cover(&mut turns[0]);
                     }
                     return Ok(queued);
                 }
-                Decision::Admitted { record_event } => {
+                Ok(Admitted { record_event }) => {
                     let queued = self.queue(stream);
                     if record_event {
                         self.cover(&mut turns[0]);
                     }
                     return Ok(queued);
                 }
-                Decision::Wait(waits) => {
+                Err(Obstacle::Wait(waits)) => {
                     drop(turns);
                     waits.iter().for_each(|wait| self.insert_wait(stream, &wait.pending.stamp));
                 }
-                Decision::Contended(at) => {
+                Err(Obstacle::Contended(at)) => {
                     drop(turns);
                     uses[at].0.wait_for_other_threads(uses[at].1, uses[at].2, thread);
                 }
-                Decision::Refused(_, refusal) => return Err(refusal),
+                Err(Obstacle::Refused(_, refusal)) => return Err(refusal),
             }
         }
     }

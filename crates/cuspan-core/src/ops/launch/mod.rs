@@ -53,13 +53,18 @@ impl Stream {
     /// bounds, write only what is named as written, and have no race within itself.
     pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
         // SAFETY: the caller's promise.
-        args.with_args(Private, |args, pointers| unsafe {
-            self.launch_erased(kernel, &config, args, pointers)
-        })
+        args.with_args(
+            Private,
+            #[inline(always)]
+            |args, pointers| unsafe { self.launch_erased(kernel, &config, args, pointers) },
+        )
     }
 
+    /// Inlined, so that the passes over a tuple's arguments fold away.
+    ///
     /// # Safety
     /// As for [`launch`](Self::launch).
+    #[inline(always)]
     unsafe fn launch_erased(
         &self,
         kernel: &Kernel,
@@ -88,22 +93,27 @@ impl Stream {
                 }
             }
         }
-        Operation::new(self, &mut uses).running(slice::from_ref(&function.code)).submit(|| {
-            let mut count: usize = 0;
-            for arg in args {
-                if let Some(place) = arg.place() {
-                    pointers[count] = place;
-                    count += 1;
+        Operation::new(self, &mut uses).running(slice::from_ref(&function.code)).submit(
+            #[inline(always)]
+            || {
+                let mut count: usize = 0;
+                for arg in args {
+                    if let Some(place) = arg.place() {
+                        pointers[count] = place;
+                        count += 1;
+                    }
                 }
-            }
-            let (geometry, mut attributes) = (Geometry { grid, block, shared_memory }, SmallVec::new());
-            if !plain {
-                attributes = self::attributes(config);
-            }
-            // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
-            unsafe { self.raw().launch(function.raw, geometry, &mut attributes, pointers) }
+                let (raw, geometry) = (self.raw(), Geometry { grid, block, shared_memory });
+                // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
+                unsafe {
+                    match plain {
+                        true => raw.launch(function.raw, geometry, pointers),
+                        false => raw.launch_with(function.raw, geometry, &mut attributes(config), pointers),
+                    }
+                }
                 .doing(|| format!("launch kernel {:?} on {}", function.name, self.place()))
-        })
+            },
+        )
     }
 }
 

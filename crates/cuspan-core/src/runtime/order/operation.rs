@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cuspan_order::{Decision, Mode, Refusal, Wait, WaitKind, admit, finish};
+use cuspan_order::{Admitted, Mode, Obstacle, Refusal, Wait, WaitKind, admit, finish};
 use smallvec::SmallVec;
 
 use super::{
@@ -84,7 +84,7 @@ impl<'a, 'u> Operation<'a, 'u> {
         let context = self.stream.context().raw();
         let _current =
             if self.work == Work::UserCode { Current::preserve(context) } else { Current::enter(context) }?;
-        if self.work == Work::DriverCall && !driver::is_capturing() {
+        if self.further_streams.is_empty() && !driver::is_capturing() {
             self.stream.queue().check_not_captured_by_owner()?;
             let timeline = &self.stream.queue().timeline;
             return self.run(|| [timeline.turn()], queue);
@@ -134,8 +134,8 @@ impl<'a, 'u> Operation<'a, 'u> {
             let mut turns = take_turns();
             turns.as_mut().iter_mut().try_for_each(|turn| prepare(turn, may_block))?;
             match admit(turns.as_mut(), uses, this_thread(), mode) {
-                Decision::Admitted { record_event } => break (turns, record_event),
-                obstacle => {
+                Ok(Admitted { record_event }) => break (turns, record_event),
+                Err(obstacle) => {
                     let timelines: SmallVec<[_; 2]> = turns.as_mut().iter().map(Turn::timeline).collect();
                     drop(turns);
                     overcome(obstacle, &timelines, uses)?;
@@ -144,7 +144,9 @@ impl<'a, 'u> Operation<'a, 'u> {
         };
         if work == Work::DriverCall {
             let turn = &mut turns.as_mut()[0];
-            code.iter().for_each(|code| code.users.add(turn));
+            for code in code {
+                code.users.add(turn);
+            }
             let queued = turn.call(queue);
             return if record_event { and_then_cover(queued, turns.as_mut()) } else { queued };
         }
@@ -179,19 +181,18 @@ fn and_then_cover<R>(queued: Result<R>, turns: &mut [Turn<'_>]) -> Result<R> {
 
 /// Does what must happen before the operation can be admitted, or says why it never will be.
 #[cold]
-fn overcome(obstacle: Decision<super::Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
+fn overcome(obstacle: Obstacle<super::Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
     match obstacle {
-        Decision::Admitted { .. } => Ok(()),
-        Decision::Wait(waits) => waits.iter().try_for_each(|wait| {
+        Obstacle::Wait(waits) => waits.iter().try_for_each(|wait| {
             let used = &uses[wait.cause];
             insert_wait(timelines[used.stream as usize], used, wait)
         }),
-        Decision::Contended(index) => {
+        Obstacle::Contended(index) => {
             let Use { tracker, range, access, .. } = uses[index];
             tracker.wait_for_other_threads(range, access, this_thread());
             Ok(())
         }
-        Decision::Refused(index, refusal) => {
+        Obstacle::Refused(index, refusal) => {
             let (owner, stream) = (uses[index].owner.share(), timelines[uses[index].stream as usize].label());
             let why = match refusal {
                 Refusal::Closed => return Err(owner.refusal()),
