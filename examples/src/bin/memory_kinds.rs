@@ -35,9 +35,9 @@ fn main() -> Result<()> {
 
     let pinned = PinnedPool::new(gpu, 16 << 20);
     for round in 1..=2 {
-        let mut landing = pinned.zeros::<u32>(LEN)?;
-        stream.copy(&mut landing, &on_gpu)?;
-        verify(&format!("pooled pinned memory, round {round}"), &landing.read()?, 0..LEN as u32)?;
+        let mut on_host = pinned.zeros::<u32>(LEN)?;
+        stream.copy(&mut on_host, &on_gpu)?;
+        verify(&format!("pooled pinned memory, round {round}"), &on_host.read()?, 0..LEN as u32)?;
     }
     ensure!(pinned.kept() == 4 * LEN, "the pinned pool did not reuse its memory");
     Ok(())

@@ -69,13 +69,14 @@ pub fn staged(rig: &Rig, duplex: bool) -> Result<Medians> {
     let mut ours = || {
         time(|| Ok(copy_peer_async(&mut target, &source, Route::Staged.on(near)).and_then(|()| near.sync())?))
     };
-    let landing = PinnedBuffer::<u32>::zeros(far.device(), if duplex { data.len() } else { 0 })?;
+    let pinned_target = PinnedBuffer::<u32>::zeros(far.device(), if duplex { data.len() } else { 0 })?;
     let raw_job = || {
         if duplex {
             let download = interop::driver()?.cuMemcpyDtoHAsync_v3020()?;
             // SAFETY: both are as long as the data, and the sync below comes before any other use.
-            let code = Scope::new(&far)
-                .run(|raw| unsafe { download(landing.address() as _, source.address(), 256 * MIB, raw) })?;
+            let code = Scope::new(&far).run(|raw| unsafe {
+                download(pinned_target.address() as _, source.address(), 256 * MIB, raw)
+            })?;
             interop::check(code, "cuMemcpyDtoHAsync", || "run the raw contender")?;
         }
         // SAFETY: both are as long as the data.

@@ -100,7 +100,7 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
     Ok(descriptor.to_bytes(Subject::Buffer))
 }
 
-/// Opens another process's buffer. Importing it again gives the same memory with the same ordering record, so work on
+/// Opens another process's buffer. Importing it again gives the same memory with the same pending accesses, so work on
 /// the two is ordered. Dropping the last one waits for that work, and the exporter may then free its own.
 ///
 /// # Errors

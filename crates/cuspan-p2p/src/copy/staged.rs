@@ -1,6 +1,6 @@
 //! The staged route: down to pinned slots on one stream, and up from them on another.
 //!
-//! The slots are ranges of a buffer like any other, so their ordering record is all that the pipeline needs, within a
+//! The slots are ranges of a buffer like any other, so ordering by buffer is all that the pipeline needs, within a
 //! copy and from one copy to the next.
 
 use std::collections::BTreeMap;

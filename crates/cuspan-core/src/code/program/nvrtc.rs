@@ -121,7 +121,9 @@ impl Compiler {
             from_c_text(&unit.fetch(table.nvrtcGetProgramLogSize(), table.nvrtcGetProgramLog(), doing)?);
         if status == nvrtcResult::NVRTC_ERROR_COMPILATION {
             let message = format!("cannot {doing}{}:", self.cure(&log));
-            return Err(Error::new(ErrorKind::Compile, message).with_log(log));
+            return Err(Error::new(ErrorKind::Compile, message)
+                .with_library_status("NVRTC", status.0 as i32)
+                .with_log(log));
         }
         check(table, status, doing).map_err(|error| error.with_log(&log))?;
 

@@ -75,7 +75,7 @@ pub trait Waitable: sealed::Waitable {}
 
 mod sealed {
     pub trait Waitable {
-        fn precede(&self, _: crate::Private, stream: &super::Stream) -> crate::Result<()>;
+        fn precede(&self, _: crate::Private, stream: &super::Stream) -> crate::error::Result<()>;
     }
 }
 

@@ -98,7 +98,7 @@ impl Queue {
         self.wait_idle().map(|()| snapshot.set_complete())
     }
 
-    /// The bare driver call. The timeline learns nothing from it.
+    /// The bare driver call. The timeline does not count the work as complete.
     pub(crate) fn wait_idle(&self) -> Result<()> {
         let _current = self.context.enter()?;
         self.raw.sync().doing(|| format!("sync {}", self.label()))

@@ -2,5 +2,6 @@
 
 mod awaiting;
 mod executor;
+mod load;
 
 pub use executor::block_on;

@@ -3,3 +3,4 @@
 mod adopting;
 mod libraries;
 mod scope;
+mod support;

@@ -1,6 +1,8 @@
 //! Buffers, views and where their memory comes from.
 
 mod buffers;
+mod cache;
+mod frees;
 mod managed;
 mod pinned;
 mod resources;

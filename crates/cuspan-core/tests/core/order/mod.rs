@@ -3,3 +3,5 @@
 mod cost;
 mod freedom;
 mod hazards;
+mod naming;
+mod scaling;
