@@ -1,6 +1,7 @@
 //! Admitting an operation: the one place that decides whether it may be queued.
 
 use std::cmp::Reverse;
+use std::marker::PhantomData;
 use std::ptr;
 
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use crate::range::{Access, Range};
 use crate::record::{Pending, keep_latest};
 use crate::resource::{Holder, Resource, State, ThreadId};
 use crate::sync::Guard;
+use crate::timeline::StreamKind;
 use crate::turn::Turn;
 
 /// An operation on up to this many resources needs no heap.
@@ -83,9 +85,8 @@ pub struct Wait<B: Backend> {
 /// Decides whether `thread` may queue an operation on the streams whose turns it has.
 ///
 /// The usual use repeats an access that its stream has made before, with nothing in the way. It only takes the new time,
-/// which needs one resource's lock at a time. If the operation is then not admitted after all, that does no harm: others
-/// wait for the stream a little longer than they need. All other uses are checked and recorded under their resources'
-/// locks together, so they take effect all or none.
+/// which needs one resource's lock at a time. All other uses are checked and recorded under their resources' locks
+/// together. If the operation is not admitted, none of its uses takes effect.
 #[inline(always)]
 pub fn admit<B: Backend, U: Use<B>>(
     turns: &mut [Turn<'_, B>],
@@ -94,7 +95,9 @@ pub fn admit<B: Backend, U: Use<B>>(
     mode: Mode,
 ) -> Decision<B> {
     let (mut repeats, mut record_event): (usize, bool) = (0, false);
-    if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns) {
+    if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns)
+        && turn.timeline.kind == StreamKind::Own
+    {
         let (stream, time) = (turn.timeline.id, turn.state.time + 1);
         for used in uses {
             let mut state = used.resource().state.lock();
@@ -124,11 +127,67 @@ fn admit_rest<B: Backend, U: Use<B>>(
     thread: ThreadId,
     mode: Mode,
 ) -> Decision<B> {
-    // The repeats have been given the operation's time, so that time must exist whatever is decided.
+    // Another thread may have seen the repeats' time, so that time must exist whatever is decided.
     record_event |= repeats > 0 && advance(turns);
+    let holds = matches!(mode, Mode::Hold);
+    let outcome = with_all_locked(turns, uses, repeats, thread, true, |turns, state, used, is_first| {
+        if holds {
+            return state.hold(used.range(), used.access(), holder(turns, used, thread));
+        }
+        record_event |= is_first && repeats == 0 && advance(turns);
+        record_event |= record(state, used, turns);
+    });
+    for used in uses[..repeats].iter().filter(|_| outcome.is_err()) {
+        used.resource().state.lock().record.undo_repeat(used.range(), used.access(), &turns[0]);
+    }
+    record_event |= uses.is_empty() && matches!(mode, Mode::Record { has_users: true }) && advance(turns);
+    outcome.map(|()| Admitted { record_event })
+}
+
+/// Keeps other threads' conflicting operations out until it is dropped, so that an operation's waits stay enough. Without
+/// it, a thread that keeps using a resource could get in ahead of the operation again and again.
+pub struct Reservation<'a, B: Backend, U: Use<B>> {
+    held: Vec<(&'a U, Holder)>,
+    backend: PhantomData<B>,
+}
+
+/// Reserves an operation's ranges, unless more than waits stands in its way.
+pub fn reserve<'a, B: Backend, U: Use<B>>(
+    turns: &mut [Turn<'_, B>],
+    uses: &'a [U],
+    thread: ThreadId,
+) -> Option<Reservation<'a, B, U>> {
+    let mut held: Vec<(&U, Holder)> = Vec::new();
+    let outcome = with_all_locked(turns, uses, 0, thread, false, |turns, state, used, _| {
+        state.hold(used.range(), used.access(), holder(turns, used, thread));
+        held.push((used, holder(turns, used, thread)));
+    });
+    outcome.ok().map(|()| Reservation { held, backend: PhantomData })
+}
+
+impl<B: Backend, U: Use<B>> Drop for Reservation<'_, B, U> {
+    fn drop(&mut self) {
+        for (used, holder) in &self.held {
+            used.resource().state.lock().release(used.range(), used.access(), *holder);
+            used.resource().released.notify_all();
+        }
+    }
+}
+
+/// Locks the resources of the uses from `first` on. If nothing is in the way, `apply` gets each use under those locks,
+/// and is told of the first one.
+#[inline]
+fn with_all_locked<'a, 't, B: Backend, U: Use<B>>(
+    turns: &mut [Turn<'t, B>],
+    uses: &'a [U],
+    first: usize,
+    thread: ThreadId,
+    minds_waits: bool,
+    mut apply: impl FnMut(&mut [Turn<'t, B>], &mut State<B>, &'a U, bool),
+) -> Result<(), Obstacle<B>> {
     let address = |index: usize| ptr::from_ref(uses[index].resource()).addr();
     let mut order: SmallVec<[(usize, usize); INLINE]> =
-        (repeats..uses.len()).map(|it| (address(it), it)).collect();
+        (first..uses.len()).map(|it| (address(it), it)).collect();
     order.sort_unstable();
     let groups = || order.chunk_by(|one, other| one.0 == other.0);
     let mut locked: SmallVec<[Guard<'_, State<B>>; INLINE]> = SmallVec::new();
@@ -143,22 +202,16 @@ fn admit_rest<B: Backend, U: Use<B>>(
         }
         locked.push(state);
     }
-    if !waits.is_empty() {
+    if minds_waits && !waits.is_empty() {
         drop(locked);
         return Err(Obstacle::Wait(in_order(waits, uses)));
     }
-    let holds = matches!(mode, Mode::Hold);
-    record_event |= !holds && repeats == 0 && advance(turns);
     for (group, state) in groups().zip(locked.iter_mut()) {
-        for used in group.iter().map(|(_, index)| &uses[*index]) {
-            if holds {
-                state.hold(used.range(), used.access(), holder(turns, used, thread));
-            } else {
-                record_event |= record(state, used, turns);
-            }
+        for &(_, index) in group {
+            apply(turns, state, &uses[index], index == order[0].1);
         }
     }
-    Ok(Admitted { record_event })
+    Ok(())
 }
 
 /// Records a [held](Mode::Hold) operation, now that the driver has it, and releases its ranges. It says whether to

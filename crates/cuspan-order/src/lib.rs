@@ -27,7 +27,9 @@ mod tree;
 mod turn;
 mod users;
 
-pub use admission::{Admitted, Decision, Mode, Obstacle, Refusal, Use, Wait, admit, finish};
+pub use admission::{
+    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Use, Wait, admit, finish, reserve,
+};
 pub use clock::{Point, Snapshot};
 pub use events::{Busy, CaptureRefusal, Cover, Recorded};
 pub use range::{Access, Range};

@@ -21,6 +21,8 @@ const MOST_RANGES: usize = 3 * EXACT_RANGES;
 /// Past [`EXACT_RANGES`] it asks for an event whenever it has grown by this much, to find out what is complete.
 const RANGES_PER_EVENT: usize = 1024;
 const FIRST_SWEEP: usize = 16;
+/// A new read looks at this many that it touches for one to join, since there may be one for each of many streams.
+const JOIN_LOOKS: usize = 8;
 
 /// An access that may not be complete.
 pub struct Pending<B: Backend> {
@@ -47,17 +49,19 @@ struct Value<B: Backend> {
     /// For a read: its stream follows every write of its range up to this version. The same read then checks only the
     /// writes that have come since, however many ranges the resource has.
     checked: u64,
+    /// Its time before the latest [repeat](Record::repeat), unless it has been merged with another since.
+    before: u64,
 }
 
 impl<B: Backend> Value<B> {
     fn new(stamp: Stamp<B>, checked: u64) -> Self {
-        Self { first: stamp.time, stamp, checked }
+        Self { first: stamp.time, before: stamp.time, stamp, checked }
     }
 
     /// Makes it stand for one operation at `time`.
     #[inline]
     fn set_time(&mut self, time: u64) {
-        (self.stamp.time, self.first) = (time, time);
+        (self.stamp.time, self.first, self.before) = (time, time, time);
     }
 }
 
@@ -136,8 +140,6 @@ pub(crate) struct Record<B: Backend> {
     reads: Accesses<B>,
     /// No entry of `writes` has a higher one.
     version: u64,
-    /// The range of the read that was added last, which the next may continue.
-    last_read: Range,
     sweep_at: usize,
 }
 
@@ -145,7 +147,7 @@ impl<B: Backend> Default for Record<B> {
     #[inline]
     fn default() -> Self {
         let (writes, reads) = Default::default();
-        Self { writes, reads, version: 0, last_read: Range::new(0, 0), sweep_at: FIRST_SWEEP }
+        Self { writes, reads, version: 0, sweep_at: FIRST_SWEEP }
     }
 }
 
@@ -214,7 +216,23 @@ impl<B: Backend> Record<B> {
             }
             Access::Write => None,
         };
-        same.map(|same| same.set_time(time)).is_some()
+        let Some(same) = same else { return false };
+        // An operation may name one range twice.
+        if same.stamp.time != time {
+            (same.before, same.stamp.time) = (same.stamp.time, time);
+        }
+        same.first = time;
+        true
+    }
+
+    /// Takes back a repeat of the same turn. Nothing can have waited for it, since that takes an event.
+    pub(crate) fn undo_repeat(&mut self, range: Range, access: Access, turn: &Turn<'_, B>) {
+        let accesses = if access == Access::Read { &mut self.reads } else { &mut self.writes };
+        if let Some(same) = accesses.tree.get_mut(range, turn.timeline.id)
+            && same.stamp.time == turn.state.time
+        {
+            same.set_time(same.before);
+        }
     }
 
     /// Adds an access of the operation that has just been given its time, and says whether an event should follow it.
@@ -268,25 +286,29 @@ impl<B: Backend> Record<B> {
         if self.writes.tree.search(Range::new(range.start, range.start + 1), 0, in_own_write).is_some() {
             return;
         }
-        let (last, stream, mut value) = (self.last_read, turn.timeline.id, Value::new(turn.stamp(), checked));
-        if last.overlaps(range.widened())
-            && self.reads.tree.get_mut(last, stream).is_some_and(|read| turn.is_unobserved(&read.stamp))
-            && let Some(joined) = self.reads.tree.remove(last, stream)
-            && !range.contains(last)
-        {
-            range = range.hull(last);
-            (value.first, value.checked) = (joined.value.first, checked.min(joined.value.checked));
+        let (mut joinable, mut looks): (Keys, usize) = (Keys::new(), 0);
+        self.reads.tree.search(range.widened(), 0, |theirs, stream, read| {
+            joinable.extend(turn.is_unobserved(&read.stamp).then_some((theirs, stream)));
+            looks += 1;
+            if looks < JOIN_LOOKS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        let (own, mut value) = (range, Value::new(turn.stamp(), checked));
+        for (theirs, stream) in joinable {
+            if let Some(joined) = self.reads.tree.remove(theirs, stream)
+                && !own.contains(theirs)
+            {
+                range = range.hull(theirs);
+                value.first = value.first.min(joined.value.first);
+                value.checked = value.checked.min(joined.value.checked);
+            }
         }
-        self.last_read = range;
         self.reads.put(range, 1, value);
     }
 
     fn add_write(&mut self, range: Range, turn: &Turn<'_, B>) {
         let mut replaced = Keys::new();
-        self.reads.visit(range, 0, |theirs, Value { stamp, .. }| {
-            replaced.extend(
-                (range.contains(theirs) && turn.follows(stamp)).then_some((theirs, stamp.timeline.id)),
-            );
+        self.reads.tree.for_each_inside(range, |theirs, stream, read| {
+            replaced.extend(turn.follows(&read.stamp).then_some((theirs, stream)));
         });
         self.reads.remove(replaced);
 

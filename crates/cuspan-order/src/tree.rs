@@ -117,6 +117,26 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         });
     }
 
+    /// Visits the entries that `range` contains, in order. Those that start before it cost nothing.
+    pub(crate) fn for_each_inside(&self, range: Range, mut visit: impl FnMut(Range, T, &V)) {
+        self.visit_inside(self.root, range, &mut visit);
+    }
+
+    fn visit_inside(&self, mut at: u32, range: Range, visit: &mut impl FnMut(Range, T, &V)) {
+        while let Some(Node { entry, children, .. }) = self.nodes.get(at as usize) {
+            if entry.range.start >= range.start {
+                self.visit_inside(children[0], range, visit);
+            }
+            if entry.range.start >= range.end {
+                break;
+            }
+            if let Some(value) = entry.value.as_ref().filter(|_| range.contains(entry.range)) {
+                visit(entry.range, entry.tag, value);
+            }
+            at = children[1];
+        }
+    }
+
     /// The entries, in no order.
     pub(crate) fn into_entries(self) -> impl Iterator<Item = Entry<T, V>> {
         self.nodes.into_iter().filter_map(|node| {

@@ -7,7 +7,7 @@ mod common;
 use common::{Driver, Resource, Stream, Use, read, stream, streams, write};
 use cuspan_order::sync::{Mutex, Rank};
 use cuspan_order::{
-    Access, Admitted, EXACT_RANGES, Mode, Obstacle, Range, Refusal, ThreadId, Users, admit, finish,
+    Access, Admitted, EXACT_RANGES, Mode, Obstacle, Range, Refusal, ThreadId, Users, admit, finish, reserve,
 };
 
 #[test]
@@ -147,6 +147,42 @@ fn a_refused_operation_changes_none_of_its_resources() {
     assert_eq!(driver.submit(0, &a, &both, true), Err(Refusal::HeldByHost));
     driver.run(&b, &[write(&x, 0..4), read(&y, 0..4), write(&y, 5..6)]);
     assert_eq!(driver.take_waits(), []);
+}
+
+#[test]
+fn nor_does_it_change_the_time_of_an_access_that_it_repeats() {
+    let (driver, [a, b], [x, y]) = (Driver::default(), streams(), [(); 2].map(|()| Resource::default()));
+    driver.run(&a, &[read(&x, 0..4)]);
+    driver.cover(&mut a.turn());
+    driver.run(&a, &[write(&y, 0..4)]);
+    y.set_closed(true);
+    let refused = [read(&x, 0..4), read(&x, 0..4), write(&y, 0..4)];
+    assert_eq!(driver.submit(0, &a, &refused, false), Err(Refusal::Closed));
+    driver.run(&b, &[write(&x, 0..4)]);
+    assert_eq!(driver.take_waits(), [(1, (0, 1))]);
+}
+
+#[test]
+fn a_reservation_keeps_other_threads_out_while_its_operation_waits() {
+    let (driver, [a, b], x) = (Driver::default(), streams(), Resource::default());
+    let (reads, writes) = ([read(&x, 0..4)], [write(&x, 0..4)]);
+    let read_again = || admit(&mut [a.turn()], &reads, ThreadId(0), Mode::Record { has_users: false });
+    driver.run(&a, &reads);
+    let reservation = reserve(&mut [b.turn()], &writes, ThreadId(1)).unwrap();
+    assert!(matches!(read_again(), Err(Obstacle::Contended(0))));
+    assert!(driver.submit(1, &b, &writes, false).is_ok());
+    drop(reservation);
+    assert!(matches!(read_again(), Err(Obstacle::Wait(_))));
+}
+
+#[test]
+fn overlapping_reads_of_one_stream_are_joined_in_any_order() {
+    let (driver, [a], mut x) = (Driver::default(), streams(), Resource::default());
+    for at in 0..1000 {
+        driver.run(&a, &[read(&x, at..1000), read(&x, 2000 + at..3000)]);
+    }
+    let reads: Vec<Range> = x.last_uses().iter().map(|it| it.range).collect();
+    assert!(reads == [Range::new(0, 1000)] || reads == [Range::new(2000, 3000)], "{reads:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::MemoryPool;
-use super::cache::{self, Cache};
+use super::cache::{self, Cache, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
@@ -77,7 +77,7 @@ impl Stream {
                 return Err(fault);
             }
             tracing::debug!(%device, bytes, wait, "out of memory: trimming the pools");
-            cache::flush(device, None)?;
+            cache::flush(device, None, Flush::All)?;
             peers::pools_of(device).iter().try_for_each(|pool| pool.trim_to(0))?;
             match self.allocate_new(bytes) {
                 Ok(allocation) => return Ok(allocation),

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use cuspan_sys::driver::{CUmemPool_attribute, CUmemoryPool};
 
-use super::cache;
+use super::cache::{self, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, Work};
@@ -140,7 +140,7 @@ impl MemoryPool {
         self.raw.raw.set_release_threshold(bytes).doing(|| format!("set what a pool of {device} keeps"))?;
         let most_cached = if caches { MOST_CACHED.min(device.total_memory() / 16) } else { 0 };
         if self.counts.most_cached.swap(most_cached, Ordering::Relaxed) > most_cached {
-            cache::flush(device, Some(self))?;
+            cache::flush(device, Some(self), Flush::All)?;
         }
         Ok(())
     }
@@ -149,7 +149,7 @@ impl MemoryPool {
     /// count.
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         driver::permitted().doing(|| format!("trim a pool of {}", self.device()))?;
-        cache::flush(self.device(), Some(self))?;
+        cache::flush(self.device(), Some(self), Flush::Idle)?;
         self.raw.trim_to(bytes)
     }
 
@@ -228,11 +228,6 @@ impl MemoryPool {
     pub(super) fn disown(&self, block: &Allocation) {
         self.counts.held.fetch_sub(block.bytes, Ordering::Relaxed);
         block.set_backing(Backing::Resource(self.raw.clone(), Work::DriverCall));
-    }
-
-    /// Frees a cached block.
-    pub(super) fn evict(&self, block: Arc<Allocation>) {
-        self.disown(&block);
     }
 }
 

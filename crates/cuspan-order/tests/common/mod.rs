@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use cuspan_order::{
     Access, Admitted, Backend, Cover, Mode, Obstacle, Range, Recorded, Refusal, Stamp, StreamKind, ThreadId,
-    Timeline, Turn, WaitKind, admit, finish,
+    Timeline, Turn, WaitKind, admit, finish, reserve,
 };
 
 pub enum Fake {}
@@ -173,7 +173,7 @@ impl Driver {
         uses: &[Use<'_>],
         holds: bool,
     ) -> Result<(Operation, Past), Refusal> {
-        let thread = ThreadId(thread);
+        let (thread, mut reservation, mut has_waited) = (ThreadId(thread), None, false);
         loop {
             let mut turns = [stream.turn()];
             match admit(
@@ -183,7 +183,7 @@ impl Driver {
                 if holds { Mode::Hold } else { Mode::Record { has_users: false } },
             ) {
                 Ok(Admitted { .. }) if holds => {
-                    drop(turns);
+                    drop((reservation, turns));
                     let (queued, mut turns) = (self.queue(stream), [stream.turn()]);
                     if finish(&mut turns, uses, thread) {
                         self.cover(&mut turns[0]);
@@ -198,6 +198,9 @@ impl Driver {
                     return Ok(queued);
                 }
                 Err(Obstacle::Wait(waits)) => {
+                    if std::mem::replace(&mut has_waited, true) {
+                        reservation = reservation.or_else(|| reserve(&mut turns, uses, thread));
+                    }
                     drop(turns);
                     waits.iter().for_each(|wait| self.insert_wait(stream, &wait.pending.stamp));
                 }

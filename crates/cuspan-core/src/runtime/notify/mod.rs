@@ -1,7 +1,7 @@
 //! Telling the host that work is complete, without making it wait.
 //!
 //! A thread that waits in the driver hears of it soonest. There are only a few, so the rest is left to the driver's
-//! callbacks, which come about 0.2 ms later.
+//! callbacks, which come about 0.15 ms later.
 
 mod future;
 mod waiters;

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use cuspan_order::{Admitted, Mode, Obstacle, Refusal, Wait, WaitKind, admit, finish};
+use cuspan_order::{
+    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit, finish, reserve,
+};
 use smallvec::SmallVec;
 
 use super::{
-    Busy, Timeline, Turn, Use, being_captured, cover, event_for, open_turn, this_thread, trace_wait,
+    Busy, Cuda, Timeline, Turn, Use, being_captured, cover, event_for, open_turn, this_thread, trace_wait,
     wait_for_event,
 };
 use crate::driver::{self, Owned};
@@ -130,16 +132,13 @@ impl<'a, 'u> Operation<'a, 'u> {
         let Self { uses, code, work, may_block, .. } = self;
         let mode =
             if work == Work::DriverCall { Mode::Record { has_users: !code.is_empty() } } else { Mode::Hold };
-        let (mut turns, record_event) = loop {
-            let mut turns = take_turns();
-            turns.as_mut().iter_mut().try_for_each(|turn| prepare(turn, may_block))?;
-            match admit(turns.as_mut(), uses, this_thread(), mode) {
-                Ok(Admitted { record_event }) => break (turns, record_event),
-                Err(obstacle) => {
-                    let timelines: SmallVec<[_; 2]> = turns.as_mut().iter().map(Turn::timeline).collect();
-                    drop(turns);
-                    overcome(obstacle, &timelines, uses)?;
-                }
+        let mut turns = take_turns();
+        let record_event = match ask(turns.as_mut(), uses, mode, may_block)? {
+            Ok(Admitted { record_event }) => record_event,
+            Err(obstacle) => {
+                let record_event: bool;
+                (turns, record_event) = persist(obstacle, turns, &take_turns, uses, mode, may_block)?;
+                record_event
             }
         };
         if work == Work::DriverCall {
@@ -161,16 +160,43 @@ impl<'a, 'u> Operation<'a, 'u> {
 }
 
 #[inline(always)]
-fn prepare(turn: &mut Turn<'_>, may_block: bool) -> Result<()> {
-    if turn.timeline().is_captured() {
-        return Err(being_captured(turn.timeline()));
+fn ask(turns: &mut [Turn<'_>], uses: &[Use<'_>], mode: Mode, may_block: bool) -> Result<Decision<Cuda>> {
+    for turn in &mut *turns {
+        if turn.timeline().is_captured() {
+            return Err(being_captured(turn.timeline()));
+        }
+        if may_block {
+            // Whoever needs the stream's earlier work must not have to wait behind this.
+            cover(turn)?;
+            turn.note_blocker();
+        }
     }
-    if may_block {
-        // Whoever needs the stream's earlier work must not have to wait behind this.
-        cover(turn)?;
-        turn.note_blocker();
+    Ok(admit(turns, uses, this_thread(), mode))
+}
+
+/// Overcomes obstacles until the operation is admitted, and gives its turns and whether to record an event.
+#[inline(never)]
+fn persist<'t, T: AsMut<[Turn<'t>]>>(
+    mut obstacle: Obstacle<Cuda>,
+    mut turns: T,
+    take_turns: &dyn Fn() -> T,
+    uses: &[Use<'_>],
+    mode: Mode,
+    may_block: bool,
+) -> Result<(T, bool)> {
+    let mut reservation: Option<Reservation<'_, Cuda, Use<'_>>> = None;
+    loop {
+        let timelines: SmallVec<[_; 2]> = turns.as_mut().iter().map(Turn::timeline).collect();
+        drop(turns);
+        overcome(obstacle, &timelines, uses)?;
+        turns = take_turns();
+        obstacle = match ask(turns.as_mut(), uses, mode, may_block)? {
+            Ok(Admitted { record_event }) => return Ok((turns, record_event)),
+            Err(obstacle) => obstacle,
+        };
+        // Another thread has got in ahead, and may do so again.
+        reservation = reservation.or_else(|| reserve(turns.as_mut(), uses, this_thread()));
     }
-    Ok(())
 }
 
 #[cold]
@@ -181,7 +207,7 @@ fn and_then_cover<R>(queued: Result<R>, turns: &mut [Turn<'_>]) -> Result<R> {
 
 /// Does what must happen before the operation can be admitted, or says why it never will be.
 #[cold]
-fn overcome(obstacle: Obstacle<super::Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
+fn overcome(obstacle: Obstacle<Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
     match obstacle {
         Obstacle::Wait(waits) => waits.iter().try_for_each(|wait| {
             let used = &uses[wait.cause];
@@ -204,11 +230,7 @@ fn overcome(obstacle: Obstacle<super::Cuda>, timelines: &[&Arc<Timeline>], uses:
     }
 }
 
-fn insert_wait(
-    waiter: &Arc<Timeline>,
-    used: &Use<'_>,
-    Wait { pending, .. }: &Wait<super::Cuda>,
-) -> Result<()> {
+fn insert_wait(waiter: &Arc<Timeline>, used: &Use<'_>, Wait { pending, .. }: &Wait<Cuda>) -> Result<()> {
     if waiter.turn().follows(&pending.stamp) {
         return Ok(());
     }

@@ -26,9 +26,12 @@ pub(in crate::runtime) enum Purpose {
     Futures,
 }
 
-/// A context's helpers, by [`Purpose`].
+/// A context's helpers.
 #[derive(Default)]
-struct Helpers([Mutex<List>; 2]);
+struct Helpers {
+    by_purpose: [Mutex<List>; 2],
+    prompt: Mutex<Option<Stream>>,
+}
 
 /// The stream that a helper waits for first, and a serial number.
 type Key = (u64, u64);
@@ -96,11 +99,9 @@ impl Context {
     ) -> Result<()> {
         let helpers = self.attachment(|_| Ok(Helpers::default()))?;
         let (list, is_known, mut waits) =
-            (&helpers.0[purpose as usize], waits.is_some(), waits.unwrap_or_default());
+            (&helpers.by_purpose[purpose as usize], waits.is_some(), waits.unwrap_or_default());
         waits.sort_unstable_by_key(Point::stream);
-        let create =
-            || Stream::create(&self.unleased(), StreamOptions::default(), Arc::new(PlainResource::new()));
-        let stream = find(list, &waits).map_or_else(create, Ok)?;
+        let stream = find(list, &waits).map_or_else(|| self.create_helper(), Ok)?;
         queue(&stream)?;
         if !is_known {
             waits.push(stream.queue().timeline.turn().snapshot().end().clone());
@@ -111,10 +112,31 @@ impl Context {
 
     /// Drops the helpers, which a sync of the context has left idle.
     pub(in crate::runtime) fn drop_helpers(&self) {
-        for list in self.existing_attachment::<Helpers>().iter().flat_map(|helpers| &helpers.0) {
+        let Some(all) = self.existing_attachment::<Helpers>() else { return };
+        for list in &all.by_purpose {
             let helpers = std::mem::take(&mut list.lock().helpers);
             drop(helpers);
         }
+        let prompt = all.prompt.lock().take();
+        drop(prompt);
+    }
+
+    /// The helper that is never made to wait, so that it can be synced at any time.
+    pub(crate) fn prompt_helper(&self) -> Result<Stream> {
+        let helpers = self.attachment(|_| Ok(Helpers::default()))?;
+        let existing = helpers.prompt.lock().clone();
+        let stream = existing.map_or_else(|| self.create_helper(), Ok)?;
+        Ok(helpers.prompt.lock().get_or_insert_with(|| stream.clone()).clone())
+    }
+
+    /// Syncs that helper, if there is one.
+    pub(crate) fn sync_prompt_helper(&self) -> Result<()> {
+        let stream = self.existing_attachment::<Helpers>().and_then(|helpers| helpers.prompt.lock().clone());
+        stream.map_or(Ok(()), |stream| stream.sync())
+    }
+
+    fn create_helper(&self) -> Result<Stream> {
+        Stream::create(&self.unleased(), StreamOptions::default(), Arc::new(PlainResource::new()))
     }
 }
 

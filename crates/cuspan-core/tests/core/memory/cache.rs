@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use cuspan_core::{Buffer, Device, ErrorKind, MemoryPool, PoolOptions, Result, Stream};
+use cuspan_core::{Buffer, Device, ErrorKind, MemoryPool, PoolOptions, Result, Stream, interop};
 use cuspan_sim::{call_count, live_handles, total_calls};
 
+use crate::fixture::raw::call;
 use crate::fixture::{Gate, Rig, calls_during, event_calls, heap, refused};
 use crate::harness::{Needs, Outcome, anywhere, sim};
 
@@ -15,6 +16,9 @@ tests! {
     a_stream_caches_a_bounded_number_of_blocks_until_it_is_dropped: cached(sim("nvlink:1")),
     all_streams_together_cache_a_bounded_share_of_the_gpu: cached(sim("nvlink:1,memory=256M")),
     cached_memory_counts_as_freed: cached(anywhere()),
+    a_trim_gives_back_what_was_synced_before_it_left_the_cache: cached(anywhere()),
+    streams_that_have_gone_quiet_give_way_to_a_busy_one: cached(sim("nvlink:1,memory=256M")),
+    making_room_spares_a_block_that_another_stream_is_using: cached(sim("nvlink:1")),
     what_any_stream_caches_is_given_up_before_memory_runs_out: cached(sim("nvlink:1,memory=256M")),
     a_pool_with_a_release_threshold_has_no_cache: cached(sim("nvlink:1")),
     a_bad_value_of_the_variable_is_an_error: sim("nvlink:1").env("CUSPAN_MEMORY_CACHE", "perhaps"),
@@ -113,6 +117,53 @@ fn cached_memory_counts_as_freed() -> Outcome {
     assert_eq!(pool.stats()?.used, 0);
     pool.trim_to(0)?;
     assert_eq!(pool.stats()?.reserved, 0);
+    Ok(())
+}
+
+fn a_trim_gives_back_what_was_synced_before_it_left_the_cache() -> Outcome {
+    let sync_unseen = |stream: &Stream| {
+        // SAFETY: the stream is live.
+        interop::with_context(stream.context(), || unsafe {
+            call!(cuStreamSynchronize_v2000(stream.as_raw()))
+        })
+    };
+    for (sync, keeps_stream) in
+        [(Stream::sync as fn(&Stream) -> _, false), (sync_unseen, false), (sync_unseen, true)]
+    {
+        let (stream, pool) = stream_of_new_pool(PoolOptions::default())?;
+        (1..300).try_for_each(|size| stream.zeros::<u8>(size << 10).map(drop))?;
+        sync(&stream)?;
+        let _stream = Some(stream).filter(|_| keeps_stream);
+        pool.trim_to(0)?;
+        assert_eq!(pool.stats()?.reserved, 0);
+    }
+    Ok(())
+}
+
+fn streams_that_have_gone_quiet_give_way_to_a_busy_one() -> Outcome {
+    let gpu = Device::new(0)?;
+    let streams: Vec<Stream> = (0..5).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
+    streams[1..].iter().try_for_each(|quiet| reserve(quiet, 4 * MIB).map(drop))?;
+    gpu.sync()?;
+    let churn = || (0..100).try_for_each(|_| reserve(&streams[0], MIB).map(drop));
+    assert!(calls_during("cuMemAllocFromPoolAsync", churn) <= 5);
+    Ok(())
+}
+
+fn making_room_spares_a_block_that_another_stream_is_using() -> Outcome {
+    let rig = Rig::new()?;
+    let (mut shared, gate) = (reserve(&rig.a, MIB)?, Gate::close_unseen(&rig.b)?);
+    rig.b.fill(&mut shared, 0)?;
+    let address = shared.address();
+    drop(shared);
+    (1..300).try_for_each(|bytes| reserve(&rig.a, bytes).map(drop))?;
+    gate.open();
+    rig.b.sync()?;
+    assert_eq!(
+        calls_during("cuMemAllocFromPoolAsync", || reserve(&rig.a, MIB)
+            .map(|it| assert_eq!(it.address(), address))),
+        0
+    );
     Ok(())
 }
 

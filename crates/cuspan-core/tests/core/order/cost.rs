@@ -1,9 +1,12 @@
 //! What ordering costs, in driver calls and in memory.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
 use cuspan_core::{Device, PinnedBuffer, Result, Stream};
 use cuspan_sim::{call_count, total_calls};
 
-use crate::fixture::{Rig, calls_during, event_calls, heap};
+use crate::fixture::{Rig, calls_during, event_calls, heap, waits_during};
 use crate::harness::{Outcome, sim};
 
 tests! {
@@ -13,6 +16,7 @@ tests! {
     explicit_waits_and_syncs_count_as_ordering: sim("nvlink:1"),
     a_buffer_that_settles_costs_nothing_again: sim("nvlink:1"),
     ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory: sim("nvlink:1"),
+    a_thread_that_keeps_reading_does_not_keep_a_writer_out: sim("nvlink:1"),
 }
 
 fn launches_and_copies_on_one_stream_need_no_event_and_no_heap() -> Outcome {
@@ -113,5 +117,26 @@ fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Out
     let (few, many) = (cost(MANY / 10)?, cost(MANY)?);
     assert!(many.0 <= 10 * few.0 && many.1 <= few.1, "calls and bytes: {few:?}, then {many:?}");
     assert!(event_calls() < 300, "the streams wait for each other: {} event calls", event_calls());
+    Ok(())
+}
+
+fn a_thread_that_keeps_reading_does_not_keep_a_writer_out() -> Outcome {
+    let rig = Rig::new()?;
+    let (mut weights, mut output) = (rig.a.zeros::<u32>(4)?, rig.a.zeros::<u32>(4)?);
+    let builder = rig.a.create_graph_builder()?;
+    rig.a.copy(&mut output, &weights)?;
+    let (graph, is_done) = (builder.finish()?, AtomicBool::new(false));
+    let most_waits = thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            std::iter::repeat(())
+                .take_while(|()| !is_done.load(Ordering::SeqCst))
+                .try_for_each(|()| rig.a.launch_graph(&graph))
+        });
+        let waits: Result<Vec<usize>> =
+            (0..500).map(|step| Ok(waits_during(|| rig.b.fill(&mut weights, step))?.len())).collect();
+        is_done.store(true, Ordering::SeqCst);
+        reader.join().expect("it does not panic").and(waits).map(|waits| waits.into_iter().max())
+    })?;
+    assert!(most_waits <= Some(3), "{most_waits:?}");
     Ok(())
 }

@@ -3,20 +3,21 @@
 //! Each stream has a cache of its own, so threads do not meet here. A block keeps its pending accesses, and is handed
 //! out again only where the stream need not wait for them.
 
+mod evict;
+mod registry;
+
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::ptr;
+use std::sync::Arc;
 
 use cuspan_order::sync::Mutex;
 
 use super::MemoryPool;
 use crate::driver::{self, Owned, Release};
 use crate::error::Result;
-use crate::runtime::order::{self, Timeline};
-use crate::runtime::{
-    Access, Allocation, Backing, Context, Device, Kind, MemoryResource, Operation, Range, Recycler, Stream,
-    StreamOptions,
-};
+use crate::runtime::order::{self, Pending, Timeline};
+use crate::runtime::{Access, Allocation, Device, Kind, Range, Recycler, Stream};
 
 /// What one stream keeps at most.
 const MOST_BYTES: usize = 256 << 20;
@@ -46,6 +47,18 @@ struct Cached {
     allocation: Arc<Allocation>,
 }
 
+impl Cached {
+    /// Whether its work can be seen to be complete. This may ask the driver, and does not wait.
+    fn is_idle(&self) -> bool {
+        are_complete(&self.allocation.tracker.pending(Range::ALL, Access::Write))
+    }
+}
+
+fn are_complete(pending: &[Pending]) -> bool {
+    // A failure belongs to that work, and shows wherever that is waited for.
+    pending.iter().all(|pending| order::poll(&pending.stamp).unwrap_or(false))
+}
+
 impl Blocks {
     #[inline]
     fn push(&mut self, cached: Cached) {
@@ -64,18 +77,6 @@ impl Blocks {
     }
 }
 
-/// The caches of a GPU's streams.
-#[derive(Default)]
-struct Caches {
-    all: Vec<Weak<Cache>>,
-    /// The length at which those that are gone are dropped from `all`.
-    prune_at: usize,
-}
-
-fn caches_of(device: Device) -> &'static Mutex<Caches> {
-    device.attachment(Mutex::default)
-}
-
 /// A stream's hold on its cache. The blocks refer to the cache, so it has to be emptied when the stream goes.
 struct Open(Arc<Cache>);
 
@@ -86,7 +87,11 @@ impl Release for Open {
             blocks.closed = true;
             blocks.remove_all()
         };
-        blocks.into_iter().for_each(|cached| self.0.pool.evict(cached.allocation));
+        for cached in blocks {
+            // Asking lets a later trim have the blocks that another library has waited for.
+            cached.is_idle();
+            self.0.evict(cached);
+        }
         Ok(())
     }
 }
@@ -108,12 +113,7 @@ impl Cache {
         }
         let cache =
             Arc::new(Self { pool, stream: stream.queue().timeline.clone(), blocks: Mutex::default() });
-        let mut caches = caches_of(stream.device()).lock();
-        if caches.all.len() >= caches.prune_at {
-            caches.all.retain(|cache| cache.strong_count() > 0);
-            caches.prune_at = 2 * caches.all.len() + 8;
-        }
-        caches.all.push(Arc::downgrade(&cache));
+        registry::add(&cache);
         Some(Owned::new(Open(cache)))
     }
 
@@ -133,7 +133,7 @@ impl Cache {
         match self.pool.lend(bytes, stream, || Ok(())) {
             Ok(()) => Ok(Some(cached.allocation)),
             Err(over_the_limit) => {
-                self.put(cached);
+                self.put_back(cached);
                 Err(over_the_limit)
             }
         }
@@ -152,33 +152,98 @@ impl Cache {
             let turn = self.stream.turn();
             pending.retain(|pending| !turn.follows(&pending.stamp));
             drop(turn);
-            // A failure belongs to that other work, and shows wherever that is waited for.
-            if pending.iter().all(|pending| order::poll(&pending.stamp).unwrap_or(false)) {
+            if are_complete(&pending) {
                 return Some(cached);
             }
             busy.push(cached);
             None
         });
-        busy.into_iter().for_each(|cached| self.put(cached));
+        busy.into_iter().for_each(|cached| self.put_back(cached));
         found
     }
 
-    /// Adds a block, and frees the oldest while there are too many.
+    /// Keeps a block, or frees it. The pool counts it as cached already.
     #[inline]
     fn put(&self, cached: Cached) {
-        let mut blocks = self.blocks.lock();
-        blocks.push(cached);
-        while (blocks.closed
-            || blocks.list.len() > MOST_BLOCKS
-            || blocks.bytes > MOST_BYTES
-            || self.pool.caches_too_much())
-            && let Some(oldest) = blocks.remove(0)
-        {
-            drop(blocks);
-            self.pool.evict(oldest.allocation);
-            blocks = self.blocks.lock();
+        if let Err(cached) = self.put_if_it_fits(cached) {
+            self.make_room_for(cached);
         }
     }
+
+    #[inline]
+    fn put_if_it_fits(&self, cached: Cached) -> Result<(), Cached> {
+        let mut blocks = self.blocks.lock();
+        let is_full = blocks.list.len() >= MOST_BLOCKS || blocks.bytes + cached.bytes > MOST_BYTES;
+        if blocks.closed || is_full || self.pool.caches_too_much() {
+            return Err(cached);
+        }
+        blocks.push(cached);
+        Ok(())
+    }
+
+    /// Frees the oldest blocks. One that another stream is still using stays, since freeing it could mean waiting for that
+    /// stream's full queue, and the new block is freed instead.
+    #[cold]
+    fn make_room_for(&self, mut cached: Cached) {
+        if self.pool.caches_too_much() {
+            self.shrink_a_larger_cache(cached.bytes);
+        }
+        while let Err(again) = self.put_if_it_fits(cached) {
+            let oldest = self.blocks.lock().remove(0);
+            match oldest {
+                Some(oldest) if oldest.is_own || oldest.is_idle() => self.evict(oldest),
+                busy => {
+                    self.pool.disown(&again.allocation);
+                    return busy.into_iter().for_each(|busy| self.put_back(busy));
+                }
+            }
+            cached = again;
+        }
+    }
+
+    /// Keeps streams that have gone quiet from holding all that the pool may cache. It looks at one cache, in turn.
+    fn shrink_a_larger_cache(&self, wanted: usize) {
+        let Some(other) = registry::next(&self.pool) else { return };
+        let own_bytes = self.blocks.lock().bytes + wanted;
+        let oldest =
+            Some(other.blocks.lock()).filter(|it| it.bytes > own_bytes).and_then(|mut it| it.remove(0));
+        let Some(oldest) = oldest else { return };
+        if oldest.is_idle() { other.evict(oldest) } else { other.put_back(oldest) }
+    }
+
+    /// Returns a block that was taken out to be looked at.
+    fn put_back(&self, cached: Cached) {
+        let mut blocks = self.blocks.lock();
+        if blocks.closed {
+            drop(blocks);
+            self.evict(cached);
+        } else {
+            blocks.push(cached);
+        }
+    }
+
+    fn evict(&self, cached: Cached) {
+        evict::evict(&self.pool, cached.allocation);
+    }
+}
+
+/// Which of the cached blocks to free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flush {
+    Idle,
+    All,
+}
+
+/// Gives the driver what the streams of a GPU have cached, of one pool or of all. The driver can then give back to the
+/// GPU every block that has been evicted with its work complete.
+pub(super) fn flush(device: Device, only: Option<&MemoryPool>, which: Flush) -> Result<()> {
+    for cache in registry::all(device).iter().filter(|it| only.is_none_or(|pool| ptr::eq(pool, &*it.pool))) {
+        let blocks = cache.blocks.lock().remove_all();
+        for cached in blocks {
+            if cached.is_idle() || which == Flush::All { cache.evict(cached) } else { cache.put_back(cached) }
+        }
+    }
+    evict::sync(device)
 }
 
 impl Recycler for Cache {
@@ -189,43 +254,4 @@ impl Recycler for Cache {
             self.put(Cached { bytes, is_own: only_user == Some(self.stream.id()), allocation });
         }
     }
-}
-
-/// Gives the driver what the streams of a GPU have cached, of one pool or of all. A block whose work a sync has covered
-/// is freed in such a way that the driver knows that too, and can give the memory back.
-pub(super) fn flush(device: Device, only: Option<&MemoryPool>) -> Result<()> {
-    let caches: Vec<Arc<Cache>> = caches_of(device).lock().all.iter().filter_map(Weak::upgrade).collect();
-    let (mut side, mut outcome): (Option<Stream>, Result<()>) = (None, Ok(()));
-    for cache in caches.iter().filter(|cache| only.is_none_or(|pool| std::ptr::eq(pool, &*cache.pool))) {
-        let blocks = cache.blocks.lock().remove_all();
-        for Cached { allocation, .. } in blocks {
-            cache.pool.disown(&allocation);
-            // Any other is freed in order as it is dropped.
-            if outcome.is_ok() && allocation.tracker.pending(Range::ALL, Access::Write).is_empty() {
-                outcome = driver::outside_capture(|| free_idle(&allocation, &cache.pool, &mut side));
-            }
-        }
-    }
-    outcome.and(side.map_or(Ok(()), |side| side.sync()))
-}
-
-fn free_idle(allocation: &Allocation, pool: &MemoryPool, side: &mut Option<Stream>) -> Result<()> {
-    let side = match side {
-        Some(side) => side,
-        None => side.insert(Stream::create(
-            Context::primary(pool.device())?,
-            StreamOptions::default(),
-            pool.raw.clone(),
-        )?),
-    };
-    let mut is_freed = false;
-    let outcome = Operation::new(side, &mut []).submit(|| {
-        is_freed = true;
-        // SAFETY: the memory is the pool's, all work on it is complete, and the allocation is not used again.
-        unsafe { pool.raw.deallocate(allocation.address(), allocation.bytes, side) }
-    });
-    if is_freed {
-        allocation.set_backing(Backing::None);
-    }
-    outcome
 }
