@@ -13,7 +13,7 @@ use crate::shell;
 use crate::wheels::Wheels;
 
 /// The standard headers that `Program` supplies, each as `<name.h>` and as `<cname>`.
-const STANDARD_HEADERS: &str = "crates/cuspan-core/src/program/include";
+const STANDARD_HEADERS: &str = "crates/cuspan-core/src/code/program/include";
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
