@@ -17,5 +17,6 @@ jobs:
         with:
           # The API is checked against the last release's commit.
           fetch-depth: 0
+      - uses: mamba-org/setup-micromamba@v2
       - run: cargo install cargo-semver-checks --locked
       - run: .ci/run

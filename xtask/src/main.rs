@@ -7,6 +7,7 @@ mod codegen;
 mod example;
 mod machine;
 mod nvrtc;
+mod old_driver;
 mod package;
 mod semver;
 mod shell;
@@ -16,24 +17,72 @@ mod wheels;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 use cuspan_testkit::probe;
 
-const USAGE: &str = "\
-Usage: cargo xtask TASK
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Arguments {
+    #[command(subcommand)]
+    task: Option<Task>,
+}
 
-  example [NAME] [-- ARGS]              Run an example, on the simulator if there is no GPU; or list them
-  test                                  Run all tests and examples
-  sim [--machine SPEC] -- COMMAND...    Run any cuspan program on the simulator; a finding fails it
-  bench [ARGS]                          Compare cuspan with the raw driver and cudarc, on a GPU
-  bundle [tests|examples|bench]...      Pack what a GPU machine without Rust needs, or some of it
-  package                               Package the published crates, and build and install from them elsewhere
-  semver                                Check the API against the last release, with cargo-semver-checks
-  codegen [--check] [bindings|kernels]  Make the generated files, or check that they are current";
+#[derive(Debug, PartialEq, Subcommand)]
+enum Task {
+    /// Run an example, on the simulator if there is no GPU; or list them
+    Example {
+        name: Option<String>,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Run all tests and examples
+    Test,
+    /// Run any cuspan program on the simulator; a finding fails it
+    Sim {
+        /// Such as pcie:10
+        #[arg(long, value_name = "SPEC")]
+        machine: Option<String>,
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Compare cuspan with the raw driver and cudarc, on a GPU
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Pack what a GPU machine without Rust needs, or some of it
+    Bundle {
+        #[arg(value_parser = bundle::PARTS)]
+        parts: Vec<String>,
+    },
+    /// Package the published crates, and build and install from them elsewhere
+    Package,
+    /// Check the API against the last release, with cargo-semver-checks
+    Semver,
+    /// Make the generated files, or check that they are current
+    Codegen {
+        /// Fail if a file is stale, and write none
+        #[arg(long)]
+        check: bool,
+        #[arg(value_parser = ["bindings", "kernels"])]
+        only: Option<String>,
+    },
+}
 
 fn main() -> ExitCode {
-    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    match run(&arguments) {
+    let task = match Arguments::try_parse() {
+        Ok(arguments) => arguments.task,
+        Err(error) => {
+            return if error.print().is_err() || error.use_stderr() {
+                ExitCode::FAILURE
+            } else {
+                ExitCode::SUCCESS
+            };
+        }
+    };
+    match run(task) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -42,48 +91,19 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: &[OsString]) -> Result<()> {
-    let task = arguments.first().map(|task| task.to_string_lossy());
-    let rest = arguments.get(1..).unwrap_or_default();
-    let asks_for_help = rest.first().is_some_and(|first| first == "--help" || first == "-h");
-    match (task.as_deref().unwrap_or("help"), rest) {
-        ("bench", _) => bench::run(after_dashes(rest)),
-        (task, _) if asks_for_help || ["help", "--help", "-h"].contains(&task) => {
-            println!("{USAGE}");
-            Ok(())
-        }
-        ("example", []) => example::list(),
-        ("example", [name, rest @ ..]) => example::run(&name.to_string_lossy(), after_dashes(rest)),
-        ("sim", _) => {
-            let (machine, command) = machine_and_command(rest)?;
-            machine::simulate(machine, command)
-        }
-        ("codegen", _) => codegen::run(rest),
-        ("test", []) => test::run(),
-        ("bundle", _) => bundle::run(rest),
-        ("package", []) => package::run(),
-        ("semver", []) => semver::run(),
-        (task @ ("test" | "package" | "semver"), _) => bail!("`{task}` takes no arguments"),
-        (task, _) => bail!("there is no task `{task}`; `cargo xtask help` lists them"),
+fn run(task: Option<Task>) -> Result<()> {
+    match task {
+        None => Ok(Arguments::command().print_help()?),
+        Some(Task::Example { name: None, .. }) => example::list(),
+        Some(Task::Example { name: Some(name), arguments }) => example::run(&name, &arguments),
+        Some(Task::Test) => test::run(),
+        Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
+        Some(Task::Bench { arguments }) => bench::run(&arguments),
+        Some(Task::Bundle { parts }) => bundle::run(&parts),
+        Some(Task::Package) => package::run(),
+        Some(Task::Semver) => semver::run(),
+        Some(Task::Codegen { check, only }) => codegen::run(check, only.as_deref()),
     }
-}
-
-fn after_dashes(arguments: &[OsString]) -> &[OsString] {
-    arguments.strip_prefix(&["--".into()]).unwrap_or(arguments)
-}
-
-fn machine_and_command(arguments: &[OsString]) -> Result<(Option<&str>, &[OsString])> {
-    let first = arguments.first().and_then(|first| first.to_str()).unwrap_or_default();
-    let (machine, rest) = match (first.strip_prefix("--machine"), arguments) {
-        (Some(""), [_, spec, rest @ ..]) if spec != "--" => (spec.to_str(), rest),
-        (Some(spec), [_, rest @ ..]) if spec.starts_with('=') => (Some(&spec[1..]), rest),
-        _ => (None, arguments),
-    };
-    let command = after_dashes(rest);
-    if command.first().is_none_or(|program| program.to_string_lossy().starts_with('-')) {
-        bail!("usage: cargo xtask sim [--machine SPEC] -- COMMAND...");
-    }
-    Ok((machine, command))
 }
 
 #[cfg(test)]
@@ -94,18 +114,34 @@ mod tests {
         line.split_whitespace().map(OsString::from).collect()
     }
 
+    fn parse(line: &str) -> Option<Task> {
+        Arguments::try_parse_from(words(&format!("xtask {line}"))).ok()?.task
+    }
+
     #[test]
     fn sim_leaves_the_commands_own_options_alone() {
-        for line in ["--machine pcie:4 -- app --machine x", "--machine=pcie:4 app --machine x"] {
-            let (line, command) = (words(line), words("app --machine x"));
-            assert_eq!(machine_and_command(&line).unwrap(), (Some("pcie:4"), &command[..]));
+        for line in ["sim --machine pcie:4 -- app --machine x", "sim --machine=pcie:4 app --machine x"] {
+            let expected = Task::Sim { machine: Some("pcie:4".into()), command: words("app --machine x") };
+            assert_eq!(parse(line), Some(expected));
         }
     }
 
     #[test]
     fn sim_needs_a_command_and_a_value_for_its_option() {
         for line in ["", "--", "--machine", "--machine pcie:4", "--machine -- app", "--mashine x -- app"] {
-            assert!(machine_and_command(&words(line)).is_err(), "{line}");
+            assert_eq!(parse(&format!("sim {line}")), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_example_and_the_benchmark_get_their_options_with_or_without_dashes() {
+        for dashes in ["", "--"] {
+            let example = Task::Example { name: Some("x".into()), arguments: words("--fast 2") };
+            assert_eq!(parse(&format!("example x {dashes} --fast 2")), Some(example));
+            assert_eq!(
+                parse(&format!("bench {dashes} --help")),
+                Some(Task::Bench { arguments: words("--help") })
+            );
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::cargo::{self, Built, EVERYTHING};
 use crate::machine::{MEMORY_CACHE, Machine};
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
-use crate::{example, shell};
+use crate::{example, old_driver, shell};
 
 const EXAMPLE_LIMIT: Duration = Duration::from_secs(300);
 
@@ -52,10 +52,13 @@ pub fn run() -> Result<()> {
         }
     }
 
+    // Without it, the one test that needs it reports itself as skipped.
+    let old_driver = old_driver::install().inspect_err(|error| eprintln!("warning: {error:#}")).ok();
     let built = Built::by(cargo::command("build").args(EVERYTHING).args(["--lib", "--bins", "--tests"]))?;
     let test = |which: &str| {
         let mut test = cargo::command("test");
         test.args(EVERYTHING).args([which, "--no-fail-fast"]).env("CUSPAN_TEST_WHEELS", wheels::folder());
+        test.envs(old_driver.iter().map(|library| ("CUSPAN_TEST_OLD_DRIVER", library)));
         test
     };
     steps.run("unit and integration tests", || {

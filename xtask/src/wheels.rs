@@ -53,6 +53,11 @@ pub const CUDA_13: Wheels = Wheels {
 #[cfg(feature = "bindgen")]
 pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"], nvrtc: "" };
 
+/// The header of the driver's profiler calls.
+#[cfg(feature = "bindgen")]
+pub const PROFILER: Wheels =
+    Wheels { folder: "profiler", pins: &["nvidia-cuda-profiler-api==13.5.76"], nvrtc: "" };
+
 /// Where all wheels are unpacked.
 pub fn folder() -> PathBuf {
     shell::target_dir().join("wheels")

@@ -95,7 +95,7 @@ pub fn total_calls() -> u64 {
 ///
 /// An allocation fails with `OUT_OF_MEMORY` and any other call with `UNKNOWN`. The call has no effect, unless
 /// it releases a handle, ends a capture, or sets or pops the current context. `cuGetErrorName`,
-/// `cuGetErrorString` and `cuGetProcAddress` are spared.
+/// `cuGetErrorString` and `cuGetProcAddress` are spared, and so is `cuDriverGetVersion` before `cuInit`.
 pub fn fail_call(n: u64) {
     api::fail_call(n);
 }

@@ -1,8 +1,8 @@
 //! The CUDA driver API.
 //!
 //! Every ABI has its versioned name and is resolved at its own version, so `cuCtxSynchronize_v2000` keeps
-//! its signature on a driver that also has `cuCtxSynchronize_v13000`. Names that end in `_ptds` or `_ptsz`
-//! read the null stream as the per-thread default stream.
+//! its signature on a driver that also has `cuCtxSynchronize_v13000`. One that is newer than the driver is missing.
+//! Names that end in `_ptds` or `_ptsz` read the null stream as the per-thread default stream.
 
 use std::ffi::{CString, c_void};
 use std::ptr;
@@ -69,15 +69,27 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
     if find("cuInit_v2000") == Err(CUresult::CUDA_ERROR_STUB_LIBRARY) {
         return Err("it is the toolkit's stub, which only serves linking".into());
     }
-    Ok(Table::fill(origin, NAMES, |name| find(name).unwrap_or(ptr::null())))
+    // Asked at a version above its own, a 12.x driver hands out the older function, whose signature may differ.
+    let newest = find("cuDriverGetVersion_v2020").ok().filter(|get| !get.is_null()).and_then(|get| {
+        // SAFETY: the address was resolved under this function's name.
+        version(unsafe { std::mem::transmute::<*const c_void, PFN_cuDriverGetVersion_v2020>(get) })
+    });
+    let is_too_new =
+        |name: &str| Abi::parse(name).zip(newest).is_some_and(|(abi, newest)| abi.version > newest);
+    Ok(Table::fill(origin, NAMES, |name| {
+        find(name).ok().filter(|_| !is_too_new(name)).unwrap_or(ptr::null())
+    }))
 }
 
 /// The CUDA major version of the driver, where there is one. This does not initialise it.
 pub(crate) fn major() -> Option<i32> {
-    let get = Driver::load().ok()?.cuDriverGetVersion_v2020().ok()?;
+    Some(version(Driver::load().ok()?.cuDriverGetVersion_v2020().ok()?)? / 1000)
+}
+
+fn version(get: PFN_cuDriverGetVersion_v2020) -> Option<i32> {
     let mut version: i32 = 0;
     // SAFETY: `version` is a valid place for the answer.
-    (unsafe { get(&mut version) } == CUresult::CUDA_SUCCESS).then_some(version / 1000)
+    (unsafe { get(&mut version) } == CUresult::CUDA_SUCCESS).then_some(version)
 }
 
 #[cfg(test)]

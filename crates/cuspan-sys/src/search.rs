@@ -85,10 +85,15 @@ impl Search {
                 roots.extend(self.wheels.iter().map(|wheel| site.join("nvidia").join(wheel)));
             }
         }
-        roots
-            .extend(["/usr/lib/wsl", "/usr/local/nvidia", "/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-        roots.extend(children(Path::new("/usr/local"), "cuda-"));
-        roots.extend(children(Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"), "v"));
+        // Another system's path would be relative here, and so name whatever lies in the working directory.
+        if cfg!(windows) {
+            roots.extend(children(Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"), "v"));
+        } else {
+            roots.extend(
+                ["/usr/lib/wsl", "/usr/local/nvidia", "/usr/local/cuda", "/opt/cuda"].map(PathBuf::from),
+            );
+            roots.extend(children(Path::new("/usr/local"), "cuda-"));
+        }
         let inside: &[&str] =
             if cfg!(windows) { &["bin", "bin/x64", "bin/x86_64"] } else { &["lib64", "lib"] };
         roots.iter().flat_map(|root| inside.iter().map(move |folder| root.join(folder))).collect()

@@ -1,6 +1,5 @@
 //! `cargo xtask bundle`: the programs and tests, for a GPU machine without Rust.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -14,12 +13,10 @@ const MIB: f64 = (1 << 20) as f64;
 const LIMIT_MIB: f64 = 50.0;
 /// The test binaries that use the driver, and what they start.
 const SUITES: [&str; 5] = ["cli", "core", "p2p", "sim", "sys"];
-const PARTS: [&str; 3] = ["tests", "examples", "bench"];
+pub const PARTS: [&str; 3] = ["tests", "examples", "bench"];
 
 /// Bundles the named parts, or all.
-pub fn run(parts: &[OsString]) -> Result<()> {
-    let is_known = |part: &OsString| PARTS.iter().any(|known| part == known);
-    ensure!(parts.iter().all(is_known), "usage: cargo xtask bundle [{}]...", PARTS.join("|"));
+pub fn run(parts: &[String]) -> Result<()> {
     let has = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     let examples = if has("examples") { example::names() } else { Vec::new() };
     let others = [("tests", "cuspan"), ("bench", "cuspan-bench")].into_iter().filter(|(part, _)| has(part));

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use syn::{FnArg, ForeignItem, GenericArgument, Item, PathArguments, Type, parse_quote};
 
-use crate::wheels;
+use crate::{shell, wheels};
 
 const BANNER: &str = "// Made by `cargo xtask codegen`. Do not edit.\n\n";
 
@@ -25,7 +25,8 @@ const LIBRARIES: [Library; 4] = [
         module: "driver",
         table: "Driver",
         // The internal switch reveals the ABIs that `cuda.h` no longer maps a name to.
-        header: "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>",
+        header: "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>\n\
+                 #include <cudaGLTypedefs.h>\n#include <cudaProfilerTypedefs.h>",
         items: "PFN_cu.*|CU.*|cuuint.*",
         functions: "^$",
     },
@@ -54,8 +55,16 @@ const LIBRARIES: [Library; 4] = [
 
 /// Every file of bindings, as its path in the workspace and its text.
 pub fn generate() -> Result<Vec<(String, String)>> {
-    let includes =
-        [wheels::CUDA_13.install()?.join("cu13/include"), wheels::NCCL.install()?.join("nccl/include")];
+    // bindgen would panic.
+    clang_sys::load().map_err(|why| {
+        anyhow!("the bindings need libclang: install `libclang-dev` (Debian) or `clang-devel` (Fedora), or set LIBCLANG_PATH: {why}")
+    })?;
+    let includes = [
+        wheels::CUDA_13.install()?.join("cu13/include"),
+        wheels::PROFILER.install()?.join("cu13/include"),
+        wheels::NCCL.install()?.join("nccl/include"),
+        shell::root().join("xtask/src/codegen/include"),
+    ];
     let mut files = Vec::new();
     for library in &LIBRARIES {
         let (types, functions) = split(bind(library, &includes)?);

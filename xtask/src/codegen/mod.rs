@@ -4,22 +4,13 @@
 mod bindings;
 mod kernels;
 
-use std::ffi::OsString;
 use std::fs;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-pub fn run(arguments: &[OsString]) -> Result<()> {
-    let (mut check, mut only) = (false, None);
-    for argument in arguments {
-        match argument.to_str() {
-            Some("--check") => check = true,
-            Some(part @ ("bindings" | "kernels")) if only.is_none() => only = Some(part),
-            _ => bail!("usage: cargo xtask codegen [--check] [bindings|kernels]"),
-        }
-    }
+pub fn run(check: bool, only: Option<&str>) -> Result<()> {
     if only != Some("bindings") {
         update("kernels", kernels::generate()?, check)?;
     }

@@ -26,6 +26,8 @@ pub(crate) fn fail_call(from_now: u64) {
 /// When a function works, and how it fails when told to.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
+    /// Works before `cuInit`, and until then is part of loading the library: it is not counted, and does not fail.
+    Load,
     /// Works before `cuInit`.
     Start,
     /// Works after a fault.
@@ -42,7 +44,11 @@ pub(super) enum Class {
 pub(super) fn enter(class: Class, count: &AtomicU64, body: impl FnOnce(&mut Locked) -> Answer) -> CUresult {
     let _scope = Scope::enter();
     count.fetch_add(1, Relaxed);
-    let doomed = CALLS.fetch_add(1, Relaxed) + 1 == DOOMED.load(Relaxed);
+    let is_loading = class == Class::Load
+        && !in_callback()
+        && !driver::is_forked()
+        && driver::lock().is_some_and(|sim| !sim.initialized);
+    let doomed = !is_loading && CALLS.fetch_add(1, Relaxed) + 1 == DOOMED.load(Relaxed);
     let answer = admit(class, doomed).and_then(|mut sim| {
         let answer = body(&mut sim);
         sim.relieve();
@@ -55,14 +61,14 @@ fn admit(class: Class, doomed: bool) -> Answer<Locked> {
     require(!in_callback(), code::NOT_PERMITTED)?;
     require(!driver::is_forked(), code::NOT_INITIALIZED)?;
     let mut sim = driver::lock().ok_or(code::INVALID_VALUE)?;
-    require(sim.initialized || class == Class::Start, code::NOT_INITIALIZED)?;
+    require(sim.initialized || matches!(class, Class::Load | Class::Start), code::NOT_INITIALIZED)?;
     if matches!(class, Class::Work | Class::Allocate | Class::Release) {
         sim.healthy()?;
     }
     sim.failing = doomed;
     match class {
         Class::Allocate if doomed => Err(code::OUT_OF_MEMORY),
-        Class::Start | Class::Fact | Class::Work if doomed => Err(code::UNKNOWN),
+        Class::Load | Class::Start | Class::Fact | Class::Work if doomed => Err(code::UNKNOWN),
         _ => Ok(sim),
     }
 }

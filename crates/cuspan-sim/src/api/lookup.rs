@@ -88,14 +88,16 @@ unsafe extern "C" fn get_proc_address(
     status: *mut Status,
 ) -> CUresult {
     let _scope = Scope::enter();
-    if symbol.is_null() || out.is_null() || version > machine::driver_version() {
+    // A 12.x driver answers a version above its own with the newest ABI that it has.
+    let own = machine::driver_version();
+    if symbol.is_null() || out.is_null() || (version > own && own >= 13000) {
         return code::INVALID_VALUE;
     }
     let per_thread = flags == u64::from(Flags::CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM.0);
     // SAFETY: the program gives a text that ends in a zero, a place for the address, and null or a place
     // for the status.
     unsafe {
-        let found = find(&CStr::from_ptr(symbol).to_string_lossy(), version, per_thread);
+        let found = find(&CStr::from_ptr(symbol).to_string_lossy(), version.min(own), per_thread);
         out.write(found.unwrap_or(0) as _);
         if let Some(status) = status.as_mut() {
             *status = found.err().unwrap_or(Status::CU_GET_PROC_ADDRESS_SUCCESS);

@@ -43,7 +43,7 @@ macro_rules! entries {
 
 entries! {
     Start PFN_cuInit_v2000 => device::init(A);
-    Start PFN_cuDriverGetVersion_v2020 => device::driver_version(A);
+    Load PFN_cuDriverGetVersion_v2020 => device::driver_version(A);
     Fact PFN_cuDeviceGet_v2000 => device::get(A B);
     Fact PFN_cuDeviceGetCount_v2000 => device::count(A);
     Fact PFN_cuDeviceGetName_v2000 => device::name(A B C);

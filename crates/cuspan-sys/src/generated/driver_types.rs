@@ -9395,3 +9395,128 @@ pub type PFN_cuCheckpointProcessUnlock_v12080 = unsafe extern "C" fn(
 pub type PFN_cuCheckpointOperationComplete_v13040 = unsafe extern "C" fn(
     handle: CUcheckpointOperationHandle,
 ) -> CUresult;
+pub type GLenum = ::core::ffi::c_uint;
+pub type GLuint = ::core::ffi::c_uint;
+impl CUGLDeviceList_enum {
+    pub const CU_GL_DEVICE_LIST_ALL: CUGLDeviceList_enum = CUGLDeviceList_enum(1);
+    pub const CU_GL_DEVICE_LIST_CURRENT_FRAME: CUGLDeviceList_enum = CUGLDeviceList_enum(
+        2,
+    );
+    pub const CU_GL_DEVICE_LIST_NEXT_FRAME: CUGLDeviceList_enum = CUGLDeviceList_enum(3);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUGLDeviceList_enum(pub ::core::ffi::c_uint);
+pub use self::CUGLDeviceList_enum as CUGLDeviceList;
+impl CUGLmap_flags_enum {
+    pub const CU_GL_MAP_RESOURCE_FLAGS_NONE: CUGLmap_flags_enum = CUGLmap_flags_enum(0);
+    pub const CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY: CUGLmap_flags_enum = CUGLmap_flags_enum(
+        1,
+    );
+    pub const CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD: CUGLmap_flags_enum = CUGLmap_flags_enum(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUGLmap_flags_enum(pub ::core::ffi::c_uint);
+pub use self::CUGLmap_flags_enum as CUGLmap_flags;
+pub type PFN_cuGraphicsGLRegisterBuffer_v3000 = unsafe extern "C" fn(
+    pCudaResource: *mut CUgraphicsResource,
+    buffer: GLuint,
+    Flags: ::core::ffi::c_uint,
+) -> CUresult;
+pub type PFN_cuGraphicsGLRegisterImage_v3000 = unsafe extern "C" fn(
+    pCudaResource: *mut CUgraphicsResource,
+    image: GLuint,
+    target: GLenum,
+    Flags: ::core::ffi::c_uint,
+) -> CUresult;
+pub type PFN_cuGLGetDevices_v6050 = unsafe extern "C" fn(
+    pCudaDeviceCount: *mut ::core::ffi::c_uint,
+    pCudaDevices: *mut CUdevice_v1,
+    cudaDeviceCount: ::core::ffi::c_uint,
+    deviceList: CUGLDeviceList,
+) -> CUresult;
+pub type PFN_cuGLCtxCreate_v3020 = unsafe extern "C" fn(
+    pCtx: *mut CUcontext,
+    Flags: ::core::ffi::c_uint,
+    device: CUdevice_v1,
+) -> CUresult;
+pub type PFN_cuGLInit_v2000 = unsafe extern "C" fn() -> CUresult;
+pub type PFN_cuGLRegisterBufferObject_v2000 = unsafe extern "C" fn(
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObject_v7000_ptds = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v2,
+    size: *mut usize,
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLUnmapBufferObject_v2000 = unsafe extern "C" fn(
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLUnregisterBufferObject_v2000 = unsafe extern "C" fn(
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLSetBufferObjectMapFlags_v2030 = unsafe extern "C" fn(
+    buffer: GLuint,
+    Flags: ::core::ffi::c_uint,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObjectAsync_v7000_ptsz = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v2,
+    size: *mut usize,
+    buffer: GLuint,
+    hStream: CUstream,
+) -> CUresult;
+pub type PFN_cuGLUnmapBufferObjectAsync_v2030 = unsafe extern "C" fn(
+    buffer: GLuint,
+    hStream: CUstream,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObject_v3020 = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v2,
+    size: *mut usize,
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObjectAsync_v3020 = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v2,
+    size: *mut usize,
+    buffer: GLuint,
+    hStream: CUstream,
+) -> CUresult;
+pub type PFN_cuGLGetDevices_v4010 = unsafe extern "C" fn(
+    pCudaDeviceCount: *mut ::core::ffi::c_uint,
+    pCudaDevices: *mut CUdevice_v1,
+    cudaDeviceCount: ::core::ffi::c_uint,
+    deviceList: CUGLDeviceList,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObject_v2000 = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v1,
+    size: *mut ::core::ffi::c_uint,
+    buffer: GLuint,
+) -> CUresult;
+pub type PFN_cuGLMapBufferObjectAsync_v2030 = unsafe extern "C" fn(
+    dptr: *mut CUdeviceptr_v1,
+    size: *mut ::core::ffi::c_uint,
+    buffer: GLuint,
+    hStream: CUstream,
+) -> CUresult;
+pub type PFN_cuGLCtxCreate_v2000 = unsafe extern "C" fn(
+    pCtx: *mut CUcontext,
+    Flags: ::core::ffi::c_uint,
+    device: CUdevice_v1,
+) -> CUresult;
+impl CUoutput_mode_enum {
+    pub const CU_OUT_KEY_VALUE_PAIR: CUoutput_mode_enum = CUoutput_mode_enum(0);
+    pub const CU_OUT_CSV: CUoutput_mode_enum = CUoutput_mode_enum(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUoutput_mode_enum(pub ::core::ffi::c_uint);
+pub use self::CUoutput_mode_enum as CUoutput_mode;
+pub type PFN_cuProfilerInitialize_v4000 = unsafe extern "C" fn(
+    configFile: *const ::core::ffi::c_char,
+    outputFile: *const ::core::ffi::c_char,
+    outputMode: CUoutput_mode,
+) -> CUresult;
+pub type PFN_cuProfilerStart_v4000 = unsafe extern "C" fn() -> CUresult;
+pub type PFN_cuProfilerStop_v4000 = unsafe extern "C" fn() -> CUresult;

@@ -14,6 +14,7 @@ tests! {
     a_file_that_is_no_driver_is_an_error_that_names_it: with_c_compiler(),
     a_missing_function_names_its_version_and_spares_the_others: with_c_compiler(),
     each_abi_is_resolved_at_its_own_version: with_c_compiler(),
+    an_abi_that_is_newer_than_the_driver_is_missing_whatever_the_driver_answers: with_c_compiler(),
     a_resolver_must_come_before_the_first_use: host().env("CUSPAN_LIBCUDA", "/nonexistent/libcuda.so.1"),
     a_resolver_that_is_no_driver_gives_an_error_on_load: host(),
 }
@@ -94,6 +95,16 @@ fn each_abi_is_resolved_at_its_own_version() -> Outcome {
     // SAFETY: the mock's functions only return a number.
     let answers = unsafe { (old().0, new(ptr::null_mut()).0) };
     assert_eq!(answers, (2000, 13000));
+    Ok(())
+}
+
+fn an_abi_that_is_newer_than_the_driver_is_missing_whatever_the_driver_answers() -> Outcome {
+    let driver = load_mock(12090)?;
+    assert!(driver.cuCtxSynchronize_v2000().is_ok());
+    assert_has(
+        &driver.cuCtxSynchronize_v13000().expect_err("12.9 lacks it").to_string(),
+        &["CUDA 13.0 or newer"],
+    );
     Ok(())
 }
 

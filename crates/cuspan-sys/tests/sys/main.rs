@@ -8,6 +8,7 @@ mod driver;
 #[cfg(target_os = "linux")]
 mod mock;
 #[cfg(target_os = "linux")]
+mod old_driver;
 mod search;
 #[cfg(target_os = "linux")]
 mod tools;

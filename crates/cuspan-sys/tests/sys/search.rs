@@ -11,6 +11,8 @@ use crate::mock::{self, Mocks, NVRTC, answer, ask, assert_has, with_c_compiler};
 tests! {
     places_are_searched_in_the_documented_order: with_c_compiler(),
     the_drivers_major_version_is_preferred_wherever_it_lies: with_c_compiler(),
+    #[cfg(unix)]
+    nothing_is_loaded_from_the_working_directory: with_c_compiler(),
     a_broken_copy_is_passed_over: with_c_compiler(),
     a_failed_search_lists_what_was_tried_and_the_cure: with_c_compiler(),
 }
@@ -67,6 +69,24 @@ fn the_drivers_major_version_is_preferred_wherever_it_lies() -> Outcome {
             ask(&[("CUSPAN_LIBCUDA", &driver), ("LD_LIBRARY_PATH", &system), ("VIRTUAL_ENV", &venv)])?;
         assert_eq!(found, expected.display().to_string());
     }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn nothing_is_loaded_from_the_working_directory() -> Outcome {
+    if role().is_some() {
+        return answer(Nvrtc::load().map(Nvrtc::origin));
+    }
+    let mocks = Mocks::new()?;
+    for folder in [r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA/v13.0/lib64", "lib64", "lib", "."] {
+        mocks.library(&format!("{folder}/libnvrtc.so.13"), NVRTC)?;
+    }
+    std::env::set_current_dir(mocks.path(""))?;
+    let found = ask(&[])?;
+    assert!(
+        !found.contains(&*mocks.path("").to_string_lossy()) && !found.contains("Program Files"),
+        "{found}"
+    );
     Ok(())
 }
 

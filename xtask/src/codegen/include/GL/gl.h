@@ -1,0 +1,3 @@
+// All of OpenGL that the driver's headers use.
+typedef unsigned int GLenum;
+typedef unsigned int GLuint;
