@@ -31,6 +31,7 @@ static CHOSEN: OnceLock<Result<Machine, MachineError>> = OnceLock::new();
 /// | `memory=256M` | Memory per GPU, in bytes or with `K`, `M` or `G`; 80G by default |
 /// | `pools=off` | No memory pools |
 /// | `managed=off` | No concurrent managed access |
+/// | `peer_error=205` | Links are reported, and enabling one fails with this code |
 /// | `fail=N` | The N-th driver call fails |
 /// | `leaks=off` | Leaks are no findings |
 ///
@@ -48,6 +49,7 @@ pub struct Machine {
     pub(crate) memory: usize,
     pub(crate) pools: bool,
     pub(crate) concurrent_managed: bool,
+    pub(crate) peer_error: Option<u32>,
     pub(crate) fail: u64,
     pub(crate) leaks: bool,
 }
@@ -127,6 +129,7 @@ impl Machine {
             memory: 80 << 30,
             pools: true,
             concurrent_managed: true,
+            peer_error: None,
             fail: 0,
             leaks: true,
         };
@@ -152,8 +155,16 @@ impl Machine {
             "pools" => self.pools = switch()?,
             "managed" => self.concurrent_managed = switch()?,
             "leaks" => self.leaks = switch()?,
+            "peer_error" => {
+                let code = value.parse().ok().filter(|code| *code > 0);
+                self.peer_error = Some(code.ok_or("peer_error must be the number of a driver error")?);
+            }
             "fail" => self.fail = value.parse().map_err(|_| "fail must be the number of a call")?,
-            _ => return Err("the options are driver, arch, memory, pools, managed, fail and leaks".into()),
+            _ => {
+                return Err(
+                    "the options are driver, arch, memory, pools, managed, peer_error, fail and leaks".into(),
+                );
+            }
         }
         Ok(())
     }
@@ -166,12 +177,8 @@ fn version(text: &str) -> Option<i32> {
 }
 
 fn size(text: &str) -> Option<usize> {
-    let units: [(char, usize); 3] = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
-    let split = units
-        .iter()
-        .find_map(|&(suffix, unit)| Some((text.strip_suffix([suffix, suffix.to_ascii_lowercase()])?, unit)));
-    let (number, unit) = split.unwrap_or((text, 1));
-    number.parse::<usize>().ok()?.checked_mul(unit).filter(|bytes| (1..=1 << 40).contains(bytes))
+    let bytes = parse_size::Config::new().with_binary().parse_size(text).ok()?;
+    bytes.try_into().ok().filter(|bytes| (1..=1 << 40).contains(bytes))
 }
 
 impl FromStr for Machine {

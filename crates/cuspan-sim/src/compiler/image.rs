@@ -43,12 +43,24 @@ fn payload(unit: &Unit, target: Target) -> String {
     serde_json::to_string(&(target, unit)).unwrap_or_default()
 }
 
+/// Declares a kernel as NVRTC's PTX does, for programs that read its parameters' types there.
+pub(super) fn entry(symbol: &str, types: &[(char, usize)]) -> String {
+    let declare = |(at, (letter, size)): (usize, &(char, usize))| match letter {
+        'b' => format!(".param .b8 p{at}[{size}]"),
+        _ => format!(".param .{letter}{} p{at}", 8 * size),
+    };
+    format!(
+        ".visible .entry {symbol}({});\n",
+        types.iter().enumerate().map(declare).collect::<Vec<_>>().join(", ")
+    )
+}
+
 /// Ends in a zero.
-pub(super) fn ptx(unit: &Unit, target: Target) -> Vec<u8> {
+pub(super) fn ptx(unit: &Unit, target: Target, entries: &str) -> Vec<u8> {
     let (arch, suffix) = (target.arch, if target.exact { "a" } else { "" });
     let header = format!(".version 8.0\n.target sm_{arch}{suffix}\n.address_size 64\n");
     format!(
-        "// Made by cuspan-sim, for the simulator alone.\n{header}{UNIT_LINE}{}\n\0",
+        "// Made by cuspan-sim, for the simulator alone.\n{header}{entries}{UNIT_LINE}{}\n\0",
         payload(unit, target)
     )
     .into()

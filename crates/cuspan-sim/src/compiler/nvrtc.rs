@@ -59,9 +59,13 @@ impl Program {
 
     fn build(&self, options: &Options) -> Logged<(Compiled, String)> {
         let (unit, warnings) = self.source.preprocess(options)?;
-        let contents = build::build(&unit)?.contents;
+        let super::Built { contents, library } = build::build(&unit)?;
+        // SAFETY: these are the kernels that the compiler found.
+        let types = unsafe { crate::kernel::parameter_types(&library, contents.kernels.len()) }?;
+        let entries =
+            contents.kernels.iter().zip(&types).map(|(kernel, types)| image::entry(&kernel.symbol, types));
         let compiled = Compiled {
-            ptx: image::ptx(&unit, options.target),
+            ptx: image::ptx(&unit, options.target, &entries.collect::<String>()),
             cubin: if options.target.is_virtual { Vec::new() } else { image::cubin(&unit, options.target) },
             lowered: contents.lowered.into_iter().flat_map(CString::new).collect(),
         };

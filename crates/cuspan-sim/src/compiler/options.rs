@@ -5,9 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::tools::Logged;
 use crate::machine::{ARCHS, driver_version};
 
-/// They change the speed or the debug information of real code, and nothing here.
-const WITHOUT_EFFECT: [&str; 6] =
-    ["--use_fast_math", "-use_fast_math", "--generate-line-info", "-lineinfo", "--no-cache", "-no-cache"];
+/// They change what real code may hold, its speed or its debug information, and nothing here.
+const WITHOUT_EFFECT: [&str; 7] = [
+    "-default-device",
+    "--use_fast_math",
+    "-use_fast_math",
+    "--generate-line-info",
+    "-lineinfo",
+    "--no-cache",
+    "-no-cache",
+];
 
 /// The architectures that NVRTC of the driver's version compiles for.
 pub(super) fn supported_archs() -> Vec<u32> {

@@ -16,6 +16,9 @@ const HEADERS: [(&str, &str); 5] = [
     ("cuspan_narrow.h", include_str!("include/cuspan_narrow.h")),
 ];
 
+/// The parts of `cuda::std` that the host's C++ library can stand in for.
+const FROM_THE_HOST: [&str; 3] = ["type_traits", "limits", "utility"];
+
 #[derive(Default)]
 pub(super) struct Source {
     pub(super) name: String,
@@ -34,6 +37,29 @@ pub(super) fn name_holder(index: usize) -> String {
 fn located(name: &str, text: &str) -> String {
     let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ");
     format!("#line 1 \"{name}\"\n{text}\n\n")
+}
+
+/// Writes those headers, and gives the flags that they need.
+fn add_cuda_std(workshop: &Workshop) -> Logged<Vec<String>> {
+    let listing = workshop.run("g++", ["-E", "-v", "-x", "c++", "/dev/null"])?.log;
+    let folders: Vec<&str> = listing
+        .lines()
+        .filter_map(|line| line.strip_prefix(' '))
+        .filter(|it| Path::new(it).is_dir())
+        .collect();
+    for name in FROM_THE_HOST {
+        let Some(file) =
+            folders.iter().map(|folder| Path::new(folder).join(name)).find(|file| file.is_file())
+        else {
+            continue;
+        };
+        let text = format!(
+            "#include \"{}\"\nnamespace cuda {{ namespace std {{ using namespace ::std; }} }}\n",
+            file.display()
+        );
+        workshop.write(Path::new("ours/cuda/std").join(name), &text)?;
+    }
+    Ok(folders.iter().flat_map(|folder| ["-idirafter".into(), folder.to_string()]).collect())
 }
 
 impl Source {
@@ -57,6 +83,10 @@ impl Source {
             // In-memory headers come first even for a quoted name.
             flags.extend(["-iquote", "given", "-iquote", "ours", "-iquote"].map(Into::into));
             flags.push(folder.display().to_string());
+        }
+        let mut texts = self.headers.iter().map(|(_, text)| text).chain([&self.text]);
+        if texts.any(|text| text.contains("<cuda/std/")) {
+            flags.extend(add_cuda_std(&workshop)?);
         }
         let output = workshop.compile(options.standard, flags.iter().chain(&options.flags))?;
         let names = self.name_expressions.len();

@@ -62,11 +62,28 @@ impl Workshop {
     }
 }
 
+/// What NVRTC says of an unknown name, for programs that read its log.
+fn in_nvrtcs_words(message: &str) -> Option<String> {
+    let (_, name, rest) = message
+        .split_once('\'')
+        .and_then(|(start, rest)| rest.split_once('\'').map(|it| (start, it.0, it.1)))?;
+    let says = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
+    if says(&[" is not a member of 'std'", " in namespace 'std'"]) {
+        return Some(format!(" (namespace \"std\" has no member \"{name}\")"));
+    }
+    says(&[" was not declared", " has not been declared", " does not name a type"])
+        .then(|| format!(" (identifier \"{name}\" is undefined)"))
+}
+
 /// Turns `file:3: error: …` into `file(3): error: …`.
 fn reword(line: &str) -> String {
     let located = line.split_once(": ").and_then(|(place, message)| {
         let (file, number) = place.rsplit_once(':')?;
-        Some(format!("{file}({}): {message}\n", number.parse::<u32>().ok()?))
+        Some(format!(
+            "{file}({}): {message}{}\n",
+            number.parse::<u32>().ok()?,
+            in_nvrtcs_words(message).unwrap_or_default()
+        ))
     });
     located.unwrap_or_else(|| format!("{line}\n"))
 }

@@ -26,6 +26,8 @@ pub(crate) struct Context {
     pub(super) legacy: Handle,
     /// The contexts whose memory this one may access, each for operations numbered above the value.
     pub(super) peers: BTreeMap<Handle, u64>,
+    /// The address of the allocation that is taken for a link probe's.
+    pub(super) probe: Option<usize>,
 }
 
 /// The thread's current context, or null.
@@ -70,7 +72,7 @@ impl Sim {
 
     fn start_context(&mut self, handle: Handle, gpu: usize) {
         let legacy = self.new_legacy_stream(handle, gpu);
-        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new() });
+        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new(), probe: None });
     }
 }
 

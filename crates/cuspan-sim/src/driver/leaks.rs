@@ -1,14 +1,19 @@
 //! What is still alive, and when that is a leak.
 //!
 //! Libraries keep caches of streams, events, pinned memory, modules and pools for the life of the process,
-//! so those are leaks only when their context ends first.
+//! so those are leaks only when their context ends first. So is the plain memory that links are probed through, since freeing
+//! that would wait for every linked GPU.
 
 use std::fmt::Display;
+use std::rc::Rc;
 
 use super::stream::Role;
 use super::{Handle, Sim};
+use crate::code::Answer;
 use crate::finding::{FindingKind, report};
-use crate::memory::Kind;
+use crate::memory::{Allocation, Kind};
+
+const PROBE_BYTES: usize = 64 << 10;
 
 /// How many handles of each kind are alive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,12 +38,31 @@ pub struct LiveHandles {
 }
 
 impl Sim {
+    /// Takes the first plain allocation of [`PROBE_BYTES`] for a probe's, in a context that has a link or shares its GPU.
+    pub(super) fn note_plain_allocation(&mut self, address: usize, len: usize) -> Answer {
+        let (context, gpu) = self.current()?;
+        let shares_gpu = || self.contexts.iter().any(|(other, it)| *other != context && it.gpu == gpu);
+        if len == PROBE_BYTES && (shares_gpu() || !self.linked_with(context).is_empty()) {
+            self.context(context)?.probe.get_or_insert(address);
+        }
+        Ok(())
+    }
+
+    /// The allocations of device memory that a program is expected to free.
+    fn device_allocations(&self) -> impl Iterator<Item = &Rc<Allocation>> {
+        let is_probes = |live: &Allocation| {
+            live.len == PROBE_BYTES
+                && self.contexts.get(&live.context).is_some_and(|it| it.probe == Some(live.base))
+        };
+        self.space.live().filter(move |live| live.kind.is_device_allocation() && !is_probes(live))
+    }
+
     pub(crate) fn live_handles(&self) -> LiveHandles {
         LiveHandles {
             contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count(),
             streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count(),
             events: self.events.len(),
-            allocations: self.space.live().filter(|live| live.kind.is_device_allocation()).count(),
+            allocations: self.device_allocations().count(),
             pinned: self.space.live().filter(|live| live.kind.is_on_host()).count(),
             pools: self.pools.values().filter(|pool| pool.handle.is_some() && !pool.is_default).count(),
             modules: self.modules.len(),
@@ -88,7 +112,7 @@ impl Sim {
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);
         self.leak_all("graph", self.graphs.keys(), when);
         self.leak_all("executable graph", self.executables.keys(), when);
-        for allocation in self.space.live().filter(|live| live.kind.is_device_allocation()) {
+        for allocation in self.device_allocations() {
             self.leak(format_args!("{allocation}, from {},", allocation.born), when);
         }
     }

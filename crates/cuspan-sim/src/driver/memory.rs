@@ -87,12 +87,17 @@ impl Sim {
     }
 }
 
-/// Waits for the allocation's own context only, and not at all for pool memory, which has none.
+/// Waits for the allocation's own context, and not at all for pool memory, which has none. For plain memory it waits for
+/// the linked contexts too, which orders nothing.
 fn wait_and_free(sim: &mut Locked, what: &'static str, address: usize, takes: fn(Kind) -> bool) -> Answer {
     if address == 0 {
         return Ok(());
     }
-    let owner = sim.to_free(what, address, takes)?.context;
+    let (owner, kind) = sim.to_free(what, address, takes).map(|found| (found.context, found.kind))?;
+    if kind == Kind::Plain {
+        let tails: Vec<Point> = sim.linked_with(owner).into_iter().flat_map(|peer| sim.tails(peer)).collect();
+        crate::engine::finish(sim, &tails)?;
+    }
     if owner != 0 {
         context::wait_for(sim, owner)?;
     }
@@ -108,7 +113,9 @@ pub(crate) fn info(sim: &mut Sim, free: Option<Out<usize>>, total: Option<Out<us
 }
 
 pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize) -> Answer {
-    out.set(sim.allocate("cuMemAlloc", Kind::Plain, len)? as u64)
+    let address = sim.allocate("cuMemAlloc", Kind::Plain, len)?;
+    sim.note_plain_allocation(address, len)?;
+    out.set(address as u64)
 }
 
 pub(crate) fn free(sim: &mut Locked, address: usize) -> Answer {

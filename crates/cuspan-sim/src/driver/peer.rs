@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cuspan_sys::driver::CUdevice_P2PAttribute as Attribute;
+use cuspan_sys::driver::{CUdevice_P2PAttribute as Attribute, CUresult};
 
 use super::{Handle, Sim};
 use crate::api::Out;
@@ -28,8 +28,20 @@ impl Sim {
             || self.is_granted(context, memory, number)
     }
 
+    /// The contexts that may access this one's plain memory, or whose memory it may access.
+    pub(super) fn linked_with(&self, context: Handle) -> Vec<Handle> {
+        let reaches =
+            |from: &Handle, to: &Handle| self.contexts.get(from).is_some_and(|it| it.peers.contains_key(to));
+        self.contexts
+            .keys()
+            .filter(|other| reaches(other, &context) || reaches(&context, other))
+            .copied()
+            .collect()
+    }
+
     /// A link counts against both its ends, whichever way it was granted, for a context or a pool.
     pub(super) fn require_room_for_link(&self, a: usize, b: usize) -> Answer {
+        self.machine.peer_error.map_or(Ok(()), |code| Err(CUresult(code)))?;
         let gpu_of = |context| self.contexts.get(context).map(|context| context.gpu);
         let of_contexts = (self.contexts.values())
             .flat_map(|context| context.peers.keys().filter_map(gpu_of).map(|owner| (context.gpu, owner)));

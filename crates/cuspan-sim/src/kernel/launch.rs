@@ -28,16 +28,16 @@ impl Shape {
     }
 }
 
-/// Aligned for the widest vector that the host's code may load from it.
-#[derive(Clone, Copy)]
-#[repr(C, align(32))]
-struct Chunk([MaybeUninit<u8>; 32]);
+/// For the widest vector that the host's code may load.
+const LEAST_ALIGNMENT: usize = 32;
 
 pub(crate) struct Launch {
     pub(crate) module: Rc<Module>,
     index: usize,
     pub(super) shape: Shape,
-    arguments: Vec<Chunk>,
+    /// The arguments lie in it from `start` on, which is aligned for each of them.
+    room: Vec<MaybeUninit<u8>>,
+    start: usize,
 }
 
 impl Launch {
@@ -47,15 +47,20 @@ impl Launch {
     /// Each must point to a value of its parameter's size.
     pub(crate) unsafe fn new(module: Rc<Module>, index: usize, shape: Shape, given: &[*mut c_void]) -> Self {
         let parameters = &module.kernels[index].parameters;
-        let len = parameters.last().map_or(0, |last| last.end).div_ceil(size_of::<Chunk>());
-        let mut arguments = vec![Chunk([MaybeUninit::uninit(); 32]); len];
+        // A type's size is a multiple of its alignment.
+        let alignments = parameters.iter().map(|bytes| 1 << bytes.len().max(1).trailing_zeros());
+        let alignment = alignments.fold(LEAST_ALIGNMENT, usize::max);
+        let len = parameters.last().map_or(0, |last| last.end).next_multiple_of(LEAST_ALIGNMENT);
+        let mut room: Vec<MaybeUninit<u8>> = vec![MaybeUninit::uninit(); len + alignment];
+        let start = room.as_ptr().align_offset(alignment);
+        room.truncate(start + len);
         for (bytes, value) in parameters.iter().zip(given) {
-            // SAFETY: the value has that size, and the block has room for every parameter.
+            // SAFETY: the value has that size, and there is room for every parameter.
             unsafe {
-                arguments.as_mut_ptr().cast::<c_void>().add(bytes.start).copy_from(*value, bytes.len())
+                room[start + bytes.start..].as_mut_ptr().cast::<c_void>().copy_from(*value, bytes.len())
             };
         }
-        Self { module, index, shape, arguments }
+        Self { module, index, shape, room, start }
     }
 
     pub(super) fn kernel(&self) -> &Kernel {
@@ -63,7 +68,7 @@ impl Launch {
     }
 
     pub(super) fn argument_block(&self) -> std::ops::Range<usize> {
-        let block = self.arguments.as_ptr_range();
+        let block = self.room[self.start..].as_ptr_range();
         block.start as usize..block.end as usize
     }
 

@@ -36,8 +36,26 @@ pub(super) struct Entry {
     pub(super) function: *const c_void,
     pub(super) call: unsafe extern "C" fn(*const c_void, *const usize),
     pub(super) parameters: usize,
-    /// The size and the alignment of each.
-    pub(super) layouts: *const [usize; 2],
+    /// The size and the alignment of each, and PTX's letter for its type.
+    pub(super) layouts: *const [usize; 3],
+}
+
+/// For each of a library's kernels, the letter and the size of each parameter.
+///
+/// # Safety
+/// `count` must be the number of kernels that the compiler found.
+pub(crate) unsafe fn parameter_types(
+    library: &[u8],
+    count: usize,
+) -> Result<Vec<Vec<(char, usize)>>, String> {
+    let library = Library::load(library)?;
+    let types = |entry: Entry| {
+        // SAFETY: the library is open, and the entry has a layout for each parameter.
+        let layouts = unsafe { std::slice::from_raw_parts(entry.layouts, entry.parameters) };
+        layouts.iter().map(|[size, _, letter]| (char::from(*letter as u8), *size)).collect()
+    };
+    // SAFETY: the caller's promise.
+    Ok(unsafe { library.entries(count) }?.into_iter().map(types).collect())
 }
 
 struct Opened(*mut c_void);

@@ -9,5 +9,6 @@ mod threads;
 mod watch;
 
 pub(crate) use launch::{Launch, Shape};
+pub(crate) use library::parameter_types;
 pub(crate) use module::{Kernel, Module};
 pub(crate) use run::Stacks;

@@ -51,7 +51,7 @@ impl Kernel {
         // SAFETY: the library has a layout for each parameter.
         let layouts = unsafe { std::slice::from_raw_parts(entry.layouts, entry.parameters) };
         let mut end = 0usize;
-        let place = |&[size, alignment]: &[usize; 2]| {
+        let place = |&[size, alignment, _]: &[usize; 3]| {
             end = end.next_multiple_of(alignment) + size;
             end - size..end
         };

@@ -118,15 +118,21 @@ struct __cuspan_kernel {
     void (*function)();
     void (*call)(void (*function)(), void** arguments);
     size_t parameters;
-    // The size and the alignment of each.
-    const size_t (*layouts)[2];
+    // The size and the alignment of each, and a letter for its kind of number.
+    const size_t (*layouts)[3];
 };
+
+template <class _Tp> constexpr size_t __cuspan_number = __is_class(_Tp) || __is_union(_Tp) || sizeof(_Tp) > 8 ? 'b' : 'u';
+template <> constexpr size_t __cuspan_number<float> = 'f';
+template <> constexpr size_t __cuspan_number<double> = 'f';
+
+namespace std {}
 
 template <class... Parameters> struct __cuspan_caller {
     template <size_t... index> __CUSPAN_UNCHECKED static void call(void (*function)(), void** arguments) {
         ((void (*)(Parameters...))function)(*(Parameters*)arguments[index]...);
     }
-    static constexpr size_t layouts[][2] = {{sizeof(Parameters), alignof(Parameters)}..., {}};
+    static constexpr size_t layouts[][3] = {{sizeof(Parameters), alignof(Parameters), __cuspan_number<Parameters>}..., {}};
 };
 
 template <class... Parameters>
