@@ -1,7 +1,5 @@
 //! What several examples need.
 
-pub mod hex;
-
 use std::fmt::Debug;
 
 use anyhow::{Result, bail, ensure};

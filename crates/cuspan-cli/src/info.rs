@@ -171,7 +171,7 @@ impl fmt::Display for Gpu {
             "{:11}{memory}, {multiprocessor_count} multiprocessors, compute capability {compute_capability}",
             ""
         )?;
-        writeln!(f, "{:11}{FAINT}{pci_bus_id}  {uuid}{FAINT:#}", "")?;
+        writeln!(f, "{:11}{FAINT}{pci_bus_id}  GPU-{uuid}{FAINT:#}", "")?;
         let width = self.properties.iter().flatten().map(|(name, _)| name.len()).max().unwrap_or(0);
         self.properties.iter().flatten().try_for_each(|(name, value)| match value.0 {
             Some(value) => writeln!(f, "  {name:width$}  {value}"),

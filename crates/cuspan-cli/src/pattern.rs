@@ -1,14 +1,12 @@
 //! Data that shows whether a copy arrived.
 
-use std::hash::{BuildHasher, RandomState};
-
 /// Each is new, since recycled memory may still hold an old one.
 #[derive(Clone, Copy)]
 pub struct Pattern(u64);
 
 impl Pattern {
     pub fn fresh() -> Self {
-        Self(RandomState::new().hash_one(0u8))
+        Self(fastrand::u64(..))
     }
 
     /// No byte is zero, which is what a broken link delivers.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use cuspan_core::{Device, ErrorKind, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Program, ipc};
-use cuspan_examples::{hex, skip, verify};
+use cuspan_examples::{skip, verify};
 
 const LEN: i32 = 100_000;
 
