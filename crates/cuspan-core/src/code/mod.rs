@@ -7,4 +7,5 @@ mod program;
 pub use config::{Dim3, LaunchConfig};
 pub(crate) use module::Function;
 pub use module::{Kernel, KernelAttributes, Module};
+pub(crate) use program::Number;
 pub use program::{CppStandard, Linker, ObjectCode, ObjectKind, Program};

@@ -123,7 +123,17 @@ pub fn driver_version() -> Result<(u32, u32)> {
 pub(crate) fn no_device() -> Error {
     let hidden = std::env::var("CUDA_VISIBLE_DEVICES").map_or_else(
         |_| "check `nvidia-smi`".to_owned(),
-        |value| format!("CUDA_VISIBLE_DEVICES is {value:?}"),
+        |value| {
+            let is_bare_uuid = |entry: &str| {
+                entry.trim().len() >= 8 && entry.trim().chars().all(|it| it.is_ascii_hexdigit() || it == '-')
+            };
+            let cure = if value.split(',').any(is_bare_uuid) {
+                ", and a UUID there needs the prefix `GPU-`"
+            } else {
+                ""
+            };
+            format!("CUDA_VISIBLE_DEVICES is {value:?}{cure}")
+        },
     );
     let origin = Driver::load().map(|table| table.origin().to_string()).unwrap_or_default();
     Error::new(ErrorKind::NoDevice, format!("the driver in {origin} sees no GPU: {hidden}"))

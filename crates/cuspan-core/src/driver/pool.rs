@@ -21,11 +21,13 @@ impl Pool {
     pub(crate) const BY_FILE: CUmemAllocationHandleType =
         CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
-    pub(crate) fn create(device: CUdevice, shareable: bool) -> Status<Self> {
+    /// `max_size` is the address space that it reserves, or 0 for the driver's choice.
+    pub(crate) fn create(device: CUdevice, shareable: bool, max_size: usize) -> Status<Self> {
         let properties = CUmemPoolProps {
             allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
             handleTypes: CUmemAllocationHandleType(Self::BY_FILE.0 * u32::from(shareable)),
             location: location(device),
+            maxSize: max_size,
             ..CUmemPoolProps::default()
         };
         // SAFETY: both point to valid places.

@@ -17,7 +17,9 @@ pub use scratch::GraphScratch;
 use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::capture::{Captured, Footprint, Template};
-use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Range, Stream, Token, Use};
+use crate::runtime::{
+    Access, Context, Device, LoadedCode, Operation, Owner, Range, Stream, Token, Use, peers,
+};
 
 /// Captured work that is ready to replay. It keeps alive the buffers, kernels and staging memory that it uses.
 ///
@@ -57,6 +59,8 @@ struct Executable {
 struct Recording {
     template: Mutex<Owned<Template>>,
     footprint: Footprint,
+    /// The accessor and the owner of each peer link in the footprint.
+    links: Vec<(Device, Device)>,
     code: Vec<Arc<Owned<LoadedCode>>>,
     may_block: bool,
     /// That of the stream where the capture began comes first.
@@ -69,7 +73,8 @@ impl Recording {
         of: &Executable,
     ) -> Self {
         footprint.push((of.replays.tracked(), Range::ALL, Access::Write));
-        Self { template: Mutex::new(template), footprint, code, may_block, contexts }
+        let links = footprint.iter().filter_map(|(tracked, ..)| tracked.linked_gpus()).collect();
+        Self { template: Mutex::new(template), footprint, links, code, may_block, contexts }
     }
 }
 
@@ -138,7 +143,8 @@ impl Stream {
                 self.queue().label()
             )));
         }
-        let Recording { footprint, code, may_block, .. } = &graph.recording;
+        let Recording { footprint, links, code, may_block, .. } = &graph.recording;
+        links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
         let mut uses: SmallVec<[Use<'_>; 32]> =
             footprint.iter().map(|(tracked, range, access)| Use::new(tracked, *range, *access)).collect();
         Operation::new(self, &mut uses).running(code).may_block(*may_block).uncapturable(ACTION).submit(

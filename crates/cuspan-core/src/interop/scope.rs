@@ -41,6 +41,7 @@ pub struct Scope<'a> {
     uses: SmallVec<[Use<'a>; 8]>,
     /// The addresses that were handed out.
     named: SmallVec<[(Region<'a>, CUdeviceptr); 8]>,
+    links: SmallVec<[(Device, Device); 2]>,
     may_block: bool,
     kept: Vec<Owner>,
 }
@@ -53,6 +54,7 @@ impl<'a> Scope<'a> {
             streams: smallvec::smallvec![stream],
             uses: SmallVec::new(),
             named: SmallVec::new(),
+            links: SmallVec::new(),
             may_block: false,
             kept: Vec::new(),
         }
@@ -110,6 +112,7 @@ impl<'a> Scope<'a> {
     /// as is a later replay, and withdrawing it waits for the work.
     pub fn link(&mut self, accessor: Device, owner: Device, access: PeerAccess) {
         if accessor != owner && access != PeerAccess::None {
+            self.links.push((accessor, owner));
             self.add(peers::use_link(accessor, owner, access));
         }
     }
@@ -133,6 +136,7 @@ impl<'a> Scope<'a> {
     /// so two scopes must not each use, inside `work`, memory that only the other has named.
     pub fn run<R>(mut self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];
+        self.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
         if driver::is_capturing() {
             capture::keep(self.kept)?;
         }

@@ -12,7 +12,7 @@ pub fn export_event(event: &Event) -> Result<Vec<u8>> {
     }
     let _current = event.context().enter()?;
     let handle = event.raw().export().doing(|| "export an event")?;
-    Ok(Descriptor { handle, ..Descriptor::blank(event.device()) }.to_bytes(Subject::Event))
+    Ok(Descriptor { handle, ..Descriptor::blank(event.device())? }.to_bytes(Subject::Event))
 }
 
 /// Opens another process's event, in this thread's context of its GPU.

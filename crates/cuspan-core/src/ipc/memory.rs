@@ -16,10 +16,22 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, Place, RawPool
 /// The exporting process, and its pool's serial number.
 type PoolName = (u64, u64);
 
+/// An entry stays until the driver has closed the pool, since until then it would hand out the same handle.
 static POOLS: Mutex<BTreeMap<PoolName, Weak<RawPool>>> = Mutex::new(BTreeMap::new());
 /// By their address in the exporter. An entry stays until the driver has closed the import.
 static BUFFERS: Mutex<BTreeMap<(PoolName, u64), Weak<Allocation>>> = Mutex::new(BTreeMap::new());
 static CLOSED: Condvar = Condvar::new();
+static POOL_CLOSED: Condvar = Condvar::new();
+
+/// Takes a pool out of [`POOLS`] when dropped.
+struct Listed(PoolName);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        POOLS.lock().remove(&self.0);
+        POOL_CLOSED.notify_all();
+    }
+}
 
 /// Another process's pool, through which its buffers are imported. Nothing can be allocated from it.
 #[derive(Clone)]
@@ -45,7 +57,7 @@ fn describe(pool: &MemoryPool) -> Result<Descriptor> {
     if !pool.options.shareable {
         return Err(Error::invalid("cannot export from this pool: make it with `PoolOptions::shareable`"));
     }
-    Ok(Descriptor { pool: pool.serial as u64, ..Descriptor::blank(pool.device()) })
+    Ok(Descriptor { pool: pool.serial as u64, ..Descriptor::blank(pool.device())? })
 }
 
 /// Describes a pool to another process. The file descriptor travels over a Unix socket, or is inherited.
@@ -61,15 +73,18 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Pool)?;
     let name = (descriptor.process, descriptor.pool);
     let mut pools = POOLS.lock();
-    pools.retain(|_, pool| pool.strong_count() > 0);
-    if let Some(raw) = pools.get(&name).and_then(Weak::upgrade) {
-        return Ok(ImportedPool { raw, name });
+    while let Some(known) = pools.get(&name) {
+        match known.upgrade() {
+            Some(raw) => return Ok(ImportedPool { raw, name }),
+            None => POOL_CLOSED.wait(&mut pools),
+        }
     }
     // The driver takes descriptor 0 for a null handle, and a copy is never 0.
     let file = file.try_clone_to_owned().map_err(|error| {
         Error::new(ErrorKind::Io, format!("cannot import the pool: {error}")).with_source(error)
     })?;
     let raw = RawPool::open(device, || driver::Pool::import(&file))?;
+    raw.until_closed.get_or_init(|| Arc::new(Listed(name)));
     pools.insert(name, Arc::downgrade(&raw));
     Ok(ImportedPool { raw, name })
 }

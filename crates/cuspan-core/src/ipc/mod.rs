@@ -17,7 +17,6 @@ mod descriptor;
 mod event;
 mod memory;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use descriptor::{Descriptor, Subject};
@@ -28,25 +27,29 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Device;
 
 /// Process ids repeat across containers, and over time.
-static THIS_PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+static THIS_PROCESS: LazyLock<Result<u64>> = LazyLock::new(|| {
+    getrandom::u64().map_err(|error| {
+        Error::new(crate::error::ErrorKind::Io, format!("cannot name this process: {error}"))
+    })
+});
 
 impl Descriptor {
-    fn blank(device: Device) -> Self {
-        Self {
+    fn blank(device: Device) -> Result<Self> {
+        Ok(Self {
             gpu: device.uuid(),
-            process: *THIS_PROCESS,
+            process: THIS_PROCESS.clone()?,
             pool: 0,
             address: 0,
             element_size: 0,
             len: 0,
             handle: [0; 64],
-        }
+        })
     }
 
     /// Reads a descriptor from another process, and finds its GPU here.
     fn receive(bytes: &[u8], subject: Subject) -> Result<(Self, Device)> {
         let descriptor = Self::parse(bytes, subject)?;
-        if descriptor.process == *THIS_PROCESS {
+        if descriptor.process == THIS_PROCESS.clone()? {
             return Err(Error::invalid("cannot import what this process has exported: use the original"));
         }
         let device =

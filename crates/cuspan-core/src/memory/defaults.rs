@@ -2,13 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
+use once_cell::sync::OnceCell;
+
 use super::MemoryPool;
+use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::runtime::{Context, Device, Lazy, MemoryResource, PlainResource, Stream, StreamOptions};
+use crate::runtime::{Context, Device, MemoryResource, PlainResource, Stream, StreamOptions};
 use crate::variable;
 
 #[derive(Default)]
-struct DefaultPool(Lazy<Arc<MemoryPool>>);
+struct DefaultPool(OnceCell<Arc<MemoryPool>>);
 
 impl Context {
     /// Makes a non-blocking stream that allocates from this thread's memory resource.
@@ -76,6 +79,11 @@ impl Device {
     /// # Errors
     /// [`Unsupported`](crate::ErrorKind::Unsupported) on a GPU without pools.
     pub fn default_pool(self) -> Result<Arc<MemoryPool>> {
-        self.attachment(DefaultPool::default).0.get(|| MemoryPool::new(self, Default::default())).cloned()
+        let DefaultPool(pool) = self.attachment(DefaultPool::default);
+        if pool.get().is_none() {
+            // In a forked child the cell may be busy for good.
+            driver::permitted().doing(|| "use CUDA")?;
+        }
+        pool.get_or_try_init(|| MemoryPool::new(self, Default::default())).cloned()
     }
 }

@@ -15,6 +15,12 @@ use crate::variable;
 /// All streams together cache at most this much of a pool, and a sixteenth of the GPU's memory.
 const MOST_CACHED: usize = 1 << 30;
 
+/// The address space for a pool with a limit. Buffers of ever larger sizes can leave gaps of half the limit for each
+/// doubling, and small ones take 512 bytes each.
+fn address_space(limit: usize) -> usize {
+    limit.saturating_mul(16).saturating_add(1 << 30) >> 25 << 25
+}
+
 /// A pool that keeps freed device memory for the next allocation, in stream order.
 ///
 /// Every GPU has a [default one](Device::default_pool). A pool lives until its last buffer is gone.
@@ -76,7 +82,8 @@ impl PoolOptions {
         Self { release_threshold: bytes, ..self }
     }
 
-    /// The most bytes that its live buffers may have together.
+    /// The most bytes that its live buffers may have together. The pool then reserves 16 times that and 1 GiB of
+    /// address space, where that is less than the driver's twice the GPU's memory.
     pub fn limit(self, bytes: usize) -> Self {
         Self { limit: Some(bytes), ..self }
     }
@@ -118,7 +125,13 @@ impl MemoryPool {
                 format!("{device} cannot share pools between processes"),
             ));
         }
-        let raw = RawPool::open(device, || driver::Pool::create(device.as_raw(), options.shareable))?;
+        // By itself the driver reserves twice the GPU's memory, and before 12.2 it takes no other size.
+        let is_settable = driver::driver_version()? >= (12, 2);
+        let max_size =
+            options.limit.map(address_space).filter(|size| is_settable && size / 2 < device.total_memory());
+        let raw = RawPool::open(device, || {
+            driver::Pool::create(device.as_raw(), options.shareable, max_size.unwrap_or(0))
+        })?;
         let pool =
             Self { raw, options, counts: Counts::default(), serial: SERIAL.fetch_add(1, Ordering::Relaxed) };
         pool.set_release_threshold(options.release_threshold)?;

@@ -17,7 +17,6 @@ pub use allocation::{MemoryResource, PlainResource};
 pub(crate) use code::LoadedCode;
 pub use context::Context;
 pub(crate) use context::{Current, Owner, PooledEvent};
-pub(crate) use device::Lazy;
 pub use device::{
     Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
 };

@@ -1,5 +1,6 @@
 //! The table of peer grants: which GPU may reach whose memory, in every context and pool, present and future.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use cuspan_sys::driver::{CUcontext, CUresult};
@@ -30,6 +31,8 @@ pub(crate) struct Link {
     level: PeerAccess,
     /// That of the lowest level is held while the pair's grant changes.
     changing: Mutex<()>,
+    /// That of the lowest level says whether another library has ever granted this pair, and so may withdraw it.
+    is_shared: AtomicBool,
 }
 
 impl Tracked for Link {
@@ -39,6 +42,10 @@ impl Tracked for Link {
 
     fn describe(&self) -> String {
         format!("the link from {} to {}", self.accessor, self.owner)
+    }
+
+    fn linked_gpus(&self) -> Option<(Device, Device)> {
+        Some((self.accessor, self.owner))
     }
 
     fn refusal(&self) -> Error {
@@ -57,7 +64,8 @@ struct Links(Vec<OnceLock<[Arc<Link>; 2]>>);
 
 fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link> {
     let closed = |level: PeerAccess| {
-        let link = Link { tracker: Tracker::default(), accessor, owner, level, changing: Mutex::new(()) };
+        let (changing, is_shared) = Default::default();
+        let link = Link { tracker: Tracker::default(), accessor, owner, level, changing, is_shared };
         link.tracker.set_closed(true);
         Arc::new(link)
     };
@@ -67,9 +75,56 @@ fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link
     &pair[usize::from(level == PeerAccess::Launches)]
 }
 
-/// An operation's use of a link, which refuses it unless that much is granted.
+/// An operation's use of a link, which refuses it unless that much is granted. The operation calls [`restore`] first.
 pub(crate) fn use_link(accessor: Device, owner: Device, level: PeerAccess) -> Use<'static> {
     Use::new(link(accessor, owner, level), Range::ALL, Access::Read)
+}
+
+/// Grants a pair again if another library may have withdrawn it since its last use. The driver cannot be asked.
+#[inline]
+pub(crate) fn restore(accessor: Device, owner: Device) -> Result<()> {
+    if link(accessor, owner, PeerAccess::Copies).is_shared.load(Ordering::Relaxed) {
+        grant_again(accessor, owner)
+    } else {
+        Ok(())
+    }
+}
+
+fn grant_again(accessor: Device, owner: Device) -> Result<()> {
+    let contexts: Vec<Context>;
+    driver::permitted().doing(|| "use a link")?;
+    let mut mappings = MAPPINGS.lock();
+    contexts = Context::all();
+    let is_granted = mappings.pairs.contains(&(accessor, owner));
+    let mut pairs = context_pairs(&contexts, accessor, owner).filter(|_| is_granted);
+    pairs.try_for_each(|(from, to)| mappings.set_context(from, to, true))
+}
+
+fn context_pairs(
+    all: &[Context],
+    accessor: Device,
+    owner: Device,
+) -> impl Iterator<Item = (&Context, &Context)> {
+    let of = move |device: Device| all.iter().filter(move |context| context.device() == device);
+    of(accessor).flat_map(move |from| of(owner).map(move |to| (from, to)))
+}
+
+/// Whatever the driver's reason for not changing a grant, copies can do without it.
+pub(super) fn as_refusal(error: Error) -> Error {
+    match error.driver_code() {
+        Some(code) if error.kind() != ErrorKind::Fault => {
+            Error::new(ErrorKind::PeerAccess, error.to_string()).with_driver_code(code)
+        }
+        _ => error,
+    }
+}
+
+/// What is pending on the links to `owner`.
+pub(super) fn work_of(accessors: &[Device], owner: Device) -> Vec<&'static Tracker> {
+    let levels = |accessor: &Device| {
+        [PeerAccess::Copies, PeerAccess::Launches].map(|it| &link(*accessor, owner, it).tracker)
+    };
+    accessors.iter().flat_map(levels).collect()
 }
 
 /// What the driver has been told.
@@ -88,15 +143,21 @@ static MAPPINGS: Mutex<Mappings> =
 impl Mappings {
     fn set_context(&mut self, accessor: &Context, owner: &Context, on: bool) -> Result<()> {
         let pair = (accessor.as_raw().addr(), owner.as_raw().addr());
-        if self.contexts.contains(&pair) == on {
+        let is_ours = self.contexts.contains(&pair);
+        if !on && !is_ours {
             return Ok(());
         }
         let _current = accessor.enter()?;
         match owner.raw().set_mapped_for_current(on) {
-            Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => return Ok(()),
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => {
+                let link = link(accessor.device(), owner.device(), PeerAccess::Copies);
+                link.is_shared.fetch_or(!is_ours, Ordering::Relaxed);
+                return Ok(());
+            }
             Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => {}
             status => status
-                .doing(|| format!("change the access of {} to {}", accessor.device(), owner.device()))?,
+                .doing(|| format!("change the access of {} to {}", accessor.device(), owner.device()))
+                .map_err(as_refusal)?,
         }
         self.contexts.retain(|other| *other != pair);
         self.contexts.extend(on.then_some(pair));
@@ -113,9 +174,8 @@ fn set_mapped(accessor: Device, owner: Device, on: bool) -> Result<()> {
     pools = mappings.pools.iter().filter_map(Weak::upgrade).collect();
     mappings.pairs.retain(|pair| *pair != (accessor, owner));
     mappings.pairs.extend(on.then_some((accessor, owner)));
-    let of = |device: Device| contexts.iter().filter(move |context| context.device() == device);
     // Contexts come first: only they say at once when the pair is one too many.
-    let by_context = of(accessor).flat_map(|from| of(owner).map(move |to| (from, to)));
+    let by_context = context_pairs(&contexts, accessor, owner);
     let by_pool = pools.iter().filter(|pool| pool.device == owner).map(|pool| pool.set_mapped(accessor, on));
     let mut steps = by_context.map(|(from, to)| mappings.set_context(from, to, on)).chain(by_pool);
     if on { steps.try_for_each(|step| step) } else { steps.fold(Ok(()), Result::and) }
@@ -134,7 +194,7 @@ pub fn peer_access(accessor: Device, owner: Device) -> PeerAccess {
 /// Grants or withdraws access, for every context and pool of the two GPUs, present and future.
 ///
 /// This is the mechanism under `cuspan_p2p::enable_peer_access`, which also verifies the link. Withdrawing
-/// waits for the work that uses the link, and leaves alone what another library has enabled.
+/// waits for the work that uses the link, and leaves alone what another library enabled first.
 ///
 /// # Safety
 /// A link that is granted must be verified before its data is trusted, as `cuspan_p2p` does: on some machines it
@@ -153,6 +213,11 @@ pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAcces
             return Err(Error::new(ErrorKind::PeerAccess, format!("{accessor} has no peer link to {owner}")));
         }
         set_mapped(accessor, owner, true).inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
+    } else if access == before {
+        // Asking again also mends a grant of ours that another library has withdrawn.
+        grant_again(accessor, owner)?;
+    } else if access != PeerAccess::None {
+        restore(accessor, owner)?;
     }
     let open_up_to =
         |access: PeerAccess| links.iter().for_each(|link| link.tracker.set_closed(link.level > access));

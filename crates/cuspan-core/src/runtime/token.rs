@@ -1,17 +1,14 @@
 //! Ordering by something that is no memory, and releasing something once its work is done.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::order::{self, Recorded};
-use super::{Access, Range, Tracked, Tracker, Use, notify};
-use crate::driver::{self, Doing, Owned, Release, retry_once};
-use crate::error::{ErrorKind, Result};
-
-type CleanUp = Box<dyn FnOnce() -> Result<()> + Send>;
+use super::notify::{self, CleanUp};
+use super::{Access, Range, Tracked, Tracker, Use};
+use crate::driver::{self, Doing, Owned, Release};
+use crate::error::Result;
 
 /// Stands for something that GPU work uses and that is no buffer, such as a library's handle or a communicator. Name
 /// it in a [`Scope`](crate::interop::Scope), and the work is ordered by it as by a buffer. Clones are the same token.
@@ -65,7 +62,7 @@ impl Token {
     /// Whether all the queued work that names it is complete. This does not wait.
     pub fn query(&self) -> Result<bool> {
         driver::permitted().doing(|| "query a token")?;
-        Ok(incomplete_events(&self.0.tracker)?.is_empty())
+        Ok(notify::incomplete_events(&[&self.0.tracker])?.is_empty())
     }
 
     pub(crate) fn access(&self, access: Access) -> Use<'_> {
@@ -93,41 +90,11 @@ impl Tracked for Owned<State> {
     }
 }
 
-/// Events that cover the pending work between them.
-fn incomplete_events(tracker: &Tracker) -> Result<Vec<Arc<Recorded>>> {
-    let mut events: Vec<Arc<Recorded>> = Vec::new();
-    for pending in tracker.pending(Range::ALL, Access::Write) {
-        if let Some(event) = order::event_for(&pending.stamp)?
-            && !order::query_event(&event)?
-        {
-            events.push(event);
-        }
-    }
-    Ok(events)
-}
-
 impl Release for State {
     fn release(self) -> Result<()> {
-        // It is leaked unless it is taken out again.
-        let Some(clean_up) = self.clean_up.into_inner().map(ManuallyDrop::new) else { return Ok(()) };
-        let events = match retry_once(|| incomplete_events(&self.tracker)) {
-            Err(error) if error.kind() == ErrorKind::Fault => Vec::new(),
-            events => events?,
-        };
-        if events.is_empty() {
-            return ManuallyDrop::into_inner(clean_up)();
-        }
-        let left = Arc::new(Mutex::new((events.len(), Some(clean_up))));
-        let count_down = move |outcome: Result<()>| {
-            let is_over = outcome.err().is_none_or(|error| error.kind() == ErrorKind::Fault);
-            let due = {
-                let (events, clean_up) = &mut *left.lock();
-                *events -= usize::from(is_over);
-                clean_up.take_if(|_| *events == 0)
-            };
-            due.map(ManuallyDrop::into_inner).into_iter().for_each(driver::release);
-        };
-        events.into_iter().try_for_each(|event| notify::by_callback(&event, Box::new(count_down.clone())))
+        self.clean_up
+            .into_inner()
+            .map_or(Ok(()), |clean_up| notify::release_after(&[&self.tracker], clean_up))
     }
 }
 

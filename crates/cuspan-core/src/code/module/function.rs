@@ -8,6 +8,7 @@ use cuspan_sys::driver::{CUfunction_attribute, CUresult};
 use parking_lot::Mutex;
 
 use super::found;
+use crate::code::Number;
 use crate::driver::{self, Doing, Failure, Owned};
 use crate::error::{Error, Result};
 use crate::runtime::LoadedCode;
@@ -17,6 +18,8 @@ pub(crate) struct Function {
     pub(crate) name: Arc<str>,
     /// The size of each parameter, on drivers that tell.
     pub(crate) parameters: Option<Box<[usize]>>,
+    /// What kind of number each is, where the compiler has told.
+    pub(crate) numbers: Box<[Number]>,
     pub(super) max_threads: u32,
     pub(super) max_block: [u32; 3],
     pub(super) max_grid: [u32; 3],
@@ -27,7 +30,12 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    pub(super) fn find(code: &Arc<Owned<LoadedCode>>, symbol: &CStr, name: &Arc<str>) -> Result<Self> {
+    pub(super) fn find(
+        code: &Arc<Owned<LoadedCode>>,
+        symbol: &CStr,
+        name: &Arc<str>,
+        numbers: Box<[Number]>,
+    ) -> Result<Self> {
         let _current = code.context.enter()?;
         let raw = found(code.raw.function(symbol), "kernel", name)?;
         let limits = code.context.device().properties();
@@ -35,6 +43,7 @@ impl Function {
             raw,
             name: name.clone(),
             parameters: None,
+            numbers,
             max_threads: 0,
             max_block: [limits.max_block_dim_x()?, limits.max_block_dim_y()?, limits.max_block_dim_z()?],
             max_grid: [limits.max_grid_dim_x()?, limits.max_grid_dim_y()?, limits.max_grid_dim_z()?],

@@ -1,5 +1,6 @@
 //! Kernels: their attributes and their occupancy.
 
+use std::borrow::Cow;
 use std::ffi::CString;
 use std::fmt;
 use std::sync::Arc;
@@ -129,36 +130,40 @@ impl Kernel {
         Ok(LaunchConfig::new(grid, block).shared_memory(shared_memory))
     }
 
-    /// The driver's handle in a context, valid while this kernel lives. Unloading does not know of launches that
+    /// The driver's handle in a context, valid while this kernel and that context live. Unloading does not know of launches that
     /// are made through it.
     pub fn as_raw(&self, context: &Context) -> Result<CUfunction> {
         self.function(context).map(|function| function.raw.raw())
     }
 
     #[inline]
-    pub(crate) fn function(&self, context: &Context) -> Result<&Function> {
-        self.entry.functions.find(context).map_or_else(|| self.add_function(context), Ok)
+    pub(crate) fn function(&self, context: &Context) -> Result<Cow<'_, Arc<Function>>> {
+        self.entry
+            .functions
+            .find(context)
+            .map_or_else(|| self.add_function(context), |found| Ok(Cow::Borrowed(found)))
     }
 
     #[cold]
-    fn add_function(&self, context: &Context) -> Result<&Function> {
+    fn add_function(&self, context: &Context) -> Result<Cow<'_, Arc<Function>>> {
         let (entry, code) = (&self.entry, self.module.loaded(context)?);
         let settings = entry.settings.lock();
-        entry.functions.get(context, || {
-            let function = Function::find(code, &entry.symbol, &entry.name)?;
+        entry.functions.get(context, &self.module.0.home, |_| {
+            let numbers = self.module.code().parameters(&entry.symbol.to_string_lossy()).collect();
+            let function = Function::find(&code, &entry.symbol, &entry.name, numbers)?;
             settings.iter().try_for_each(|(attribute, value)| function.set(*attribute, *value))?;
-            Ok(function)
+            Ok(Arc::new(function))
         })
     }
 
-    fn home(&self) -> Result<&Function> {
+    fn home(&self) -> Result<Cow<'_, Arc<Function>>> {
         self.function(&self.module.0.home)
     }
 
     fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
         driver::permitted().doing(|| "set a kernel's attribute")?;
         let mut settings = self.entry.settings.lock();
-        self.entry.functions.values().try_for_each(|function| function.set(attribute, value))?;
+        self.entry.functions.values().iter().try_for_each(|function| function.set(attribute, value))?;
         settings.retain(|(other, _)| *other != attribute);
         settings.push((attribute, value));
         Ok(())

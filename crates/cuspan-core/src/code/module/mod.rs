@@ -5,6 +5,7 @@ mod kernel;
 mod per_context;
 mod shape;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::fmt;
@@ -18,7 +19,7 @@ use kernel::Entry;
 pub use kernel::{Kernel, KernelAttributes};
 use per_context::PerContext;
 
-use super::{ObjectCode, ObjectKind};
+use super::ObjectCode;
 use crate::driver::{self, Doing, Owned, Status};
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, Element};
@@ -26,8 +27,8 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, LoadedCode, Pl
 
 /// Device code that is loaded, and holds [`Kernel`]s. Clones are the same module.
 ///
-/// Launching its kernels in another context, or on another GPU that can run the code, loads it there too. The
-/// driver loads and unloads only while the context is idle, so load before queuing work that blocks. It is
+/// Launching its kernels in another context, or on another GPU that can run the code, loads it there too, for as
+/// long as that context has other users. The driver loads and unloads only while the context is idle, so load before queuing work that blocks. It is
 /// unloaded once its last handle, kernel and graph are gone and its launches are complete.
 #[derive(Clone)]
 pub struct Module(Arc<Inner>);
@@ -37,7 +38,7 @@ struct Inner {
     kernels: Mutex<HashMap<CString, Arc<Entry>>>,
     /// The buffers of one variable share a tracker.
     globals: Mutex<HashMap<CString, Arc<Allocation>>>,
-    loaded: PerContext<Arc<Owned<LoadedCode>>>,
+    loaded: PerContext<Owned<LoadedCode>>,
     home: Context,
 }
 
@@ -49,8 +50,8 @@ impl Module {
 
     /// Loads code into a given context.
     pub fn load_in(code: &ObjectCode, context: &Context) -> Result<Self> {
-        if code.kind() == ObjectKind::LtoIr {
-            return Err(Error::invalid("a GPU cannot load LTO IR: give it to a `Linker`"));
+        if !code.kind().is_loadable() {
+            return Err(Error::invalid(format!("a GPU cannot load {}: give it to a `Linker`", code.kind())));
         }
         let (kernels, globals) = Default::default();
         let inner =
@@ -98,7 +99,7 @@ impl Module {
                 "variable {name:?} has {bytes} bytes, which do not fit [{element}; {len}]"
             )));
         }
-        let whole = || Backing::part_of(loaded.clone(), 0);
+        let whole = || Backing::part_of(Arc::clone(&loaded) as _, 0);
         let make = || Block::new(address, bytes, Place::Device, loaded.context.clone(), whole()).share();
         Ok(Buffer::new(self.0.globals.lock().entry(symbol).or_insert_with(make).clone()))
     }
@@ -109,8 +110,8 @@ impl Module {
             .map_err(|_| Error::invalid(format!("the name {name:?} has a NUL in it")))
     }
 
-    fn loaded(&self, context: &Context) -> Result<&Arc<Owned<LoadedCode>>> {
-        self.0.loaded.get(context, || {
+    fn loaded(&self, context: &Context) -> Result<Cow<'_, Arc<Owned<LoadedCode>>>> {
+        self.0.loaded.get(context, &self.0.home, |context| {
             let mut log: Vec<u8> = vec![0; 8192];
             let _current = context.enter()?;
             // SAFETY: the image has been checked to be whole.

@@ -1,7 +1,8 @@
 //! One compilation, from a program's parts through the cache to NVRTC.
 
+use super::allowances::{self, Allowances};
 use super::cache::Cache;
-use super::includes::{Sources, Staging, Survey};
+use super::includes::{Sources, Staging, Survey, standard};
 use super::nvrtc::{Compiler, Job};
 use super::options::{Rendered, check_line};
 use super::target::{self, Target};
@@ -24,7 +25,7 @@ pub(super) fn run(program: &Program, compiler: &Compiler, target: Target) -> Res
         key.list(&rendered.flags).list(&program.options.expressions);
         key.list(sources.user_folders.iter().map(|folder| folder.as_os_str().as_encoded_bytes()));
         key.list(sources.headers.iter().flat_map(|(name, text)| [*name, text]));
-        key.list(sources.standard_headers().flat_map(|(name, text)| [name, text]));
+        key.list(sources.standard_headers().chain(standard::library()).flat_map(|(name, text)| [name, text]));
         key.finish()
     };
     let Some(cache) = cache else { return afresh(program, compiler, target, &rendered, &sources, &survey) };
@@ -47,13 +48,15 @@ fn sources<'a>(
     compiler: &'a Compiler,
 ) -> Result<Sources<'a>, String> {
     check_line("name", &program.name.to_string_lossy())?;
-    let header = |(name, text): &'a (String, String)| match text::clean(text) {
+    let header = |(name, text): &'a (String, String)| match text::check_length(text.len())
+        .and_then(|()| text::clean(text))
+    {
         Ok(text) => Ok((name.as_str(), text)),
         Err(why) => Err(format!("the header {name} is no text: {why}")),
     };
     Ok(Sources {
         name: program.name.clone(),
-        text: text::clean(&program.source)?,
+        text: text::check_length(program.source.len()).and_then(|()| text::clean(&program.source))?,
         headers: program.options.headers.iter().map(header).collect::<Result<_, _>>()?,
         pre_included: rendered.pre_included.clone(),
         user_folders: rendered.folders.clone(),
@@ -76,23 +79,50 @@ fn afresh(
         program.refusal(ErrorKind::Io, format!("its headers need copies in {}: {error}", folder.display()))
     })?;
 
-    let mut headers: Vec<(&str, &str)> =
-        sources.headers.iter().map(|(name, text)| (*name, &**text)).collect();
-    if staging.is_none() {
-        for standard in sources.standard_headers() {
-            headers.push(standard);
+    let mut allowances = Allowances::default();
+    loop {
+        let (flags, prelude) = allowances.apply(&rendered.flags);
+        let mut headers: Vec<(&str, &str)> =
+            sources.headers.iter().map(|(name, text)| (*name, &**text)).collect();
+        headers.extend(prelude.as_deref().map(|text| (allowances::PRELUDE, text)));
+        let standard = sources.standard_headers().filter(|_| staging.is_none());
+        for header in standard.chain(sources.library(survey).into_iter().filter(|_| allowances.library)) {
+            headers.push(header);
         }
+        let error = match compiler.compile(&job(program, target, &sources, &headers, flags)?) {
+            Err(error) if error.kind() == ErrorKind::Compile => error,
+            compiled => return compiled,
+        };
+        let wider = allowances.widened(error.log().unwrap_or_default(), survey);
+        if wider == allowances {
+            return Err(error);
+        }
+        tracing::debug!(?wider, "compiling {} again", program.name.display());
+        allowances = wider;
     }
+}
+
+fn job<'a>(
+    program: &'a Program,
+    target: Target,
+    sources: &Sources<'_>,
+    headers: &[(&str, &str)],
+    flags: Vec<String>,
+) -> Result<Job<'a>> {
     let folders = sources.user_folders.iter().chain(sources.toolkit_folders);
     let folders = folders.map(|folder| [b"--include-path=", folder.as_os_str().as_encoded_bytes()].concat());
-    let flags = rendered.flags.iter().map(|flag| flag.as_bytes().to_vec()).chain(folders);
-    compiler.compile(&Job {
+    Ok(Job {
         doing: format!("compile {} for {}", program.name.display(), target.arch),
         name: c_string(sources.name.as_os_str().as_encoded_bytes())?,
         source: c_string(sources.text.as_str())?,
         header_names: headers.iter().map(|(name, _)| c_string(*name)).collect::<Result<_>>()?,
         header_texts: headers.iter().map(|(_, text)| c_string(*text)).collect::<Result<_>>()?,
-        flags: flags.map(c_string).collect::<Result<_>>()?,
+        flags: flags
+            .into_iter()
+            .map(String::into_bytes)
+            .chain(folders)
+            .map(c_string)
+            .collect::<Result<_>>()?,
         expressions: &program.options.expressions,
         output: target.kind,
     })

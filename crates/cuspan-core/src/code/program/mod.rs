@@ -1,5 +1,6 @@
 //! From CUDA C++ to object code. Only the `build` methods need a GPU.
 
+mod allowances;
 mod cache;
 mod compile;
 mod includes;
@@ -15,6 +16,7 @@ use std::fmt;
 use std::path::{self, Path, PathBuf};
 
 pub use linker::Linker;
+pub(crate) use object::signatures::Number;
 pub use object::{ObjectCode, ObjectKind};
 pub use options::CppStandard;
 
@@ -59,10 +61,11 @@ impl Program {
     /// The file and its headers may be UTF-8, UTF-16, UTF-32 or Latin-1, with any line ends.
     ///
     /// # Errors
-    /// [`ErrorKind::Io`] if the file cannot be read, and [`ErrorKind::InvalidInput`] if it is no text.
+    /// [`ErrorKind::Io`] if the file cannot be read, and [`ErrorKind::InvalidInput`] if it is no text or has more than
+    /// 64 MiB.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let source = text::decode(&read(path)?)
+        let source = text::decode_source(&text::read(path).map_err(|error| unreadable(path, error))?)
             .map_err(|why| Error::invalid(format!("cannot read {} as CUDA C++: {why}", path.display())))?;
         let mut folder = path::absolute(path).unwrap_or_else(|_| path.to_owned());
         folder.pop();
@@ -222,10 +225,8 @@ fn set(pairs: &mut Vec<(String, String)>, name: String, value: String) {
     pairs.push((name, value));
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| {
-        Error::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display())).with_source(error)
-    })
+fn unreadable(path: &Path, error: std::io::Error) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display())).with_source(error)
 }
 
 fn c_string(bytes: impl Into<Vec<u8>>) -> Result<CString> {

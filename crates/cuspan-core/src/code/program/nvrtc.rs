@@ -10,6 +10,7 @@ use cuspan_sys::{LoadError, MissingFunction};
 
 use super::cache::KeyBuilder;
 use super::includes::toolkit;
+use super::object::{Notes, signatures};
 use super::target::Release;
 use super::{ObjectCode, ObjectKind, c_string, from_c_text};
 use crate::error::{Error, ErrorKind, Result};
@@ -89,6 +90,8 @@ impl Compiler {
         let file = origin.path().map_or_else(|| std::env::current_exe().unwrap_or_default(), PathBuf::from);
         let mut identity = KeyBuilder::default();
         identity.bytes(env!("CARGO_PKG_VERSION")).bytes(release.to_string()).path(&file).stamp(&file);
+        // The C++ library's parts stand on these, and no survey sees that.
+        include_folders.iter().for_each(|folder| _ = identity.stamp(&folder.join("cuda/std/type_traits")));
         Ok(Self { table, release, archs, include_folders, identity: identity.finish() })
     }
 
@@ -146,7 +149,10 @@ impl Compiler {
             };
             lowered.push((text.clone(), name.to_string_lossy().into_owned()));
         }
-        Ok(ObjectCode::made(job.output, &bytes, log, lowered))
+        // Only the PTX tells the parameters' types. It is empty for LTO IR.
+        let ptx = unit.fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing).unwrap_or_default();
+        let signatures = signatures::in_ptx(&from_c_text(&ptx));
+        Ok(ObjectCode::made(job.output, &bytes, Notes { log, names: lowered, signatures }))
     }
 
     /// What to do about a missing header of CUDA's own.
@@ -154,7 +160,7 @@ impl Compiler {
         const OWN: [&str; 7] = ["cuda", "crt/", "nv/", "cub/", "thrust/", "mma.h", "cooperative_groups"];
         let missing = log.split_once("open source file \"").map_or("", |(_, name)| name);
         if !OWN.iter().any(|start| missing.starts_with(start)) {
-            return String::new();
+            return super::allowances::cure(log).map(|cure| format!(". {cure}")).unwrap_or_default();
         }
         let wheels = match self.release.version.0 {
             12 => "nvidia-cuda-runtime-cu12 nvidia-cuda-nvcc-cu12 nvidia-cuda-cccl-cu12",

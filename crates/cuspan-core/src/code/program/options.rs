@@ -74,6 +74,9 @@ impl Options {
             ObjectKind::Cubin | ObjectKind::LtoIr => format!("--gpu-architecture={}", target.arch),
             ObjectKind::Ptx => format!("--gpu-architecture={}", target.arch).replace("sm_", "compute_"),
             ObjectKind::Fatbin => return Err("NVRTC makes no fatbin; `nvcc -fatbin` does".into()),
+            ObjectKind::HostObject | ObjectKind::Archive => {
+                return Err("NVRTC makes no host code; `nvcc -dc` does".into());
+            }
         });
         flags.extend(self.standard.map(|standard| match standard {
             CppStandard::Cpp11 => "--std=c++11".to_owned(),

@@ -2,9 +2,59 @@
 //!
 //! No line is ever added or dropped, so a log's line numbers are the user's.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The most that a source or a header may have. Compiling takes several copies of it.
+const MOST_BYTES: usize = 64 << 20;
 const BOM: char = '\u{feff}';
 /// Old Windows tools end a text file with this.
 const END_OF_FILE: char = '\u{1a}';
+
+pub(super) fn check_length(bytes: usize) -> Result<(), String> {
+    if bytes > MOST_BYTES {
+        Err(format!("it has more than the {} MiB that a source may have", MOST_BYTES >> 20))
+    } else {
+        Ok(())
+    }
+}
+
+/// The bytes of a source file, up to one more than it may have.
+pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (File::open(path)?.take(MOST_BYTES as u64 + 1), Vec::new());
+    bytes.try_reserve_exact(file.get_ref().metadata()?.len().min(file.limit()) as usize)?;
+    { file }.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Like [`decode`], for CUDA C++.
+pub(super) fn decode_source(bytes: &[u8]) -> Result<String, String> {
+    check_length(bytes.len())?;
+    let text = decode(bytes)?;
+    // UTF-16 and UTF-32 have zeros.
+    let is_legacy = str::from_utf8(bytes).is_err() && !bytes.contains(&0);
+    match is_legacy.then(|| swallowing_comment(&text)).flatten() {
+        Some(line) => Err(format!(
+            "the comment in line {line} ends in a byte that reads as a backslash, so it would take in the next line. \
+             Save the file as UTF-8"
+        )),
+        None => Ok(text),
+    }
+}
+
+/// In Shift JIS, GBK and Big5, a character's second byte can be that of a backslash.
+fn swallowing_comment(text: &str) -> Option<usize> {
+    let ends_in_one = |line: &str| {
+        line.trim_ascii_end()
+            .strip_suffix('\\')
+            .is_some_and(|rest| rest.contains("//") && rest.ends_with(|it: char| !it.is_ascii()))
+    };
+    let is_code = |line: &str| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with("//");
+    text.lines()
+        .zip(text.lines().skip(1))
+        .position(|(line, next)| ends_in_one(line) && is_code(next))
+        .map(|at| at + 1)
+}
 
 /// Reads UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Bytes that are none of these are Latin-1.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -88,6 +138,20 @@ mod tests {
     #[test]
     fn every_kind_of_line_end_counts_once() {
         assert_eq!(clean("a\r\nb\rc\r\r\n\u{feff}d\r\r\u{1a}").as_deref(), Ok("a\nb\nc\nd\n\n"));
+    }
+
+    #[test]
+    fn a_double_byte_comment_that_would_take_in_code_is_refused_with_its_line() {
+        let why = decode_source(b"int a;\r\nint b; // \x95\x5c\r\nint c;\r\n").unwrap_err();
+        assert!(why.contains("line 2") && why.contains("UTF-8"), "{why}");
+        for harmless in [
+            &b"// \x95\x5c\n// more\nint c;"[..],
+            b"// \xe9 \\\nint c;",
+            b"/* \x95\x5c\n*/",
+            "// \u{e9}\\\nx".as_bytes(),
+        ] {
+            assert!(decode_source(harmless).is_ok(), "{harmless:?}");
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use crate::Private;
+use crate::code::Number;
 use crate::memory::{AsView, AsViewMut, Element, MemoryKind, View, ViewMut};
 use crate::runtime::{Access, Region};
 
@@ -29,6 +30,7 @@ pub(super) enum Passed {
     Value {
         start: *const u8,
         size: usize,
+        number: Number,
         name: fn() -> &'static str,
     },
 }
@@ -41,6 +43,11 @@ impl Passed {
             Self::Address(_) => Some(size_of::<u64>()),
             Self::Value { size, .. } => Some(*size),
         }
+    }
+
+    #[inline]
+    pub(super) fn number(&self) -> Number {
+        if let Self::Value { number, .. } = self { *number } else { Number::Other }
     }
 }
 
@@ -73,9 +80,13 @@ impl<'a> Arg<'a> {
     }
 
     #[inline]
-    fn value<T>(value: &'a T) -> Self {
-        let passed =
-            Passed::Value { start: ptr::from_ref(value).cast(), size: size_of::<T>(), name: type_name::<T> };
+    fn value<T>(value: &'a T, number: Number) -> Self {
+        let passed = Passed::Value {
+            start: ptr::from_ref(value).cast(),
+            size: size_of::<T>(),
+            number,
+            name: type_name::<T>,
+        };
         Self { passed, memory: None }
     }
 }
@@ -134,7 +145,7 @@ macro_rules! args {
     )*};
     (@also [$($generics:tt)*] $type:ty) => {};
     (@also [$($generics:tt)*] $type:ty: $also:ident) => { impl<$($generics)*> $also for $type {} };
-    (@numbers $($type:ty)*) => { args! { $([] $type => |number| Arg::value(number);)* } };
+    (@numbers $kind:ident: $($type:ty)*) => { args! { $([] $type => |number| Arg::value(number, Number::$kind);)* } };
 }
 
 args! {
@@ -145,10 +156,13 @@ args! {
     [A: MemoryArg] Option<A>: MemoryArg =>
         |memory| memory.as_ref().map_or(Arg { passed: Passed::Address(0), memory: None }, |memory| memory.to_arg(Private));
     [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
-    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0);
+    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, Number::Other);
 }
 
-args!(@numbers bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 half::f16 half::bf16);
+args!(@numbers Integer: bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+args!(@numbers Float: f32 f64);
+// Kernels take these as `unsigned short` too.
+args!(@numbers Other: half::f16 half::bf16);
 
 macro_rules! tuples {
     () => { tuples!(@one); };

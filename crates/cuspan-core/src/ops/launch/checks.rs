@@ -1,15 +1,35 @@
 //! Checking a launch's arguments against its kernel.
 
 use super::args::{Arg, Passed};
-use crate::code::Function;
+use crate::code::{Function, Number};
 use crate::error::{Error, Result};
 
 impl Function {
     #[inline(always)]
     pub(super) fn check_arguments(&self, args: &[Arg<'_>]) -> Result<()> {
-        let Some(parameters) = &self.parameters else { return Ok(()) };
-        let sizes = args.iter().filter_map(|arg| arg.passed.size());
-        if sizes.eq(parameters.iter().copied()) { Ok(()) } else { Err(self.mismatch(parameters, args)) }
+        if let Some(parameters) = &self.parameters
+            && !args.iter().filter_map(|arg| arg.passed.size()).eq(parameters.iter().copied())
+        {
+            return Err(self.mismatch(parameters, args));
+        }
+        let mut position: usize = 0;
+        for Arg { passed, .. } in args {
+            if self.numbers.get(position).is_some_and(|wanted| !wanted.goes_with(passed.number())) {
+                return Err(self.wrong_number(position, passed));
+            }
+            position += usize::from(passed.size().is_some());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn wrong_number(&self, index: usize, passed: &Passed) -> Error {
+        let wanted = if self.numbers[index] == Number::Float {
+            "a floating-point number"
+        } else {
+            "an integer or a pointer"
+        };
+        self.refuse(format_args!("takes {wanted} for argument {}, but got {passed}", index + 1))
     }
 
     #[cold]

@@ -45,8 +45,8 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), the config is
-    /// past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
+    /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), an integer
+    /// is given for a floating-point parameter or the reverse (where the code has come with its types), the config is past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
     ///
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
@@ -89,6 +89,7 @@ impl Stream {
                 uses.push(region.access(access));
                 if let Some(owner) = region.remote_owner(device) {
                     region.check_peer_mapped(device)?;
+                    peers::restore(device, owner)?;
                     uses.push(peers::use_link(device, owner, PeerAccess::Launches));
                 }
             }

@@ -1,10 +1,11 @@
 //! Freeing device memory in stream order.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use cuspan_order::WaitKind;
 
-use super::{Block, MemoryResource};
+use super::{Block, MemoryResource, PlainResource, resource};
 use crate::driver::{Owned, retry_once};
 use crate::error::Result;
 use crate::runtime::order::{self, Pending, Recorded};
@@ -14,6 +15,12 @@ use crate::runtime::{Context, Operation, Queue, Stream, Work};
 /// Frees on the stream that used the memory last, if that follows every other use. Else a helper does the waiting, so
 /// that none of the user's streams is held up, and no other free.
 pub(super) fn free_in_order(mut block: Block, resource: &Arc<dyn MemoryResource>, work: Work) -> Result<()> {
+    // The driver frees plain memory on the host, so there is nothing to queue.
+    if (&**resource as &dyn Any).is::<PlainResource>() {
+        let _current = block.wait_and_enter()?;
+        // SAFETY: the memory is plain, and all work on it is complete.
+        return unsafe { resource::free_plain(block.address(), block.context.device()) };
+    }
     let uses = block.tracker.last_uses();
     let mut freed: Option<Result<()>> = None;
     let mut free_on = |queue: Arc<Owned<Queue>>| {

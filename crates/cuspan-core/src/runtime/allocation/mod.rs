@@ -176,7 +176,9 @@ impl Block {
     }
 
     pub(crate) fn wait_and_enter(&self) -> Result<Current> {
-        retry_once(|| order::wait_unused(&self.tracker).and_then(|()| self.context.enter()))
+        retry_once(|| {
+            self.context.enter().and_then(|current| order::wait_unused(&self.tracker).map(|()| current))
+        })
     }
 }
 

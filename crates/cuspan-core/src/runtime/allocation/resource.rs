@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use crate::driver::{self, Doing, retry_once};
 use crate::error::{Bytes, Result};
-use crate::runtime::Stream;
+use crate::runtime::{Device, Stream};
 
 /// A source of device memory: [`MemoryPool`](crate::MemoryPool), [`PlainResource`], or one of your own, which may
 /// wrap those. Errors are made with [`interop::error`](crate::interop::error).
@@ -60,8 +60,15 @@ unsafe impl MemoryResource for PlainResource {
     unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
         retry_once(|| stream.queue().wait_idle())?;
         // SAFETY: the memory is ours, and all work on it is complete.
-        unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {}", stream.device()))
+        unsafe { free_plain(address, stream.device()) }
     }
+}
+
+/// # Safety
+/// The memory must be a [`PlainResource`]'s, with all work on it complete, and may not be used afterwards.
+pub(super) unsafe fn free_plain(address: u64, device: Device) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {device}"))
 }
 
 impl Stream {

@@ -78,7 +78,12 @@ impl Context {
     }
 
     pub(crate) fn primary(device: Device) -> Result<&'static Self> {
-        device.gpu().primary.get(|| {
+        if let Some(primary) = device.gpu().primary.get() {
+            return Ok(primary);
+        }
+        // In a forked child the cell may be busy for good.
+        driver::permitted().doing(|| "use CUDA")?;
+        device.gpu().primary.get_or_try_init(|| {
             let raw = driver::Context::retain_primary(device.as_raw())
                 .doing(|| format!("open the primary context of {device}"))?;
             Self::new(raw, device, Origin::Primary).admit()

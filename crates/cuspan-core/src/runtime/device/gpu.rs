@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use cuspan_sys::driver::CUdevice;
-use parking_lot::Mutex;
+use once_cell::sync::OnceCell;
 
 use super::{Arch, DeviceProperties, Uuid};
 use crate::driver::device::Identity;
@@ -23,16 +23,16 @@ pub(crate) struct Gpu {
     pub(super) arch: Arch,
     pub(super) total_memory: usize,
     pub(super) properties: DeviceProperties,
-    pub(in crate::runtime) primary: Lazy<Context>,
+    pub(in crate::runtime) primary: OnceCell<Context>,
     pub(super) attachments: Attachments,
 }
 
 impl Gpu {
     pub(super) fn get(ordinal: usize) -> Result<&'static Self> {
-        static GPUS: OnceLock<Vec<Lazy<Gpu>>> = OnceLock::new();
+        static GPUS: OnceLock<Vec<OnceCell<Gpu>>> = OnceLock::new();
         let count = driver::init()?;
-        match GPUS.get_or_init(|| (0..count).map(|_| Lazy::default()).collect()).get(ordinal) {
-            Some(gpu) => gpu.get(|| Self::read(ordinal, count)),
+        match GPUS.get_or_init(|| (0..count).map(|_| OnceCell::new()).collect()).get(ordinal) {
+            Some(gpu) => gpu.get_or_try_init(|| Self::read(ordinal, count)),
             None if count == 0 => Err(driver::no_device()),
             None => Err(Error::invalid(format!(
                 "there is no GPU {ordinal}: valid ordinals are 0..={}",
@@ -55,35 +55,8 @@ impl Gpu {
             arch: Arch::new(properties.compute_capability_major()?, properties.compute_capability_minor()?),
             total_memory,
             properties,
-            primary: Lazy::default(),
+            primary: OnceCell::new(),
             attachments: Attachments::default(),
         })
-    }
-}
-
-/// A value made once, on first need. A failure is not remembered.
-pub(crate) struct Lazy<T> {
-    value: OnceLock<T>,
-    making: Mutex<()>,
-}
-
-impl<T> Default for Lazy<T> {
-    fn default() -> Self {
-        Self { value: OnceLock::new(), making: Mutex::new(()) }
-    }
-}
-
-impl<T> Lazy<T> {
-    #[inline]
-    pub(crate) fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        if let Some(value) = self.value.get() {
-            return Ok(value);
-        }
-        driver::permitted().doing(|| "use CUDA")?;
-        let _making = self.making.lock();
-        match self.value.get() {
-            Some(value) => Ok(value),
-            None => make().map(|value| self.value.get_or_init(|| value)),
-        }
     }
 }

@@ -14,7 +14,6 @@ use cuspan_sys::driver::CUdevice;
 
 pub use arch::Arch;
 use gpu::Gpu;
-pub(crate) use gpu::Lazy;
 pub use properties::{ComputeMode, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering};
 use singleton::Singleton;
 pub use uuid::Uuid;

@@ -4,11 +4,13 @@
 //! callbacks, which come about 0.15 ms later.
 
 mod future;
+mod release;
 mod waiters;
 
 use cuspan_order::{Snapshot, WaitKind};
 
 pub use future::Completion;
+pub(super) use release::{CleanUp, incomplete_events, release_after};
 
 use super::Stream;
 use super::order::{self, Recorded};
@@ -17,7 +19,7 @@ use crate::driver::Callback;
 use crate::error::Result;
 
 /// Has the driver run `callback` once an event is complete. A callback holds up its stream, so it goes on a helper.
-pub(super) fn by_callback(recorded: &Recorded, callback: Callback) -> Result<()> {
+fn by_callback(recorded: &Recorded, callback: Callback) -> Result<()> {
     let (Recorded { event, snapshot }, waits) = (recorded, vec![recorded.snapshot.end().clone()]);
     event.context.with_helper(Purpose::Futures, Some(waits), |helper| {
         order::wait_for_event(&mut helper.queue().timeline.turn(), event.raw, WaitKind::Known(snapshot))?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Access, Cuda, Range, Tracker};
 use crate::error::{Error, ErrorKind};
+use crate::runtime::Device;
 
 /// Something that operations are ordered by, and that a graph can keep alive.
 pub(crate) trait Tracked: Send + Sync + 'static {
@@ -15,6 +16,11 @@ pub(crate) trait Tracked: Send + Sync + 'static {
     /// What a trace calls it.
     fn identify(&self) -> String {
         self.describe()
+    }
+
+    /// The accessor and the owner, if it is a peer link.
+    fn linked_gpus(&self) -> Option<(Device, Device)> {
+        None
     }
 
     /// Why work is refused while its tracker is closed.

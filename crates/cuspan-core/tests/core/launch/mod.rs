@@ -3,6 +3,7 @@
 mod arguments;
 mod modules;
 mod shapes;
+mod types;
 
 use std::sync::OnceLock;
 

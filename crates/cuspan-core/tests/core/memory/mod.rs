@@ -5,4 +5,5 @@ mod cache;
 mod frees;
 mod managed;
 mod pinned;
+mod reserves;
 mod resources;

@@ -5,6 +5,7 @@ mod files;
 mod fixture;
 mod includes;
 mod linker;
+mod nvcc;
 mod object;
 mod options;
 mod running;

@@ -1,37 +1,28 @@
-//! The bytes of one cache entry: a checksum, the key, and then fields that each start with their length.
+//! The bytes of one cache entry: a checksum, and then its fields in Borsh.
 
 use super::key::hash;
+use crate::code::program::object::Notes;
 use crate::code::program::{ObjectCode, ObjectKind};
 
 const KINDS: [ObjectKind; 3] = [ObjectKind::Cubin, ObjectKind::Ptx, ObjectKind::LtoIr];
 
+type Pairs = Vec<(String, String)>;
+
 pub(super) fn encode(key: u128, code: &ObjectCode) -> Vec<u8> {
-    let kind = code.kind().to_string();
-    let names =
-        code.names().iter().flat_map(|(expression, symbol)| [expression.as_bytes(), symbol.as_bytes()]);
-    let mut body = key.to_le_bytes().to_vec();
-    for field in [kind.as_bytes(), code.as_bytes(), code.log().as_bytes()].into_iter().chain(names) {
-        body.extend_from_slice(&(field.len() as u64).to_le_bytes());
-        body.extend_from_slice(field);
-    }
+    let Notes { log, names, signatures } = code.notes();
+    let fields = (key, code.kind().to_string(), code.as_bytes(), log, names, signatures);
+    let body = borsh::to_vec(&fields).unwrap_or_default();
     [&hash(&body).to_le_bytes()[..], &body].concat()
 }
 
 /// `None` for an entry that is damaged, or that belongs to another key.
 pub(super) fn decode(key: u128, entry: &[u8]) -> Option<ObjectCode> {
-    let (checksum, body) = entry.split_first_chunk()?;
-    let mut rest = body.strip_prefix(&key.to_le_bytes()).filter(|_| hash(body).to_le_bytes() == *checksum)?;
-    let mut fields: Vec<&[u8]> = Vec::new();
-    while let Some((length, after)) = rest.split_first_chunk() {
-        let (field, after) = after.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
-        fields.push(field);
-        rest = after;
-    }
-    let [kind, bytes, log, names @ ..] = &fields[..] else { return None };
-    let kind = KINDS.into_iter().find(|known| known.to_string().as_bytes() == *kind)?;
-    let text = |field: &[u8]| String::from_utf8_lossy(field).into_owned();
-    let names = names.as_chunks().0.iter().map(|[expression, symbol]| (text(expression), text(symbol)));
-    Some(ObjectCode::made(kind, bytes, text(log), names.collect()))
+    let (_, body) =
+        entry.split_first_chunk().filter(|(checksum, body)| hash(body).to_le_bytes() == **checksum)?;
+    let (own_key, kind, bytes, log, names, signatures): (u128, String, Vec<u8>, String, Pairs, _) =
+        borsh::from_slice(body).ok()?;
+    let kind = KINDS.into_iter().find(|known| own_key == key && known.to_string() == kind)?;
+    Some(ObjectCode::made(kind, &bytes, Notes { log, names, signatures }))
 }
 
 #[cfg(test)]
@@ -41,7 +32,11 @@ mod tests {
     fn entry() -> Vec<u8> {
         encode(
             7,
-            &ObjectCode::made(ObjectKind::LtoIr, b"ir\0", "log".into(), vec![("f<1>".into(), "_Z".into())]),
+            &ObjectCode::made(
+                ObjectKind::LtoIr,
+                b"ir\0",
+                Notes { log: "log".into(), names: vec![("f<1>".into(), "_Z".into())], ..Notes::default() },
+            ),
         )
     }
 

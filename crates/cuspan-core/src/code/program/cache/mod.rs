@@ -7,10 +7,12 @@ mod entry;
 mod key;
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{env, io, process};
+use std::{env, io};
+
+use etcetera::BaseStrategy;
 
 pub(super) use key::KeyBuilder;
 
@@ -28,11 +30,6 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 pub(super) struct Cache {
     folder: PathBuf,
     size: u64,
-}
-
-/// A name that no other thread or process picks, even in another container.
-pub(super) fn unique_name() -> String {
-    format!("{:016x}", RandomState::new().hash_one((process::id(), SystemTime::now())))
 }
 
 impl Cache {
@@ -61,15 +58,20 @@ impl Cache {
         if bytes.len() as u64 > self.size {
             return;
         }
-        let unfinished = self.folder.join(format!("{}.{UNFINISHED}", unique_name()));
-        let stored = fs::create_dir_all(&self.folder)
-            .and_then(|()| fs::write(&unfinished, bytes))
-            .and_then(|()| fs::rename(&unfinished, self.path(key)))
-            .and_then(|()| self.trim(&self.path(key)));
-        if let Err(error) = stored {
+        if let Err(error) = self.write(key, &bytes).and_then(|()| self.trim(&self.path(key))) {
             tracing::debug!("cannot write to the cache in {}: {error}", self.folder.display());
-            let _ = fs::remove_file(unfinished);
         }
+    }
+
+    fn write(&self, key: u128, bytes: &[u8]) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        // With the usual permissions, since users may share the folder.
+        let mut file = tempfile::Builder::new()
+            .prefix(&format!("{key:032x}."))
+            .suffix(&format!(".{UNFINISHED}"))
+            .make_in(&self.folder, |path| File::create_new(path))?;
+        file.write_all(bytes)?;
+        Ok(file.persist(self.path(key)).map(drop)?)
     }
 
     /// Removes the entries that were used longest ago until the rest fit.
@@ -83,7 +85,7 @@ impl Cache {
             match file
                 .file_name()
                 .to_str()
-                .and_then(|name| name.split_once('.'))
+                .and_then(|name| Some((name.split_once('.')?.0, name.rsplit_once('.')?.1)))
                 .filter(|(stem, _)| is_hash(stem))
             {
                 Some((_, ENTRY)) => entries.push((path == newest, used, metadata.len(), path)),
@@ -110,28 +112,13 @@ fn folder(variable: &str) -> Option<PathBuf> {
 }
 
 fn default_folder() -> Option<PathBuf> {
-    let absolute = |variable: &str| folder(variable).filter(|path| path.is_absolute());
-    let base = if cfg!(windows) {
-        absolute("LOCALAPPDATA")
-    } else {
-        absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
-    };
-    Some(base?.join("cuspan"))
+    let base = etcetera::choose_base_strategy().ok()?.cache_dir();
+    base.is_absolute().then(|| base.join("cuspan"))
 }
 
 /// Bytes, or binary multiples of them: `4096`, `512M`, `1.5 GiB`.
 fn parse_size(text: &str) -> Option<u64> {
-    let text = text.to_ascii_uppercase();
-    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let shift = match &text[number.len()..] {
-        "" | "B" => 0,
-        "K" | "KB" | "KIB" => 10,
-        "M" | "MB" | "MIB" => 20,
-        "G" | "GB" | "GIB" => 30,
-        _ => return None,
-    };
-    let number: f64 = number.trim_end().parse().ok().filter(|number| *number >= 0.0)?;
-    Some((number * (1u64 << shift) as f64) as u64)
+    parse_size::Config::new().with_binary().parse_size(text).ok()
 }
 
 #[cfg(test)]
@@ -140,7 +127,7 @@ mod tests {
     use crate::code::program::ObjectKind;
 
     fn code(bytes: usize) -> ObjectCode {
-        ObjectCode::made(ObjectKind::Cubin, &vec![1; bytes], String::new(), Vec::new())
+        ObjectCode::made(ObjectKind::Cubin, &vec![1; bytes], Default::default())
     }
 
     fn backdate(file: &Path, hours: u64) {

@@ -2,18 +2,21 @@
 
 mod scan;
 mod staging;
-mod standard;
+pub(super) mod standard;
 pub(super) mod toolkit;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{self, Path, PathBuf};
+use std::sync::LazyLock;
 
 pub(super) use staging::Staging;
 
 use super::cache::KeyBuilder;
 use super::text;
+
+static LIBRARY: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| standard::library().map(|(name, _)| name).collect());
 
 /// Everything that decides which text NVRTC reads.
 #[derive(Clone)]
@@ -41,6 +44,10 @@ pub(super) struct Survey {
     pub(super) unpredictable: bool,
     /// Whether a file has the name of a standard header, which would hide it if given in memory.
     shadows_standard: bool,
+    /// Whether the user's text names a header of [`standard::library`].
+    pub(super) names_library: bool,
+    /// The names that a file of the user's has.
+    own_names: HashSet<String>,
 }
 
 struct File {
@@ -54,6 +61,13 @@ impl Sources<'_> {
     /// The headers to give in memory, unless the sources are [staged](Staging).
     pub(super) fn standard_headers(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         standard::HEADERS.iter().copied().filter(|(name, _)| !self.has_header(name))
+    }
+
+    /// The headers of [`standard::library`] that the user does not have.
+    pub(super) fn library(&self, survey: &Survey) -> Vec<(&'static str, &'static str)> {
+        standard::library()
+            .filter(|(name, _)| !self.has_header(name) && !survey.own_names.contains(*name))
+            .collect()
     }
 
     fn has_header(&self, name: &str) -> bool {
@@ -117,6 +131,7 @@ impl Walk<'_> {
         }
         let beside = (path.parent().unwrap_or(path), owner);
         for include in found.includes {
+            self.survey.names_library |= owner == Owner::User && LIBRARY.contains(include.name);
             self.include(include.name, include.quoted.then_some(beside));
         }
     }
@@ -139,6 +154,7 @@ impl Walk<'_> {
             let Ok(path) = path::absolute(folder.join(name)) else { continue };
             if self.tried.insert(path.clone().into_os_string()) && path.is_file() {
                 self.survey.shadows_standard |= standard;
+                self.survey.own_names.extend((owner == Owner::User).then(|| name.to_owned()));
                 self.pending.push((path, owner));
             }
         }
@@ -152,7 +168,7 @@ impl Walk<'_> {
             return;
         }
         // A file that cannot be read may lie in a branch that is not taken. If not, NVRTC reports it.
-        let Ok(bytes) = fs::read(&path) else { return };
+        let Ok(bytes) = text::read(&path) else { return };
         if owner == Owner::Toolkit {
             self.survey.key.stamp(&path);
             return match str::from_utf8(&bytes) {
@@ -162,8 +178,8 @@ impl Walk<'_> {
         }
         self.survey.key.bytes(&bytes);
         // NVRTC would skip a NUL in silence, so the copy of such a file holds the reason instead.
-        let text =
-            text::decode(&bytes).unwrap_or_else(|why| format!("#error cannot read this file: {why}\n"));
+        let text = text::decode_source(&bytes)
+            .unwrap_or_else(|why| format!("#error cannot read this file: {why}\n"));
         self.text(&text, &path, owner);
         let needs_mending = !text::reads_the_same(&bytes, &text);
         self.survey.files.push(File { path, text, needs_mending });

@@ -19,14 +19,20 @@ pub(super) struct Scan<'a> {
 
 pub(super) fn scan(text: &str) -> Scan<'_> {
     let mut found = Scan::default();
-    let mut rest = text;
+    // `unread` is how much of the text lies behind the last line that was searched for tests.
+    let (mut rest, mut unread) = (text, text.len());
     while let Some(at) = rest.find('#') {
         rest = skip_blanks(&rest[at + 1..]);
         if let Some(operand) = rest.strip_prefix("include") {
             found.note(operand);
-        } else if rest.starts_with("if") || rest.starts_with("elif") || rest.starts_with("define") {
-            for test in logical_line(rest).split("__has_include").skip(1) {
+        } else if rest.starts_with("/*") {
+            found.computed = true;
+        } else if rest.len() <= unread && ["if", "elif", "define"].iter().any(|word| rest.starts_with(word)) {
+            let line = logical_line(rest);
+            unread = rest.len() - line.len();
+            for test in line.split("__has_include").skip(1) {
                 let test = skip_blanks(test.strip_prefix("_next").unwrap_or(test));
+                found.computed |= test.starts_with("/*");
                 if let Some(operand) = test.strip_prefix('(') {
                     found.note(operand);
                 }
@@ -40,7 +46,7 @@ impl<'a> Scan<'a> {
     fn note(&mut self, operand: &'a str) {
         let operand = skip_blanks(operand.strip_prefix("_next").unwrap_or(operand));
         let quoted = operand.starts_with('"');
-        let inside = operand.strip_prefix(['"', '<']).and_then(|rest| rest.lines().next());
+        let inside = operand.strip_prefix(['"', '<']).and_then(|rest| nearby(rest).lines().next());
         match inside.and_then(|inside| inside.split_once(if quoted { '"' } else { '>' })) {
             Some((name, _)) => self.includes.push(Include { name, quoted }),
             None => self.computed = true,
@@ -48,11 +54,17 @@ impl<'a> Scan<'a> {
     }
 }
 
+/// How far a name or a comment in a directive is followed. That keeps the time linear, and a longer one counts as computed.
+fn nearby(text: &str) -> &str {
+    (0..=1024).rev().find_map(|end| text.get(..end.min(text.len()))).unwrap_or_default()
+}
+
 /// Skips what may stand between two tokens of a directive.
 fn skip_blanks(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches([' ', '\t', '\u{b}', '\u{c}']);
-        let after_comment = || Some(text.strip_prefix("/*")?.split_once("*/")?.1);
+        let after_comment =
+            || text.strip_prefix("/*").and_then(|rest| Some(&rest[nearby(rest).find("*/")? + 2..]));
         match text.strip_prefix("\\\n").or_else(|| text.strip_prefix("\\\r\n")).or_else(after_comment) {
             Some(rest) => text = rest,
             None => return text,
@@ -100,6 +112,12 @@ mod tests {
         let text =
             "#if defined(__has_include) && __has_include(\"a.h\") || \\\n __has_include (<b.h>)\n#endif";
         assert_eq!(names(text), [("a.h", true), ("b.h", false)]);
+    }
+
+    #[test]
+    fn a_line_is_searched_once_however_many_directives_it_seems_to_have() {
+        let text = format!("// {} __has_include(<a.h>)\n#if __has_include(<b.h>)", "#if ".repeat(40_000));
+        assert_eq!(names(&text), [("a.h", false), ("b.h", false)]);
     }
 
     #[test]

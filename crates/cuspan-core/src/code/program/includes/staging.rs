@@ -4,30 +4,26 @@
 //! memory, since those match by name alone, whichever folder the includer is in. The copies mirror the user's
 //! folders, so every include finds what it would have found, and `#line` keeps the log's names and numbers.
 
-use std::fs::{self, DirBuilder};
 use std::path::{self, Component, Path, PathBuf};
-use std::{env, io};
+use std::{fs, io};
 
 use super::{Sources, Survey, standard};
-use crate::code::program::cache::unique_name;
 
 /// The temporary folder, which is removed on drop.
-pub(in crate::code::program) struct Staging(PathBuf);
+pub(in crate::code::program) struct Staging(tempfile::TempDir);
 
 impl Staging {
     /// Writes the copies and the standard headers, and points `sources` at them.
     pub(in crate::code::program) fn new(sources: &mut Sources<'_>, survey: &Survey) -> io::Result<Self> {
-        let root = path::absolute(env::temp_dir().join(format!("cuspan-{}", unique_name())))?;
-        let mut builder = DirBuilder::new();
+        let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.create(&root)?;
-        let staging = Self(root);
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let staging = Self(builder.prefix("cuspan-").tempdir()?);
 
         for file in &survey.files {
             fs::write(staging.place(&file.path)?, with_origin(&file.text, &file.path))?;
         }
-        let standard_folder = staging.0.join("standard");
+        let standard_folder = staging.0.path().join("standard");
         fs::create_dir(&standard_folder)?;
         for (name, text) in standard::HEADERS {
             fs::write(standard_folder.join(name), text)?;
@@ -53,7 +49,7 @@ impl Staging {
 
     /// Makes the copy of a folder, and of those that its path passes through.
     fn mirror(&self, folder: &Path) -> io::Result<PathBuf> {
-        let top = self.0.join("files");
+        let top = self.0.path().join("files");
         let mut mirror = top.clone();
         for component in path::absolute(folder)?.components() {
             match component {
@@ -70,14 +66,6 @@ impl Staging {
         }
         fs::create_dir_all(&mirror)?;
         Ok(mirror)
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        if let Err(error) = fs::remove_dir_all(&self.0) {
-            tracing::warn!("cannot remove {}: {error}", self.0.display());
-        }
     }
 }
 

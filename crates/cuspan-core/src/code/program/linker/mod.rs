@@ -1,9 +1,11 @@
 //! Joining separately compiled programs.
 
 mod nvjitlink;
+mod runtime;
 
 use std::collections::HashMap;
 
+use super::object::Notes;
 use super::options::check_line;
 use super::{ObjectCode, ObjectKind, target};
 use crate::code::Module;
@@ -13,8 +15,9 @@ use crate::runtime::{Arch, Device};
 /// Joins object code into one cubin, through nvJitLink, so that kernels can call device functions of other
 /// programs.
 ///
-/// Inputs are [relocatable](crate::Program::relocatable) cubins, PTX or fatbins, or
-/// [LTO IR](ObjectKind::LtoIr), which is optimised as a whole. The inputs' name expressions carry over.
+/// Inputs are [relocatable](crate::Program::relocatable) cubins, PTX or fatbins, objects and static libraries from
+/// `nvcc -dc`, or [LTO IR](ObjectKind::LtoIr), which is optimised as a whole. The inputs' name expressions carry over.
+/// CUDA's device runtime is added where they need it, as a kernel that launches a kernel does.
 ///
 /// ```no_run
 /// use cuspan_core::{Device, Linker, ObjectKind, Program};
@@ -97,9 +100,16 @@ impl Linker {
             flags.push(flag.clone());
         }
         self.check_definitions(arch)?;
-        let (cubin, log) = nvjitlink::link(&self.inputs, &flags, arch)?;
-        let names = self.inputs.iter().flat_map(ObjectCode::names).cloned().collect();
-        Ok(ObjectCode::made(ObjectKind::Cubin, &cubin, log, names))
+        let (cubin, log) = match nvjitlink::link(&self.inputs, &flags, arch) {
+            Err(error) if runtime::is_missed(&error) => {
+                nvjitlink::link(&[&self.inputs[..], &[runtime::find(&error)?]].concat(), &flags, arch)?
+            }
+            linked => linked?,
+        };
+        let notes = || self.inputs.iter().map(ObjectCode::notes);
+        let names = notes().flat_map(|notes| notes.names.clone()).collect();
+        let signatures = notes().flat_map(|notes| notes.signatures.clone()).collect();
+        Ok(ObjectCode::made(ObjectKind::Cubin, &cubin, Notes { log, names, signatures }))
     }
 
     /// Given a function twice, nvJitLink prints a complaint, keeps one of them, and reports success.

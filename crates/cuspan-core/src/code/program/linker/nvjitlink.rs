@@ -51,6 +51,8 @@ pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch) -> Resul
             ObjectKind::Ptx => (nvJitLinkInputType::NVJITLINK_INPUT_PTX, length + 1),
             ObjectKind::Fatbin => (nvJitLinkInputType::NVJITLINK_INPUT_FATBIN, length),
             ObjectKind::LtoIr => (nvJitLinkInputType::NVJITLINK_INPUT_LTOIR, length),
+            ObjectKind::HostObject => (nvJitLinkInputType::NVJITLINK_INPUT_OBJECT, length),
+            ObjectKind::Archive => (nvJitLinkInputType::NVJITLINK_INPUT_LIBRARY, length),
         };
         // SAFETY: the handle is alive, and the image has `length` bytes, counting the zero that follows it.
         let status = unsafe { add(link.raw, kind, input.padded().as_ptr().cast(), length, name.as_ptr()) };

@@ -3,24 +3,20 @@
 //! The driver takes an image without a length and believes the sizes in its headers, so every range that they
 //! name must lie within the bytes.
 
-use super::ObjectKind;
+use super::{ObjectKind, elf};
 
 const ELF: &[u8] = b"\x7fELF";
 const FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const LTO_IR: &[u8] = &0x7f4e_43ed_u32.to_le_bytes();
 
-const MACHINE_CUDA: u64 = 190;
-const GLOBAL_FUNCTION: u64 = 0x12;
-const SECTION_OF_SYMBOLS: u64 = 2;
-const SECTION_WITHOUT_DATA: u64 = 8;
-/// From here on the types are NVIDIA's own, and some have a size but no data.
-const FIRST_VENDOR_SECTION: u64 = 0x7000_0000;
+const ARCHIVE: &[u8] = b"!<arch>\n";
 
 /// The kind of a binary image, or `None` for what can only be text.
 pub(super) fn check_binary(bytes: &[u8]) -> Result<Option<ObjectKind>, String> {
     let image = Image(bytes);
     match bytes.get(..4) {
-        Some(ELF) => cubin(image).map(|()| Some(ObjectKind::Cubin)),
+        Some(ELF) => image.range(0, 64).and_then(|_| elf::check(bytes)).map(Some),
+        _ if bytes.starts_with(ARCHIVE) => elf::check_archive(bytes).map(|()| Some(ObjectKind::Archive)),
         Some(FATBIN) => fatbin(image).map(|()| Some(ObjectKind::Fatbin)),
         // Only nvJitLink reads this, and it is told the length.
         Some(LTO_IR) => image.range(0, 40).map(|_| Some(ObjectKind::LtoIr)),
@@ -44,79 +40,6 @@ impl<'a> Image<'a> {
     fn number(self, at: u64, width: u64) -> Result<u64, String> {
         Ok(self.range(at, width)?.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
-
-    fn table(self, start: u64, count: u64, stride: u64, least: u64) -> Result<Vec<Self>, String> {
-        if count == 0 {
-            return Ok(Vec::new());
-        }
-        if stride < least {
-            return Err(format!("it is damaged: a table has entries of {stride} bytes"));
-        }
-        Ok(self.range(start, count.saturating_mul(stride))?.chunks(stride as usize).map(Self).collect())
-    }
-}
-
-fn cubin(elf: Image<'_>) -> Result<(), String> {
-    elf.range(0, 64)?;
-    if elf.range(4, 2)? != [2, 1] || elf.number(18, 2)? != MACHINE_CUDA {
-        return Err("it is an ELF file for another processor, not a cubin (which `nvcc -cubin` makes)".into());
-    }
-    for segment in elf.table(elf.number(32, 8)?, elf.number(56, 2)?, elf.number(54, 2)?, 56)? {
-        elf.range(segment.number(8, 8)?, segment.number(32, 8)?)?;
-    }
-    let (sections, names) = (sections(elf)?, elf.number(62, 2)?);
-    if names >= sections.len().max(1) as u64 && names != 0xffff {
-        return Err("it is damaged: its section names are missing".into());
-    }
-    // The tables of names are read whatever type they claim to have.
-    sections.get(names as usize).map(|names| data(elf, *names)).transpose()?;
-    for &section in &sections {
-        let kind = section.number(4, 4)?;
-        if kind == SECTION_OF_SYMBOLS {
-            symbol_names(elf, &sections, section)?;
-        }
-        // The first vendor type is `.nv.info`. Some of the later ones have no data in the file.
-        if kind != 0 && kind != SECTION_WITHOUT_DATA && kind <= FIRST_VENDOR_SECTION {
-            data(elf, section)?;
-        }
-    }
-    Ok(())
-}
-
-fn sections(elf: Image<'_>) -> Result<Vec<Image<'_>>, String> {
-    let start = elf.number(40, 8)?;
-    let count = match elf.number(60, 2)? {
-        // A count that does not fit in the header is kept in the first section's size.
-        0 if start != 0 => elf.number(start.saturating_add(32), 8)?,
-        count => count,
-    };
-    elf.table(start, count, elf.number(58, 2)?, 64)
-}
-
-fn data<'a>(elf: Image<'a>, section: Image<'_>) -> Result<&'a [u8], String> {
-    elf.range(section.number(24, 8)?, section.number(32, 8)?)
-}
-
-fn symbol_names<'a>(elf: Image<'a>, sections: &[Image<'_>], symbols: Image<'_>) -> Result<&'a [u8], String> {
-    let names = sections.get(symbols.number(40, 4)? as usize);
-    data(elf, *names.ok_or("it is damaged: its symbol names are missing")?)
-}
-
-/// The functions that a cubin defines for all to call, and that no other may define.
-pub(super) fn exported_functions(cubin: &[u8]) -> Result<Vec<&[u8]>, String> {
-    let elf = Image(cubin);
-    let sections = sections(elf)?;
-    let mut found: Vec<&[u8]> = Vec::new();
-    for table in sections.iter().filter(|section| section.number(4, 4) == Ok(SECTION_OF_SYMBOLS)) {
-        let names = symbol_names(elf, &sections, *table)?;
-        for symbol in data(elf, *table)?.chunks_exact(24).map(Image) {
-            if symbol.number(4, 1)? == GLOBAL_FUNCTION && symbol.number(6, 2)? != 0 {
-                let name = names.get(symbol.number(0, 4)? as usize..).unwrap_or_default();
-                found.extend(name.split(|byte| *byte == 0).next());
-            }
-        }
-    }
-    Ok(found)
 }
 
 fn fatbin(image: Image<'_>) -> Result<(), String> {
@@ -136,45 +59,6 @@ fn fatbin(image: Image<'_>) -> Result<(), String> {
     Ok(())
 }
 
-/// Checks that text is PTX, and does not stop in the middle of something.
-pub(super) fn check_ptx(text: &str) -> Result<(), String> {
-    let code = without_comments(text);
-    let mut words = code.split_whitespace();
-    if words.next() != Some(".version") {
-        let hint = if code.contains("__global__") { "; CUDA C++ goes to `Program`" } else { "" };
-        return Err(format!("it is no cubin, fatbin, LTO IR or PTX{hint}"));
-    }
-    if words.nth(1) != Some(".target") || words.next().is_none() {
-        return Err("it is PTX without a `.target`".into());
-    }
-    let last = code.trim_end().lines().last().unwrap_or_default().trim_start();
-    let ends_well = last.ends_with(['}', ';'])
-        || [".version", ".target", ".address_size", ".file"].iter().any(|word| last.starts_with(word));
-    if !ends_well || code.matches('{').count() != code.matches('}').count() {
-        return Err("it is PTX that is truncated, or whose braces do not match".into());
-    }
-    Ok(())
-}
-
-/// The text with a space in place of each comment and string.
-fn without_comments(mut text: &str) -> String {
-    let mut code = String::with_capacity(text.len());
-    while let Some(at) = text.find(['/', '"']) {
-        code.push_str(&text[..at]);
-        let rest = &text[at..];
-        let after = |skip: usize, end: &str| rest[skip..].split_once(end).map_or("", |(_, after)| after);
-        let (kept, after) = match rest.as_bytes() {
-            [b'/', b'/', ..] => ('\n', after(2, "\n")),
-            [b'/', b'*', ..] => (' ', after(2, "*/")),
-            [b'"', ..] => (' ', after(1, "\"")),
-            _ => ('/', &rest[1..]),
-        };
-        code.push(kept);
-        text = after;
-    }
-    code + text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -186,7 +70,7 @@ mod tests {
     /// A header, a table of one section, and that section's 8 bytes.
     fn small_cubin() -> Vec<u8> {
         let mut elf = vec![0; 136];
-        elf[..6].copy_from_slice(b"\x7fELF\x02\x01");
+        elf[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
         for (at, number, width) in [(18, 190, 2), (40, 64, 8), (58, 64, 2), (60, 1, 2)] {
             put(&mut elf, at, number, width);
         }
@@ -230,7 +114,7 @@ mod tests {
 
     #[test]
     fn section_names_past_the_end_are_refused_whatever_their_type() {
-        for kind in [0, SECTION_WITHOUT_DATA, FIRST_VENDOR_SECTION + 1] {
+        for kind in [0, 8, 0x7000_0001] {
             let mut elf = small_cubin();
             put(&mut elf, 64 + 4, kind, 4);
             put(&mut elf, 64 + 24, 1 << 40, 8);
@@ -243,20 +127,5 @@ mod tests {
         let mut elf = small_cubin();
         put(&mut elf, 18, 62, 2);
         assert!(check_binary(&elf).unwrap_err().contains("another processor"));
-    }
-
-    #[test]
-    fn braces_in_comments_and_strings_do_not_count() {
-        let ptx = "// {\n/* { */ .version 8.0\n.target sm_50\n.entry k() { ret; }\n.file 1 \"//{\"\n// {";
-        assert_eq!(check_ptx(ptx), Ok(()));
-    }
-
-    #[test]
-    fn ptx_that_is_cut_within_a_function_is_refused() {
-        let (head, function) = (".version 8.0\n.target sm_50\n", ".entry k(\n.param .u64 p\n)\n{\nret;\n}");
-        for length in 1..function.len() {
-            assert!(check_ptx(&format!("{head}{}", &function[..length])).is_err(), "{length}");
-        }
-        assert!(check_ptx(".version 8.0\n").is_err());
     }
 }

@@ -1,11 +1,16 @@
 //! Compiled device code, as bytes.
 
+mod elf;
 mod format;
+mod ptx;
+pub(super) mod signatures;
 
 use std::ffi::c_void;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, ptr};
+
+use signatures::{Number, Signatures};
 
 use super::text;
 use crate::error::{Error, Result};
@@ -22,6 +27,16 @@ pub enum ObjectKind {
     Fatbin,
     /// The input of link-time optimisation. Only a [`Linker`](crate::Linker) takes it.
     LtoIr,
+    /// An object file from `nvcc -dc`, of which a [`Linker`](crate::Linker) takes the device code.
+    HostObject,
+    /// A static library of such files, of which a [`Linker`](crate::Linker) takes what the other inputs need.
+    Archive,
+}
+
+impl ObjectKind {
+    pub(crate) fn is_loadable(self) -> bool {
+        matches!(self, Self::Cubin | Self::Ptx | Self::Fatbin)
+    }
 }
 
 impl fmt::Display for ObjectKind {
@@ -31,6 +46,8 @@ impl fmt::Display for ObjectKind {
             Self::Ptx => "PTX",
             Self::Fatbin => "fatbin",
             Self::LtoIr => "LTO IR",
+            Self::HostObject => "a host object",
+            Self::Archive => "an archive",
         })
     }
 }
@@ -56,13 +73,20 @@ struct Parts {
     /// The image and at least one zero. The words align it for the headers that the driver reads in place.
     words: Box<[u128]>,
     length: usize,
-    log: String,
+    notes: Notes,
+}
+
+/// What the compiler has told beside the code.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub(super) log: String,
     /// Name expressions, each with its symbol.
-    names: Vec<(String, String)>,
+    pub(super) names: Vec<(String, String)>,
+    pub(super) signatures: Signatures,
 }
 
 impl ObjectCode {
-    /// Takes a copy of a cubin, a fatbin, LTO IR or PTX, telling which by the content.
+    /// Takes a copy of a cubin, a fatbin, LTO IR, PTX, or an object or a static library from nvcc, telling which by the content.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
@@ -77,13 +101,13 @@ impl ObjectCode {
     /// Those of `from_bytes`, and [`ErrorKind::Io`](crate::ErrorKind::Io).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&super::read(path)?)
+        Self::parse(&std::fs::read(path).map_err(|error| super::unreadable(path, error))?)
             .map_err(|why| Error::invalid(format!("cannot use {} as object code: {why}", path.display())))
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         if let Some(kind) = format::check_binary(bytes)? {
-            return Ok(Self::made(kind, bytes, String::new(), Vec::new()));
+            return Ok(Self::made(kind, bytes, Notes::default()));
         }
         if bytes.is_empty() {
             return Err("it is empty".into());
@@ -92,16 +116,20 @@ impl ObjectCode {
         let ptx = text::decode(bytes)
             .or_else(|why| text::decode(without_closing_zeros(bytes)).map_err(|_| why))
             .map_err(|why| format!("it is no cubin, fatbin or LTO IR, and as PTX {why}"))?;
-        format::check_ptx(&ptx)?;
-        Ok(Self::made(ObjectKind::Ptx, ptx.as_bytes(), String::new(), Vec::new()))
+        ptx::check(&ptx)?;
+        Ok(Self::made(
+            ObjectKind::Ptx,
+            ptx.as_bytes(),
+            Notes { signatures: signatures::in_ptx(&ptx), ..Notes::default() },
+        ))
     }
 
     /// The output of one of NVIDIA's tools, which needs no check.
-    pub(super) fn made(kind: ObjectKind, bytes: &[u8], log: String, names: Vec<(String, String)>) -> Self {
+    pub(super) fn made(kind: ObjectKind, bytes: &[u8], notes: Notes) -> Self {
         let bytes = if kind == ObjectKind::Ptx { without_closing_zeros(bytes) } else { bytes };
         let mut words = vec![0u128; bytes.len() / size_of::<u128>() + 1].into_boxed_slice();
         bytemuck::cast_slice_mut::<u128, u8>(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self(Arc::new(Parts { kind, words, length: bytes.len(), log, names }))
+        Self(Arc::new(Parts { kind, words, length: bytes.len(), notes }))
     }
 
     /// The bytes, as they would be in a file. PTX is UTF-8, with no closing zero.
@@ -116,35 +144,35 @@ impl ObjectCode {
 
     /// The warnings of the compiler or linker that made it. Empty for code from bytes or a file.
     pub fn log(&self) -> &str {
-        &self.0.log
+        &self.0.notes.log
     }
 
     /// The symbol for an expression that was given to
     /// [`Program::name_expression`](crate::Program::name_expression). The bytes do not hold these.
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
-        self.0.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
+        self.0.notes.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
     }
 
-    /// Every name expression, with its symbol.
-    pub(super) fn names(&self) -> &[(String, String)] {
-        &self.0.names
+    pub(super) fn notes(&self) -> &Notes {
+        &self.0.notes
+    }
+
+    /// What kind of number each of a kernel's parameters is. Empty where the compiler has not told.
+    pub(crate) fn parameters(&self, symbol: &str) -> impl Iterator<Item = Number> {
+        self.0.notes.signatures.get(symbol).into_iter().flat_map(|letters| signatures::numbers(letters))
     }
 
     /// The functions that no other input of a link may define. Only a cubin's are known.
     pub(super) fn exported_functions(&self) -> Vec<&[u8]> {
         let cubin = (self.0.kind == ObjectKind::Cubin).then(|| self.as_bytes());
-        cubin.and_then(|cubin| format::exported_functions(cubin).ok()).unwrap_or_default()
+        cubin.and_then(|cubin| elf::exported_functions(cubin).ok()).unwrap_or_default()
     }
 
     /// The image for the driver: aligned, followed by a zero, and valid while `self` lives.
     ///
-    /// Nothing has checked the sizes inside LTO IR, so for that it is empty, which the driver refuses.
+    /// Nothing has checked the sizes inside code that only a linker takes, so for that it is empty, which the driver refuses.
     pub(crate) fn image(&self) -> *const c_void {
-        if self.0.kind == ObjectKind::LtoIr {
-            ptr::from_ref(&0u128).cast()
-        } else {
-            self.padded().as_ptr().cast()
-        }
+        if !self.0.kind.is_loadable() { ptr::from_ref(&0u128).cast() } else { self.padded().as_ptr().cast() }
     }
 
     /// The bytes, and the zeros that follow them.
