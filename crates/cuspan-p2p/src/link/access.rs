@@ -3,7 +3,7 @@
 use std::{fmt, mem};
 
 use cuspan_core::interop::{self, PeerAccess};
-use cuspan_core::{Device, ErrorKind, Result, Stream};
+use cuspan_core::{Device, Error, ErrorKind, Result, Stream};
 
 use super::{Direction, Reason, Route, pair, with_link};
 use crate::topology::PeerLink;
@@ -14,39 +14,43 @@ use crate::topology::PeerLink;
 /// link is probed, which waits until both GPUs are idle.
 ///
 /// # Errors
-/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if there is no link or it loses data.
+/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if there is no link, the driver does not enable it, or
+/// it loses data.
 pub fn enable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     match enable(accessor, owner)? {
-        reason if reason.route() == Route::Direct => Ok(()),
-        reason => Err(interop::error(
+        (_, Some(refusal)) => Err(refusal),
+        (reason, None) if reason.route() == Route::Direct => Ok(()),
+        (reason, None) => Err(interop::error(
             ErrorKind::PeerAccess,
             format!("cannot give {accessor} access to {owner}: {reason}"),
         )),
     }
 }
 
-fn enable(accessor: Device, owner: Device) -> Result<Reason> {
+/// With the driver's error, if that did not enable the link.
+fn enable(accessor: Device, owner: Device) -> Result<(Reason, Option<Error>)> {
     if accessor == owner {
-        return Ok(Reason::SameGpu);
+        return Ok((Reason::SameGpu, None));
     }
     let pair = pair(accessor, owner)?;
     let _switching = pair.switching.lock();
     with_link(accessor, owner, |mut link| {
-        *link.forth = Direction { disabled: false, crowded: false, ..*link.forth };
+        *link.forth = Direction { disabled: false, refused: None, ..*link.forth };
         // That the way back is disabled concerns only copies.
         link.back.disabled = false;
         let reason = link.open(&accessor.context()?, &owner.context()?)?;
         if reason.route() == Route::Direct {
             link.set(PeerAccess::Launches)?;
         }
-        Ok(reason)
+        Ok((reason, link.refusal))
     })
 }
 
 /// Takes `accessor`'s access to `owner`'s memory away, after waiting for the work that uses it.
 ///
 /// Copies between the two are staged until it is enabled again, and graphs that use the link are refused. What another
-/// library has enabled stays. Disabling what is not enabled is fine.
+/// library enabled first stays. One that came to rely on a link after cuspan had enabled it loses that link too, since the
+/// driver does not count grants. Disabling what is not enabled is fine.
 pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     if accessor == owner {
         return Ok(());
@@ -66,7 +70,7 @@ pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
 pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
     let mut report = PeerReport::default();
     for (accessor, owner) in crate::topology::ordered_pairs(devices) {
-        let reason = enable(accessor, owner)?;
+        let (reason, _) = enable(accessor, owner)?;
         let list = if reason.route() == Route::Direct { &mut report.enabled } else { &mut report.refused };
         list.push(PeerLink { reason, route: reason.route(), ..PeerLink::query((accessor, owner))? });
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use cuspan_core::interop::{self, PeerAccess};
-use cuspan_core::{Context, Device, ErrorKind, Result};
+use cuspan_core::{Context, Device, Error, ErrorKind, Result};
 use cuspan_sys::driver::CUresult;
 use parking_lot::Mutex;
 
@@ -44,6 +44,8 @@ struct Link<'a> {
     owner: Device,
     forth: &'a mut Direction,
     back: Direction,
+    /// The driver's error, where it has just failed to enable the link.
+    refusal: Option<Error>,
 }
 
 fn pair(one: Device, other: Device) -> Result<Arc<Pair>> {
@@ -54,7 +56,7 @@ fn pair(one: Device, other: Device) -> Result<Arc<Pair>> {
 fn with_link<R>(accessor: Device, owner: Device, visit: impl FnOnce(Link<'_>) -> Result<R>) -> Result<R> {
     let pair = pair(accessor, owner)?;
     let (mut pair, forth) = (pair.directions.lock(), usize::from(accessor > owner));
-    visit(Link { accessor, owner, back: pair[1 - forth], forth: &mut pair[forth] })
+    visit(Link { accessor, owner, back: pair[1 - forth], forth: &mut pair[forth], refusal: None })
 }
 
 impl Link<'_> {
@@ -69,15 +71,10 @@ impl Link<'_> {
             return self.reason();
         }
         let (before, probing) = (interop::peer_access(self.accessor, self.owner), PROBING.clone()?);
-        if before == PeerAccess::None {
-            match self.set(PeerAccess::Copies) {
-                Err(error) if error.driver_code() == Some(CUresult::CUDA_ERROR_TOO_MANY_PEERS.0) => {
-                    tracing::debug!(%error, "copies will be staged");
-                    self.forth.crowded = true;
-                    return self.reason();
-                }
-                mapped => mapped?,
-            }
+        if before == PeerAccess::None
+            && let Err(error) = self.set(PeerAccess::Copies)
+        {
+            return self.note_refusal(error);
         }
         if self.forth.works.is_none() && probing {
             let fault = interop::outside_capture(|| probe::run(accessor, owner))
@@ -94,6 +91,26 @@ impl Link<'_> {
             }
         }
         self.reason()
+    }
+
+    /// Copies are staged where the driver does not enable the link.
+    fn note_refusal(&mut self, error: Error) -> Result<Reason> {
+        let Some(code) = error.driver_code().filter(|_| error.kind() == ErrorKind::PeerAccess) else {
+            return Err(error);
+        };
+        if CUresult(code) == CUresult::CUDA_ERROR_TOO_MANY_PEERS {
+            tracing::debug!(%error, "copies will be staged");
+            return Ok(*self.forth.refused.insert(Reason::TooManyPeers));
+        }
+        // These two say nothing about the link, so the next copy tries again.
+        if [CUresult::CUDA_ERROR_OUT_OF_MEMORY, CUresult::CUDA_ERROR_UNKNOWN].contains(&CUresult(code)) {
+            tracing::debug!(%error, "this copy is staged");
+        } else {
+            tracing::warn!(%error, "copies will be staged");
+            self.forth.refused = Some(Reason::EnableFailed);
+        }
+        self.refusal = Some(error);
+        Ok(Reason::EnableFailed)
     }
 
     fn set(&self, access: PeerAccess) -> Result<()> {

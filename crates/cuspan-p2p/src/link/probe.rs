@@ -1,9 +1,11 @@
 //! Finding out whether a link carries data. Drivers report peer access on machines that silently lose it.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use cuspan_core::{AsView, AsViewMut, Context, MemoryResource, PlainResource, Result, Stream, View, ViewMut};
+use cuspan_core::{
+    AsView, AsViewMut, Buffer, Context, ErrorKind, PlainResource, Result, Stream, View, ViewMut, interop,
+};
+use parking_lot::Mutex;
 
 use crate::copy::{direct, strided};
 
@@ -11,39 +13,66 @@ const WORDS: usize = 8192;
 
 type Mover = fn(ViewMut<'_, u8>, View<'_, u8>, &Stream) -> Result<()>;
 
+/// A context's plain memory for probes. It is kept, since freeing it would wait for every GPU that the context is linked
+/// with, and one of those may be in a collective.
+struct Plain(Mutex<Buffer<u64>>);
+
 /// Says what kind of access loses data, if any does.
 ///
-/// Pool and plain memory are mapped by different means, and kernels take another path than the copy engine, so each
-/// is tried, both ways. Every pattern is new, since recycled memory may hold an old one, and each buffer is written
-/// and read back through its own GPU.
+/// Pool and plain memory are mapped by different means, so each is tried.
 pub(super) fn run(accessor: &Context, owner: &Context) -> Result<Option<String>> {
+    let (near, far) = (accessor.create_stream()?, owner.create_stream()?);
+    if let (Some(mut here), Some(mut there)) = (pooled(&near)?, pooled(&far)?)
+        && let Some(fault) = try_moves((&near, &mut here), (&far, &mut there))?
+    {
+        return Ok(Some(fault));
+    }
+    let (here, there) = (plain(accessor)?, plain(owner)?);
+    // Other pairs probe through the same memory, so it is locked in the order of the contexts.
+    let first = (accessor.as_raw() < owner.as_raw()).then(|| here.0.lock());
+    let mut there = there.0.lock();
+    try_moves((&near, &mut first.unwrap_or_else(|| here.0.lock())), (&far, &mut there))
+}
+
+/// Kernels take another path than the copy engine, so each is tried, both ways. Every pattern is new, since recycled
+/// memory may hold an old one, and each buffer is written and read back through its own GPU.
+fn try_moves(near: (&Stream, &mut Buffer<u64>), far: (&Stream, &mut Buffer<u64>)) -> Result<Option<String>> {
     let movers: [(&str, Mover); 2] = [("a copy", direct::copy), ("a kernel", strided::copy_by_kernel)];
-    for pooled in [true, false] {
-        let (Some(near), Some(far)) = (stream(accessor, pooled)?, stream(owner, pooled)?) else { continue };
-        for ((what, mover), reads) in movers.into_iter().flat_map(|mover| [(mover, true), (mover, false)]) {
-            let (from, to) = if reads { (&far, &near) } else { (&near, &far) };
-            let sent = pattern();
-            let (source, mut target) = (from.upload(&sent)?, to.upload(&pattern())?);
-            mover(target.as_view_mut().into_cast()?, source.as_view().cast()?, &near)?;
-            if to.download(&target)? != sent {
-                return Ok(Some(format!("{} by {what}", if reads { "a read" } else { "a write" })));
+    let (stream, mut sides) = (near.0, [far, near]);
+    for (what, mover) in movers {
+        for access in ["a read", "a write"] {
+            let ([(from, source), (to, target)], sent) = (&mut sides, pattern()?);
+            from.copy(*source, &sent)?;
+            to.copy(*target, &pattern()?)?;
+            mover(target.as_view_mut().into_cast()?, source.as_view().cast()?, stream)?;
+            if to.download(*target)? != sent {
+                return Ok(Some(format!("{access} by {what}")));
             }
+            sides.reverse();
         }
     }
     Ok(None)
 }
 
-fn stream(context: &Context, pooled: bool) -> Result<Option<Stream>> {
-    let device = context.device();
-    let resource: Arc<dyn MemoryResource> = match pooled {
-        true if device.properties().memory_pools_supported()? => device.default_pool()?,
-        true => return Ok(None),
-        false => Arc::new(PlainResource::new()),
-    };
-    Ok(Some(context.create_stream()?.with_memory_resource(resource)))
+fn pooled(stream: &Stream) -> Result<Option<Buffer<u64>>> {
+    let device = stream.device();
+    let pool = device.properties().memory_pools_supported()?.then(|| device.default_pool()).transpose()?;
+    pool.map(|pool| stream.with_memory_resource(pool).zeros(WORDS)).transpose()
 }
 
-fn pattern() -> Vec<u64> {
-    let seed = RandomState::new().hash_one(0u8);
-    (0..WORDS as u64).map(|index| seed.wrapping_add(index).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect()
+fn plain(context: &Context) -> Result<Arc<Plain>> {
+    // Of two that are made at once, one would be freed.
+    static MAKING: Mutex<()> = Mutex::new(());
+    let _making = MAKING.lock();
+    interop::attachment(context, |context| {
+        let stream = context.create_stream()?.with_memory_resource(Arc::new(PlainResource::new()));
+        // SAFETY: a probe writes it before it reads it.
+        unsafe { stream.uninit(WORDS) }.map(Mutex::new).map(Plain)
+    })
+}
+
+fn pattern() -> Result<Vec<u64>> {
+    let seed = getrandom::u64()
+        .map_err(|error| interop::error(ErrorKind::Io, format!("cannot probe a link: {error}")))?;
+    Ok((0..WORDS as u64).map(|index| seed.wrapping_add(index).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect())
 }

@@ -32,6 +32,9 @@ pub enum Reason {
     Disabled,
     /// `CUSPAN_PEER_ACCESS` is 0.
     TurnedOff,
+    /// The driver reports a link and then fails to enable it, as it does on some consumer cards.
+    /// [`enable_peer_access`](crate::enable_peer_access) tries again, and gives the driver's error.
+    EnableFailed,
 }
 
 impl Reason {
@@ -63,6 +66,7 @@ impl fmt::Display for Reason {
                  in the firmware)"
             }
             Self::TooManyPeers => "without an NVSwitch a GPU has at most eight peers",
+            Self::EnableFailed => "the driver reports a link, but fails to enable it",
             Self::Disabled => "peer access was disabled",
             Self::TurnedOff => "CUSPAN_PEER_ACCESS is 0",
         })
@@ -75,8 +79,8 @@ pub(super) struct Direction {
     /// What the probe found, once it has run.
     pub(super) works: Option<bool>,
     pub(super) disabled: bool,
-    /// The driver had no room for it when last asked.
-    pub(super) crowded: bool,
+    /// Why the driver did not enable it when last asked.
+    pub(super) refused: Option<Reason>,
 }
 
 /// The driver may move the data in either direction of a link, so trouble in the way `back` counts too.
@@ -86,9 +90,11 @@ pub(super) fn choose(allowed: bool, reported: bool, forth: Direction, back: Dire
         () if !reported => Reason::NoLink,
         () if forth.works == Some(false) || back.works == Some(false) => Reason::FailedProbe,
         () if forth.disabled || back.disabled => Reason::Disabled,
-        () if forth.crowded => Reason::TooManyPeers,
-        () if forth.works == Some(true) => Reason::Verified,
-        () => Reason::Reported,
+        () => forth.refused.unwrap_or(if forth.works == Some(true) {
+            Reason::Verified
+        } else {
+            Reason::Reported
+        }),
     }
 }
 

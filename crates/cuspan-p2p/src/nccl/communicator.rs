@@ -3,31 +3,31 @@
 use std::fmt;
 use std::mem::offset_of;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cuspan_core::interop::{self, Token};
-use cuspan_core::{Context, Device, Error, ErrorKind, Result, Stream};
-use cuspan_sys::nccl::{NCCL_API_MAGIC, ncclComm_t, ncclConfig_t, ncclResult_t};
+use cuspan_core::{Context, Device, ErrorKind, Result, Stream};
+use cuspan_sys::nccl::{NCCL_API_MAGIC, ncclComm_t, ncclConfig_t};
 use parking_lot::Mutex;
 
 use super::UniqueId;
 use super::family::Family;
-use super::library::{check, load, poll};
+use super::library::{check, load, poll, warn_if_blocking};
+use super::state::{self, State};
 use crate::invalid;
 
-/// How long an abort is waited for. NCCL finishes one only when no graph uses the communicator any more.
-const ABORT_PATIENCE: Duration = Duration::from_secs(3);
-/// The same during set-up, when there is no graph. NCCL crashes if the process exits while it is still starting.
+/// How long an abort is waited for during set-up. NCCL crashes if the process exits while it is still starting.
 const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// One rank of a set of GPUs that run collectives together. Clones are the same rank.
 ///
 /// Its operations take streams of its GPU's primary context, and run in the order that they were queued, whatever the
-/// stream. After a failure or a timeout it is aborted: its pending work ends with undefined results, and every later
+/// stream. After a failure or a timeout it is aborted, along with the other ranks of its process: its pending work ends with undefined results, and every later
 /// call gives that error. A graph that holds its operations still replays, with undefined results, so follow a replay
 /// with [`wait`](Self::wait) too.
+///
+/// Dropping it waits for its work. NCCL lets go of a process's ranks together, once the last of them is dropped.
 #[derive(Clone)]
 pub struct Communicator(pub(super) Arc<Rank>);
 
@@ -41,52 +41,7 @@ pub(super) struct Rank {
     /// Every operation counts as writing it, which orders them.
     pub(super) turn: Token,
     context: Context,
-    pub(super) state: Mutex<State>,
-    /// Tells a thread that holds the state and is waiting for other ranks to give up.
-    aborting: AtomicBool,
-    /// Whether the other ranks are in this process.
-    local: bool,
-}
-
-/// NCCL's handle, or why it is gone.
-pub(super) struct State(Result<ncclComm_t>);
-
-// SAFETY: any thread may use a communicator, one at a time.
-unsafe impl Send for State {}
-
-impl State {
-    pub(super) fn raw(&self) -> Result<ncclComm_t> {
-        self.0.clone()
-    }
-
-    /// Whether NCCL has finished the latest call.
-    pub(super) fn is_settled(&self, action: &str) -> Result<bool> {
-        let mut code = ncclResult_t::ncclSuccess;
-        // SAFETY: the communicator is live, and `code` is a valid place.
-        check(unsafe { load()?.ncclCommGetAsyncError()?(self.raw()?, &mut code) }, action)?;
-        check(code, action)
-    }
-
-    /// Ends the pending work, so that its streams go on.
-    pub(super) fn abort(&mut self, why: &Error) {
-        self.abort_within(ABORT_PATIENCE, why);
-    }
-
-    fn abort_within(&mut self, patience: Duration, why: &Error) {
-        if self.0.is_err() {
-            return;
-        }
-        let doomed = Self(std::mem::replace(&mut self.0, Err(why.clone())));
-        let (done, is_done) = mpsc::channel::<()>();
-        let abort = move || -> Result<()> {
-            let _done = done;
-            // SAFETY: nothing else has the communicator any more.
-            check(unsafe { load()?.ncclCommAbort()?(doomed.raw()?) }, "abort a communicator").map(drop)
-        };
-        if std::thread::Builder::new().name("cuspan-nccl-abort".into()).spawn(abort).is_ok() {
-            let _ = is_done.recv_timeout(patience);
-        }
-    }
+    pub(super) state: Arc<Mutex<State>>,
 }
 
 /// The settings that NCCL 2.17 knows. A newer one fills in the rest.
@@ -138,6 +93,7 @@ impl Communicator {
     ) -> Result<Vec<Self>> {
         const ACTION: &str = "set up a communicator";
         let nccl = load()?;
+        warn_if_blocking();
         let (start, init, end) =
             (nccl.ncclGroupStart()?, nccl.ncclCommInitRankConfig()?, nccl.ncclGroupEnd()?);
         interop::outside_capture(|| {
@@ -160,17 +116,16 @@ impl Communicator {
                 // SAFETY: the group was started above.
                 begun.and(check(unsafe { end() }, ACTION))
             });
-            let missing = || interop::error(ErrorKind::Collective, "NCCL made no communicator");
-            let mut states: Vec<State> = raws
-                .into_iter()
-                .map(|raw| State(if raw.is_null() { Err(missing()) } else { Ok(raw) }))
-                .collect();
-            let settled = || states.iter().try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all));
+            let mut states: Vec<State> = raws.into_iter().zip(&contexts).map(State::new).collect();
+            let settled = || {
+                family.check_wanted()?;
+                states.iter().try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all))
+            };
             if let Err(error) = begun.and_then(|begun| begun).and_then(|_| poll(timeout, ACTION, settled)) {
-                states.iter_mut().for_each(|state| state.abort_within(SET_UP_ABORT_PATIENCE, &error));
+                state::abort(states.iter_mut(), &error, SET_UP_ABORT_PATIENCE);
+                family.abort(&error);
                 return Err(error);
             }
-            let local = devices.len() == size;
             let ranks = states.into_iter().zip(contexts).zip(first..);
             let rank = |((state, context), rank)| Rank {
                 rank,
@@ -180,9 +135,7 @@ impl Communicator {
                 links: family.links(),
                 turn: Token::new(),
                 context,
-                state: Mutex::new(state),
-                aborting: AtomicBool::new(false),
-                local,
+                state: family.add(state, timeout),
             };
             Ok(ranks.map(rank).map(Arc::new).map(Self).collect())
         })
@@ -211,9 +164,10 @@ impl Communicator {
         self.0.wait(stream, timeout)
     }
 
-    /// Ends this rank's pending work from any thread, such as a watchdog's, and refuses more.
+    /// Ends the pending work of this rank and of the others in this process, from any thread, such as a watchdog's, and
+    /// refuses more.
     pub fn abort(&self) {
-        self.0.abort(&aborted());
+        self.0.family.abort(&interop::error(ErrorKind::Collective, "the communicator was aborted"));
     }
 
     /// NCCL's handle, which is non-blocking, and valid until this rank is aborted or dropped.
@@ -232,20 +186,7 @@ pub(super) fn check_context(context: &Context) -> Result<()> {
     )))
 }
 
-fn aborted() -> Error {
-    interop::error(ErrorKind::Collective, "the communicator was aborted")
-}
-
 impl Rank {
-    pub(super) fn check_wanted(&self) -> Result<()> {
-        if self.aborting.load(Ordering::Relaxed) { Err(aborted()) } else { Ok(()) }
-    }
-
-    fn abort(&self, why: &Error) {
-        self.aborting.store(true, Ordering::Relaxed);
-        self.state.lock().abort(why);
-    }
-
     fn wait(&self, stream: &Stream, timeout: Duration) -> Result<()> {
         const ACTION: &str = "complete a collective";
         let waited = poll(timeout, ACTION, || {
@@ -256,51 +197,29 @@ impl Rank {
         });
         waited.inspect_err(|error| {
             if matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Collective) {
-                self.abort(error);
+                self.family.abort(error);
             }
         })
     }
 }
 
-impl State {
-    /// Waits for a rank's work, and takes the rank down.
-    fn close(&mut self, turn: &Token, context: &Context, timeout: Duration, local: bool) -> Result<()> {
-        const ACTION: &str = "close a communicator";
-        poll(timeout, ACTION, || {
-            turn.query().and_then(|complete| self.is_settled(ACTION).map(|_| complete))
-        })?;
-        let nccl = load()?;
-        interop::with_context(context, || {
-            // This flushes what is still on its way to other hosts. Local ranks would wait for each other in it.
-            if !local {
-                // SAFETY: the communicator is live and idle.
-                check(unsafe { nccl.ncclCommFinalize()?(self.raw()?) }, ACTION)?;
-                poll(timeout, ACTION, || self.is_settled(ACTION))?;
-            }
-            let raw = self.take().0?;
-            // SAFETY: nothing else has the communicator any more.
-            check(unsafe { nccl.ncclCommDestroy()?(raw) }, ACTION).map(drop)
-        })?
-    }
-
-    fn take(&mut self) -> Self {
-        std::mem::replace(self, Self(Err(invalid("the communicator is closed"))))
-    }
-}
-
+/// Waits for the rank's work. Its family takes it down along with the others.
 impl Drop for Rank {
     fn drop(&mut self) {
-        let (mut state, timeout, local) = (self.state.get_mut().take(), self.timeout, self.local);
-        let (turn, context) = (self.turn.clone(), self.context.clone());
-        if state.0.is_ok() {
-            interop::release(move || {
-                if let Err(error) = state.close(&turn, &context, timeout, local) {
-                    tracing::warn!(%error, "a communicator is aborted instead");
-                    state.abort(&error);
-                }
-                Ok(())
-            });
-        }
+        const ACTION: &str = "close a communicator";
+        let (family, state, turn, timeout) =
+            (self.family.clone(), self.state.clone(), self.turn.clone(), self.timeout);
+        interop::release(move || {
+            let is_idle =
+                || turn.query().and_then(|complete| state.lock().is_settled(ACTION).map(|_| complete));
+            if family.check_wanted().is_ok()
+                && let Err(error) = poll(timeout, ACTION, is_idle)
+            {
+                tracing::warn!(%error, "a communicator is aborted instead");
+                family.abort(&error);
+            }
+            Ok(())
+        });
     }
 }
 

@@ -1,31 +1,43 @@
 //! The ranks of one communicator that are in this process.
 //!
 //! Between those, NCCL may read and write the user's buffers over a peer link. It enables peer access for contexts,
-//! which leaves pools unmapped, so the links are opened here.
+//! which leaves pools unmapped, so the links are opened here. They also end together: NCCL cannot take one of them down
+//! once another has been aborted, nor finish one before the others have begun.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use cuspan_core::interop::{self, PeerAccess};
-use cuspan_core::{Device, Result};
+use cuspan_core::{Device, Error, Result};
 use parking_lot::Mutex;
 
 use super::UniqueId;
+use super::state::{self, ABORT_PATIENCE, State};
 
 /// Among more GPUs than this, opening every link could leave NCCL none of a GPU's eight peers.
 const MOST_LINKED: usize = 9;
 
-static FAMILIES: Mutex<Vec<Weak<Family>>> = Mutex::new(Vec::new());
+static FAMILIES: Mutex<Vec<(UniqueId, Weak<Family>)>> = Mutex::new(Vec::new());
 
 pub(super) struct Family {
-    id: UniqueId,
+    /// How many ranks there are, in all processes.
+    size: usize,
     devices: Mutex<Vec<Device>>,
+    /// Those that have joined, dropped ones too, with their timeouts.
+    ranks: Mutex<Vec<(Arc<Mutex<State>>, Duration)>>,
+    /// Why it was aborted. This tells a thread that holds a rank's state and waits for other ranks to give up.
+    failure: OnceLock<Error>,
+    /// Who last captured an operation, and for which GPU.
+    captured: Mutex<Option<(ThreadId, Device)>>,
+    warned: Once,
 }
 
 impl Family {
     /// Adds some of `size` ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's
     /// set-up, while no rank can have queued a collective.
     pub(super) fn join(id: &UniqueId, size: usize, devices: &[Device]) -> Result<Arc<Self>> {
-        let family = Self::of(id);
+        let family = Self::of(id, size);
         let mut members = family.devices.lock();
         members.extend(devices);
         // Others may be yet to come.
@@ -38,14 +50,49 @@ impl Family {
         Ok(family)
     }
 
-    fn of(id: &UniqueId) -> Arc<Self> {
+    fn of(id: &UniqueId, size: usize) -> Arc<Self> {
         let mut families = FAMILIES.lock();
-        families.retain(|family| family.strong_count() > 0);
-        families.iter().filter_map(Weak::upgrade).find(|family| family.id == *id).unwrap_or_else(|| {
-            let family = Arc::new(Self { id: *id, devices: Mutex::default() });
-            families.push(Arc::downgrade(&family));
-            family
-        })
+        families.retain(|(_, family)| family.strong_count() > 0);
+        families
+            .iter()
+            .filter(|(known, _)| known == id)
+            .find_map(|(_, family)| family.upgrade())
+            .unwrap_or_else(|| {
+                let (devices, ranks, failure, captured) = Default::default();
+                let family = Arc::new(Self { size, devices, ranks, failure, captured, warned: Once::new() });
+                families.push((*id, Arc::downgrade(&family)));
+                family
+            })
+    }
+
+    /// Takes over a rank that has joined.
+    pub(super) fn add(&self, state: State, timeout: Duration) -> Arc<Mutex<State>> {
+        let state = Arc::new(Mutex::new(state));
+        self.ranks.lock().push((state.clone(), timeout));
+        self.failure.get().inspect(|why| self.abort(why));
+        state
+    }
+
+    pub(super) fn check_wanted(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Aborts every rank. The caller holds none of their states.
+    pub(super) fn abort(&self, why: &Error) {
+        let why = self.failure.get_or_init(|| why.clone());
+        let ranks = self.ranks.lock().clone();
+        state::abort(ranks.iter().map(|(state, _)| state.lock()), why, ABORT_PATIENCE);
+    }
+
+    /// Warns once where one thread captures for several GPUs: NCCL's replays wait for each other on the host.
+    pub(super) fn note_capture(&self, device: Device) {
+        let this = thread::current().id();
+        if self.captured.lock().replace((this, device)).is_some_and(|last| last.0 == this && last.1 != device)
+        {
+            self.warned.call_once(|| {
+                tracing::warn!("one thread captures several GPUs' collectives, whose replay can deadlock: use a thread and a graph for each GPU");
+            });
+        }
     }
 
     /// The accessor and the owner of each open link among its GPUs.
@@ -53,5 +100,16 @@ impl Family {
         let mut pairs = crate::topology::ordered_pairs(&self.devices.lock());
         pairs.retain(|(accessor, owner)| interop::peer_access(*accessor, *owner) != PeerAccess::None);
         pairs
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        let ranks = std::mem::take(self.ranks.get_mut());
+        let (flushes, timeout) = (ranks.len() < self.size, ranks.iter().map(|(_, timeout)| *timeout).max());
+        interop::release(move || {
+            state::close(ranks.iter().map(|(state, _)| state.lock()), flushes, timeout.unwrap_or_default());
+            Ok(())
+        });
     }
 }

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cuspan_core::interop::{PeerAccess, Scope};
+use cuspan_core::interop::{self, PeerAccess, Scope};
 use cuspan_core::{Element, Result, Stream, View, ViewMut};
 use parking_lot::MutexGuard;
 
 use super::Communicator;
 use super::agreement::{self, Part};
-use super::communicator::{Rank, State, check_context};
+use super::communicator::{Rank, check_context};
 use super::library::{check, load, poll};
 use super::operation::{Counts, Kind, Lens};
+use super::state::State;
 use crate::invalid;
 
 /// Operations that start together: a send and a receive that would wait for each other, or the operations of several
@@ -113,6 +114,9 @@ impl<'a> Group<'a> {
             if std::mem::replace(&mut latest, call.stream) != call.stream {
                 scope.add_stream(call.stream);
             }
+            if interop::is_capturing() {
+                call.rank.family.note_capture(call.stream.device());
+            }
             scope.keep_alive(call.rank.clone());
             scope.write_token(&call.rank.turn);
             // A closed link refuses every rank, since the others would wait for the two at its ends. Once is enough
@@ -140,6 +144,7 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     let mut states: Vec<(&Arc<Rank>, MutexGuard<'_, State>)> = Vec::new();
     let mut raws = Vec::new();
     for call in calls {
+        call.rank.family.check_wanted()?;
         let at = states.iter().position(|(rank, _)| Arc::ptr_eq(rank, call.rank)).unwrap_or_else(|| {
             states.push((call.rank, call.rank.state.lock()));
             states.len() - 1
@@ -163,12 +168,13 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
             poll(rank.timeout, action, || {
                 states
                     .iter()
-                    .try_for_each(|(any, _)| any.check_wanted())
+                    .try_for_each(|(any, _)| any.family.check_wanted())
                     .and_then(|()| state.is_settled(action))
             })
         })
     });
-    queued.inspect_err(|error| states.iter_mut().for_each(|(_, state)| state.abort(error)))
+    drop(states);
+    queued.inspect_err(|error| calls.iter().for_each(|call| call.rank.family.abort(error)))
 }
 
 impl fmt::Debug for Group<'_> {

@@ -23,6 +23,15 @@ pub fn version() -> Result<(u32, u32, u32)> {
     Ok((code as u32 / 10000, code as u32 / 100 % 100, code as u32 % 100))
 }
 
+/// NCCL's variable overrides our asking for a communicator that does not block.
+pub(super) fn warn_if_blocking() {
+    if std::env::var("NCCL_COMM_BLOCKING").is_ok_and(|value| value.trim().parse() == Ok(1)) {
+        tracing::warn!(
+            "with NCCL_COMM_BLOCKING=1, setting up and connecting ignore their timeouts, and may hang"
+        );
+    }
+}
+
 /// Whether the call is complete. Communicators are non-blocking, so it may still be in progress.
 pub(super) fn check(code: ncclResult_t, action: impl Display) -> Result<bool> {
     if code == ncclResult_t::ncclSuccess || code == ncclResult_t::ncclInProgress {

@@ -35,6 +35,7 @@ mod group;
 mod id;
 mod library;
 mod operation;
+mod state;
 
 pub use communicator::Communicator;
 pub use group::Group;

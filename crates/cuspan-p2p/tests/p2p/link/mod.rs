@@ -1,6 +1,7 @@
 //! Peer access: granting it, verifying it, and reporting on it.
 
 mod access;
+mod drivers;
 mod sharing;
 mod topology;
 mod verification;

@@ -1,17 +1,21 @@
 //! Links that another library has enabled too.
 
+use std::sync::Arc;
+
 use cuspan_core::interop::{self, Scope};
-use cuspan_core::{Result, Stream};
-use cuspan_p2p::{Route, disable_peer_access, enable_peer_access};
+use cuspan_core::{Buffer, PlainResource, Result, Stream};
+use cuspan_p2p::{Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access};
 use cuspan_sys::driver::CUresult;
 
 use super::read_by_kernel;
-use crate::fixture::{first_gpus, route_taken};
+use crate::fixture::{first_gpus, route_taken, switch_behind_our_back};
 use crate::harness::{Outcome, sim};
 
 tests! {
     access_that_another_library_enabled_is_used_and_left_alone: sim("nvlink:2"),
     access_that_was_ours_is_given_back: sim("nvlink:2"),
+    a_grant_that_its_maker_withdraws_is_restored_before_any_use: sim("nvlink:2"),
+    enabling_again_mends_a_grant_of_ours_that_another_library_withdrew: sim("nvlink:2"),
 }
 
 fn enable_behind_our_back(accessor: &Stream, owner: &Stream) -> Result<CUresult> {
@@ -39,5 +43,50 @@ fn access_that_was_ours_is_given_back() -> Outcome {
     let [near, far] = first_gpus()?;
     use_and_disable(&near, &far)?;
     assert_eq!(enable_behind_our_back(&near, &far)?, CUresult::CUDA_SUCCESS);
+    Ok(())
+}
+
+/// Only plain memory depends on the contexts' grant.
+fn plain_memory(stream: &Stream) -> Result<Buffer<u32>> {
+    stream.with_memory_resource(Arc::new(PlainResource::new())).upload(&[6, 7])
+}
+
+fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
+    let [near, far] = first_gpus()?;
+    let switch = |on: bool| switch_behind_our_back(near.device(), far.device(), on);
+    let (source, mut target, pieces) =
+        (plain_memory(&far)?, near.zeros::<u32>(2)?, [Piece::new(0, 0, 1), Piece::new(1, 1, 1)]);
+    assert_eq!(switch(true)?, CUresult::CUDA_SUCCESS);
+    enable_peer_access(near.device(), far.device())?;
+    let batch = |near: &Stream, target: &mut Buffer<u32>| {
+        copy_batch(std::slice::from_mut(target), std::slice::from_ref(&source), &pieces, near)
+    };
+    batch(&near, &mut target)?;
+    let builder = near.create_graph_builder()?;
+    batch(&near, &mut target)?;
+    let graph = builder.finish()?;
+    for way in 0..4 {
+        near.fill(&mut target, 0).and(near.sync())?;
+        assert_eq!(switch(false)?, CUresult::CUDA_SUCCESS);
+        match way {
+            0 => near.copy(&mut target, &read_by_kernel(&near, &source)?)?,
+            1 => copy_peer_async(&mut target, &source, Route::Direct.on(&near))?,
+            2 => batch(&near, &mut target)?,
+            _ => near.launch_graph(&graph)?,
+        }
+        assert_eq!(near.download(&target)?, [6, 7], "way {way}");
+    }
+    // The grant that cuspan has made in the end is its own to withdraw.
+    disable_peer_access(near.device(), far.device())?;
+    assert_eq!(switch(false)?, CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    Ok(())
+}
+
+fn enabling_again_mends_a_grant_of_ours_that_another_library_withdrew() -> Outcome {
+    let [near, far] = first_gpus()?;
+    enable_peer_access(near.device(), far.device())?;
+    assert_eq!(switch_behind_our_back(near.device(), far.device(), false)?, CUresult::CUDA_SUCCESS);
+    enable_peer_access(near.device(), far.device())?;
+    assert_eq!(read_by_kernel(&near, &plain_memory(&far)?)?, [6, 7]);
     Ok(())
 }

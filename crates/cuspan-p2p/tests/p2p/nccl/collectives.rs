@@ -69,7 +69,7 @@ impl Rank {
         values: &[T],
         what: &str,
     ) -> Result<()> {
-        self.all.wait(&self.stream, PATIENCE)?;
+        self.all.wait(&self.stream, *PATIENCE)?;
         assert_same(&self.stream.download(buffer)?, values, (what, self.me));
         Ok(())
     }
@@ -204,7 +204,7 @@ impl Rank {
         for grouped in [false, true] {
             let (mine, mut result) = (self.mine(18)?, stream.zeros::<i32>(18)?);
             let (mut input, mut output) = (stream.zeros::<i32>(18)?, stream.zeros::<i32>(18)?);
-            all.wait(stream, PATIENCE)?;
+            all.wait(stream, *PATIENCE)?;
             let gate = (!crate::harness::sanitized())
                 .then(|| Gate::close(&writer))
                 .transpose()

@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 use std::{ptr, thread};
 
 use cuspan_core::interop::{PeerAccess, peer_access};
@@ -12,7 +13,7 @@ use cuspan_p2p::{disable_peer_access, enable_peer_access};
 use cuspan_sys::nccl::{Nccl, ncclComm_t, ncclResult_t};
 
 use super::ranks::PATIENCE;
-use crate::fixture::{first_gpus, refused};
+use crate::fixture::{Warnings, first_gpus, refused};
 use crate::harness::{Outcome, sim};
 
 tests! {
@@ -20,11 +21,33 @@ tests! {
     ranks_that_join_from_threads_do_too: sim("nvlink:2"),
     ten_ranks_leave_their_gpus_peers_to_nccl: sim("pcie:10"),
     a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled: sim("nvlink:2"),
+    aborting_one_rank_aborts_all_of_its_process: sim("nvlink:3"),
+    ranks_that_joined_from_threads_are_dropped_from_one_and_end_together: sim("nvlink:2"),
+    a_drop_gives_up_on_an_nccl_that_never_returns: sim("nvlink:1"),
+    what_can_deadlock_inside_nccl_is_warned_about: sim("nvlink:2").env("NCCL_COMM_BLOCKING", "1"),
 }
 
 static REDUCTIONS: AtomicUsize = AtomicUsize::new(0);
 static JOINED: AtomicUsize = AtomicUsize::new(0);
 static EXPECTED: AtomicUsize = AtomicUsize::new(0);
+
+static ENDING: AtomicUsize = AtomicUsize::new(0);
+static ENDED: AtomicUsize = AtomicUsize::new(0);
+
+/// Like NCCL's calls that end a rank, it returns only once the process's other ranks have made theirs.
+extern "C" fn end_together() -> ncclResult_t {
+    ENDING.fetch_add(1, Ordering::SeqCst);
+    while ENDING.load(Ordering::SeqCst) < EXPECTED.load(Ordering::SeqCst) {
+        thread::sleep(Duration::from_millis(1));
+    }
+    succeed()
+}
+
+extern "C" fn end() -> ncclResult_t {
+    end_together();
+    ENDED.fetch_add(1, Ordering::SeqCst);
+    succeed()
+}
 
 extern "C" fn succeed() -> ncclResult_t {
     ncclResult_t::ncclSuccess
@@ -53,6 +76,8 @@ fn install_stand_in(ranks: usize) -> Outcome {
         b"ncclAllReduce" => reduce as *const c_void,
         b"ncclCommInitRankConfig" => init as *const c_void,
         b"ncclCommGetAsyncError" => progress as *const c_void,
+        b"ncclCommFinalize" => end_together as *const c_void,
+        b"ncclCommAbort" | b"ncclCommDestroy" => end as *const c_void,
         _ => succeed as *const c_void,
     };
     // SAFETY: a C caller cleans up its own arguments, so a function may ignore the last ones.
@@ -67,7 +92,7 @@ fn access_both_ways(one: Device, other: Device) -> [PeerAccess; 2] {
 fn ranks_of_one_process_map_each_others_pools() -> Outcome {
     install_stand_in(3)?;
     let gpus = Device::all()?;
-    Communicator::for_devices(&gpus[..3], PATIENCE)?;
+    Communicator::for_devices(&gpus[..3], *PATIENCE)?;
     for (one, other, access) in
         [(0, 1, PeerAccess::Copies), (1, 2, PeerAccess::Copies), (0, 3, PeerAccess::None)]
     {
@@ -80,7 +105,7 @@ fn ranks_that_join_from_threads_do_too() -> Outcome {
     install_stand_in(2)?;
     let (id, gpus) = (UniqueId::generate()?, [Device::new(0)?, Device::new(1)?]);
     let join = move |rank: usize| {
-        Communicator::join(&id, rank, 2, gpus[rank], PATIENCE).map(|_| access_both_ways(gpus[0], gpus[1]))
+        Communicator::join(&id, rank, 2, gpus[rank], *PATIENCE).map(|_| access_both_ways(gpus[0], gpus[1]))
     };
     for rank in [0, 1].map(|rank| thread::spawn(move || join(rank))) {
         assert_eq!(rank.join().unwrap()?, [PeerAccess::Copies; 2]);
@@ -93,7 +118,7 @@ fn ten_ranks_leave_their_gpus_peers_to_nccl() -> Outcome {
     let gpus = Device::all()?;
     let id = UniqueId::generate()?;
     let join =
-        |(rank, gpu)| thread::spawn(move || Communicator::join(&id, rank, 10, gpu, PATIENCE).map(drop));
+        |(rank, gpu)| thread::spawn(move || Communicator::join(&id, rank, 10, gpu, *PATIENCE).map(drop));
     let ranks: Vec<_> = gpus.iter().copied().enumerate().map(join).collect();
     ranks.into_iter().try_for_each(|rank| rank.join().unwrap())?;
     assert!(gpus[1..].iter().all(|other| access_both_ways(gpus[0], *other) == [PeerAccess::None; 2]));
@@ -105,7 +130,7 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     install_stand_in(2)?;
     let streams = first_gpus::<2>()?;
     let gpus = streams.each_ref().map(|stream| stream.device());
-    let ranks = Communicator::for_devices(&gpus, PATIENCE)?;
+    let ranks = Communicator::for_devices(&gpus, *PATIENCE)?;
     let reduce = |lens: [usize; 2]| -> Result<()> {
         let mut data = [streams[0].zeros::<f32>(lens[0])?, streams[1].zeros::<f32>(lens[1])?];
         let mut group = Group::new();
@@ -127,5 +152,55 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     enable_peer_access(gpus[1], gpus[0])?;
     reduce([4, 4])?;
     assert_eq!(REDUCTIONS.load(Ordering::SeqCst), 2);
+    Ok(())
+}
+
+fn aborting_one_rank_aborts_all_of_its_process() -> Outcome {
+    install_stand_in(3)?;
+    let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
+    ranks[1].abort();
+    assert_eq!(ENDED.load(Ordering::SeqCst), 3);
+    ranks.iter().for_each(|rank| refused(rank.as_raw(), ErrorKind::Collective, "aborted"));
+    drop(ranks);
+    assert_eq!(ENDED.load(Ordering::SeqCst), 3);
+    Ok(())
+}
+
+fn ranks_that_joined_from_threads_are_dropped_from_one_and_end_together() -> Outcome {
+    install_stand_in(2)?;
+    let id = UniqueId::generate()?;
+    // A third rank is in another process, so these two have to flush.
+    let join =
+        |rank: usize| thread::spawn(move || Communicator::join(&id, rank, 3, Device::new(rank)?, *PATIENCE));
+    let [first, second] = [0, 1].map(join).map(|rank| rank.join().unwrap());
+    drop(first?);
+    assert_eq!(ENDING.load(Ordering::SeqCst), 0);
+    drop(second?);
+    assert_eq!((ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (4, 2));
+    Ok(())
+}
+
+fn a_drop_gives_up_on_an_nccl_that_never_returns() -> Outcome {
+    install_stand_in(1)?;
+    let ranks = Communicator::for_devices(&Device::all()?, Duration::from_millis(100))?;
+    JOINED.store(2, Ordering::SeqCst);
+    EXPECTED.store(2, Ordering::SeqCst);
+    drop(ranks);
+    assert_eq!((ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (1, 0));
+    Ok(())
+}
+
+fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
+    install_stand_in(2)?;
+    let (streams, warnings) = (first_gpus::<2>()?, Warnings::catch());
+    let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
+    let mut data = [streams[0].zeros::<f32>(4)?, streams[1].zeros::<f32>(4)?];
+    let builder = streams[0].create_graph_builder()?;
+    for at in [0, 1, 0, 1] {
+        ranks[at].all_reduce_in_place(&mut data[at], Reduction::Sum, &streams[at])?;
+    }
+    drop(builder.finish()?);
+    let [blocking, graph] = &warnings.take()[..] else { panic!("there should be one warning of each") };
+    assert!(blocking.contains("NCCL_COMM_BLOCKING") && graph.contains("deadlock"), "{blocking}, {graph}");
     Ok(())
 }

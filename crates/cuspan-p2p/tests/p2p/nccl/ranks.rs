@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Child;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -12,7 +13,9 @@ use tempfile::TempDir;
 
 use crate::harness::{self, Needs, Outcome};
 
-pub const PATIENCE: Duration = Duration::from_secs(40);
+/// Under compute-sanitizer, loading NCCL alone takes over half a minute.
+pub static PATIENCE: LazyLock<Duration> =
+    LazyLock::new(|| Duration::from_secs(if harness::sanitized() { 120 } else { 40 }));
 const FOLDER: &str = "CUSPAN_TEST_RANKS_FOLDER";
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -107,7 +110,7 @@ pub fn join(size: usize) -> Result<Option<Communicator>> {
     while !id.exists() {
         thread::sleep(Duration::from_millis(5));
     }
-    Ok(Some(Communicator::join(&UniqueId::from_bytes(&fs::read(id)?)?, rank, size, gpu, PATIENCE)?))
+    Ok(Some(Communicator::join(&UniqueId::from_bytes(&fs::read(id)?)?, rank, size, gpu, *PATIENCE)?))
 }
 
 /// Tells the test's first process that this rank has come so far.

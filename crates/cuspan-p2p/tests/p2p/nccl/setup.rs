@@ -7,7 +7,7 @@ use cuspan_p2p::nccl::{self, Communicator, Group, Reduction, UniqueId};
 
 use super::ranks::{self, PATIENCE, Ranks, loopback, require_nccl};
 use crate::fixture::refused;
-use crate::harness::{Outcome, host, sim};
+use crate::harness::{Outcome, host, sim, skip};
 
 tests! {
     a_missing_nccl_says_how_to_install_it: host().env("CUSPAN_LIBNCCL", "/nonexistent/libnccl.so.2"),
@@ -16,6 +16,10 @@ tests! {
     the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments: loopback(),
     a_rank_that_never_joins_is_a_timeout: loopback(),
     a_rank_that_is_killed_gives_the_others_an_error: loopback(),
+    ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together: loopback()
+        .env("NCCL_MULTI_RANK_GPU_ENABLE", "1")
+        .env("NCCL_MAX_CTAS", "4")
+        .env("NCCL_NVLS_ENABLE", "0"),
 }
 
 fn a_missing_nccl_says_how_to_install_it() -> Outcome {
@@ -36,19 +40,19 @@ fn an_id_travels_as_128_bytes() -> Outcome {
 fn ranks_and_gpus_are_checked_before_nccl_is_needed() -> Outcome {
     let (id, gpu, invalid) = (UniqueId::from_bytes(&[0; 128])?, Device::new(0)?, ErrorKind::InvalidInput);
     for (rank, size) in [(2, 2), (0, 0), (0, usize::MAX)] {
-        refused(Communicator::join(&id, rank, size, gpu, PATIENCE), invalid, "there is no rank");
+        refused(Communicator::join(&id, rank, size, gpu, *PATIENCE), invalid, "there is no rank");
     }
     for gpus in [&[][..], &[gpu, Device::new(1)?, gpu]] {
-        refused(Communicator::for_devices(gpus, PATIENCE), invalid, "different GPUs");
+        refused(Communicator::for_devices(gpus, *PATIENCE), invalid, "different GPUs");
     }
-    refused(Communicator::join(&id, 0, 1, gpu, PATIENCE), ErrorKind::MissingLibrary, "NCCL");
+    refused(Communicator::join(&id, 0, 1, gpu, *PATIENCE), ErrorKind::MissingLibrary, "NCCL");
     Ok(())
 }
 
 fn the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments() -> Outcome {
     require_nccl()?;
     let gpus = Device::all()?;
-    let ranks = Communicator::for_devices(&gpus, PATIENCE)?;
+    let ranks = Communicator::for_devices(&gpus, *PATIENCE)?;
     let streams: Vec<Stream> = gpus.iter().map(|gpu| gpu.create_stream()).collect::<Result<_>>()?;
     let sources: Vec<Buffer<f32>> = streams.iter().map(|it| it.upload(&[1.0, 2.0])).collect::<Result<_>>()?;
     let mut targets: Vec<Buffer<f32>> = streams.iter().map(|it| it.zeros(2)).collect::<Result<_>>()?;
@@ -66,7 +70,7 @@ fn the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments() -> Outcome
     group.submit()?;
     for (at, rank) in ranks.iter().enumerate() {
         assert_eq!((rank.rank(), rank.size(), rank.device()), (at, gpus.len(), gpus[at]));
-        rank.wait(&streams[at], PATIENCE)?;
+        rank.wait(&streams[at], *PATIENCE)?;
         assert_eq!(streams[at].download(&targets[at])?, [gpus.len() as f32, 2.0 * gpus.len() as f32]);
     }
     Ok(())
@@ -90,11 +94,11 @@ fn a_rank_that_is_killed_gives_the_others_an_error() -> Outcome {
     let stream = all.device().create_stream()?;
     let mut values = stream.upload(&[1u32; 64])?;
     all.all_reduce_in_place(&mut values, Reduction::Sum, &stream)?;
-    all.wait(&stream, PATIENCE)?;
+    all.wait(&stream, *PATIENCE)?;
     assert_eq!(stream.download(&values)?, [3; 64]);
     ranks::report(&all)?;
     if all.rank() == 2 {
-        std::thread::sleep(PATIENCE);
+        std::thread::sleep(*PATIENCE);
         return Err("this rank was to be killed".into());
     }
     let queued = all.all_reduce_in_place(&mut values, Reduction::Sum, &stream);
@@ -103,5 +107,33 @@ fn a_rank_that_is_killed_gives_the_others_an_error() -> Outcome {
     // The stream goes on, and the communicator does not.
     stream.sync()?;
     refused(all.all_reduce_in_place(&mut values, Reduction::Sum, &stream), error.kind(), &error.to_string());
+    Ok(())
+}
+
+fn ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together() -> Outcome {
+    require_nccl()?;
+    if nccl::version()? < (2, 30, 0) {
+        return Err(skip("ranks share a GPU from NCCL 2.30 on"));
+    }
+    let gpu = Device::new(0)?;
+    for fails in [false, true] {
+        let id = UniqueId::generate()?;
+        let reduce = move |rank: usize| -> Result<(Communicator, Stream, Buffer<u32>)> {
+            let stream = gpu.create_stream()?;
+            let mut data = stream.upload(&[1 + rank as u32; 64])?;
+            let communicator = Communicator::join(&id, rank, 2, gpu, *PATIENCE)?;
+            communicator.all_reduce_in_place(&mut data, Reduction::Sum, &stream)?;
+            communicator.wait(&stream, *PATIENCE).map(|()| (communicator, stream, data))
+        };
+        let [first, second] =
+            [0, 1].map(|rank| std::thread::spawn(move || reduce(rank))).map(|it| it.join().unwrap());
+        let ((first, stream, mut data), (second, ..)) = (first?, second?);
+        assert_eq!(stream.download(&data)?, [3; 64]);
+        if fails {
+            first.all_reduce_in_place(&mut data, Reduction::Sum, &stream)?;
+            refused(first.wait(&stream, Duration::from_millis(200)), ErrorKind::Timeout, "late");
+            refused(second.as_raw(), ErrorKind::Timeout, "late");
+        }
+    }
     Ok(())
 }

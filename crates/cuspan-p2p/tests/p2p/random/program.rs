@@ -3,13 +3,14 @@
 //! Within a round, a byte is either one thread's or read by all, so the result does not depend on how they interleave.
 //! Nothing waits for the GPU between rounds.
 
-use cuspan_core::{Context, Kernel, Program, Result};
+use cuspan_core::{Context, Device, Kernel, Program, Result};
 use cuspan_p2p::{disable_peer_access, enable_all_peer_access};
+use cuspan_sys::driver::CUresult;
 
 use super::memory::Owned;
 use super::operations::KERNEL;
 use super::thread::{Setting, Thread};
-use crate::fixture::{Rng, assert_same};
+use crate::fixture::{Rng, assert_same, switch_behind_our_back};
 
 pub struct Machine {
     contexts: Vec<Context>,
@@ -20,10 +21,7 @@ pub struct Machine {
 impl Machine {
     pub fn new(contexts: Vec<Context>) -> Result<Self> {
         let build = |gpu| Program::new(KERNEL).build(gpu)?.kernel("mix");
-        Ok(Self {
-            contexts,
-            kernels: cuspan_core::Device::all()?.into_iter().map(build).collect::<Result<_>>()?,
-        })
+        Ok(Self { contexts, kernels: Device::all()?.into_iter().map(build).collect::<Result<_>>()? })
     }
 
     pub fn run(&self, seed: u64) -> Result<()> {
@@ -41,17 +39,52 @@ impl Machine {
         (0..2 + rng.below(3)).try_for_each(|_| main.allocate())?;
         let mut buffers = main.finish()?;
         let cut = rng.one_in(10).then(|| [(); 2].map(|()| rng.pick(&setting.contexts).device()));
+        let mut their_rng = Rng::new(!seed);
+        let mut theirs = their_rng
+            .one_in(8)
+            .then(|| OtherLibrary::grant(&setting.contexts, &mut their_rng))
+            .transpose()?
+            .flatten();
         for _ in 0..1 + rng.below(3) {
             buffers = round(&setting, buffers, &mut rng)?;
+            theirs.take_if(|_| their_rng.one_in(2)).map(|it| it.withdraw(&setting.contexts)).transpose()?;
             cut.map(|[accessor, owner]| disable_peer_access(accessor, owner)).transpose()?;
         }
         for Owned { buffer, model } in &buffers {
             assert_same(&buffer.context().create_stream()?.download(buffer)?, model, buffer);
         }
+        theirs.map(|it| it.withdraw(&setting.contexts)).transpose()?;
         cut.map(|pair| enable_all_peer_access(&pair)).transpose()?;
         drop(buffers);
         // The simulator checks an access only when it runs.
         setting.contexts.iter().try_for_each(Context::sync)
+    }
+}
+
+/// A grant that another library in the process has made.
+struct OtherLibrary(Device, Device);
+
+impl OtherLibrary {
+    /// It gets there before cuspan, whose own grant from an earlier program is taken back for that.
+    fn grant(contexts: &[Context], rng: &mut Rng) -> Result<Option<Self>> {
+        let [accessor, owner] = [(); 2].map(|()| rng.pick(contexts).device());
+        if accessor == owner {
+            return Ok(None);
+        }
+        disable_peer_access(accessor, owner)?;
+        let is_granted = switch_behind_our_back(accessor, owner, true)? == CUresult::CUDA_SUCCESS;
+        enable_all_peer_access(&[accessor, owner])?;
+        Ok(is_granted.then_some(Self(accessor, owner)))
+    }
+
+    fn withdraw(self, contexts: &[Context]) -> Result<()> {
+        contexts.iter().try_for_each(Context::sync)?;
+        assert_eq!(
+            switch_behind_our_back(self.0, self.1, false)?,
+            CUresult::CUDA_SUCCESS,
+            "cuspan took their grant"
+        );
+        Ok(())
     }
 }
 
