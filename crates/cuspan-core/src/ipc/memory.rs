@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -68,15 +69,21 @@ pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
     Ok((descriptor.to_bytes(Subject::Pool), file))
 }
 
-/// Opens another process's pool. Importing it again gives the same pool.
+/// Opens another process's pool. Importing it again gives the same pool. If that has been dropped and is still being
+/// closed, this waits for up to 30 seconds.
 pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPool> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Pool)?;
     let name = (descriptor.process, descriptor.pool);
-    let mut pools = POOLS.lock();
+    let (mut pools, deadline) = (POOLS.lock(), Instant::now() + Duration::from_secs(30));
     while let Some(known) = pools.get(&name) {
         match known.upgrade() {
             Some(raw) => return Ok(ImportedPool { raw, name }),
-            None => POOL_CLOSED.wait(&mut pools),
+            None if POOL_CLOSED.wait_until(&mut pools, deadline).timed_out() => {
+                let why =
+                    "cannot import the pool: its earlier import is still closing, behind work on a peer link";
+                return Err(Error::new(ErrorKind::Timeout, why));
+            }
+            None => {}
         }
     }
     // The driver takes descriptor 0 for a null handle, and a copy is never 0.

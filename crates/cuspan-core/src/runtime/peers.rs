@@ -94,7 +94,7 @@ fn grant_again(accessor: Device, owner: Device) -> Result<()> {
     let contexts: Vec<Context>;
     driver::permitted().doing(|| "use a link")?;
     let mut mappings = MAPPINGS.lock();
-    contexts = Context::all();
+    contexts = Context::unleased_of(&[accessor, owner]);
     let is_granted = mappings.pairs.contains(&(accessor, owner));
     let mut pairs = context_pairs(&contexts, accessor, owner).filter(|_| is_granted);
     pairs.try_for_each(|(from, to)| mappings.set_context(from, to, true))

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::UniqueId;
 use super::family::Family;
 use super::library::{check, load, poll, warn_if_blocking};
-use super::state::{self, State};
+use super::state::State;
 use crate::invalid;
 
 /// How long an abort is waited for during set-up. NCCL crashes if the process exits while it is still starting.
@@ -116,14 +116,13 @@ impl Communicator {
                 // SAFETY: the group was started above.
                 begun.and(check(unsafe { end() }, ACTION))
             });
-            let mut states: Vec<State> = raws.into_iter().zip(&contexts).map(State::new).collect();
+            let states: Vec<State> = raws.into_iter().zip(&contexts).map(State::new).collect();
             let settled = || {
                 family.check_wanted()?;
                 states.iter().try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all))
             };
             if let Err(error) = begun.and_then(|begun| begun).and_then(|_| poll(timeout, ACTION, settled)) {
-                state::abort(states.iter_mut(), &error, SET_UP_ABORT_PATIENCE);
-                family.abort(&error);
+                family.abort_with(states, &error, SET_UP_ABORT_PATIENCE);
                 return Err(error);
             }
             let ranks = states.into_iter().zip(contexts).zip(first..);
@@ -191,7 +190,8 @@ impl Rank {
         const ACTION: &str = "complete a collective";
         let waited = poll(timeout, ACTION, || {
             let complete = stream.query()?;
-            // An abort completes the stream too, so the state is read second, and for certain at the end.
+            // An abort of any rank can complete the stream too, so that is asked about second, and for certain at the end.
+            self.family.check_wanted()?;
             let state = if complete { Some(self.state.lock()) } else { self.state.try_lock() };
             state.map(|state| state.is_settled(ACTION)).transpose().map(|_| complete)
         });

@@ -79,9 +79,15 @@ impl Family {
 
     /// Aborts every rank. The caller holds none of their states.
     pub(super) fn abort(&self, why: &Error) {
+        self.abort_with(Vec::new(), why, ABORT_PATIENCE);
+    }
+
+    /// The same, along with ranks that have failed to join.
+    pub(super) fn abort_with(&self, joining: Vec<State>, why: &Error, patience: Duration) {
         let why = self.failure.get_or_init(|| why.clone());
-        let ranks = self.ranks.lock().clone();
-        state::abort(ranks.iter().map(|(state, _)| state.lock()), why, ABORT_PATIENCE);
+        let mut states: Vec<Arc<Mutex<State>>> = joining.into_iter().map(Mutex::new).map(Arc::new).collect();
+        states.extend(self.ranks.lock().iter().map(|(state, _)| state.clone()));
+        state::abort(states.iter().map(|state| state.lock()), why, patience);
     }
 
     /// Warns once where one thread captures for several GPUs: NCCL's replays wait for each other on the host.

@@ -4,8 +4,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
 
-use etcetera::BaseStrategy;
-
 use super::Built;
 
 pub(super) fn digest(value: &impl Hash) -> u128 {
@@ -20,7 +18,7 @@ pub(super) fn digest(value: &impl Hash) -> u128 {
 /// Never a folder that other users can write to, since its files are run.
 fn folder() -> Option<PathBuf> {
     let named = std::env::var_os("CUSPAN_SIM_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("cuspan-sim")))
+    named.or_else(|| Some(dirs::cache_dir()?.join("cuspan-sim")))
 }
 
 /// An entry is a checksum, the contents as one line of JSON, and the library.

@@ -146,6 +146,9 @@ impl Kernel {
 
     #[cold]
     fn add_function(&self, context: &Context) -> Result<Cow<'_, Arc<Function>>> {
+        if let Some(function) = self.entry.functions.find_guest(context)? {
+            return Ok(Cow::Owned(function));
+        }
         let (entry, code) = (&self.entry, self.module.loaded(context)?);
         let settings = entry.settings.lock();
         entry.functions.get(context, &self.module.0.home, |_| {

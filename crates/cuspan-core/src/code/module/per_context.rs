@@ -13,8 +13,9 @@ use crate::runtime::Context;
 /// is a guest, whose value is dropped once the context's last user is gone.
 pub(super) struct PerContext<T> {
     first: OnceLock<Box<Node<T>>>,
-    /// Locked while a value is added.
     guests: Mutex<Vec<Arc<Guest<T>>>>,
+    /// Held while a value is made, which may wait for its context.
+    adding: Mutex<()>,
 }
 
 /// The value keeps its context alive, so that no other context gets that handle.
@@ -52,7 +53,7 @@ impl Drop for Visits {
 
 impl<T: Send + Sync + 'static> PerContext<T> {
     pub(super) fn new() -> Self {
-        Self { first: OnceLock::new(), guests: Mutex::default() }
+        Self { first: OnceLock::new(), guests: Mutex::default(), adding: Mutex::default() }
     }
 
     #[inline]
@@ -64,6 +65,13 @@ impl<T: Send + Sync + 'static> PerContext<T> {
     #[inline]
     pub(super) fn find(&self, context: &Context) -> Option<&Arc<T>> {
         self.nodes().find(|node| node.context == context.as_raw().addr()).map(|node| &node.value)
+    }
+
+    pub(super) fn find_guest(&self, context: &Context) -> Result<Option<Arc<T>>> {
+        driver::permitted().doing(|| "use a module")?;
+        let guests = self.guests.lock();
+        let mut own = guests.iter().filter(|guest| guest.context == context.as_raw().addr());
+        Ok(own.find_map(|guest| guest.value.lock().clone()))
     }
 
     pub(super) fn values(&self) -> Vec<Arc<T>> {
@@ -80,7 +88,7 @@ impl<T: Send + Sync + 'static> PerContext<T> {
         make: impl FnOnce(&Context) -> Result<Arc<T>>,
     ) -> Result<Cow<'_, Arc<T>>> {
         driver::permitted().doing(|| "use a module")?;
-        let (mut guests, handle) = (self.guests.lock(), context.as_raw().addr());
+        let (_adding, handle) = (self.adding.lock(), context.as_raw().addr());
         if let Some(value) = self.find(context) {
             return Ok(Cow::Borrowed(value));
         }
@@ -89,8 +97,7 @@ impl<T: Send + Sync + 'static> PerContext<T> {
             let end = self.nodes().last().map_or(&self.first, |last| &last.next);
             return Ok(Cow::Borrowed(&end.get_or_init(|| Box::new(node)).value));
         }
-        let mut own = guests.iter().filter(|guest| guest.context == handle);
-        if let Some(value) = own.find_map(|guest| guest.value.lock().clone()) {
+        if let Some(value) = self.find_guest(context)? {
             return Ok(Cow::Owned(value));
         }
         let (visits, value) = (context.attachment(|_| Ok(Visits::default()))?, make(&context.unleased())?);
@@ -98,6 +105,7 @@ impl<T: Send + Sync + 'static> PerContext<T> {
         let mut visits = visits.0.lock();
         visits.retain(|visit| visit.strong_count() > 0);
         visits.push(Arc::<Guest<T>>::downgrade(&guest));
+        let mut guests = self.guests.lock();
         guests.retain(|guest| guest.value.lock().is_some());
         guests.push(guest);
         Ok(Cow::Owned(value))

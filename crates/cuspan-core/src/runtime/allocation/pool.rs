@@ -19,7 +19,7 @@ pub(crate) struct PoolHandle {
     pub(crate) device: Device,
     /// The GPUs that it is mapped for.
     accessors: Mutex<Vec<Device>>,
-    /// Dropped once the driver has closed the pool.
+    /// An imported pool's entry among the imports, which is dropped once the driver has closed the pool.
     pub(crate) until_closed: OnceLock<Owner>,
 }
 
@@ -80,6 +80,12 @@ impl Release for PoolHandle {
         let accessors = self.accessors.lock().clone();
         // Peers may still be using memory whose free is queued.
         let work = peers::work_of(&accessors, self.device);
+        if !work.is_empty() && self.until_closed.get().is_none() {
+            // That work may be long and on other memory, so what is free goes back now, and the rest at the next sync.
+            if let Err(failure) = self.raw.set_release_threshold(0).and_then(|()| self.raw.trim_to(0)) {
+                tracing::debug!(?failure, "a dropped pool keeps its memory until its peers are done");
+            }
+        }
         let close = move || {
             // The driver would give the grants to the next pool that gets this handle.
             let revoked =

@@ -6,8 +6,10 @@ use parking_lot::Mutex;
 
 use super::{Context, Lease, Shared};
 use crate::driver::Owned;
+use crate::runtime::Device;
 
 struct Entry {
+    device: Device,
     lease: Option<Weak<Owned<Lease>>>,
     shared: Weak<Owned<Shared>>,
 }
@@ -18,6 +20,7 @@ pub(super) fn add(context: &Context) {
     let mut contexts = CONTEXTS.lock();
     contexts.retain(|entry| entry.shared.strong_count() > 0);
     contexts.push(Entry {
+        device: context.device(),
         lease: context.lease.as_ref().map(Arc::downgrade),
         shared: Arc::downgrade(&context.shared),
     });
@@ -32,4 +35,13 @@ pub(super) fn all() -> Vec<Context> {
         Some(Context { lease, shared: entry.shared.upgrade()? })
     };
     CONTEXTS.lock().iter().filter_map(upgrade).collect()
+}
+
+impl Context {
+    /// Handles of these GPUs' contexts that do not count as users, so that dropping one never waits for its work.
+    pub(in crate::runtime) fn unleased_of(devices: &[Device]) -> Vec<Self> {
+        let contexts = CONTEXTS.lock();
+        let wanted = contexts.iter().filter(|entry| devices.contains(&entry.device));
+        wanted.filter_map(|entry| Some(Self { lease: None, shared: entry.shared.upgrade()? })).collect()
+    }
 }

@@ -21,7 +21,8 @@ fn a_failed_allocation_keeps_nothing_and_tells_what_is_free() -> Outcome {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
     let free = gpu.free_memory()?;
-    for bytes in [free + 64 * MIB, gpu.total_memory() + MIB] {
+    // The context alone takes more than this leaves.
+    for bytes in [gpu.total_memory() - 64 * MIB, gpu.total_memory() + MIB] {
         // SAFETY: it is never read.
         refused(unsafe { stream.uninit::<u8>(bytes) }, ErrorKind::OutOfMemory, "GiB of");
         assert_eq!(gpu.default_pool()?.stats()?.reserved, 0);

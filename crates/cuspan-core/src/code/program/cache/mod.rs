@@ -12,8 +12,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
-use etcetera::BaseStrategy;
-
 pub(super) use key::KeyBuilder;
 
 use super::ObjectCode;
@@ -112,13 +110,13 @@ fn folder(variable: &str) -> Option<PathBuf> {
 }
 
 fn default_folder() -> Option<PathBuf> {
-    let base = etcetera::choose_base_strategy().ok()?.cache_dir();
-    base.is_absolute().then(|| base.join("cuspan"))
+    Some(dirs::cache_dir().filter(|base| base.is_absolute())?.join("cuspan"))
 }
 
 /// Bytes, or binary multiples of them: `4096`, `512M`, `1.5 GiB`.
 fn parse_size(text: &str) -> Option<u64> {
-    parse_size::Config::new().with_binary().parse_size(text).ok()
+    let zero = if text.starts_with('.') { "0" } else { "" };
+    parse_size::Config::new().with_binary().parse_size(format!("{zero}{text}")).ok()
 }
 
 #[cfg(test)]
@@ -137,7 +135,7 @@ mod tests {
 
     #[test]
     fn sizes_take_binary_units() {
-        let good = [("0", 0), ("4096", 4096), ("512m", 512 << 20), ("1.5 GiB", 3 << 29)];
+        let good = [("0", 0), ("4096", 4096), ("512m", 512 << 20), ("1.5 GiB", 3 << 29), (".5G", 1 << 29)];
         assert!(good.into_iter().all(|(text, bytes)| parse_size(text) == Some(bytes)));
         assert!(["-1", "big", "1X", "1,000", "inf", "M"].into_iter().all(|text| parse_size(text).is_none()));
     }

@@ -43,6 +43,12 @@ pub(super) fn check(bytes: &[u8]) -> Result<ObjectKind, String> {
 }
 
 fn check_ranges(header: &Header, bytes: &[u8]) -> Result<(), String> {
+    // The crate takes a table at offset 0 for none, and the driver may not.
+    let tables =
+        [(header.e_phoff(ORDER), header.e_phnum(ORDER)), (header.e_shoff(ORDER), header.e_shnum(ORDER))];
+    if tables.iter().any(|(offset, count)| *offset == 0 && *count > 0) {
+        return Err(damaged("a table has no place"));
+    }
     for segment in header.program_headers(ORDER, bytes).map_err(damaged)? {
         segment.data(ORDER, bytes).map_err(|()| damaged("a segment runs past its end"))?;
     }

@@ -101,10 +101,18 @@ mod tests {
 
     #[test]
     fn sizes_that_overflow_or_never_advance_are_refused() {
-        let cubins = [(40, u64::MAX, 8), (58, 0, 2), (62, 1, 2), (88, u64::MAX, 8), (96, u64::MAX, 8)];
+        let cubins = [
+            (40, u64::MAX, 8),
+            (40, 0, 8),
+            (56, 60_000, 2),
+            (58, 0, 2),
+            (62, 1, 2),
+            (88, u64::MAX, 8),
+            (96, u64::MAX, 8),
+        ];
         let fatbins = [(6, 0, 2), (8, u64::MAX, 8), (20, 0, 4), (24, 9, 8), (24, u64::MAX, 8)];
-        for (whole, changes) in [(small_cubin(), cubins), (small_fatbin(), fatbins)] {
-            for (at, number, width) in changes {
+        for (whole, changes) in [(small_cubin(), &cubins[..]), (small_fatbin(), &fatbins)] {
+            for &(at, number, width) in changes {
                 let mut damaged = whole.clone();
                 put(&mut damaged, at, number, width);
                 assert!(check_binary(&damaged).is_err(), "{number} at {at}");
