@@ -20,6 +20,8 @@ pub(crate) struct Function {
     pub(crate) parameters: Option<Box<[usize]>>,
     /// What kind of number each is, where the compiler has told.
     pub(crate) numbers: Box<[Number]>,
+    /// The [bits](Number::bits) of the arguments that do not go with those.
+    pub(crate) wrong_numbers: u64,
     pub(super) max_threads: u32,
     pub(super) max_block: [u32; 3],
     pub(super) max_grid: [u32; 3],
@@ -43,6 +45,7 @@ impl Function {
             raw,
             name: name.clone(),
             parameters: None,
+            wrong_numbers: numbers.iter().enumerate().fold(0, |all, (at, it)| all | it.opposite().bits(at)),
             numbers,
             max_threads: 0,
             max_block: [limits.max_block_dim_x()?, limits.max_block_dim_y()?, limits.max_block_dim_z()?],

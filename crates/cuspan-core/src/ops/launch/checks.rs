@@ -12,24 +12,26 @@ impl Function {
         {
             return Err(self.mismatch(parameters, args));
         }
-        let mut position: usize = 0;
+        let (mut position, mut numbers): (usize, u64) = (0, 0);
         for Arg { passed, .. } in args {
-            if self.numbers.get(position).is_some_and(|wanted| !wanted.goes_with(passed.number())) {
-                return Err(self.wrong_number(position, passed));
-            }
+            numbers |= passed.number().bits(position);
             position += usize::from(passed.size().is_some());
         }
-        Ok(())
+        if numbers & self.wrong_numbers == 0 { Ok(()) } else { self.check_numbers(args) }
     }
 
     #[cold]
-    fn wrong_number(&self, index: usize, passed: &Passed) -> Error {
-        let wanted = if self.numbers[index] == Number::Float {
-            "a floating-point number"
-        } else {
-            "an integer or a pointer"
-        };
-        self.refuse(format_args!("takes {wanted} for argument {}, but got {passed}", index + 1))
+    fn check_numbers(&self, args: &[Arg<'_>]) -> Result<()> {
+        let passed = args.iter().map(|arg| &arg.passed).filter(|passed| passed.size().is_some());
+        for ((position, passed), wanted) in (1..).zip(passed).zip(&self.numbers) {
+            let wanted = match (wanted, passed.number()) {
+                (Number::Float, Number::Integer) => "a floating-point number",
+                (Number::Integer, Number::Float) => "an integer or a pointer",
+                _ => continue,
+            };
+            return Err(self.refuse(format_args!("takes {wanted} for argument {position}, but got {passed}")));
+        }
+        Ok(())
     }
 
     #[cold]

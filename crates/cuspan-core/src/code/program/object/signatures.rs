@@ -18,9 +18,18 @@ pub(crate) enum Number {
 }
 
 impl Number {
+    pub(crate) fn opposite(self) -> Self {
+        match self {
+            Self::Other => Self::Other,
+            Self::Integer => Self::Float,
+            Self::Float => Self::Integer,
+        }
+    }
+
+    /// Two bits of a word, for a position. From the 33rd on, positions share them with earlier ones.
     #[inline]
-    pub(crate) fn goes_with(self, other: Self) -> bool {
-        self as u8 | other as u8 != Self::Integer as u8 | Self::Float as u8
+    pub(crate) fn bits(self, position: usize) -> u64 {
+        (self as u64) << (position % 32 * 2)
     }
 }
 
