@@ -8,6 +8,7 @@ tests! {
     info_describes_the_gpus_that_the_library_sees: anywhere(),
     all_adds_every_property: anywhere(),
     a_property_newer_than_the_driver_is_null: sim("nvlink:1,driver=12.0"),
+    a_uuid_is_shown_as_cuda_visible_devices_takes_it: anywhere(),
     links_show_their_route: sim("isolated:2"),
     no_gpu_is_a_fact_and_no_failure: sim("nvlink:0"),
 }
@@ -60,6 +61,11 @@ fn a_property_newer_than_the_driver_is_null() -> Outcome {
         Device::new(0)?.properties().iter().find(|(_, value)| value.is_err()).ok_or("none is new")?;
     assert_eq!(report["gpus"][0]["properties"].get(name), Some(&json!(null)));
     assert_says(&cuspan("info --all").exits(0)?.stdout, &format!("{name} needs a newer driver"));
+    Ok(())
+}
+
+fn a_uuid_is_shown_as_cuda_visible_devices_takes_it() -> Outcome {
+    assert_says(&cuspan("info").exits(0)?.stdout, &format!("GPU-{}", Device::new(0)?.uuid()));
     Ok(())
 }
 

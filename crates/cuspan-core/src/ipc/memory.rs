@@ -186,3 +186,29 @@ fn open(
     buffers.insert(name, Arc::downgrade(&allocation));
     Ok(allocation)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+    use std::sync::mpsc;
+
+    use super::*;
+
+    /// The simulator has no IPC, so its refusal shows when the import has reached the driver.
+    #[test]
+    fn an_import_waits_until_an_earlier_one_of_that_pool_is_closed() {
+        cuspan_sim::install().unwrap();
+        let descriptor =
+            Descriptor { process: 7, pool: 3, ..Descriptor::blank(Device::new(0).unwrap()).unwrap() };
+        POOLS.lock().insert((7, 3), Weak::new());
+        let (closing, (sender, outcome)) = (Listed((7, 3)), mpsc::channel());
+        std::thread::spawn(move || {
+            let file = std::fs::File::open("/dev/null").unwrap();
+            sender.send(import_pool(&descriptor.to_bytes(Subject::Pool), file.as_fd()))
+        });
+        assert!(outcome.recv_timeout(Duration::from_millis(100)).is_err());
+        drop(closing);
+        let error = outcome.recv().unwrap().unwrap_err().to_string();
+        assert!(error.contains("cuMemPoolImportFromShareableHandle"), "{error}");
+    }
+}

@@ -9,13 +9,15 @@ use cuspan_core::interop::{self, Scope, Token};
 use cuspan_core::{Device, ErrorKind, Program, Result, Stream};
 
 use crate::fixture::{Gate, Rig, Warnings, assert_fails, current_context, far_context};
-use crate::harness::{Outcome, anywhere};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     a_token_orders_work_as_a_buffer_does: anywhere(),
     a_token_is_released_once_its_work_is_complete_and_dropping_it_does_not_wait: anywhere(),
     a_graph_keeps_the_token_that_it_uses: anywhere(),
     releases_in_callbacks_run_on_another_thread_before_the_next_sync_returns: anywhere(),
+    #[cfg(target_os = "linux")]
+    thousands_of_releases_in_callbacks_take_one_thread: sim("nvlink:1"),
     a_release_runs_outside_a_capture_and_its_failure_is_logged: anywhere(),
     code_runs_with_a_context_current_and_the_callers_is_put_back: anywhere(),
     an_error_carries_its_source_and_a_librarys_status: anywhere(),
@@ -93,6 +95,22 @@ fn releases_in_callbacks_run_on_another_thread_before_the_next_sync_returns() ->
     stream.device().sync()?;
     assert_eq!(outcomes.try_iter().collect::<Vec<bool>>(), [true; 100]);
     Ok(())
+}
+
+#[cfg(target_os = "linux")]
+fn thousands_of_releases_in_callbacks_take_one_thread() -> Outcome {
+    let (stream, (key, lock), (queued, all_queued)) =
+        (Device::new(0)?.create_stream()?, mpsc::channel::<()>(), mpsc::channel());
+    let threads = || std::fs::read_dir("/proc/self/task").map(Iterator::count);
+    stream.add_callback(drop).and(stream.sync())?;
+    let before = threads()?;
+    stream.add_callback(move |_| interop::release(move || Ok(_ = lock.recv())))?;
+    (0..2000).try_for_each(|_| stream.add_callback(|_| interop::release(|| Ok(()))))?;
+    stream.add_callback(move |_| _ = queued.send(()))?;
+    all_queued.recv()?;
+    assert!(threads()? <= before + 2, "the simulator's thread for callbacks, and ours");
+    drop(key);
+    Ok(stream.device().sync()?)
 }
 
 fn a_release_runs_outside_a_capture_and_its_failure_is_logged() -> Outcome {
