@@ -10,7 +10,7 @@ use crate::Backend;
 use crate::range::{Access, Range};
 use crate::record::{Pending, keep_latest};
 use crate::resource::{Holder, Resource, State, ThreadId};
-use crate::sync::Guard;
+use crate::sync::MonitorGuard;
 use crate::timeline::StreamKind;
 use crate::turn::Turn;
 
@@ -129,19 +129,23 @@ fn admit_rest<B: Backend, U: Use<B>>(
 ) -> Decision<B> {
     // Another thread may have seen the repeats' time, so that time must exist whatever is decided.
     record_event |= repeats > 0 && advance(turns);
-    let holds = matches!(mode, Mode::Hold);
-    let outcome = with_all_locked(turns, uses, repeats, thread, true, |turns, state, used, is_first| {
-        if holds {
-            return state.hold(used.range(), used.access(), holder(turns, used, thread));
-        }
-        record_event |= is_first && repeats == 0 && advance(turns);
-        record_event |= record(state, used, turns);
-    });
-    for used in uses[..repeats].iter().filter(|_| outcome.is_err()) {
+    let mut locked = Locked::new(uses, repeats);
+    let waits = locked.lock(turns, thread);
+    if waits.as_ref().is_ok_and(Vec::is_empty) {
+        let Mode::Record { has_users } = mode else {
+            locked
+                .for_each(|state, used| state.hold(used.range(), used.access(), holder(turns, used, thread)));
+            return Ok(Admitted { record_event });
+        };
+        record_event |= repeats == 0 && (has_users || !uses.is_empty()) && advance(turns);
+        locked.for_each(|state, used| record_event |= record(state, used, turns));
+        return Ok(Admitted { record_event });
+    }
+    drop(locked);
+    for used in &uses[..repeats] {
         used.resource().state.lock().record.undo_repeat(used.range(), used.access(), &turns[0]);
     }
-    record_event |= uses.is_empty() && matches!(mode, Mode::Record { has_users: true }) && advance(turns);
-    outcome.map(|()| Admitted { record_event })
+    Err(Obstacle::Wait(in_order(waits?, uses)))
 }
 
 /// Keeps other threads' conflicting operations out until it is dropped, so that an operation's waits stay enough. Without
@@ -157,61 +161,63 @@ pub fn reserve<'a, B: Backend, U: Use<B>>(
     uses: &'a [U],
     thread: ThreadId,
 ) -> Option<Reservation<'a, B, U>> {
-    let mut held: Vec<(&U, Holder)> = Vec::new();
-    let outcome = with_all_locked(turns, uses, 0, thread, false, |turns, state, used, _| {
+    let (mut locked, mut held) = (Locked::new(uses, 0), Vec::<(&U, Holder)>::new());
+    locked.lock(turns, thread).ok()?;
+    locked.for_each(|state, used| {
         state.hold(used.range(), used.access(), holder(turns, used, thread));
         held.push((used, holder(turns, used, thread)));
     });
-    outcome.ok().map(|()| Reservation { held, backend: PhantomData })
+    Some(Reservation { held, backend: PhantomData })
 }
 
 impl<B: Backend, U: Use<B>> Drop for Reservation<'_, B, U> {
     fn drop(&mut self) {
         for (used, holder) in &self.held {
             used.resource().state.lock().release(used.range(), used.access(), *holder);
-            used.resource().released.notify_all();
+            used.resource().state.notify_all();
         }
     }
 }
 
-/// Locks the resources of the uses from `first` on. If nothing is in the way, `apply` gets each use under those locks,
-/// and is told of the first one.
-#[inline]
-fn with_all_locked<'a, 't, B: Backend, U: Use<B>>(
-    turns: &mut [Turn<'t, B>],
+/// The resources of some of an operation's uses, which are locked together.
+struct Locked<'a, B: Backend, U: Use<B>> {
     uses: &'a [U],
-    first: usize,
-    thread: ThreadId,
-    minds_waits: bool,
-    mut apply: impl FnMut(&mut [Turn<'t, B>], &mut State<B>, &'a U, bool),
-) -> Result<(), Obstacle<B>> {
-    let address = |index: usize| ptr::from_ref(uses[index].resource()).addr();
-    let mut order: SmallVec<[(usize, usize); INLINE]> =
-        (first..uses.len()).map(|it| (address(it), it)).collect();
-    order.sort_unstable();
-    let groups = || order.chunk_by(|one, other| one.0 == other.0);
-    let mut locked: SmallVec<[Guard<'_, State<B>>; INLINE]> = SmallVec::new();
-    let mut waits: Vec<Wait<B>> = Vec::new();
-    for group in groups() {
-        let mut state = uses[group[0].1].resource().state.lock();
-        for &(_, index) in group {
-            let (used, turn) = (&uses[index], &turns[uses[index].stream()]);
-            if let Some(obstacle) = look(&mut state, used, index, turn, thread, &mut waits) {
-                return Err(obstacle);
+    /// Each use's index after its resource's address, in order.
+    order: SmallVec<[(usize, usize); INLINE]>,
+    states: SmallVec<[MonitorGuard<'a, State<B>>; INLINE]>,
+}
+
+impl<'a, B: Backend, U: Use<B>> Locked<'a, B, U> {
+    /// For the uses from `first` on. Nothing is locked yet.
+    #[inline(always)]
+    fn new(uses: &'a [U], first: usize) -> Self {
+        let address = |index: usize| ptr::from_ref(uses[index].resource()).addr();
+        let order = (first..uses.len()).map(|index| (address(index), index)).collect();
+        Self { uses, order, states: SmallVec::new() }
+    }
+
+    /// Takes the locks, and gives the waits that the uses need, or what else stands in their way.
+    #[inline]
+    fn lock(&mut self, turns: &[Turn<'_, B>], thread: ThreadId) -> Result<Vec<Wait<B>>, Obstacle<B>> {
+        let mut waits: Vec<Wait<B>> = Vec::new();
+        self.order.sort_unstable();
+        for group in self.order.chunk_by(|one, other| one.0 == other.0) {
+            let mut state = self.uses[group[0].1].resource().state.lock();
+            for &(_, index) in group {
+                let (used, turn) = (&self.uses[index], &turns[self.uses[index].stream()]);
+                look(&mut state, used, index, turn, thread, &mut waits).map_or(Ok(()), Err)?;
             }
+            self.states.push(state);
         }
-        locked.push(state);
+        Ok(waits)
     }
-    if minds_waits && !waits.is_empty() {
-        drop(locked);
-        return Err(Obstacle::Wait(in_order(waits, uses)));
-    }
-    for (group, state) in groups().zip(locked.iter_mut()) {
-        for &(_, index) in group {
-            apply(turns, state, &uses[index], index == order[0].1);
+
+    #[inline]
+    fn for_each(&mut self, mut visit: impl FnMut(&mut State<B>, &'a U)) {
+        for (group, state) in self.order.chunk_by(|one, other| one.0 == other.0).zip(&mut self.states) {
+            group.iter().for_each(|&(_, index)| visit(state, &self.uses[index]));
         }
     }
-    Ok(())
 }
 
 /// Records a [held](Mode::Hold) operation, now that the driver has it, and releases its ranges. It says whether to
@@ -223,7 +229,7 @@ pub fn finish<B: Backend, U: Use<B>>(turns: &mut [Turn<'_, B>], uses: &[U], thre
         state.release(used.range(), used.access(), holder(turns, used, thread));
         record_event |= record(&mut state, used, turns);
         drop(state);
-        used.resource().released.notify_all();
+        used.resource().state.notify_all();
     }
     record_event
 }

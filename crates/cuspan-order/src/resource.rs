@@ -6,7 +6,7 @@ use crate::Backend;
 use crate::eagerness::Moves;
 use crate::range::{Access, Range};
 use crate::record::{Pending, Record, keep_latest};
-use crate::sync::{Condvar, Guard, Mutex, Rank};
+use crate::sync::{Monitor, MonitorGuard};
 use crate::tree::{Entry, Tree};
 
 /// Tells a thread from the others that are alive.
@@ -80,14 +80,14 @@ impl<B: Backend> State<B> {
 /// The ordering state of an allocation, or of anything else that operations use. It lives in that thing, so that
 /// forgetting a handle loses nothing.
 pub struct Resource<B: Backend> {
-    pub(crate) state: Mutex<State<B>>,
-    pub(crate) released: Condvar,
+    /// It is notified when an operation's hold ends.
+    pub(crate) state: Monitor<State<B>>,
 }
 
 impl<B: Backend> Default for Resource<B> {
     #[inline]
     fn default() -> Self {
-        Self { state: Mutex::new(Rank::Resource, State::default()), released: Condvar::default() }
+        Self { state: Monitor::new(State::default()) }
     }
 }
 
@@ -172,7 +172,7 @@ impl<B: Backend> Resource<B> {
         let is_other = |holder: Holder| matches!(holder, Holder::Operation(other, _) if other != thread);
         let mut state = self.state.lock();
         while state.holder(range, access, is_other).is_some() {
-            self.released.wait(&mut state);
+            state = self.state.wait(state);
         }
     }
 
@@ -197,13 +197,13 @@ impl<B: Backend> Resource<B> {
         range: Range,
         access: Access,
         thread: ThreadId,
-    ) -> Result<Guard<'_, State<B>>, HeldByThisThread> {
+    ) -> Result<MonitorGuard<'_, State<B>>, HeldByThisThread> {
         let mut state = self.state.lock();
         while let Some(Holder::Operation(other, _)) = state.holder(range, access, |it| it != Holder::Host) {
             if other == thread {
                 return Err(HeldByThisThread);
             }
-            self.released.wait(&mut state);
+            state = self.state.wait(state);
         }
         Ok(state)
     }

@@ -58,24 +58,12 @@ fn conflicting_operations_of_two_threads_are_ordered_whatever_their_modes_and_st
 }
 
 #[test]
-fn an_event_of_another_thread_does_not_pass_for_covering_an_operation_that_is_not_yet_queued() {
-    for holds in [false, true] {
+fn an_event_or_a_sync_of_another_thread_does_not_pass_for_covering_an_operation_that_is_not_yet_queued() {
+    for (syncs, holds) in [(false, false), (false, true), (true, false), (true, true)] {
         race(
-            |it, on| drop(it.driver.record(&mut on[0].turn())),
             move |it, on| {
-                let written = it.driver.submit(1, &on[0], &[write(&it.x, 0..1)], holds).unwrap();
-                (written, it.driver.submit(1, &on[1], &[read(&it.x, 0..1)], false).unwrap())
+                if syncs { it.driver.sync(&on[0]) } else { drop(it.driver.record(&mut on[0].turn())) }
             },
-            |(), (written, read)| assert_ordered(written, read),
-        );
-    }
-}
-
-#[test]
-fn nor_does_a_sync() {
-    for holds in [false, true] {
-        race(
-            |it, on| it.driver.sync(&on[0]),
             move |it, on| {
                 let written = it.driver.submit(1, &on[0], &[write(&it.x, 0..1)], holds).unwrap();
                 (written, it.driver.submit(1, &on[1], &[read(&it.x, 0..1)], false).unwrap())

@@ -112,7 +112,7 @@ impl<'a> Scope<'a> {
     /// as is a later replay, and withdrawing it waits for the work.
     pub fn link(&mut self, accessor: Device, owner: Device, access: PeerAccess) {
         if accessor != owner && access != PeerAccess::None {
-            self.links.push((accessor, owner));
+            self.links.extend(Some((accessor, owner)).filter(|pair| !self.links.contains(pair)));
             self.add(peers::use_link(accessor, owner, access));
         }
     }

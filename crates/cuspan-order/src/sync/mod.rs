@@ -2,6 +2,7 @@
 //!
 //! With `--cfg loom` they are loom's, so that a test tries every interleaving.
 
+mod monitor;
 #[cfg(loom)]
 mod raw;
 
@@ -12,6 +13,7 @@ pub(crate) use loom::{sync::atomic, thread::yield_now};
 #[cfg(not(loom))]
 pub(crate) use std::{sync::atomic, thread::yield_now};
 
+pub(crate) use monitor::{Monitor, MonitorGuard};
 #[cfg(not(loom))]
 use parking_lot as raw;
 

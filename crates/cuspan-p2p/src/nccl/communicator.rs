@@ -23,9 +23,9 @@ const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 /// One rank of a set of GPUs that run collectives together. Clones are the same rank.
 ///
 /// Its operations take streams of its GPU's primary context, and run in the order that they were queued, whatever the
-/// stream. After a failure or a timeout it is aborted, along with the other ranks of its process: its pending work ends with undefined results, and every later
-/// call gives that error. A graph that holds its operations still replays, with undefined results, so follow a replay
-/// with [`wait`](Self::wait) too.
+/// stream. After a failure or a timeout it is aborted, along with the other ranks of its process: its pending work ends
+/// with undefined results, and every later call gives that error. A graph that holds its operations still replays, with
+/// undefined results, so follow a replay with [`wait`](Self::wait) too.
 ///
 /// Dropping it waits for its work. NCCL lets go of a process's ranks together, once the last of them is dropped.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub(super) struct Rank {
     pub(super) links: Vec<(Device, Device)>,
     /// Every operation counts as writing it, which orders them.
     pub(super) turn: Token,
-    context: Context,
+    device: Device,
     pub(super) state: Arc<Mutex<State>>,
 }
 
@@ -125,15 +125,15 @@ impl Communicator {
                 family.abort_with(states, &error, SET_UP_ABORT_PATIENCE);
                 return Err(error);
             }
-            let ranks = states.into_iter().zip(contexts).zip(first..);
-            let rank = |((state, context), rank)| Rank {
+            let ranks = states.into_iter().zip(devices).zip(first..);
+            let rank = |((state, &device), rank)| Rank {
                 rank,
                 size,
                 timeout,
                 family: family.clone(),
                 links: family.links(),
                 turn: Token::new(),
-                context,
+                device,
                 state: family.add(state, timeout),
             };
             Ok(ranks.map(rank).map(Arc::new).map(Self).collect())
@@ -152,7 +152,7 @@ impl Communicator {
 
     /// This rank's GPU.
     pub fn device(&self) -> Device {
-        self.0.context.device()
+        self.0.device
     }
 
     /// Waits for the work on `stream`, as [`Stream::sync`] does, but gives up when a rank fails or time runs out.

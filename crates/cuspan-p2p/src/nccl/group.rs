@@ -1,5 +1,6 @@
 //! Handing operations to NCCL. It queues a group's work only at the group's end, so one scope spans it all.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -174,7 +175,11 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
         })
     });
     drop(states);
-    queued.inspect_err(|error| calls.iter().for_each(|call| call.rank.family.abort(error)))
+    queued.inspect_err(|error| {
+        let families: BTreeMap<_, _> =
+            calls.iter().map(|it| (Arc::as_ptr(&it.rank.family), &it.rank.family)).collect();
+        families.values().for_each(|family| family.abort(error));
+    })
 }
 
 impl fmt::Debug for Group<'_> {

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use crate::driver;
 use crate::error::Result;
 use crate::memory::MemoryPool;
-use crate::runtime::{Access, Allocation, Backing, Context, Device, MemoryResource, Operation, Range};
+use crate::runtime::{Allocation, Backing, Context, Device, MemoryResource, Operation};
 
-pub(super) fn evict(pool: &MemoryPool, block: Arc<Allocation>) {
+/// `is_idle` only if all its work is known to be complete.
+pub(super) fn evict(pool: &MemoryPool, block: Arc<Allocation>, is_idle: bool) {
     pool.disown(&block);
     // Any other is freed in order as it is dropped, and so is this one after a failure.
-    if block.tracker.pending(Range::ALL, Access::Write).is_empty() {
+    if is_idle {
         let pool = pool.raw.clone();
         driver::release(move || {
             let stream = &Context::primary(pool.device)?.prompt_helper()?;

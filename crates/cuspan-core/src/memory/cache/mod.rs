@@ -50,7 +50,11 @@ struct Cached {
 impl Cached {
     /// Whether its work can be seen to be complete. This may ask the driver, and does not wait.
     fn is_idle(&self) -> bool {
-        are_complete(&self.allocation.tracker.pending(Range::ALL, Access::Write))
+        are_complete(&self.pending())
+    }
+
+    fn pending(&self) -> Vec<Pending> {
+        self.allocation.tracker.pending(Range::ALL, Access::Write)
     }
 }
 
@@ -89,8 +93,8 @@ impl Release for Open {
         };
         for cached in blocks {
             // Asking lets a later trim have the blocks that another library has waited for.
-            cached.is_idle();
-            self.0.evict(cached);
+            let is_idle = cached.is_idle();
+            self.0.evict(cached, is_idle);
         }
         Ok(())
     }
@@ -148,7 +152,7 @@ impl Cache {
             blocks.list.iter().position(|cached| cached.bytes == bytes).and_then(|at| blocks.remove(at))
         };
         let found = std::iter::from_fn(oldest).take(TRIES).find_map(|cached| {
-            let mut pending = cached.allocation.tracker.pending(Range::ALL, Access::Write);
+            let mut pending = cached.pending();
             let turn = self.stream.turn();
             pending.retain(|pending| !turn.follows(&pending.stamp));
             drop(turn);
@@ -191,7 +195,11 @@ impl Cache {
         while let Err(again) = self.put_if_it_fits(cached) {
             let oldest = self.blocks.lock().remove(0);
             match oldest {
-                Some(oldest) if oldest.is_own || oldest.is_idle() => self.evict(oldest),
+                Some(oldest) if oldest.is_own => {
+                    let is_idle = oldest.pending().is_empty();
+                    self.evict(oldest, is_idle);
+                }
+                Some(oldest) if oldest.is_idle() => self.evict(oldest, true),
                 busy => {
                     self.pool.disown(&again.allocation);
                     return busy.into_iter().for_each(|busy| self.put_back(busy));
@@ -208,7 +216,7 @@ impl Cache {
         let oldest =
             Some(other.blocks.lock()).filter(|it| it.bytes > own_bytes).and_then(|mut it| it.remove(0));
         let Some(oldest) = oldest else { return };
-        if oldest.is_idle() { other.evict(oldest) } else { other.put_back(oldest) }
+        if oldest.is_idle() { other.evict(oldest, true) } else { other.put_back(oldest) }
     }
 
     /// Returns a block that was taken out to be looked at.
@@ -216,14 +224,15 @@ impl Cache {
         let mut blocks = self.blocks.lock();
         if blocks.closed {
             drop(blocks);
-            self.evict(cached);
+            let is_idle = cached.pending().is_empty();
+            self.evict(cached, is_idle);
         } else {
             blocks.push(cached);
         }
     }
 
-    fn evict(&self, cached: Cached) {
-        evict::evict(&self.pool, cached.allocation);
+    fn evict(&self, cached: Cached, is_idle: bool) {
+        evict::evict(&self.pool, cached.allocation, is_idle);
     }
 }
 
@@ -240,7 +249,8 @@ pub(super) fn flush(device: Device, only: Option<&MemoryPool>, which: Flush) -> 
     for cache in registry::all(device).iter().filter(|it| only.is_none_or(|pool| ptr::eq(pool, &*it.pool))) {
         let blocks = cache.blocks.lock().remove_all();
         for cached in blocks {
-            if cached.is_idle() || which == Flush::All { cache.evict(cached) } else { cache.put_back(cached) }
+            let is_idle = cached.is_idle();
+            if is_idle || which == Flush::All { cache.evict(cached, is_idle) } else { cache.put_back(cached) }
         }
     }
     evict::sync(device)

@@ -17,7 +17,7 @@ use crate::code::{Dim3, Kernel, LaunchConfig};
 use crate::driver::{Doing, Geometry};
 use crate::error::Result;
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Operation, Stream, Use};
+use crate::runtime::{Device, Operation, Region, Stream, Use};
 
 /// The longest tuple of arguments, for which a launch must not need the heap.
 const INLINE: usize = 32;
@@ -46,7 +46,8 @@ impl Stream {
     ///
     /// # Errors
     /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), an integer
-    /// is given for a floating-point parameter or the reverse (where the code has come with its types), the config is past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
+    /// is given for a floating-point parameter or the reverse (where the code has come with its types), the config is
+    /// past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
     ///
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
@@ -88,9 +89,7 @@ impl Stream {
             if let Some((region, access)) = arg.memory.filter(|(region, _)| region.bytes > 0) {
                 uses.push(region.access(access));
                 if let Some(owner) = region.remote_owner(device) {
-                    region.check_peer_mapped(device)?;
-                    peers::restore(device, owner)?;
-                    uses.push(peers::use_link(device, owner, PeerAccess::Launches));
+                    use_link(&mut uses, region, device, owner)?;
                 }
             }
         }
@@ -116,6 +115,23 @@ impl Stream {
             },
         )
     }
+}
+
+/// Adds the link that `region` is reached over, once for each owner.
+#[inline(never)]
+fn use_link(
+    uses: &mut SmallVec<[Use<'_>; INLINE]>,
+    region: Region<'_>,
+    device: Device,
+    owner: Device,
+) -> Result<()> {
+    region.check_peer_mapped(device)?;
+    let link = peers::use_link(device, owner, PeerAccess::Launches);
+    if !uses.iter().any(|used| used.is_of_same(&link)) {
+        peers::restore(device, owner)?;
+        uses.push(link);
+    }
+    Ok(())
 }
 
 fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {

@@ -68,6 +68,10 @@ impl<'a> Use<'a> {
         Self { tracker: owner.tracker(), owner, range, access, stream: 0 }
     }
 
+    pub(crate) fn is_of_same(&self, other: &Use<'_>) -> bool {
+        std::ptr::eq(self.tracker, other.tracker)
+    }
+
     /// The same access on another of the operation's streams.
     #[inline]
     pub(crate) fn on_stream(self, index: usize) -> Self {
