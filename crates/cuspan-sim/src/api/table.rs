@@ -8,7 +8,7 @@ use super::arguments::{Argument, Signature};
 use super::entry::{Class, enter};
 use crate::driver::{
     attributes, capture, context, copy, device, event, fill, graph, launch, managed, memory, module, peer,
-    pointer, pool, stream,
+    pointer, pool, stream, virtual_memory,
 };
 
 pub(super) struct Entry {
@@ -120,6 +120,15 @@ entries! {
     Allocate PFN_cuMemAllocAsync_v11020 => pool::allocate(A B C);
     Allocate PFN_cuMemAllocFromPoolAsync_v11020 => pool::allocate_from(A B C D);
 
+    Work PFN_cuMemGetAllocationGranularity_v10020 => virtual_memory::granularity(A B C);
+    Allocate PFN_cuMemAddressReserve_v10020 => virtual_memory::reserve(A B C D E);
+    Release PFN_cuMemAddressFree_v10020 => virtual_memory::free(A B);
+    Allocate PFN_cuMemCreate_v10020 => virtual_memory::create(A B C D);
+    Release PFN_cuMemRelease_v10020 => virtual_memory::release(A);
+    Work PFN_cuMemMap_v10020 => virtual_memory::map(A B C D E);
+    Release PFN_cuMemUnmap_v10020 => virtual_memory::unmap(A B);
+    Work PFN_cuMemSetAccess_v10020 => virtual_memory::set_access(A B C D);
+
     Work PFN_cuMemcpy_v4000 => copy::any_blocking(A B C);
     Work PFN_cuMemcpyAsync_v4000 => copy::any(A B C D);
     Work PFN_cuMemcpyHtoD_v3020 => copy::upload_blocking(A B C);
@@ -129,6 +138,7 @@ entries! {
     Work PFN_cuMemcpyDtoD_v3020 => copy::within_blocking(A B C);
     Work PFN_cuMemcpyDtoDAsync_v3020 => copy::within(A B C D);
     Work PFN_cuMemcpyPeerAsync_v4000 => copy::peer(A B C D E F);
+    Work PFN_cuMemcpyBatchAsync_v12080 => copy::batch(A B C D E F G H I);
     Work PFN_cuMemcpy2DAsync_v3020 => copy::plane(A B);
     Work PFN_cuMemcpy3DAsync_v3020 => copy::volume(A B);
     Work PFN_cuMemcpy3DPeerAsync_v4000 => copy::peer_volume(A B);

@@ -5,14 +5,19 @@
 
 use std::rc::Rc;
 
-use cuspan_sys::driver::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUmemorytype as Type};
+use cuspan_sys::driver::{
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUmemcpyAttributes, CUmemcpySrcAccessOrder,
+    CUmemorytype as Type,
+};
 
 use super::attributes::MAX_PITCH;
+use super::stream::Role;
 use super::{Handle, Locked, Sim};
+use crate::api::list;
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::{self, Grid, Side, Transfer, Work};
 use crate::finding::{FindingKind, report};
-use crate::memory::{Allocation, Kind};
+use crate::memory::{Allocation, Kind, NOT_MAPPED};
 
 const MAX_SNAPSHOT: usize = 64 << 10;
 const LOWEST_HOST_ADDRESS: usize = 4096;
@@ -36,15 +41,22 @@ impl Sim {
         let Some(found) = self.space.find(grid.address) else { return Ok(None) };
         let (kind, why) = match found.freed.get() {
             Some(free) => (FindingKind::UseAfterFree, format!(", after {free}")),
-            None if found.holds(grid.address, reach) => return Ok(Some(found)),
+            None if found.has(grid.address, reach, found.gpu, u64::MAX) => return Ok(Some(found)),
+            None if found.holds(grid.address, reach) => (FindingKind::OutOfBounds, NOT_MAPPED.into()),
             None => (FindingKind::OutOfBounds, String::new()),
         };
         report(kind, format!("{what} names {}{why}", found.describe(&(grid.address..grid.address + reach))));
         Err(code::INVALID_VALUE)
     }
 
-    pub(super) fn require_reach(&self, what: &str, context: Handle, memory: &Allocation) -> Answer {
-        let reaches = self.can_reach(context, memory, u64::MAX);
+    pub(super) fn require_reach(
+        &self,
+        what: &str,
+        context: Handle,
+        memory: &Allocation,
+        grid: Grid,
+    ) -> Answer {
+        let reaches = self.can_reach(context, memory, &grid.hull(), u64::MAX);
         if !reaches {
             report(FindingKind::NoPeerAccess, format!("{what} names {memory}, on another GPU's stream"));
         }
@@ -70,8 +82,8 @@ impl Sim {
             return require(plausible, code::INVALID_VALUE).map(|()| None);
         };
         require(said != Type::CU_MEMORYTYPE_HOST || !found.kind.is_on_gpu(), code::INVALID_VALUE)?;
-        if matches!(found.kind, Kind::Pooled(_)) && !matches!(manner, Manner::Peer(_)) {
-            self.require_reach(what, context, found)?;
+        if matches!(found.kind, Kind::Pooled(_) | Kind::Reserved) && !matches!(manner, Manner::Peer(_)) {
+            self.require_reach(what, context, found, grid)?;
         }
         Ok(Some(found.kind))
     }
@@ -147,6 +159,38 @@ pub(crate) fn peer(
     sim.context(from_context)?;
     let [to, from] = [to, from].map(|address| End(Grid::line(address, len), Type::CU_MEMORYTYPE_DEVICE));
     copy(sim, "cuMemcpyPeerAsync", to, from, Manner::Peer(stream))
+}
+
+/// In a capture it is refused, and the capture goes on.
+#[allow(clippy::too_many_arguments, reason = "the driver's signature")]
+pub(crate) unsafe fn batch(
+    sim: &mut Locked,
+    to: *mut u64,
+    from: *mut u64,
+    sizes: *mut usize,
+    count: usize,
+    attributes: *mut CUmemcpyAttributes,
+    _firsts: *mut usize,
+    kinds: usize,
+    _failed: *mut usize,
+    stream: Handle,
+) -> Answer {
+    require(!sim.is_captured(stream)?, code::STREAM_CAPTURE_UNSUPPORTED)?;
+    require(count > 0 && kinds > 0 && sim.stream(stream)?.role != Role::Legacy, code::INVALID_VALUE)?;
+    // SAFETY: the program gives lists of these lengths.
+    let (to, from, sizes, attributes) =
+        unsafe { (list(to, count)?, list(from, count)?, list(sizes, count)?, list(attributes, kinds)?) };
+    if attributes
+        .iter()
+        .any(|it| it.srcAccessOrder != CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM)
+    {
+        return Err(refuse("cuMemcpyBatchAsync with sources that are not read in stream order"));
+    }
+    to.iter().zip(from).zip(sizes).try_for_each(|((to, from), size)| {
+        let [to, from] =
+            [to, from].map(|address| End(Grid::line(*address as usize, *size), Type::CU_MEMORYTYPE_UNIFIED));
+        copy(sim, "cuMemcpyBatchAsync", to, from, Manner::Queued(stream))
+    })
 }
 
 /// One end of a strided copy, as the driver's structs give it.

@@ -18,7 +18,7 @@ impl Sim {
             report(FindingKind::OutOfBounds, format!("{what} names {:#x}, in no allocation", grid.address));
             return Err(code::INVALID_VALUE);
         };
-        self.require_reach(what, context, found)?;
+        self.require_reach(what, context, found, grid)?;
         Ok((found.clone(), context))
     }
 }

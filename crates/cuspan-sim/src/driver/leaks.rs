@@ -25,7 +25,7 @@ pub struct LiveHandles {
     pub streams: usize,
     /// Events.
     pub events: usize,
-    /// Allocations of device memory: plain, pooled or managed.
+    /// Allocations of device memory: plain, pooled or managed, and the reservations and handles of virtual memory.
     pub allocations: usize,
     /// Allocations of pinned host memory, and registered ranges.
     pub pinned: usize,
@@ -54,7 +54,9 @@ impl Sim {
             live.len == PROBE_BYTES
                 && self.contexts.get(&live.context).is_some_and(|it| it.probe == Some(live.base))
         };
-        self.space.live().filter(move |live| live.kind.is_device_allocation() && !is_probes(live))
+        self.space.live().filter(move |live| {
+            (live.kind.is_device_allocation() || live.kind == Kind::Reserved) && !is_probes(live)
+        })
     }
 
     pub(crate) fn live_handles(&self) -> LiveHandles {
@@ -62,7 +64,7 @@ impl Sim {
             contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count(),
             streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count(),
             events: self.events.len(),
-            allocations: self.device_allocations().count(),
+            allocations: self.device_allocations().count() + self.physical.len(),
             pinned: self.space.live().filter(|live| live.kind.is_on_host()).count(),
             pools: self.pools.values().filter(|pool| pool.handle.is_some() && !pool.is_default).count(),
             modules: self.modules.len(),
@@ -110,6 +112,7 @@ impl Sim {
     pub(super) fn report_leaks_at_exit(&self) {
         let when = "at exit (if a static keeps it on purpose, add `leaks=off` to the machine)";
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);
+        self.leak_all("physical memory", self.physical.keys(), when);
         self.leak_all("graph", self.graphs.keys(), when);
         self.leak_all("executable graph", self.executables.keys(), when);
         for allocation in self.device_allocations() {

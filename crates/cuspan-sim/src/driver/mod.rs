@@ -18,5 +18,6 @@ pub(crate) mod pointer;
 pub(crate) mod pool;
 mod state;
 pub(crate) mod stream;
+pub(crate) mod virtual_memory;
 
 pub(crate) use state::{Handle, Locked, Scope, Sim, is_forked, lock};

@@ -1,6 +1,7 @@
 //! Peer access: who may touch whose memory.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use cuspan_sys::driver::{CUdevice_P2PAttribute as Attribute, CUresult};
 
@@ -11,21 +12,38 @@ use crate::machine::Links;
 use crate::memory::{Allocation, Kind};
 
 impl Sim {
-    /// Whether `memory` is on another GPU than `context`, which was granted access before operation `number`.
-    pub(crate) fn is_granted(&self, context: Handle, memory: &Allocation, number: u64) -> bool {
+    /// Whether `memory` is on another GPU than `context`, which was granted access to these bytes of it before operation
+    /// `number`.
+    pub(crate) fn is_granted(
+        &self,
+        context: Handle,
+        memory: &Allocation,
+        bytes: &Range<usize>,
+        number: u64,
+    ) -> bool {
         let Some(accessor) = self.contexts.get(&context) else { return false };
         let since = match memory.kind {
             Kind::Pooled(pool) => self.pools.get(&pool).and_then(|pool| pool.grants.get(&accessor.gpu)),
             Kind::Plain | Kind::Global => accessor.peers.get(&memory.context),
+            Kind::Reserved => {
+                return accessor.gpu != memory.gpu
+                    && memory.has(bytes.start, bytes.len(), accessor.gpu, number);
+            }
             _ => None,
         };
         since.is_some_and(|since| *since < number)
     }
 
-    pub(crate) fn can_reach(&self, context: Handle, memory: &Allocation, number: u64) -> bool {
+    pub(crate) fn can_reach(
+        &self,
+        context: Handle,
+        memory: &Allocation,
+        bytes: &Range<usize>,
+        number: u64,
+    ) -> bool {
         !memory.kind.is_on_gpu()
             || self.contexts.get(&context).is_some_and(|accessor| accessor.gpu == memory.gpu)
-            || self.is_granted(context, memory, number)
+            || self.is_granted(context, memory, bytes, number)
     }
 
     /// The contexts that may access this one's plain memory, or whose memory it may access.

@@ -47,9 +47,9 @@ impl Sim {
         Ok(handle)
     }
 
-    fn gpu_at(&self, location: &CUmemLocation) -> Answer<usize> {
+    pub(super) fn gpu_at(&self, location: &CUmemLocation) -> Answer<usize> {
         if location.type_ != CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE {
-            return Err(refuse("a pool location that is no device"));
+            return Err(refuse("a location of memory that is no device"));
         }
         // SAFETY: a device location holds an ordinal.
         self.gpu(unsafe { location.__bindgen_anon_1.id })

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::engine::{self, Engine};
 use crate::finding::{FindingKind, report};
 use crate::kernel::Stacks;
 use crate::machine::{self, Machine};
-use crate::memory::{Pool, Space};
+use crate::memory::{Physical, Pool, Space};
 
 /// A context, stream, event or other object, as the program holds it.
 pub(crate) type Handle = usize;
@@ -124,6 +125,7 @@ pub(crate) struct Sim {
     pub(crate) stacks: Stacks,
     /// By an id that, unlike a pool's handle, is never used again.
     pub(crate) pools: BTreeMap<u64, Pool>,
+    pub(crate) physical: Handles<Rc<Physical>>,
     pub(crate) contexts: Handles<Context>,
     pub(crate) streams: Handles<Stream>,
     pub(crate) retired: VecDeque<Retired>,
@@ -154,6 +156,7 @@ impl Sim {
             space: Space::default(),
             stacks: Stacks::default(),
             pools: BTreeMap::new(),
+            physical: Handles::new("physical memory"),
             contexts: Handles::new("context"),
             streams: Handles::new("stream"),
             retired: VecDeque::new(),

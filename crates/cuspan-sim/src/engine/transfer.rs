@@ -38,6 +38,11 @@ impl Grid {
         self.address.checked_add(reach).map(|_| reach)
     }
 
+    /// From the first byte to the last.
+    pub(crate) fn hull(&self) -> Range<usize> {
+        self.address..self.address + self.reach().unwrap_or(0)
+    }
+
     fn rows(self) -> impl Iterator<Item = Range<usize>> {
         let [width, height, depth] = self.extent;
         let starts = (0..depth).flat_map(move |z| {
@@ -100,7 +105,9 @@ impl Sim {
     /// Checks and records an access to `grid`, and gives its allocation unless the memory is gone.
     fn touch(&self, grid: Grid, mode: Mode, turn: &Turn<'_>) -> Option<&Allocation> {
         let found = self.space.find_at(grid.address, turn.number());
-        let found = found.filter(|found| grid.reach().is_some_and(|reach| found.holds(grid.address, reach)));
+        let found = found.filter(|found| {
+            grid.reach().is_some_and(|reach| found.has(grid.address, reach, found.gpu, turn.number()))
+        });
         match found {
             Some(allocation) => allocation.access(turn, mode, grid.rows()),
             None => {
@@ -113,23 +120,25 @@ impl Sim {
     }
 
     /// Whether a copy goes over a link that loses it. Without peer access the driver stages it safely.
-    fn loses(&self, context: Handle, to: &Allocation, from: &Allocation, number: u64) -> bool {
-        let direct = |accessor: &Allocation, owner: &Allocation| {
+    fn loses(&self, transfer: &Transfer, to: &Allocation, from: &Allocation, number: u64) -> bool {
+        let direct = |accessor: &Allocation, owner: &Allocation, side: Side| {
             let of_accessor = self.contexts.iter().filter(|(_, context)| context.gpu == accessor.gpu);
             of_accessor
                 .map(|(handle, _)| *handle)
-                .chain([context])
-                .any(|by| self.is_granted(by, owner, number))
+                .chain([transfer.context])
+                .any(|by| self.is_granted(by, owner, &side.grid.hull(), number))
         };
         let between_gpus = to.kind.is_on_gpu() && from.kind.is_on_gpu() && to.gpu != from.gpu;
-        self.machine.links == Links::Broken && between_gpus && (direct(to, from) || direct(from, to))
+        self.machine.links == Links::Broken
+            && between_gpus
+            && (direct(to, from, transfer.from) || direct(from, to, transfer.to))
     }
 
     pub(super) fn transfer(&self, transfer: &Transfer, turn: &Turn<'_>) {
         let touch = |side: Side, mode| (!side.pageable).then(|| self.touch(side.grid, mode, turn));
         let lost = match (touch(transfer.from, Mode::Read), touch(transfer.to, Mode::Write)) {
             (Some(None), _) | (_, Some(None)) => return,
-            (Some(Some(from)), Some(Some(to))) => self.loses(transfer.context, to, from, turn.number()),
+            (Some(Some(from)), Some(Some(to))) => self.loses(transfer, to, from, turn.number()),
             _ => false,
         };
         let mut source = transfer.from.grid;
@@ -152,7 +161,9 @@ impl Sim {
 
     pub(super) fn fill(&self, fill: &Fill, turn: &Turn<'_>) {
         let Some(allocation) = self.touch(fill.grid, Mode::Write, turn) else { return };
-        if self.machine.links == Links::Broken && self.is_granted(fill.context, allocation, turn.number()) {
+        if self.machine.links == Links::Broken
+            && self.is_granted(fill.context, allocation, &fill.grid.hull(), turn.number())
+        {
             return;
         }
         for row in fill.grid.rows() {

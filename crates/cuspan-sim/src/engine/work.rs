@@ -80,7 +80,9 @@ impl Turn<'_> {
 impl Sim {
     pub(super) fn is_closed(&self, gate: &Gate, point: &Point) -> bool {
         let found = self.space.find_at(gate.address, point.mark.number);
-        if self.fault.is_some() || !found.is_some_and(|found| found.holds(gate.address, 4)) {
+        if self.fault.is_some()
+            || !found.is_some_and(|found| found.has(gate.address, 4, found.gpu, point.mark.number))
+        {
             return false;
         }
         // SAFETY: the word is in an allocation, and its alignment was checked when the wait was queued.

@@ -16,7 +16,7 @@ use crate::driver::attributes::SHARED_OPT_IN;
 use crate::engine::Turn;
 use crate::finding::FindingKind;
 use crate::machine::Links;
-use crate::memory::{Allocation, JUNK};
+use crate::memory::{Allocation, JUNK, NOT_MAPPED};
 
 /// How many allocations are found by a scan, before a search takes over.
 const SCANNED: usize = 8;
@@ -141,16 +141,20 @@ impl<'a> Watch<'a> {
         if !found.holds(bytes.start, bytes.len()) {
             return fault(FindingKind::OutOfBounds, deed());
         }
-        if !self.sim.can_reach(module.context, found, number) {
+        if !found.has(bytes.start, bytes.len(), found.gpu, number) {
+            return fault(FindingKind::OutOfBounds, deed() + NOT_MAPPED);
+        }
+        if !self.sim.can_reach(module.context, found, bytes, number) {
             return fault(FindingKind::NoPeerAccess, deed());
         }
-        let lost =
-            self.sim.machine.links == Links::Broken && self.sim.is_granted(module.context, found, number);
+        let lost = self.sim.machine.links == Links::Broken
+            && self.sim.is_granted(module.context, found, bytes, number);
+        let addresses = found.usable(bytes.start, module.gpu, number);
         if self.touched.len() >= SCANNED {
-            self.others.insert(found.base, self.touched.len());
+            self.others.insert(addresses.start, self.touched.len());
         }
         self.touched.push(Touched {
-            addresses: found.base..found.base + found.len,
+            addresses,
             allocation: found,
             footprints: Default::default(),
             hidden: lost.then(BTreeMap::new),

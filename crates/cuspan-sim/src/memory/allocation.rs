@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
+use super::Mapping;
 use crate::checker::{Mode, Point, Shadow, Stamp, Use};
 use crate::driver::Handle;
 use crate::engine::Turn;
@@ -17,6 +18,8 @@ pub(crate) enum Kind {
     Pooled(u64),
     /// A variable of a module.
     Global,
+    /// Address space, with memory only where that is mapped.
+    Reserved,
     Managed,
     Pinned,
     Registered,
@@ -25,7 +28,7 @@ pub(crate) enum Kind {
 impl Kind {
     /// Whether it lives on one GPU, so that others need peer access.
     pub(crate) fn is_on_gpu(self) -> bool {
-        matches!(self, Self::Plain | Self::Pooled(_) | Self::Global)
+        matches!(self, Self::Plain | Self::Pooled(_) | Self::Global | Self::Reserved)
     }
 
     /// Whether `cuMemFree` takes it.
@@ -61,6 +64,8 @@ pub(crate) struct Allocation {
     /// Set when the free has run.
     gone: Cell<bool>,
     shadow: RefCell<Shadow>,
+    /// Those of a reservation, in order.
+    pub(crate) mappings: RefCell<Vec<Mapping>>,
     pub(crate) advice: RefCell<Vec<Advice>>,
     /// The last value that a stream was told to write at each address, for streams that wait for it.
     pub(crate) signals: RefCell<BTreeMap<usize, (u32, Point)>>,
@@ -78,6 +83,7 @@ impl Allocation {
             freed: OnceCell::new(),
             gone: false.into(),
             shadow: RefCell::default(),
+            mappings: RefCell::default(),
             advice: RefCell::default(),
             signals: RefCell::default(),
         }
@@ -131,16 +137,22 @@ impl Allocation {
         }
     }
 
+    /// Reports an access to these addresses that `end`, which takes their memory away, does not follow.
+    pub(crate) fn check_unused(&self, addresses: Range<usize>, end: &Stamp, point: &Point) -> bool {
+        let Some(race) = self.shadow.borrow().conflict(addresses, Mode::Write, point) else { return true };
+        let (bytes, Use { by, mode }) = (self.describe(&race.bytes), race.earlier);
+        report(FindingKind::FreeRace, format!("{by} {mode} {bytes}, and is not ordered before {end}"));
+        false
+    }
+
     /// Runs the free, which has to follow the allocation and every access.
     pub(crate) fn end(&self, free: &Stamp, point: &Point) {
         self.freed.get_or_init(|| free.clone());
         self.gone.set(true);
         self.signals.take();
-        let everything = self.base..self.base + self.len;
-        if let Some(race) = self.shadow.take().conflict(everything, Mode::Write, point) {
-            let (bytes, Use { by, mode }) = (self.describe(&race.bytes), race.earlier);
-            report(FindingKind::FreeRace, format!("{by} {mode} {bytes}, and is not ordered before {free}"));
-        } else if !point.follows(&self.born.mark) {
+        let is_unused = self.check_unused(self.base..self.base + self.len, free, point);
+        self.shadow.take();
+        if is_unused && !point.follows(&self.born.mark) {
             report(
                 FindingKind::FreeRace,
                 format!("{free} frees {self}, and is not ordered after {}", self.born),
@@ -155,6 +167,7 @@ impl fmt::Display for Allocation {
             Kind::Plain => "allocation",
             Kind::Pooled(_) => "pool allocation",
             Kind::Global => "module variable",
+            Kind::Reserved => "reservation",
             Kind::Managed => "managed allocation",
             Kind::Pinned => "pinned allocation",
             Kind::Registered => "registered range",

@@ -28,6 +28,13 @@ pub(crate) fn memory_file(bytes: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+fn anonymous(len: usize, access: i32, sharing: i32) -> Option<usize> {
+    let flags = sharing | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: a new mapping, at an address that the system chooses.
+    let base = unsafe { libc::mmap(ptr::null_mut(), len, access, flags, -1, 0) };
+    (base != libc::MAP_FAILED).then_some(base as usize)
+}
+
 pub(super) struct Backing {
     pub(super) base: usize,
     len: usize,
@@ -50,19 +57,50 @@ impl Backing {
     fn map(len: usize) -> Option<Self> {
         let tile = JUNK_TILE.as_ref().ok()?.as_raw_fd();
         let private = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-        // SAFETY: a new mapping, at an address that the system chooses.
-        let base = unsafe {
-            libc::mmap(ptr::null_mut(), len, libc::PROT_NONE, private | libc::MAP_ANONYMOUS, -1, 0)
-        };
-        let backing = (base != libc::MAP_FAILED).then(|| Self { base: base as usize, len })?;
+        let backing = Self { base: anonymous(len, libc::PROT_NONE, libc::MAP_PRIVATE)?, len };
         let lay_tile = |offset: usize| {
             let (access, size) = (libc::PROT_READ | libc::PROT_WRITE, TILE.min(len - offset));
             // SAFETY: this replaces a part of the mapping just made, which nothing uses yet.
-            let at =
-                unsafe { libc::mmap(base.add(offset), size, access, private | libc::MAP_FIXED, tile, 0) };
+            let at = unsafe {
+                libc::mmap((backing.base + offset) as _, size, access, private | libc::MAP_FIXED, tile, 0)
+            };
             at != libc::MAP_FAILED
         };
         (0..len).step_by(TILE).all(lay_tile).then_some(backing)
+    }
+
+    /// Addresses with no memory. `len` and `alignment` are multiples of the page size, and too large for the heap.
+    pub(super) fn addresses(len: usize, alignment: usize) -> Option<Self> {
+        let all = anonymous(len.checked_add(alignment)?, libc::PROT_NONE, libc::MAP_PRIVATE)?;
+        let base = all.next_multiple_of(alignment);
+        for (start, end) in
+            [(all, base), (base + len, all + len + alignment)].into_iter().filter(|(start, end)| start < end)
+        {
+            // SAFETY: these are the ends of the mapping just made.
+            unsafe { libc::munmap(start as _, end - start) };
+        }
+        Some(Self { base, len })
+    }
+
+    /// Memory that can be shown at further addresses. `len` is as for [`addresses`](Self::addresses).
+    pub(super) fn shared(len: usize) -> Option<Self> {
+        anonymous(len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED).map(|base| Self { base, len })
+    }
+
+    /// # Safety
+    /// It must be shared, and the caller must own as many addresses there.
+    pub(super) unsafe fn show_at(&self, address: usize) -> bool {
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // SAFETY: the caller's promise. With an old size of 0, the mapping is duplicated.
+        unsafe { libc::mremap(self.base as _, 0, self.len, flags, address) != libc::MAP_FAILED }
+    }
+
+    /// # Safety
+    /// It must be shown there, and not be accessed there afterwards.
+    pub(super) unsafe fn hide_at(&self, address: usize) {
+        let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: the caller's promise.
+        unsafe { libc::mmap(address as _, self.len, libc::PROT_NONE, flags, -1, 0) };
     }
 
     /// Gives a large block's pages back to the system, and keeps its addresses.

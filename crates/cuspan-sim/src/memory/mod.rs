@@ -2,10 +2,12 @@
 
 mod allocation;
 mod backing;
+mod mapping;
 mod pool;
 mod space;
 
 pub(crate) use allocation::{Advice, Allocation, Kind};
 pub(crate) use backing::{JUNK, memory_file};
+pub(crate) use mapping::{GRAIN, Mapping, NOT_MAPPED, Physical};
 pub(crate) use pool::Pool;
 pub(crate) use space::Space;

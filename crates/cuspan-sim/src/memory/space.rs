@@ -36,6 +36,19 @@ impl Space {
         Some(base)
     }
 
+    /// The same for addresses without memory.
+    pub(crate) fn reserve_addresses(&mut self, len: usize, alignment: usize) -> Option<usize> {
+        let backing = Backing::addresses(len, alignment)?;
+        let base = backing.base;
+        self.blocks.insert(base, Block { len, backing: Some(backing), tenants: VecDeque::new() });
+        Some(base)
+    }
+
+    /// Those may be terabytes, so they are not kept in quarantine.
+    pub(crate) fn release_addresses(&mut self, base: usize) {
+        self.blocks.remove(&base);
+    }
+
     /// Puts an allocation in the block at its address, or over memory that is not ours if there is none.
     /// No operation numbered below `horizon` is still queued.
     pub(crate) fn settle(&mut self, allocation: Allocation, horizon: u64) {

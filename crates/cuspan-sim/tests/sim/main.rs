@@ -15,6 +15,7 @@ mod machines;
 mod memory;
 mod scale;
 mod scheduling;
+mod virtual_memory;
 
 use cuspan_testkit::harness;
 

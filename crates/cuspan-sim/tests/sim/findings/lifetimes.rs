@@ -111,8 +111,8 @@ fn a_destroyed_handle_is_reported() -> Outcome {
 
 fn a_call_that_is_not_modelled_is_refused_by_name() -> Outcome {
     enter(0)?;
-    answers!(cuMemAddressReserve_v10020(&mut 0, 1 << 21, 0, 0, 0) => CUDA_ERROR_NOT_SUPPORTED);
-    found(Unsupported, &["cuMemAddressReserve"]);
+    answers!(cuMulticastUnbind_v12010(0, 0, 0, 0) => CUDA_ERROR_NOT_SUPPORTED);
+    found(Unsupported, &["cuMulticastUnbind"]);
     answers!(cuCtxSynchronize_v13000(null_mut()) => CUDA_ERROR_NOT_SUPPORTED);
     found(Unsupported, &["cuCtxSynchronize_v13000"]);
 
