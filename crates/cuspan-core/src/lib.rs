@@ -29,7 +29,9 @@
 //! | --- | --- |
 //! | find GPUs | [`Device`], [`DeviceProperties`] |
 //! | queue work | [`Stream`], [`Event`] |
-//! | hold data | [`Buffer`], [`View`], [`PinnedBuffer`], [`ManagedBuffer`], [`MemoryPool`] |
+//! | hold data | [`Buffer`], [`View`], [`PinnedBuffer`], [`ManagedBuffer`], [`GrowableBuffer`], [`MemoryPool`] |
+//! | load and save files | [`FileLoad`], [`FileSave`] |
+//! | see where memory has gone | [`MemoryReport`] |
 //! | compile and launch | [`Program`], [`Module`], [`Stream::launch`] |
 //! | replay work | [`Graph`] |
 //! | work with other libraries | [`interop`] |
@@ -44,7 +46,9 @@
 //! `cuspan::wait`. It has the `buffer` and its `range` of bytes, the `stream` that waits and the one that it `waits_for`,
 //! by the names from [`Buffer::set_name`] and [`Stream::set_name`].
 
-// The layers, lowest first: error, variable and driver; runtime; memory and code; ops; graph, ipc and interop.
+// The layers, lowest first: error, variable and driver; runtime; memory and code; ops; graph, ipc and interop;
+// accounting.
+mod accounting;
 mod code;
 mod driver;
 mod error;
@@ -59,6 +63,7 @@ mod variable;
 
 pub use {bytemuck, half};
 
+pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
 pub use code::{
     CppStandard, Dim3, Kernel, KernelAttributes, LaunchConfig, Linker, Module, ObjectCode, ObjectKind,
     Program,
@@ -67,14 +72,15 @@ pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphOptions, GraphScratch};
 pub use memory::{
-    Advice, AsView, AsViewMut, Buffer, DeviceMemory, Element, HostKind, Location, ManagedBuffer,
-    ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolStats,
-    ReadGuard, View, ViewMut, WriteGuard,
+    Advice, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, GrowableBuffer, HostKind,
+    Location, ManagedBuffer, ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool,
+    PoolOptions, PoolStats, Ranges, ReadGuard, Unordered, View, ViewMut, WriteGuard,
 };
 pub use ops::{
-    ArgList, ByValue, CopySource, CopyTarget, Download, KernelArg, KernelArgs, MemoryArg, Unpassed,
-    set_transfer_threads,
+    ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileSave, KernelArg, KernelArgs, MemoryArg,
+    Progress, Unpassed, set_transfer_threads,
 };
+pub use runtime::usage::Usage;
 pub use runtime::{
     Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, MemoryResource,
     NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid, Waitable,

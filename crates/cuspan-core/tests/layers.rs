@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Lowest first.
-const LAYERS: [&[&str]; 5] = [
+const LAYERS: [&[&str]; 6] = [
     &["error", "variable", "driver"],
     &["runtime"],
     &["memory", "code"],
     &["ops"],
     &["graph", "ipc", "interop"],
+    &["accounting"],
 ];
 
 fn layer_of(module: &str) -> Option<usize> {

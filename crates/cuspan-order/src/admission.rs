@@ -7,9 +7,10 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use crate::Backend;
-use crate::range::{Access, Range};
+use crate::range::Access;
 use crate::record::{Pending, keep_latest};
 use crate::resource::{Holder, Resource, State, ThreadId};
+use crate::set::Extent;
 use crate::sync::MonitorGuard;
 use crate::timeline::StreamKind;
 use crate::turn::Turn;
@@ -21,12 +22,14 @@ const INLINE: usize = 48;
 pub trait Use<B: Backend> {
     /// What it uses.
     fn resource(&self) -> &Resource<B>;
-    /// Which bytes. The range is not empty.
-    fn range(&self) -> Range;
+    /// Which bytes. There is at least one.
+    fn extent(&self) -> Extent<'_>;
     /// How.
     fn access(&self) -> Access;
     /// On which of the operation's streams, as an index into its turns.
     fn stream(&self) -> usize;
+    /// Whether it may go past the resource's [limit](Resource::set_limit).
+    fn ignores_limit(&self) -> bool;
 }
 
 /// What becomes of an operation that has nothing to wait for.
@@ -66,7 +69,7 @@ pub enum Obstacle<B: Backend> {
 /// Why an operation cannot be queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// The resource is closed.
+    /// The resource is closed, or the use goes past its limit.
     Closed,
     /// The host holds the range.
     HeldByHost,
@@ -101,9 +104,10 @@ pub fn admit<B: Backend, U: Use<B>>(
         let (stream, time) = (turn.timeline.id, turn.state.time + 1);
         for used in uses {
             let mut state = used.resource().state.lock();
-            if state.closed
+            if is_past_limit(&state, used)
                 || state.held > 0
-                || !state.record.repeat(used.range(), used.access(), stream, time)
+                || used.extent().set.is_some()
+                || !state.record.repeat(used.extent().range, used.access(), stream, time)
             {
                 break;
             }
@@ -133,8 +137,9 @@ fn admit_rest<B: Backend, U: Use<B>>(
     let waits = locked.lock(turns, thread);
     if waits.as_ref().is_ok_and(Vec::is_empty) {
         let Mode::Record { has_users } = mode else {
-            locked
-                .for_each(|state, used| state.hold(used.range(), used.access(), holder(turns, used, thread)));
+            locked.for_each(|state, used| {
+                state.hold(used.extent(), used.access(), holder(turns, used, thread))
+            });
             return Ok(Admitted { record_event });
         };
         record_event |= repeats == 0 && (has_users || !uses.is_empty()) && advance(turns);
@@ -143,7 +148,7 @@ fn admit_rest<B: Backend, U: Use<B>>(
     }
     drop(locked);
     for used in &uses[..repeats] {
-        used.resource().state.lock().record.undo_repeat(used.range(), used.access(), &turns[0]);
+        used.resource().state.lock().record.undo_repeat(used.extent().range, used.access(), &turns[0]);
     }
     Err(Obstacle::Wait(in_order(waits?, uses)))
 }
@@ -164,7 +169,7 @@ pub fn reserve<'a, B: Backend, U: Use<B>>(
     let (mut locked, mut held) = (Locked::new(uses, 0), Vec::<(&U, Holder)>::new());
     locked.lock(turns, thread).ok()?;
     locked.for_each(|state, used| {
-        state.hold(used.range(), used.access(), holder(turns, used, thread));
+        state.hold(used.extent(), used.access(), holder(turns, used, thread));
         held.push((used, holder(turns, used, thread)));
     });
     Some(Reservation { held, backend: PhantomData })
@@ -173,7 +178,7 @@ pub fn reserve<'a, B: Backend, U: Use<B>>(
 impl<B: Backend, U: Use<B>> Drop for Reservation<'_, B, U> {
     fn drop(&mut self) {
         for (used, holder) in &self.held {
-            used.resource().state.lock().release(used.range(), used.access(), *holder);
+            used.resource().state.lock().release(used.extent(), used.access(), *holder);
             used.resource().state.notify_all();
         }
     }
@@ -226,7 +231,7 @@ pub fn finish<B: Backend, U: Use<B>>(turns: &mut [Turn<'_, B>], uses: &[U], thre
     let mut record_event = !uses.is_empty() && advance(turns);
     for used in uses {
         let mut state = used.resource().state.lock();
-        state.release(used.range(), used.access(), holder(turns, used, thread));
+        state.release(used.extent(), used.access(), holder(turns, used, thread));
         record_event |= record(&mut state, used, turns);
         drop(state);
         used.resource().state.notify_all();
@@ -243,11 +248,11 @@ fn look<B: Backend>(
     thread: ThreadId,
     waits: &mut Vec<Wait<B>>,
 ) -> Option<Obstacle<B>> {
-    let (range, access, own) = (used.range(), used.access(), Holder::Operation(thread, turn.timeline.id));
-    if state.closed {
+    let (extent, access, own) = (used.extent(), used.access(), Holder::Operation(thread, turn.timeline.id));
+    if is_past_limit(state, used) {
         return Some(Obstacle::Refused(index, Refusal::Closed));
     }
-    if let Some(holder) = state.holder(range, access, |holder| holder != own) {
+    if let Some(holder) = state.holder(extent, access, |holder| holder != own) {
         return Some(match holder {
             Holder::Host => Obstacle::Refused(index, Refusal::HeldByHost),
             Holder::Operation(other, _) if other == thread => {
@@ -260,7 +265,7 @@ fn look<B: Backend>(
         return None;
     }
     let mut conflicts: Vec<Pending<B>> = Vec::new();
-    state.record.conflicts(range, access, Some(turn), &mut conflicts);
+    state.record.conflicts(extent, access, Some(turn), &mut conflicts);
     if !conflicts.is_empty() {
         state.moves.note_wait(access == Access::Write);
         keep_latest(&mut conflicts);
@@ -279,6 +284,11 @@ fn in_order<B: Backend>(mut waits: Vec<Wait<B>>, uses: &[impl Use<B>]) -> Vec<Wa
     waits
 }
 
+#[inline(always)]
+fn is_past_limit<B: Backend>(state: &State<B>, used: &impl Use<B>) -> bool {
+    used.extent().range.memory().end > state.limit && !used.ignores_limit()
+}
+
 fn holder<B: Backend>(turns: &[Turn<'_, B>], used: &impl Use<B>, thread: ThreadId) -> Holder {
     Holder::Operation(thread, turns[used.stream()].timeline.id)
 }
@@ -290,5 +300,5 @@ fn advance<B: Backend>(turns: &mut [Turn<'_, B>]) -> bool {
 
 fn record<B: Backend>(state: &mut State<B>, used: &impl Use<B>, turns: &[Turn<'_, B>]) -> bool {
     let keeps_moving = state.moves.note_use(used.access() == Access::Write);
-    keeps_moving | state.record.add(used.range(), used.access(), &turns[used.stream()], turns.len() == 1)
+    keeps_moving | state.record.add(used.extent(), used.access(), &turns[used.stream()], turns.len() == 1)
 }

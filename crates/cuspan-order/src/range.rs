@@ -1,5 +1,8 @@
 //! What an operation does to which bytes.
 
+/// No memory is this large, so the bytes from here on are free to stand for [keeping it alive](Range::kept).
+const KEPT: usize = 1 << (usize::BITS - 1);
+
 /// A range of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Range {
@@ -29,6 +32,40 @@ impl Range {
     #[must_use]
     pub fn shifted(self, offset: usize) -> Self {
         Self::new(self.start.saturating_add(offset), self.end.saturating_add(offset))
+    }
+
+    /// The range to read for keeping these bytes alive without being ordered by them. It conflicts with no access to
+    /// memory, but with a write of [all](Self::ALL), such as a free.
+    #[inline]
+    #[must_use]
+    pub fn kept(self) -> Self {
+        Self::new(self.start | KEPT, self.end | KEPT)
+    }
+
+    /// Whether it comes from [`kept`](Self::kept).
+    #[inline]
+    pub fn is_kept(self) -> bool {
+        self.start >= KEPT
+    }
+
+    /// Undoes [`kept`](Self::kept).
+    #[inline]
+    #[must_use]
+    pub fn memory(self) -> Self {
+        Self::new(self.start & !KEPT, self.end & !KEPT)
+    }
+
+    /// All that could come after it, as memory or as kept.
+    #[must_use]
+    pub fn onward(self) -> Self {
+        Self::new(self.end, self.end | !KEPT)
+    }
+
+    /// Grows by a range that starts no earlier, if the two touch, and says whether they do.
+    pub(crate) fn take_in(&mut self, next: Self) -> bool {
+        let touches = next.start <= self.end;
+        self.end = if touches { self.end.max(next.end) } else { self.end };
+        touches
     }
 
     #[inline]

@@ -1,11 +1,13 @@
 //! Something that operations read and write: its pending accesses, and the holds on it.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use crate::Backend;
 use crate::eagerness::Moves;
 use crate::range::{Access, Range};
 use crate::record::{Pending, Record, keep_latest};
+use crate::set::{Extent, RangeSet};
 use crate::sync::{Monitor, MonitorGuard};
 use crate::tree::{Entry, Tree};
 
@@ -28,10 +30,21 @@ pub(crate) enum Holder {
 
 /// The held ranges, by [`Access`].
 #[derive(Default)]
-struct Holds([Tree<Holder, ()>; 2]);
+struct Holds([Tree<HoldTag, Option<Arc<RangeSet>>>; 2]);
+
+/// The holder, and the address of the set that it holds, or 0.
+type HoldTag = (Holder, usize);
+
+fn tag(holder: Holder, extent: Extent<'_>) -> HoldTag {
+    (holder, extent.set.map_or(0, |set| Arc::as_ptr(set).addr()))
+}
+
+/// What a resource has been used for: ranges, each with its set if it has one.
+pub type Footprint = Vec<(Range, Option<Arc<RangeSet>>, Access)>;
 
 pub(crate) struct State<B: Backend> {
-    pub(crate) closed: bool,
+    /// Operations on the bytes from here on are refused.
+    pub(crate) limit: usize,
     /// How many entries `holds` has.
     pub(crate) held: usize,
     pub(crate) moves: Moves,
@@ -43,37 +56,46 @@ pub(crate) struct State<B: Backend> {
 impl<B: Backend> Default for State<B> {
     #[inline]
     fn default() -> Self {
-        Self { closed: false, held: 0, moves: Moves::default(), record: Record::default(), holds: None }
+        Self { limit: usize::MAX, held: 0, moves: Moves::default(), record: Record::default(), holds: None }
     }
 }
 
 impl<B: Backend> State<B> {
-    pub(crate) fn hold(&mut self, range: Range, access: Access, holder: Holder) {
+    pub(crate) fn hold(&mut self, extent: Extent<'_>, access: Access, holder: Holder) {
         let holds = self.holds.get_or_insert_default();
-        holds.0[access as usize].insert(Entry { range, tag: holder, version: 1, value: () });
+        holds.0[access as usize].insert(Entry {
+            range: extent.range,
+            tag: tag(holder, extent),
+            version: 1,
+            value: extent.set.cloned(),
+        });
         self.held += 1;
     }
 
-    pub(crate) fn release(&mut self, range: Range, access: Access, holder: Holder) {
-        let released = self.holds.as_mut().and_then(|holds| holds.0[access as usize].remove(range, holder));
+    pub(crate) fn release(&mut self, extent: Extent<'_>, access: Access, holder: Holder) {
+        let released = self
+            .holds
+            .as_mut()
+            .and_then(|holds| holds.0[access as usize].remove(extent.range, tag(holder, extent)));
         self.held -= usize::from(released.is_some());
     }
 
     /// A holder for whom `counts` is true, of a range that conflicts with an access.
     pub(crate) fn holder(
         &self,
-        range: Range,
+        extent: Extent<'_>,
         access: Access,
         counts: impl Fn(Holder) -> bool,
     ) -> Option<Holder> {
         let [reads, writes] = &self.holds.as_ref()?.0;
-        let pick = |_: Range, holder: Holder, (): &()| match counts(holder) {
-            true => ControlFlow::Break(holder),
-            false => ControlFlow::Continue(()),
+        let pick = |range: Range, (holder, _): HoldTag, set: &Option<Arc<RangeSet>>| {
+            let conflicts =
+                counts(holder) && extent.first_common(Extent { range, set: set.as_ref() }).is_some();
+            if conflicts { ControlFlow::Break(holder) } else { ControlFlow::Continue(()) }
         };
         writes
-            .search(range, 0, pick)
-            .or_else(|| (access == Access::Write).then(|| reads.search(range, 0, pick))?)
+            .search(extent.range, 0, pick)
+            .or_else(|| (access == Access::Write).then(|| reads.search(extent.range, 0, pick))?)
     }
 }
 
@@ -94,12 +116,22 @@ impl<B: Backend> Default for Resource<B> {
 impl<B: Backend> Resource<B> {
     /// Says whether new operations on it are refused.
     pub fn set_closed(&self, closed: bool) {
-        self.state.lock().closed = closed;
+        self.set_limit(if closed { 0 } else { usize::MAX });
+    }
+
+    /// Refuses new operations that use or keep the bytes from `limit` on.
+    pub fn set_limit(&self, limit: usize) {
+        self.state.lock().limit = limit;
+    }
+
+    /// Where the bytes begin that are refused: 0 while it is closed.
+    pub fn limit(&self) -> usize {
+        self.state.lock().limit
     }
 
     /// Whether new operations on it are refused.
     pub fn is_closed(&self) -> bool {
-        self.state.lock().closed
+        self.limit() == 0
     }
 
     /// The pending accesses that conflict with this one: the latest of each stream, and the latest first.
@@ -123,6 +155,12 @@ impl<B: Backend> Resource<B> {
         all
     }
 
+    /// Readies it for another use of its memory, which must wait for what only [keeps](Range::kept) it alive too.
+    #[inline]
+    pub fn order_kept(&mut self) {
+        self.state.get_mut().record.order_kept();
+    }
+
     /// The id of the stream that all its accesses are of, where that is known without a search.
     #[inline]
     pub fn only_user(&mut self) -> Option<u64> {
@@ -130,14 +168,10 @@ impl<B: Backend> Resource<B> {
     }
 
     /// The ranges that it remembers accesses to, with those of one kind that touch each other joined.
-    pub fn footprint(&self) -> Vec<(Range, Access)> {
+    pub fn footprint(&self) -> Footprint {
         let all = self.state.lock().record.all();
-        let mut footprint: Vec<(Range, Access)> = all.iter().map(|it| (it.range, it.access)).collect();
-        footprint.dedup_by(|next, first| {
-            let touches = first.1 == next.1 && next.0.start <= first.0.end;
-            first.0 = if touches { first.0.hull(next.0) } else { first.0 };
-            touches
-        });
+        let mut footprint: Footprint = all.into_iter().map(|it| (it.range, it.set, it.access)).collect();
+        footprint.dedup_by(|next, first| next.1.is_none() && first.2 == next.2 && first.0.take_in(next.0));
         footprint
     }
 
@@ -158,20 +192,20 @@ impl<B: Backend> Resource<B> {
             state.moves.note_wait(access == Access::Write);
         }
         state.moves.note_use(access == Access::Write);
-        state.hold(range, access, Holder::Host);
+        state.hold(range.into(), access, Holder::Host);
         Ok(pending)
     }
 
     /// Undoes one [`hold_for_host`](Self::hold_for_host).
     pub fn release_host(&self, range: Range, access: Access) {
-        self.state.lock().release(range, access, Holder::Host);
+        self.state.lock().release(range.into(), access, Holder::Host);
     }
 
     /// Sleeps while another thread is queuing an operation that conflicts with this access.
-    pub fn wait_for_other_threads(&self, range: Range, access: Access, thread: ThreadId) {
+    pub fn wait_for_other_threads(&self, extent: Extent<'_>, access: Access, thread: ThreadId) {
         let is_other = |holder: Holder| matches!(holder, Holder::Operation(other, _) if other != thread);
         let mut state = self.state.lock();
-        while state.holder(range, access, is_other).is_some() {
+        while state.holder(extent, access, is_other).is_some() {
             state = self.state.wait(state);
         }
     }
@@ -189,6 +223,7 @@ impl<B: Backend> Resource<B> {
     pub fn swap(&self, other: &mut Self) {
         let other = other.state.get_mut();
         (other.holds, other.held) = (None, 0);
+        other.record.order_kept();
         std::mem::swap(&mut *self.state.lock(), other);
     }
 
@@ -199,7 +234,9 @@ impl<B: Backend> Resource<B> {
         thread: ThreadId,
     ) -> Result<MonitorGuard<'_, State<B>>, HeldByThisThread> {
         let mut state = self.state.lock();
-        while let Some(Holder::Operation(other, _)) = state.holder(range, access, |it| it != Holder::Host) {
+        while let Some(Holder::Operation(other, _)) =
+            state.holder(range.into(), access, |it| it != Holder::Host)
+        {
             if other == thread {
                 return Err(HeldByThisThread);
             }
@@ -211,7 +248,7 @@ impl<B: Backend> Resource<B> {
 
 fn pending<B: Backend>(state: &mut State<B>, range: Range, access: Access) -> Vec<Pending<B>> {
     let mut found: Vec<Pending<B>> = Vec::new();
-    state.record.conflicts(range, access, None, &mut found);
+    state.record.conflicts(range.into(), access, None, &mut found);
     keep_latest(&mut found);
     found
 }

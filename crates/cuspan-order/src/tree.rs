@@ -57,6 +57,12 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         self.len
     }
 
+    /// Whether an entry ends after this byte.
+    #[inline]
+    pub(crate) fn reaches_past(&self, at: usize) -> bool {
+        self.nodes.get(self.root as usize).is_some_and(|root| root.end > at)
+    }
+
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, range: Range, tag: T) -> Option<&mut V> {
         let (nodes, mut at) = (self.nodes.as_mut_slice(), self.root as usize);

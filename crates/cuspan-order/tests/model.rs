@@ -4,8 +4,10 @@
 
 mod common;
 
+use std::sync::Arc;
+
 use common::{Driver, Operation, Past, Resource, Use, comes_after, streams};
-use cuspan_order::{Access, Range, ThreadId};
+use cuspan_order::{Access, Extent, Range, RangeSet, ThreadId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -14,12 +16,39 @@ const RESOURCES: usize = 3;
 
 type Touch = (usize, Range, Access);
 
+/// Ranges within 24 bytes, as a list and as the engine's set, which steps share.
+fn sets() -> Vec<(Vec<Range>, Arc<RangeSet>)> {
+    let list = |starts: &[usize], len: usize| -> Vec<Range> {
+        starts.iter().map(|at| Range::new(*at, at + len)).collect()
+    };
+    let listed = [list(&[9, 3, 20, 4], 2), list(&[0, 23], 1), list(&[2, 6, 10, 14, 18], 2), list(&[7], 3)];
+    let mut sets =
+        Vec::from(listed.map(|ranges| (ranges.clone(), Arc::new(RangeSet::list(ranges).unwrap()))));
+    sets.push((list(&[0, 3, 6, 11, 14, 17], 2), Arc::new(RangeSet::rows(2, [3, 2], [3, 11]))));
+    sets.push((list(&[0, 8, 16], 1), Arc::new(RangeSet::rows(1, [1, 3], [0, 8]))));
+    sets
+}
+
 #[derive(Clone, Debug)]
 enum Step {
-    Operation { stream: usize, touches: Vec<Touch>, holds: bool },
+    Operation {
+        stream: usize,
+        touches: Vec<Touch>,
+        holds: bool,
+    },
+    /// The touch's start is where the set lies.
+    OnSet {
+        stream: usize,
+        touch: Touch,
+        set: usize,
+        holds: bool,
+    },
     Host(Touch),
     Record(usize),
-    Wait { waiter: usize, other: usize },
+    Wait {
+        waiter: usize,
+        other: usize,
+    },
     Sync(usize),
 }
 
@@ -28,6 +57,7 @@ fn touch() -> impl Strategy<Value = Touch> {
         6 => (0..48usize, 1..4usize).prop_map(|(start, len)| Range::new(start, start + len)),
         2 => (0..4usize, 1..4usize).prop_map(|(start, len)| Range::new(12 * start, 12 * (start + len))),
         1 => Just(Range::ALL),
+        1 => Just(Range::new(0, 48).kept()),
     ];
     (0..RESOURCES, range, prop_oneof![Just(Access::Read), Just(Access::Write)])
 }
@@ -38,6 +68,8 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         30 => (stream(), vec(touch(), 1..4), any::<bool>())
             .prop_map(|(stream, touches, holds)| Step::Operation { stream, touches, holds }),
+        8 => (stream(), touch(), 0..sets().len(), any::<bool>())
+            .prop_map(|(stream, touch, set, holds)| Step::OnSet { stream, touch, set, holds }),
         1 => touch().prop_map(Step::Host),
         1 => stream().prop_map(Step::Record),
         1 => (stream(), stream()).prop_map(|(waiter, other)| Step::Wait { waiter, other }),
@@ -59,22 +91,33 @@ fn check(program: &[Step]) {
     let (driver, streams) = (Driver::default(), streams::<STREAMS>());
     let resources = [(); RESOURCES].map(|()| Resource::default());
     let mut history: Vec<(Touch, Operation)> = Vec::new();
+    let sets = sets();
     for step in program {
+        let mut operate = |stream: usize, uses: &[Use<'_>], touches: &[Touch], holds: bool| {
+            let mut needed = missing(&history, touches, driver.log().pasts.entry(stream).or_default());
+            needed.retain(|operation| !comes_after(&driver.log().seen, *operation));
+            let (operation, past) = driver.submit(0, &streams[stream], uses, holds).unwrap();
+            assert_eq!(missing(&history, touches, &past), [], "too few waits for {step:?}");
+            for (_, (producer, _)) in driver.take_waits() {
+                assert!(
+                    needed.iter().any(|it| it.0 == producer),
+                    "a needless wait for {producer} by {step:?}"
+                );
+            }
+            history.extend(touches.iter().map(|touch| (*touch, operation)));
+        };
         match step {
             Step::Operation { stream, touches, holds } => {
-                let mut needed = missing(&history, touches, driver.log().pasts.entry(*stream).or_default());
-                needed.retain(|operation| !comes_after(&driver.log().seen, *operation));
                 let uses: Vec<Use<'_>> =
-                    touches.iter().map(|it| Use(&resources[it.0], it.1, it.2, 0)).collect();
-                let (operation, past) = driver.submit(0, &streams[*stream], &uses, *holds).unwrap();
-                assert_eq!(missing(&history, touches, &past), [], "too few waits for {step:?}");
-                for (_, (producer, _)) in driver.take_waits() {
-                    assert!(
-                        needed.iter().any(|it| it.0 == producer),
-                        "a needless wait for {producer} by {step:?}"
-                    );
-                }
-                history.extend(touches.iter().map(|touch| (*touch, operation)));
+                    touches.iter().map(|it| Use(&resources[it.0], it.1.into(), it.2, 0)).collect();
+                operate(*stream, &uses, touches, *holds);
+            }
+            Step::OnSet { stream, touch: (resource, at, access), set, holds } => {
+                let ((ranges, set), offset) = (&sets[*set], at.start % 24);
+                let extent = Extent { range: set.hull().shifted(offset), set: Some(set) };
+                let touches: Vec<Touch> =
+                    ranges.iter().map(|it| (*resource, it.shifted(offset), *access)).collect();
+                operate(*stream, &[Use(&resources[*resource], extent, *access, 0)], &touches, *holds);
             }
             Step::Host(touch @ (resource, range, access)) => {
                 let pending = resources[*resource].hold_for_host(*range, *access, ThreadId(0)).unwrap();

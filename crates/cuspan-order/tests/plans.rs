@@ -203,7 +203,7 @@ fn a_hold_admits_only_its_own_thread_on_its_own_stream() {
 fn an_operation_that_writes_a_range_on_two_streams_is_waited_for_on_both() {
     let (driver, mut all, x) = (Driver::default(), streams::<3>(), Resource::default());
     all.sort_by_key(std::sync::Arc::as_ptr);
-    let uses = [0, 1].map(|stream| Use(&x, Range::ALL, Access::Write, stream));
+    let uses = [0, 1].map(|stream| Use(&x, Range::ALL.into(), Access::Write, stream));
     let decision =
         admit(&mut [all[0].turn(), all[1].turn()], &uses, ThreadId(0), Mode::Record { has_users: false });
     assert!(matches!(decision, Ok(Admitted { record_event: false })));
@@ -230,7 +230,9 @@ fn a_footprint_has_exactly_the_ranges_that_were_used() {
     driver.run(&a, &[write(&x, 0..2), write(&x, 6..8), read(&x, 10..12)]);
     driver.run(&b, &[write(&x, 2..4), read(&x, 11..13)]);
     let expected = [(0, 4, Access::Write), (6, 8, Access::Write), (10, 13, Access::Read)];
-    assert_eq!(x.footprint(), expected.map(|(start, end, access)| (Range::new(start, end), access)));
+    assert!(
+        x.footprint().into_iter().map(|(range, _, access)| (range.start, range.end, access)).eq(expected)
+    );
 }
 
 #[test]

@@ -52,6 +52,7 @@ mod pool;
 mod release;
 mod stream;
 mod thread;
+pub(crate) mod virtual_memory;
 mod work;
 
 use std::sync::OnceLock;
@@ -68,10 +69,10 @@ pub use release::release;
 pub(crate) use release::{Owned, Release, flush_releases, retry_once};
 pub(crate) use stream::{Callback, Stream};
 pub(crate) use thread::{
-    as_callback, as_scope, is_forked, is_in_scope, may_begin_capture, permitted, set_has_capture,
-    thread_number,
+    as_callback, as_scope, is_forked, is_in_scope, may_begin_capture, may_reclaim, permitted,
+    set_has_capture, thread_number,
 };
-pub use thread::{is_capturing, outside_capture};
+pub use thread::{is_capturing, outside_capture, without_reclaiming};
 pub(crate) use work::{Geometry, Pointer, Word};
 
 use crate::error::{Error, ErrorKind, Result};

@@ -9,11 +9,21 @@ use super::{Status, Stream, output};
 
 handle!(Pool: CUmemPoolHandle_st);
 
-fn location(device: CUdevice) -> CUmemLocation {
+pub(super) fn location(device: CUdevice) -> CUmemLocation {
     let mut location =
         CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
     location.__bindgen_anon_1.id = device;
     location
+}
+
+/// Reading and writing, or nothing.
+pub(super) fn access(accessor: CUdevice, mapped: bool) -> CUmemAccessDesc {
+    let flags = if mapped {
+        CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    } else {
+        CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE
+    };
+    CUmemAccessDesc { location: location(accessor), flags }
 }
 
 impl Pool {
@@ -54,8 +64,13 @@ impl Pool {
     }
 
     pub(crate) fn set_release_threshold(self, bytes: usize) -> Status {
-        let (attribute, mut value) = (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes as u64);
-        // SAFETY: the pool is live, and this attribute is a 64-bit number.
+        self.set_bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes)
+    }
+
+    /// Sets an attribute that is a number of bytes.
+    pub(crate) fn set_bytes(self, attribute: CUmemPool_attribute, bytes: usize) -> Status {
+        let mut value = bytes as u64;
+        // SAFETY: the pool is live, and no attribute is larger than 64 bits.
         unsafe { cu!(cuMemPoolSetAttribute_v11020(self.0, attribute, (&raw mut value).cast())) }
     }
 
@@ -65,12 +80,7 @@ impl Pool {
     }
 
     pub(crate) fn set_mapped(self, accessor: CUdevice, mapped: bool) -> Status {
-        let flags = if mapped {
-            CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-        } else {
-            CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE
-        };
-        let access = CUmemAccessDesc { location: location(accessor), flags };
+        let access = access(accessor, mapped);
         // SAFETY: the pool is live, and `access` is the one entry.
         unsafe { cu!(cuMemPoolSetAccess_v11020(self.0, &access, 1)) }
     }

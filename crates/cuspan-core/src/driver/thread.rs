@@ -12,6 +12,7 @@ thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
     static IN_SCOPE: Cell<bool> = const { Cell::new(false) };
     static HAS_CAPTURE: Cell<bool> = const { Cell::new(false) };
+    static FAILS_FAST: Cell<bool> = const { Cell::new(false) };
     static OUTSIDE_CAPTURE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -94,6 +95,17 @@ pub fn is_capturing() -> bool {
 #[inline(always)]
 pub fn outside_capture<R>(work: impl FnOnce() -> R) -> R {
     with_flag(&OUTSIDE_CAPTURE, work)
+}
+
+/// Runs `work` so that an allocation of GPU memory which fails there fails at once, for code that can do without it.
+/// Otherwise it would first trim the pools and wait for the GPU.
+pub fn without_reclaiming<R>(work: impl FnOnce() -> R) -> R {
+    with_flag(&FAILS_FAST, work)
+}
+
+/// Whether this thread is outside [`without_reclaiming`].
+pub(crate) fn may_reclaim() -> bool {
+    !FAILS_FAST.get()
 }
 
 /// Whether this thread has no capture, and is not inside [`outside_capture`].

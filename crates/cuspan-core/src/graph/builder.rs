@@ -8,8 +8,8 @@ use super::scratch::Temporaries;
 use super::{Graph, GraphScratch};
 use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::runtime::capture::{self, Capture, Captured};
-use crate::runtime::{Access, Device, Range, Stream};
+use crate::runtime::capture::{self, Capture, Captured, GraphUse};
+use crate::runtime::{Device, Stream};
 
 /// A capture that is under way. Until it ends, all that this thread queues, on any created stream of any GPU, goes
 /// into a graph and does not run. Other threads' work on those streams is refused meanwhile.
@@ -99,9 +99,7 @@ impl GraphBuilder {
         moves.iter().try_for_each(|moved| moved.capture_copy())?;
         capture::uninstall(&self.capture);
         let mut captured = self.capture.borrow_mut().finish()?;
-        captured
-            .footprint
-            .extend(self.temporaries.borrow().results().map(|it| (it, Range::ALL, Access::Write)));
+        captured.footprint.extend(self.temporaries.borrow().results().map(GraphUse::write_all));
         make(captured).inspect(|_| self.temporaries.borrow_mut().settle())
     }
 }

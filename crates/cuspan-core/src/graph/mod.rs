@@ -13,13 +13,12 @@ use smallvec::SmallVec;
 
 pub use builder::{GraphBuilder, GraphOptions};
 pub use scratch::GraphScratch;
+pub(crate) use scratch::trim_scratch;
 
 use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::capture::{Captured, Footprint, Template};
-use crate::runtime::{
-    Access, Context, Device, LoadedCode, Operation, Owner, Range, Stream, Token, Use, peers,
-};
+use crate::runtime::capture::{Captured, Footprint, GraphUse, Template};
+use crate::runtime::{Context, Device, LoadedCode, Operation, Owner, Stream, Token, Use, peers};
 
 /// Captured work that is ready to replay. It keeps alive the buffers, kernels and staging memory that it uses.
 ///
@@ -72,8 +71,9 @@ impl Recording {
         Captured { template, mut footprint, code, may_block, contexts }: Captured,
         of: &Executable,
     ) -> Self {
-        footprint.push((of.replays.tracked(), Range::ALL, Access::Write));
-        let links = footprint.iter().filter_map(|(tracked, ..)| tracked.linked_gpus()).collect();
+        footprint.push(GraphUse::write_all(of.replays.tracked()));
+        footprint.sort_by_cached_key(|used| !used.repeats());
+        let links = footprint.iter().filter_map(|used| used.tracked.linked_gpus()).collect();
         Self { template: Mutex::new(template), footprint, links, code, may_block, contexts }
     }
 }
@@ -145,8 +145,7 @@ impl Stream {
         }
         let Recording { footprint, links, code, may_block, .. } = &graph.recording;
         links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
-        let mut uses: SmallVec<[Use<'_>; 32]> =
-            footprint.iter().map(|(tracked, range, access)| Use::new(tracked, *range, *access)).collect();
+        let mut uses: SmallVec<[Use<'_>; 32]> = footprint.iter().map(GraphUse::as_use).collect();
         Operation::new(self, &mut uses).running(code).may_block(*may_block).uncapturable(ACTION).submit(
             || {
                 // SAFETY: this operation has all that the graph uses, and the graph itself.

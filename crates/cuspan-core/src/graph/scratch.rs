@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 use crate::error::Result;
 use crate::ops;
 use crate::runtime::capture::Scratch;
-use crate::runtime::{Allocation, Backing, Block, Place, Region, Stream, StreamOptions, Tracked, Tracker};
+use crate::runtime::usage::Account;
+use crate::runtime::{
+    Allocation, Backing, Block, Device, Place, Region, Stream, StreamOptions, Tracked, Tracker, WeakList,
+};
 
 const ALIGNMENT: usize = 256;
 
@@ -34,6 +37,21 @@ impl GraphScratch {
     /// The bytes that it has for temporaries.
     pub fn size(&self) -> usize {
         self.0.lock().iter().map(|piece| piece.bytes).sum()
+    }
+}
+
+/// Frees the scratch memory of a GPU that no graph, capture or buffer uses.
+pub(crate) fn trim_scratch(device: Device) {
+    for scratch in WeakList::<Mutex<Vec<Piece>>>::of(device).all() {
+        let (mut pieces, mut counts) = (scratch.lock(), HashMap::<usize, usize>::new());
+        pieces.iter().for_each(|piece| *counts.entry(piece.key().0).or_default() += 1);
+        let is_unused = |piece: &mut Piece| {
+            piece.block.context.device() == device
+                && Arc::strong_count(&piece.block) == counts[&piece.key().0]
+        };
+        let unused: Vec<Piece> = pieces.extract_if(.., is_unused).collect();
+        drop(pieces);
+        drop(unused);
     }
 }
 
@@ -142,6 +160,7 @@ impl Piece {
         let block = side.zeros::<u8>(bytes)?.region().allocation.clone();
         // Such a buffer has a tracker of its own, which knows nothing of this fill.
         side.sync()?;
+        block.count_as(Account::GraphScratch);
         Ok(Self { block, offset: 0, bytes, shared: false })
     }
 }
@@ -220,7 +239,14 @@ impl Temporaries {
         self.collect();
         let own = std::mem::take(&mut self.free).pieces.into_values().filter(|piece| !piece.shared);
         let own: Vec<Piece> = own.map(|piece| Piece { shared: true, ..piece }).collect();
-        self.scratch.0.lock().extend(own);
+        let mut pieces = self.scratch.0.lock();
+        for piece in own {
+            let device = piece.block.context.device();
+            if !pieces.iter().rev().any(|other| other.block.context.device() == device) {
+                WeakList::of(device).add(&self.scratch.0);
+            }
+            pieces.push(piece);
+        }
     }
 
     /// Lets the buffers that outlive the capture keep their ranges, and opens them to work.

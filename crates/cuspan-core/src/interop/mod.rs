@@ -15,7 +15,9 @@ pub use cuspan_sys as sys;
 use cuspan_sys::driver::{CUresult, Driver};
 use cuspan_sys::{LoadError, MissingFunction};
 
-pub use crate::driver::{is_capturing, outside_capture, release};
+pub use crate::driver::{is_capturing, outside_capture, release, without_reclaiming};
+pub use crate::memory::Rows;
+pub use crate::ops::{Side, download_rows, source_bytes, target_bytes, upload_rows};
 pub use crate::runtime::Token;
 pub use crate::runtime::peers::{PeerAccess, peer_access, set_peer_access};
 pub use foreign::ForeignStream;
@@ -23,7 +25,7 @@ pub use scope::Scope;
 
 use crate::driver::{Doing, Failure};
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{AsView, DeviceMemory};
+use crate::memory::AsView;
 use crate::runtime::{Context, Current};
 
 /// Makes an error, for a library that stands on cuspan. [`Error::with_source`] and [`Error::with_library_status`] add to it.
@@ -39,7 +41,7 @@ pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl Fn
 
 /// Whether [peer access](set_peer_access) maps this memory for other GPUs. See
 /// [`MemoryResource::follows_peer_access`](crate::MemoryResource::follows_peer_access).
-pub fn follows_peer_access(memory: &impl AsView<Kind = DeviceMemory>) -> bool {
+pub fn follows_peer_access(memory: &impl AsView) -> bool {
     memory.as_view().region().allocation.peer_mapped
 }
 

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{Element, MemoryKind, View, ViewMut};
+use crate::memory::{Element, MemoryKind, Unordered, View, ViewMut};
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Use, Work, capture};
+use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Touch, Use, Work, capture};
 
 /// One operation that other code queues: on which streams, reading and writing what.
 ///
@@ -73,14 +73,21 @@ impl<'a> Scope<'a> {
     ///
     /// This does not check that the stream's GPU can access the memory.
     pub fn read<T: Element, K: MemoryKind>(&mut self, memory: impl Into<View<'a, T, K>>) -> CUdeviceptr {
-        self.name(memory.into().region(), Access::Read)
+        self.name((memory.into().region(), Touch::All(Access::Read)))
     }
 
     /// Names a `&mut buffer` or a mutable view that the work writes, and gives its address.
     ///
     /// This does not check that the stream's GPU can access the memory.
     pub fn write<T: Element, K: MemoryKind>(&mut self, memory: impl Into<ViewMut<'a, T, K>>) -> CUdeviceptr {
-        self.name(memory.into().region(), Access::Write)
+        self.name((memory.into().region(), Touch::All(Access::Write)))
+    }
+
+    /// Names memory of which the work touches only some ranges, and gives its address.
+    ///
+    /// This does not check that the stream's GPU can access the memory.
+    pub fn unordered<T: Element>(&mut self, memory: Unordered<'a, T>) -> CUdeviceptr {
+        self.name(memory.parts())
     }
 
     /// Names a token that the work uses beside any other work that only reads it.
@@ -99,10 +106,8 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    fn name(&mut self, region: Region<'a>, access: Access) -> CUdeviceptr {
-        if region.bytes > 0 {
-            self.add(region.access(access));
-        }
+    fn name(&mut self, (region, touch): (Region<'a>, Touch<'a>)) -> CUdeviceptr {
+        region.for_each_use(touch, |used| self.add(used));
         let address = region.address();
         self.named.push((region, address));
         address

@@ -9,9 +9,9 @@
 //!
 //! | Exporter | Importer |
 //! | --- | --- |
-//! | [`MemoryPool::new`](crate::MemoryPool::new), [shareable](crate::PoolOptions::shareable); [`export_pool`] |
-//! [`import_pool`] | | allocate from it; [`export_buffer`] | [`import_buffer`] | | make an event
-//! [shareable](crate::EventOptions::shareable); [`export_event`] | [`import_event`] |
+//! | [`MemoryPool::new`](crate::MemoryPool::new), [shareable](crate::PoolOptions::shareable); [`export_pool`] | [`import_pool`] |
+//! | allocate from it; [`export_buffer`] | [`import_buffer`] |
+//! | make an event [shareable](crate::EventOptions::shareable); [`export_event`] | [`import_event`] |
 
 mod descriptor;
 mod event;

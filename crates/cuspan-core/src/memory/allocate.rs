@@ -9,7 +9,7 @@ use super::cache::{self, Cache, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Operation, Place, Region, Stream, Work, capture, peers,
+    Access, Allocation, Backing, Block, Device, Operation, Place, Region, Stream, Work, capture, peers,
 };
 
 impl Stream {
@@ -66,6 +66,7 @@ impl Stream {
             if error.kind() != ErrorKind::OutOfMemory
                 || error.driver_code().is_none()
                 || bytes > device.total_memory()
+                || !driver::may_reclaim()
             {
                 break;
             }
@@ -77,22 +78,27 @@ impl Stream {
                 return Err(fault);
             }
             tracing::debug!(%device, bytes, wait, "out of memory: trimming the pools");
-            cache::flush(device, None, Flush::All)?;
-            peers::pools_of(device).iter().try_for_each(|pool| pool.trim_to(0))?;
+            trim_pools(device)?;
             match self.allocate_new(bytes) {
                 Ok(allocation) => return Ok(allocation),
                 Err(again) => error = again,
             }
         }
-        Err(self.explain_shortage(error, bytes))
+        Err(explain_shortage(error, device, &self.allocating(bytes)))
     }
+}
 
-    fn explain_shortage(&self, error: Error, bytes: usize) -> Error {
-        let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else { return error };
-        let Ok(free) = self.device().free_memory() else { return error };
-        let (action, free, total) =
-            (self.allocating(bytes), Bytes(free), Bytes(self.device().total_memory()));
-        let message = format!("cannot {action}: {free} of {total} are free (CUDA_ERROR_OUT_OF_MEMORY)");
-        Error::new(ErrorKind::OutOfMemory, message).with_driver_code(code)
-    }
+/// Has a GPU's caches and pools give back all that they can without waiting.
+pub(crate) fn trim_pools(device: Device) -> Result<()> {
+    cache::flush(device, None, Flush::All)?;
+    peers::pools_of(device).iter().try_for_each(|pool| pool.trim_to(0))
+}
+
+/// Says how much is free, if the driver was out of memory. `action` reads on from "cannot".
+pub(crate) fn explain_shortage(error: Error, device: Device, action: &str) -> Error {
+    let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else { return error };
+    let Ok(free) = device.free_memory() else { return error };
+    let (free, total) = (Bytes(free), Bytes(device.total_memory()));
+    let message = format!("cannot {action}: {free} of {total} are free (CUDA_ERROR_OUT_OF_MEMORY)");
+    Error::new(ErrorKind::OutOfMemory, message).with_driver_code(code)
 }

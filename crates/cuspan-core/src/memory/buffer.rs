@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{DeviceMemory, Element, MemoryKind, byte_len};
-use crate::driver;
 use crate::error::{Error, Refused, Result};
 use crate::runtime::{
     Access, Allocation, Backing, Block, BufferMemory, Operation, Place, Region, Stream, capture,
@@ -43,13 +42,10 @@ impl<T: Element, K: MemoryKind> Buffer<T, K> {
         Region::whole(&self.allocation)
     }
 
-    /// Gives it a name, which errors and [traces of waits](crate#finding-out-why-work-waits) use, for its views too.
+    /// Gives it a name, which errors, [traces of waits](crate#finding-out-why-work-waits) and
+    /// [memory reports](crate::Device::memory_report) use, for its views too.
     pub fn set_name(&self, name: impl Into<String>) {
-        let name = Some(name.into());
-        // In a forked child the lock may be held for good.
-        if !driver::is_forked() {
-            *self.allocation.name.lock() = name;
-        }
+        self.allocation.set_name(name.into(), self.allocation.bytes);
     }
 
     /// Its name, if it has been given one.

@@ -13,6 +13,12 @@ use crate::variable;
 #[derive(Default)]
 struct DefaultPool(OnceCell<Arc<MemoryPool>>);
 
+impl MemoryPool {
+    pub(crate) fn is_default(&self) -> bool {
+        self.device().attachment(DefaultPool::default).0.get().is_some_and(|pool| pool.id() == self.id())
+    }
+}
+
 impl Context {
     /// Makes a non-blocking stream that allocates from this thread's memory resource.
     pub fn create_stream(&self) -> Result<Stream> {

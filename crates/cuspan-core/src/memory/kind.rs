@@ -33,7 +33,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// Where a buffer lies: [`DeviceMemory`], [`PinnedMemory`] or [`ManagedMemory`].
+/// Where a buffer lies: [`DeviceMemory`], [`PinnedMemory`], [`ManagedMemory`] or, for a view, [`AnyMemory`].
 pub trait MemoryKind: sealed::Sealed + Send + Sync + 'static {}
 
 /// The kinds of memory that the host can read and write, through a guard.
@@ -51,9 +51,15 @@ pub enum PinnedMemory {}
 #[derive(Debug)]
 pub enum ManagedMemory {}
 
+/// Any of the other kinds: see [`View::erase_kind`](super::View::erase_kind).
+#[derive(Debug)]
+pub enum AnyMemory {}
+
+impl sealed::Sealed for AnyMemory {}
 impl sealed::Sealed for DeviceMemory {}
 impl sealed::Sealed for PinnedMemory {}
 impl sealed::Sealed for ManagedMemory {}
+impl MemoryKind for AnyMemory {}
 impl MemoryKind for DeviceMemory {}
 impl MemoryKind for PinnedMemory {}
 impl MemoryKind for ManagedMemory {}

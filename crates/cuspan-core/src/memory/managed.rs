@@ -6,6 +6,7 @@ use super::guard::initialise;
 use super::{AsView, Buffer, Element, ManagedMemory, View, ViewMut, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::runtime::usage::Account;
 use crate::runtime::{Backing, Block, Context, Device, Place};
 
 /// Memory whose pages move to whichever GPU or CPU touches them. The host reaches it through
@@ -74,7 +75,9 @@ impl<T: Element> ManagedBuffer<T> {
                 unsafe { driver::memory::free(address) }.doing(|| "free managed memory")
             });
         }
-        Ok(Self::new(Block::new(address, bytes, Place::Managed, context, backing).share()))
+        let block = Block::new(address, bytes, Place::Managed, context, backing);
+        block.count_as(Account::Managed);
+        Ok(Self::new(block.share()))
     }
 }
 

@@ -6,6 +6,7 @@ use super::guard::initialise;
 use super::{Buffer, Element, PinnedMemory, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
+use crate::runtime::usage::Account;
 use crate::runtime::{Backing, Block, Context, Device, Place};
 
 /// Host memory whose copies are asynchronous, to and from any GPU. The host reaches it through
@@ -41,7 +42,9 @@ impl Block {
             // SAFETY: the memory is ours, and all work on it is complete.
             unsafe { driver::memory::free_pinned(address) }.doing(|| "free pinned memory")
         });
-        Ok(Self::new(address, bytes, Place::Pinned, context, backing))
+        let block = Self::new(address, bytes, Place::Pinned, context, backing);
+        block.count_as(Account::Pinned);
+        Ok(block)
     }
 }
 
@@ -81,7 +84,9 @@ impl<T: Element> PinnedBuffer<T> {
             drop(owner);
             status.doing(|| "unregister host memory")
         });
-        Ok(Self::new(Block::new(memory.cast::<T>() as u64, bytes, Place::Pinned, context, backing).share()))
+        let block = Block::new(memory.cast::<T>() as u64, bytes, Place::Pinned, context, backing);
+        block.count_as(Account::Pinned);
+        Ok(Self::new(block.share()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cuspan_order::sync::Mutex;
 
@@ -11,7 +11,7 @@ use super::{Element, PinnedBuffer, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::Result;
 use crate::runtime::order::{self, Stamp};
-use crate::runtime::{Access, Allocation, Backing, Block, Device, Place, Range, Stream};
+use crate::runtime::{Access, Allocation, Backing, Block, Device, Place, Range, Stream, WeakList};
 
 const DEFAULT_CAPACITY: usize = 256 << 20;
 /// A search looks at this many of the oldest blocks of a size, and as many of the newest.
@@ -59,7 +59,7 @@ impl Device {
     /// The pool that asynchronous downloads and captured uploads use, one per GPU and process. It keeps up to
     /// 256 MiB.
     pub fn pinned_pool(self) -> &'static PinnedPool {
-        self.attachment(|| PinnedPool::new(self, DEFAULT_CAPACITY))
+        self.attachment(OnceLock::new).get_or_init(|| PinnedPool::new(self, DEFAULT_CAPACITY))
     }
 }
 
@@ -117,7 +117,17 @@ impl Blocks {
 impl PinnedPool {
     /// Makes an empty pool that keeps up to `capacity` bytes of dropped buffers.
     pub fn new(device: Device, capacity: usize) -> Self {
-        Self(Arc::new(Shared { device, capacity, blocks: Mutex::default() }))
+        let shared = Arc::new(Shared { device, capacity, blocks: Mutex::default() });
+        // In a forked child the list's lock may be held for good.
+        if !driver::is_forked() {
+            WeakList::of(device).add(&shared);
+        }
+        Self(shared)
+    }
+
+    /// The pools of a GPU that are alive.
+    pub(crate) fn all(device: Device) -> Vec<Self> {
+        WeakList::of(device).all().into_iter().map(Self).collect()
     }
 
     /// A buffer of `len` elements, all bits zero.

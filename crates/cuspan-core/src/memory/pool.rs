@@ -9,7 +9,7 @@ use cuspan_sys::driver::{CUmemPool_attribute, CUmemoryPool};
 use super::cache::{self, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, Work};
+use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, WeakList, Work};
 use crate::variable;
 
 /// All streams together cache at most this much of a pool, and a sixteenth of the GPU's memory.
@@ -102,6 +102,8 @@ pub struct PoolStats {
     pub used: usize,
     /// Taken from the GPU: in buffers, or kept for reuse.
     pub reserved: usize,
+    /// Of what is kept for reuse, the part that streams have cached.
+    pub cached: usize,
     /// The most that has been in buffers at once.
     pub peak_used: usize,
     /// The most that has been taken at once.
@@ -135,7 +137,19 @@ impl MemoryPool {
         let pool =
             Self { raw, options, counts: Counts::default(), serial: SERIAL.fetch_add(1, Ordering::Relaxed) };
         pool.set_release_threshold(options.release_threshold)?;
-        Ok(Arc::new(pool))
+        let pool = Arc::new(pool);
+        WeakList::of(device).add(&pool);
+        Ok(pool)
+    }
+
+    /// The pools of a GPU that are alive, oldest first.
+    pub(crate) fn all(device: Device) -> Vec<Arc<Self>> {
+        WeakList::of(device).all()
+    }
+
+    /// A number that no other pool of the process has.
+    pub fn id(&self) -> usize {
+        self.serial
     }
 
     /// Its GPU.
@@ -173,12 +187,25 @@ impl MemoryPool {
         };
         // The driver also counts what other libraries have allocated from it, and takes cached memory for used.
         let used = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?.saturating_sub(self.cached());
+        let reserved = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
         Ok(PoolStats {
             used,
-            reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
+            reserved,
+            cached: self.cached(),
             peak_used: self.counts.most_lent.fetch_max(used, Ordering::Relaxed).max(used),
-            peak_reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?,
+            peak_reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?.max(reserved),
         })
+    }
+
+    /// Starts the peaks of [`stats`](Self::stats) anew, from what it holds now.
+    pub fn reset_peaks(&self) -> Result<()> {
+        let peak = CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+        self.raw
+            .raw
+            .set_bytes(peak, 0)
+            .doing(|| format!("reset the peaks of a pool of {}", self.device()))?;
+        self.counts.most_lent.store(self.counts.lent.load(Ordering::Relaxed), Ordering::Relaxed);
+        Ok(())
     }
 
     /// The driver's handle, valid while this pool lives.

@@ -7,9 +7,9 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use super::kind::size;
-use super::{Buffer, DeviceMemory, Element, MemoryKind};
+use super::{AnyMemory, Buffer, DeviceMemory, Element, GrowableBuffer, MemoryKind, Unordered};
 use crate::error::{Error, Result};
-use crate::runtime::{Block, Context, Device, Region};
+use crate::runtime::{Block, Context, Device, Place, Region};
 
 /// A part of a [`Buffer`], for reading. Work on views that do not overlap is not ordered against each other.
 pub struct View<'a, T, K = DeviceMemory> {
@@ -51,8 +51,14 @@ pub trait AsViewMut: AsView {
 
 impl<'a, T: Element, K: MemoryKind> View<'a, T, K> {
     #[inline]
-    fn new(region: Region<'a>) -> Self {
+    pub(crate) fn new(region: Region<'a>) -> Self {
         Self { region, types: PhantomData }
+    }
+
+    /// The same view without its kind of memory in its type, for a list that has several kinds.
+    #[inline]
+    pub fn erase_kind(self) -> View<'a, T, AnyMemory> {
+        View::new(self.region)
     }
 
     #[inline]
@@ -70,6 +76,17 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'a> {
         self.0.region
+    }
+
+    /// The caller has the region exclusively.
+    pub(crate) fn new(region: Region<'a>) -> Self {
+        Self(View::new(region))
+    }
+
+    /// The same view without its kind of memory in its type, for a list that has several kinds.
+    #[inline]
+    pub fn erase_kind(self) -> ViewMut<'a, T, AnyMemory> {
+        ViewMut(self.0.erase_kind())
     }
 
     /// Like [`slice_mut`](Self::slice_mut), for as long as this view would have lived.
@@ -112,8 +129,8 @@ fn resolve(range: impl RangeBounds<usize>, len: usize, of: &Block) -> Result<(us
 
 /// `$life` is how long the views that the methods give may live.
 macro_rules! reading {
-    ([$($lifetime:lifetime)?] $type:ty, $life:lifetime, $name:literal) => {
-        impl<$($lifetime,)? T: Element, K: MemoryKind> $type {
+    ([$($lifetime:lifetime)?] $type:ty, $life:lifetime, $name:literal, $kind:ident [$($any_kind:ident)?]) => {
+        impl<$($lifetime,)? T: Element $(, $any_kind: MemoryKind)?> $type {
             /// How many elements it has.
             #[inline]
             pub fn len(&self) -> usize {
@@ -128,6 +145,11 @@ macro_rules! reading {
             /// The GPU that it was allocated on or for.
             pub fn device(&self) -> Device {
                 self.context().device()
+            }
+
+            /// Whether it is that GPU's own memory, and not pinned or managed.
+            pub fn is_on_device(&self) -> bool {
+                self.region().allocation.place == Place::Device
             }
 
             /// The context that it was allocated in.
@@ -145,17 +167,17 @@ macro_rules! reading {
 
             /// The elements in `range`.
             #[inline]
-            pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<$life, T, K>> {
+            pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<$life, T, $kind>> {
                 let (start, len) = resolve(range, self.len(), self.region().allocation)?;
                 Ok(View::new(self.region()).part(start, len))
             }
 
             /// Views of `len` elements each. The last may be shorter.
-            pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, K>> + DoubleEndedIterator + use<$life, T, K>> {
+            pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, $kind>> + DoubleEndedIterator + use<$life, T $(, $any_kind)?>> {
                 if len == 0 {
                     return Err(Error::invalid("a chunk needs at least one element"));
                 }
-                let all: View<'_, T, K> = View::new(self.region());
+                let all: View<'_, T, $kind> = View::new(self.region());
                 Ok((0..all.len()).step_by(len).map(move |start| all.part(start, len.min(all.len() - start))))
             }
 
@@ -163,7 +185,7 @@ macro_rules! reading {
             ///
             /// # Errors
             /// If the size is no multiple of `U`'s, or the start is not aligned for `U`.
-            pub fn cast<U: Element>(&self) -> Result<View<$life, U, K>> {
+            pub fn cast<U: Element>(&self) -> Result<View<$life, U, $kind>> {
                 check_cast::<U>(self.region()).map(View::new)
             }
 
@@ -174,24 +196,35 @@ macro_rules! reading {
             /// No host guard may be taken through it while another overlaps. Other than in a launch, it must not
             /// overlap any other operand of the operation, batch or group that it is given to.
             #[inline]
-            pub unsafe fn shared_mut(&self) -> ViewMut<$life, T, K> {
+            pub unsafe fn shared_mut(&self) -> ViewMut<$life, T, $kind> {
                 ViewMut(View::new(self.region()))
+            }
+
+            /// Passes it to a kernel without ordering the kernel by it. See [`Unordered`].
+            ///
+            /// # Safety
+            /// All that the work touches here must be named, with [`Unordered::reading`], [`Unordered::writing`] or
+            /// [`Unpassed`](crate::Unpassed), or else be ordered by the caller against its allocation, other work and host
+            /// guards.
+            #[inline]
+            pub unsafe fn unordered(&self) -> Unordered<$life, T> {
+                Unordered::new(self.region())
             }
         }
 
-        impl<$($lifetime,)? T: Element, K: MemoryKind> sealed::Sealed for $type {}
+        impl<$($lifetime,)? T: Element $(, $any_kind: MemoryKind)?> sealed::Sealed for $type {}
 
-        impl<$($lifetime,)? T: Element, K: MemoryKind> AsView for $type {
+        impl<$($lifetime,)? T: Element $(, $any_kind: MemoryKind)?> AsView for $type {
             type Element = T;
-            type Kind = K;
+            type Kind = $kind;
 
             #[inline]
-            fn as_view(&self) -> View<'_, T, K> {
+            fn as_view(&self) -> View<'_, T, $kind> {
                 View::new(self.region())
             }
         }
 
-        impl<$($lifetime,)? T: Element, K: MemoryKind> fmt::Debug for $type {
+        impl<$($lifetime,)? T: Element $(, $any_kind: MemoryKind)?> fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let (place, device) = (self.region().allocation.place, self.device());
                 let name = self.region().allocation.name().map(|name| format!("{name:?}, ")).unwrap_or_default();
@@ -201,9 +234,10 @@ macro_rules! reading {
     };
 }
 
-reading!([] Buffer<T, K>, '_, "Buffer");
-reading!(['a] View<'a, T, K>, 'a, "View");
-reading!(['a] ViewMut<'a, T, K>, '_, "ViewMut");
+reading!([] Buffer<T, K>, '_, "Buffer", K [K]);
+reading!(['a] View<'a, T, K>, 'a, "View", K [K]);
+reading!(['a] ViewMut<'a, T, K>, '_, "ViewMut", K [K]);
+reading!([] GrowableBuffer<T>, '_, "GrowableBuffer", DeviceMemory []);
 
 fn check_cast<U>(region: Region<'_>) -> Result<Region<'_>> {
     if region.bytes.is_multiple_of(size::<U>()) && region.address().is_multiple_of(align_of::<U>() as u64) {
@@ -221,40 +255,40 @@ fn check_cast<U>(region: Region<'_>) -> Result<Region<'_>> {
 }
 
 macro_rules! writing {
-    ($($type:ty),*) => {$(
-        impl<T: Element, K: MemoryKind> $type {
+    ($($type:ty, $kind:ident [$($any_kind:ident)?]);*) => {$(
+        impl<T: Element $(, $any_kind: MemoryKind)?> $type {
             /// The elements in `range`, for writing.
             #[inline]
-            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T, K>> {
+            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T, $kind>> {
                 self.slice(range).map(ViewMut)
             }
 
             /// The elements before `middle` and the rest, for writing at the same time.
-            pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T, K>, ViewMut<'_, T, K>)> {
+            pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T, $kind>, ViewMut<'_, T, $kind>)> {
                 self.as_view_mut().into_split_at(middle)
             }
 
             /// Views of `len` elements each, for writing at the same time. The last may be shorter.
-            pub fn chunks_mut(&mut self, len: usize) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T, K>> + DoubleEndedIterator> {
+            pub fn chunks_mut(&mut self, len: usize) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T, $kind>> + DoubleEndedIterator> {
                 Ok(self.chunks(len)?.map(ViewMut))
             }
 
             /// Like [`cast`](Self::cast), for writing.
-            pub fn cast_mut<U: Element>(&mut self) -> Result<ViewMut<'_, U, K>> {
+            pub fn cast_mut<U: Element>(&mut self) -> Result<ViewMut<'_, U, $kind>> {
                 self.cast().map(ViewMut)
             }
         }
 
-        impl<T: Element, K: MemoryKind> AsViewMut for $type {
+        impl<T: Element $(, $any_kind: MemoryKind)?> AsViewMut for $type {
             #[inline]
-            fn as_view_mut(&mut self) -> ViewMut<'_, T, K> {
+            fn as_view_mut(&mut self) -> ViewMut<'_, T, $kind> {
                 ViewMut(View::new(self.region()))
             }
         }
     )*};
 }
 
-writing!(Buffer<T, K>, ViewMut<'_, T, K>);
+writing!(Buffer<T, K>, K [K]; ViewMut<'_, T, K>, K [K]; GrowableBuffer<T>, DeviceMemory []);
 
 // References count too, so that a list can be made of buffers that are kept apart.
 impl<V: AsView> sealed::Sealed for Arc<V> {}

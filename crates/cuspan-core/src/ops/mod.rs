@@ -4,8 +4,12 @@ mod callback;
 mod fill;
 mod launch;
 mod prefetch;
+mod resize;
 mod transfer;
 
 pub use launch::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
-pub(crate) use transfer::copy_regions;
-pub use transfer::{CopySource, CopyTarget, Download, set_transfer_threads};
+pub use transfer::{
+    CopySource, CopyTarget, Download, FileLoad, FileSave, Progress, Side, download_rows,
+    set_transfer_threads, source_bytes, target_bytes, upload_rows,
+};
+pub(crate) use transfer::{copy_regions, trim_staging};

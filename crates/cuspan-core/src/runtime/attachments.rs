@@ -13,6 +13,7 @@ struct Node {
 }
 
 impl Attachments {
+    /// `make` must not ask for another of these attachments.
     #[inline]
     pub(crate) fn get<T: Send + Sync + 'static>(&self, make: impl Fn() -> T) -> &T {
         let mut list = self;

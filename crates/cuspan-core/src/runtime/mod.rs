@@ -11,8 +11,12 @@ pub(crate) mod order;
 pub(crate) mod peers;
 mod stream;
 mod token;
+pub(crate) mod usage;
+mod weak_list;
 
-pub(crate) use allocation::{Allocation, Backing, Block, BufferMemory, Place, RawPool, Recycler, Region};
+pub(crate) use allocation::{
+    Allocation, Backing, Block, BufferMemory, Place, RawPool, Recycler, Region, Reservation, Touch,
+};
 pub use allocation::{MemoryResource, PlainResource};
 pub(crate) use code::LoadedCode;
 pub use context::Context;
@@ -21,7 +25,8 @@ pub use device::{
     Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
 };
 pub use notify::Completion;
-pub(crate) use order::{Access, Operation, Range, Tracked, Tracker, Use, Work};
+pub(crate) use order::{Access, Operation, Range, RangeSet, Tracked, Tracker, Use, Work};
 pub use stream::{Event, EventOptions, Stream, StreamOptions, Waitable};
 pub(crate) use stream::{Kind, Queue};
 pub use token::Token;
+pub(crate) use weak_list::WeakList;

@@ -1,4 +1,5 @@
-//! The table of peer grants: which GPU may reach whose memory, in every context and pool, present and future.
+//! The table of peer grants: which GPU may reach whose memory, in every context, pool and growable buffer, present and
+//! future.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -6,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use cuspan_sys::driver::{CUcontext, CUresult};
 use parking_lot::Mutex;
 
-use super::{Access, Context, Device, Range, RawPool, Tracked, Tracker, Use, order};
+use super::{Access, Context, Device, Range, RawPool, Reservation, Tracked, Tracker, Use, WeakList, order};
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -168,16 +169,19 @@ impl Mappings {
 /// Maps or unmaps all of `owner`'s memory for `accessor`. It goes on after a failure to unmap.
 fn set_mapped(accessor: Device, owner: Device, on: bool) -> Result<()> {
     // Declared before the lock, to be dropped after it.
-    let (contexts, pools): (Vec<Context>, Vec<Arc<RawPool>>);
+    let (contexts, pools, reservations): (Vec<Context>, Vec<Arc<RawPool>>, Vec<Arc<Reservation>>);
     let mut mappings = MAPPINGS.lock();
     contexts = Context::all();
     pools = mappings.pools.iter().filter_map(Weak::upgrade).collect();
+    reservations = WeakList::of(owner).all();
     mappings.pairs.retain(|pair| *pair != (accessor, owner));
     mappings.pairs.extend(on.then_some((accessor, owner)));
     // Contexts come first: only they say at once when the pair is one too many.
     let by_context = context_pairs(&contexts, accessor, owner);
     let by_pool = pools.iter().filter(|pool| pool.device == owner).map(|pool| pool.set_mapped(accessor, on));
-    let mut steps = by_context.map(|(from, to)| mappings.set_context(from, to, on)).chain(by_pool);
+    let by_reservation = reservations.iter().map(|reservation| reservation.set_mapped(accessor, on));
+    let mut steps =
+        by_context.map(|(from, to)| mappings.set_context(from, to, on)).chain(by_pool).chain(by_reservation);
     if on { steps.try_for_each(|step| step) } else { steps.fold(Ok(()), Result::and) }
 }
 
@@ -256,6 +260,15 @@ pub(crate) fn admit_pool(pool: &Arc<RawPool>) -> Result<()> {
     granted.try_for_each(|(accessor, _)| pool.set_mapped(*accessor, true))?;
     mappings.pools.retain(|pool| pool.strong_count() > 0);
     mappings.pools.push(Arc::downgrade(pool));
+    Ok(())
+}
+
+/// The same for a new reservation.
+pub(super) fn admit_reservation(reservation: &Arc<Reservation>) -> Result<()> {
+    let mappings = MAPPINGS.lock();
+    let mut granted = mappings.pairs.iter().filter(|(_, owner)| *owner == reservation.device());
+    granted.try_for_each(|(accessor, _)| reservation.set_mapped(*accessor, true))?;
+    WeakList::of(reservation.device()).add(reservation);
     Ok(())
 }
 

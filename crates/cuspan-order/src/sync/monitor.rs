@@ -1,7 +1,8 @@
 //! The lock of a resource, with a way to sleep until its state changes.
 //!
-//! A launch takes one for each buffer and holds it for nanoseconds, never across a driver call. Unlocking is a plain
-//! store, where a lock that parks its waiters needs a second atomic exchange. Those who find it taken back off instead.
+//! A launch takes one for each buffer and usually holds it for nanoseconds, and never across a driver
+//! call. Unlocking is a plain store, where a lock that parks its waiters needs a second atomic exchange.
+//! Those who find it taken back off instead.
 
 use std::ops::{Deref, DerefMut};
 

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use cuspan_order::{
-    Access, Admitted, Backend, Cover, Mode, Obstacle, Range, Recorded, Refusal, Stamp, StreamKind, ThreadId,
-    Timeline, Turn, WaitKind, admit, finish, reserve,
+    Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Range, Recorded, Refusal, Stamp, StreamKind,
+    ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
 };
 
 pub enum Fake {}
@@ -29,14 +29,14 @@ pub type Past = BTreeMap<usize, usize>;
 pub type Operation = (usize, usize);
 
 #[derive(Clone, Copy)]
-pub struct Use<'a>(pub &'a Resource, pub Range, pub Access, pub usize);
+pub struct Use<'a>(pub &'a Resource, pub Extent<'a>, pub Access, pub usize);
 
 impl cuspan_order::Use<Fake> for Use<'_> {
     fn resource(&self) -> &Resource {
         self.0
     }
 
-    fn range(&self) -> Range {
+    fn extent(&self) -> Extent<'_> {
         self.1
     }
 
@@ -47,14 +47,18 @@ impl cuspan_order::Use<Fake> for Use<'_> {
     fn stream(&self) -> usize {
         self.3
     }
+
+    fn ignores_limit(&self) -> bool {
+        false
+    }
 }
 
 pub fn read(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
-    Use(resource, Range::new(range.start, range.end), Access::Read, 0)
+    Use(resource, Range::new(range.start, range.end).into(), Access::Read, 0)
 }
 
 pub fn write(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
-    Use(resource, Range::new(range.start, range.end), Access::Write, 0)
+    Use(resource, Range::new(range.start, range.end).into(), Access::Write, 0)
 }
 
 #[derive(Default)]

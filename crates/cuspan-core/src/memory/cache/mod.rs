@@ -4,7 +4,6 @@
 //! out again only where the stream need not wait for them.
 
 mod evict;
-mod registry;
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -17,7 +16,7 @@ use super::MemoryPool;
 use crate::driver::{self, Owned, Release};
 use crate::error::Result;
 use crate::runtime::order::{self, Pending, Timeline};
-use crate::runtime::{Access, Allocation, Device, Kind, Range, Recycler, Stream};
+use crate::runtime::{Access, Allocation, Device, Kind, Range, Recycler, Stream, WeakList};
 
 /// What one stream keeps at most.
 const MOST_BYTES: usize = 256 << 20;
@@ -117,7 +116,7 @@ impl Cache {
         }
         let cache =
             Arc::new(Self { pool, stream: stream.queue().timeline.clone(), blocks: Mutex::default() });
-        registry::add(&cache);
+        WeakList::of(stream.device()).add(&cache);
         Some(Owned::new(Open(cache)))
     }
 
@@ -211,7 +210,11 @@ impl Cache {
 
     /// Keeps streams that have gone quiet from holding all that the pool may cache. It looks at one cache, in turn.
     fn shrink_a_larger_cache(&self, wanted: usize) {
-        let Some(other) = registry::next(&self.pool) else { return };
+        let Some(other) =
+            WeakList::<Self>::of(self.pool.device()).next().filter(|it| Arc::ptr_eq(&it.pool, &self.pool))
+        else {
+            return;
+        };
         let own_bytes = self.blocks.lock().bytes + wanted;
         let oldest =
             Some(other.blocks.lock()).filter(|it| it.bytes > own_bytes).and_then(|mut it| it.remove(0));
@@ -246,7 +249,11 @@ pub(super) enum Flush {
 /// Gives the driver what the streams of a GPU have cached, of one pool or of all. The driver can then give back to the
 /// GPU every block that has been evicted with its work complete.
 pub(super) fn flush(device: Device, only: Option<&MemoryPool>, which: Flush) -> Result<()> {
-    for cache in registry::all(device).iter().filter(|it| only.is_none_or(|pool| ptr::eq(pool, &*it.pool))) {
+    for cache in WeakList::<Cache>::of(device)
+        .all()
+        .iter()
+        .filter(|it| only.is_none_or(|pool| ptr::eq(pool, &*it.pool)))
+    {
         let blocks = cache.blocks.lock().remove_all();
         for cached in blocks {
             let is_idle = cached.is_idle();

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use crate::Private;
 use crate::code::Number;
-use crate::memory::{AsView, AsViewMut, Element, MemoryKind, View, ViewMut};
-use crate::runtime::{Access, Region};
+use crate::memory::{AsView, AsViewMut, Element, MemoryKind, Unordered, View, ViewMut};
+use crate::runtime::{Access, Region, Touch};
 
 /// One argument, with its type forgotten.
 #[allow(missing_debug_implementations)]
@@ -19,14 +19,14 @@ use crate::runtime::{Access, Region};
 pub struct Arg<'a> {
     pub(super) passed: Passed,
     /// The memory that the kernel uses, and how.
-    pub(super) memory: Option<(Region<'a>, Access)>,
+    pub(super) memory: Option<(Region<'a>, Touch<'a>)>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Passed {
     Nothing,
-    /// That of the memory, or null. The launch fills it in.
-    Address(u64),
+    /// That of the memory, or null.
+    Address,
     Value {
         start: *const u8,
         size: usize,
@@ -40,7 +40,7 @@ impl Passed {
     pub(super) fn size(&self) -> Option<usize> {
         match self {
             Self::Nothing => None,
-            Self::Address(_) => Some(size_of::<u64>()),
+            Self::Address => Some(size_of::<u64>()),
             Self::Value { size, .. } => Some(*size),
         }
     }
@@ -61,22 +61,19 @@ impl fmt::Display for Passed {
 }
 
 impl<'a> Arg<'a> {
-    /// Where the driver finds the value, if one is passed.
-    #[inline]
-    pub(super) fn place(&mut self) -> Option<*mut c_void> {
-        match &mut self.passed {
-            Passed::Nothing => None,
-            Passed::Value { start, .. } => Some(start.cast_mut().cast()),
-            Passed::Address(address) => {
-                *address = self.memory.map_or(0, |(region, _)| region.address());
-                Some(ptr::from_mut(address).cast())
-            }
+    /// Where the driver finds what is passed. An address is put in `room`.
+    #[inline(always)]
+    pub(super) fn place(&self, room: &mut u64) -> *mut c_void {
+        if let Passed::Value { start, .. } = self.passed {
+            return start.cast_mut().cast();
         }
+        *room = self.memory.map_or(0, |(region, _)| region.address());
+        ptr::from_mut(room).cast()
     }
 
     #[inline]
     fn memory(region: Region<'a>, access: Access) -> Self {
-        Self { passed: Passed::Address(0), memory: Some((region, access)) }
+        Self { passed: Passed::Address, memory: Some((region, Touch::All(access))) }
     }
 
     #[inline]
@@ -96,8 +93,11 @@ pub trait ToArg {
 }
 
 pub trait ToArgs {
-    /// Gives the arguments, and room for the driver's pointer to each.
-    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R;
+    /// Visits the arguments in order. For a tuple this is no loop, so what is known of each folds away.
+    fn for_each<'a>(&'a self, _: Private, visit: impl FnMut(Arg<'a>));
+
+    /// Gives the room, for each argument, for an address and for the driver's pointer to the value.
+    fn with_room<R>(&self, _: Private, launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R) -> R;
 }
 
 /// One argument of a kernel:
@@ -106,6 +106,7 @@ pub trait ToArgs {
 /// | --- | --- | --- |
 /// | `&buffer`, `&view`, a [`View`] | a pointer | read |
 /// | `&mut buffer`, `&mut view`, a [`ViewMut`] | a pointer | read and write |
+/// | [`Unordered`] | a pointer | touch the ranges that are named |
 /// | `Option` of those | a pointer, null for `None` | the same |
 /// | [`Unpassed`] of those | nothing | the same, by an address that it has from elsewhere |
 /// | a number, `bool`, `f16`, `bf16` | the value; `usize` is `size_t` | |
@@ -153,8 +154,9 @@ args! {
     [V: AsViewMut] &mut V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Write);
     [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Read);
     [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Write);
+    [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg { passed: Passed::Address, memory: Some(memory.parts()) };
     [A: MemoryArg] Option<A>: MemoryArg =>
-        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address(0), memory: None }, |memory| memory.to_arg(Private));
+        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address, memory: None }, |memory| memory.to_arg(Private));
     [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
     [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, Number::Other);
 }
@@ -174,11 +176,17 @@ macro_rules! tuples {
         impl<$($name: KernelArg),*> KernelArgs for ($($name,)*) {}
 
         impl<$($name: KernelArg),*> ToArgs for ($($name,)*) {
-            #[inline]
-            #[allow(non_snake_case)]
-            fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
+            #[inline(always)]
+            #[allow(non_snake_case, unused_mut, unused_variables)]
+            fn for_each<'a>(&'a self, _: Private, mut visit: impl FnMut(Arg<'a>)) {
                 let ($($name,)*) = self;
-                launch(&mut [$($name.to_arg(Private)),*], &mut [ptr::null_mut(); <[&str]>::len(&[$(stringify!($name)),*])])
+                $(visit($name.to_arg(Private));)*
+            }
+
+            #[inline(always)]
+            fn with_room<R>(&self, _: Private, launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R) -> R {
+                const COUNT: usize = <[&str]>::len(&[$(stringify!($name)),*]);
+                launch(&mut [0; COUNT], &mut [ptr::null_mut(); COUNT])
             }
         }
     };
@@ -204,7 +212,7 @@ impl<'a> ArgList<'a> {
 
     /// Adds an argument at the end.
     pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
-        // SAFETY: no argument owns memory. Its region refers to a buffer that is borrowed for `'a`, not to `arg`.
+        // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`.
         let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
         if let Passed::Value { start, size, .. } = erased.passed {
             let at = self.values.len();
@@ -220,17 +228,20 @@ impl<'a> ArgList<'a> {
 impl KernelArgs for &ArgList<'_> {}
 
 impl ToArgs for &ArgList<'_> {
-    fn with_args<R>(&self, _: Private, launch: impl FnOnce(&mut [Arg<'_>], &mut [*mut c_void]) -> R) -> R {
-        let mut args: SmallVec<[Arg<'_>; 32]> = SmallVec::from_slice(&self.args);
+    fn for_each<'a>(&'a self, _: Private, mut visit: impl FnMut(Arg<'a>)) {
         let mut values: &[Word] = &self.values;
-        for arg in &mut args {
+        for mut arg in self.args.iter().copied() {
             if let Passed::Value { start, size, .. } = &mut arg.passed {
                 *start = values.as_ptr().cast();
                 values = &values[size.div_ceil(size_of::<Word>())..];
             }
+            visit(arg);
         }
-        let mut pointers: SmallVec<[*mut c_void; 32]> = SmallVec::from_elem(ptr::null_mut(), args.len());
-        launch(&mut args, &mut pointers)
+    }
+
+    fn with_room<R>(&self, _: Private, launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R) -> R {
+        let mut pointers: SmallVec<[*mut c_void; 32]> = SmallVec::from_elem(ptr::null_mut(), self.args.len());
+        launch(&mut SmallVec::<[u64; 32]>::from_elem(0, self.args.len()), &mut pointers)
     }
 }
 

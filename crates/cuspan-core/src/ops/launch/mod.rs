@@ -3,13 +3,11 @@
 mod args;
 mod checks;
 
-use std::ffi::c_void;
 use std::slice;
 
 use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID};
 use smallvec::SmallVec;
 
-use args::Arg;
 pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
 
 use crate::Private;
@@ -17,7 +15,7 @@ use crate::code::{Dim3, Kernel, LaunchConfig};
 use crate::driver::{Doing, Geometry};
 use crate::error::Result;
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Device, Operation, Region, Stream, Use};
+use crate::runtime::{Device, Operation, Stream, Use};
 
 /// The longest tuple of arguments, for which a launch must not need the heap.
 const INLINE: usize = 32;
@@ -53,85 +51,92 @@ impl Stream {
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
     /// bounds, write only what is named as written, and have no race within itself.
     pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
-        // SAFETY: the caller's promise.
-        args.with_args(
-            Private,
-            #[inline(always)]
-            |args, pointers| unsafe { self.launch_erased(kernel, &config, args, pointers) },
-        )
-    }
-
-    /// Inlined, so that the passes over a tuple's arguments fold away.
-    ///
-    /// # Safety
-    /// As for [`launch`](Self::launch).
-    #[inline(always)]
-    unsafe fn launch_erased(
-        &self,
-        kernel: &Kernel,
-        config: &LaunchConfig,
-        args: &mut [Arg<'_>],
-        pointers: &mut [*mut c_void],
-    ) -> Result<()> {
         let (function, device) = (kernel.function(self.context())?, self.device());
-        function.check_arguments(args)?;
-        let (grid, block) = function.shape(config)?;
+        function.check_arguments(&args)?;
+        let (grid, block) = function.shape(&config)?;
         let shared_memory = function.allow_shared(config.shared_memory)?;
         let plain = config.cluster.is_none() && !config.cooperative;
         if !plain {
-            function.check_features(config, grid, device)?;
+            function.check_features(&config, grid, device)?;
         }
         if grid.contains(&0) {
             return Ok(());
         }
-        let mut uses: SmallVec<[Use<'_>; INLINE]> = SmallVec::new();
-        for arg in &*args {
-            if let Some((region, access)) = arg.memory.filter(|(region, _)| region.bytes > 0) {
-                uses.push(region.access(access));
-                if let Some(owner) = region.remote_owner(device) {
-                    use_link(&mut uses, region, device, owner)?;
+        let (mut uses, mut has_remote): (SmallVec<[Use<'_>; INLINE]>, bool) = (SmallVec::new(), false);
+        args.for_each(
+            Private,
+            #[inline(always)]
+            |arg| {
+                if let Some((region, touch)) = arg.memory {
+                    region.for_each_use(
+                        touch,
+                        #[inline(always)]
+                        |used| uses.push(used),
+                    );
+                    has_remote |= region.allocation.context.device() != device;
                 }
-            }
+            },
+        );
+        if has_remote {
+            links(&args, device)?.into_iter().for_each(|link| uses.push(link));
         }
+        let geometry = Geometry { grid, block, shared_memory };
         Operation::new(self, &mut uses).running(slice::from_ref(&function.code)).submit(
             #[inline(always)]
             || {
-                let mut count: usize = 0;
-                for arg in args {
-                    if let Some(place) = arg.place() {
-                        pointers[count] = place;
-                        count += 1;
-                    }
-                }
-                let (raw, geometry) = (self.raw(), Geometry { grid, block, shared_memory });
-                // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
-                unsafe {
-                    match plain {
-                        true => raw.launch(function.raw, geometry, pointers),
-                        false => raw.launch_with(function.raw, geometry, &mut attributes(config), pointers),
-                    }
-                }
+                args.with_room(
+                    Private,
+                    #[inline(always)]
+                    |addresses, pointers| {
+                        let mut rooms = addresses.iter_mut().zip(pointers.iter_mut());
+                        args.for_each(
+                            Private,
+                            #[inline(always)]
+                            |arg| {
+                                if arg.passed.size().is_some()
+                                    && let Some((address, pointer)) = rooms.next()
+                                {
+                                    *pointer = arg.place(address);
+                                }
+                            },
+                        );
+                        // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
+                        unsafe {
+                            match plain {
+                                true => self.raw().launch(function.raw, geometry, pointers),
+                                false => self.raw().launch_with(
+                                    function.raw,
+                                    geometry,
+                                    &mut attributes(&config),
+                                    pointers,
+                                ),
+                            }
+                        }
+                    },
+                )
                 .doing(|| format!("launch kernel {:?} on {}", function.name, self.place()))
             },
         )
     }
 }
 
-/// Adds the link that `region` is reached over, once for each owner.
+/// The uses of the links that the arguments are reached over, one for each owner.
 #[inline(never)]
-fn use_link(
-    uses: &mut SmallVec<[Use<'_>; INLINE]>,
-    region: Region<'_>,
-    device: Device,
-    owner: Device,
-) -> Result<()> {
-    region.check_peer_mapped(device)?;
-    let link = peers::use_link(device, owner, PeerAccess::Launches);
-    if !uses.iter().any(|used| used.is_of_same(&link)) {
-        peers::restore(device, owner)?;
-        uses.push(link);
-    }
-    Ok(())
+fn links(args: &impl KernelArgs, device: Device) -> Result<SmallVec<[Use<'static>; 8]>> {
+    let (mut owners, mut checked): (SmallVec<[Device; 8]>, Result<()>) = (SmallVec::new(), Ok(()));
+    args.for_each(Private, |arg| {
+        if let Some((region, _)) = arg.memory.filter(|(region, _)| region.bytes > 0 && checked.is_ok())
+            && let Some(owner) = region.remote_owner(device)
+        {
+            checked = region.check_peer_mapped(device);
+            owners.extend(Some(owner).filter(|owner| !owners.contains(owner)));
+        }
+    });
+    checked?;
+    let link = |owner: Device| {
+        peers::restore(device, owner).map(|()| peers::use_link(device, owner, PeerAccess::Launches))
+    };
+    owners.into_iter().map(link).collect()
 }
 
 fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {

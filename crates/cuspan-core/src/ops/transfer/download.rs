@@ -3,11 +3,11 @@
 use std::pin::Pin;
 use std::task::{self, Poll};
 
-use super::pipeline::{self, Direction};
+use super::pipeline::Direction;
 use super::staging::Room;
-use super::{Stores, on_host, queue_copy};
+use super::{Slice, Stores, blocking, check_rows, on_host, queue_copy};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::memory::{AsView, Element, PinnedBuffer};
+use crate::memory::{AsView, Element, MemoryKind, PinnedBuffer, Rows, View};
 use crate::runtime::{Access, Completion, Operation, Region, Stream, capture};
 
 /// Downloads up to this size arrive in pinned memory first, which is faster than the driver's own path.
@@ -20,7 +20,7 @@ impl Stream {
         let mut elements = room_for::<V::Element>(source.len())?;
         // SAFETY: the vector has room for the elements, and a download that succeeds has written them all.
         unsafe {
-            download(self, elements.as_mut_ptr().cast(), source.region(), Stores::Cached)?;
+            download(self, Slice::new(elements.as_mut_ptr().cast(), None), source.region(), Stores::Cached)?;
             elements.set_len(source.len());
         }
         Ok(elements)
@@ -68,11 +68,26 @@ impl<T: Element> Future for Download<T> {
     }
 }
 
+/// Downloads memory without gaps to some rows of a slice, as [`Stream::copy`] downloads to a whole one.
+///
+/// # Errors
+/// If the rows do not lie in the slice, or the source is not of their size.
+pub fn download_rows<K: MemoryKind>(
+    stream: &Stream,
+    target: &mut [u8],
+    rows: Rows,
+    source: View<'_, u8, K>,
+) -> Result<()> {
+    check_rows(rows, target, source.region())?;
+    // SAFETY: the rows lie in the slice, which is borrowed until this returns.
+    unsafe { download(stream, Slice::new(target.as_mut_ptr(), Some(rows)), source.region(), Stores::Cached) }
+}
+
 /// # Safety
 /// `target` must be valid for writing as many bytes as `source` has.
 pub(super) unsafe fn download(
     stream: &Stream,
-    target: *mut u8,
+    target: Slice,
     source: Region<'_>,
     stores: Stores,
 ) -> Result<()> {
@@ -93,11 +108,11 @@ pub(super) unsafe fn download(
         })?;
         stream.queue().sync(&busy)?;
         // SAFETY: the caller's promise, and the data has arrived in our room.
-        unsafe { target.copy_from_nonoverlapping(room.start, source.bytes) };
+        unsafe { target.scatter(0..source.bytes, room.start, Stores::Cached) };
         return Ok(());
     }
     // SAFETY: the caller's promise.
-    unsafe { pipeline::transfer(stream, Direction::Down(stores), source, target) }
+    unsafe { blocking::transfer(stream, Direction::Down(stores), source, target) }
 }
 
 fn room_for<T>(len: usize) -> Result<Vec<T>> {

@@ -1,18 +1,24 @@
 //! What can be copied from and to.
 
 use crate::Private;
-use crate::memory::{AsView, AsViewMut, Element};
+use crate::memory::{AnyMemory, AsView, AsViewMut, Element, View, ViewMut};
 use crate::runtime::Region;
 
-pub(super) enum End<'a, H> {
-    Host(H),
-    Memory(Region<'a>),
+/// One side of a copy.
+#[derive(Debug)]
+pub enum Side<S, M> {
+    /// A slice, an array or a `Vec`.
+    Slice(S),
+    /// A buffer or a view.
+    Memory(M),
 }
 
-impl<H: AsRef<[u8]>> End<'_, H> {
+pub(super) type End<'a, S> = Side<S, Region<'a>>;
+
+impl<S: AsRef<[u8]>> End<'_, S> {
     pub(super) fn bytes(&self) -> usize {
         match self {
-            Self::Host(slice) => slice.as_ref().len(),
+            Self::Slice(slice) => slice.as_ref().len(),
             Self::Memory(region) => region.bytes,
         }
     }
@@ -20,6 +26,24 @@ impl<H: AsRef<[u8]>> End<'_, H> {
     /// What an error adds to say which buffer it means.
     pub(super) fn of_name(&self) -> String {
         if let Self::Memory(region) = self { region.allocation.of_name() } else { String::new() }
+    }
+}
+
+/// The bytes of whatever [`Stream::copy`](crate::Stream::copy) reads, for a library that takes the same.
+pub fn source_bytes<T>(source: &(impl CopySource<T> + ?Sized)) -> Side<&[u8], View<'_, u8, AnyMemory>> {
+    match source.source(Private).0 {
+        Side::Slice(slice) => Side::Slice(slice),
+        Side::Memory(region) => Side::Memory(View::new(region)),
+    }
+}
+
+/// The bytes of whatever [`Stream::copy`](crate::Stream::copy) writes.
+pub fn target_bytes<T>(
+    target: &mut (impl CopyTarget<T> + ?Sized),
+) -> Side<&mut [u8], ViewMut<'_, u8, AnyMemory>> {
+    match target.target(Private).0 {
+        Side::Slice(slice) => Side::Slice(slice),
+        Side::Memory(region) => Side::Memory(ViewMut::new(region)),
     }
 }
 
@@ -65,7 +89,7 @@ macro_rules! on_host {
 
         impl<T: Element, $($generics)*> AsSource<T> for $type {
             fn source(&self, _: Private) -> Source<'_> {
-                Source(End::Host(bytemuck::cast_slice(&self[..])))
+                Source(End::Slice(bytemuck::cast_slice(&self[..])))
             }
         }
 
@@ -73,7 +97,7 @@ macro_rules! on_host {
 
         impl<T: Element, $($generics)*> AsTarget<T> for $type {
             fn target(&mut self, _: Private) -> Target<'_> {
-                Target(End::Host(bytemuck::cast_slice_mut(&mut self[..])))
+                Target(End::Slice(bytemuck::cast_slice_mut(&mut self[..])))
             }
         }
     )*};

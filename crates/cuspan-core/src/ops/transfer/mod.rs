@@ -1,31 +1,38 @@
 //! Copies within a GPU, and to and from the host.
 
+mod blocking;
 mod download;
 mod endpoint;
+mod files;
 mod pipeline;
+mod slice;
 mod staging;
 mod stores;
 mod upload;
 mod workers;
 
-pub use download::Download;
-pub use endpoint::{CopySource, CopyTarget};
+pub use download::{Download, download_rows};
+pub use endpoint::{CopySource, CopyTarget, Side, source_bytes, target_bytes};
 use endpoint::{End, Source, Target};
+pub use files::{FileLoad, FileSave, Progress};
+use slice::Slice;
+pub(crate) use staging::trim_staging;
 use stores::Stores;
 pub(super) use upload::upload;
+pub use upload::upload_rows;
 pub use workers::set_transfer_threads;
 
 use crate::driver::{Doing, Pointer};
 use crate::error::{Bytes, Error, Result};
-use crate::memory::Element;
+use crate::memory::{Element, Rows};
 use crate::runtime::{Access, Operation, Region, Stream};
 
 impl Stream {
     /// Copies between any two of: host slices, pinned and managed memory, this GPU's buffers, and their views.
     ///
     /// Between buffers and views it only queues the copy. A host slice is no longer needed when this returns:
-    /// an upload of up to 64 KiB is set aside without waiting for the GPU, and any other copy of a slice waits for
-    /// the stream.
+    /// an upload of up to 1 MiB is set aside without waiting for the GPU, and any other copy of a slice waits for
+    /// the stream. So does such an upload once 48 MiB of them are pending on the stream, or 64 MiB on its GPU.
     ///
     /// # Errors
     /// If the lengths differ, or a buffer is on another GPU, which is the job of `cuspan_p2p::copy_peer_async`.
@@ -45,12 +52,12 @@ impl Stream {
         }
         match (target, source) {
             (End::Memory(target), End::Memory(source)) => copy_regions(self, target, source),
-            (End::Memory(target), End::Host(source)) => upload(self, target, source),
+            (End::Memory(target), End::Slice(source)) => upload(self, target, source),
             // SAFETY: the slice is as long as the region, and borrowed until this returns.
-            (End::Host(target), End::Memory(source)) => unsafe {
-                download::download(self, target.as_mut_ptr(), source, Stores::Streaming)
+            (End::Slice(target), End::Memory(source)) => unsafe {
+                download::download(self, Slice::new(target.as_mut_ptr(), None), source, Stores::Streaming)
             },
-            (End::Host(target), End::Host(source)) => {
+            (End::Slice(target), End::Slice(source)) => {
                 target.copy_from_slice(source);
                 Ok(())
             }
@@ -69,6 +76,17 @@ pub(crate) fn copy_regions(stream: &Stream, target: Region<'_>, source: Region<'
         // SAFETY: this operation has both regions.
         unsafe { queue_copy(stream, target.pointer(), source.pointer(), source.bytes) }
     })
+}
+
+fn check_rows(rows: Rows, slice: &[u8], memory: Region<'_>) -> Result<()> {
+    if rows.extent() <= slice.len() && rows.bytes() == memory.bytes {
+        return Ok(());
+    }
+    let (bytes, extent, len) = (rows.bytes(), rows.extent(), slice.len());
+    Err(Error::invalid(format!(
+        "cannot copy rows of {bytes} bytes in all, which span {extent}, between a slice of {len} and memory of {}",
+        memory.bytes
+    )))
 }
 
 fn on_host(start: *const u8) -> Pointer {

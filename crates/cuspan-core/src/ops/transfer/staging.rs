@@ -14,8 +14,8 @@ use crate::runtime::order::{self, Stamp, Timeline};
 use crate::runtime::{Allocation, Block, Device, Stream};
 
 pub(super) const CHUNK: usize = 2 << 20;
-/// The most that a small copy can have. A chunk has one page for each bit of a `u32`.
-pub(super) const PAGE: usize = CHUNK / u32::BITS as usize;
+/// A chunk has one page for each bit of a `u32`.
+const PAGE: usize = CHUNK / u32::BITS as usize;
 const WHOLE: u32 = u32::MAX;
 /// 64 MiB in all.
 const MOST_CHUNKS: usize = 32;
@@ -23,19 +23,31 @@ const MOST_CHUNKS: usize = 32;
 const MOST_LENT: usize = 28;
 /// With this many pages pending, a stream asks the driver about the oldest before it takes another.
 const ASK_FROM: usize = 8;
+/// A stream with this much pending gets only single pages, so that it leaves room for the others.
+const MOST_PER_STREAM: usize = 48 << 20;
 const CACHE_LINE: usize = 64;
 
-/// Some pages of one chunk: a single one, or all.
+/// Pages of one chunk, in a row.
 struct Lease {
-    chunk: usize,
+    /// The chunk's address.
+    chunk: u64,
     pages: u32,
-    address: u64,
+}
+
+impl Lease {
+    fn start(&self) -> usize {
+        self.chunk as usize + self.pages.trailing_zeros() as usize * PAGE
+    }
+
+    fn bytes(&self) -> usize {
+        self.pages.count_ones() as usize * PAGE
+    }
 }
 
 #[derive(Default)]
 struct Chunks {
-    /// Each with its free pages.
-    all: Vec<(Arc<Allocation>, u32)>,
+    /// By address, each with its free pages.
+    all: BTreeMap<u64, (Arc<Allocation>, u32)>,
     /// Counts those that are being allocated too.
     count: usize,
     /// How many large transfers have.
@@ -49,39 +61,63 @@ fn chunks(device: Device) -> &'static Mutex<Chunks> {
 }
 
 impl Chunks {
-    /// A whole chunk, or else a page of the fullest one that has any.
-    fn lease(&mut self, whole: bool) -> Option<Lease> {
-        let fitting =
-            self.all.iter_mut().enumerate().filter(|(_, (_, free))| *free == WHOLE || (*free != 0 && !whole));
-        let (chunk, (block, free)) = fitting.min_by_key(|(_, (_, free))| free.count_ones())?;
-        let first = free.trailing_zeros();
-        let pages = if whole { WHOLE } else { 1 << first };
+    /// Pages of the fullest chunk that has enough in a row. The last chunk's worth is kept for copies of one page.
+    fn lease(&mut self, bytes: usize) -> Option<Lease> {
+        let count = bytes.div_ceil(PAGE) as u32;
+        if count > 1 && self.count == MOST_CHUNKS && self.free_pages() < (count + u32::BITS) as usize {
+            return None;
+        }
+        let fit = |free: u32| {
+            (0..=u32::BITS - count)
+                .map(|first| WHOLE >> (u32::BITS - count) << first)
+                .find(|pages| free & pages == *pages)
+        };
+        let fitting = self.all.iter_mut().filter_map(|(chunk, (_, free))| Some((*chunk, fit(*free)?, free)));
+        let (chunk, pages, free) = fitting.min_by_key(|(.., free)| free.count_ones())?;
         *free &= !pages;
-        Some(Lease { chunk, pages, address: block.address() + u64::from(first) * PAGE as u64 })
+        Some(Lease { chunk, pages })
     }
 
     fn give_back(&mut self, lease: &Lease) {
-        self.all[lease.chunk].1 |= lease.pages;
+        self.all.entry(lease.chunk).and_modify(|(_, free)| *free |= lease.pages);
     }
 
     /// Whether a search through the holders has found so few pages that the next would come too soon.
     fn is_tight(&self) -> bool {
-        self.all.iter().map(|(_, free)| free.count_ones() as usize).sum::<usize>() < self.holders.len() / 8
+        self.free_pages() < self.holders.len() / 8
+    }
+
+    fn free_pages(&self) -> usize {
+        self.all.values().map(|(_, free)| free.count_ones() as usize).sum()
     }
 }
 
-/// Pinned memory with no work pending. `None` if all that there may be is in use.
-fn lease(device: Device, whole: bool) -> Result<Option<Lease>> {
-    let chunks = chunks(device);
-    if let Some(lease) = chunks.lock().lease(whole) {
-        return Ok(Some(lease));
-    }
+fn collect_idle(chunks: &Mutex<Chunks>) {
     let holders: Vec<Arc<Pages>> = chunks.lock().holders.values().cloned().collect();
     holders.iter().for_each(|holder| holder.give_back_idle(chunks));
+}
+
+/// Frees the chunks that nothing is using.
+pub(crate) fn trim_staging(device: Device) {
+    collect_idle(chunks(device));
+    let mut chunks = chunks(device).lock();
+    let (idle, used): (BTreeMap<_, _>, _) =
+        std::mem::take(&mut chunks.all).into_iter().partition(|(_, (_, free))| *free == WHOLE);
+    (chunks.all, chunks.count) = (used, chunks.count - idle.len());
+    drop(chunks);
+}
+
+/// Pinned memory with no work pending. `None` if all that there may be is in use.
+fn lease(device: Device, bytes: usize) -> Result<Option<Lease>> {
+    let chunks = chunks(device);
+    if let Some(lease) = chunks.lock().lease(bytes) {
+        return Ok(Some(lease));
+    }
+    collect_idle(chunks);
     {
         let mut chunks = chunks.lock();
         let is_full = chunks.count == MOST_CHUNKS;
-        let found = (is_full || !chunks.is_tight()).then(|| chunks.lease(whole)).flatten();
+        let found = (is_full || !chunks.is_tight()).then(|| chunks.lease(bytes)).flatten();
         if is_full || found.is_some() {
             return Ok(found);
         }
@@ -89,8 +125,8 @@ fn lease(device: Device, whole: bool) -> Result<Option<Lease>> {
     }
     let block = Block::pinned(device, CHUNK).inspect_err(|_| chunks.lock().count -= 1)?.share();
     let mut chunks = chunks.lock();
-    chunks.all.push((block, WHOLE));
-    Ok(chunks.lease(whole))
+    chunks.all.insert(block.address(), (block, WHOLE));
+    Ok(chunks.lease(bytes))
 }
 
 /// A chunk that a large transfer has. It must have no work pending when it is dropped.
@@ -105,7 +141,7 @@ impl Chunk {
             }
             chunks.lent += 1;
         }
-        let leased = lease(device, true);
+        let leased = lease(device, CHUNK);
         if !matches!(leased, Ok(Some(_))) {
             chunks(device).lock().lent -= 1;
         }
@@ -113,7 +149,7 @@ impl Chunk {
     }
 
     pub(super) fn start(&self) -> *mut u8 {
-        self.1.address as *mut u8
+        self.1.start() as *mut u8
     }
 }
 
@@ -125,6 +161,7 @@ impl Drop for Chunk {
     }
 }
 
+/// One page, or several in a row for a copy that needs them.
 struct Page {
     lease: Lease,
     used: usize,
@@ -146,14 +183,16 @@ impl Pages {
         Stamp { timeline: self.stream.clone(), time }
     }
 
-    /// The newest page if it has room, or else the oldest if its copies are known to be complete.
+    /// The newest page if it has room, or else the oldest that has, of those whose copies are known to be complete.
     fn take_own(&self, bytes: usize) -> Option<Page> {
         let mut list = self.list.lock();
         let is_idle = |page: &Page| self.stream.is_complete(page.time);
-        let page = if list.back().is_some_and(|page| page.used + bytes <= PAGE || is_idle(page)) {
+        let has_room = |page: &Page| bytes + if is_idle(page) { 0 } else { page.used } <= page.lease.bytes();
+        let page = if list.back().is_some_and(has_room) {
             list.pop_back()
         } else {
-            list.front().is_some_and(is_idle).then(|| list.pop_front())?
+            let at = list.iter().take_while(|page| is_idle(page)).position(has_room)?;
+            list.remove(at)
         };
         // Starting over keeps a caller that waits for each copy on memory that is in the processor's cache.
         page.map(|page| Page { used: if is_idle(&page) { 0 } else { page.used }, ..page })
@@ -172,7 +211,17 @@ impl Pages {
                 return Ok(Some(page));
             }
         }
-        Ok(lease(device, false)?.map(|lease| Page { lease, used: 0, time: 0 }))
+        let has_too_much = || {
+            bytes > PAGE
+                && self.list.lock().iter().map(|page| page.lease.bytes()).sum::<usize>() >= MOST_PER_STREAM
+        };
+        if has_too_much() {
+            self.give_back_idle(chunks(device));
+        }
+        if has_too_much() {
+            return Ok(None);
+        }
+        Ok(lease(device, bytes)?.map(|lease| Page { lease, used: 0, time: 0 }))
     }
 
     fn give_back_idle(&self, chunks: &Mutex<Chunks>) {
@@ -207,7 +256,7 @@ pub(super) struct Room<'a> {
 }
 
 impl<'a> Room<'a> {
-    /// At most a [`PAGE`]. `None` if all pages are waiting for the GPU.
+    /// At most a [`CHUNK`]. `None` if all pages are waiting for the GPU.
     pub(super) fn reserve(stream: &'a Stream, bytes: usize) -> Result<Option<Self>> {
         let (queue, bytes) = (stream.queue(), bytes.next_multiple_of(CACHE_LINE));
         let pages = queue.attachments.get(|| {
@@ -219,7 +268,7 @@ impl<'a> Room<'a> {
             .take_own(bytes)
             .map_or_else(|| pages.take_another(stream.device(), bytes), |it| Ok(Some(it)))?;
         Ok(page.map(|page| {
-            let start = (page.lease.address as usize + page.used) as *mut u8;
+            let start = (page.lease.start() + page.used) as *mut u8;
             Self { stream, pages, page: Some(Page { used: page.used + bytes, ..page }), start }
         }))
     }

@@ -1,15 +1,17 @@
 //! From host slices to the GPU.
 
-use super::pipeline::{self, Direction};
-use super::staging::{PAGE, Room};
-use super::{copy_regions, on_host, queue_copy};
+use super::pipeline::Direction;
+use super::staging::Room;
+use super::{Slice, blocking, check_rows, copy_regions, on_host, queue_copy};
 use crate::driver;
 use crate::error::Result;
-use crate::memory::{Buffer, Element};
+use crate::memory::{Buffer, Element, MemoryKind, Rows, ViewMut};
 use crate::runtime::{Access, Operation, Region, Stream};
 
-/// Uploads up to this size are set aside in pinned memory. Past it, the driver's own path is faster.
-const SMALL: usize = PAGE;
+/// Uploads up to this size are set aside in pinned memory. That lets the host run ahead.
+const SMALL: usize = 1 << 20;
+/// They go in about four copies of at least this size, so that the GPU fetches one while the next is set aside.
+const STEP: usize = 128 << 10;
 
 impl Stream {
     /// Allocates a buffer with a copy of `data`, as [`copy`](Self::copy) makes it.
@@ -23,29 +25,60 @@ impl Stream {
 
 /// `data` is as long as `target`, and is no longer needed when this returns.
 pub(in crate::ops) fn upload(stream: &Stream, target: Region<'_>, data: &[u8]) -> Result<()> {
+    // SAFETY: the slice is borrowed until this returns.
+    unsafe { upload_slice(stream, target, Slice::new(data[..target.bytes].as_ptr(), None)) }
+}
+
+/// Uploads some rows of a slice to memory without gaps, as [`Stream::copy`] uploads a whole one.
+///
+/// # Errors
+/// If the rows do not lie in the slice, or the target is not of their size.
+pub fn upload_rows<K: MemoryKind>(
+    stream: &Stream,
+    target: ViewMut<'_, u8, K>,
+    source: &[u8],
+    rows: Rows,
+) -> Result<()> {
+    check_rows(rows, source, target.region())?;
+    // SAFETY: the rows lie in the slice, which is borrowed until this returns.
+    unsafe { upload_slice(stream, target.region(), Slice::new(source.as_ptr(), Some(rows))) }
+}
+
+/// # Safety
+/// `source` must be valid for reading as many bytes as `target` has.
+#[inline]
+unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Result<()> {
     target.check_local(stream, "copy to")?;
     stream.queue().check_usable()?;
-    if data.is_empty() {
+    let bytes = target.bytes;
+    if bytes == 0 {
         return Ok(());
     }
-    let device = stream.device();
     if driver::is_capturing() {
-        return copy_regions(
-            stream,
-            target,
-            driver::outside_capture(|| device.pinned_pool().from_slice(data))?.region(),
-        );
+        let snapshot = driver::outside_capture(|| {
+            let mut snapshot = stream.device().pinned_pool().zeros::<u8>(bytes)?;
+            // SAFETY: the caller's promise, and the guard has that many bytes.
+            snapshot.write().map(|mut guard| unsafe { source.gather(0..bytes, guard.as_mut_ptr()) })?;
+            Result::<_>::Ok(snapshot)
+        });
+        return copy_regions(stream, target, snapshot?.region());
     }
-    if data.len() <= SMALL
-        && let Some(room) = Room::reserve(stream, data.len())?
+    if bytes <= SMALL
+        && let Some(room) = Room::reserve(stream, bytes)?
     {
-        // SAFETY: the room is ours alone, and no work is pending on it.
-        unsafe { room.start.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        let step = (bytes / 4).next_multiple_of(STEP).max(STEP);
         return Operation::new(stream, &mut [target.access(Access::Write)]).submit(|| {
-            // SAFETY: this operation has the target, and the room is not reused until it is complete.
-            unsafe { queue_copy(stream, target.pointer(), on_host(room.start), data.len()) }
+            (0..bytes).step_by(step).try_for_each(|start| {
+                let part = target.part(start, step.min(bytes - start));
+                // SAFETY: the caller's promise, and this operation has the target. The room is ours alone, has no work pending, and
+                // is not reused until the operation is complete.
+                unsafe {
+                    source.gather(start..start + part.bytes, room.start.add(start));
+                    queue_copy(stream, part.pointer(), on_host(room.start.add(start)), part.bytes)
+                }
+            })
         });
     }
-    // SAFETY: the slice is as long as the region, borrowed until this returns, and only read.
-    unsafe { pipeline::transfer(stream, Direction::Up, target, data.as_ptr().cast_mut()) }
+    // SAFETY: the caller's promise.
+    unsafe { blocking::transfer(stream, Direction::Up, target, source) }
 }

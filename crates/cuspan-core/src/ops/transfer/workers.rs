@@ -1,6 +1,5 @@
 //! The threads that help with large transfers. They start on first need, and sleep when there is no work.
 
-use std::collections::VecDeque;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -9,20 +8,21 @@ use std::thread;
 use parking_lot::{Condvar, Mutex, RwLock};
 
 use crate::error::Result;
+use crate::runtime::Device;
 use crate::variable;
 
 /// More threads than this gain nothing on a PCIe 5 link, and their chunks leave room for small uploads.
-const MOST_PER_TRANSFER: usize = 12;
+const MOST_PER_GPU: usize = 12;
 const UNSET: usize = usize::MAX;
 
 static CAP: AtomicUsize = AtomicUsize::new(UNSET);
 static PROCESSORS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
-/// Caps the threads that large transfers to and from slices use, the caller's included. With 0 or 1 the driver
-/// moves the data by itself.
+/// Caps the threads that large transfers to and from slices and files use, the caller's included. With 0 or 1 the driver
+/// moves a slice by itself.
 ///
-/// This overrides `CUSPAN_TRANSFER_THREADS`. With neither, a transfer uses up to 12, and all transfers together
+/// This overrides `CUSPAN_TRANSFER_THREADS`. With neither, the transfers of a GPU share up to 12, and all transfers together
 /// start fewer threads than there are processors.
 pub fn set_transfer_threads(threads: usize) {
     CAP.store(threads.min(UNSET - 1), Ordering::Relaxed);
@@ -39,63 +39,131 @@ fn cap() -> Result<usize> {
     Ok(cap.min(*PROCESSORS))
 }
 
-/// How many threads one transfer may use.
+/// How many threads the transfers of one GPU may use between them.
 pub(super) fn threads() -> Result<usize> {
-    Ok(cap()?.min(MOST_PER_TRANSFER))
+    Ok(cap()?.min(MOST_PER_GPU))
 }
 
-type Work<'a> = &'a (dyn Fn() + Sync);
-/// Workers hold it for reading while they work. Its owner empties it, which waits for them.
-type Offer = Arc<RwLock<Option<Work<'static>>>>;
+/// A worker's part of a transfer. It asks between pieces whether it may stay, and returns when not or when all is taken.
+type Help<'a> = &'a (dyn Fn(&mut dyn FnMut() -> bool) + Sync);
+
+/// Workers hold it for reading while they help. Its owner empties it, which waits for them.
+type Offer = Arc<RwLock<Option<Help<'static>>>>;
+
+struct Transfer {
+    offer: Offer,
+    device: Device,
+    /// Those at work on it, its owner included.
+    threads: usize,
+    wanted: usize,
+}
 
 struct Pool {
-    offers: VecDeque<Offer>,
+    transfers: Vec<Transfer>,
     started: usize,
     idle: usize,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { offers: VecDeque::new(), started: 0, idle: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool { transfers: Vec::new(), started: 0, idle: 0 });
 static OFFERED: Condvar = Condvar::new();
 
-/// Runs `work` here and on up to `threads - 1` workers. It must be all done once the call here returns and the
-/// workers that have started have returned too.
-pub(super) fn share(threads: usize, work: Work<'_>) {
+impl Pool {
+    fn find(&mut self, offer: &Offer) -> Option<&mut Transfer> {
+        self.transfers.iter_mut().find(|transfer| Arc::ptr_eq(&transfer.offer, offer))
+    }
+
+    fn threads_on(&self, device: Device) -> usize {
+        self.transfers
+            .iter()
+            .filter(|transfer| transfer.device == device)
+            .map(|transfer| transfer.threads)
+            .sum()
+    }
+
+    /// The transfer with the fewest threads, of those that could use another. Of equals, that is `before`.
+    fn neediest(&self, before: Option<&Offer>) -> Option<Offer> {
+        let most = threads().unwrap_or(1);
+        let open =
+            self.transfers.iter().filter(|it| it.threads < it.wanted && self.threads_on(it.device) < most);
+        let is_new = |it: &Transfer| before.is_none_or(|before| !Arc::ptr_eq(before, &it.offer));
+        open.min_by_key(|it| (it.threads, is_new(it))).map(|it| it.offer.clone())
+    }
+
+    /// Takes a worker off the transfer that it was on, and puts it on the one that needs it most.
+    fn assign(&mut self, before: Option<&Offer>) -> Option<Offer> {
+        before.and_then(|offer| self.find(offer)).into_iter().for_each(|transfer| transfer.threads -= 1);
+        self.neediest(before)
+            .inspect(|offer| self.find(offer).into_iter().for_each(|transfer| transfer.threads += 1))
+    }
+
+    /// Gets workers for the transfers that could use more.
+    fn call_workers(&mut self) {
+        let missing: usize = self.transfers.iter().map(|it| it.wanted.saturating_sub(it.threads)).sum();
+        let room: usize =
+            self.transfers.iter().map(|it| MOST_PER_GPU.saturating_sub(self.threads_on(it.device))).sum();
+        let (wanted, allowed) = (missing.min(room), cap().unwrap_or(1).saturating_sub(1 + self.started));
+        (0..wanted.min(self.idle)).for_each(|_| _ = OFFERED.notify_one());
+        for _ in 0..wanted.saturating_sub(self.idle).min(allowed) {
+            // With fewer workers the transfer is only slower.
+            if thread::Builder::new().name("cuspan-transfer".into()).spawn(serve).is_ok() {
+                self.started += 1;
+                self.idle += 1;
+            }
+        }
+    }
+}
+
+/// Runs `own` here, and `help` on up to `threads - 1` workers, which are shared evenly with the other transfers. All must be
+/// done once `own` and the workers that have started have returned.
+pub(super) fn share(device: Device, threads: usize, help: Help<'_>, own: impl FnOnce()) {
     struct Withdraw(Offer);
     impl Drop for Withdraw {
         fn drop(&mut self) {
+            POOL.lock().find(&self.0).into_iter().for_each(|transfer| transfer.wanted = 0);
             *self.0.write() = None;
+            let mut pool = POOL.lock();
+            pool.transfers.retain(|transfer| !Arc::ptr_eq(&transfer.offer, &self.0));
+            pool.call_workers();
         }
     }
     // SAFETY: `Withdraw` takes the reference back, even when unwinding, and waits for whoever is using it.
     let offer = Withdraw(Arc::new(RwLock::new(Some(unsafe {
-        std::mem::transmute::<Work<'_>, Work<'static>>(work)
+        std::mem::transmute::<Help<'_>, Help<'static>>(help)
     }))));
-    let mut pool = POOL.lock();
-    pool.offers.extend(std::iter::repeat_n(&offer.0, threads - 1).cloned());
-    let allowed = cap().unwrap_or(1).saturating_sub(1 + pool.started);
-    for _ in 0..pool.offers.len().saturating_sub(pool.idle).min(allowed) {
-        // With fewer workers the transfer is only slower.
-        if thread::Builder::new().name("cuspan-transfer".into()).spawn(serve).is_ok() {
-            pool.started += 1;
-            pool.idle += 1;
-        }
+    {
+        let mut pool = POOL.lock();
+        pool.transfers.push(Transfer { offer: offer.0.clone(), device, threads: 1, wanted: threads });
+        pool.call_workers();
     }
-    drop(pool);
-    (1..threads).for_each(|_| _ = OFFERED.notify_one());
-    work();
-    POOL.lock().offers.retain(|other| !Arc::ptr_eq(other, &offer.0));
+    own();
 }
 
 fn serve() {
+    let mut pool = POOL.lock();
     loop {
-        let mut pool = POOL.lock();
-        OFFERED.wait_while(&mut pool, |pool| pool.offers.is_empty());
-        let offer = pool.offers.pop_front();
+        let mut next = pool.assign(None);
+        if next.is_none() {
+            OFFERED.wait(&mut pool);
+            continue;
+        }
         pool.idle -= 1;
         drop(pool);
-        if let Some(offer) = offer {
-            offer.read().inspect(|work| work());
+        while let Some(offer) = next.clone() {
+            let mut has_left = false;
+            offer.read().inspect(|help| {
+                help(&mut || {
+                    next = POOL.lock().assign(Some(&offer));
+                    has_left = next.as_ref().is_none_or(|next| !Arc::ptr_eq(next, &offer));
+                    !has_left
+                });
+            });
+            if !has_left {
+                let mut pool = POOL.lock();
+                pool.find(&offer).into_iter().for_each(|transfer| transfer.wanted = 0);
+                next = pool.assign(Some(&offer));
+            }
         }
-        POOL.lock().idle += 1;
+        pool = POOL.lock();
+        pool.idle += 1;
     }
 }

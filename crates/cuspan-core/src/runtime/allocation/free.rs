@@ -19,7 +19,7 @@ pub(super) fn free_in_order(mut block: Block, resource: &Arc<dyn MemoryResource>
     if (&**resource as &dyn Any).is::<PlainResource>() {
         let _current = block.wait_and_enter()?;
         // SAFETY: the memory is plain, and all work on it is complete.
-        return unsafe { resource::free_plain(block.address(), block.context.device()) };
+        return unsafe { resource::free_plain(block.address(), block.bytes, block.context.device()) };
     }
     let uses = block.tracker.last_uses();
     let mut freed: Option<Result<()>> = None;

@@ -3,20 +3,23 @@
 mod free;
 mod pool;
 mod region;
+mod reservation;
 mod resource;
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use cuspan_order::sync::Mutex;
 
 pub(crate) use pool::RawPool;
-pub(crate) use region::Region;
+pub(crate) use region::{Region, Touch};
+pub(crate) use reservation::Reservation;
 pub use resource::{MemoryResource, PlainResource};
 
-use super::{Context, Current, Tracked, Tracker, Work, order};
+use super::usage::{Account, Charge, Name};
+use super::{Context, Current, Tracked, Tracker, WeakList, Work, order};
 use crate::driver::{Owned, Release, retry_once};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 
@@ -29,9 +32,12 @@ pub(crate) struct Block {
     pub(crate) place: Place,
     /// Whether granting peer access maps it. We cannot map what another library has allocated.
     pub(crate) peer_mapped: bool,
+    /// Whether it is address space, of which only the part below its tracker's limit is mapped.
+    pub(crate) is_growable: bool,
     pub(crate) context: Context,
     pub(crate) tracker: Tracker,
-    pub(crate) name: Mutex<Option<String>>,
+    pub(crate) name: Mutex<Option<Arc<Name>>>,
+    pub(crate) charge: OnceLock<Charge>,
     pub(crate) backing: Mutex<Backing>,
     /// Who is offered it when its buffer is dropped.
     pub(crate) recycler: Option<Arc<dyn Recycler>>,
@@ -91,6 +97,7 @@ impl Drop for BufferMemory {
             && let Some(recycler) = block.recycler.clone()
         {
             *block.name.get_mut() = None;
+            block.tracker.order_kept();
             let only_user = block.tracker.only_user();
             recycler.recycle(allocation, only_user);
         }
@@ -122,7 +129,7 @@ impl Backing {
 impl Block {
     #[inline(always)]
     pub(crate) fn new(address: u64, bytes: usize, place: Place, context: Context, backing: Backing) -> Self {
-        let (tracker, name) = Default::default();
+        let (tracker, name, charge) = Default::default();
         let backing = Mutex::new(cuspan_order::sync::Rank::Leaf, backing);
         Self {
             address: address.into(),
@@ -132,6 +139,8 @@ impl Block {
             context,
             tracker,
             name,
+            charge,
+            is_growable: false,
             backing,
             recycler: None,
         }
@@ -149,7 +158,26 @@ impl Block {
 
     pub(crate) fn name(&self) -> Option<String> {
         // In a forked child the lock may be held for good.
-        if crate::driver::is_forked() { None } else { self.name.lock().clone() }
+        if crate::driver::is_forked() {
+            None
+        } else {
+            self.name.lock().as_ref().map(|name| name.text.clone())
+        }
+    }
+
+    /// Reports list it with so many `bytes`.
+    pub(crate) fn set_name(&self, text: String, bytes: usize) {
+        // As in `name`.
+        if !crate::driver::is_forked() {
+            let name = Arc::new(Name { text, bytes, place: self.place });
+            WeakList::of(self.context.device()).add(&name);
+            *self.name.lock() = Some(name);
+        }
+    }
+
+    /// Counts it until it is freed.
+    pub(crate) fn count_as(&self, account: Account) {
+        self.charge.get_or_init(|| Charge::new(self.context.device(), account, self.bytes));
     }
 
     /// What an error calls it, if it has a name, or else `otherwise`.
@@ -197,6 +225,16 @@ impl Tracked for Allocation {
     }
 
     fn refusal(&self) -> Error {
+        if self.is_growable {
+            let why = match self.tracker.limit() {
+                0 => "it is asleep or empty, so wake it or grow it first".into(),
+                limit => format!(
+                    "it has shrunk to {}, and the work reaches past that, so grow it first",
+                    Bytes(limit)
+                ),
+            };
+            return Error::invalid(format!("cannot use {}: {why}", self.called("a growable buffer")));
+        }
         let message = format!(
             "cannot use {}, which was allocated in a capture that is under way or was abandoned: it has no contents",
             self.describe()

@@ -3,9 +3,20 @@
 use std::sync::Arc;
 
 use super::{Allocation, Place};
-use crate::driver::Pointer;
+use crate::driver::{Pointer, is_capturing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Access, Device, Range, Stream, Use};
+use crate::runtime::{Access, Device, Range, RangeSet, Stream, Use};
+
+/// What an operation does to a region.
+#[derive(Clone, Copy)]
+pub(crate) enum Touch<'a> {
+    All(Access),
+    /// It keeps the region alive, and reads and writes only these ranges of it.
+    Only {
+        reads: Option<&'a Arc<RangeSet>>,
+        writes: Option<&'a Arc<RangeSet>>,
+    },
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
@@ -46,6 +57,29 @@ impl<'a> Region<'a> {
     #[inline]
     pub(crate) fn access(self, access: Access) -> Use<'a> {
         Use::new(self.allocation, self.range(), access)
+    }
+
+    /// Gives `add` the uses for touching it in this way. An empty region has none.
+    #[inline(always)]
+    pub(crate) fn for_each_use(self, touch: Touch<'a>, mut add: impl FnMut(Use<'a>)) {
+        match touch {
+            _ if self.bytes == 0 => self.growth_in_capture().into_iter().for_each(add),
+            Touch::All(access) => add(self.access(access)),
+            Touch::Only { reads, writes } => {
+                add(Use::new(self.allocation, self.range().kept(), Access::Read));
+                for (set, access) in [(reads, Access::Read), (writes, Access::Write)] {
+                    let Some(hull) = set.map(|set| set.hull().shifted(self.offset)) else { continue };
+                    add(Use::new(self.allocation, hull, access).only(set.filter(|set| set.count() > 1)));
+                }
+            }
+        }
+    }
+
+    /// A graph cannot follow a growable buffer that it has no part of, so this is a use that the capture refuses.
+    #[cold]
+    fn growth_in_capture(self) -> Option<Use<'a>> {
+        let is_refused = self.allocation.is_growable && is_capturing() && self.allocation.tracker.is_closed();
+        is_refused.then(|| Use::new(self.allocation, Range::new(0, 1), Access::Read))
     }
 
     /// The GPU that owns the memory, if that is not `accessor`. Pinned and managed memory are every GPU's.

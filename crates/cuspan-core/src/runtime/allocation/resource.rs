@@ -5,6 +5,7 @@ use std::fmt::Debug;
 
 use crate::driver::{self, Doing, retry_once};
 use crate::error::{Bytes, Result};
+use crate::runtime::usage::{Account, Gauge};
 use crate::runtime::{Device, Stream};
 
 /// A source of device memory: [`MemoryPool`](crate::MemoryPool), [`PlainResource`], or one of your own, which may
@@ -54,19 +55,22 @@ unsafe impl MemoryResource for PlainResource {
     }
 
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
-        driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))
+        let address = driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))?;
+        Gauge::of(stream.device(), Account::Plain).add(bytes);
+        Ok(address)
     }
 
-    unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
+    unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()> {
         retry_once(|| stream.queue().wait_idle())?;
         // SAFETY: the memory is ours, and all work on it is complete.
-        unsafe { free_plain(address, stream.device()) }
+        unsafe { free_plain(address, bytes, stream.device()) }
     }
 }
 
 /// # Safety
 /// The memory must be a [`PlainResource`]'s, with all work on it complete, and may not be used afterwards.
-pub(super) unsafe fn free_plain(address: u64, device: Device) -> Result<()> {
+pub(super) unsafe fn free_plain(address: u64, bytes: usize, device: Device) -> Result<()> {
+    Gauge::of(device, Account::Plain).subtract(bytes);
     // SAFETY: the caller's promise.
     unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {device}"))
 }

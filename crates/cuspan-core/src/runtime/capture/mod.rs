@@ -1,12 +1,14 @@
 //! The calling thread's capture, as the rest of the crate sees it.
 
+mod footprint;
 mod state;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-pub(crate) use state::{Capture, Captured, Footprint, Scratch, Template};
+pub(crate) use footprint::{Footprint, GraphUse};
+pub(crate) use state::{Capture, Captured, Scratch, Template};
 pub(super) use state::{CaptureId, StandIn};
 
 use super::order::Timeline;

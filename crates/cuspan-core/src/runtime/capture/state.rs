@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuspan_order::{CaptureRefusal, WaitKind};
 
-use super::refused;
+use super::{Footprint, GraphUse, refused};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::order::{self, Timeline};
@@ -28,9 +28,6 @@ pub(crate) trait Scratch {
     /// If `tracker` is that of such a buffer: the allocation that it lies in, and its offset there.
     fn locate(&self, tracker: &Tracker) -> Option<(Arc<dyn Tracked>, usize)>;
 }
-
-/// All that a graph reads and writes.
-pub(crate) type Footprint = Vec<(Arc<dyn Tracked>, Range, Access)>;
 
 /// What a capture has made.
 pub(crate) struct Captured {
@@ -78,14 +75,21 @@ pub(crate) struct Capture {
 struct Shadow {
     tracker: Tracker,
     original: Arc<dyn Tracked>,
+    /// For a growable buffer: what comes after each range that was all of it, and how that was used.
+    growth: RefCell<Vec<(Range, Access)>>,
 }
 
-/// What an access is ordered by within a capture: a shadow, and the offset of the memory in that.
-pub(in crate::runtime) struct StandIn(Rc<Shadow>, usize);
+/// What an access is ordered by within a capture: a shadow and, for a temporary, its offset in that.
+pub(in crate::runtime) struct StandIn(Rc<Shadow>, Option<usize>);
 
 impl StandIn {
     pub(in crate::runtime) fn replace<'a>(&'a self, used: &Use<'a>) -> Use<'a> {
-        Use { tracker: &self.0.tracker, range: used.range.shifted(self.1), ..*used }
+        let (range, access) = match self.1 {
+            // The next temporary in this place must wait for it.
+            Some(offset) if used.range.is_kept() => (used.range.memory().shifted(offset), Access::Write),
+            offset => (used.range.shifted(offset.unwrap_or(0)), used.access),
+        };
+        Use { tracker: &self.0.tracker, range, access, ..*used }
     }
 }
 
@@ -139,16 +143,20 @@ impl Capture {
     }
 
     pub(super) fn stand_in(&mut self, used: &Use<'_>) -> Result<StandIn> {
+        let (memory, limit) = (used.range.memory(), used.tracker.limit());
         let (original, offset) = match self.scratch.borrow().locate(used.tracker) {
-            Some(found) => found,
-            None if used.tracker.is_closed() => return Err(used.owner.share().refusal()),
-            None => (used.owner.share(), 0),
+            Some((block, offset)) => (block, Some(offset)),
+            None if memory.end > limit => return Err(used.owner.share().refusal()),
+            None => (used.owner.share(), None),
         };
-        let shadow = self.shadows.entry(original.tracker());
-        Ok(StandIn(
-            shadow.or_insert_with(|| Rc::new(Shadow { tracker: Tracker::default(), original })).clone(),
-            offset,
-        ))
+        let shadow = self.shadows.entry(original.tracker()).or_insert_with(|| {
+            Rc::new(Shadow { tracker: Tracker::default(), original, growth: RefCell::default() })
+        });
+        let growth = (used.range.onward(), used.access);
+        if memory == Range::new(0, limit) && used.set.is_none() && !shadow.growth.borrow().contains(&growth) {
+            shadow.growth.borrow_mut().push(growth);
+        }
+        Ok(StandIn(shadow.clone(), offset))
     }
 
     pub(super) fn conflicts(&self, tracker: &Tracker, range: Range, access: Access) -> bool {
@@ -160,8 +168,19 @@ impl Capture {
     pub(crate) fn finish(&mut self) -> Result<Captured> {
         let mut footprint = Footprint::new();
         for shadow in self.shadows.values() {
-            let accesses = shadow.tracker.footprint().into_iter();
-            footprint.extend(accesses.map(|(range, access)| (shadow.original.clone(), range, access)));
+            let used = shadow
+                .tracker
+                .footprint()
+                .into_iter()
+                .map(|(range, set, access)| (range, set, access, false));
+            let growth = shadow.growth.take().into_iter().map(|(range, access)| (range, None, access, true));
+            footprint.extend(used.chain(growth).map(|(range, set, access, is_growth)| GraphUse {
+                tracked: shadow.original.clone(),
+                range,
+                set,
+                access,
+                is_growth,
+            }));
         }
         let mut contexts: Vec<Context> = Vec::new();
         for member in &self.members {

@@ -13,6 +13,8 @@ use crate::runtime::order::{self, Busy, Timeline};
 /// For each stream that is dropped, this many that were dropped earlier are asked about. That outpaces them, so
 /// what is kept for dropped streams stays in proportion to their pending work.
 const POLLS_PER_DROP: usize = 3;
+/// So many are left alone, since a sync usually finds them complete first.
+const UNASKED: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Timelines {
@@ -37,7 +39,7 @@ impl Context {
     pub(in crate::runtime) fn add_closed_timeline(&self, timeline: &Arc<Timeline>) {
         let earlier: Vec<Weak<Timeline>> = {
             let closed = &mut self.shared.timelines.lock().closed;
-            closed.drain(..closed.len().min(POLLS_PER_DROP)).collect()
+            closed.drain(..if closed.len() < UNASKED { 0 } else { POLLS_PER_DROP }).collect()
         };
         let mut pending: Vec<Weak<Timeline>> = vec![Arc::downgrade(timeline)];
         for other in earlier.iter().filter_map(Weak::upgrade) {

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use cuspan_order::sync::Mutex;
-pub(crate) use cuspan_order::{Access, Range};
+pub(crate) use cuspan_order::{Access, Range, RangeSet};
 use cuspan_order::{Backend, ThreadId};
 
 pub(super) use events::{cover, cover_or_sync, wait_for_event};

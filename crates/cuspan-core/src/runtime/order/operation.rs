@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cuspan_order::{
-    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit, finish, reserve,
+    Admitted, Decision, Extent, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit, finish, reserve,
 };
 use smallvec::SmallVec;
 
@@ -214,8 +214,8 @@ fn overcome(obstacle: Obstacle<Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<
             insert_wait(timelines[used.stream as usize], used, wait)
         }),
         Obstacle::Contended(index) => {
-            let Use { tracker, range, access, .. } = uses[index];
-            tracker.wait_for_other_threads(range, access, this_thread());
+            let Use { tracker, range, set, access, .. } = uses[index];
+            tracker.wait_for_other_threads(Extent { range, set }, access, this_thread());
             Ok(())
         }
         Obstacle::Refused(index, refusal) => {

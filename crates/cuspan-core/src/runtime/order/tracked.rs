@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use cuspan_order::{Extent, RangeSet};
+
 use super::{Access, Cuda, Range, Tracker};
 use crate::error::{Error, ErrorKind};
 use crate::runtime::Device;
@@ -23,7 +25,7 @@ pub(crate) trait Tracked: Send + Sync + 'static {
         None
     }
 
-    /// Why work is refused while its tracker is closed.
+    /// Why work is refused past its tracker's limit.
     fn refusal(&self) -> Error {
         Error::new(ErrorKind::InUse, format!("{} is closed to new work", self.describe()))
     }
@@ -53,7 +55,10 @@ pub(crate) struct Use<'a> {
     pub(in crate::runtime) tracker: &'a Tracker,
     pub(in crate::runtime) owner: &'a dyn Share,
     pub(in crate::runtime) range: Range,
+    /// Which bytes of the range, unless all.
+    pub(in crate::runtime) set: Option<&'a Arc<RangeSet>>,
     pub(in crate::runtime) access: Access,
+    pub(in crate::runtime) ignores_limit: bool,
     /// Which of the operation's streams it is on.
     pub(in crate::runtime) stream: u32,
 }
@@ -65,11 +70,19 @@ impl<'a> Use<'a> {
     where
         Arc<T>: Share,
     {
-        Self { tracker: owner.tracker(), owner, range, access, stream: 0 }
+        Self { tracker: owner.tracker(), owner, range, set: None, access, ignores_limit: false, stream: 0 }
     }
 
-    pub(crate) fn is_of_same(&self, other: &Use<'_>) -> bool {
-        std::ptr::eq(self.tracker, other.tracker)
+    /// Only the ranges of a set, whose hull the range is.
+    #[inline]
+    pub(crate) fn only(self, set: Option<&'a Arc<RangeSet>>) -> Self {
+        Self { set, ..self }
+    }
+
+    /// Whether it is admitted even where the memory of a growable buffer is not mapped.
+    #[inline]
+    pub(crate) fn ignoring_limit(self, ignores_limit: bool) -> Self {
+        Self { ignores_limit, ..self }
     }
 
     /// The same access on another of the operation's streams.
@@ -86,8 +99,13 @@ impl cuspan_order::Use<Cuda> for Use<'_> {
     }
 
     #[inline]
-    fn range(&self) -> Range {
-        self.range
+    fn extent(&self) -> Extent<'_> {
+        Extent { range: self.range, set: self.set }
+    }
+
+    #[inline]
+    fn ignores_limit(&self) -> bool {
+        self.ignores_limit
     }
 
     #[inline]

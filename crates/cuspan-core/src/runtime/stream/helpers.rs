@@ -136,7 +136,12 @@ impl Context {
     }
 
     fn create_helper(&self) -> Result<Stream> {
-        Stream::create(&self.unleased(), StreamOptions::default(), Arc::new(PlainResource::new()))
+        self.unleased().create_side_stream()
+    }
+
+    /// A stream for work of cuspan's own, which allocates nothing.
+    pub(crate) fn create_side_stream(&self) -> Result<Stream> {
+        Stream::create(self, StreamOptions::default(), Arc::new(PlainResource::new()))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Buffers, views and where their memory comes from.
 
+mod accounting;
 mod buffers;
 mod cache;
 mod frees;
+mod growable;
 mod managed;
 mod pinned;
 mod reserves;

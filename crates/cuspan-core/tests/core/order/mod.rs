@@ -5,3 +5,4 @@ mod freedom;
 mod hazards;
 mod naming;
 mod scaling;
+mod unordered;

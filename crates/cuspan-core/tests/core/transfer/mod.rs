@@ -1,4 +1,6 @@
 //! Copies to and from the host.
 
+mod files;
+mod load;
 mod paths;
 mod staging;

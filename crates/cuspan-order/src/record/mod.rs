@@ -2,13 +2,18 @@
 //!
 //! An entry is dropped only when it is complete, or when a later access that follows it stands in for it.
 
+mod sets;
+
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use sets::Sets;
 use smallvec::SmallVec;
 
 use crate::Backend;
 use crate::range::{Access, Range};
+use crate::set::{Extent, RangeSet};
 use crate::timeline::Stamp;
 use crate::tree::{Entry, Tree};
 use crate::turn::Turn;
@@ -28,6 +33,8 @@ const JOIN_LOOKS: usize = 8;
 pub struct Pending<B: Backend> {
     /// The bytes.
     pub range: Range,
+    /// Which of those, unless all.
+    pub set: Option<Arc<RangeSet>>,
     /// What it does to them.
     pub access: Access,
     /// The operation.
@@ -122,7 +129,8 @@ impl<B: Backend> Accesses<B> {
             pending.sort_unstable_by_key(|it| (it.tag, it.range));
             let mut is_merged = false;
             pending.dedup_by(|next, first| {
-                is_merged = !is_merged && first.tag == next.tag;
+                is_merged =
+                    !is_merged && first.tag == next.tag && first.range.is_kept() == next.range.is_kept();
                 if is_merged {
                     (first.range, first.version, first.value.checked) =
                         (first.range.hull(next.range), version, 0);
@@ -138,6 +146,7 @@ impl<B: Backend> Accesses<B> {
 pub(crate) struct Record<B: Backend> {
     writes: Accesses<B>,
     reads: Accesses<B>,
+    sets: Sets<B>,
     /// No entry of `writes` has a higher one.
     version: u64,
     sweep_at: usize,
@@ -147,7 +156,7 @@ impl<B: Backend> Default for Record<B> {
     #[inline]
     fn default() -> Self {
         let (writes, reads) = Default::default();
-        Self { writes, reads, version: 0, sweep_at: FIRST_SWEEP }
+        Self { writes, reads, sets: Sets::NONE, version: 0, sweep_at: FIRST_SWEEP }
     }
 }
 
@@ -155,55 +164,77 @@ impl<B: Backend> Record<B> {
     #[inline]
     pub(crate) fn only_user(&self) -> Option<u64> {
         let stream = if self.writes.tree.len() > 0 { self.writes.only } else { self.reads.only };
-        (stream != 0 && self.reads.are_all_of(stream)).then_some(stream)
+        (stream != 0
+            && self.reads.are_all_of(stream)
+            && !self.sets.may_conflict(Range::ALL, Access::Write, stream))
+        .then_some(stream)
     }
 
     /// Whether an access by this stream can conflict with another stream's at all.
     #[inline]
     pub(crate) fn may_conflict(&self, access: Access, stream: u64) -> bool {
         !(self.writes.are_all_of(stream) && (access == Access::Read || self.reads.are_all_of(stream)))
+            || self.sets.len() > 0
     }
 
     /// Adds to `found` the pending accesses that conflict with a new one, apart from those that `turn`'s stream follows.
     pub(crate) fn conflicts(
         &mut self,
-        range: Range,
+        extent: Extent<'_>,
         access: Access,
         turn: Option<&Turn<'_, B>>,
         found: &mut Vec<Pending<B>>,
     ) {
-        let mut add = |access: Access, theirs: Range, Value { stamp, first, .. }: &Value<B>| {
-            let time = if range.contains(theirs) { stamp.time } else { *first };
-            if !turn.is_some_and(|turn| turn.follows(stamp)) {
-                found.push(Pending {
-                    range: theirs.intersection(range),
-                    access,
-                    stamp: Stamp { time, ..stamp.clone() },
-                });
+        let mut add = |access: Access, theirs: Extent<'_>, stamp: &Stamp<B>, time: u64| {
+            if !turn.is_some_and(|turn| turn.follows(stamp))
+                && let Some(range) = extent.first_common(theirs)
+            {
+                found.push(Pending { range, set: None, access, stamp: Stamp { time, ..stamp.clone() } });
             }
         };
+        self.sets.retain(extent.range, |_, it| {
+            if [access, it.access].contains(&Access::Write) {
+                add(it.access, it.extent(), &it.stamp, it.stamp.time);
+            }
+            true
+        });
+        let Extent { range, set } = extent;
         let same_read = turn.and_then(|turn| self.reads.tree.get_mut(range, turn.timeline.id));
         let checked = same_read.map_or(0, |read| read.checked);
-        self.writes.visit(range, checked, |theirs, value| add(Access::Write, theirs, value));
+        let mut look_at = |accesses: &mut Accesses<B>, theirs: Access, version: u64| {
+            let mut visit = |found: Range, Value { stamp, first, .. }: &Value<B>| {
+                let is_whole = set.is_none() && range.contains(found);
+                add(theirs, found.into(), stamp, if is_whole { stamp.time } else { *first });
+            };
+            match set.is_some_and(|set| set.count() < accesses.tree.len()) {
+                true => extent.ranges().for_each(|part| accesses.visit(part, version, &mut visit)),
+                false => accesses.visit(range, version, visit),
+            }
+        };
+        look_at(&mut self.writes, Access::Write, checked);
         if access == Access::Write {
-            self.reads.visit(range, 0, |theirs, value| add(Access::Read, theirs, value));
+            look_at(&mut self.reads, Access::Read, 0);
         }
     }
 
-    /// Every access that it has, complete or not: the writes in order, then the reads in order.
+    /// Every access that it has, complete or not: the writes in order, then the reads in order, then the sets.
     pub(crate) fn all(&self) -> Vec<Pending<B>> {
         let mut all: Vec<Pending<B>> = Vec::new();
         for (accesses, access) in [(&self.writes, Access::Write), (&self.reads, Access::Read)] {
             accesses.tree.for_each(Range::ALL, 0, |range, _, value| {
-                all.push(Pending { range, access, stamp: value.stamp.clone() });
+                all.push(Pending { range, set: None, access, stamp: value.stamp.clone() });
             });
         }
+        self.sets.for_each(|it| all.push(Pending { set: it.set.clone(), stamp: it.stamp.clone(), ..*it }));
         all
     }
 
     /// If `stream` has made this very access before, and need not wait for anything, gives that the new time.
     #[inline(always)]
     pub(crate) fn repeat(&mut self, range: Range, access: Access, stream: u64, time: u64) -> bool {
+        if self.sets.may_conflict(range, access, stream) {
+            return false;
+        }
         let has_only_own_writes = self.writes.are_all_of(stream);
         let same = match access {
             Access::Read => {
@@ -241,11 +272,14 @@ impl<B: Backend> Record<B> {
     /// streams too.
     pub(crate) fn add(
         &mut self,
-        range: Range,
+        Extent { range, set }: Extent<'_>,
         access: Access,
         turn: &Turn<'_, B>,
         follows_all: bool,
     ) -> bool {
+        if let Some(set) = set {
+            return self.add_set(range, set, access, turn);
+        }
         if self.repeat(range, access, turn.timeline.id, turn.state.time) {
             return false;
         }
@@ -261,17 +295,38 @@ impl<B: Backend> Record<B> {
     }
 
     /// Takes over an access from another record, which replaces nothing here.
-    pub(crate) fn adopt(&mut self, Pending { range, access, stamp }: Pending<B>) {
+    pub(crate) fn adopt(&mut self, Pending { range, set, access, stamp }: Pending<B>) {
+        // What was only kept alive must be waited for once its memory goes to another use.
+        let (range, access) = if range.is_kept() { (range.memory(), Access::Write) } else { (range, access) };
         match access {
+            _ if set.is_some() => self.sets.push(Pending { range, set, access, stamp }),
             Access::Read => self.reads.put(range, 1, Value::new(stamp, 0)),
             Access::Write => self.put_write(range, Value::new(stamp, 0)),
         }
         self.sweep_if_due();
     }
 
+    /// Makes the accesses that only keep memory alive count as writes of it.
+    #[inline]
+    pub(crate) fn order_kept(&mut self) {
+        if self.reads.tree.reaches_past(Range::ALL.kept().start) {
+            self.move_kept();
+        }
+    }
+
+    #[cold]
+    fn move_kept(&mut self) {
+        let mut kept: Vec<Pending<B>> = Vec::new();
+        self.reads.tree.for_each_inside(Range::ALL.kept(), |range, _, read| {
+            kept.push(Pending { range, set: None, access: Access::Read, stamp: read.stamp.clone() });
+        });
+        self.reads.remove(kept.iter().map(|it| (it.range, it.stamp.timeline.id)).collect());
+        kept.into_iter().for_each(|pending| self.adopt(pending));
+    }
+
     #[inline]
     fn len(&self) -> usize {
-        self.writes.tree.len() + self.reads.tree.len()
+        self.writes.tree.len() + self.reads.tree.len() + self.sets.len()
     }
 
     fn add_read(&mut self, mut range: Range, turn: &Turn<'_, B>, checked: u64) {
@@ -311,6 +366,7 @@ impl<B: Backend> Record<B> {
             replaced.extend(turn.follows(&read.stamp).then_some((theirs, stream)));
         });
         self.reads.remove(replaced);
+        self.sets.retain(range, |_, it| !(range.contains(it.range) && turn.follows(&it.stamp)));
 
         let (mut covering, mut changed): (Option<Range>, Keys) = (None, Keys::new());
         self.writes.visit(range.widened(), 0, |theirs, Value { stamp, .. }| {
@@ -352,6 +408,7 @@ impl<B: Backend> Record<B> {
             self.version += u64::from(self.writes.tree.len() > MOST_RANGES);
             self.writes.sweep(self.version);
             self.reads.sweep(1);
+            self.sets.retain(Range::ALL, |_, _| true);
             self.sweep_at = FIRST_SWEEP.max(self.len() + self.len().min(EXACT_RANGES));
         }
         self.sweep_at = self.sweep_at.min(FIRST_SWEEP.max(4 * self.len()));

@@ -1,0 +1,157 @@
+//! Moving pageable memory and files at the bus's speed.
+//!
+//! The driver moves pageable memory through one buffer on one thread. Here the work is cut into pieces, which several
+//! lanes take in turn: each is a thread with two pinned chunks, one being filled or emptied by the processor while the GPU
+//! has the other.
+
+mod file;
+mod lane;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::Mutex;
+
+pub(super) use file::Checked;
+use lane::Lane;
+
+use super::staging::CHUNK;
+use super::{Slice, Stores, on_host, queue_copy, workers};
+use crate::error::{Error, Result};
+use crate::runtime::{Access, Context, Region, Stream};
+
+/// Each lane needs this much to be worth waking.
+const BYTES_PER_LANE: usize = 1 << 20;
+/// A copy engine stays with one stream for as long as that has copies, so another stream's would wait for a whole
+/// transfer. Pieces that take turns on several streams let it in within a millisecond.
+const STREAMS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Up,
+    Down(Stores),
+}
+
+impl Direction {
+    /// What it does to the GPU's side.
+    pub(super) fn access(self) -> Access {
+        if self == Self::Up { Access::Write } else { Access::Read }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Host<'a> {
+    Slice(Slice),
+    /// From this offset on.
+    File(Checked<'a>, u64),
+}
+
+/// A region that is not empty, the host's side of it, and the context that copies it.
+pub(super) struct Segment<'a> {
+    pub(super) region: Region<'a>,
+    pub(super) host: Host<'a>,
+    pub(super) context: &'a Context,
+}
+
+/// A context's streams for pieces, which all transfers share: nothing on them ever waits.
+struct Streams(Vec<Stream>);
+
+/// Some bytes of a segment, and the stream for their copy.
+struct Piece<'a> {
+    segment: &'a Segment<'a>,
+    bytes: Range<usize>,
+    stream: &'a Stream,
+}
+
+struct Job<'a> {
+    direction: Direction,
+    segments: &'a [Segment<'a>],
+    /// For each segment.
+    streams: Vec<Arc<Streams>>,
+    /// The largest piece.
+    step: usize,
+    cursor: Mutex<Cursor>,
+    /// The bytes that have arrived.
+    done: &'a AtomicUsize,
+}
+
+#[derive(Default)]
+struct Cursor {
+    segment: usize,
+    offset: usize,
+    pieces: usize,
+    failure: Option<Error>,
+}
+
+/// Returns once the GPU has let go of every region and slice, also after a failure. The bytes that have arrived are added
+/// to `done`, and `between_pieces` runs on this thread.
+///
+/// # Safety
+/// The caller's operation must hold the regions, and their earlier work must be complete. Each slice must be valid for as
+/// many bytes as its region has: for reading going up, for writing going down.
+pub(super) unsafe fn run(
+    direction: Direction,
+    segments: &[Segment<'_>],
+    done: &AtomicUsize,
+    between_pieces: &mut dyn FnMut(),
+) -> Result<()> {
+    let Some(first) = segments.first() else { return Ok(()) };
+    let bytes: usize = segments.iter().map(|segment| segment.region.bytes).sum();
+    let lanes = workers::threads()?.min(bytes / BYTES_PER_LANE).max(1);
+    let make = |context: &Context| {
+        (0..STREAMS).map(|_| context.create_side_stream()).collect::<Result<_>>().map(Streams)
+    };
+    let job = Job {
+        direction,
+        segments,
+        streams: segments.iter().map(|segment| segment.context.attachment(make)).collect::<Result<_>>()?,
+        step: (bytes / (2 * lanes)).next_power_of_two().clamp(CHUNK / 8, CHUNK),
+        cursor: Mutex::default(),
+        done,
+    };
+    let device = first.context.device();
+    let help = |may_stay: &mut dyn FnMut() -> bool| job.note(Lane::new(&job, device).run(may_stay));
+    workers::share(device, lanes, &help, || {
+        job.note(Lane::new(&job, device).run(&mut || {
+            between_pieces();
+            true
+        }));
+    });
+    job.cursor.into_inner().failure.map_or(Ok(()), Err)
+}
+
+impl Job<'_> {
+    fn note(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.cursor.lock().failure.get_or_insert(error);
+        }
+    }
+
+    /// Pieces of a slice are aligned in its address space, so that two lanes never fault in one huge page.
+    fn take_piece(&self) -> Option<Piece<'_>> {
+        let mut cursor = self.cursor.lock();
+        let (index, start) = (cursor.segment, cursor.offset);
+        let segment = self.segments.get(index).filter(|_| cursor.failure.is_none())?;
+        let skew = if let Host::Slice(slice) = segment.host { slice.start % self.step } else { 0 };
+        let end = ((start + skew + 1).next_multiple_of(self.step) - skew).min(segment.region.bytes);
+        (cursor.segment, cursor.offset) =
+            if end < segment.region.bytes { (index, end) } else { (index + 1, 0) };
+        cursor.pieces += 1;
+        Some(Piece { segment, bytes: start..end, stream: &self.streams[index].0[cursor.pieces % STREAMS] })
+    }
+}
+
+/// # Safety
+/// As for [`queue_copy`].
+pub(super) unsafe fn queue(
+    stream: &Stream,
+    direction: Direction,
+    region: Region<'_>,
+    host: *mut u8,
+) -> Result<()> {
+    let (device, host) = (region.pointer(), on_host(host));
+    let (target, source) = if direction == Direction::Up { (device, host) } else { (host, device) };
+    // SAFETY: the caller's promise.
+    unsafe { queue_copy(stream, target, source, region.bytes) }
+}
