@@ -20,8 +20,8 @@
 //! | To | Use |
 //! | --- | --- |
 //! | copy a buffer or a view | [`copy_peer_async`], [`copy_peer`] |
-//! | copy rows and planes, such as halos | [`copy_strided`] |
-//! | copy many small pieces | [`copy_batch`], [`CopyPlan`] |
+//! | copy rows and planes, such as halos and column shards | [`copy_strided`] |
+//! | copy many small pieces, or swap blocks with the host | [`copy_batch`], [`CopyPlan`] |
 //! | copy to or from several GPUs at once | [`broadcast`], [`scatter`], [`gather`] |
 //! | let a kernel use another GPU's memory | [`enable_peer_access`] |
 //! | see how the GPUs are connected | [`Topology`] |

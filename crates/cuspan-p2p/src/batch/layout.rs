@@ -11,6 +11,9 @@ const LARGE: usize = 256 << 10;
 /// No thread copies more of one fragment than this, so that a long piece among short ones holds nothing up.
 const BYTES_PER_LANE: usize = 256;
 
+/// The number that stands for host memory, in place of a context.
+pub(super) const HOST: usize = usize::MAX;
+
 /// A piece in bytes, between two places in the list of all buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Move {
@@ -32,9 +35,9 @@ pub(super) struct Group {
     pub(super) lanes: usize,
     /// Runs of fragments that are packed together, and their bytes when they are.
     pub(super) rounds: Vec<(Range<usize>, usize)>,
-    /// For each buffer, the bytes from the first to the last that fragments write there, and that they read.
-    pub(super) written: Vec<Range<usize>>,
-    pub(super) read: Vec<Range<usize>>,
+    /// For each buffer, the bytes that the pieces write there, and those that they read.
+    pub(super) written: Vec<Vec<Range<usize>>>,
+    pub(super) read: Vec<Vec<Range<usize>>>,
 }
 
 /// `contexts` numbers the context of each buffer, starting with so many `targets`.
@@ -54,52 +57,84 @@ pub(super) fn groups(pieces: &[Piece], element: usize, targets: usize, contexts:
         }
         let pair = [contexts[target], contexts[source]];
         let at = groups.iter().position(|group| group.contexts == pair).unwrap_or_else(|| {
-            let (written, read) = (vec![0..0; contexts.len()], vec![0..0; contexts.len()]);
+            let (written, read) = (vec![Vec::new(); contexts.len()], vec![Vec::new(); contexts.len()]);
             let fragments = Vec::with_capacity(if groups.is_empty() { pieces.len() } else { 0 });
             groups.push(Group { contexts: pair, lanes, written, read, fragments, ..Group::default() });
             groups.len() - 1
         });
         groups[at].add(run, target, source, element);
     }
-    groups.iter_mut().for_each(Group::pack);
+    groups.iter_mut().filter(|group| !group.contexts.contains(&HOST)).for_each(Group::pack);
     groups
 }
 
-fn widen(hull: &mut Range<usize>, by: Range<usize>) {
-    if !by.is_empty() {
-        *hull = if hull.end == 0 { by.start } else { hull.start.min(by.start) }..hull.end.max(by.end);
+impl Move {
+    /// Grows by `next` if that follows it on both sides, and says whether it does.
+    #[inline]
+    fn take_in(&mut self, next: &Self) -> bool {
+        let follows = *next
+            == Self { to: self.to + self.bytes, from: self.from + self.bytes, bytes: next.bytes, ..*self };
+        self.bytes += if follows { next.bytes } else { 0 };
+        follows
     }
 }
 
 impl Group {
     fn add(&mut self, run: &[Piece], target: usize, source: usize, element: usize) {
-        let longest = self.lanes * BYTES_PER_LANE;
-        let (mut first_to, mut end_to, mut first_from, mut end_from) = (usize::MAX, 0, usize::MAX, 0);
-        for piece in run.iter().filter(|piece| piece.len > 0) {
-            let (mut to, mut from, mut left) =
-                (piece.to * element, piece.from * element, piece.len * element);
-            if left >= LARGE {
-                self.large.push(Move { target, to, source, from, bytes: left });
-                continue;
-            }
-            (first_to, end_to) = (first_to.min(to), end_to.max(to + left));
-            (first_from, end_from) = (first_from.min(from), end_from.max(from + left));
-            while left > 0 {
-                let bytes = left.min(longest);
-                let (target, source) = (target as u32, source as u32);
-                self.fragments.push(Fragment {
-                    to: to as u64,
-                    from: from as u64,
-                    target,
-                    source,
-                    packed: 0,
-                    bytes: bytes as u32,
-                });
-                (to, from, left) = (to + bytes, from + bytes, left - bytes);
+        self.written[target].reserve(run.len());
+        self.read[source].reserve(run.len());
+        let mut moves = run.iter().filter(|piece| piece.len > 0).map(|piece| Move {
+            target,
+            to: piece.to * element,
+            source,
+            from: piece.from * element,
+            bytes: piece.len * element,
+        });
+        let Some(mut merged) = moves.next() else { return };
+        for next in moves {
+            if !merged.take_in(&next) {
+                self.push(std::mem::replace(&mut merged, next));
             }
         }
-        widen(&mut self.written[target], first_to..end_to);
-        widen(&mut self.read[source], first_from..end_from);
+        self.push(merged);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, whole: Move) {
+        let Move { target, mut to, source, mut from, bytes: mut left } = whole;
+        self.written[target].push(to..to + left);
+        self.read[source].push(from..from + left);
+        if left >= LARGE {
+            return self.large.push(whole);
+        }
+        while left > 0 {
+            let (bytes, target, source) =
+                (left.min(self.lanes * BYTES_PER_LANE), target as u32, source as u32);
+            self.fragments.push(Fragment {
+                to: to as u64,
+                from: from as u64,
+                target,
+                source,
+                packed: 0,
+                bytes: bytes as u32,
+            });
+            (to, from, left) = (to + bytes, from + bytes, left - bytes);
+        }
+    }
+
+    /// All its pieces for the copy engine, with neighbours merged in whatever order they came.
+    pub(super) fn all_moves(&self) -> Vec<Move> {
+        let small = self.fragments.iter().map(|it| Move {
+            target: it.target as usize,
+            to: it.to as usize,
+            source: it.source as usize,
+            from: it.from as usize,
+            bytes: it.bytes as usize,
+        });
+        let mut moves: Vec<Move> = small.chain(self.large.iter().copied()).collect();
+        moves.sort_unstable_by_key(|it| (it.target, it.to));
+        moves.dedup_by(|next, first| first.take_in(next));
+        moves
     }
 
     /// Finds each fragment a place in a packed array, aligned as well as its size allows.
@@ -134,10 +169,23 @@ mod tests {
         let [near, far] = &groups(&pieces, 4, 1, &[0, 0, 1])[..] else { panic!("expected two groups") };
         assert_eq!(near.large, [Move { target: 0, to: 36, source: 1, from: 0, bytes: 1 << 18 }]);
         assert_eq!(
-            (&near.written[0], &near.read[1], &near.rounds[..]),
-            (&(4..24), &(4..20), &[(0..2, 16)][..])
+            (&near.written[0][..], &near.read[1][..], &near.rounds[..]),
+            (&[20..24, 36..(1 << 18) + 36, 4..12][..], &[4..8, 0..1 << 18, 12..20][..], &[(0..2, 16)][..])
         );
         assert_eq!((far.contexts, far.fragments[0].source, far.fragments[0].from), ([0, 1], 2, 28));
+    }
+
+    #[test]
+    fn neighbours_are_merged_where_they_follow_each_other_on_both_sides() {
+        let blocks = |order: [usize; 4]| order.map(|n| Piece::new(n << 16, (n + 9) << 16, 1 << 16));
+        let whole = Move { target: 0, to: 0, source: 1, from: 9 << 16, bytes: 1 << 18 };
+        let in_order = &groups(&blocks([0, 1, 2, 3]), 1, 1, &[0, HOST])[0];
+        assert_eq!((&in_order.large[..], in_order.fragments.len()), (&[whole][..], 0));
+        assert_eq!(groups(&blocks([2, 0, 3, 1]), 1, 1, &[0, HOST])[0].all_moves(), [whole]);
+        assert_eq!(
+            groups(&[Piece::new(0, 0, 4), Piece::new(4, 5, 4)], 1, 1, &[0, HOST])[0].all_moves().len(),
+            2
+        );
     }
 
     #[test]

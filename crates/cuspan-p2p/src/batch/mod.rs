@@ -4,10 +4,11 @@ mod layout;
 mod piece;
 mod run;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, View};
+use cuspan_core::{AnyMemory, AsView, AsViewMut, Context, Element, Result, View};
 
 pub use piece::Piece;
 use run::Prepared;
@@ -16,11 +17,14 @@ use crate::copy::{Via, sides};
 use crate::invalid;
 use crate::link::Route;
 
-/// Queues many copies between buffers or views on any GPUs, or within one buffer. It is routed and ordered as
-/// [`copy_peer_async`](crate::copy_peer_async) is.
+/// Queues many copies between buffers or views on any GPUs, pinned and managed memory, or within one buffer. It is routed and
+/// ordered as [`copy_peer_async`](crate::copy_peer_async) is, and only the pieces count as used.
 ///
-/// Small pieces go through one kernel for each pair of GPUs, at any alignment, and large ones to the copy engine. To
-/// copy the same pieces often, check them once with a [`CopyPlan`]. Where every piece [reads a
+/// Neighbours are merged. Small pieces then go through one kernel for each pair of GPUs, at any alignment, and large ones to
+/// the copy engine, which [can be forced](Via::by_copy_engine). To and from the host, the kernel has at most 16 blocks and
+/// the only GPU memory is its table. If there is none for that, the copy engine takes all pieces.
+///
+/// To copy the same pieces often, check them once with a [`CopyPlan`]. Where every piece [reads a
 /// target](Piece::source_in_target), write the empty list of sources as `&[] as &[Buffer<T>]`.
 ///
 /// ```
@@ -39,12 +43,12 @@ use crate::link::Route;
 /// # Errors
 /// If a piece is out of range, or writes what another writes or reads. Nothing is copied then.
 pub fn copy_batch<'a, T: Element>(
-    targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
-    sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
+    targets: &mut [impl AsViewMut<Element = T>],
+    sources: &[impl AsView<Element = T>],
     pieces: &[Piece],
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    CopyPlan::new(targets, sources, pieces)?.run(targets, sources, via)
+    CopyPlan::prepare(&views(targets, sources), targets.len(), pieces, false)?.run(targets, sources, via)
 }
 
 /// A [batch](copy_batch) that is checked once and run often. Its table stays on the GPU.
@@ -53,16 +57,24 @@ pub fn copy_batch<'a, T: Element>(
 pub struct CopyPlan<T> {
     groups: Vec<Prepared>,
     targets: usize,
-    /// The length and the context of each buffer, targets first.
-    buffers: Vec<(usize, Context)>,
+    /// The length and the context of each buffer, targets first. Host memory has no context.
+    buffers: Vec<(usize, Option<Context>)>,
     element: PhantomData<fn() -> T>,
 }
 
 fn views<'a, T: Element>(
-    targets: &'a [impl AsView<Element = T, Kind = DeviceMemory>],
-    sources: &'a [impl AsView<Element = T, Kind = DeviceMemory>],
-) -> Vec<View<'a, T>> {
-    targets.iter().map(AsView::as_view).chain(sources.iter().map(AsView::as_view)).collect()
+    targets: &'a [impl AsView<Element = T>],
+    sources: &'a [impl AsView<Element = T>],
+) -> Vec<View<'a, T, AnyMemory>> {
+    targets
+        .iter()
+        .map(|it| it.as_view().erase_kind())
+        .chain(sources.iter().map(|it| it.as_view().erase_kind()))
+        .collect()
+}
+
+fn context<'a, T: Element>(view: &'a View<'_, T, AnyMemory>) -> Option<&'a Context> {
+    view.is_on_device().then(|| view.context())
 }
 
 impl<T: Element> CopyPlan<T> {
@@ -71,24 +83,36 @@ impl<T: Element> CopyPlan<T> {
     /// # Errors
     /// If a piece is out of range, or writes what another writes or reads.
     pub fn new(
-        targets: &[impl AsView<Element = T, Kind = DeviceMemory>],
-        sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
+        targets: &[impl AsView<Element = T>],
+        sources: &[impl AsView<Element = T>],
         pieces: &[Piece],
     ) -> Result<Self> {
-        let views = views(targets, sources);
+        Self::prepare(&views(targets, sources), targets.len(), pieces, true)
+    }
+
+    /// Sorting finds the neighbours that were not given in a row, which pays only for a plan that is kept.
+    fn prepare(
+        views: &[View<'_, T, AnyMemory>],
+        targets: usize,
+        pieces: &[Piece],
+        sorts: bool,
+    ) -> Result<Self> {
         let lens: Vec<usize> = views.iter().map(View::len).collect();
-        piece::check(pieces, &lens[..targets.len()], &lens[targets.len()..])?;
+        piece::check(pieces, &lens[..targets], &lens[targets..])?;
+        let mut pieces = Cow::Borrowed(pieces);
+        if sorts {
+            pieces.to_mut().sort_unstable_by_key(|piece| {
+                (piece.target_index(), piece.source_among_all(targets), piece.to)
+            });
+        }
         // A context's number is the place of its first buffer.
-        let number = |view: &View<'_, T>| {
-            views.iter().position(|first| first.context() == view.context()).unwrap_or_default()
-        };
-        let contexts: Vec<usize> = views.iter().map(number).collect();
-        let groups = layout::groups(pieces, size_of::<T>(), targets.len(), &contexts)
-            .into_iter()
-            .map(Prepared::new)
-            .collect();
-        let buffers = views.iter().map(|view| (view.len(), view.context().clone())).collect();
-        Ok(Self { groups, targets: targets.len(), buffers, element: PhantomData })
+        let number = |own: &Context| views.iter().position(|first| context(first) == Some(own));
+        let contexts: Vec<usize> =
+            views.iter().map(|view| context(view).and_then(number).unwrap_or(layout::HOST)).collect();
+        let groups =
+            layout::groups(&pieces, size_of::<T>(), targets, &contexts).into_iter().map(Prepared::new);
+        let buffers = views.iter().map(|view| (view.len(), context(view).cloned())).collect();
+        Ok(Self { groups: groups.collect::<Result<_>>()?, targets, buffers, element: PhantomData })
     }
 
     /// Queues the copies.
@@ -98,40 +122,44 @@ impl<T: Element> CopyPlan<T> {
     /// route is forced and a link is closed. Nothing is copied then.
     pub fn run<'a>(
         &self,
-        targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
-        sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
+        targets: &mut [impl AsViewMut<Element = T>],
+        sources: &[impl AsView<Element = T>],
         via: impl Into<Via<'a>>,
     ) -> Result<()> {
         let views = views(targets, sources);
         self.check_buffers(&views, targets.len())?;
-        let bytes: Vec<View<'_, u8>> = views.iter().map(View::cast).collect::<Result<_>>()?;
+        let bytes: Vec<View<'_, u8, AnyMemory>> = views.iter().map(View::cast).collect::<Result<_>>()?;
         let via: Via<'_> = via.into();
         let vias: Vec<Via<'_>> =
             self.groups.iter().map(|group| group.via(&bytes, via)).collect::<Result<_>>()?;
         if via.forced == Some(Route::Direct) && self.groups.len() > 1 {
-            let mut pairs = self.groups.iter().map(|group| group.contexts(&bytes));
+            let mut pairs = self.groups.iter().filter_map(|group| group.contexts(&bytes));
             pairs.try_for_each(|[target, source]| sides::require_direct(target, source, via.stream))?;
         }
         // SAFETY: the pieces were checked against these lengths, and the targets are borrowed exclusively.
         self.groups.iter().zip(vias).try_for_each(|(group, via)| unsafe { group.run(&bytes, via) })
     }
 
-    fn check_buffers(&self, views: &[View<'_, T>], targets: usize) -> Result<()> {
+    fn check_buffers(&self, views: &[View<'_, T, AnyMemory>], targets: usize) -> Result<()> {
         let (planned, given) =
             ([self.targets, self.buffers.len() - self.targets], [targets, views.len() - targets]);
         if planned != given {
             return Err(invalid(format!("the plan is for {planned:?} targets and sources, not {given:?}")));
         }
-        let differs = |(view, (len, context)): (&View<'_, T>, &(usize, Context))| {
-            view.len() != *len || view.context() != context
+        let differs = |(view, (len, planned)): (&View<'_, T, AnyMemory>, &(usize, Option<Context>))| {
+            view.len() != *len || context(view) != planned.as_ref()
         };
         let Some(at) = views.iter().zip(&self.buffers).position(differs) else { return Ok(()) };
         let (side, index) = if at < targets { ("target", at) } else { ("source", at - targets) };
-        let ((len, context), view) = (&self.buffers[at], views[at]);
+        let ((len, planned), view) = (&self.buffers[at], views[at]);
+        let place = |context: Option<&Context>| {
+            context.map_or("host memory".into(), |context| format!("{context:?}"))
+        };
         Err(invalid(format!(
-            "the plan's {side} {index} has {len} elements in {context:?}, not {} in {:?}",
+            "the plan's {side} {index} has {len} elements in {}, not {} in {}",
+            place(planned.as_ref()),
             view.len(),
-            view.context()
+            place(context(&view))
         )))
     }
 }

@@ -81,9 +81,12 @@ impl Piece {
 
 /// Fails if a piece is out of range, or what it writes is written or read by another.
 pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> Result<()> {
-    let mut any_reads_target = false;
+    // The bits of every place and length within the targets.
+    let (mut any_reads_target, mut bits): (bool, usize) =
+        (false, targets.iter().fold(0, |bits, len| bits | len));
     for (index, piece) in pieces.iter().enumerate() {
         any_reads_target |= piece.reads_target();
+        bits |= piece.to | piece.len | if piece.reads_target() { piece.from } else { 0 };
         check_range(index, "target", targets, piece.target_index(), piece.to, piece.len)?;
         let (side, lens) = if piece.reads_target() { ("target", targets) } else { ("source", sources) };
         check_range(index, side, lens, piece.source_index(), piece.from, piece.len)?;
@@ -98,8 +101,11 @@ pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> R
     let readers: &[Piece] = if any_reads_target { pieces } else { &[] };
     let (writes, reads) = (pieces.iter().map(written), readers.iter().filter_map(read));
     let total: usize = targets.iter().sum();
-    let clash = if total / 64 <= 4 * pieces.len() {
-        clash_by_bits(total, writes, reads)
+    // Blocks of a cache need one bit each, not one for each element.
+    let shift = bits.trailing_zeros() % usize::BITS;
+    let in_blocks = |range: Range<usize>| range.start >> shift..range.end >> shift;
+    let clash = if (total >> shift) / 64 <= 4 * pieces.len() {
+        clash_by_bits(total >> shift, writes.map(in_blocks), reads.map(in_blocks)).map(|block| block << shift)
     } else {
         clash_by_sorting(writes, reads)
     };
@@ -208,6 +214,17 @@ mod tests {
                 complaint(&read, len).ends_with("piece 0 writes and piece 1 reads element 60 of target 1")
             );
         }
+    }
+
+    #[test]
+    fn overlapping_blocks_are_named_by_their_element() {
+        let blocks = [8, 3, 5, 3].map(|block| Piece::new(block << 10, 0, 1 << 10));
+        let complaint = check(&blocks, &[1 << 14], &[1 << 10]).unwrap_err().to_string();
+        assert!(
+            complaint.ends_with("piece 1 writes and piece 3 writes element 3072 of target 0"),
+            "{complaint}"
+        );
+        check(&blocks[..3], &[1 << 14], &[1 << 10]).unwrap();
     }
 
     proptest! {

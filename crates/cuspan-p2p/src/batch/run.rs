@@ -1,120 +1,170 @@
-//! Running the pieces between one pair of contexts.
+//! Running the pieces between one pair of contexts, or between a context and the host.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cuspan_core::interop::{self, Scope};
-use cuspan_core::{AsView, Buffer, Context, Result, Stream, View, ViewMut};
+use cuspan_core::{AnyMemory, AsView, Buffer, Context, Ranges, Result, Stream, View, ViewMut};
 use parking_lot::Mutex;
 
-use super::layout::Group;
+use super::layout::{Group, HOST, Move};
+use crate::copy::engine::{self, Span};
 use crate::copy::{Via, direct, sides, staged};
-use crate::kernels::{self, Fragment};
+use crate::kernels::{self, Bases, Bound, Fragment};
+
+/// The buffers of one run, targets first.
+pub(super) type Buffers<'a> = [View<'a, u8, AnyMemory>];
 
 pub(super) struct Prepared {
     group: Group,
+    /// The buffers that it writes and those that it reads, each with the ranges.
+    written: Vec<(usize, Ranges<u8>)>,
+    read: Vec<(usize, Ranges<u8>)>,
+    /// See [`Group::all_moves`].
+    all_moves: OnceLock<Vec<Move>>,
     /// The fragments, in each context that has needed them.
     tables: Mutex<Vec<Arc<Buffer<Fragment>>>>,
 }
 
-/// The buffers of one run, with the parts that the fragments write and read.
-struct Buffers<'a> {
-    all: &'a [View<'a, u8>],
-    written: Vec<ViewMut<'a, u8>>,
-    read: Vec<View<'a, u8>>,
-}
-
 impl Prepared {
-    pub(super) fn new(group: Group) -> Self {
-        Self { group, tables: Mutex::default() }
+    pub(super) fn new(mut group: Group) -> Result<Self> {
+        let [written, read] = [&mut group.written, &mut group.read].map(|ranges| {
+            let used =
+                std::mem::take(ranges).into_iter().enumerate().filter(|(_, ranges)| !ranges.is_empty());
+            used.map(|(buffer, ranges)| Ok((buffer, Ranges::new(ranges)?))).collect::<Result<_>>()
+        });
+        Ok(Self {
+            group,
+            written: written?,
+            read: read?,
+            all_moves: OnceLock::new(),
+            tables: Mutex::default(),
+        })
     }
 
-    /// The target's and the source's.
-    pub(super) fn contexts<'a>(&self, all: &'a [View<'_, u8>]) -> [&'a Context; 2] {
-        self.group.contexts.map(|first| all[first].context())
+    /// The target's and the source's. Host memory has none.
+    fn sides<'a>(&self, all: &'a Buffers<'_>) -> [Option<&'a Context>; 2] {
+        self.group.contexts.map(|first| (first != HOST).then(|| all[first].context()))
+    }
+
+    /// The same, if both are GPU memory.
+    pub(super) fn contexts<'a>(&self, all: &'a Buffers<'_>) -> Option<[&'a Context; 2]> {
+        let [target, source] = self.sides(all);
+        Some([target?, source?])
     }
 
     /// The route for these buffers.
-    pub(super) fn via<'a>(&self, all: &[View<'_, u8>], via: Via<'a>) -> Result<Via<'a>> {
-        let Group { large, written, read, contexts, .. } = &self.group;
-        let small = (0..all.len()).filter(|at| !written[*at].is_empty() || !read[*at].is_empty());
-        let mut used = large.iter().flat_map(|it| [it.target, it.source]).chain(small).map(|at| all[at]);
-        let Some(unmapped) = used.find(|view| !interop::follows_peer_access(view)) else { return Ok(via) };
-        contexts.iter().try_fold(via, |via, first| via.between(&unmapped, &all[*first]))
+    pub(super) fn via<'a>(&self, all: &Buffers<'_>, via: Via<'a>) -> Result<Via<'a>> {
+        let mut used = self.written.iter().chain(&self.read).map(|(buffer, _)| all[*buffer]);
+        match used.find(|view| !interop::follows_peer_access(view)).filter(|_| self.contexts(all).is_some()) {
+            Some(unmapped) => {
+                self.group.contexts.iter().try_fold(via, |via, first| via.between(&unmapped, &all[*first]))
+            }
+            None => Ok(via),
+        }
     }
 
     /// # Safety
     /// The pieces must have been checked against `all`, whose targets must be borrowed exclusively.
-    pub(super) unsafe fn run(&self, all: &[View<'_, u8>], via: Via<'_>) -> Result<()> {
-        let parts = |hulls: &[Range<usize>]| -> Result<Vec<View<'_, u8>>> {
-            all.iter()
-                .zip(hulls)
-                .filter(|(_, hull)| !hull.is_empty())
-                .map(|(view, hull)| view.slice(hull.clone()))
-                .collect()
+    pub(super) unsafe fn run(&self, all: &Buffers<'_>, via: Via<'_>) -> Result<()> {
+        let direct = |stream: &Stream| self.direct(all, via.by_copy_engine, stream);
+        let Some([target, source]) = self.contexts(all) else {
+            return sides::with_host(self.sides(all).into_iter().flatten().next(), via.stream, direct);
         };
-        // SAFETY: the caller's promise: what is written is exclusive, and no piece reads it.
-        let written = parts(&self.group.written)?.iter().map(|part| unsafe { part.shared_mut() }).collect();
-        let mut buffers = Buffers { all, written, read: parts(&self.group.read)? };
-        let [target, source] = self.contexts(all);
-        if sides::try_direct(target, source, via, |side| self.direct(&mut buffers, side))? {
+        if sides::try_direct(target, source, via, direct)? {
             return Ok(());
         }
-        sides::on_both(target, source, via.stream, |up, down| self.staged(&mut buffers, up, down))
+        sides::on_both(target, source, via.stream, |up, down| self.staged(all, via.by_copy_engine, up, down))
     }
 
-    fn direct(&self, buffers: &mut Buffers<'_>, stream: &Stream) -> Result<()> {
-        self.large(buffers.all, |target, source| direct::copy(target, source, stream))?;
-        if self.group.fragments.is_empty() {
-            return Ok(());
-        }
-        let table = self.table(stream)?;
-        let mut scope = direct::reaching(stream, self.contexts(buffers.all).map(Context::device));
-        buffers.written.iter_mut().for_each(|part| _ = scope.write(part));
-        buffers.read.iter().for_each(|part| _ = scope.read(part));
-        // SAFETY: the fragments lie within those parts, and the scope has them and the link.
-        scope.run(|_| unsafe {
-            kernels::copy_fragments(stream, table.as_view(), self.group.lanes, buffers.all, None, None)
-        })?
+    /// The pieces for the copy engine: the large ones, or all.
+    fn moves(&self, all: bool) -> &[Move] {
+        if all { self.all_moves.get_or_init(|| self.group.all_moves()) } else { &self.group.large }
     }
 
-    fn staged(&self, buffers: &mut Buffers<'_>, up: &Stream, down: &Stream) -> Result<()> {
-        self.large(buffers.all, |target, source| staged::copy(target, source, up, down))?;
-        let (Buffers { all, written, read, .. }, lanes) = (buffers, self.group.lanes);
-        self.group.rounds.iter().try_for_each(|(run, bytes)| {
-            let (packing, unpacking) = (self.table(down)?, self.table(up)?);
-            let (packing, unpacking) = (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
-            let pack = |packed: ViewMut<'_, u8>| {
-                let mut scope = Scope::new(down);
-                read.iter().for_each(|part| _ = scope.read(part));
-                // SAFETY: the fragments lie within those parts of this GPU's, and the round fits in the array.
-                scope.run(|_| unsafe {
-                    kernels::copy_fragments(down, packing, lanes, all, Some(packed), None)
-                })?
-            };
-            staged::copy_packed(*bytes, (up, down), pack, |arrived| {
-                let mut scope = Scope::new(up);
-                written.iter_mut().for_each(|part| _ = scope.write(part));
-                // SAFETY: as above.
-                scope.run(|_| unsafe {
-                    kernels::copy_fragments(up, unpacking, lanes, all, None, Some(arrived))
-                })?
-            })
+    fn name_writes<'a>(&'a self, scope: &mut Scope<'a>, all: &Buffers<'a>) -> Result<()> {
+        self.written.iter().try_for_each(|(buffer, ranges)| {
+            // SAFETY: the work touches only the pieces, which are exclusive as `run` demands.
+            unsafe { all[*buffer].unordered() }.writing(ranges).map(|memory| _ = scope.unordered(memory))
         })
     }
 
-    fn large(
-        &self,
-        all: &[View<'_, u8>],
-        copy: impl Fn(ViewMut<'_, u8>, View<'_, u8>) -> Result<()>,
-    ) -> Result<()> {
-        self.group.large.iter().try_for_each(|it| {
+    fn name_reads<'a>(&'a self, scope: &mut Scope<'a>, all: &Buffers<'a>) -> Result<()> {
+        self.read.iter().try_for_each(|(buffer, ranges)| {
+            // SAFETY: the work touches only the pieces.
+            unsafe { all[*buffer].unordered() }.reading(ranges).map(|memory| _ = scope.unordered(memory))
+        })
+    }
+
+    fn direct(&self, all: &Buffers<'_>, by_copy_engine: bool, stream: &Stream) -> Result<()> {
+        let tables = match by_copy_engine || self.group.fragments.is_empty() {
+            true => None,
+            false => kernels::unless_short(stream, || Ok((self.table(stream)?, Bases::new(all, stream)?)))?,
+        };
+        let (contexts, moves) = (self.contexts(all), self.moves(tables.is_none()));
+        let mut scope =
+            direct::reaching(stream, contexts.unwrap_or([stream.context(); 2]).map(Context::device));
+        self.name_writes(&mut scope, all)?;
+        self.name_reads(&mut scope, all)?;
+        let spans = moves.iter().map(|it| Span {
+            to: all[it.target].address() + it.to as u64,
+            from: all[it.source].address() + it.from as u64,
+            bytes: it.bytes,
+        });
+        let bound = if contexts.is_some() { Bound::Gpu } else { Bound::Bus };
+        // SAFETY: the scope has the pieces and the link, and no piece writes what another touches.
+        scope.run(|_| unsafe {
+            engine::copy_all(spans, contexts, stream)?;
+            tables.map_or(Ok(()), |(table, bases)| {
+                kernels::copy_fragments(stream, table.as_view(), self.group.lanes, &bases, None, None, bound)
+            })
+        })?
+    }
+
+    fn staged(&self, all: &Buffers<'_>, by_copy_engine: bool, up: &Stream, down: &Stream) -> Result<()> {
+        for it in self.moves(by_copy_engine) {
             let (target, source) = (
                 all[it.target].slice(it.to..it.to + it.bytes)?,
                 all[it.source].slice(it.from..it.from + it.bytes)?,
             );
-            // SAFETY: as in `run`.
-            copy(unsafe { target.shared_mut() }, source)
+            // SAFETY: the piece is exclusive as `run` demands, and no other touches it.
+            staged::copy(unsafe { target.shared_mut() }, source, up, down)?;
+        }
+        let lanes = self.group.lanes;
+        self.group.rounds.iter().filter(|_| !by_copy_engine).try_for_each(|(run, bytes)| {
+            let (packing, unpacking) = (self.table(down)?, self.table(up)?);
+            let (packing, unpacking) = (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
+            let pack = |packed: ViewMut<'_, u8>| {
+                let mut scope = Scope::new(down);
+                self.name_reads(&mut scope, all)?;
+                // SAFETY: the scope has the fragments, which are on this GPU, and the round fits in the array.
+                scope.run(|_| unsafe {
+                    kernels::copy_fragments(
+                        down,
+                        packing,
+                        lanes,
+                        &Bases::new(all, down)?,
+                        Some(packed),
+                        None,
+                        Bound::Gpu,
+                    )
+                })?
+            };
+            staged::copy_packed(*bytes, (up, down), pack, |arrived| {
+                let mut scope = Scope::new(up);
+                self.name_writes(&mut scope, all)?;
+                // SAFETY: as above.
+                scope.run(|_| unsafe {
+                    kernels::copy_fragments(
+                        up,
+                        unpacking,
+                        lanes,
+                        &Bases::new(all, up)?,
+                        None,
+                        Some(arrived),
+                        Bound::Gpu,
+                    )
+                })?
+            })
         })
     }
 

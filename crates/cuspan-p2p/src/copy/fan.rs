@@ -100,9 +100,9 @@ enum End {
 fn at_once<'a, T: Element>(
     pairs: impl Iterator<Item = Result<(ViewMut<'a, T>, View<'a, T>)>>,
     many: End,
-    Via { stream, forced }: Via<'_>,
+    via: Via<'_>,
 ) -> Result<()> {
-    let mut forks: Vec<Stream> = Vec::new();
+    let (stream, mut forks): (&Stream, Vec<Stream>) = (via.stream, Vec::new());
     let copied = pairs.into_iter().try_for_each(|pair| {
         let (target, source) = pair?;
         let context: &Context = if let End::Target = many { target.context() } else { source.context() };
@@ -113,7 +113,7 @@ fn at_once<'a, T: Element>(
                 forks.len() - 1
             }
         };
-        super::copy(target, source, Via { stream: &forks[at], forced })
+        super::copy(target, source, Via { stream: &forks[at], ..via })
     });
     forks.iter().map(|fork| stream.wait(fork)).fold(copied, Result::and)
 }

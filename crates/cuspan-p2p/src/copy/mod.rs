@@ -1,13 +1,16 @@
 //! The one copy between any two buffers.
 
 pub(crate) mod direct;
+pub(crate) mod engine;
 mod fan;
 pub(crate) mod sides;
 pub(crate) mod staged;
 pub(crate) mod strided;
 mod via;
 
-use cuspan_core::{AsView, AsViewMut, DeviceMemory, Element, ErrorKind, Result, View, ViewMut, interop};
+use cuspan_core::{
+    AsView, AsViewMut, DeviceMemory, Element, ErrorKind, MemoryKind, Result, View, ViewMut, interop,
+};
 
 pub use fan::{broadcast, gather, scatter};
 pub use strided::{Strided, copy_strided};
@@ -49,7 +52,12 @@ pub fn copy_peer<T: Element>(
     stream.sync()
 }
 
-pub(crate) fn copy<T: Element>(target: ViewMut<'_, T>, source: View<'_, T>, via: Via<'_>) -> Result<()> {
+/// Both are GPU memory.
+pub(crate) fn copy<T: Element, K: MemoryKind>(
+    target: ViewMut<'_, T, K>,
+    source: View<'_, T, K>,
+    via: Via<'_>,
+) -> Result<()> {
     if target.len() != source.len() {
         let (len, from, room, to) = (source.len(), source.device(), target.len(), target.device());
         return Err(invalid(format!("cannot copy {len} elements on {from} to a target of {room} on {to}")));

@@ -27,6 +27,15 @@ fn on(
     work(&side).and(stream.wait(&side))
 }
 
+/// For a copy with host memory on a side: runs `work` on a stream of the GPU's side, or on `stream` if there is none.
+pub(crate) fn with_host(
+    gpu_side: Option<&Context>,
+    stream: &Stream,
+    work: impl FnOnce(&Stream) -> Result<()>,
+) -> Result<()> {
+    on(gpu_side.unwrap_or(stream.context()), stream, true, work)
+}
+
 /// The side that will reach for the other's memory, then the other: the stream's if that is of either, and else the
 /// source.
 fn roles<'a>(target: &'a Context, source: &'a Context, stream: &Stream) -> (&'a Context, &'a Context) {
@@ -43,7 +52,7 @@ pub(crate) fn require_direct(target: &Context, source: &Context, stream: &Stream
 pub(crate) fn try_direct(
     target: &Context,
     source: &Context,
-    Via { stream, forced }: Via<'_>,
+    Via { stream, forced, .. }: Via<'_>,
     direct: impl FnOnce(&Stream) -> Result<()>,
 ) -> Result<bool> {
     let (accessor, owner) = roles(target, source, stream);

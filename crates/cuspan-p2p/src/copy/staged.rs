@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use cuspan_core::{Device, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop};
+use cuspan_core::{Device, MemoryKind, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop};
 use parking_lot::Mutex;
 
 /// More slots or larger ones are slower: they no longer stay in the processor's last-level cache.
@@ -41,9 +41,9 @@ fn slots(down: &Stream, bytes: usize) -> Result<PinnedBuffer<u8>> {
 }
 
 /// The views are of one size. `up` is a stream of the target's GPU, and `down` one of the source's.
-pub(crate) fn copy(
-    mut target: ViewMut<'_, u8>,
-    source: View<'_, u8>,
+pub(crate) fn copy<K: MemoryKind>(
+    mut target: ViewMut<'_, u8, K>,
+    source: View<'_, u8, K>,
     up: &Stream,
     down: &Stream,
 ) -> Result<()> {

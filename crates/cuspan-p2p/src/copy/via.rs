@@ -1,6 +1,6 @@
-//! The stream of a copy, and its route if that is forced.
+//! The stream of a copy, and what is forced of its way.
 
-use cuspan_core::{AsView, DeviceMemory, ErrorKind, Result, Stream, interop};
+use cuspan_core::{AsView, ErrorKind, Result, Stream, interop};
 
 use crate::link::Route;
 
@@ -9,31 +9,38 @@ use crate::link::Route;
 pub struct Via<'a> {
     pub(crate) stream: &'a Stream,
     pub(crate) forced: Option<Route>,
+    pub(crate) by_copy_engine: bool,
 }
 
 impl<'a> From<&'a Stream> for Via<'a> {
     #[inline]
     fn from(stream: &'a Stream) -> Self {
-        Self { stream, forced: None }
+        Self { stream, forced: None, by_copy_engine: false }
     }
 }
 
 impl Route {
     /// Forces this route for a copy on `stream`: `copy_peer_async(&mut a, &b, Route::Staged.on(&stream))`.
     ///
-    /// Forcing a direct route that is closed is a [`PeerAccess`](ErrorKind::PeerAccess) error that says why.
+    /// Forcing a direct route that is closed is a [`PeerAccess`](ErrorKind::PeerAccess) error that says why. A
+    /// copy to or from the host has no route to choose.
     pub fn on(self, stream: &Stream) -> Via<'_> {
-        Via { stream, forced: Some(self) }
+        Via { forced: Some(self), ..stream.into() }
     }
 }
 
 impl Via<'_> {
+    /// Has a batch or a strided copy use no kernel: `Via::from(&stream).by_copy_engine()`.
+    ///
+    /// That is slower for small pieces, but needs no table in GPU memory, and does not queue behind kernels that fill the
+    /// GPU.
+    #[must_use]
+    pub fn by_copy_engine(self) -> Self {
+        Self { by_copy_engine: true, ..self }
+    }
+
     /// Stages a copy between these two if the link does not map both.
-    pub(crate) fn between(
-        self,
-        one: &impl AsView<Kind = DeviceMemory>,
-        other: &impl AsView<Kind = DeviceMemory>,
-    ) -> Result<Self> {
+    pub(crate) fn between(self, one: &impl AsView, other: &impl AsView) -> Result<Self> {
         let mapped = interop::follows_peer_access(one) && interop::follows_peer_access(other);
         if mapped || one.as_view().device() == other.as_view().device() {
             return Ok(self);
@@ -43,6 +50,6 @@ impl Via<'_> {
                        a resource that does not follow peer access";
             return Err(interop::error(ErrorKind::PeerAccess, why));
         }
-        Ok(Route::Staged.on(self.stream))
+        Ok(Self { forced: Some(Route::Staged), ..self })
     }
 }

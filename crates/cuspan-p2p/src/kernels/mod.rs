@@ -5,8 +5,34 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cuspan_core::{
-    Buffer, ByValue, Kernel, LaunchConfig, Module, ObjectCode, Result, Stream, View, ViewMut, interop,
+    AnyMemory, Buffer, ByValue, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode, Result, Stream, View,
+    ViewMut, interop,
 };
+
+/// A kernel that crosses the bus fills it with this many blocks of so many threads. More would only take multiprocessors
+/// from the work beside it.
+const BUS_GRID: (usize, usize) = (16, 512);
+
+/// What bounds a kernel's speed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Bound {
+    Gpu,
+    /// One side is host memory.
+    Bus,
+}
+
+impl Bound {
+    fn config(self, threads: usize) -> LaunchConfig {
+        let (most, block) = BUS_GRID;
+        match self {
+            Self::Gpu => LaunchConfig::for_len(threads),
+            Self::Bus => LaunchConfig::new(
+                threads.div_ceil(block).min(most) as u32,
+                threads.next_multiple_of(32).min(block) as u32,
+            ),
+        }
+    }
+}
 
 struct Kernels {
     copy_box: Kernel,
@@ -44,6 +70,7 @@ pub(crate) unsafe fn copy_box(
     from: Side,
     [width, height]: [usize; 2],
     part: Range<usize>,
+    bound: Bound,
 ) -> Result<()> {
     let bits = |side: Side| side.address | side.row_pitch | side.plane_pitch;
     let unit: usize =
@@ -51,7 +78,7 @@ pub(crate) unsafe fn copy_box(
     let count = part.len() / unit;
     let args = (ByValue(to), ByValue(from), width / unit, height, part.start / unit, count, unit as u32);
     // SAFETY: the caller's promise, and the kernel touches nothing else.
-    unsafe { stream.launch(&kernels(stream)?.copy_box, LaunchConfig::for_len(count), args) }
+    unsafe { stream.launch(&kernels(stream)?.copy_box, bound.config(count), args) }
 }
 
 /// A small piece of a batch, in bytes. `target` and `source` are places in a list of buffers.
@@ -67,7 +94,31 @@ pub(crate) struct Fragment {
     pub(crate) bytes: u32,
 }
 
-/// Copies fragments, with `lanes` threads each: between the `buffers`, or to or from a packed array.
+/// The addresses of a batch's buffers. A few are passed to the kernel, and more go through GPU memory.
+pub(crate) struct Bases {
+    few: [u64; 8],
+    many: Option<Buffer<u64>>,
+}
+
+impl Bases {
+    pub(crate) fn new(buffers: &[View<'_, u8, AnyMemory>], stream: &Stream) -> Result<Self> {
+        let few: [u64; 8] = std::array::from_fn(|at| buffers.get(at).map_or(0, View::address));
+        let upload = || stream.upload(&buffers.iter().map(View::address).collect::<Vec<u64>>());
+        Ok(Self { few, many: (buffers.len() > few.len()).then(upload).transpose()? })
+    }
+}
+
+/// Gives what `prepare` makes for a kernel, once the kernels are loaded, or `None` if the GPU has no memory for either. A swap is
+/// most needed when memory is short, and the copy engine needs none.
+pub(crate) fn unless_short<T>(stream: &Stream, prepare: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    match interop::without_reclaiming(|| load(stream).and_then(|()| prepare())) {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
+        prepared => prepared.map(Some),
+    }
+}
+
+/// Copies fragments, with `lanes` threads each: between the buffers whose addresses are in `bases`,
+/// or to or from a packed array.
 ///
 /// # Safety
 /// The caller's scope must have the fragments' bytes of those buffers on `stream`, whose GPU must be able to reach
@@ -76,14 +127,13 @@ pub(crate) unsafe fn copy_fragments(
     stream: &Stream,
     fragments: View<'_, Fragment>,
     lanes: usize,
-    buffers: &[View<'_, u8>],
+    Bases { few, many }: &Bases,
     pack_to: Option<ViewMut<'_, u8>>,
     unpack_from: Option<&Buffer<u8>>,
+    bound: Bound,
 ) -> Result<()> {
-    let bases = stream.upload(&buffers.iter().map(View::address).collect::<Vec<u64>>())?;
-    let args = (fragments, fragments.len(), &bases, pack_to, unpack_from, lanes.ilog2());
+    let args =
+        (fragments, fragments.len(), ByValue(*few), many.as_ref(), pack_to, unpack_from, lanes.ilog2());
     // SAFETY: the caller's promise, and the kernel touches nothing else.
-    unsafe {
-        stream.launch(&kernels(stream)?.copy_fragments, LaunchConfig::for_len(fragments.len() * lanes), args)
-    }
+    unsafe { stream.launch(&kernels(stream)?.copy_fragments, bound.config(fragments.len() * lanes), args) }
 }

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod fan;
 mod graphs;
+mod host;
 mod plain;
 mod staged;
 mod strided;

@@ -2,6 +2,7 @@
 
 mod access;
 mod drivers;
+mod growable;
 mod sharing;
 mod topology;
 mod verification;

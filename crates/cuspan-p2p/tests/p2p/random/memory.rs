@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use cuspan_core::{AsView, Buffer, Result, View, ViewMut};
+use cuspan_core::{AsView, AsViewMut, Buffer, GrowableBuffer, Result, View, ViewMut};
 
 pub struct Owned {
-    pub buffer: Buffer<u8>,
+    pub buffer: Storage,
     pub model: Vec<u8>,
+}
+
+pub enum Storage {
+    Fixed(Buffer<u8>),
+    Growable(GrowableBuffer<u8>),
 }
 
 pub struct Target<'a> {
@@ -22,11 +27,19 @@ pub struct Source<'a> {
 
 impl Owned {
     pub fn source(&self) -> Source<'_> {
-        Source { view: self.buffer.as_view(), model: &self.model }
+        let view = match &self.buffer {
+            Storage::Fixed(buffer) => buffer.as_view(),
+            Storage::Growable(buffer) => buffer.as_view(),
+        };
+        Source { view, model: &self.model }
     }
 
     pub fn split(&mut self, middle: usize) -> Result<[Target<'_>; 2]> {
-        Ok(halves(self.buffer.split_at_mut(middle)?, self.model.split_at_mut(middle)))
+        let view = match &mut self.buffer {
+            Storage::Fixed(buffer) => buffer.as_view_mut(),
+            Storage::Growable(buffer) => buffer.as_view_mut(),
+        };
+        Ok(halves(view.into_split_at(middle)?, self.model.split_at_mut(middle)))
     }
 }
 

@@ -1,7 +1,9 @@
 //! The operations. Each is queued on the GPU and done to the model at once.
 
+use std::ops::Range;
+
 use cuspan_core::{Device, ErrorKind, Kernel, LaunchConfig, PinnedBuffer, Result, Stream, View, ViewMut};
-use cuspan_p2p::{self as p2p, CopyPlan, Piece, Route, Strided};
+use cuspan_p2p::{self as p2p, CopyPlan, Piece, Route, Strided, Via};
 
 use super::memory::{Source, Target};
 use crate::fixture::{Rng, assert_same};
@@ -23,7 +25,7 @@ pub struct Step<'a> {
 }
 
 /// Whether the operation took place. A link may be closed, and then a forced direct copy must change nothing.
-fn happened(result: Result<()>, route: Option<Route>) -> Result<bool> {
+pub(super) fn happened(result: Result<()>, route: Option<Route>) -> Result<bool> {
     match result {
         Err(error) if error.kind() == ErrorKind::PeerAccess && route == Some(Route::Direct) => Ok(false),
         result => result.map(|()| true),
@@ -45,12 +47,16 @@ fn views<'a>(sources: &[Source<'a>]) -> Vec<View<'a, u8>> {
 impl Step<'_> {
     /// There is at least one target and one source, and no target overlaps anything.
     pub fn any(&mut self, targets: &mut [Target<'_>], sources: &[Source<'_>]) -> Result<()> {
-        let choice = self.rng.below(20);
+        let choice = self.rng.below(26);
         match choice {
             0 | 1 => return self.strided(&mut targets[0], sources[0]),
             2..=4 => return self.batch(targets, sources),
             5 | 6 => return self.fan_out(targets, sources[0]),
             7 => return self.gather(&mut targets[0], sources),
+            20 | 21 => return self.swap(&mut targets[0], sources[0]),
+            22 | 23 => return self.strided_with_host(&mut targets[0], sources[0]),
+            24 => return self.through_a_file(targets, sources),
+            25 => return self.paged(&mut targets[0], sources[0]),
             _ => {}
         }
         let (room, held) = (targets[0].model.len(), sources[0].model.len());
@@ -65,11 +71,11 @@ impl Step<'_> {
         }
     }
 
-    fn stream(&mut self) -> Stream {
+    pub(super) fn stream(&mut self) -> Stream {
         self.rng.pick(self.streams).clone()
     }
 
-    fn stream_on(&mut self, gpu: Device) -> Result<Stream> {
+    pub(super) fn stream_on(&mut self, gpu: Device) -> Result<Stream> {
         if self.streams.iter().all(|stream| stream.device() != gpu) {
             self.streams.push(gpu.create_stream()?);
         }
@@ -79,6 +85,31 @@ impl Step<'_> {
 
     fn route(&mut self) -> Option<Route> {
         *self.rng.pick(&[None, None, Some(Route::Direct), Some(Route::Staged)])
+    }
+
+    /// Now and then, it forces the copy engine.
+    pub(super) fn via<'a>(&mut self, stream: &'a Stream, route: Option<Route>) -> Via<'a> {
+        let via = route.map_or(stream.into(), |route| route.on(stream));
+        if self.rng.one_in(4) { via.by_copy_engine() } else { via }
+    }
+
+    /// A shape that fits in a target and a source of these lengths, and where its rows lie in them.
+    pub(super) fn shape(&mut self, rooms: [usize; 2]) -> (Strided, Vec<[Range<usize>; 2]>) {
+        let (height, depth) = (1 + self.rng.below(4), 1 + self.rng.below(2));
+        let width = self.rng.up_to((rooms[0].min(rooms[1]) / (height * depth)).min(32));
+        let [(to_row, to_plane), (from_row, from_plane)] = rooms.map(|room| {
+            let row = width + self.rng.below(room / (height * depth) - width + 1);
+            (row, row * height + self.rng.below(room / depth - row * height + 1))
+        });
+        let shape =
+            Strided::new(width, height).depth(depth).target_row_pitch(to_row).source_row_pitch(from_row);
+        let starts = (0..height).flat_map(|y| {
+            (0..depth).map(move |z| [y * to_row + z * to_plane, y * from_row + z * from_plane])
+        });
+        (
+            shape.target_plane_pitch(to_plane).source_plane_pitch(from_plane),
+            starts.map(|starts| starts.map(|at| at..at + width)).collect(),
+        )
     }
 
     fn write(&mut self, Target { mut view, model }: Target<'_>) -> Result<()> {
@@ -135,24 +166,13 @@ impl Step<'_> {
     }
 
     fn strided(&mut self, target: &mut Target<'_>, source: Source<'_>) -> Result<()> {
-        let rooms = [target.model.len(), source.model.len()];
-        let (height, depth) = (1 + self.rng.below(4), 1 + self.rng.below(2));
-        let width = self.rng.up_to((rooms[0].min(rooms[1]) / (height * depth)).min(32));
-        let [(to_row, to_plane), (from_row, from_plane)] = rooms.map(|room| {
-            let row = width + self.rng.below(room / (height * depth) - width + 1);
-            (row, row * height + self.rng.below(room / depth - row * height + 1))
-        });
-        let shape =
-            Strided::new(width, height).depth(depth).target_row_pitch(to_row).source_row_pitch(from_row);
-        let (shape, route) =
-            (shape.target_plane_pitch(to_plane).source_plane_pitch(from_plane), self.route());
-        let stream = self.stream();
-        let via = route.map_or((&stream).into(), |route| route.on(&stream));
-        if happened(p2p::copy_strided(&mut target.view, &source.view, shape, via), route)? {
-            for (y, z) in (0..height).flat_map(|y| (0..depth).map(move |z| (y, z))) {
-                target.model[y * to_row + z * to_plane..][..width]
-                    .copy_from_slice(&source.model[y * from_row + z * from_plane..][..width]);
-            }
+        let (shape, rows) = self.shape([target.model.len(), source.model.len()]);
+        let (route, stream) = (self.route(), self.stream());
+        if happened(
+            p2p::copy_strided(&mut target.view, &source.view, shape, self.via(&stream, route)),
+            route,
+        )? {
+            rows.into_iter().for_each(|[to, from]| target.model[to].copy_from_slice(&source.model[from]));
         }
         Ok(())
     }
@@ -187,7 +207,10 @@ impl Step<'_> {
                 let plan = CopyPlan::new(&to, &from, &pieces)?;
                 // Another thread may open a link between two runs, so only the staged route is sure to repeat.
                 let runs = if route == Route::Staged { 1 + self.rng.below(2) } else { 1 };
-                (0..runs).try_for_each(|_| plan.run(&mut to, &from, route.on(&self.stream())))
+                (0..runs).try_for_each(|_| {
+                    let stream = self.stream();
+                    plan.run(&mut to, &from, self.via(&stream, Some(route)))
+                })
             }
         };
         if happened(result, route)? {

@@ -7,7 +7,7 @@ use cuspan_core::{Context, Device, Kernel, Program, Result};
 use cuspan_p2p::{disable_peer_access, enable_all_peer_access};
 use cuspan_sys::driver::CUresult;
 
-use super::memory::Owned;
+use super::memory::{Owned, Source};
 use super::operations::KERNEL;
 use super::thread::{Setting, Thread};
 use crate::fixture::{Rng, assert_same, switch_behind_our_back};
@@ -50,8 +50,8 @@ impl Machine {
             theirs.take_if(|_| their_rng.one_in(2)).map(|it| it.withdraw(&setting.contexts)).transpose()?;
             cut.map(|[accessor, owner]| disable_peer_access(accessor, owner)).transpose()?;
         }
-        for Owned { buffer, model } in &buffers {
-            assert_same(&buffer.context().create_stream()?.download(buffer)?, model, buffer);
+        for Source { view, model } in buffers.iter().map(Owned::source) {
+            assert_same(&view.context().create_stream()?.download(&view)?, model, view);
         }
         theirs.map(|it| it.withdraw(&setting.contexts)).transpose()?;
         cut.map(|pair| enable_all_peer_access(&pair)).transpose()?;

@@ -1,10 +1,13 @@
 //! What one thread does in a round: allocations, drops, waits, and operations on the memory that it was dealt.
 
-use cuspan_core::{Context, Kernel, Result, Stream};
+use cuspan_core::{Contents, Context, GrowableBuffer, Kernel, Result, Stream};
 
-use super::memory::{Owned, Source, Target};
+use super::memory::{Owned, Source, Storage, Target};
 use super::operations::{Awaited, Step};
 use crate::fixture::{Rng, assert_same};
+
+/// What the driver maps at least.
+const GRAIN: usize = 2 << 20;
 
 /// What the threads of a program have in common.
 pub struct Setting<'a> {
@@ -51,7 +54,14 @@ impl<'a> Thread<'a> {
         let stream = known.map_or_else(|| context.create_stream(), Ok)?;
         let zeroed = rng.one_in(4);
         let model = if zeroed { vec![0; len] } else { rng.bytes(len) };
-        let buffer = if zeroed { stream.zeros(len)? } else { stream.upload(&model)? };
+        let buffer = if rng.one_in(8) {
+            let mut buffer = GrowableBuffer::reserve(stream.device(), 4 * GRAIN)?;
+            buffer.grow(len, &stream)?;
+            (!zeroed).then(|| stream.copy(&mut buffer, &model)).transpose()?;
+            Storage::Growable(buffer)
+        } else {
+            Storage::Fixed(if zeroed { stream.zeros(len)? } else { stream.upload(&model)? })
+        };
         self.owned.push(Owned { buffer, model });
         Ok(())
     }
@@ -77,8 +87,36 @@ impl<'a> Thread<'a> {
                 let replaced = rng.below(streams.len());
                 streams[replaced] = rng.pick(&self.setting.contexts).create_stream()?;
             }
+            9..=11 => return self.resize(),
             _ => return self.operate(),
         }
+        Ok(())
+    }
+
+    /// Changes a growable buffer, if it has one.
+    fn resize(&mut self) -> Result<()> {
+        let Self { rng, streams, owned, setting, .. } = self;
+        let growable = owned.iter_mut().find(|owned| matches!(owned.buffer, Storage::Growable(_)));
+        let Some(Owned { buffer: Storage::Growable(buffer), model }) = growable else {
+            return self.operate();
+        };
+        let known = streams.iter().find(|stream| stream.device() == buffer.device()).cloned();
+        let (stream, len) =
+            (known.map_or_else(|| buffer.device().create_stream(), Ok)?, 2 + rng.below(setting.longest));
+        match rng.below(6) {
+            0 => buffer.sleep(Contents::Keep).and_then(|()| buffer.wake())?,
+            1 => buffer.sleep(Contents::Discard).and_then(|()| buffer.wake()).map(|()| model.fill(0))?,
+            // Waking maps it in one piece, so this shrink has to move what stays.
+            2 if rng.one_in(8) => {
+                buffer.grow(GRAIN + len, &stream)?;
+                buffer.sleep(Contents::Keep).and_then(|()| buffer.wake())?;
+                stream.copy(&mut buffer.slice_mut(..model.len())?, &*model)?;
+                buffer.shrink(len)?;
+            }
+            _ if len < buffer.len() => buffer.shrink(len)?,
+            _ => buffer.grow(len, &stream)?,
+        }
+        model.resize(buffer.len(), 0);
         Ok(())
     }
 
