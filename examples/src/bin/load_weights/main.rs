@@ -1,22 +1,24 @@
-//! Maps a safetensors file, spreads its tensors over all GPUs, and checksums each one there.
+//! Loads a safetensors checkpoint, spread over all GPUs, and checksums each tensor there.
 //!
-//! It takes the file's path, or makes a small file of its own.
+//! It takes the path of a file, of a sharded checkpoint's index or of its folder, or makes a small checkpoint of its own.
 
+mod checkpoint;
+
+use std::cmp::Reverse;
 use std::fs::File;
-use std::io::Write;
-use std::thread;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Instant;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
+use checkpoint::Tensor;
 use cuspan_core::half::{bf16, f16};
-use cuspan_core::{Buffer, Context, LaunchConfig, Program, View};
+use cuspan_core::{Buffer, FileLoad, Kernel, LaunchConfig, Program, Stream, View};
 use cuspan_examples::two_or_more_gpus;
-use memmap2::Mmap;
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use safetensors::Dtype;
 
-type Tensor<'a> = (String, TensorView<'a>);
-
-/// A tensor on a GPU. It is uploaded as bytes, since the file need not align it, and typed there.
+/// A tensor on a GPU. It is loaded as bytes, since the file need not align it, and typed there.
 enum Weights {
     Bf16(Buffer<bf16>),
     F16(Buffer<f16>),
@@ -44,102 +46,82 @@ impl Weights {
     }
 }
 
-fn sample_file() -> Result<File> {
-    let shapes = [
-        ("embedding", Dtype::BF16, [2048, 1024]),
-        ("attention", Dtype::F16, [512, 512]),
-        ("norm", Dtype::F32, [1, 333]),
-        ("mask", Dtype::U8, [7, 11]),
-        ("empty", Dtype::F32, [0, 4]),
-    ];
-    let data = shapes.map(|(_, dtype, [rows, columns])| {
-        (0..rows * columns * dtype.bitsize() / 8).map(|_| fastrand::u8(..)).collect::<Vec<u8>>()
-    });
-    let tensors = shapes
+/// For each tensor, the GPU that has the least so far.
+fn spread(tensors: &[Tensor], gpus: usize) -> Vec<usize> {
+    let mut held: Vec<usize> = vec![0; gpus];
+    let place = |tensor: &Tensor| {
+        let gpu = (0..gpus).min_by_key(|gpu| held[*gpu]).unwrap_or_default();
+        held[gpu] += tensor.bytes;
+        gpu
+    };
+    tensors.iter().map(place).collect()
+}
+
+/// One pipeline serves all files and all GPUs.
+fn load(tensors: &[Tensor], streams: &[&Stream]) -> Result<Vec<Weights>> {
+    let mut buffers: Vec<Buffer<u8>> = tensors
         .iter()
-        .zip(&data)
-        .map(|((name, dtype, shape), data)| Ok((*name, TensorView::new(*dtype, shape.to_vec(), data)?)));
-    let mut file = tempfile::tempfile()?;
-    file.write_all(&safetensors::serialize(tensors.collect::<Result<Vec<_>>>()?, None)?)?;
-    Ok(file)
-}
-
-/// Largest first, each to the GPU that has the least so far.
-fn shard(mut tensors: Vec<Tensor<'_>>, gpus: usize) -> Vec<Vec<Tensor<'_>>> {
-    let mut shards: Vec<(usize, Vec<Tensor<'_>>)> = (0..gpus).map(|_| (0, Vec::new())).collect();
-    tensors.sort_by_key(|(name, tensor)| (std::cmp::Reverse(tensor.data().len()), name.clone()));
-    for tensor in tensors {
-        if let Some((bytes, shard)) = shards.iter_mut().min_by_key(|(bytes, _)| *bytes) {
-            *bytes += tensor.1.data().len();
-            shard.push(tensor);
-        }
+        .zip(streams)
+        .map(|(tensor, stream)| stream.zeros(tensor.bytes))
+        .collect::<Result<_, _>>()?;
+    let mut load = FileLoad::new();
+    for (buffer, tensor) in buffers.iter_mut().zip(tensors) {
+        load.add(buffer, &tensor.file, tensor.offset);
     }
-    shards.into_iter().map(|(_, shard)| shard).collect()
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}")?);
+    load.run_with(|progress| {
+        bar.set_length(progress.total as u64);
+        bar.set_position(progress.done as u64);
+    })?;
+    bar.finish_and_clear();
+    buffers.into_iter().zip(tensors).map(|(bytes, tensor)| Weights::new(bytes, tensor.dtype)).collect()
 }
 
-fn checksum_on_cpu(bytes: &[u8]) -> u64 {
-    bytes.iter().zip(1u64..).fold(0, |sum, (byte, position)| sum.wrapping_add(u64::from(*byte) * position))
+fn checksum_on_gpu(bytes: View<'_, u8>, stream: &Stream, checksum: &Kernel) -> Result<u64> {
+    let (mut sum, config) = (stream.zeros::<u64>(1)?, LaunchConfig::for_len(bytes.len().div_ceil(256)));
+    // SAFETY: `checksum` reads `bytes` below `n`, and adds to the one element of `sum`.
+    unsafe { stream.launch(checksum, config, (bytes, bytes.len(), &mut sum))? };
+    Ok(stream.download(&sum)?[0])
 }
 
-/// Loads one GPU's tensors, and checks them there.
-fn load(context: &Context, tensors: &[Tensor<'_>]) -> Result<Vec<Weights>> {
-    let stream = context.create_stream()?;
-    let checksum = Program::new(include_str!("checksum.cu")).build_in(context)?.kernel("checksum")?;
-    let weights: Vec<Weights> = tensors
+fn checksum_on_cpu(tensor: &Tensor) -> Result<u64> {
+    let (mut file, mut bytes) = (File::open(&tensor.file)?, vec![0u8; tensor.bytes]);
+    file.seek(SeekFrom::Start(tensor.offset))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes
         .iter()
-        .map(|(_, tensor)| Weights::new(stream.upload(tensor.data())?, tensor.dtype()))
-        .collect::<Result<_>>()?;
-    let mut sums = stream.zeros::<u64>(weights.len())?;
-    for (tensor, sum) in weights.iter().zip(sums.chunks_mut(1)?) {
-        let bytes = tensor.bytes()?;
-        // SAFETY: `checksum` reads `bytes` below `n`, and adds to the one element of `sum`.
-        unsafe {
-            stream.launch(
-                &checksum,
-                LaunchConfig::for_len(bytes.len().div_ceil(256)),
-                (bytes, bytes.len(), sum),
-            )?
-        };
-    }
-    for ((name, tensor), sum) in tensors.iter().zip(stream.download(&sums)?) {
-        ensure!(
-            sum == checksum_on_cpu(tensor.data()),
-            "{name} has the wrong checksum on {}",
-            stream.device()
-        );
-        println!(
-            "{name}: {:?} {:?} on {}, checksum {sum:016x}",
-            tensor.dtype(),
-            tensor.shape(),
-            stream.device()
-        );
-    }
-    Ok(weights)
+        .zip(1u64..)
+        .fold(0, |sum, (byte, position)| sum.wrapping_add(u64::from(*byte) * position)))
 }
 
 fn main() -> Result<()> {
-    let file = match std::env::args_os().nth(1) {
-        Some(path) => File::open(&path).with_context(|| format!("cannot open {}", path.display()))?,
-        None => sample_file()?,
+    let sample = tempfile::tempdir()?;
+    let path: PathBuf = match std::env::args_os().nth(1) {
+        Some(path) => path.into(),
+        None => checkpoint::write_sample(sample.path()).map(|()| sample.path().into())?,
     };
-    // SAFETY: nothing changes the file while it is mapped.
-    let mapped = unsafe { Mmap::map(&file) }.context("cannot map the file")?;
-    let tensors = SafeTensors::deserialize(&mapped).context("this is no safetensors file")?.tensors();
+    let mut tensors = checkpoint::tensors(&path)?;
+    tensors.sort_by_key(|tensor| (Reverse(tensor.bytes), tensor.name.clone()));
 
-    let contexts = two_or_more_gpus()?;
-    let shards = shard(tensors, contexts.len());
-    let loaded: Vec<Vec<Weights>> = thread::scope(|scope| {
-        let loaders: Vec<_> = contexts
-            .iter()
-            .zip(&shards)
-            .map(|(context, shard)| scope.spawn(|| load(context, shard)))
-            .collect();
-        loaders
-            .into_iter()
-            .map(|loader| loader.join().map_err(|_| anyhow!("a loader panicked"))?)
-            .collect::<Result<_>>()
-    })?;
-    let bytes: usize = loaded.iter().flatten().map(|tensor| Ok(tensor.bytes()?.len())).sum::<Result<_>>()?;
-    println!("All {} tensors, {bytes} bytes, match the CPU's checksums.", loaded.iter().flatten().count());
+    let gpus: Vec<Stream> =
+        two_or_more_gpus()?.iter().map(|context| context.create_stream()).collect::<Result<_, _>>()?;
+    let places = spread(&tensors, gpus.len());
+    let streams: Vec<&Stream> = places.iter().map(|place| &gpus[*place]).collect();
+    let (start, bytes): (Instant, usize) = (Instant::now(), tensors.iter().map(|tensor| tensor.bytes).sum());
+    let loaded = load(&tensors, &streams)?;
+    println!("Loaded {} in {:.1?}.", HumanBytes(bytes as u64), start.elapsed());
+
+    let build = |stream: &Stream| {
+        Program::new(include_str!("checksum.cu")).build_in(stream.context())?.kernel("checksum")
+    };
+    let checksums: Vec<Kernel> = gpus.iter().map(build).collect::<Result<_, _>>()?;
+    for ((tensor, weights), place) in tensors.iter().zip(&loaded).zip(places) {
+        let (Tensor { name, dtype, shape, .. }, gpu) = (tensor, gpus[place].device());
+        let sum = checksum_on_gpu(weights.bytes()?, &gpus[place], &checksums[place])?;
+        ensure!(sum == checksum_on_cpu(tensor)?, "{name} has the wrong checksum on {gpu}");
+        println!("{name}: {dtype:?} {shape:?} on {gpu}, checksum {sum:016x}");
+    }
+    println!("All {} tensors, {bytes} bytes, match the CPU's checksums.", loaded.len());
     Ok(())
 }
