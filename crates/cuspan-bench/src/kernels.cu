@@ -19,3 +19,11 @@ extern "C" __global__ void spin(unsigned* count, unsigned long long micros) {
     while (now - start < micros * 1000);
     if (threadIdx.x == 0) *count += 1;
 }
+
+// A memory-bound step: adds up the first 64 KiB of each page of the cache, with two blocks of 256 threads for each.
+extern "C" __global__ void sweep(const uint4* cache, size_t vectors_per_page, unsigned* sum) {
+    const uint4* own = cache + blockIdx.x / 2 * vectors_per_page + blockIdx.x % 2 * 2048 + threadIdx.x;
+    unsigned total = 0;
+    for (int k = 0; k < 8; k++, own += 256) total += own->x + own->y + own->z + own->w;
+    if (total != 0) atomicAdd(sum, total);
+}

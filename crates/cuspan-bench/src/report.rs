@@ -11,15 +11,21 @@ use crate::timing::{CONTENDERS, Medians};
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMostRaw(f64),
-    /// The second contender is cuspan on one thread, and not the raw driver.
-    AtMostOneThread(f64),
+    /// So many times the second of these contenders.
+    AtMost(f64, &'static [&'static str]),
     FasterThanRaw(f64),
     FasterThanCudarc(f64),
+    /// Both at once. cudarc is the third contender.
+    FasterThanCudarcAndAtMost(f64, f64, &'static [&'static str]),
 }
 
 impl Target {
     fn contenders(self) -> &'static [&'static str] {
-        if let Self::AtMostOneThread(_) = self { &["cuspan", "one_thread"] } else { &CONTENDERS }
+        if let Self::AtMost(_, names) | Self::FasterThanCudarcAndAtMost(.., names) = self {
+            names
+        } else {
+            &CONTENDERS
+        }
     }
 
     /// What was measured, what is wanted, and whether that holds.
@@ -29,12 +35,16 @@ impl Target {
             (format!("{ratio:.1}x faster than {}", CONTENDERS[other]), format!("{times}x"), ratio >= times)
         };
         match self {
-            Self::AtMostRaw(most) | Self::AtMostOneThread(most) => {
+            Self::AtMostRaw(most) | Self::AtMost(most, _) => {
                 let ratio = medians[0] / medians[1];
                 (format!("{ratio:.3}x {}", self.contenders()[1]), format!("{most:.2}x"), ratio <= most)
             }
             Self::FasterThanRaw(times) => faster(1, times),
             Self::FasterThanCudarc(times) => faster(2, times),
+            Self::FasterThanCudarcAndAtMost(times, most, names) => {
+                let (one, other) = (faster(2, times), Self::AtMost(most, names).judge(medians));
+                (format!("{}; {}", one.0, other.0), format!("{}; {}", one.1, other.1), one.2 && other.2)
+            }
         }
     }
 }
@@ -109,8 +119,13 @@ impl Report {
         table += &line(["Case", "cuspan", "raw", "cudarc", "Result", "Target", "Met"]);
         table += &line(["---", "---:", "---:", "---:", "---", "---:", "---"]);
         for (name, target, medians) in &self.cases {
-            let [ours, raw, cudarc] =
-                [0, 1, 2].map(|at| medians.get(at).copied().map(duration).unwrap_or_default());
+            let [ours, raw, cudarc] = [0, 1, 2].map(|at| {
+                // A contender that is not the column's own is named.
+                let name = target.contenders().get(at).filter(|name| **name != CONTENDERS[at]);
+                let time = medians.get(at).copied().map(duration);
+                time.map(|time| name.map_or(time.clone(), |name| format!("{time} ({name})")))
+                    .unwrap_or_default()
+            });
             let (measured, wanted, met) = target.judge(medians);
             table += &line([name, &ours, &raw, &cudarc, &measured, &wanted, if met { "yes" } else { "NO" }]);
         }

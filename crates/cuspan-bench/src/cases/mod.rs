@@ -1,21 +1,26 @@
 //! The cases, and what each must reach.
 
 mod compile;
+mod engine;
 mod graph;
 mod launch;
 mod ordering;
 mod peer;
 mod pipeline;
+mod swap;
 mod threads;
 mod transfer;
 
 use anyhow::Result;
 
-use crate::report::Target::{self, AtMostOneThread, AtMostRaw, FasterThanCudarc, FasterThanRaw};
+use crate::report::Target::{
+    self, AtMost, AtMostRaw, FasterThanCudarc, FasterThanCudarcAndAtMost, FasterThanRaw,
+};
 use crate::rig::Rig;
 use crate::timing::Medians;
 
 const MIB: usize = 1 << 20;
+const SWAP: &[&str] = &["cuspan", "link", "raw"];
 
 pub type Case = (String, Target, Run);
 
@@ -66,9 +71,26 @@ pub fn all() -> Vec<Case> {
         case("peer_staged_duplex", AtMostRaw(1.10), |rig| peer::staged(rig, true)),
         case("small_copies", FasterThanRaw(100.0), |rig| peer::small_copies(rig, false)),
         case("small_copies_planned", FasterThanRaw(500.0), |rig| peer::small_copies(rig, true)),
+        case("swap_in", AtMost(2.0, SWAP), |rig| swap::scattered(rig, true, false)),
+        case("swap_out", AtMost(2.0, SWAP), |rig| swap::scattered(rig, false, false)),
+        case("swap_in_planned", AtMost(1.25, SWAP), |rig| swap::scattered(rig, true, true)),
+        case("swap_out_planned", AtMost(1.25, SWAP), |rig| swap::scattered(rig, false, true)),
+        case("swap_beside", AtMost(1.15, &["cuspan", "alone"]), swap::beside),
+        case(
+            "load_file",
+            FasterThanCudarcAndAtMost(4.0, 1.15, &["cuspan", "upload", "cudarc"]),
+            engine::load_file,
+        ),
+        case("upload_threads", AtMost(1.15, &["cuspan", "one_thread"]), engine::upload_threads),
+        case("small_beside_large", AtMost(0.1, &["cuspan", "large"]), engine::small_beside_large),
+        case("grow", AtMostRaw(1.2), engine::grow),
         ("eight_gpus_launch".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_launch)),
         ("eight_gpus_temp".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_temp)),
-        ("eight_gpus_replay".into(), AtMostOneThread(1.3), Run::OnStandIn(threads::eight_gpus_replay)),
+        (
+            "eight_gpus_replay".into(),
+            AtMost(1.3, &["cuspan", "one_thread"]),
+            Run::OnStandIn(threads::eight_gpus_replay),
+        ),
     ]);
     cases
 }
