@@ -88,7 +88,7 @@ pub struct Wait<B: Backend> {
 /// Decides whether `thread` may queue an operation on the streams whose turns it has.
 ///
 /// The usual use repeats an access that its stream has made before, with nothing in the way. It only takes the new time,
-/// which needs one resource's lock at a time. All other uses are checked and recorded under their resources' locks
+/// which needs one resource's lock at a time, or none if no event lies in between. All other uses are checked and recorded under their resources' locks
 /// together. If the operation is not admitted, none of its uses takes effect.
 #[inline(always)]
 pub fn admit<B: Backend, U: Use<B>>(
@@ -101,17 +101,13 @@ pub fn admit<B: Backend, U: Use<B>>(
     if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns)
         && turn.timeline.kind == StreamKind::Own
     {
-        let (stream, time) = (turn.timeline.id, turn.state.time + 1);
+        let time = turn.state.time + 1;
         for used in uses {
-            let mut state = used.resource().state.lock();
-            if is_past_limit(&state, used)
-                || state.held > 0
-                || used.extent().set.is_some()
-                || !state.record.repeat(used.extent().range, used.access(), stream, time)
-            {
-                break;
+            let (Extent { range, set: None }, resource) = (used.extent(), used.resource()) else { break };
+            if !resource.recent.repeat(range, used.access(), turn, time) {
+                let Some(wants_event) = repeat_in_record(used, turn, time) else { break };
+                record_event |= wants_event;
             }
-            record_event |= state.moves.note_use(used.access() == Access::Write);
             repeats += 1;
         }
         if repeats == uses.len() {
@@ -120,6 +116,23 @@ pub fn admit<B: Backend, U: Use<B>>(
         }
     }
     admit_rest(turns, uses, repeats, record_event, thread, mode)
+}
+
+/// If the use repeats one that the record has, gives that the new time, and says whether an event should follow.
+#[inline(always)]
+fn repeat_in_record<B: Backend>(used: &impl Use<B>, turn: &Turn<'_, B>, time: u64) -> Option<bool> {
+    let (resource, range, access) = (used.resource(), used.extent().range, used.access());
+    let mut state = resource.state.lock();
+    if is_past_limit(&state, used) || state.held > 0 {
+        return None;
+    }
+    // One that had an event since its last time will likely have another before its next.
+    if state.record.repeat(range, access, turn.timeline.id, time)? > turn.state.undisturbed_since
+        && !used.ignores_limit()
+    {
+        resource.recent.set(range, access, turn.timeline.id, time);
+    }
+    Some(state.moves.note_use(access == Access::Write))
 }
 
 #[inline(never)]
@@ -138,7 +151,7 @@ fn admit_rest<B: Backend, U: Use<B>>(
     if waits.as_ref().is_ok_and(Vec::is_empty) {
         let Mode::Record { has_users } = mode else {
             locked.for_each(|state, used| {
-                state.hold(used.extent(), used.access(), holder(turns, used, thread))
+                hold(state, used, holder(turns, used, thread));
             });
             return Ok(Admitted { record_event });
         };
@@ -148,7 +161,9 @@ fn admit_rest<B: Backend, U: Use<B>>(
     }
     drop(locked);
     for used in &uses[..repeats] {
-        used.resource().state.lock().record.undo_repeat(used.extent().range, used.access(), &turns[0]);
+        let mut state = used.resource().state.lock();
+        state.record.undo_repeat(used.extent().range, used.access(), &turns[0]);
+        used.resource().recent.invalidate();
     }
     Err(Obstacle::Wait(in_order(waits?, uses)))
 }
@@ -169,7 +184,7 @@ pub fn reserve<'a, B: Backend, U: Use<B>>(
     let (mut locked, mut held) = (Locked::new(uses, 0), Vec::<(&U, Holder)>::new());
     locked.lock(turns, thread).ok()?;
     locked.for_each(|state, used| {
-        state.hold(used.extent(), used.access(), holder(turns, used, thread));
+        hold(state, used, holder(turns, used, thread));
         held.push((used, holder(turns, used, thread)));
     });
     Some(Reservation { held, backend: PhantomData })
@@ -267,7 +282,7 @@ fn look<B: Backend>(
     let mut conflicts: Vec<Pending<B>> = Vec::new();
     state.record.conflicts(extent, access, Some(turn), &mut conflicts);
     if !conflicts.is_empty() {
-        state.moves.note_wait(access == Access::Write);
+        state.moves.note_wait(access == Access::Write, used.resource().recent.take_unheard());
         keep_latest(&mut conflicts);
         waits.extend(conflicts.into_iter().map(|pending| Wait { cause: index, pending }));
     }
@@ -287,6 +302,11 @@ fn in_order<B: Backend>(mut waits: Vec<Wait<B>>, uses: &[impl Use<B>]) -> Vec<Wa
 #[inline(always)]
 fn is_past_limit<B: Backend>(state: &State<B>, used: &impl Use<B>) -> bool {
     used.extent().range.memory().end > state.limit && !used.ignores_limit()
+}
+
+fn hold<B: Backend>(state: &mut State<B>, used: &impl Use<B>, holder: Holder) {
+    state.hold(used.extent(), used.access(), holder);
+    used.resource().recent.invalidate();
 }
 
 fn holder<B: Backend>(turns: &[Turn<'_, B>], used: &impl Use<B>, thread: ThreadId) -> Holder {

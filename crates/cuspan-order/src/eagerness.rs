@@ -29,8 +29,9 @@ pub(crate) struct Moves {
 }
 
 impl Moves {
-    /// Notes that a use has to wait for another stream.
-    pub(crate) fn note_wait(&mut self, writes: bool) {
+    /// Notes that a use has to wait for another stream, after so many uses that were not counted.
+    pub(crate) fn note_wait(&mut self, writes: bool, uncounted: u64) {
+        self.stay += uncounted;
         // More readers of the same data are no move, and neither is a second wait of the same use.
         if self.stay == 0 || !(writes || self.written) {
             return;
@@ -57,7 +58,7 @@ mod tests {
     use super::*;
 
     fn stay(moves: &mut Moves, writes: bool, uses: usize) -> usize {
-        moves.note_wait(writes);
+        moves.note_wait(writes, 0);
         (0..uses).filter(|_| moves.note_use(writes)).count()
     }
 

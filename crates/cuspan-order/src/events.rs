@@ -9,7 +9,7 @@ use crate::Backend;
 use crate::clock::{Clock, Snapshot};
 use crate::eagerness::early_operations;
 use crate::sync::atomic::Ordering;
-use crate::timeline::{Stamp, StreamKind, Timeline};
+use crate::timeline::{StreamKind, Timeline};
 use crate::turn::Turn;
 
 /// With this many more pending events, the caller is told to ask the driver about an older one.
@@ -160,19 +160,15 @@ impl<B: Backend> Drop for Busy<'_, B> {
     }
 }
 
-impl<B: Backend> Stamp<B> {
-    /// Tells the operation's stream that somebody is about to wait for it, and says how late that is: more than 0 if
-    /// the stream has queued operations since. Such a stream then records events early for a while.
-    pub fn note_need(&self) -> u64 {
-        let timeline = &*self.timeline;
-        let lateness = timeline.latest_time().saturating_sub(self.time);
+impl<B: Backend> Timeline<B> {
+    /// See [`Resource::note_need`](crate::Resource::note_need).
+    pub(crate) fn note_need(&self, time: u64) -> u64 {
+        let lateness = self.latest_time().saturating_sub(time);
         if lateness > 0 {
-            let mut events = timeline.events.lock();
-            let operations = timeline.operations.load(Ordering::Relaxed);
+            let mut events = self.events.lock();
+            let operations = self.operations.load(Ordering::Relaxed);
             let period = operations.saturating_sub(std::mem::replace(&mut events.last_late_need, operations));
-            timeline
-                .early_until
-                .fetch_max(operations + early_operations(lateness, period), Ordering::Relaxed);
+            self.early_until.fetch_max(operations + early_operations(lateness, period), Ordering::Relaxed);
         }
         lateness
     }

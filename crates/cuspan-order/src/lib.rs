@@ -19,6 +19,7 @@ mod clock;
 mod eagerness;
 mod events;
 mod range;
+mod recent;
 mod record;
 mod resource;
 mod set;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::Backend;
 use crate::eagerness::Moves;
 use crate::range::{Access, Range};
+use crate::recent::Recent;
 use crate::record::{Pending, Record, keep_latest};
 use crate::set::{Extent, RangeSet};
 use crate::sync::{Monitor, MonitorGuard};
@@ -104,12 +105,13 @@ impl<B: Backend> State<B> {
 pub struct Resource<B: Backend> {
     /// It is notified when an operation's hold ends.
     pub(crate) state: Monitor<State<B>>,
+    pub(crate) recent: Recent,
 }
 
 impl<B: Backend> Default for Resource<B> {
     #[inline]
     fn default() -> Self {
-        Self { state: Monitor::new(State::default()) }
+        Self { state: Monitor::new(State::default()), recent: Recent::default() }
     }
 }
 
@@ -121,7 +123,9 @@ impl<B: Backend> Resource<B> {
 
     /// Refuses new operations that use or keep the bytes from `limit` on.
     pub fn set_limit(&self, limit: usize) {
-        self.state.lock().limit = limit;
+        let mut state = self.state.lock();
+        state.limit = limit;
+        self.recent.invalidate();
     }
 
     /// Where the bytes begin that are refused: 0 while it is closed.
@@ -137,6 +141,12 @@ impl<B: Backend> Resource<B> {
     /// The pending accesses that conflict with this one: the latest of each stream, and the latest first.
     pub fn pending(&self, range: Range, access: Access) -> Vec<Pending<B>> {
         pending(&mut self.state.lock(), range, access)
+    }
+
+    /// Tells the stream of a pending access that an access of this kind is about to wait for it, and says how late that is:
+    /// more than 0 if the stream has queued operations since. Such a stream then records events early for a while.
+    pub fn note_need(&self, pending: &Pending<B>, access: Access) -> u64 {
+        pending.stamp.timeline.note_need(self.recent.latest_time(pending.range, access, &pending.stamp))
     }
 
     /// Like [`pending`](Self::pending) for a write of all of it, once no other thread is queuing work on it.
@@ -189,10 +199,11 @@ impl<B: Backend> Resource<B> {
         let mut state = self.once_queued(range, access, thread)?;
         let pending = pending(&mut state, range, access);
         if !pending.is_empty() {
-            state.moves.note_wait(access == Access::Write);
+            state.moves.note_wait(access == Access::Write, self.recent.take_unheard());
         }
         state.moves.note_use(access == Access::Write);
         state.hold(range.into(), access, Holder::Host);
+        self.recent.invalidate();
         Ok(pending)
     }
 
@@ -221,10 +232,13 @@ impl<B: Backend> Resource<B> {
     /// Exchanges the pending accesses with another resource that stands for the same memory. The holds of `other`
     /// end: its owner proves that they were leaked.
     pub fn swap(&self, other: &mut Self) {
+        other.recent.invalidate();
         let other = other.state.get_mut();
         (other.holds, other.held) = (None, 0);
         other.record.order_kept();
-        std::mem::swap(&mut *self.state.lock(), other);
+        let mut state = self.state.lock();
+        std::mem::swap(&mut *state, other);
+        self.recent.invalidate();
     }
 
     fn once_queued(

@@ -17,6 +17,8 @@ pub(crate) struct State<B: Backend> {
     /// The time of the latest snapshot. Whatever covers one operation after it will cover all that are queued now,
     /// so their ranges can be joined at no loss.
     pub(crate) observed: u64,
+    /// The same, or that of a later wait.
+    pub(crate) undisturbed_since: u64,
     /// The time of the latest event.
     pub(crate) covered: u64,
     pub(crate) follows: Clock,
@@ -26,7 +28,7 @@ pub(crate) struct State<B: Backend> {
 impl<B: Backend> State<B> {
     pub(crate) fn new(stream: B::Stream) -> Self {
         let (follows, used) = Default::default();
-        Self { stream: Some(stream), time: 0, observed: 0, covered: 0, follows, used }
+        Self { stream: Some(stream), time: 0, observed: 0, undisturbed_since: 0, covered: 0, follows, used }
     }
 }
 
@@ -96,7 +98,7 @@ impl<'a, B: Backend> Turn<'a, B> {
         // A time of its own, since it also covers work that the engine has not seen.
         let state = &mut *self.state;
         state.time += 1;
-        state.observed = state.time;
+        (state.observed, state.undisturbed_since) = (state.time, state.time);
         let end = Point { progress: self.timeline.progress.clone(), time: state.time };
         Snapshot { end, earlier: state.follows.passed_on(), may_block: self.timeline.may_block() }
     }
@@ -107,6 +109,7 @@ impl<'a, B: Backend> Turn<'a, B> {
             let others = snapshot.earlier.iter().chain([&snapshot.end]);
             others.filter(|it| it.stream() != self.timeline.id).for_each(|it| self.state.follows.add(it));
             self.state.time = self.state.time.max(snapshot.end.time);
+            self.state.undisturbed_since = self.state.time;
         }
         if wait.may_block() {
             self.note_blocker();

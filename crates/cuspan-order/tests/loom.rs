@@ -126,3 +126,45 @@ fn a_capture_never_begins_under_a_busy_stream_and_leaves_no_earlier_work_uncover
         |ruined, events| assert!(ruined != Some(true) && events == usize::from(ruined.is_some())),
     );
 }
+
+/// The third of the same accesses takes no lock of its resource's.
+fn thrice(it: &World, stream: &Stream, writes: bool) -> Vec<Result<(Operation, Past), Refusal>> {
+    let used = if writes { write(&it.x, 0..1) } else { read(&it.x, 0..1) };
+    (0..3).map(|_| it.driver.submit(0, stream, &[used], false)).collect()
+}
+
+#[test]
+fn a_repeat_without_a_lock_is_ordered_with_another_stream() {
+    for (writes, holds) in [(true, false), (false, false), (true, true)] {
+        race(
+            move |it, on| thrice(it, &on[0], writes),
+            move |it, on| it.driver.submit(1, &on[1], &[write(&it.x, 0..1)], holds).unwrap(),
+            |repeats, other| repeats.into_iter().for_each(|it| assert_ordered(it.unwrap(), other.clone())),
+        );
+    }
+}
+
+#[test]
+fn a_repeat_without_a_lock_is_waited_for_or_refused_by_the_host_and_by_a_limit() {
+    for closes in [false, true] {
+        race(
+            |it, on| thrice(it, &on[0], true),
+            move |it, _| {
+                it.x.set_closed(closes);
+                let pending = match closes {
+                    true => it.x.pending_once_queued(ThreadId(1)),
+                    false => it.x.hold_for_host(Range::ALL, Access::Read, ThreadId(1)),
+                };
+                pending
+                    .unwrap()
+                    .iter()
+                    .filter_map(|p| it.driver.event_for(&p.stamp))
+                    .for_each(|e| it.driver.sync_event(&e));
+                it.driver.log().seen.clone()
+            },
+            |repeats, seen| {
+                assert!(repeats.into_iter().flatten().all(|(operation, _)| comes_after(&seen, operation)))
+            },
+        );
+    }
+}

@@ -35,6 +35,7 @@ enum Step {
         stream: usize,
         touches: Vec<Touch>,
         holds: bool,
+        times: usize,
     },
     /// The touch's start is where the set lies.
     OnSet {
@@ -66,8 +67,8 @@ fn step() -> impl Strategy<Value = Step> {
     // Runs on one stream are what joins ranges, so one stream gets most of the work.
     let stream = || prop_oneof![Just(0), 0..STREAMS];
     prop_oneof![
-        30 => (stream(), vec(touch(), 1..4), any::<bool>())
-            .prop_map(|(stream, touches, holds)| Step::Operation { stream, touches, holds }),
+        30 => (stream(), vec(touch(), 1..4), any::<bool>(), 1..4usize)
+            .prop_map(|(stream, touches, holds, times)| Step::Operation { stream, touches, holds, times }),
         8 => (stream(), touch(), 0..sets().len(), any::<bool>())
             .prop_map(|(stream, touch, set, holds)| Step::OnSet { stream, touch, set, holds }),
         1 => touch().prop_map(Step::Host),
@@ -107,10 +108,10 @@ fn check(program: &[Step]) {
             history.extend(touches.iter().map(|touch| (*touch, operation)));
         };
         match step {
-            Step::Operation { stream, touches, holds } => {
+            Step::Operation { stream, touches, holds, times } => {
                 let uses: Vec<Use<'_>> =
                     touches.iter().map(|it| Use(&resources[it.0], it.1.into(), it.2, 0)).collect();
-                operate(*stream, &uses, touches, *holds);
+                (0..*times).for_each(|_| operate(*stream, &uses, touches, *holds));
             }
             Step::OnSet { stream, touch: (resource, at, access), set, holds } => {
                 let ((ranges, set), offset) = (&sets[*set], at.start % 24);

@@ -242,3 +242,12 @@ fn locks_that_are_taken_against_their_ranks_panic() {
     let (resource, turn) = (Mutex::new(Rank::Resource, ()), Mutex::new(Rank::Turn, ()));
     let _both = (resource.lock(), turn.lock());
 }
+
+#[test]
+fn a_stream_that_is_needed_right_after_its_repeats_does_not_record_early() {
+    let (driver, [a, b], [x, y]) = (Driver::default(), streams(), [(); 2].map(|()| Resource::default()));
+    (0..5).for_each(|_| _ = driver.run(&a, &[write(&x, 0..1)]));
+    driver.run(&b, &[read(&x, 0..1)]);
+    (0..5).for_each(|_| _ = driver.run(&a, &[write(&y, 0..1)]));
+    assert_eq!((driver.take_waits(), driver.log().events), (vec![(1, (0, 5))], 1));
+}

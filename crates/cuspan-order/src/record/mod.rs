@@ -229,11 +229,12 @@ impl<B: Backend> Record<B> {
         all
     }
 
-    /// If `stream` has made this very access before, and need not wait for anything, gives that the new time.
+    /// If `stream` has made this very access before, and need not wait for anything, gives that the new time, and
+    /// returns the one that it had.
     #[inline(always)]
-    pub(crate) fn repeat(&mut self, range: Range, access: Access, stream: u64, time: u64) -> bool {
+    pub(crate) fn repeat(&mut self, range: Range, access: Access, stream: u64, time: u64) -> Option<u64> {
         if self.sets.may_conflict(range, access, stream) {
-            return false;
+            return None;
         }
         let has_only_own_writes = self.writes.are_all_of(stream);
         let same = match access {
@@ -247,13 +248,13 @@ impl<B: Backend> Record<B> {
             }
             Access::Write => None,
         };
-        let Some(same) = same else { return false };
+        let same = same?;
         // An operation may name one range twice.
         if same.stamp.time != time {
             (same.before, same.stamp.time) = (same.stamp.time, time);
         }
         same.first = time;
-        true
+        Some(same.before)
     }
 
     /// Takes back a repeat of the same turn. Nothing can have waited for it, since that takes an event.
@@ -280,7 +281,7 @@ impl<B: Backend> Record<B> {
         if let Some(set) = set {
             return self.add_set(range, set, access, turn);
         }
-        if self.repeat(range, access, turn.timeline.id, turn.state.time) {
+        if self.repeat(range, access, turn.timeline.id, turn.state.time).is_some() {
             return false;
         }
         let before = self.len();

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use cuspan_order::{
-    Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Range, Recorded, Refusal, Stamp, StreamKind,
-    ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
+    Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Pending, Range, Recorded, Refusal, Stamp,
+    StreamKind, ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
 };
 
 pub enum Fake {}
@@ -206,7 +206,7 @@ impl Driver {
                         reservation = reservation.or_else(|| reserve(&mut turns, uses, thread));
                     }
                     drop(turns);
-                    waits.iter().for_each(|wait| self.insert_wait(stream, &wait.pending.stamp));
+                    waits.iter().for_each(|wait| self.insert_wait(stream, uses[wait.cause], &wait.pending));
                 }
                 Err(Obstacle::Contended(at)) => {
                     drop(turns);
@@ -217,11 +217,12 @@ impl Driver {
         }
     }
 
-    fn insert_wait(&self, stream: &Stream, stamp: &Stamp<Fake>) {
+    fn insert_wait(&self, stream: &Stream, used: Use<'_>, pending: &Pending<Fake>) {
+        let stamp = &pending.stamp;
         if stream.turn().follows(stamp) {
             return;
         }
-        stamp.note_need();
+        used.0.note_need(pending, used.2);
         if let Some(event) = self.event_for(stamp) {
             let producer = *stamp.timeline.label();
             let last = event.event.get(&producer).copied().unwrap_or_default();

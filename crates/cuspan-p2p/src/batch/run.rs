@@ -110,7 +110,7 @@ impl Prepared {
             from: all[it.source].address() + it.from as u64,
             bytes: it.bytes,
         });
-        let bound = if contexts.is_some() { Bound::Gpu } else { Bound::Bus };
+        let bound = Bound::between(self.group.contexts[0] != HOST, self.group.contexts[1] != HOST);
         // SAFETY: the scope has the pieces and the link, and no piece writes what another touches.
         scope.run(|_| unsafe {
             engine::copy_all(spans, contexts, stream)?;

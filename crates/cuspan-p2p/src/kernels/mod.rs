@@ -9,28 +9,40 @@ use cuspan_core::{
     ViewMut, interop,
 };
 
-/// A kernel that crosses the bus fills it with this many blocks of so many threads. More would only take multiprocessors
-/// from the work beside it.
-const BUS_GRID: (usize, usize) = (16, 512);
+/// The threads in a block of a kernel that crosses the bus.
+const BUS_BLOCK: usize = 512;
 
 /// What bounds a kernel's speed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Bound {
     Gpu,
-    /// One side is host memory.
-    Bus,
+    /// The bus, which it reads over.
+    FromHost,
+    /// The bus, which it only writes over.
+    ToHost,
 }
 
 impl Bound {
-    fn config(self, threads: usize) -> LaunchConfig {
-        let (most, block) = BUS_GRID;
-        match self {
-            Self::Gpu => LaunchConfig::for_len(threads),
-            Self::Bus => LaunchConfig::new(
-                threads.div_ceil(block).min(most) as u32,
-                threads.next_multiple_of(32).min(block) as u32,
-            ),
+    pub(crate) fn between(target_is_on_device: bool, source_is_on_device: bool) -> Self {
+        match (target_is_on_device, source_is_on_device) {
+            (true, true) => Self::Gpu,
+            (false, true) => Self::ToHost,
+            (_, false) => Self::FromHost,
         }
+    }
+
+    /// Over the bus, the fewest blocks that fill it. More take multiprocessors from the work beside them, and twice as many
+    /// writers hold up its memory accesses too.
+    fn config(self, threads: usize) -> LaunchConfig {
+        let most: usize = match self {
+            Self::Gpu => return LaunchConfig::for_len(threads),
+            Self::FromHost => 16,
+            Self::ToHost => 8,
+        };
+        LaunchConfig::new(
+            threads.div_ceil(BUS_BLOCK).min(most) as u32,
+            threads.next_multiple_of(32).min(BUS_BLOCK) as u32,
+        )
     }
 }
 

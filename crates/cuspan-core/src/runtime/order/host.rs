@@ -33,7 +33,7 @@ impl<'a> HostHold<'a> {
             .map_err(|_| held_by_scope(&tracked.describe()))?;
         let hold = Self { tracker, range, access };
         for pending in all.iter().filter(|pending| !pending.stamp.is_complete()) {
-            trace_wait(None, || tracked.identify(), access, pending, pending.stamp.note_need());
+            trace_wait(None, || tracked.identify(), access, pending, tracker.note_need(pending, access));
             sync(&pending.stamp)?;
         }
         Ok(hold)

@@ -234,7 +234,7 @@ fn insert_wait(waiter: &Arc<Timeline>, used: &Use<'_>, Wait { pending, .. }: &Wa
     if waiter.turn().follows(&pending.stamp) {
         return Ok(());
     }
-    let lateness = pending.stamp.note_need();
+    let lateness = used.tracker.note_need(pending, used.access);
     let Some(recorded) = event_for(&pending.stamp)? else { return Ok(()) };
     trace_wait(Some(waiter), || used.owner.share().identify(), used.access, pending, lateness);
     wait_for_event(&mut open_turn(waiter)?, recorded.event.raw, WaitKind::Known(&recorded.snapshot))

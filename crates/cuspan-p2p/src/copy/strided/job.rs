@@ -32,7 +32,7 @@ pub(super) struct Pitched {
 /// What moves the bytes.
 #[derive(Clone, Copy)]
 pub(super) enum Mover {
-    Kernel(Bound),
+    Kernel,
     Engine,
 }
 
@@ -58,7 +58,7 @@ pub(super) fn gpu_side<'a>(view: &'a Source<'_>) -> Option<&'a Context> {
 pub(crate) fn copy_by_kernel(target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &Stream) -> Result<()> {
     let line = Pitched { rows: Rows::new(source.len(), [1; 2], [0; 2])?, pitches: [0; 2] };
     let job = Job { to: line, from: line, face: [source.len(), 1] };
-    job.direct(target.erase_kind(), source.erase_kind(), Mover::Kernel(Bound::Gpu), stream)
+    job.direct(target.erase_kind(), source.erase_kind(), Mover::Kernel, stream)
 }
 
 impl Job {
@@ -74,7 +74,7 @@ impl Job {
     pub(super) fn mover_with_host(&self, via: Via<'_>) -> Mover {
         let ([width, height], [least_width, least_plane]) = (self.face, FOR_THE_ENGINE);
         let is_wide = width >= least_width && width * height >= least_plane.min(self.bytes());
-        if via.by_copy_engine || is_wide { Mover::Engine } else { Mover::Kernel(Bound::Bus) }
+        if via.by_copy_engine || is_wide { Mover::Engine } else { Mover::Kernel }
     }
 
     /// Each view ends with its last row.
@@ -91,7 +91,7 @@ impl Job {
             return copy::copy(target, source, via);
         }
         let (to, via) = (target.context().clone(), via.between(&target, &source)?);
-        let mover = if via.by_copy_engine { Mover::Engine } else { Mover::Kernel(Bound::Gpu) };
+        let mover = if via.by_copy_engine { Mover::Engine } else { Mover::Kernel };
         if sides::try_direct(&to, source.context(), via, |side| {
             self.direct(target.as_view_mut(), source, mover, side)
         })? {
@@ -161,14 +161,15 @@ impl Job {
             Side { address, row_pitch: pitches[0] as u64, plane_pitch: pitches[1] as u64 }
         };
         let mover = match mover {
-            Mover::Kernel(_) => kernels::unless_short(stream, || Ok(mover))?.unwrap_or(Mover::Engine),
+            Mover::Kernel => kernels::unless_short(stream, || Ok(mover))?.unwrap_or(Mover::Engine),
             Mover::Engine => mover,
         };
+        let bound = Bound::between(target.is_on_device(), source.is_on_device());
         let (to, from) = (side(0, self.to), side(1, self.from));
         // SAFETY: the part lies within both ends, and the scope has them and the links.
         scope.run(|_| unsafe {
             match mover {
-                Mover::Kernel(bound) => kernels::copy_box(stream, to, from, self.face, part, bound),
+                Mover::Kernel => kernels::copy_box(stream, to, from, self.face, part, bound),
                 Mover::Engine => engine::copy_box(stream, to, from, self.face, part),
             }
         })?
