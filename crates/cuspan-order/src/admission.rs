@@ -101,10 +101,10 @@ pub fn admit<B: Backend, U: Use<B>>(
     if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns)
         && turn.timeline.kind == StreamKind::Own
     {
-        let time = turn.state.time + 1;
+        let (time, is_first) = (turn.state.time + 1, turn.state.time == turn.state.undisturbed_since);
         for used in uses {
             let (Extent { range, set: None }, resource) = (used.extent(), used.resource()) else { break };
-            if !resource.recent.repeat(range, used.access(), turn, time) {
+            if is_first || !resource.recent.repeat(range, used.access(), turn, time) {
                 let Some(wants_event) = repeat_in_record(used, turn, time) else { break };
                 record_event |= wants_event;
             }

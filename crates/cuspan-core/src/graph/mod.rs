@@ -145,7 +145,10 @@ impl Stream {
         }
         let Recording { footprint, links, code, may_block, .. } = &graph.recording;
         links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
-        let mut uses: SmallVec<[Use<'_>; 32]> = footprint.iter().map(GraphUse::as_use).collect();
+        let all = footprint.iter().map(GraphUse::as_use);
+        // A vector collects several times faster.
+        let mut uses: SmallVec<[Use<'_>; 32]> =
+            if all.len() > 32 { SmallVec::from_vec(all.collect()) } else { all.collect() };
         Operation::new(self, &mut uses).running(code).may_block(*may_block).uncapturable(ACTION).submit(
             || {
                 // SAFETY: this operation has all that the graph uses, and the graph itself.
