@@ -6,6 +6,7 @@ use cuspan_sys::driver::{self as sys, CUresult};
 
 use super::arguments::{Argument, Signature};
 use super::entry::{Class, enter};
+use crate::driver::graph::{conditional, executable};
 use crate::driver::{
     attributes, capture, context, copy, device, event, fill, graph, launch, managed, memory, module, peer,
     pointer, pool, stream, virtual_memory,
@@ -87,6 +88,7 @@ entries! {
     Work PFN_cuEventCreate_v2000 => event::create(A B);
     Release PFN_cuEventDestroy_v4000 => event::destroy(A);
     Work PFN_cuEventRecord_v2000 => event::record(A B);
+    Work PFN_cuEventRecordWithFlags_v11010 => event::record_with_flags(A B C);
     Work PFN_cuStreamWaitEvent_v3020 => event::wait(A B C);
     Work PFN_cuEventQuery_v2000 => event::query(A);
     Work PFN_cuEventSynchronize_v2000 => event::synchronize(A);
@@ -167,14 +169,25 @@ entries! {
     Work PFN_cuLaunchKernelEx_v11060 => launch::launch_configured(A B C D);
 
     Work PFN_cuStreamBeginCapture_v10010 => capture::begin(A B);
+    Work PFN_cuStreamBeginCaptureToGraph_v12030 => capture::begin_to_graph(A B C D E F);
+    Work PFN_cuStreamGetCaptureInfo_v11030 => capture::info(A B C D E F);
+    Work PFN_cuStreamUpdateCaptureDependencies_v11030 => capture::update_dependencies(A B C D);
     Release PFN_cuStreamEndCapture_v10000 => capture::end(A B);
     Work PFN_cuStreamIsCapturing_v10000 => capture::status(A B);
-    Work PFN_cuGraphInstantiateWithFlags_v11040 => graph::instantiate(A B C);
-    Work PFN_cuGraphLaunch_v10000 => graph::launch(A B);
-    Work PFN_cuGraphUpload_v11010 => graph::upload(A B);
-    Work PFN_cuGraphExecUpdate_v12000 => graph::update(A B C);
+    Work PFN_cuGraphInstantiateWithFlags_v11040 => executable::instantiate(A B C);
+    Work PFN_cuGraphLaunch_v10000 => executable::launch(A B);
+    Work PFN_cuGraphUpload_v11010 => executable::upload(A B);
+    Work PFN_cuGraphExecUpdate_v12000 => executable::update(A B C);
     Work PFN_cuGraphDebugDotPrint_v11030 => graph::print(A B C);
     Work PFN_cuGraphGetNodes_v10000 => graph::nodes(A B C);
     Release PFN_cuGraphDestroy_v10000 => graph::destroy(A);
-    Release PFN_cuGraphExecDestroy_v10000 => graph::destroy_executable(A);
+    Release PFN_cuGraphExecDestroy_v10000 => executable::destroy(A);
+    Work PFN_cuGraphNodeGetType_v10000 => graph::node_type(A B);
+    Work PFN_cuGraphAddChildGraphNode_v10000 => graph::add_child(A B C D E);
+    Work PFN_cuGraphAddDependencies_v10000 => graph::add_edges(A B C D);
+    Work PFN_cuGraphKernelNodeSetParams_v10000 => graph::set_launch(A B);
+    Work PFN_cuGraphExecKernelNodeSetParams_v10010 => executable::set_launch(A B C);
+    Work PFN_cuGraphNodeSetEnabled_v11060 => executable::set_enabled(A B C);
+    Work PFN_cuGraphConditionalHandleCreate_v12030 => conditional::create_handle(A B C D E);
+    Work PFN_cuGraphAddNode_v12020 => conditional::add_node(A B C D E);
 }

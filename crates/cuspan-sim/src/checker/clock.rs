@@ -3,7 +3,7 @@
 //! Every operation of the process takes the next number of one sequence. What the host has waited for is
 //! noted in the lanes themselves and drops out of every clock, so clocks hold only unsynchronised work.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
@@ -19,6 +19,8 @@ pub(crate) struct Lane {
     /// What the host has waited for, oldest first. Queued work needs the older entries, because it does
     /// not follow what the host learned after queuing it.
     sightings: RefCell<VecDeque<Sighting>>,
+    /// The operation that it was a part of, once that part is over.
+    whole: OnceCell<Mark>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +32,13 @@ struct Sighting {
 
 impl Lane {
     pub(crate) fn new(id: u64, name: String) -> Rc<Self> {
-        Rc::new(Self { id, name, done: 0.into(), polled: false.into(), sightings: RefCell::default() })
+        let (done, polled, sightings, whole) = Default::default();
+        Rc::new(Self { id, name, done, polled, sightings, whole })
+    }
+
+    /// From now on, its work counts as that of another operation.
+    pub(crate) fn merge_into(&self, whole: &Mark) {
+        self.whole.get_or_init(|| whole.clone());
     }
 }
 
@@ -53,6 +61,9 @@ impl Mark {
 
     /// Whether the host had waited for this when it queued operation `number`.
     pub(crate) fn was_seen_before(&self, number: u64) -> bool {
+        if let Some(whole) = self.lane.whole.get() {
+            return whole.was_seen_before(number);
+        }
         let sightings = self.lane.sightings.borrow();
         let earlier = sightings.partition_point(|sighting| sighting.at < number);
         earlier.checked_sub(1).map_or(0, |last| sightings[last].up_to) >= self.number
@@ -90,6 +101,9 @@ impl Point {
     }
 
     pub(crate) fn follows(&self, earlier: &Mark) -> bool {
+        if let Some(whole) = earlier.lane.whole.get() {
+            return self.follows(whole);
+        }
         if self.mark.lane.id == earlier.lane.id {
             return self.mark.number >= earlier.number;
         }
@@ -104,9 +118,20 @@ impl Point {
         if waits.iter().all(|wait| self.follows(&wait.mark)) {
             return;
         }
+        self.take_in(waits, |mark| !mark.is_seen());
+    }
+
+    /// Makes a new lane's operation a part of one that is running. It follows what that does, and `waits`.
+    pub(crate) fn step_inside(&mut self, whole: &Point, mut waits: Vec<Point>) {
+        self.mark.number = whole.mark.number;
+        waits.push(whole.clone());
+        self.take_in(&waits, |_| true);
+    }
+
+    fn take_in(&mut self, waits: &[Point], matters: impl Fn(&Mark) -> bool) {
         let all = self.past.iter().chain(waits.iter().flat_map(Point::marks));
         let mut past: Vec<&Mark> =
-            all.filter(|mark| mark.lane.id != self.mark.lane.id && !mark.is_seen()).collect();
+            all.filter(|mark| mark.lane.id != self.mark.lane.id && matters(mark)).collect();
         past.sort_by_key(|mark| (mark.lane.id, !mark.number));
         past.dedup_by_key(|mark| mark.lane.id);
         self.past = past.into_iter().cloned().collect();

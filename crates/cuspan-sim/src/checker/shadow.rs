@@ -46,7 +46,8 @@ pub(crate) struct Use {
 
 impl PartialEq for Use {
     fn eq(&self, other: &Self) -> bool {
-        (self.by.mark.number, self.mode) == (other.by.mark.number, other.mode)
+        let parts = |it: &Self| (it.by.mark.lane.id, it.by.mark.number, it.mode);
+        parts(self) == parts(other)
     }
 }
 

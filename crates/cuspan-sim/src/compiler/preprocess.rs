@@ -8,10 +8,11 @@ use super::tools::{Logged, Workshop};
 use crate::machine::driver_version;
 
 /// Found after the program's own in-memory headers, and before a toolkit's, which hold inline PTX.
-const HEADERS: [(&str, &str); 5] = [
+const HEADERS: [(&str, &str); 6] = [
     ("cuda_fp16.h", include_str!("include/cuda_fp16.h")),
     ("cuda_bf16.h", include_str!("include/cuda_bf16.h")),
     ("cuda_runtime.h", ""),
+    ("cuda_device_runtime_api.h", ""),
     ("math_constants.h", include_str!("include/math_constants.h")),
     ("cuspan_narrow.h", include_str!("include/cuspan_narrow.h")),
 ];
@@ -37,6 +38,29 @@ pub(super) fn name_holder(index: usize) -> String {
 fn located(name: &str, text: &str) -> String {
     let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ");
     format!("#line 1 \"{name}\"\n{text}\n\n")
+}
+
+/// Takes out the statements of inline PTX by which a dependent kernel waits or lets the next one start. Here it starts late anyway.
+fn without_grid_control(text: &str) -> String {
+    let (mut kept, mut rest): (String, &str) = (String::new(), text);
+    while let Some(at) = rest.find("\"griddepcontrol.") {
+        let before = rest[..at].trim_end().trim_end_matches('(').trim_end();
+        let before = before
+            .strip_suffix("volatile")
+            .or(before.strip_suffix("__volatile__"))
+            .unwrap_or(before)
+            .trim_end();
+        let before = before.strip_suffix("asm").or(before.strip_suffix("__asm__"));
+        let end = rest[at..].find(')').map_or(rest.len(), |end| at + end + 1);
+        match before.filter(|_| rest[at..end].matches(';').count() == 1) {
+            Some(before) => {
+                kept.extend([before, "(void)0"].into_iter().chain(rest[before.len()..end].matches('\n')))
+            }
+            None => kept += &rest[..end],
+        }
+        rest = &rest[end..];
+    }
+    kept + rest
 }
 
 /// Writes those headers, and gives the flags that they need.
@@ -90,7 +114,10 @@ impl Source {
         }
         let output = workshop.compile(options.standard, flags.iter().chain(&options.flags))?;
         let names = self.name_expressions.len();
-        Ok((Unit { text: output.text, standard: options.standard, arch, names }, output.log))
+        Ok((
+            Unit { text: without_grid_control(&output.text), standard: options.standard, arch, names },
+            output.log,
+        ))
     }
 
     fn write_files(&self, workshop: &Workshop, options: &Options) -> Logged<()> {

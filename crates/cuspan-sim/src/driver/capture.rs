@@ -2,19 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use cuspan_sys::driver::{CUgraph, CUresult, CUstreamCaptureMode as Mode, CUstreamCaptureStatus as Status};
+use cuspan_sys::driver::{
+    CUgraph, CUgraphEdgeData, CUgraphNode, CUresult, CUstreamCaptureMode as Mode,
+    CUstreamCaptureStatus as Status,
+};
 
-use super::graph::{Graph, Node};
+use super::graph::{Graph, Task};
 use super::stream::{Role, Stream};
 use super::{Handle, Sim};
 use crate::api::Out;
 use crate::code::{self, Answer, refuse, require};
-use crate::engine::Work;
 
 pub(crate) struct Capture {
-    /// The streams that take part, the one that began it first. Each makes one branch of the graph.
+    /// The streams that take part, the one that began it first.
     streams: Vec<Handle>,
-    nodes: Vec<Node>,
+    pub(super) graph: Handle,
+    /// How many nodes the graph had before, if the program has lent it.
+    lent_with: Option<usize>,
     spoiled: bool,
 }
 
@@ -23,13 +27,13 @@ pub(crate) struct Capture {
 pub(crate) struct Frontier {
     pub(super) capture: Handle,
     nodes: BTreeSet<usize>,
+    /// Their handles, as the program was last told them.
+    told: Vec<Handle>,
 }
 
-impl Capture {
-    /// Whether every node leads to one of `ends`.
-    fn is_joined(&self, ends: &BTreeSet<usize>) -> bool {
-        let needed: BTreeSet<_> = self.nodes.iter().flat_map(|node| &node.after).chain(ends).collect();
-        needed.len() == self.nodes.len()
+impl Frontier {
+    fn new(capture: Handle, nodes: impl IntoIterator<Item = usize>) -> Self {
+        Self { capture, nodes: nodes.into_iter().collect(), told: Vec::new() }
     }
 }
 
@@ -66,14 +70,18 @@ impl Sim {
         Err(self.spoil(capture, code::STREAM_CAPTURE_UNSUPPORTED))
     }
 
-    pub(super) fn add_node(&mut self, stream: Handle, what: &'static str, work: Work) -> Answer {
-        let frontier = self.streams.find(stream)?.frontier.as_mut().ok_or(code::ILLEGAL_STATE)?;
-        let capture = self.captures.get_mut(&frontier.capture).filter(|capture| !capture.spoiled);
-        let capture = capture.ok_or(code::STREAM_CAPTURE_INVALIDATED)?;
-        let after = std::mem::replace(&mut frontier.nodes, [capture.nodes.len()].into());
-        let branch = capture.streams.iter().position(|member| *member == stream).unwrap_or(0);
-        capture.nodes.push(Node { what, work, branch, after: after.into_iter().collect() });
-        Ok(())
+    /// The graph that a captured stream's work goes into, and what its next node follows.
+    fn frontier(&mut self, stream: Handle) -> Answer<(Handle, &mut Frontier)> {
+        let id = self.stream(stream)?.frontier.as_ref().ok_or(code::ILLEGAL_STATE)?.capture;
+        let graph = self.capture(id)?.graph;
+        Ok((graph, self.stream(stream)?.frontier.as_mut().ok_or(code::ILLEGAL_STATE)?))
+    }
+
+    pub(super) fn add_node(&mut self, stream: Handle, what: &'static str, task: Task) -> Answer {
+        let (graph, frontier) = self.frontier(stream)?;
+        let after = frontier.nodes.iter().copied().collect();
+        let (index, _) = self.insert_node(graph, what, task, after)?;
+        self.frontier(stream).map(|(_, frontier)| frontier.nodes = [index].into())
     }
 
     /// Makes a stream wait for an event that was recorded in a capture.
@@ -92,7 +100,7 @@ impl Sim {
             (None, _) => self.capture(id)?.streams.push(handle),
             (Some(_), _) => _ = self.capture(id)?,
         }
-        let fresh = Frontier { capture: id, nodes: BTreeSet::new() };
+        let fresh = Frontier::new(id, []);
         self.stream(handle)?.frontier.get_or_insert(fresh).nodes.extend(event.nodes);
         Ok(())
     }
@@ -102,7 +110,8 @@ impl Sim {
         let frontier = self.streams.get(&stream).and_then(|stream| stream.frontier.as_ref());
         let began = |id: &Handle| self.captures.get(id).is_some_and(|capture| capture.streams[0] == stream);
         if let Some(id) = frontier.map(|frontier| frontier.capture).filter(began) {
-            self.close_capture(id);
+            let lost = self.close_capture(id).filter(|capture| capture.lent_with.is_none());
+            lost.inspect(|capture| self.remove_graph(capture.graph));
         }
     }
 
@@ -116,31 +125,102 @@ impl Sim {
 }
 
 pub(crate) fn begin(sim: &mut Sim, handle: Handle, mode: Mode) -> Answer {
-    let id = sim.new_handle();
+    open(sim, handle, None, Vec::new(), mode)
+}
+
+pub(crate) unsafe fn begin_to_graph(
+    sim: &mut Sim,
+    handle: Handle,
+    graph: Handle,
+    after: *const CUgraphNode,
+    edges: *const CUgraphEdgeData,
+    count: usize,
+    mode: Mode,
+) -> Answer {
+    if !edges.is_null() {
+        return Err(refuse("cuStreamBeginCaptureToGraph with edge data"));
+    }
+    // SAFETY: the program gives that many nodes.
+    let after = unsafe { sim.indices(graph, after, count) }?;
+    open(sim, handle, Some(graph), after, mode)
+}
+
+fn open(sim: &mut Sim, handle: Handle, lent: Option<Handle>, after: Vec<usize>, mode: Mode) -> Answer {
+    let (id, lent_with) =
+        (sim.new_handle(), lent.map(|graph| sim.graphs.find(graph).map(|it| it.nodes.len())).transpose()?);
     let stream = sim.stream(handle)?;
     require(stream.role != Role::Legacy, code::STREAM_CAPTURE_UNSUPPORTED)?;
     require(stream.frontier.is_none(), code::ILLEGAL_STATE)?;
     if mode != Mode::CU_STREAM_CAPTURE_MODE_RELAXED {
         return Err(refuse("cuStreamBeginCapture in any mode but CU_STREAM_CAPTURE_MODE_RELAXED"));
     }
-    stream.frontier = Some(Frontier { capture: id, nodes: BTreeSet::new() });
-    sim.captures.insert(id, Capture { streams: vec![handle], nodes: Vec::new(), spoiled: false });
+    stream.frontier = Some(Frontier::new(id, after));
+    sim.graphs.extend(lent.is_none().then(|| (id, Graph::default())));
+    sim.captures
+        .insert(id, Capture { streams: vec![handle], graph: lent.unwrap_or(id), lent_with, spoiled: false });
     Ok(())
 }
 
 pub(crate) fn end(sim: &mut Sim, handle: Handle, out: Out<CUgraph>) -> Answer {
     out.set(std::ptr::null_mut())?;
-    let Frontier { capture: id, nodes: ends } =
+    let Frontier { capture: id, nodes: ends, .. } =
         sim.stream(handle)?.frontier.clone().ok_or(code::ILLEGAL_STATE)?;
     if sim.captures.get(&id).is_some_and(|capture| capture.streams[0] != handle) {
         return Err(sim.spoil(id, code::STREAM_CAPTURE_UNMATCHED));
     }
-    let capture = sim.close_capture(id).filter(|capture| !capture.spoiled);
-    let capture = capture.ok_or(code::STREAM_CAPTURE_INVALIDATED)?;
-    require(capture.is_joined(&ends), code::STREAM_CAPTURE_UNJOINED)?;
-    require(!sim.failing, code::UNKNOWN)?;
-    sim.graphs.insert(id, Graph { nodes: capture.nodes.into() });
-    out.set(id as _)
+    let Capture { graph, lent_with, spoiled, .. } =
+        sim.close_capture(id).ok_or(code::STREAM_CAPTURE_INVALIDATED)?;
+    let Graph { nodes, is_programs, .. } = sim.graphs.find(graph)?;
+    *is_programs |= lent_with.is_none();
+    let needed: BTreeSet<&usize> = nodes.iter().flat_map(|node| &node.after).chain(&ends).collect();
+    let is_joined = (lent_with.unwrap_or(0)..nodes.len()).all(|index| needed.contains(&index));
+    let ended = require(!spoiled, code::STREAM_CAPTURE_INVALIDATED)
+        .and(require(is_joined, code::STREAM_CAPTURE_UNJOINED))
+        .and(require(!sim.failing, code::UNKNOWN));
+    if ended.is_err() && lent_with.is_none() {
+        sim.remove_graph(graph);
+    }
+    ended.and_then(|()| out.set(graph as _))
+}
+
+pub(crate) fn info(
+    sim: &mut Sim,
+    handle: Handle,
+    state: Out<Status>,
+    id: Option<Out<u64>>,
+    graph: Option<Out<CUgraph>>,
+    first: Option<Out<*const CUgraphNode>>,
+    count: Option<Out<usize>>,
+) -> Answer {
+    status(sim, handle, state)?;
+    let Ok((into, frontier)) = sim.frontier(handle) else { return Ok(()) };
+    let indices = frontier.nodes.clone();
+    let nodes = &sim.graphs.find(into)?.nodes;
+    let handles: Vec<Handle> = indices.into_iter().map(|index| nodes[index].handle).collect();
+    let (_, Frontier { capture, told, .. }) = sim.frontier(handle)?;
+    *told = handles;
+    id.map_or(Ok(()), |out| out.set(*capture as u64))?;
+    graph.map_or(Ok(()), |out| out.set(into as _))?;
+    first.map_or(Ok(()), |out| out.set(told.as_ptr().cast()))?;
+    count.map_or(Ok(()), |out| out.set(told.len()))
+}
+
+/// Flag 0 adds them, and 1 sets them.
+pub(crate) unsafe fn update_dependencies(
+    sim: &mut Sim,
+    handle: Handle,
+    first: *mut CUgraphNode,
+    count: usize,
+    flags: u32,
+) -> Answer {
+    require(flags <= 1, code::INVALID_VALUE)?;
+    let (graph, _) = sim.frontier(handle)?;
+    // SAFETY: the program gives that many nodes.
+    let given = unsafe { sim.indices(graph, first, count) }?;
+    let nodes = &mut sim.frontier(handle)?.1.nodes;
+    nodes.retain(|_| flags == 0);
+    nodes.extend(given);
+    Ok(())
 }
 
 pub(crate) fn status(sim: &mut Sim, handle: Handle, out: Out<Status>) -> Answer {

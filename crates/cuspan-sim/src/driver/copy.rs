@@ -11,6 +11,7 @@ use cuspan_sys::driver::{
 };
 
 use super::attributes::MAX_PITCH;
+use super::graph::Task;
 use super::stream::Role;
 use super::{Handle, Locked, Sim};
 use crate::api::list;
@@ -107,7 +108,7 @@ fn copy(sim: &mut Locked, what: &'static str, to: End, from: End, manner: Manner
     );
     let mut transfer = Transfer { context, to, from, snapshot: None };
     if sim.is_captured(stream)? {
-        return sim.add_node(stream, what, Work::Transfer(Rc::new(transfer)));
+        return sim.add_node(stream, what, Task::Work(Work::Transfer(Rc::new(transfer))));
     }
     let (blocking, upload) = (manner == Manner::Blocking, from.pageable && !to_host);
     let snapshot = upload && !blocking && transfer.bytes() <= MAX_SNAPSHOT;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use cuspan_sys::driver::CUevent;
 
 use super::capture::Frontier;
+use super::graph::Task;
 use super::{Handle, Locked, Sim};
 use crate::api::Out;
 use crate::checker::Point;
@@ -15,6 +16,7 @@ use crate::engine::{self, Work};
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 
+#[derive(Clone)]
 pub(crate) struct Event {
     pub(super) context: Handle,
     timed: bool,
@@ -26,6 +28,15 @@ enum Record {
     Never,
     Queued(Point, Option<Rc<Cell<f64>>>),
     Captured(Frontier),
+}
+
+impl Event {
+    /// `queue` queues the work that it is given, and says where.
+    pub(super) fn record_by(&mut self, queue: impl FnOnce(Work) -> Answer<Point>) -> Answer {
+        let time: Option<Rc<Cell<f64>>> = self.timed.then(Rc::default);
+        self.record = Record::Queued(queue(time.clone().map_or(Work::Nothing, Work::Timestamp))?, time);
+        Ok(())
+    }
 }
 
 impl Sim {
@@ -55,18 +66,24 @@ pub(crate) fn destroy(sim: &mut Sim, event: Handle) -> Answer {
 }
 
 pub(crate) fn record(sim: &mut Sim, event: Handle, stream: Handle) -> Answer {
-    let &mut Event { context, timed, .. } = sim.events.find(event)?;
-    require(sim.stream(stream)?.context == context, code::INVALID_HANDLE)?;
-    let record = if let Some(frontier) = sim.stream(stream)?.frontier.clone() {
-        sim.capture(frontier.capture)?;
-        Record::Captured(frontier)
-    } else {
-        let time = timed.then(Rc::default);
-        let work = time.clone().map_or(Work::Nothing, Work::Timestamp);
-        Record::Queued(sim.enqueue(stream, "cuEventRecord", work, None)?, time)
-    };
-    sim.events.find(event)?.record = record;
+    let mut found = sim.events.find(event)?.clone();
+    require(sim.stream(stream)?.context == found.context, code::INVALID_HANDLE)?;
+    match sim.stream(stream)?.frontier.clone() {
+        Some(frontier) => found.record = sim.capture(frontier.capture).map(|_| Record::Captured(frontier))?,
+        None => found.record_by(|work| sim.enqueue(stream, "cuEventRecord", work, None))?,
+    }
+    sim.events.insert(event, found);
     Ok(())
+}
+
+/// Flag 1 makes a node of it, which only a capture can.
+pub(crate) fn record_with_flags(sim: &mut Sim, event: Handle, stream: Handle, flags: u32) -> Answer {
+    if flags == 0 {
+        return record(sim, event, stream);
+    }
+    require(flags == 1, code::INVALID_VALUE)?;
+    require(sim.events.find(event)?.context == sim.stream(stream)?.context, code::INVALID_HANDLE)?;
+    sim.add_node(stream, "cuEventRecordWithFlags", Task::Record(event))
 }
 
 pub(crate) fn wait(sim: &mut Sim, stream: Handle, event: Handle, flags: u32) -> Answer {

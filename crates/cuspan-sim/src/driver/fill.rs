@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
 
+use super::graph::Task;
 use super::{Handle, Sim};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::{Fill, Gate, Grid, Work};
@@ -85,7 +86,7 @@ pub(crate) fn wait_value(sim: &mut Sim, stream: Handle, address: usize, value: u
     let (memory, _) = sim.target(what, Grid::line(address, 4), stream)?;
     let gate = Gate { address, value, test: Test(flags) };
     if sim.is_captured(stream)? {
-        return sim.add_node(stream, what, Work::Gate(gate));
+        return sim.add_node(stream, what, Task::Work(Work::Gate(gate)));
     }
     let signal = memory.signals.borrow().get(&address).filter(|(word, _)| gate.opens_for(*word)).cloned();
     sim.enqueue(stream, what, Work::Gate(gate), signal.map(|(_, point)| point)).map(drop)

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
-    CUfunction_attribute as Attribute, CUlaunchAttributeID as LaunchAttribute, CUlaunchConfig,
-    CUoccupancyB2DSize,
+    CUDA_KERNEL_NODE_PARAMS_v1, CUfunction_attribute as Attribute, CUlaunchAttributeID as LaunchAttribute,
+    CUlaunchConfig, CUoccupancyB2DSize,
 };
 
 use super::attributes::{
@@ -116,21 +116,18 @@ pub(crate) unsafe fn best_block(
     block.set(threads as i32)
 }
 
-unsafe fn submit(
+/// Gives the launch, after what findings call it.
+unsafe fn prepare(
     sim: &mut Sim,
     function: Handle,
     shape: Shape,
-    stream: Handle,
     arguments: *mut *mut c_void,
     extra: *mut *mut c_void,
-) -> Answer {
+) -> Answer<(&'static str, Rc<Launch>)> {
     if !extra.is_null() {
         return Err(refuse("a launch that passes its arguments in `extra`"));
     }
-    let context = sim.stream(stream)?.context;
     let function = sim.functions.find(function)?;
-    require(function.module.context == context, code::INVALID_HANDLE)?;
-    require(context::top() == context, code::INVALID_CONTEXT)?;
     let within =
         |dims: [u32; 3], max: [u32; 3]| dims.iter().zip(max).all(|(dim, max)| (1..=max).contains(dim));
     let fits = within(shape.grid, MAX_GRID)
@@ -145,7 +142,34 @@ unsafe fn submit(
     let what = kernel.label;
     // SAFETY: each points to a value of its parameter's size.
     let launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
-    sim.submit(stream, what, Work::Launch(Rc::new(launch)))
+    Ok((what, Rc::new(launch)))
+}
+
+/// What a node with these parameters launches.
+pub(super) unsafe fn of_node(
+    sim: &mut Sim,
+    it: &CUDA_KERNEL_NODE_PARAMS_v1,
+) -> Answer<(&'static str, Rc<Launch>)> {
+    let (grid, block) = ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
+    let shape = Shape { grid, block, dynamic_shared: it.sharedMemBytes as usize };
+    // SAFETY: the program's promises are passed on.
+    unsafe { prepare(sim, it.func as Handle, shape, it.kernelParams, it.extra) }
+}
+
+unsafe fn submit(
+    sim: &mut Sim,
+    function: Handle,
+    shape: Shape,
+    stream: Handle,
+    arguments: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Answer {
+    let context = sim.stream(stream)?.context;
+    require(sim.functions.find(function)?.module.context == context, code::INVALID_HANDLE)?;
+    require(context::top() == context, code::INVALID_CONTEXT)?;
+    // SAFETY: the program's promises are passed on.
+    let (what, launch) = unsafe { prepare(sim, function, shape, arguments, extra) }?;
+    sim.submit(stream, what, Work::Launch(launch))
 }
 
 #[allow(clippy::too_many_arguments, reason = "the driver's signature")]
@@ -187,7 +211,10 @@ pub(crate) unsafe fn launch_configured(
     // SAFETY: the program gives that many attributes.
     for attribute in unsafe { list(config.attrs, config.numAttrs as usize) }? {
         let name = match attribute.id {
-            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_IGNORE | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PRIORITY => {
+            // A dependent launch may as well start late.
+            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_IGNORE
+            | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PRIORITY
+            | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
                 continue;
             }
             LaunchAttribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => "CU_LAUNCH_ATTRIBUTE_COOPERATIVE".into(),

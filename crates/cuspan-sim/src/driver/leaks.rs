@@ -68,7 +68,7 @@ impl Sim {
             pinned: self.space.live().filter(|live| live.kind.is_on_host()).count(),
             pools: self.pools.values().filter(|pool| pool.handle.is_some() && !pool.is_default).count(),
             modules: self.modules.len(),
-            graphs: self.graphs.len() + self.executables.len(),
+            graphs: self.graphs.values().filter(|graph| graph.is_programs).count() + self.executables.len(),
         }
     }
 
@@ -113,7 +113,11 @@ impl Sim {
         let when = "at exit (if a static keeps it on purpose, add `leaks=off` to the machine)";
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);
         self.leak_all("physical memory", self.physical.keys(), when);
-        self.leak_all("graph", self.graphs.keys(), when);
+        self.leak_all(
+            "graph",
+            self.graphs.iter().filter(|(_, graph)| graph.is_programs).map(|(handle, _)| handle),
+            when,
+        );
         self.leak_all("executable graph", self.executables.keys(), when);
         for allocation in self.device_allocations() {
             self.leak(format_args!("{allocation}, from {},", allocation.born), when);

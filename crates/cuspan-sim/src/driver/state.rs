@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,11 +13,12 @@ use parking_lot::{Mutex, MutexGuard};
 use super::capture::Capture;
 use super::context::Context;
 use super::event::Event;
-use super::graph::{Executable, Graph};
+use super::graph::Graph;
+use super::graph::executable::Executable;
 use super::module::{Function, Loaded};
 use super::stream::{Retired, Stream};
 use crate::code::{self, Answer};
-use crate::engine::{self, Engine};
+use crate::engine::{self, Condition, Engine};
 use crate::finding::{FindingKind, report};
 use crate::kernel::Stacks;
 use crate::machine::{self, Machine};
@@ -93,6 +94,10 @@ impl<T> Handles<T> {
         self.live.get_mut(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
     }
 
+    pub(crate) fn look_up(&self, handle: Handle) -> Answer<&T> {
+        self.live.get(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
+    }
+
     pub(crate) fn take(&mut self, handle: Handle) -> Answer<T> {
         self.live.remove(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
     }
@@ -132,9 +137,11 @@ pub(crate) struct Sim {
     pub(crate) events: Handles<Event>,
     pub(crate) modules: Handles<Loaded>,
     pub(crate) functions: Handles<Function>,
-    /// By the handle that the graph will have.
     pub(crate) captures: BTreeMap<Handle, Capture>,
     pub(crate) graphs: Handles<Graph>,
+    /// The graph of each, and its index there.
+    pub(crate) nodes: Handles<(Handle, usize)>,
+    pub(crate) conditions: BTreeMap<u64, Weak<Condition>>,
     pub(crate) executables: Handles<Executable>,
     last_handle: Handle,
 }
@@ -165,6 +172,8 @@ impl Sim {
             functions: Handles::new("function"),
             captures: BTreeMap::new(),
             graphs: Handles::new("graph"),
+            nodes: Handles::new("graph node"),
+            conditions: BTreeMap::new(),
             executables: Handles::new("executable graph"),
             last_handle: 0x1000_0000,
         }

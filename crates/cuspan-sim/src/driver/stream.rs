@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use cuspan_sys::driver::{CUcontext, CUhostFn, CUstream, CUstreamCallback};
 
 use super::capture::Frontier;
+use super::graph::Task;
 use super::{Handle, Locked, Sim};
 use crate::api::Out;
 use crate::checker::Point;
@@ -109,7 +110,7 @@ impl Sim {
     /// Queues work, or adds it to the graph if the stream is being captured.
     pub(super) fn submit(&mut self, handle: Handle, what: &'static str, work: Work) -> Answer {
         if self.is_captured(handle)? {
-            return self.add_node(handle, what, work);
+            return self.add_node(handle, what, Task::Work(work));
         }
         self.enqueue(handle, what, work, None).map(drop)
     }

@@ -78,8 +78,16 @@ impl Engine {
         // An operation that holds data takes several numbers, so that the backlog is bounded in bytes too.
         self.now += 1 + work.held_bytes() as u64 / 4096;
         tail.step(self.now, waits);
-        if let Work::Launch(launch) = &work {
-            launch.module.note_launch(Stamp { mark: tail.mark.clone(), what });
+        let note = |work: &Work, what: &'static str| {
+            if let Work::Launch(launch) = work {
+                launch.module.note_launch(Stamp { mark: tail.mark.clone(), what });
+            }
+        };
+        match &work {
+            Work::Conditional(it) => {
+                it.bodies.iter().for_each(|body| body.for_each(&mut |step| note(&step.work, step.what)))
+            }
+            work => note(work, what),
         }
         let queue = self.queues.entry(tail.mark.lane.id).or_default();
         if work.is_urgent() {

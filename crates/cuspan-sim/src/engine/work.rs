@@ -8,7 +8,7 @@ use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
 
 use super::queue::Operation;
 use super::schedule::CHANGED;
-use super::{Callback, Fill, Transfer};
+use super::{Callback, Condition, Conditional, Fill, Transfer};
 use crate::checker::{Point, Stamp};
 use crate::driver::Sim;
 use crate::kernel::Launch;
@@ -31,6 +31,9 @@ pub(crate) enum Work {
     Launch(Rc<Launch>),
     Callback(Callback),
     Free(Rc<Allocation>),
+    Conditional(Rc<Conditional>),
+    /// Gives these their default values.
+    Defaults(Rc<[Rc<Condition>]>),
 }
 
 impl Work {
@@ -90,25 +93,32 @@ impl Sim {
     }
 
     pub(super) fn run(&mut self, operation: Operation) {
+        let Operation { what, point, work, .. } = &operation;
+        let stamp = Stamp { mark: point.mark.clone(), what };
+        self.run_work(work, &Turn { stamp, point, horizon: self.engine.horizon });
+    }
+
+    pub(super) fn run_work(&mut self, work: &Work, turn: &Turn<'_>) {
         if self.fault.is_some() {
             return;
         }
-        let Operation { what, point, work, .. } = &operation;
-        let stamp = Stamp { mark: point.mark.clone(), what };
-        let turn = Turn { stamp, point, horizon: self.engine.horizon };
         self.engine.time += MILLISECONDS_PER_OPERATION;
         match work {
             Work::Nothing | Work::Gate(_) | Work::Callback(_) => {}
             Work::Timestamp(time) => time.set(self.engine.time),
             Work::Transfer(transfer) => {
                 self.engine.time += transfer.bytes() as f64 / BYTES_PER_MILLISECOND;
-                self.transfer(transfer, &turn);
+                self.transfer(transfer, turn);
             }
-            Work::Fill(fill) => self.fill(fill, &turn),
-            Work::Signal(fill) => self.signal(fill, &turn),
-            Work::Free(allocation) => self.end_allocation(allocation, &turn.stamp, point),
+            Work::Fill(fill) => self.fill(fill, turn),
+            Work::Signal(fill) => self.signal(fill, turn),
+            Work::Free(allocation) => self.end_allocation(allocation, &turn.stamp, turn.point),
+            Work::Conditional(conditional) => self.run_conditional(conditional, turn),
+            Work::Defaults(all) => {
+                all.iter().for_each(|it| it.value.set(it.default.unwrap_or(it.value.get())))
+            }
             Work::Launch(launch) => {
-                self.fault = launch.run(self, &turn).err();
+                self.fault = launch.run(self, turn).err();
                 if self.fault.is_some() {
                     CHANGED.notify_all();
                 }

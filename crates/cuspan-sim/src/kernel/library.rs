@@ -13,6 +13,7 @@ pub(super) struct Hooks {
     pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int),
     pub(super) meet: unsafe extern "C" fn(*const c_void, c_int, u32, u64) -> u64,
     pub(super) fail: unsafe extern "C" fn(*const c_void, c_int, *const c_char, *const c_char, u32),
+    pub(super) set_condition: unsafe extern "C" fn(*const c_void, u64, u32),
 }
 
 #[repr(C)]

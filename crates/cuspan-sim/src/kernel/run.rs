@@ -50,7 +50,7 @@ impl<'a> Run<'a> {
 
     /// Connects the library's hooks to this run, which must stay where it is while the kernel runs.
     pub(super) fn attach(&self) {
-        let hooks = Hooks { run: std::ptr::from_ref(self).cast(), access, meet, fail };
+        let hooks = Hooks { run: std::ptr::from_ref(self).cast(), access, meet, fail, set_condition };
         // SAFETY: the library is loaded, and only this run uses it.
         unsafe { (*self.launch.module.library.runtime).hooks = hooks };
     }
@@ -138,6 +138,13 @@ unsafe extern "C" fn meet(run: *const c_void, meeting: c_int, mask: u32, value: 
     let meeting = [Meeting::Block, Meeting::Warp(mask), Meeting::Active][meeting as usize];
     // SAFETY: the library passes back the run that was attached.
     unsafe { &*run.cast::<Run<'_>>() }.stop(Some((meeting, value)))
+}
+
+unsafe extern "C" fn set_condition(run: *const c_void, handle: u64, value: u32) {
+    // SAFETY: the library passes back the run that was attached.
+    let run = unsafe { &*run.cast::<Run<'_>>() };
+    let set = run.watch.borrow().set_condition(handle, value);
+    set.unwrap_or_else(|fault| run.abandon(fault));
 }
 
 unsafe extern "C" fn fail(

@@ -114,6 +114,16 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
+    pub(super) fn set_condition(&self, handle: u64, value: u32) -> Result<(), Box<Fault>> {
+        let found = self.sim.conditions.get(&handle).and_then(|condition| condition.upgrade());
+        found.filter(|it| it.context == self.launch.module.context).map(|it| it.value.set(value)).ok_or_else(
+            || {
+                let deed = format!("sets {handle:#x}, which is no conditional of its context");
+                Box::new(Fault { kind: FindingKind::KernelFault, code: code::ILLEGAL_ADDRESS, deed })
+            },
+        )
+    }
+
     /// The index of the allocation that `bytes` are in, or None for the module's own constants.
     #[inline(never)]
     fn look_up(&mut self, bytes: &Range<usize>, mode: Mode) -> Result<Option<usize>, Box<Fault>> {

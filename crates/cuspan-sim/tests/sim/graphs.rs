@@ -4,6 +4,10 @@ use std::ffi::CString;
 use std::ptr::null_mut;
 
 use cuspan_sim::FindingKind;
+use cuspan_sys::driver::{
+    CUDA_CONDITIONAL_NODE_PARAMS, CUgraphConditionalNodeType, CUgraphNode, CUgraphNodeParams,
+    CUgraphNodeType, CUstreamCaptureMode, CUstreamCaptureStatus,
+};
 
 use crate::cuda::{
     CUgraph, CUgraphExec, CUgraphExecUpdateResult, CUgraphExecUpdateResultInfo, CUresult, CUstream, Memory,
@@ -20,6 +24,9 @@ tests! {
     an_update_changes_values_and_refuses_another_shape: anywhere().faults(),
     a_sync_or_a_loose_branch_spoils_a_capture_and_frees_its_streams: anywhere().faults(),
     a_dump_shows_the_nodes_and_their_edges: anywhere(),
+    a_race_is_found_where_a_streams_dependencies_were_cut: sim("nvlink:1"),
+    a_race_within_a_body_is_found_and_none_with_what_follows_it: sim("nvlink:1"),
+    a_body_with_a_host_function_is_refused_at_instantiation: anywhere().faults(),
 }
 
 struct Graph(CUgraph, CUgraphExec);
@@ -157,4 +164,83 @@ fn a_dump_shows_the_nodes_and_their_edges() -> Outcome {
     assert_eq!((count, text.matches("->").count()), (3, 2), "{text}");
     assert!(text.starts_with("digraph") && text.contains("MEMSET"), "{text}");
     Ok(())
+}
+
+/// The graph that a stream is captured into, and the one node that it follows.
+fn last_node(stream: CUstream) -> Result<(CUgraph, CUgraphNode)> {
+    let (mut status, mut graph) = (CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, null_mut());
+    let (mut nodes, mut count) = (std::ptr::null(), 0);
+    call!(cuStreamGetCaptureInfo_v11030(
+        stream,
+        &mut status,
+        null_mut(),
+        &mut graph,
+        &mut nodes,
+        &mut count
+    ))?;
+    assert_eq!(count, 1);
+    // SAFETY: the list has one node.
+    Ok((graph, unsafe { *nodes }))
+}
+
+/// Captures two fills of one word each with no edge between them.
+fn fill_side_by_side(stream: CUstream, first: u64, second: u64) -> Result {
+    fill(stream, first, 1, 1)?;
+    let (_, mut node) = last_node(stream)?;
+    call!(cuStreamUpdateCaptureDependencies_v11030(stream, null_mut(), 0, 1))?;
+    fill(stream, second, 2, 1)?;
+    Ok(call!(cuStreamUpdateCaptureDependencies_v11030(stream, &mut node, 1, 0))?)
+}
+
+fn a_race_is_found_where_a_streams_dependencies_were_cut() -> Outcome {
+    let (main, _, memory) = setting()?;
+    Graph::capture(main, || fill_side_by_side(main, memory.0, memory.0))?.launch(main)?;
+    sync()?;
+    found(FindingKind::Race, &["branch 0 of graph", "branch 1 of graph"]);
+    Ok(())
+}
+
+/// A graph of a fill, and a conditional after it that always runs what `body` queues on `side`.
+fn with_body(main: CUstream, side: CUstream, address: u64, body: impl FnOnce() -> Result) -> Result<CUgraph> {
+    begin_capture(main)?;
+    fill(main, address, 7, 1)?;
+    let ((graph, before), ctx) = (last_node(main)?, get!(cuCtxGetCurrent_v4000())?);
+    let handle = get!(cuGraphConditionalHandleCreate_v12030(graph, ctx, 1, 1))?;
+    let mut given =
+        CUgraphNodeParams { type_: CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL, ..Default::default() };
+    let type_ = CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF;
+    given.__bindgen_anon_1.conditional =
+        CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size: 1, phGraph_out: null_mut(), ctx };
+    let mut node = get!(cuGraphAddNode_v12020(graph, &before, 1, &mut given))?;
+    call!(cuStreamUpdateCaptureDependencies_v11030(main, &mut node, 1, 1))?;
+    // SAFETY: the driver has filled in a list of one body.
+    let (inner, mode) = (
+        unsafe { *given.__bindgen_anon_1.conditional.phGraph_out },
+        CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED,
+    );
+    call!(cuStreamBeginCaptureToGraph_v12030(side, inner, null_mut(), null_mut(), 0, mode))?;
+    body()?;
+    Ok(end_capture(side).and(end_capture(main))?)
+}
+
+fn a_race_within_a_body_is_found_and_none_with_what_follows_it() -> Outcome {
+    let (main, side, memory) = setting()?;
+    for second in [memory.0 + 4, memory.0] {
+        assert_eq!(cuspan_sim::take_findings(), []);
+        let template = with_body(main, side, memory.0, || fill_side_by_side(side, memory.0, second))?;
+        Graph(template, get!(cuGraphInstantiateWithFlags_v11040(template, 0))?).launch(main)?;
+        assert_eq!(read::<u32>(main, memory.0 + 4, 1)?, [2]);
+    }
+    found(FindingKind::Race, &["node 0 of a conditional's body", "node 1 of a conditional's body"]);
+    Ok(())
+}
+
+fn a_body_with_a_host_function_is_refused_at_instantiation() -> Outcome {
+    extern "C" fn nothing(_: *mut std::ffi::c_void) {}
+    let (main, side, memory) = setting()?;
+    let template = with_body(main, side, memory.0, || {
+        Ok(call!(cuLaunchHostFunc_v10000(side, Some(nothing), null_mut()))?)
+    })?;
+    answers!(cuGraphInstantiateWithFlags_v11040(&mut null_mut(), template, 0) => CUDA_ERROR_INVALID_VALUE);
+    Ok(call!(cuGraphDestroy_v10000(template))?)
 }

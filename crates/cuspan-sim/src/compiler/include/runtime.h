@@ -38,6 +38,7 @@ struct {
     void (*access)(void* run, const volatile void* address, size_t len, int mode);
     unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value);
     void (*fail)(void* run, int failure, const char* what, const char* file, unsigned line);
+    void (*set_condition)(void* run, unsigned long long handle, unsigned value);
     unsigned long long lanes[32];
 } __cuspan;
 }
@@ -113,6 +114,14 @@ inline __CUSPAN_UNCHECKED long long clock64() {
 }
 inline long clock() { return clock64(); }
 inline void __nanosleep(unsigned) {}
+
+typedef unsigned long long cudaGraphConditionalHandle;
+extern "C" inline __CUSPAN_UNCHECKED void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
+    __cuspan.set_condition(__cuspan.run, handle, value);
+}
+// A dependent kernel starts only once the one before it has ended.
+inline void cudaGridDependencySynchronize() {}
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
 
 struct __cuspan_kernel {
     void (*function)();

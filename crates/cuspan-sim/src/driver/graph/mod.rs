@@ -1,0 +1,194 @@
+//! Graphs as the program builds them.
+
+pub(crate) mod conditional;
+pub(crate) mod executable;
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::rc::{Rc, Weak};
+
+use cuspan_sys::driver::{CUDA_KERNEL_NODE_PARAMS_v1, CUgraphNode, CUgraphNodeType as Type};
+
+use super::{Handle, Sim, launch};
+use crate::api::{Out, list};
+use crate::code::{self, Answer, require};
+use crate::engine::{Condition, Control, Program, Work};
+
+pub(crate) struct Node {
+    pub(super) handle: Handle,
+    what: &'static str,
+    task: Task,
+    /// Nodes, by index.
+    pub(super) after: Vec<usize>,
+}
+
+pub(crate) enum Task {
+    Work(Work),
+    /// It records this event.
+    Record(Handle),
+    Child(Program),
+    Conditional {
+        condition: Rc<Condition>,
+        control: Control,
+        bodies: Vec<Handle>,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub(super) nodes: Vec<Node>,
+    /// Whether it is the program's to destroy, unlike a body or a graph that is still being captured.
+    pub(super) is_programs: bool,
+    /// The values that were made for its conditionals.
+    conditions: Vec<Rc<Condition>>,
+    /// Alive while an executable of it is.
+    instance: Weak<()>,
+}
+
+impl Node {
+    fn kind(&self) -> (Type, &'static str) {
+        match self.task {
+            Task::Work(Work::Launch(_)) => (Type::CU_GRAPH_NODE_TYPE_KERNEL, "KERNEL"),
+            Task::Work(Work::Transfer(_)) => (Type::CU_GRAPH_NODE_TYPE_MEMCPY, "MEMCPY"),
+            Task::Work(Work::Fill(_)) => (Type::CU_GRAPH_NODE_TYPE_MEMSET, "MEMSET"),
+            Task::Work(Work::Callback(_)) => (Type::CU_GRAPH_NODE_TYPE_HOST, "HOST"),
+            Task::Work(_) => (Type::CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, "MEM_OP"),
+            Task::Record(_) => (Type::CU_GRAPH_NODE_TYPE_EVENT_RECORD, "EVENT_RECORD"),
+            Task::Child(_) => (Type::CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
+            Task::Conditional { .. } => (Type::CU_GRAPH_NODE_TYPE_CONDITIONAL, "CONDITIONAL"),
+        }
+    }
+}
+
+impl Sim {
+    /// Gives the node's index and its handle.
+    pub(super) fn insert_node(
+        &mut self,
+        graph: Handle,
+        what: &'static str,
+        task: Task,
+        after: Vec<usize>,
+    ) -> Answer<(usize, Handle)> {
+        let handle = self.new_handle();
+        let nodes = &mut self.graphs.find(graph)?.nodes;
+        nodes.push(Node { handle, what, task, after });
+        self.nodes.insert(handle, (graph, nodes.len() - 1));
+        Ok((nodes.len() - 1, handle))
+    }
+
+    /// The indices of nodes, which must be of `graph`.
+    ///
+    /// # Safety
+    /// `first` must be null, or point to `count` handles.
+    pub(super) unsafe fn indices(
+        &mut self,
+        graph: Handle,
+        first: *const CUgraphNode,
+        count: usize,
+    ) -> Answer<Vec<usize>> {
+        let index = |node: &CUgraphNode| {
+            let &mut (owner, index) = self.nodes.find(*node as Handle)?;
+            require(owner == graph, code::INVALID_VALUE).map(|()| index)
+        };
+        // SAFETY: the caller's promise.
+        unsafe { list(first, count) }?.iter().map(index).collect()
+    }
+
+    fn node(&mut self, handle: Handle) -> Answer<&mut Node> {
+        let &mut (graph, index) = self.nodes.find(handle)?;
+        Ok(&mut self.graphs.find(graph)?.nodes[index])
+    }
+
+    /// With its bodies.
+    pub(super) fn remove_graph(&mut self, graph: Handle) {
+        for node in self.graphs.remove(&graph).into_iter().flat_map(|graph| graph.nodes) {
+            self.nodes.remove(&node.handle);
+            if let Task::Conditional { bodies, .. } = node.task {
+                bodies.into_iter().for_each(|body| self.remove_graph(body));
+            }
+        }
+    }
+}
+
+pub(crate) unsafe fn add_child(
+    sim: &mut Sim,
+    out: Out<CUgraphNode>,
+    graph: Handle,
+    after: *const CUgraphNode,
+    count: usize,
+    child: Handle,
+) -> Answer {
+    let copy = sim.compile(child)?;
+    require(!copy.has_conditional(), code::NOT_SUPPORTED)?;
+    // SAFETY: the program gives that many nodes.
+    let after = unsafe { sim.indices(graph, after, count) }?;
+    out.set(sim.insert_node(graph, "a child graph", Task::Child(copy), after)?.1 as _)
+}
+
+pub(crate) unsafe fn add_edges(
+    sim: &mut Sim,
+    graph: Handle,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    count: usize,
+) -> Answer {
+    // SAFETY: the program gives that many nodes in each list.
+    let (from, to) = unsafe { (sim.indices(graph, from, count)?, sim.indices(graph, to, count)?) };
+    let nodes = &mut sim.graphs.find(graph)?.nodes;
+    from.into_iter().zip(to).try_for_each(|(from, to)| {
+        require(from != to && !nodes[to].after.contains(&from), code::INVALID_VALUE)
+            .map(|()| nodes[to].after.push(from))
+    })
+}
+
+pub(crate) unsafe fn set_launch(
+    sim: &mut Sim,
+    node: Handle,
+    parameters: &CUDA_KERNEL_NODE_PARAMS_v1,
+) -> Answer {
+    // SAFETY: the program's promises are passed on.
+    let (what, new) = unsafe { launch::of_node(sim, parameters) }?;
+    let node = sim.node(node)?;
+    require(matches!(node.task, Task::Work(Work::Launch(_))), code::INVALID_VALUE)?;
+    (node.what, node.task) = (what, Task::Work(Work::Launch(new)));
+    Ok(())
+}
+
+pub(crate) fn node_type(sim: &mut Sim, node: Handle, out: Out<Type>) -> Answer {
+    out.set(sim.node(node)?.kind().0)
+}
+
+pub(crate) fn print(sim: &mut Sim, graph: Handle, path: &CStr, _detail: u32) -> Answer {
+    let mut text = String::from("digraph dot {\n");
+    for (index, node) in sim.graphs.find(graph)?.nodes.iter().enumerate() {
+        text += &format!("  node_{index} [label={:?}];\n", format!("{}\n{}", node.kind().1, node.what));
+        text.extend(node.after.iter().map(|earlier| format!("  node_{earlier} -> node_{index};\n")));
+    }
+    std::fs::write(OsStr::from_bytes(path.to_bytes()), text + "}\n").map_err(|_| code::OPERATING_SYSTEM)
+}
+
+pub(crate) unsafe fn nodes(
+    sim: &mut Sim,
+    graph: Handle,
+    list: *mut CUgraphNode,
+    count: *mut usize,
+) -> Answer {
+    let nodes = &sim.graphs.find(graph)?.nodes;
+    require(!count.is_null(), code::INVALID_VALUE)?;
+    // SAFETY: the program gives a count, and room for that many handles if it gives a list.
+    unsafe {
+        let room = if list.is_null() { 0 } else { count.read() };
+        for index in 0..room {
+            list.add(index).write(nodes.get(index).map_or(0, |node| node.handle) as _);
+        }
+        count.write(if list.is_null() { nodes.len() } else { nodes.len().min(room) });
+    }
+    Ok(())
+}
+
+pub(crate) fn destroy(sim: &mut Sim, graph: Handle) -> Answer {
+    require(sim.graphs.find(graph)?.is_programs, code::INVALID_VALUE)?;
+    require(sim.captures.values().all(|capture| capture.graph != graph), code::ILLEGAL_STATE)?;
+    sim.remove_graph(graph);
+    Ok(())
+}
