@@ -69,6 +69,7 @@ unsafe extern "C" fn look_up(name: *const c_char, found: &mut *const ()) -> u32 
         | "cuStreamQuery"
         | "cuStreamDestroy"
         | "cuStreamBeginCapture"
+        | "cuStreamGetCaptureInfo"
         | "cuEventRecord"
         | "cuEventQuery"
         | "cuEventSynchronize"

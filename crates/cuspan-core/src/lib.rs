@@ -70,7 +70,7 @@ pub use code::{
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
-pub use graph::{Graph, GraphBuilder, GraphOptions, GraphScratch};
+pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
 pub use memory::{
     Advice, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, GrowableBuffer, HostKind,
     Location, ManagedBuffer, ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool,
@@ -83,7 +83,8 @@ pub use ops::{
 pub use runtime::usage::Usage;
 pub use runtime::{
     Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, MemoryResource,
-    NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid, Waitable,
+    NodeKind, NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid,
+    Waitable,
 };
 
 use private::Private;

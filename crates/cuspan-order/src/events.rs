@@ -9,7 +9,7 @@ use crate::Backend;
 use crate::clock::{Clock, Snapshot};
 use crate::eagerness::early_operations;
 use crate::sync::atomic::Ordering;
-use crate::timeline::{StreamKind, Timeline};
+use crate::timeline::Timeline;
 use crate::turn::Turn;
 
 /// With this many more pending events, the caller is told to ask the driver about an older one.
@@ -200,7 +200,7 @@ impl<B: Backend> Turn<'_, B> {
         events.recorded.push_back(recorded.clone());
         let _retired = events.retire();
         let (spare, all) = (events.spare(), events.recorded.len());
-        let polls = self.timeline.kind != StreamKind::Captured && (all - spare).is_multiple_of(POLL_EVERY);
+        let polls = (all - spare).is_multiple_of(POLL_EVERY);
         let older = events.recorded.get(spare.midpoint(all)).filter(|_| polls).cloned();
         drop(events);
         (recorded, older)

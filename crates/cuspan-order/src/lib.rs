@@ -7,6 +7,7 @@
 //!   and which work of other streams it follows.
 //! - A [`Resource`] stands for memory. It knows, by byte range, which streams have reads and writes pending.
 //! - [`admit`] checks an operation's accesses against their resources, and records them if it has nothing to wait for.
+//! - A [`Dag`](dag::Dag) does the same for captured work, whose waits are the edges of a graph.
 //!
 //! A thread queues work on a stream only during its [`Turn`]. An event is recorded during a turn too, so it covers an
 //! operation only once the driver has that operation.
@@ -16,8 +17,10 @@
 
 mod admission;
 mod clock;
+pub mod dag;
 mod eagerness;
 mod events;
+mod footprint;
 mod range;
 mod recent;
 mod record;
@@ -34,9 +37,10 @@ pub use admission::{
 };
 pub use clock::{Point, Snapshot};
 pub use events::{Busy, CaptureRefusal, Cover, Recorded};
+pub use footprint::{Footprint, join_footprint};
 pub use range::{Access, Range};
 pub use record::{EXACT_RANGES, Pending};
-pub use resource::{Footprint, HeldByThisThread, Resource, ThreadId};
+pub use resource::{HeldByThisThread, Resource, ThreadId};
 pub use set::{Extent, RangeSet};
 pub use timeline::{Stamp, StreamKind, Timeline};
 pub use turn::{Turn, WaitKind};

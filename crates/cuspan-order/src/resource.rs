@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::Backend;
 use crate::eagerness::Moves;
+use crate::footprint::{Footprint, join_footprint};
 use crate::range::{Access, Range};
 use crate::recent::Recent;
 use crate::record::{Pending, Record, keep_latest};
@@ -39,9 +40,6 @@ type HoldTag = (Holder, usize);
 fn tag(holder: Holder, extent: Extent<'_>) -> HoldTag {
     (holder, extent.set.map_or(0, |set| Arc::as_ptr(set).addr()))
 }
-
-/// What a resource has been used for: ranges, each with its set if it has one.
-pub type Footprint = Vec<(Range, Option<Arc<RangeSet>>, Access)>;
 
 pub(crate) struct State<B: Backend> {
     /// Operations on the bytes from here on are refused.
@@ -180,9 +178,7 @@ impl<B: Backend> Resource<B> {
     /// The ranges that it remembers accesses to, with those of one kind that touch each other joined.
     pub fn footprint(&self) -> Footprint {
         let all = self.state.lock().record.all();
-        let mut footprint: Footprint = all.into_iter().map(|it| (it.range, it.set, it.access)).collect();
-        footprint.dedup_by(|next, first| next.1.is_none() && first.2 == next.2 && first.0.take_in(next.0));
-        footprint
+        join_footprint(all.into_iter().map(|it| (it.range, it.set, it.access)).collect())
     }
 
     /// Holds a range for the host until [`release_host`](Self::release_host), which refuses the operations that

@@ -16,9 +16,6 @@ pub enum StreamKind {
     Own,
     /// Others queue work on it that the engine cannot see, so each operation gets an event at once.
     Foreign,
-    /// It stands in for a stream during a capture. Its events are edges of the graph and never complete, and each
-    /// operation gets one at once.
-    Captured,
 }
 
 /// A stream: its operations' times, its events, and the work that it follows.

@@ -45,6 +45,8 @@ pub struct LaunchConfig {
     pub(crate) shared_memory: usize,
     pub(crate) cluster: Option<Dim3>,
     pub(crate) cooperative: bool,
+    pub(crate) dependent: bool,
+    pub(crate) priority: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +66,14 @@ impl LaunchConfig {
     /// threads past `len`. A length of 0 launches nothing.
     #[inline]
     pub const fn for_len(len: usize) -> Self {
-        Self { shape: Shape::Len(len), shared_memory: 0, cluster: None, cooperative: false }
+        Self {
+            shape: Shape::Len(len),
+            shared_memory: 0,
+            cluster: None,
+            cooperative: false,
+            dependent: false,
+            priority: None,
+        }
     }
 
     /// Gives each block this many bytes of dynamic shared memory. More than 48 KiB is opted in to at launch.
@@ -81,6 +90,28 @@ impl LaunchConfig {
     /// [`Kernel::occupancy_config`](crate::Kernel::occupancy_config).
     pub const fn cooperative(self, cooperative: bool) -> Self {
         Self { cooperative, ..self }
+    }
+
+    /// Whether the kernel may start before the one before it has ended, which hides the time that starting takes. It must then wait
+    /// for that itself: see [`Stream::launch`](crate::Stream::launch).
+    ///
+    /// A kernel that was compiled for less than `sm_90` has no such wait, and is launched as usual. In a capture this needs a driver for
+    /// CUDA 12.3. An event between the two launches may end the overlap.
+    #[doc(alias = "PDL", alias = "programmatic dependent launch")]
+    pub const fn dependent(self, dependent: bool) -> Self {
+        Self { dependent, ..self }
+    }
+
+    /// Gives the launch this [priority](crate::StreamOptions::priority) in place of its stream's. In a graph it counts only with
+    /// [`GraphOptions::priorities`](crate::GraphOptions::priorities).
+    pub const fn priority(self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+
+    /// Whether it is sizes and nothing more.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.cluster.is_none() & !self.cooperative & !self.dependent & self.priority.is_none()
     }
 
     /// The grid, unless it is chosen at launch.

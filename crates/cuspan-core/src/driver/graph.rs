@@ -1,43 +1,139 @@
-//! Calls about captures and graphs. The context is current.
+//! Calls about graphs. The context is current.
 
-use std::ffi::CStr;
+use std::ffi::c_void;
+use std::ptr;
 
 use cuspan_sys::driver::{
-    CUgraph, CUgraph_st, CUgraphExec_st, CUgraphExecUpdateResultInfo, CUresult, CUstreamCaptureMode,
+    CU_GRAPH_COND_ASSIGN_DEFAULT, CUDA_CONDITIONAL_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS_v1, CUgraph_st,
+    CUgraphConditionalNodeType, CUgraphExec_st, CUgraphExecUpdateResultInfo, CUgraphInstantiate_flags,
+    CUgraphNode, CUgraphNode_st, CUgraphNodeParams, CUgraphNodeType, CUresult,
 };
 
-use super::{Status, Stream, output};
+use super::{Context, Function, Geometry, Status, Stream, output};
 
 handle!(Graph: CUgraph_st);
+handle!(Node: CUgraphNode_st);
 handle!(Executable: CUgraphExec_st);
 
-impl Stream {
-    pub(crate) fn begin_capture(self) -> Status {
-        // Relaxed, so that this and other threads may go on allocating and loading modules.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the stream is live.
-        unsafe { cu!(cuStreamBeginCapture_v10010(self.raw(), mode)) }
-    }
+/// What a conditional node does with its value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Control {
+    /// It runs its one body unless that is 0.
+    If,
+    /// The same, again and again.
+    While,
+    /// It runs the body with that index, of so many.
+    Switch(u32),
+}
 
-    /// There may be a graph to destroy even after a failure.
-    pub(crate) fn end_capture(self) -> (Option<Graph>, Status) {
-        let mut raw: CUgraph = std::ptr::null_mut();
-        // SAFETY: the stream is live, and `raw` is a valid place.
-        let status = unsafe { cu!(cuStreamEndCapture_v10000(self.raw(), &mut raw)) };
-        ((!raw.is_null()).then_some(Graph(raw)), status)
+/// A node that runs no body until a kernel has given it a value.
+pub(crate) struct Conditional {
+    pub(crate) node: Node,
+    /// What that kernel calls it.
+    pub(crate) handle: u64,
+    pub(crate) bodies: Vec<Graph>,
+}
+
+impl Node {
+    pub(super) fn list(nodes: &[Self]) -> *const CUgraphNode {
+        nodes.as_ptr().cast()
     }
 }
 
 // A graph may be used by one thread at a time, which `&mut` stands for.
 impl Graph {
-    pub(crate) fn instantiate(&mut self) -> Status<Executable> {
+    pub(crate) fn instantiate(&mut self, with_priorities: bool) -> Status<Executable> {
+        let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0
+            * u32::from(with_priorities);
         // SAFETY: the graph is live, and `raw` is a valid place.
-        output(|raw| unsafe { cu!(cuGraphInstantiateWithFlags_v11040(raw, self.0, 0)) }).map(Executable)
+        output(|raw| unsafe { cu!(cuGraphInstantiateWithFlags_v11040(raw, self.0, flags.into())) })
+            .map(Executable)
     }
 
-    pub(crate) fn write_dot(&mut self, path: &CStr) -> Status {
-        // SAFETY: the graph is live, and the name ends in a zero.
-        unsafe { cu!(cuGraphDebugDotPrint_v11030(self.0, path.as_ptr(), 0)) }
+    /// Adds one that follows nothing yet.
+    pub(crate) fn add_conditional(&mut self, context: Context, control: Control) -> Status<Conditional> {
+        let (type_, size, idle) = match control {
+            Control::If => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF, 1, 0),
+            Control::While => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE, 1, 0),
+            Control::Switch(count) => {
+                (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH, count, u32::MAX)
+            }
+        };
+        let (ctx, mut parameters) = (context.raw(), CUgraphNodeParams::default());
+        // SAFETY: the graph and the context are live, and the places are valid. The driver fills in a list of `size` bodies.
+        unsafe {
+            let handle: u64 = output(|handle| {
+                cu!(cuGraphConditionalHandleCreate_v12030(
+                    handle,
+                    self.0,
+                    ctx,
+                    idle,
+                    CU_GRAPH_COND_ASSIGN_DEFAULT
+                ))
+            })?;
+            parameters.type_ = CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
+            parameters.__bindgen_anon_1.conditional =
+                CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size, phGraph_out: ptr::null_mut(), ctx };
+            let node =
+                output(|node| cu!(cuGraphAddNode_v12020(node, self.0, ptr::null(), 0, &mut parameters)))?;
+            let bodies = parameters.__bindgen_anon_1.conditional.phGraph_out;
+            Ok(Conditional {
+                node: Node(node),
+                handle,
+                bodies: (0..size as usize).map(|at| Self(*bodies.add(at))).collect(),
+            })
+        }
+    }
+
+    /// Adds a copy of `child`.
+    pub(crate) fn add_child(&mut self, after: &[Node], child: &mut Self) -> Status<Node> {
+        // SAFETY: all are live, and `node` is a valid place.
+        output(|node| unsafe {
+            cu!(cuGraphAddChildGraphNode_v10000(node, self.0, Node::list(after), after.len(), child.0))
+        })
+        .map(Node)
+    }
+
+    pub(crate) fn add_edges(&mut self, after: &[Node], node: Node) -> Status {
+        // SAFETY: all are live.
+        after
+            .iter()
+            .try_for_each(|from| unsafe { cu!(cuGraphAddDependencies_v10000(self.0, &from.0, &node.0, 1)) })
+    }
+
+    /// What a conditional's body may not hold, if it has any of that.
+    pub(crate) fn node_unfit_for_body(&mut self) -> Status<Option<&'static str>> {
+        // SAFETY: the graph is live, and `count` is a valid place.
+        let mut count: usize =
+            output(|count| unsafe { cu!(cuGraphGetNodes_v10000(self.0, ptr::null_mut(), count)) })?;
+        let mut nodes: Vec<CUgraphNode> = vec![ptr::null_mut(); count];
+        if count > 0 {
+            // SAFETY: there is room for that many.
+            unsafe { cu!(cuGraphGetNodes_v10000(self.0, nodes.as_mut_ptr(), &mut count)) }?;
+        }
+        for node in nodes {
+            let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
+            // SAFETY: the node is live, and `kind` is a valid place.
+            unsafe { cu!(cuGraphNodeGetType_v10000(node, &mut kind)) }?;
+            return Ok(Some(match kind {
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_HOST => "a host function",
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_EVENT_RECORD
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_WAIT_EVENT => "an event",
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE => "an allocation or a free",
+                _ => continue,
+            }));
+        }
+        Ok(None)
+    }
+
+    /// Changes one of its launches, or one of its bodies'. The driver copies the values before it returns.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`].
+    pub(crate) unsafe fn set_launch(&mut self, node: Node, launch: &mut NodeLaunch<'_>) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuGraphKernelNodeSetParams_v10000(node.0, &launch.parameters())) }
     }
 
     /// # Safety
@@ -45,6 +141,31 @@ impl Graph {
     pub(crate) unsafe fn destroy(self) -> Status {
         // SAFETY: the caller's promise.
         unsafe { cu!(cuGraphDestroy_v10000(self.0)) }
+    }
+}
+
+/// What a kernel's node launches.
+pub(crate) struct NodeLaunch<'a> {
+    pub(crate) function: Function,
+    pub(crate) geometry: Geometry,
+    pub(crate) values: &'a mut [*mut c_void],
+}
+
+impl NodeLaunch<'_> {
+    fn parameters(&mut self) -> CUDA_KERNEL_NODE_PARAMS_v1 {
+        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = self.geometry;
+        CUDA_KERNEL_NODE_PARAMS_v1 {
+            func: self.function.raw(),
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: shared_memory,
+            kernelParams: self.values.as_mut_ptr(),
+            extra: ptr::null_mut(),
+        }
     }
 }
 
@@ -60,6 +181,27 @@ impl Executable {
             }
             status => status.map(|()| true),
         }
+    }
+
+    /// # Safety
+    /// As for [`Graph::set_launch`], and the node must be of the graph that this was instantiated from.
+    pub(crate) unsafe fn set_launch(&mut self, node: Node, launch: &mut NodeLaunch<'_>) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuGraphExecKernelNodeSetParams_v10010(self.0, node.0, &launch.parameters())) }
+    }
+
+    /// # Safety
+    /// The node must be of the graph that this was instantiated from, and the rest must be sound with it so.
+    pub(crate) unsafe fn set_enabled(&mut self, node: Node, is_enabled: bool) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuGraphNodeSetEnabled_v11060(self.0, node.0, is_enabled.into())) }
+    }
+
+    /// # Safety
+    /// It must be ordered against the replays.
+    pub(crate) unsafe fn upload(self, stream: Stream) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuGraphUpload_v11010(self.0, stream.raw())) }
     }
 
     /// # Safety

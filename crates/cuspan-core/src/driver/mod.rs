@@ -15,7 +15,8 @@ macro_rules! cu {
 /// Declares the type of a live handle.
 macro_rules! handle {
     ($name:ident: $opaque:ty) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[repr(transparent)]
         pub(crate) struct $name(*mut $opaque);
 
         // SAFETY: a handle is never dereferenced here, and the driver takes it from any thread.
@@ -39,6 +40,7 @@ macro_rules! handle {
     };
 }
 
+mod capture;
 mod context;
 pub(crate) mod device;
 mod event;
@@ -59,10 +61,11 @@ use std::sync::OnceLock;
 
 use cuspan_sys::driver::{CUresult, Driver};
 
+pub(crate) use capture::{HostFunction, Nodes};
 pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use failure::{Doing, Failure, Status};
-pub(crate) use graph::{Executable, Graph};
+pub(crate) use graph::{Conditional, Control, Executable, Graph, Node, NodeLaunch};
 pub(crate) use module::{Function, Module};
 pub(crate) use pool::Pool;
 pub use release::release;
@@ -118,6 +121,19 @@ pub fn driver_version() -> Result<(u32, u32)> {
     // SAFETY: `version` is a valid place.
     unsafe { cu!(cuDriverGetVersion_v2020(&mut version)) }.doing(|| "read the driver's version")?;
     Ok((version as u32 / 1000, version as u32 % 1000 / 10))
+}
+
+/// Fails on a driver that is older than `needed`. `action` reads on from "cannot".
+pub(crate) fn require_version(needed @ (major, minor): (u32, u32), action: &str) -> Result<()> {
+    let found = driver_version()?;
+    if found >= needed {
+        return Ok(());
+    }
+    let message = format!(
+        "cannot {action}: that needs a driver for CUDA {major}.{minor}, and this one is for {}.{}",
+        found.0, found.1
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 /// The error for a program that needs a GPU and has none.

@@ -1,24 +1,31 @@
 //! Graphs: work that is captured once and replayed with one launch.
 
 mod builder;
+mod change;
+mod child;
+mod control;
+mod dot;
+mod footprint;
+mod nodes;
 mod scratch;
 
-use std::ffi::CString;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 pub use builder::{GraphBuilder, GraphOptions};
+use footprint::Footprint;
+pub use nodes::{GraphNode, NodeId};
 pub use scratch::GraphScratch;
+use scratch::Output;
 pub(crate) use scratch::trim_scratch;
 
 use crate::driver::{self, Doing, Owned, Release};
-use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::capture::{Captured, Footprint, GraphUse, Template};
-use crate::runtime::{Context, Device, LoadedCode, Operation, Owner, Stream, Token, Use, peers};
+use crate::error::{Error, Result};
+use crate::runtime::capture::{CaptureId, Captured, GraphUse, Outline, Template};
+use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stream, Token, peers};
 
 /// Captured work that is ready to replay. It keeps alive the buffers, kernels and staging memory that it uses.
 ///
@@ -44,10 +51,14 @@ pub struct Graph {
     // The driver's objects go before what they refer to.
     executable: Owned<Executable>,
     recording: Recording,
+    /// It is worked out on first need, so that a run of changes does that once.
+    footprint: OnceLock<Footprint>,
 }
 
 struct Executable {
     raw: driver::Executable,
+    /// The capture whose template it was instantiated from. Only that one's nodes can be changed in it.
+    source: CaptureId,
     /// A replay counts as a write of it, since the driver takes one at a time. It keeps `kept` until they are complete.
     replays: Token,
     /// What other libraries have asked it to keep. Unlike a buffer, that does not wait for the replays by itself.
@@ -57,56 +68,117 @@ struct Executable {
 /// What an executable replays now.
 struct Recording {
     template: Mutex<Owned<Template>>,
-    footprint: Footprint,
-    /// The accessor and the owner of each peer link in the footprint.
-    links: Vec<(Device, Device)>,
+    id: CaptureId,
+    outline: Outline,
+    /// The buffers that were allocated in the capture and outlived it, by the keys of their trackers.
+    outputs: HashMap<usize, Output>,
+    /// For the key of a tracker, the nodes that use it or once did. It is empty until a change needs it.
+    users: HashMap<usize, BTreeSet<usize>>,
+    /// The launches that are not what the template has.
+    changed: BTreeSet<usize>,
     code: Vec<Arc<Owned<LoadedCode>>>,
     may_block: bool,
+    unfit_for_body: Option<&'static str>,
+    with_priorities: bool,
+    is_parallel: bool,
+    /// The ids of the scratches that its temporaries lie in, and its children's.
+    scratches: Vec<u64>,
     /// That of the stream where the capture began comes first.
     contexts: Vec<Context>,
 }
 
 impl Recording {
-    fn new(
-        Captured { template, mut footprint, code, may_block, contexts }: Captured,
-        of: &Executable,
-    ) -> Self {
-        footprint.push(GraphUse::write_all(of.replays.tracked()));
-        footprint.sort_by_cached_key(|used| !used.repeats());
-        let links = footprint.iter().filter_map(|used| used.tracked.linked_gpus()).collect();
-        Self { template: Mutex::new(template), footprint, links, code, may_block, contexts }
+    fn new(captured: Captured, outputs: HashMap<usize, Output>, with_priorities: bool) -> Self {
+        let Captured {
+            template,
+            id,
+            outline,
+            code,
+            may_block,
+            unfit_for_body,
+            contexts,
+            scratches,
+            is_parallel,
+            ..
+        } = captured;
+        let (template, users, changed) = (Mutex::new(template), HashMap::new(), BTreeSet::new());
+        Self {
+            template,
+            id,
+            outline,
+            outputs,
+            users,
+            changed,
+            code,
+            may_block,
+            unfit_for_body,
+            with_priorities,
+            is_parallel,
+            scratches,
+            contexts,
+        }
     }
-}
 
-impl Graph {
-    fn instantiate(mut captured: Captured) -> Result<Self> {
-        let _current = captured.contexts[0].enter()?;
-        let raw = captured.template.raw.instantiate().doing(|| "instantiate a graph")?;
-        let (kept, until_complete) = (captured.template.kept.clone(), captured.template.kept.clone());
+    fn uses(&self) -> Vec<GraphUse> {
+        let nodes = self.outline.nodes.iter().filter(|node| node.is_enabled);
+        GraphUse::join(
+            nodes.flat_map(|node| &node.uses).chain(self.outputs.values().map(|output| &output.written)),
+        )
+    }
+
+    fn has_node_off(&self) -> bool {
+        self.outline.nodes.iter().any(|node| !node.is_enabled)
+    }
+
+    fn instantiate(&mut self) -> Result<Owned<Executable>> {
+        let (_current, template) = (self.contexts[0].enter()?, self.template.get_mut());
+        let raw = template.raw.instantiate(self.with_priorities).doing(|| "instantiate a graph")?;
+        let (kept, until_complete) = (template.kept.clone(), template.kept.clone());
         let release = || {
             drop(until_complete);
             Ok(())
         };
         let replays = if kept.is_empty() { Token::new() } else { Token::with_release(release) };
-        let executable = Owned::new(Executable { raw, replays, kept });
-        Ok(Self { recording: Recording::new(captured, &executable), executable })
+        Ok(Owned::new(Executable { raw, source: self.id, replays, kept }))
+    }
+}
+
+impl Graph {
+    fn instantiate(mut recording: Recording) -> Result<Self> {
+        let graph = Self { executable: recording.instantiate()?, recording, footprint: OnceLock::new() };
+        graph.footprint();
+        Ok(graph)
     }
 
     /// Says whether the driver could change the graph in place.
-    fn update(&mut self, mut captured: Captured) -> Result<bool> {
+    fn update(&mut self, mut new: Recording) -> Result<bool> {
         let is_kept = |new: &Owner| self.executable.kept.iter().any(|old| Arc::ptr_eq(old, new));
-        if captured.contexts == self.recording.contexts && captured.template.kept.iter().all(is_kept) {
-            let current = captured.contexts[0].enter()?;
+        // The driver would leave a node off.
+        let is_alike = (&new.contexts, new.with_priorities)
+            == (&self.recording.contexts, self.recording.with_priorities)
+            && new.template.get_mut().kept.iter().all(is_kept)
+            && !self.recording.has_node_off();
+        if is_alike {
+            let current = new.contexts[0].enter()?;
             let updated =
-                self.executable.raw.update(&mut captured.template.raw).doing(|| "update a graph")?;
+                self.executable.raw.update(&mut new.template.get_mut().raw).doing(|| "update a graph")?;
             drop(current);
             if updated {
-                self.recording = Recording::new(captured, &self.executable);
+                (self.recording, self.footprint) = (new, OnceLock::new());
                 return Ok(true);
             }
         }
-        *self = Self::instantiate(captured)?;
+        *self = Self::instantiate(new)?;
         Ok(false)
+    }
+
+    #[inline]
+    fn footprint(&self) -> &Footprint {
+        self.footprint.get_or_init(|| {
+            let mut uses = self.recording.uses();
+            uses.push(GraphUse::write_all(self.executable.replays.tracked()));
+            Footprint::new(uses)
+        })
     }
 
     /// The GPU where its capture began, whose streams can replay it.
@@ -114,17 +186,17 @@ impl Graph {
         self.recording.contexts[0].device()
     }
 
-    /// Writes its nodes and edges to a file in Graphviz's DOT language.
-    pub fn write_dot(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let unwritable = |why: &dyn fmt::Display| {
-            Error::new(ErrorKind::Io, format!("cannot write {}: {why}", path.display()))
-        };
-        let name = CString::new(path.as_os_str().as_encoded_bytes()).map_err(|error| unwritable(&error))?;
-        let _current = self.recording.contexts[0].enter()?;
-        // The driver would not say why it cannot.
-        std::fs::File::create(path).map_err(|error| unwritable(&error).with_source(error))?;
-        self.recording.template.lock().raw.write_dot(&name).doing(|| format!("write {}", path.display()))
+    /// `verb` is what the stream is to do with it.
+    #[inline]
+    fn check_device(&self, stream: &Stream, verb: &str) -> Result<()> {
+        if self.device() == stream.device() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "cannot {verb} a graph of {} on {}",
+            self.device(),
+            stream.queue().label()
+        )))
     }
 }
 
@@ -133,29 +205,37 @@ impl Stream {
     ///
     /// # Errors
     /// If a host guard holds memory that it would touch, a peer link that it uses has been disabled, or this is
-    /// another GPU's stream.
+    /// another GPU's stream. In a capture, use [`add_child_graph`](Self::add_child_graph).
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
         const ACTION: &str = "replay a graph";
-        if graph.device() != self.device() {
-            return Err(Error::invalid(format!(
-                "cannot replay a graph of {} on {}",
-                graph.device(),
-                self.queue().label()
-            )));
-        }
-        let Recording { footprint, links, code, may_block, .. } = &graph.recording;
-        links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
-        let all = footprint.iter().map(GraphUse::as_use);
-        // A vector collects several times faster.
-        let mut uses: SmallVec<[Use<'_>; 32]> =
-            if all.len() > 32 { SmallVec::from_vec(all.collect()) } else { all.collect() };
-        Operation::new(self, &mut uses).running(code).may_block(*may_block).uncapturable(ACTION).submit(
-            || {
+        graph.check_device(self, "replay")?;
+        let (Recording { code, may_block, .. }, footprint) = (&graph.recording, graph.footprint());
+        footprint.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
+        Operation::new(self, footprint.uses())
+            .running(code)
+            .may_block(*may_block)
+            .uncapturable(ACTION)
+            .submit(|| {
                 // SAFETY: this operation has all that the graph uses, and the graph itself.
                 unsafe { graph.executable.raw.launch(self.raw()) }
                     .doing(|| format!("{ACTION} on {}", self.place()))
-            },
-        )
+            })
+    }
+
+    /// Sends a graph to the GPU without running it, which its first replay would otherwise have to do.
+    ///
+    /// # Errors
+    /// In a capture, and if this is another GPU's stream.
+    #[doc(alias = "cuGraphUpload")]
+    pub fn upload_graph(&self, graph: &Graph) -> Result<()> {
+        const ACTION: &str = "upload a graph";
+        graph.check_device(self, "upload")?;
+        let uses = [graph.executable.replays.access(Access::Write)];
+        Operation::new(self, &uses).running(&graph.recording.code).uncapturable(ACTION).submit(|| {
+            // SAFETY: this operation has the graph.
+            unsafe { graph.executable.raw.upload(self.raw()) }
+                .doing(|| format!("{ACTION} on {}", self.place()))
+        })
     }
 }
 

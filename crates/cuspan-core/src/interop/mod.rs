@@ -26,7 +26,7 @@ pub use scope::Scope;
 use crate::driver::{Doing, Failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::AsView;
-use crate::runtime::{Context, Current};
+use crate::runtime::{Context, Current, Stream};
 
 /// Makes an error, for a library that stands on cuspan. [`Error::with_source`] and [`Error::with_library_status`] add to it.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
@@ -43,6 +43,15 @@ pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl Fn
 /// [`MemoryResource::follows_peer_access`](crate::MemoryResource::follows_peer_access).
 pub fn follows_peer_access(memory: &impl AsView) -> bool {
     memory.as_view().region().allocation.peer_mapped
+}
+
+/// Has `stream` go on from where `earlier` is now: for a library that moves a call's work from the caller's stream to one of its
+/// own, and back.
+///
+/// This is [`Stream::wait`], except in a [parallel graph](crate::GraphOptions::parallel). There the work gets only the dependencies
+/// that it would have on `earlier`.
+pub fn continue_from(stream: &Stream, earlier: &Stream) -> Result<()> {
+    stream.continue_from(earlier)
 }
 
 /// The driver's functions.

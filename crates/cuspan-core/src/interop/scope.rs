@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Element, MemoryKind, Unordered, View, ViewMut};
+use crate::runtime::capture::{self, NodeSpec};
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Touch, Use, Work, capture};
+use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Touch, Use, Work};
 
 /// One operation that other code queues: on which streams, reading and writing what.
 ///
@@ -43,6 +44,7 @@ pub struct Scope<'a> {
     named: SmallVec<[(Region<'a>, CUdeviceptr); 8]>,
     links: SmallVec<[(Device, Device); 2]>,
     may_block: bool,
+    is_fully_named: bool,
     kept: Vec<Owner>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Scope<'a> {
             named: SmallVec::new(),
             links: SmallVec::new(),
             may_block: false,
+            is_fully_named: false,
             kept: Vec::new(),
         }
     }
@@ -128,6 +131,12 @@ impl<'a> Scope<'a> {
         self.may_block = true;
     }
 
+    /// Says that the work touches nothing but what the scope names: no workspace, and no other state of a library. Otherwise it keeps
+    /// its place in its streams' order in a [parallel graph](crate::GraphOptions::parallel).
+    pub fn set_fully_named(&mut self) {
+        self.is_fully_named = true;
+    }
+
     /// If the work is captured, the graph keeps `value` alive until it is dropped and its replays are complete.
     pub fn keep_alive(&mut self, value: Arc<impl Send + Sync + 'static>) {
         self.kept.push(value);
@@ -139,13 +148,14 @@ impl<'a> Scope<'a> {
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
     /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
     /// so two scopes must not each use, inside `work`, memory that only the other has named.
-    pub fn run<R>(mut self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
+    pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];
         self.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
         if driver::is_capturing() {
             capture::keep(self.kept)?;
         }
-        let operation = Operation::new(first, &mut self.uses).also_on(&self.streams[1..]);
+        let node = || NodeSpec { is_barrier: !self.is_fully_named, ..NodeSpec::default() };
+        let operation = Operation::new(first, &self.uses).also_on(&self.streams[1..]).node(&node);
         operation.work(Work::UserCode).may_block(self.may_block).submit(|| {
             if self.named.iter().any(|(region, address)| region.address() != *address) {
                 let why = "a buffer has moved out of shared scratch memory since the scope named it";

@@ -46,7 +46,7 @@ impl Stream {
         let (peer_mapped, recycler) =
             (resource.follows_peer_access(), Cache::of(self).map(|it| it.clone() as _));
         let allocation = Block { peer_mapped, recycler, ..block }.share();
-        Operation::new(self, &mut [Region::whole(&allocation).access(Access::Write)]).work(work).submit(
+        Operation::new(self, &[Region::whole(&allocation).access(Access::Write)]).work(work).submit(
             || {
                 // SAFETY: the size is not 0, the context is current, and the stream is not being captured.
                 allocation.address.store(unsafe { resource.allocate(bytes, self) }?, Ordering::Relaxed);

@@ -94,8 +94,8 @@ impl<T: Element> Buffer<T> {
         });
         let buffer =
             Self::new(Block::new(address, bytes, Place::Device, stream.context().clone(), backing).share());
-        let mut written = (bytes > 0).then(|| buffer.region().access(Access::Write));
-        Operation::new(stream, written.as_mut_slice()).submit(|| Ok(()))?;
+        let written = (bytes > 0).then(|| buffer.region().access(Access::Write));
+        Operation::new(stream, written.as_slice()).submit(|| Ok(()))?;
         Ok(buffer)
     }
 }

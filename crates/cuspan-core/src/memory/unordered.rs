@@ -78,12 +78,13 @@ pub struct Unordered<'a, T> {
     region: Region<'a>,
     reads: Option<&'a Ranges<T>>,
     writes: Option<&'a Ranges<T>>,
+    has_unnamed: bool,
 }
 
 impl<'a, T: Element> Unordered<'a, T> {
     #[inline]
     pub(super) fn new(region: Region<'a>) -> Self {
-        Self { region, reads: None, writes: None }
+        Self { region, reads: None, writes: None, has_unnamed: true }
     }
 
     /// Names the ranges that the work reads, counted from this memory's first element.
@@ -97,6 +98,12 @@ impl<'a, T: Element> Unordered<'a, T> {
     /// Names the ranges that the work writes, and may read. It fails where [`reading`](Self::reading) does.
     pub fn writing(self, ranges: &'a Ranges<T>) -> Result<Self> {
         Ok(Self { writes: Some(self.check(ranges, self.writes, "written")?), ..self })
+    }
+
+    /// Says that all that the work touches here is named. Otherwise a launch keeps its place in its stream's order in a
+    /// [parallel graph](crate::GraphOptions::parallel).
+    pub fn fully_named(self) -> Self {
+        Self { has_unnamed: false, ..self }
     }
 
     fn check(self, ranges: &'a Ranges<T>, earlier: Option<&Ranges<T>>, how: &str) -> Result<&'a Ranges<T>> {
@@ -119,7 +126,10 @@ impl<'a, T: Element> Unordered<'a, T> {
     #[inline]
     pub(crate) fn parts(&self) -> (Region<'a>, Touch<'a>) {
         let set = |ranges: Option<&'a Ranges<T>>| ranges.and_then(|ranges| ranges.set.as_ref());
-        (self.region, Touch::Only { reads: set(self.reads), writes: set(self.writes) })
+        (
+            self.region,
+            Touch::Only { reads: set(self.reads), writes: set(self.writes), has_unnamed: self.has_unnamed },
+        )
     }
 }
 

@@ -4,6 +4,7 @@ use super::transfer;
 use crate::driver::{Doing, Word};
 use crate::error::Result;
 use crate::memory::{AsViewMut, Buffer, Element};
+use crate::runtime::capture::{NodeKind, NodeSpec};
 use crate::runtime::{Access, Device, Operation, Region, Stream, Work};
 
 /// How much of a long pattern is uploaded. Copies on the GPU then double it until the memory is full.
@@ -37,12 +38,15 @@ impl Stream {
         }
         let word = repeated_word(region.address(), pattern);
         let work = if word.is_some() { Work::DriverCall } else { Work::Compound };
-        Operation::new(self, &mut [region.access(Access::Write)]).work(work).submit(|| match word {
-            // SAFETY: this operation has the region for writing. It is aligned for the word wherever a capture moves it.
-            Some(word) => unsafe { self.raw().fill(region.address(), region.bytes, word) }
-                .doing(|| format!("fill {} of {}", region.allocation.called("memory"), self.device())),
-            None => self.fill_by_doubling(region, pattern),
-        })
+        Operation::new(self, &[region.access(Access::Write)])
+            .work(work)
+            .node(&|| NodeSpec::of(NodeKind::Fill))
+            .submit(|| match word {
+                // SAFETY: this operation has the region for writing. It is aligned for the word wherever a capture moves it.
+                Some(word) => unsafe { self.raw().fill(region.address(), region.bytes, word) }
+                    .doing(|| format!("fill {} of {}", region.allocation.called("memory"), self.device())),
+                None => self.fill_by_doubling(region, pattern),
+            })
     }
 
     fn fill_by_doubling(&self, region: Region<'_>, pattern: &[u8]) -> Result<()> {

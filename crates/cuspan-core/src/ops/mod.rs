@@ -7,6 +7,7 @@ mod prefetch;
 mod resize;
 mod transfer;
 
+pub(crate) use launch::CapturedLaunch;
 pub use launch::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
 pub use transfer::{
     CopySource, CopyTarget, Download, FileLoad, FileSave, Progress, Side, download_rows,

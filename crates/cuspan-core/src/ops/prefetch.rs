@@ -13,7 +13,7 @@ impl Stream {
         if region.bytes == 0 {
             return capture::refuse(ACTION);
         }
-        Operation::new(self, &mut [region.access(Access::Read)]).uncapturable(ACTION).submit(|| {
+        Operation::new(self, &[region.access(Access::Read)]).uncapturable(ACTION).submit(|| {
             // SAFETY: the range is managed memory, and this operation has it.
             unsafe { self.raw().prefetch(region.address(), region.bytes, to.raw()) }
                 .doing(|| format!("prefetch to {to:?}"))

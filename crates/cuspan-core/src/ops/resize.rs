@@ -22,7 +22,7 @@ impl<T: Element> GrowableBuffer<T> {
         }
         self.map(bytes)?;
         let (address, mut is_queued) = (self.address() + before as u64, false);
-        let zeroed = Operation::new(stream, &mut [self.writing(Range::new(before, bytes))]).submit(|| {
+        let zeroed = Operation::new(stream, &[self.writing(Range::new(before, bytes))]).submit(|| {
             // SAFETY: the range is mapped, and this operation has it.
             let zeroed = unsafe { stream.raw().fill(address, bytes - before, Word::One(0)) };
             is_queued = zeroed.is_ok();
@@ -166,8 +166,8 @@ impl<T: Element> GrowableBuffer<T> {
             unsafe { queue_copy(stream, target, source, bytes) }?;
             driver::retry_once(|| stream.sync())
         };
-        let mut uses = [affected, affected.kept()].map(|range| self.writing(range));
-        Operation::new(stream, &mut uses).work(Work::Compound).submit(|| {
+        let uses = [affected, affected.kept()].map(|range| self.writing(range));
+        Operation::new(stream, &uses).work(Work::Compound).submit(|| {
             stream.sync()?;
             before()?;
             // SAFETY: the work on the affected bytes is complete, and this operation holds them. The limit is lowered to

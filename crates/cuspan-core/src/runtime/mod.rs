@@ -18,6 +18,7 @@ pub(crate) use allocation::{
     Allocation, Backing, Block, BufferMemory, Place, RawPool, Recycler, Region, Reservation, Touch,
 };
 pub use allocation::{MemoryResource, PlainResource};
+pub use capture::NodeKind;
 pub(crate) use code::LoadedCode;
 pub use context::Context;
 pub(crate) use context::{Current, Owner, PooledEvent};

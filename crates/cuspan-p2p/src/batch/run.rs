@@ -134,7 +134,7 @@ impl Prepared {
             let (packing, unpacking) = (self.table(down)?, self.table(up)?);
             let (packing, unpacking) = (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
             let pack = |packed: ViewMut<'_, u8>| {
-                let mut scope = Scope::new(down);
+                let mut scope = direct::scope(down);
                 self.name_reads(&mut scope, all)?;
                 // SAFETY: the scope has the fragments, which are on this GPU, and the round fits in the array.
                 scope.run(|_| unsafe {
@@ -150,7 +150,7 @@ impl Prepared {
                 })?
             };
             staged::copy_packed(*bytes, (up, down), pack, |arrived| {
-                let mut scope = Scope::new(up);
+                let mut scope = direct::scope(up);
                 self.name_writes(&mut scope, all)?;
                 // SAFETY: as above.
                 scope.run(|_| unsafe {

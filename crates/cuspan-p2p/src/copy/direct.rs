@@ -5,9 +5,16 @@ use cuspan_core::{Context, Device, MemoryKind, Result, Stream, View, ViewMut};
 
 use super::engine::{self, Span};
 
-/// A scope on `stream` that needs the links to these GPUs.
-pub(crate) fn reaching(stream: &Stream, owners: [Device; 2]) -> Scope<'_> {
+/// A scope for a copy, which names all that it touches.
+pub(crate) fn scope(stream: &Stream) -> Scope<'_> {
     let mut scope = Scope::new(stream);
+    scope.set_fully_named();
+    scope
+}
+
+/// The same, for one that needs the links to these GPUs.
+pub(crate) fn reaching(stream: &Stream, owners: [Device; 2]) -> Scope<'_> {
+    let mut scope = scope(stream);
     owners.into_iter().for_each(|owner| scope.link(stream.device(), owner, PeerAccess::Copies));
     scope
 }

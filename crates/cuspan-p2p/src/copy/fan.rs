@@ -115,5 +115,5 @@ fn at_once<'a, T: Element>(
         };
         super::copy(target, source, Via { stream: &forks[at], ..via })
     });
-    forks.iter().map(|fork| stream.wait(fork)).fold(copied, Result::and)
+    forks.iter().map(|fork| cuspan_core::interop::continue_from(stream, fork)).fold(copied, Result::and)
 }

@@ -1,6 +1,6 @@
 //! Getting work onto the GPUs that must do it, in the order of the caller's stream.
 
-use cuspan_core::{Context, Result, Stream};
+use cuspan_core::{Context, Result, Stream, interop};
 
 use super::Via;
 use crate::link::{self, Route};
@@ -9,7 +9,7 @@ use crate::link::{self, Route};
 /// each other, and a stream costs a few microseconds.
 pub(crate) fn fork(stream: &Stream, context: &Context) -> Result<Stream> {
     let side = context.create_stream()?;
-    side.wait(stream)?;
+    interop::continue_from(&side, stream)?;
     Ok(side)
 }
 
@@ -24,7 +24,7 @@ fn on(
         return work(stream);
     }
     let side = fork(stream, context)?;
-    work(&side).and(stream.wait(&side))
+    work(&side).and(interop::continue_from(stream, &side))
 }
 
 /// For a copy with host memory on a side: runs `work` on a stream of the GPU's side, or on `stream` if there is none.

@@ -22,6 +22,8 @@ pub(crate) struct Function {
     pub(crate) numbers: Box<[Number]>,
     /// The [bits](Number::bits) of the arguments that do not go with those.
     pub(crate) wrong_numbers: u64,
+    /// Whether its code can wait for the kernel before it.
+    pub(crate) can_be_dependent: bool,
     pub(super) max_threads: u32,
     pub(super) max_block: [u32; 3],
     pub(super) max_grid: [u32; 3],
@@ -47,6 +49,7 @@ impl Function {
             parameters: None,
             wrong_numbers: numbers.iter().enumerate().fold(0, |all, (at, it)| all | it.opposite().bits(at)),
             numbers,
+            can_be_dependent: false,
             max_threads: 0,
             max_block: [limits.max_block_dim_x()?, limits.max_block_dim_y()?, limits.max_block_dim_z()?],
             max_grid: [limits.max_grid_dim_x()?, limits.max_grid_dim_y()?, limits.max_grid_dim_z()?],
@@ -55,6 +58,7 @@ impl Function {
             code: code.clone(),
         };
         function.parameters = function.read_parameters()?;
+        function.can_be_dependent = function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         function.max_threads =
             function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
         function.shared_allowed =

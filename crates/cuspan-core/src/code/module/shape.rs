@@ -2,6 +2,7 @@
 
 use super::Function;
 use crate::code::config::{Dim3, LaunchConfig, Shape};
+use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Device;
 
@@ -67,6 +68,9 @@ impl Function {
         let lacks = |what: &str| Err(Error::new(ErrorKind::Unsupported, format!("{device} has no {what}")));
         if config.cooperative && !device.properties().cooperative_launch()? {
             return lacks("cooperative launch");
+        }
+        if config.dependent && driver::is_capturing() {
+            driver::require_version((12, 3), "capture a dependent launch")?;
         }
         let Some(cluster) = config.cluster.map(|cluster| cluster.0) else { return Ok(()) };
         if !device.properties().cluster_launch()? {

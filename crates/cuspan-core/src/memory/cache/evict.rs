@@ -18,7 +18,7 @@ pub(super) fn evict(pool: &MemoryPool, block: Arc<Allocation>, is_idle: bool) {
         let pool = pool.raw.clone();
         driver::release(move || {
             let stream = &Context::primary(pool.device)?.prompt_helper()?;
-            Operation::new(stream, &mut []).submit(|| {
+            Operation::new(stream, &[]).submit(|| {
                 block.set_backing(Backing::None);
                 // SAFETY: the memory is the pool's, all work on it is complete, and the block is not used again.
                 unsafe { pool.deallocate(block.address(), block.bytes, stream) }

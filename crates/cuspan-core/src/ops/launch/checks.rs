@@ -29,7 +29,12 @@ impl Function {
     fn look_closer(&self, args: &impl KernelArgs) -> Result<()> {
         let mut passed: Vec<(usize, Passed)> = Vec::new();
         args.for_each(Private, |arg| passed.extend(arg.passed.size().map(|size| (size, arg.passed))));
-        self.check_sizes(&passed).and_then(|()| self.check_numbers(&passed))
+        self.check_passed(&passed)
+    }
+
+    /// Each comes after its size.
+    pub(super) fn check_passed(&self, passed: &[(usize, Passed)]) -> Result<()> {
+        self.check_sizes(passed).and_then(|()| self.check_numbers(passed))
     }
 
     fn check_sizes(&self, passed: &[(usize, Passed)]) -> Result<()> {

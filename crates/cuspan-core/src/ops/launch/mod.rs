@@ -1,6 +1,7 @@
 //! Launching kernels.
 
 mod args;
+mod captured;
 mod checks;
 
 use std::slice;
@@ -9,6 +10,7 @@ use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID};
 use smallvec::SmallVec;
 
 pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
+pub(crate) use captured::CapturedLaunch;
 
 use crate::Private;
 use crate::code::{Dim3, Kernel, LaunchConfig};
@@ -50,12 +52,17 @@ impl Stream {
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
     /// bounds, write only what is named as written, and have no race within itself.
+    ///
+    /// A [dependent](LaunchConfig::dependent) kernel must wait for the work before it, before it ends: with
+    /// `asm volatile("griddepcontrol.wait;" ::: "memory")`, or the toolkit's `cudaGridDependencySynchronize()`. A thread that has not
+    /// waited may not touch memory that earlier work writes, nor write what earlier work reads. A new buffer counts as such memory,
+    /// since it may lie where a dropped one did.
     pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
         let (function, device) = (kernel.function(self.context())?, self.device());
         function.check_arguments(&args)?;
         let (grid, block) = function.shape(&config)?;
         let shared_memory = function.allow_shared(config.shared_memory)?;
-        let plain = config.cluster.is_none() && !config.cooperative;
+        let plain = config.is_plain();
         if !plain {
             function.check_features(&config, grid, device)?;
         }
@@ -81,7 +88,8 @@ impl Stream {
             links(&args, device)?.into_iter().for_each(|link| uses.push(link));
         }
         let geometry = Geometry { grid, block, shared_memory };
-        Operation::new(self, &mut uses).running(slice::from_ref(&function.code)).submit(
+        let node = || CapturedLaunch::node(&function, config, &args);
+        Operation::new(self, &uses).running(slice::from_ref(&function.code)).node(&node).submit(
             #[inline(always)]
             || {
                 args.with_room(
@@ -107,7 +115,7 @@ impl Stream {
                                 false => self.raw().launch_with(
                                     function.raw,
                                     geometry,
-                                    &mut attributes(&config),
+                                    &mut attributes(&config, function.can_be_dependent),
                                     pointers,
                                 ),
                             }
@@ -139,7 +147,7 @@ fn links(args: &impl KernelArgs, device: Device) -> Result<SmallVec<[Use<'static
     owners.into_iter().map(link).collect()
 }
 
-fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {
+fn attributes(config: &LaunchConfig, can_be_dependent: bool) -> SmallVec<[CUlaunchAttribute; 4]> {
     let blank = |id: CUlaunchAttributeID| CUlaunchAttribute { id, ..CUlaunchAttribute::default() };
     let cooperative = config.cooperative.then(|| {
         let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
@@ -153,5 +161,15 @@ fn attributes(config: &LaunchConfig) -> SmallVec<[CUlaunchAttribute; 2]> {
         attribute.value.clusterDim.z = z;
         attribute
     });
-    cooperative.into_iter().chain(cluster).collect()
+    let dependent = (config.dependent && can_be_dependent).then(|| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+        attribute.value.programmaticStreamSerializationAllowed = 1;
+        attribute
+    });
+    let priority = config.priority.map(|priority| {
+        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PRIORITY);
+        attribute.value.priority = priority;
+        attribute
+    });
+    [cooperative, cluster, dependent, priority].into_iter().flatten().collect()
 }

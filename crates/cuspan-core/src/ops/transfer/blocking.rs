@@ -21,7 +21,7 @@ pub(super) unsafe fn transfer(
     let busy = stream.queue().busy()?;
     let mut started = false;
     let queued =
-        Operation::new(stream, &mut [region.access(direction.access())]).work(Work::Compound).submit(|| {
+        Operation::new(stream, &[region.access(direction.access())]).work(Work::Compound).submit(|| {
             started = true;
             // SAFETY: the caller's promise, this operation has the region, and the sync below comes before the slice is given
             // back.

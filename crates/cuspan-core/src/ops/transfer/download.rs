@@ -102,7 +102,7 @@ pub(super) unsafe fn download(
     {
         // A capture that began before the sync would leave the download unfinished.
         let busy = stream.queue().busy()?;
-        Operation::new(stream, &mut [source.access(Access::Read)]).submit(|| {
+        Operation::new(stream, &[source.access(Access::Read)]).submit(|| {
             // SAFETY: this operation has the source, and the room is not reused until it is complete.
             unsafe { queue_copy(stream, on_host(room.start), source.pointer(), source.bytes) }
         })?;

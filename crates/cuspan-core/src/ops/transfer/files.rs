@@ -173,7 +173,7 @@ fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(Progre
     }
     let total = parts.iter().map(|part| part.region.bytes).sum();
     if let [first, further @ ..] = &streams.iter().collect::<Vec<&Stream>>()[..] {
-        Operation::new(first, &mut uses).also_on(further).work(Work::UserCode).submit(|| {
+        Operation::new(first, &uses).also_on(further).work(Work::UserCode).submit(|| {
             streams.iter().try_for_each(Stream::sync)?;
             // SAFETY: this operation holds the regions, their earlier work is complete, and there is no slice.
             unsafe {

@@ -25,6 +25,7 @@ pub use workers::set_transfer_threads;
 use crate::driver::{Doing, Pointer};
 use crate::error::{Bytes, Error, Result};
 use crate::memory::{Element, Rows};
+use crate::runtime::capture::{NodeKind, NodeSpec};
 use crate::runtime::{Access, Operation, Region, Stream};
 
 impl Stream {
@@ -72,10 +73,12 @@ pub(crate) fn copy_regions(stream: &Stream, target: Region<'_>, source: Region<'
     if source.bytes == 0 {
         return Ok(());
     }
-    Operation::new(stream, &mut [source.access(Access::Read), target.access(Access::Write)]).submit(|| {
-        // SAFETY: this operation has both regions.
-        unsafe { queue_copy(stream, target.pointer(), source.pointer(), source.bytes) }
-    })
+    Operation::new(stream, &[source.access(Access::Read), target.access(Access::Write)])
+        .node(&|| NodeSpec::of(NodeKind::Copy))
+        .submit(|| {
+            // SAFETY: this operation has both regions.
+            unsafe { queue_copy(stream, target.pointer(), source.pointer(), source.bytes) }
+        })
 }
 
 fn check_rows(rows: Rows, slice: &[u8], memory: Region<'_>) -> Result<()> {

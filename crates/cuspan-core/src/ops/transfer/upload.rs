@@ -67,7 +67,7 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
         && let Some(room) = Room::reserve(stream, bytes)?
     {
         let step = (bytes / 4).next_multiple_of(STEP).max(STEP);
-        return Operation::new(stream, &mut [target.access(Access::Write)]).submit(|| {
+        return Operation::new(stream, &[target.access(Access::Write)]).submit(|| {
             (0..bytes).step_by(step).try_for_each(|start| {
                 let part = target.part(start, step.min(bytes - start));
                 // SAFETY: the caller's promise, and this operation has the target. The room is ours alone, has no work pending, and

@@ -25,7 +25,7 @@ pub(super) fn free_in_order(mut block: Block, resource: &Arc<dyn MemoryResource>
     let mut freed: Option<Result<()>> = None;
     let mut free_on = |queue: Arc<Owned<Queue>>| {
         let stream = Stream::new(queue, block.context.clone(), resource.clone());
-        Operation::new(&stream, &mut []).work(work).submit(|| {
+        Operation::new(&stream, &[]).work(work).submit(|| {
             // SAFETY: the memory came from this resource, and the stream follows every use of it.
             freed = Some(unsafe { resource.deallocate(block.address(), block.bytes, &stream) });
             Ok(())

@@ -15,7 +15,15 @@ pub(crate) enum Touch<'a> {
     Only {
         reads: Option<&'a Arc<RangeSet>>,
         writes: Option<&'a Arc<RangeSet>>,
+        /// Whether it may touch others too, which the caller has ordered.
+        has_unnamed: bool,
     },
+}
+
+impl Touch<'_> {
+    pub(crate) fn has_unnamed(self) -> bool {
+        matches!(self, Self::Only { has_unnamed: true, .. })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +73,7 @@ impl<'a> Region<'a> {
         match touch {
             _ if self.bytes == 0 => self.growth_in_capture().into_iter().for_each(add),
             Touch::All(access) => add(self.access(access)),
-            Touch::Only { reads, writes } => {
+            Touch::Only { reads, writes, .. } => {
                 add(Use::new(self.allocation, self.range().kept(), Access::Read));
                 for (set, access) in [(reads, Access::Read), (writes, Access::Write)] {
                     let Some(hull) = set.map(|set| set.hull().shifted(self.offset)) else { continue };
@@ -78,8 +86,12 @@ impl<'a> Region<'a> {
     /// A graph cannot follow a growable buffer that it has no part of, so this is a use that the capture refuses.
     #[cold]
     fn growth_in_capture(self) -> Option<Use<'a>> {
-        let is_refused = self.allocation.is_growable && is_capturing() && self.allocation.tracker.is_closed();
-        is_refused.then(|| Use::new(self.allocation, Range::new(0, 1), Access::Read))
+        (is_capturing() && self.is_of_empty_growable())
+            .then(|| Use::new(self.allocation, Range::new(0, 1), Access::Read))
+    }
+
+    pub(crate) fn is_of_empty_growable(self) -> bool {
+        self.allocation.is_growable && self.allocation.tracker.is_closed()
     }
 
     /// The GPU that owns the memory, if that is not `accessor`. Pinned and managed memory are every GPU's.

@@ -1,18 +1,23 @@
 //! The calling thread's capture, as the rest of the crate sees it.
 
+mod bodies;
 mod footprint;
+mod outline;
 mod state;
+mod steps;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-pub(crate) use footprint::{Footprint, GraphUse};
-pub(crate) use state::{Capture, Captured, Scratch, Template};
-pub(super) use state::{CaptureId, StandIn};
+pub(crate) use bodies::Bodies;
+pub(crate) use footprint::{GraphUse, Location, key_of};
+pub use outline::NodeKind;
+pub(crate) use outline::{Node, NodeSpec, Outline};
+pub(crate) use state::{Capture, CaptureId, Captured, Scratch, Template};
+pub(super) use steps::Mark;
 
-use super::order::Timeline;
-use super::{Access, Allocation, LoadedCode, Owner, Range, Stream, Tracker, Use};
+use super::{Access, Allocation, Context, Event, LoadedCode, Owner, Range, Stream, Tracker, Use};
 use crate::driver::{self, Doing, Owned};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -53,33 +58,123 @@ pub(crate) fn uninstall(capture: &Rc<RefCell<Capture>>) {
     }
 }
 
-/// Whatever `visit` calls or drops is outside the capture, and so cannot come here again.
+/// Fails unless this thread is capturing. `action` reads on from "cannot".
+pub(crate) fn require(action: &str) -> Result<()> {
+    if driver::is_capturing() { Ok(()) } else { Err(refused(format!("cannot {action} outside a capture"))) }
+}
+
+/// A capture, which may end while this is held.
+struct Handle(Rc<RefCell<Capture>>);
+
+impl Handle {
+    fn current() -> Result<Self> {
+        let capture = CAPTURE.try_with(|current| current.borrow().upgrade()).ok().flatten();
+        capture.map(Self).ok_or_else(|| refused("cannot capture on a thread that is ending"))
+    }
+
+    /// Whatever `visit` calls or drops is outside the capture, and so cannot come here again.
+    fn with<R>(&self, visit: impl FnOnce(&mut Capture) -> Result<R>) -> Result<R> {
+        driver::permitted().doing(|| "capture work")?;
+        self.0.borrow().check_usable()?;
+        driver::outside_capture(|| visit(&mut self.0.borrow_mut()))
+    }
+}
+
 fn with<R>(visit: impl FnOnce(&mut Capture) -> Result<R>) -> Result<R> {
-    driver::permitted().doing(|| "capture work")?;
-    let capture = CAPTURE.try_with(|current| current.borrow().upgrade()).ok().flatten();
-    let capture = capture.ok_or_else(|| refused("cannot capture on a thread that is ending"))?;
-    driver::outside_capture(|| visit(&mut capture.borrow_mut()))
+    Handle::current()?.with(visit)
 }
 
-pub(super) fn id() -> Option<CaptureId> {
-    driver::is_capturing().then(|| with(|capture| Ok(capture.id)).ok())?
-}
-
-/// Makes a stream part of the capture, and gives its timeline there.
-pub(super) fn join(stream: &Stream) -> Result<Arc<Timeline>> {
-    with(|capture| capture.join(stream))
-}
-
-/// Makes an operation part of the graph, and gives a stand-in for each of its uses.
+/// Makes an operation part of the graph, even if `queue` fails or unwinds. A use's stream is an index into `streams`, and `queue` says
+/// whether it has made just one node.
 pub(super) fn add(
+    streams: &[&Stream],
     uses: &[Use<'_>],
     code: &[Arc<Owned<LoadedCode>>],
+    spec: NodeSpec,
     may_block: bool,
-) -> Result<Vec<StandIn>> {
-    with(|capture| {
-        capture.may_block |= may_block;
+    queue: impl FnOnce() -> Result<bool>,
+) -> Result<()> {
+    struct Open(Handle, Vec<usize>);
+    impl Open {
+        fn end(&mut self, is_single: bool) -> Result<()> {
+            self.0.with(|capture| capture.end_operation(&std::mem::take(&mut self.1), is_single))
+        }
+    }
+    impl Drop for Open {
+        fn drop(&mut self) {
+            // A failure here spoils the capture, which then says so.
+            let _ = self.end(false);
+        }
+    }
+    let capture = Handle::current()?;
+    let members = capture.with(|capture| {
+        let members = capture.begin_operation(streams, uses, spec, may_block)?;
         capture.code.extend(code.iter().map(|code| (Arc::as_ptr(code).addr(), code.clone())));
-        uses.iter().map(|used| capture.stand_in(used)).collect()
+        Ok(members)
+    })?;
+    let mut open = Open(capture, members);
+    queue().and_then(|is_single| open.end(is_single))
+}
+
+/// Has `add` make a node by hand, in the stream's graph and after the nodes that it is given. The stream then follows that.
+pub(crate) fn append(
+    stream: &Stream,
+    add: impl FnOnce(&mut driver::Graph, &[driver::Node]) -> Result<driver::Node>,
+) -> Result<()> {
+    let (mut graph, after) = Capture::state_of(stream)?;
+    let node = add(&mut graph, &after)?;
+    with(|capture| capture.or_spoil(|_| Capture::set_dependencies(stream, &[node])))
+}
+
+/// Whether a captured stream's next node would be a first one.
+pub(crate) fn follows_nothing(stream: &Stream) -> Result<bool> {
+    Capture::state_of(stream).map(|(_, nodes)| nodes.is_empty())
+}
+
+/// Fails if the capture would refuse these uses.
+pub(crate) fn check(uses: &[Use<'_>]) -> Result<()> {
+    with(|capture| capture.translate(uses).map(drop))
+}
+
+/// Where a stream's captured work has got to.
+pub(super) fn mark(stream: &Stream) -> Result<Mark> {
+    with(|capture| capture.mark(stream))
+}
+
+/// Whether a mark is of this thread's capture.
+pub(super) fn has(mark: &Mark) -> bool {
+    with(|capture| Ok(capture.id == mark.capture)).unwrap_or(false)
+}
+
+/// Has a stream's later work follow all the work before a mark or, unless `waits`, only stand where it would there.
+pub(super) fn follow(stream: &Stream, mark: &Mark, waits: bool) -> Result<()> {
+    with(|capture| capture.follow(stream, mark, waits))
+}
+
+/// Makes a stream part of the capture.
+pub(super) fn join(stream: &Stream) -> Result<()> {
+    with(|capture| capture.join(stream).map(drop))
+}
+
+/// Notes that the graph's replays record this event.
+pub(super) fn add_timer(event: &Event) -> Result<()> {
+    with(|capture| {
+        capture.timers.push(event.clone());
+        Ok(())
+    })
+}
+
+/// Whether the capture's temporaries lie in a scratch with one of these ids.
+pub(crate) fn uses_scratch(ids: &[u64]) -> Result<bool> {
+    with(|capture| Ok(ids.contains(&capture.scratch.borrow().id())))
+}
+
+/// Has the graph keep the contexts of a child, and the ids of its scratches.
+pub(crate) fn note_child(contexts: &[Context], scratches: &[u64]) -> Result<()> {
+    with(|capture| {
+        capture.contexts.extend_from_slice(contexts);
+        capture.scratches.extend_from_slice(scratches);
+        Ok(())
     })
 }
 
@@ -98,7 +193,13 @@ pub(crate) fn temporary(stream: &Stream, bytes: usize) -> Result<Arc<Allocation>
 
 /// A guard cannot wait for captured work, which has not run.
 pub(crate) fn check_host_access(tracker: &Tracker, range: Range, access: Access) -> Result<()> {
-    if driver::is_capturing() && with(|capture| Ok(capture.conflicts(tracker, range, access)))? {
+    if driver::is_capturing()
+        && with(|capture| {
+            let touch = (key_of(tracker), range.into(), access);
+            Ok(capture.is_in_use(touch)
+                || capture.outline.levels.iter().any(|level| level.dag.conflicts(touch)))
+        })?
+    {
         return refuse("take a host guard on memory that the graph uses");
     }
     Ok(())

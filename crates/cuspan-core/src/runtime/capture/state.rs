@@ -1,43 +1,55 @@
-//! The state of one capture: its streams, and what its work has used.
+//! The state of one capture: its streams, and the driver's capture of them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::ptr;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuspan_order::{CaptureRefusal, WaitKind};
+use cuspan_order::CaptureRefusal;
 
-use super::{Footprint, GraphUse, refused};
+use super::steps::Line;
+use super::{Location, Outline, refused};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::order::{self, Timeline};
-use crate::runtime::{
-    Access, Allocation, Context, Kind, LoadedCode, Owner, PooledEvent, Range, Stream, Tracked, Tracker, Use,
-};
+use crate::runtime::{Allocation, Context, Event, Kind, LoadedCode, Owner, PooledEvent, Stream, Tracker};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::runtime) struct CaptureId(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CaptureId(u64);
 
 /// Where the buffers come from that are allocated in a capture.
 pub(crate) trait Scratch {
     /// A buffer that is closed to all work but the capture's.
     fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>>;
 
-    /// If `tracker` is that of such a buffer: the allocation that it lies in, and its offset there.
-    fn locate(&self, tracker: &Tracker) -> Option<(Arc<dyn Tracked>, usize)>;
+    /// If `tracker` is that of such a buffer, where it lies.
+    fn locate(&self, tracker: &Tracker) -> Option<Location>;
+
+    /// What tells its memory from that of other scratches.
+    fn id(&self) -> u64;
+
+    /// A body may run again, so the buffers from before it keep their memory until it is left.
+    fn enter_body(&mut self);
+
+    fn leave_body(&mut self);
 }
 
 /// What a capture has made.
 pub(crate) struct Captured {
     // The driver's graph is dropped before what it refers to.
     pub(crate) template: Owned<Template>,
-    pub(crate) footprint: Footprint,
+    pub(crate) id: CaptureId,
+    pub(crate) outline: Outline,
     pub(crate) code: Vec<Arc<Owned<LoadedCode>>>,
     pub(crate) may_block: bool,
+    /// The first thing in it that a conditional's body may not hold.
+    pub(crate) unfit_for_body: Option<&'static str>,
     /// That of the stream where the capture began comes first.
     pub(crate) contexts: Vec<Context>,
+    /// The ids of the scratches that its temporaries lie in, and its children's.
+    pub(crate) scratches: Vec<u64>,
+    pub(crate) is_parallel: bool,
 }
 
 /// The driver's graph, and what it refers to in other libraries, which must outlive it.
@@ -53,75 +65,106 @@ impl Release for Template {
     }
 }
 
+/// A level of the graph that is being captured.
+#[derive(Default)]
+pub(super) struct Frame {
+    pub(super) level: usize,
+    /// The member on which the driver's capture of it begins.
+    pub(super) origin: usize,
+    /// The driver's graph, once it is known.
+    graph: Option<driver::Graph>,
+    /// By member.
+    pub(super) lines: BTreeMap<usize, Line>,
+    /// Those on which an operation is being queued.
+    pub(super) open_lines: Vec<usize>,
+}
+
+impl Frame {
+    pub(super) fn new(level: usize, origin: usize, graph: Option<driver::Graph>) -> Self {
+        Self { level, origin, graph, ..Self::default() }
+    }
+}
+
 pub(crate) struct Capture {
     pub(super) id: CaptureId,
     /// The captured streams. The first is where the capture began.
-    members: Vec<Stream>,
-    /// Their timelines within the capture, by the ids of their own.
-    timelines: HashMap<u64, Arc<Timeline>>,
+    pub(super) members: Vec<Stream>,
+    /// Their places there, by the ids of their timelines.
+    places: HashMap<u64, usize>,
     /// The members, and the legacy streams that would ruin the capture of a blocking one.
     held: Vec<Stream>,
+    /// Whether the driver is capturing the members.
+    is_active: bool,
     /// Recorded before any work, so that a stream which joins by it depends on nothing.
     start: Option<PooledEvent>,
-    shadows: HashMap<*const Tracker, Rc<Shadow>>,
+    pub(super) frame: Frame,
+    /// The frames around it.
+    pub(super) outer: Vec<Frame>,
+    /// Why it takes no more work.
+    pub(super) failure: Option<Error>,
+    /// The most chains for each context, if it is parallel.
+    pub(super) most_chains: Option<usize>,
+    pub(super) outline: Outline,
     pub(super) scratch: Rc<RefCell<dyn Scratch>>,
     /// By address.
     pub(super) code: HashMap<usize, Arc<Owned<LoadedCode>>>,
     pub(super) may_block: bool,
+    pub(super) unfit_for_body: Option<&'static str>,
     pub(super) kept: Vec<Owner>,
-}
-
-/// A second tracker for something, which orders the work within the graph, and in the end says what the graph touches.
-struct Shadow {
-    tracker: Tracker,
-    original: Arc<dyn Tracked>,
-    /// For a growable buffer: what comes after each range that was all of it, and how that was used.
-    growth: RefCell<Vec<(Range, Access)>>,
-}
-
-/// What an access is ordered by within a capture: a shadow and, for a temporary, its offset in that.
-pub(in crate::runtime) struct StandIn(Rc<Shadow>, Option<usize>);
-
-impl StandIn {
-    pub(in crate::runtime) fn replace<'a>(&'a self, used: &Use<'a>) -> Use<'a> {
-        let (range, access) = match self.1 {
-            // The next temporary in this place must wait for it.
-            Some(offset) if used.range.is_kept() => (used.range.memory().shifted(offset), Access::Write),
-            offset => (used.range.shifted(offset.unwrap_or(0)), used.access),
-        };
-        Use { tracker: &self.0.tracker, range, access, ..*used }
-    }
+    /// Those of its child graphs.
+    pub(super) contexts: Vec<Context>,
+    pub(super) scratches: Vec<u64>,
+    /// The events that its replays record.
+    pub(super) timers: Vec<Event>,
 }
 
 impl Capture {
-    pub(crate) fn new(scratch: Rc<RefCell<dyn Scratch>>) -> Self {
+    pub(crate) fn new(scratch: Rc<RefCell<dyn Scratch>>, most_chains: Option<usize>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let id = CaptureId(NEXT.fetch_add(1, Ordering::Relaxed));
-        let (members, timelines, held, start, shadows, code, may_block, kept) = Default::default();
-        Self { id, members, timelines, held, start, shadows, scratch, code, may_block, kept }
+        let mut outline = Outline::default();
+        outline.add_level(most_chains);
+        Self {
+            id: CaptureId(NEXT.fetch_add(1, Ordering::Relaxed)),
+            members: Vec::new(),
+            places: HashMap::new(),
+            held: Vec::new(),
+            is_active: false,
+            start: None,
+            frame: Frame::default(),
+            outer: Vec::new(),
+            failure: None,
+            most_chains,
+            outline,
+            scratch,
+            code: HashMap::new(),
+            may_block: false,
+            unfit_for_body: None,
+            kept: Vec::new(),
+            contexts: Vec::new(),
+            scratches: Vec::new(),
+            timers: Vec::new(),
+        }
     }
 
     pub(crate) fn begin(&mut self, stream: &Stream) -> Result<()> {
-        let action = || "begin a capture";
-        let _current = stream.context().enter()?;
-        let start = PooledEvent::take(stream.context()).doing(action)?;
-        self.admit(stream, || stream.raw().begin_capture().doing(action))?;
-        stream.raw().record(start.raw).doing(action)?;
-        self.start = Some(start);
-        Ok(())
+        self.join(stream).and_then(|_| self.resume())
     }
 
-    pub(super) fn join(&mut self, stream: &Stream) -> Result<Arc<Timeline>> {
-        if let Some(timeline) = self.timelines.get(&stream.queue().timeline.id()) {
-            return Ok(timeline.clone());
+    pub(crate) fn id(&self) -> CaptureId {
+        self.id
+    }
+
+    /// The nodes so far of the body that is being captured, or else of the graph.
+    pub(crate) fn nodes(&self) -> &[usize] {
+        self.outline.levels.get(self.frame.level).map_or(&[], |level| &level.nodes)
+    }
+
+    /// Keeps other work off a stream and brings it into the driver's capture, and gives its place among the members.
+    pub(super) fn join(&mut self, stream: &Stream) -> Result<usize> {
+        let own = &stream.queue().timeline;
+        if let Some(place) = self.places.get(&own.id()) {
+            return Ok(*place);
         }
-        let start = self.start.as_ref().ok_or_else(|| refused("no capture has begun"))?.raw;
-        let _current = stream.context().enter()?;
-        self.admit(stream, || stream.raw().wait(start).doing(|| "join a capture"))
-    }
-
-    /// Keeps other work off a stream, then has `enter` bring it into the driver's capture.
-    fn admit(&mut self, stream: &Stream, enter: impl FnOnce() -> Result<()>) -> Result<Arc<Timeline>> {
         let Kind::Created { blocking } = stream.queue().kind else {
             return Err(refused(
                 "cannot capture the legacy default stream or a foreign one: use a created stream",
@@ -132,64 +175,82 @@ impl Capture {
             hold(&legacy.queue().timeline, true)?;
             self.held.push(legacy);
         }
-        let own = &stream.queue().timeline;
         hold(own, false)?;
-        enter().inspect_err(|_| own.end_capture())?;
-        let timeline = stream.queue().captured_timeline();
+        self.bring_in(stream).inspect_err(|_| own.end_capture())?;
         self.held.push(stream.clone());
         self.members.push(stream.clone());
-        self.timelines.insert(own.id(), timeline.clone());
-        Ok(timeline)
+        self.places.insert(own.id(), self.members.len() - 1);
+        Ok(self.members.len() - 1)
     }
 
-    pub(super) fn stand_in(&mut self, used: &Use<'_>) -> Result<StandIn> {
-        let (memory, limit) = (used.range.memory(), used.tracker.limit());
-        let (original, offset) = match self.scratch.borrow().locate(used.tracker) {
-            Some((block, offset)) => (block, Some(offset)),
-            None if memory.end > limit => return Err(used.owner.share().refusal()),
-            None => (used.owner.share(), None),
-        };
-        let shadow = self.shadows.entry(original.tracker()).or_insert_with(|| {
-            Rc::new(Shadow { tracker: Tracker::default(), original, growth: RefCell::default() })
-        });
-        let growth = (used.range.onward(), used.access);
-        if memory == Range::new(0, limit) && used.set.is_none() && !shadow.growth.borrow().contains(&growth) {
-            shadow.growth.borrow_mut().push(growth);
+    /// Runs a step after whose failure the graph is not what the outline says.
+    pub(super) fn or_spoil<R>(&mut self, step: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        step(self).inspect_err(|error| _ = self.failure.get_or_insert_with(|| error.clone()))
+    }
+
+    pub(super) fn check_usable(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |failure| {
+            Err(refused(format!("the capture cannot go on: {failure}")).with_source(failure.clone()))
+        })
+    }
+
+    /// Has the driver capture the members into the frame's graph, each from where it stood.
+    pub(super) fn resume(&mut self) -> Result<()> {
+        let (action, origin) = (|| "begin a capture", self.members[self.frame.origin].clone());
+        let _current = origin.context().enter()?;
+        let start = self.start.insert(PooledEvent::take(origin.context()).doing(action)?);
+        origin.raw().begin_capture(self.frame.graph).doing(action)?;
+        self.is_active = true;
+        origin.raw().record(start.raw).doing(action)?;
+        self.members
+            .iter()
+            .filter(|member| **member != origin)
+            .try_for_each(|member| self.bring_in(member))?;
+        self.frame
+            .lines
+            .iter()
+            .try_for_each(|(member, line)| Self::set_dependencies(&self.members[*member], &line.follows))
+    }
+
+    /// Takes the members out of the driver's capture, whatever fails, and gives the frame's graph.
+    pub(super) fn pause(&mut self) -> Result<driver::Graph> {
+        if std::mem::take(&mut self.is_active) {
+            let (joined, origin) = (retry_once(|| self.join_all()), &self.members[self.frame.origin]);
+            let _current = retry_once(|| origin.context().enter())?;
+            let (graph, ended) = origin.raw().end_capture();
+            let ended = ended.doing(|| "end a capture");
+            self.frame.graph = graph.or(self.frame.graph);
+            // The driver may have destroyed a graph that it was lent for a capture that it gave up, so the whole is leaked.
+            if graph.is_none() && ended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Capture) {
+                self.outer.iter_mut().chain([&mut self.frame]).for_each(|frame| frame.graph = None);
+            }
+            ended.and(joined)?;
         }
-        Ok(StandIn(shadow.clone(), offset))
-    }
-
-    pub(super) fn conflicts(&self, tracker: &Tracker, range: Range, access: Access) -> bool {
-        self.shadows
-            .get(&ptr::from_ref(tracker))
-            .is_some_and(|it| !it.tracker.pending(range, access).is_empty())
+        self.frame.graph.ok_or_else(|| refused("the driver ended the capture without a graph"))
     }
 
     pub(crate) fn finish(&mut self) -> Result<Captured> {
-        let mut footprint = Footprint::new();
-        for shadow in self.shadows.values() {
-            let used = shadow
-                .tracker
-                .footprint()
-                .into_iter()
-                .map(|(range, set, access)| (range, set, access, false));
-            let growth = shadow.growth.take().into_iter().map(|(range, access)| (range, None, access, true));
-            footprint.extend(used.chain(growth).map(|(range, set, access, is_growth)| GraphUse {
-                tracked: shadow.original.clone(),
-                range,
-                set,
-                access,
-                is_growth,
-            }));
+        self.check_usable()?;
+        if !self.outer.is_empty() || !self.frame.open_lines.is_empty() {
+            return Err(refused("cannot end a capture inside a conditional's body or an interop scope"));
         }
         let mut contexts: Vec<Context> = Vec::new();
-        for member in &self.members {
-            if !contexts.contains(member.context()) {
-                contexts.push(member.context().clone());
-            }
+        for context in self.members.iter().map(Stream::context).chain(&self.contexts) {
+            contexts.extend((!contexts.contains(context)).then(|| context.clone()));
         }
-        let code = self.code.values().cloned().collect();
-        Ok(Captured { template: self.end()?, footprint, code, may_block: self.may_block, contexts })
+        let template = self.end()?;
+        self.outline.levels.iter_mut().for_each(|level| level.dag.close());
+        Ok(Captured {
+            template,
+            id: self.id,
+            outline: std::mem::take(&mut self.outline),
+            code: self.code.values().cloned().collect(),
+            may_block: self.may_block,
+            unfit_for_body: self.unfit_for_body,
+            contexts,
+            scratches: self.scratches.iter().copied().chain([self.scratch.borrow().id()]).collect(),
+            is_parallel: self.most_chains.is_some(),
+        })
     }
 
     /// Leaves the streams usable. The buffers that were allocated here stay closed.
@@ -199,34 +260,38 @@ impl Capture {
         }
     }
 
-    /// Takes the streams out of the driver's capture and lets them go, whatever fails.
+    /// Lets the streams go, whatever fails.
     fn end(&mut self) -> Result<Owned<Template>> {
-        let members = std::mem::take(&mut self.members);
-        let template = self.end_in_driver(&members);
-        self.timelines.drain().for_each(|(_, timeline)| drop(timeline.turn().close()));
+        let ended = self.pause();
+        let root = self.outer.first_mut().unwrap_or(&mut self.frame).graph.take();
+        let template = root.map(|raw| Owned::new(Template { raw, kept: std::mem::take(&mut self.kept) }));
         self.held.drain(..).for_each(|stream| stream.queue().timeline.end_capture());
-        template
+        self.timers.iter().for_each(|event| event.leave_capture(self.id));
+        self.failure.get_or_insert_with(|| refused("it has ended"));
+        ended.and_then(|_| template.ok_or_else(|| refused("the driver ended the capture without a graph")))
     }
 
-    fn end_in_driver(&mut self, members: &[Stream]) -> Result<Owned<Template>> {
-        let (origin, others) = members.split_first().ok_or_else(|| refused("no capture has begun"))?;
-        let timeline = |stream: &Stream| &self.timelines[&stream.queue().timeline.id()];
-        let rejoin = |other: &Stream| {
-            retry_once(|| {
-                let end = order::record_event(&mut timeline(other).turn())?;
-                order::wait_for_event(
-                    &mut timeline(origin).turn(),
-                    end.event.raw,
-                    WaitKind::Known(&end.snapshot),
-                )
-            })
-        };
-        let rejoined = others.iter().map(rejoin).fold(Ok(()), Result::and);
-        let _current = retry_once(|| origin.context().enter())?;
-        let (raw, ended) = origin.raw().end_capture();
-        let template = raw.map(|raw| Owned::new(Template { raw, kept: std::mem::take(&mut self.kept) }));
-        rejoined.and(ended.doing(|| "end a capture"))?;
-        template.ok_or_else(|| refused("the driver ended the capture without a graph"))
+    fn bring_in(&self, stream: &Stream) -> Result<()> {
+        let Some(start) = self.start.as_ref().filter(|_| self.is_active) else { return Ok(()) };
+        let _current = stream.context().enter()?;
+        stream.raw().wait(start.raw).doing(|| "join a capture")
+    }
+
+    /// Has the origin follow all the frame's work, as the end of the driver's capture needs.
+    fn join_all(&mut self) -> Result<()> {
+        let mut ends = driver::Nodes::new();
+        for member in 0..self.members.len() {
+            if self.failure.is_none() {
+                self.take_in_raw_work(member)?;
+            }
+            ends.extend(Self::state_of(&self.members[member])?.1);
+        }
+        let level = self.frame.level;
+        ends.extend(self.outline.ends(level, self.outline.levels[level].dag.ends()));
+        ends.sort_unstable();
+        ends.dedup();
+        let origin = &self.members[self.frame.origin];
+        if ends == Self::state_of(origin)?.1 { Ok(()) } else { Self::set_dependencies(origin, &ends) }
     }
 }
 

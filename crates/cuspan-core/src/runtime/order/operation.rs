@@ -13,7 +13,8 @@ use super::{
 };
 use crate::driver::{self, Owned};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Current, LoadedCode, Stream, capture};
+use crate::runtime::capture::{self, NodeSpec};
+use crate::runtime::{Current, LoadedCode, Stream};
 
 /// What the code that queues an operation does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,20 +35,30 @@ pub(crate) enum Work {
 pub(crate) struct Operation<'a, 'u> {
     stream: &'a Stream,
     further_streams: &'a [&'a Stream],
-    uses: &'a mut [Use<'u>],
+    uses: &'a [Use<'u>],
     code: &'a [Arc<Owned<LoadedCode>>],
     work: Work,
     may_block: bool,
     /// What it does, if a capture must refuse it.
     uncapturable: Option<&'static str>,
+    node: Option<&'a dyn Fn() -> NodeSpec>,
 }
 
 impl<'a, 'u> Operation<'a, 'u> {
     /// A driver call that can be captured and does not block.
     #[inline(always)]
-    pub(crate) fn new(stream: &'a Stream, uses: &'a mut [Use<'u>]) -> Self {
+    pub(crate) fn new(stream: &'a Stream, uses: &'a [Use<'u>]) -> Self {
         let work = Work::DriverCall;
-        Self { stream, further_streams: &[], uses, code: &[], work, may_block: false, uncapturable: None }
+        Self {
+            stream,
+            further_streams: &[],
+            uses,
+            code: &[],
+            work,
+            may_block: false,
+            uncapturable: None,
+            node: None,
+        }
     }
 
     #[inline(always)]
@@ -79,6 +90,12 @@ impl<'a, 'u> Operation<'a, 'u> {
         Self { uncapturable: Some(action), ..self }
     }
 
+    /// What it is in a graph. Only a capture asks.
+    #[inline(always)]
+    pub(crate) fn node(self, node: &'a dyn Fn() -> NodeSpec) -> Self {
+        Self { node: Some(node), ..self }
+    }
+
     /// `queue` runs only if the operation is admitted. If it fails or unwinds it may have queued something, so the
     /// operation counts as pending all the same.
     #[inline(always)]
@@ -99,27 +116,32 @@ impl<'a, 'u> Operation<'a, 'u> {
     }
 
     fn submit_on_all_streams(self, queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        self.uncapturable.map_or(Ok(()), capture::refuse)?;
         let streams = [self.stream].into_iter().chain(self.further_streams.iter().copied());
-        let named: SmallVec<[_; 2]> = streams.map(Stream::timeline).collect::<Result<_>>()?;
+        if driver::is_capturing() {
+            return self.capture(&streams.collect::<Vec<&Stream>>(), queue);
+        }
+        let named: SmallVec<[&Arc<Timeline>; 2]> = streams.map(Stream::timeline).collect::<Result<_>>()?;
         // Turns are taken once each, in the order of their addresses.
-        let mut timelines: SmallVec<[&Arc<Timeline>; 2]> = named.iter().map(|timeline| &**timeline).collect();
+        let mut timelines: SmallVec<[&Arc<Timeline>; 2]> = named.clone();
         timelines.sort_unstable_by_key(|timeline| Arc::as_ptr(timeline));
         timelines.dedup_by_key(|timeline| Arc::as_ptr(timeline));
-        for used in &mut *self.uses {
-            let own = Arc::as_ptr(&named[used.stream as usize]);
-            *used = used.on_stream(timelines.partition_point(|other| Arc::as_ptr(other) < own));
-        }
+        let place = |used: &Use<'_>| {
+            let own = Arc::as_ptr(named[used.stream as usize]);
+            timelines.partition_point(|other| Arc::as_ptr(other) < own)
+        };
+        let uses: SmallVec<[Use<'_>; 8]> = self.uses.iter().map(|used| used.on_stream(place(used))).collect();
         let take_turns =
             || timelines.iter().map(|timeline| timeline.turn()).collect::<SmallVec<[Turn<'_>; 2]>>();
-        if !driver::is_capturing() {
-            return self.run(take_turns, queue);
-        }
-        // The same operation on stand-ins orders the work within the graph. The graph keeps the code, and may block.
-        let stand_ins = capture::add(self.uses, self.code, self.may_block)?;
-        let mut uses: Vec<Use<'_>> =
-            self.uses.iter().zip(&stand_ins).map(|(used, it)| it.replace(used)).collect();
-        Operation::new(self.stream, &mut uses).work(self.work).run(take_turns, queue)
+        Operation { uses: &uses, ..self }.run(take_turns, queue)
+    }
+
+    fn capture(self, streams: &[&Stream], queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.uncapturable.map_or(Ok(()), capture::refuse)?;
+        let spec = self.node.map(|node| node()).unwrap_or_default();
+        capture::add(streams, self.uses, self.code, spec, self.may_block, || match self.work {
+            Work::DriverCall => queue().map(|()| true),
+            _ => driver::as_scope(queue).map(|()| false),
+        })
     }
 
     /// Asks the engine, and does what it says, until the operation is queued or refused.

@@ -51,8 +51,8 @@ impl Share for Arc<dyn Tracked> {
 /// One access of an operation.
 #[derive(Clone, Copy)]
 pub(crate) struct Use<'a> {
-    /// The owner's or, in a capture, its stand-in.
-    pub(in crate::runtime) tracker: &'a Tracker,
+    /// The owner's.
+    pub(crate) tracker: &'a Tracker,
     pub(in crate::runtime) owner: &'a dyn Share,
     pub(in crate::runtime) range: Range,
     /// Which bytes of the range, unless all.

@@ -4,7 +4,6 @@ mod event;
 mod helpers;
 mod queue;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -83,12 +82,19 @@ impl Waitable for Stream {}
 
 impl sealed::Waitable for Stream {
     fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
+        if driver::is_capturing() {
+            return if self == stream {
+                capture::join(self)
+            } else {
+                capture::follow(stream, &capture::mark(self)?, true)
+            };
+        }
         let (waiter, own) = (stream.timeline()?, self.timeline()?);
-        if Arc::ptr_eq(&waiter, &own) {
+        if Arc::ptr_eq(waiter, own) {
             return Ok(());
         }
-        let end = order::record_event(&mut order::open_turn(&own)?)?;
-        order::wait_for_event(&mut order::open_turn(&waiter)?, end.event.raw, WaitKind::Known(&end.snapshot))
+        let end = order::record_event(&mut order::open_turn(own)?)?;
+        order::wait_for_event(&mut order::open_turn(waiter)?, end.event.raw, WaitKind::Known(&end.snapshot))
     }
 }
 
@@ -213,19 +219,24 @@ impl Stream {
         self.name().map_or_else(|| self.device().to_string(), |_| self.queue().label().to_string())
     }
 
-    /// Where this thread's work on the stream is ordered. In a capture, this makes the stream join it.
-    pub(super) fn timeline(&self) -> Result<Cow<'_, Arc<Timeline>>> {
-        if driver::is_capturing() {
-            return capture::join(self).map(Cow::Owned);
+    /// Where the stream's work is ordered outside captures.
+    pub(super) fn timeline(&self) -> Result<&Arc<Timeline>> {
+        self.queue().check_usable().map(|()| &self.queue().timeline)
+    }
+
+    /// See [`interop::continue_from`](crate::interop::continue_from).
+    pub(crate) fn continue_from(&self, other: &Self) -> Result<()> {
+        if driver::is_capturing() && self != other {
+            return capture::follow(self, &capture::mark(other)?, false);
         }
-        self.queue().check_usable().map(|()| Cow::Borrowed(&self.queue().timeline))
+        self.wait(other)
     }
 
     /// Runs `callback` on a thread of the driver's once the queued work is complete.
     pub(crate) fn queue_callback(&self, may_block: bool, callback: Callback) -> Result<()> {
         // A callback that is not queued is dropped only after the turn, since that runs the user's code.
         let mut unqueued = Some(callback);
-        Operation::new(self, &mut []).may_block(may_block).uncapturable("add a host callback").submit(|| {
+        Operation::new(self, &[]).may_block(may_block).uncapturable("add a host callback").submit(|| {
             let added = unqueued.take().map_or(Ok(()), |callback| self.raw().add_callback(callback));
             let added = added.map_err(|(failure, callback)| {
                 unqueued = Some(callback);

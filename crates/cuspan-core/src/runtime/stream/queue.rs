@@ -1,6 +1,6 @@
 //! A driver stream and its timeline: the part of a [`Stream`](super::Stream) that has an identity.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use cuspan_order::StreamKind;
 
@@ -50,12 +50,6 @@ impl Queue {
                 context: context.unleased(),
             })
         })
-    }
-
-    /// A second timeline, for ordering the stream's work within a capture. It must be closed before the stream is dropped.
-    pub(in crate::runtime) fn captured_timeline(&self) -> Arc<Timeline> {
-        let open = OpenStream { raw: self.raw, context: self.context.clone(), queue: Weak::new() };
-        Timeline::new(StreamKind::Captured, open, self.timeline.label().clone())
     }
 
     /// What errors call it.

@@ -1,14 +1,49 @@
 //! Graphs.
 
+mod changes;
+mod control;
+mod lifetimes;
+mod nesting;
+mod parallel;
 mod refusals;
 mod replay;
+mod scratch;
 mod temporaries;
 
-use cuspan_core::{Graph, Result, Stream};
+use cuspan_core::{Buffer, Graph, GraphOptions, Result, Stream};
 
 fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-    let builder = stream.create_graph_builder()?;
+    capture_with(stream, GraphOptions::default(), work)
+}
+
+fn capture_with(stream: &Stream, options: GraphOptions, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+    let builder = stream.create_graph_builder_with(options)?;
     work()?;
     builder.finish()
 }
-mod lifetimes;
+
+fn parallel() -> GraphOptions {
+    GraphOptions::default().parallel(true)
+}
+
+/// Buffers of one zero each.
+fn words<const COUNT: usize>(stream: &Stream) -> [Buffer<u32>; COUNT] {
+    [(); COUNT].map(|()| stream.zeros(1).expect("there is room for a word"))
+}
+
+/// The first element of each.
+fn values<'a>(stream: &Stream, buffers: impl IntoIterator<Item = &'a Buffer<u32>>) -> Result<Vec<u32>> {
+    buffers.into_iter().map(|buffer| Ok(stream.download(buffer)?[0])).collect()
+}
+
+/// Pairs of places in the list of nodes, in order.
+fn edges(graph: &Graph) -> Vec<(usize, usize)> {
+    let place = |id| graph.nodes().position(|node| node.id() == id).unwrap();
+    let all = graph
+        .nodes()
+        .enumerate()
+        .flat_map(|(to, node)| node.dependencies().map(move |from| (place(from), to)));
+    let mut all: Vec<_> = all.collect();
+    all.sort_unstable();
+    all
+}

@@ -1,6 +1,7 @@
 //! Launching kernels.
 
 mod arguments;
+mod dependent;
 mod modules;
 mod shapes;
 mod types;

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use cuspan_core::{
-    Device, ErrorKind, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer, PlainResource, PoolOptions,
-    Result, interop,
+    Device, ErrorKind, EventOptions, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer, PlainResource,
+    PoolOptions, Result, interop,
 };
 use cuspan_sim::{fail_call, live_handles, total_calls};
 
@@ -17,6 +17,7 @@ tests! {
     a_failure_in_a_drop_is_logged: sim("nvlink:1"),
     a_typical_program_survives_each_failing_call: sim("nvlink:1"),
     a_program_with_graphs_survives_each_failing_call: sim("nvlink:1"),
+    a_program_with_control_flow_survives_each_failing_call: sim("nvlink:1"),
     a_failure_while_starting_up_is_not_remembered: sim("nvlink:1"),
 }
 
@@ -76,6 +77,31 @@ fn alive(gpu: Device) -> Result<[usize; 6]> {
         live.modules,
         live.graphs,
     ])
+}
+
+fn a_program_with_control_flow_survives_each_failing_call() -> Outcome {
+    fail_each_call(|| {
+        let rig = Rig::new()?;
+        let (mut total, timer) =
+            (rig.a.zeros::<u32>(1)?, rig.gpu.create_event_with(EventOptions::default().timing(true))?);
+        let builder = rig.a.create_graph_builder()?;
+        rig.add(&rig.a, &mut total, 1)?;
+        let child = builder.finish()?;
+        let builder = rig.a.create_graph_builder_with(GraphOptions::default().parallel(true))?;
+        rig.b.record(&timer).and_then(|()| rig.b.add_graph_callback(|| ()))?;
+        rig.a.while_loop(&mut rig.a.upload(&[2u32])?, |rounds| {
+            rig.add(&rig.b, rounds, u32::MAX)?;
+            rig.a.if_else(rounds, |holds| {
+                if holds { rig.a.add_child_graph(&child) } else { rig.add(&rig.b, &mut total, 10) }
+            })
+        })?;
+        let (last, mut graph) = (builder.node_of(|| rig.add(&rig.a, &mut total, 0))?, builder.finish()?);
+        // SAFETY: `add` takes any amount.
+        unsafe { graph.set_arguments(last, 1, (100,)) }?;
+        rig.a.upload_graph(&graph).and_then(|()| rig.b.launch_graph(&graph))?;
+        assert_eq!(rig.a.download(&total)?, [111]);
+        Ok(())
+    })
 }
 
 fn fail_each_call(program: fn() -> Result<()>) -> Outcome {

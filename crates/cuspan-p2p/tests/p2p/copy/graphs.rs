@@ -1,6 +1,6 @@
 //! Copies between GPUs in a graph.
 
-use cuspan_core::{Buffer, ErrorKind, Result, Stream};
+use cuspan_core::{Buffer, ErrorKind, GraphOptions, Result, Stream};
 use cuspan_p2p::{
     CopyPlan, Piece, Route, Strided, broadcast, copy_peer, copy_peer_async, copy_strided,
     disable_peer_access, enable_peer_access,
@@ -15,6 +15,7 @@ tests! {
     a_strided_copy_is_replayed_by_each_route: anywhere(),
     a_batch_is_replayed_by_each_route_after_its_plan_is_gone: anywhere(),
     a_broadcast_is_replayed: anywhere(),
+    copies_of_different_buffers_do_not_follow_each_other_in_a_parallel_graph: anywhere(),
     the_waiting_copy_is_refused_and_the_capture_goes_on: anywhere(),
     a_link_may_be_used_for_the_first_time_in_a_capture: anywhere().alone(),
     a_replay_is_refused_while_its_link_is_disabled: sim("nvlink:2"),
@@ -127,6 +128,23 @@ fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {
         far.launch_graph(graph)?;
         assert_eq!(far.download(&target)?, [1, 2]);
         enable_peer_access(far.device(), near.device())?;
+    }
+    Ok(())
+}
+
+fn copies_of_different_buffers_do_not_follow_each_other_in_a_parallel_graph() -> Outcome {
+    let (near, far) = two_sides()?;
+    let source = near.upload(&noise(0, 100))?;
+    for route in ROUTES {
+        let mut targets: Vec<Buffer<u8>> = (0..3).map(|_| far.zeros(100)).collect::<Result<_>>()?;
+        let builder = near.create_graph_builder_with(GraphOptions::default().parallel(true))?;
+        targets.iter_mut().try_for_each(|target| copy_peer_async(target, &source, route.on(&near)))?;
+        let graph = builder.finish()?;
+        assert_eq!(graph.nodes().filter(|node| node.dependencies().count() == 0).count(), 3, "{route:?}");
+        near.launch_graph(&graph)?;
+        targets
+            .iter()
+            .try_for_each(|target| far.download(target).map(|it| assert_same(&it, &noise(0, 100), route)))?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cuspan_core::{FileLoad, FileSave, LaunchConfig, Ranges, Result};
+use cuspan_core::{FileLoad, FileSave, LaunchConfig, Ranges, Result, interop};
 use cuspan_p2p::{self as p2p, CopyPlan, Piece, Route};
 
 use super::memory::{Source, Target};
@@ -50,7 +50,7 @@ impl Step<'_> {
         let (mut slice, vias) = (model.clone(), [self.via(&first, None), self.via(&second, None)]);
         out.1.into_iter().for_each(|[to, from]| model[to].copy_from_slice(&source.model[from]));
         back.1.into_iter().for_each(|[to, from]| target.model[to].copy_from_slice(&model[from]));
-        if self.rng.one_in(2) {
+        if self.rng.one_in(2) && !interop::is_capturing() {
             p2p::copy_strided(&mut slice, &source.view, out.0, vias[0])?;
             assert_same(&slice, &model, "rows in a slice");
             return p2p::copy_strided(&mut target.view, &slice, back.0, vias[1]);
@@ -99,8 +99,13 @@ impl Step<'_> {
         let (written, read) = (named(rooms[0])?, named(rooms[1])?);
         // SAFETY: `mix` reads both and writes the first, below `n`, which is named.
         unsafe {
-            let args =
-                (target.view.unordered().writing(&written)?, source.view.unordered().reading(&read)?, len);
+            let (to, from) =
+                (target.view.unordered().writing(&written)?, source.view.unordered().reading(&read)?);
+            let args = if self.rng.one_in(2) {
+                (to, from, len)
+            } else {
+                (to.fully_named(), from.fully_named(), len)
+            };
             self.stream_on(gpu)?.launch(&self.kernels[gpu.ordinal()], LaunchConfig::for_len(len), args)?;
         }
         target.model[..len]

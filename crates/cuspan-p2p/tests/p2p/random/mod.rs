@@ -6,6 +6,7 @@
 //! | `CUSPAN_TEST_SEED` | The seed of the first. The others count up from it |
 
 mod engine;
+mod graphs;
 mod memory;
 mod operations;
 mod program;

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use cuspan_core::{Device, ErrorKind, Kernel, LaunchConfig, PinnedBuffer, Result, Stream, View, ViewMut};
+use cuspan_core::{
+    Device, ErrorKind, Kernel, LaunchConfig, PinnedBuffer, Result, Stream, View, ViewMut, interop,
+};
 use cuspan_p2p::{self as p2p, CopyPlan, Piece, Route, Strided, Via};
 
 use super::memory::{Source, Target};
@@ -55,7 +57,7 @@ impl Step<'_> {
             7 => return self.gather(&mut targets[0], sources),
             20 | 21 => return self.swap(&mut targets[0], sources[0]),
             22 | 23 => return self.strided_with_host(&mut targets[0], sources[0]),
-            24 => return self.through_a_file(targets, sources),
+            24 if !interop::is_capturing() => return self.through_a_file(targets, sources),
             25 => return self.paged(&mut targets[0], sources[0]),
             _ => {}
         }
@@ -128,7 +130,7 @@ impl Step<'_> {
 
     fn read(&mut self, Source { view, model }: Source<'_>) -> Result<()> {
         let stream = self.stream_on(view.device())?;
-        if self.rng.one_in(2) {
+        if self.rng.one_in(2) && !interop::is_capturing() {
             assert_same(&stream.download(&view)?, model, "a download");
             return Ok(());
         }
@@ -153,7 +155,7 @@ impl Step<'_> {
         let (route, stream, from) = (self.route(), self.stream(), &source.view);
         let result = match route {
             Some(route) => p2p::copy_peer_async(&mut view, from, route.on(&stream)),
-            None if self.rng.one_in(8) => p2p::copy_peer(&mut view, from),
+            None if self.rng.one_in(8) && !interop::is_capturing() => p2p::copy_peer(&mut view, from),
             None if view.device() == from.device() && self.rng.one_in(2) => {
                 self.stream_on(from.device())?.copy(&mut view, from)
             }

@@ -1,6 +1,6 @@
 //! What one thread does in a round: allocations, drops, waits, and operations on the memory that it was dealt.
 
-use cuspan_core::{Contents, Context, GrowableBuffer, Kernel, Result, Stream};
+use cuspan_core::{Buffer, Contents, Context, GrowableBuffer, Kernel, Result, Stream};
 
 use super::memory::{Owned, Source, Storage, Target};
 use super::operations::{Awaited, Step};
@@ -21,11 +21,11 @@ pub struct Thread<'a> {
     pub owned: Vec<Owned>,
     pub lent: Vec<Target<'a>>,
     pub shared: Vec<Source<'a>>,
-    setting: &'a Setting<'a>,
+    pub(super) setting: &'a Setting<'a>,
     /// The program's at first, then its own too. There is always one.
-    streams: Vec<Stream>,
+    pub(super) streams: Vec<Stream>,
     awaited: Vec<Awaited>,
-    rng: Rng,
+    pub(super) rng: Rng,
 }
 
 impl<'a> Thread<'a> {
@@ -66,13 +66,19 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
+    pub(super) fn adopt(&mut self, buffers: Vec<(Buffer<u8>, Vec<u8>)>) {
+        self.owned.extend(
+            buffers.into_iter().map(|(buffer, model)| Owned { buffer: Storage::Fixed(buffer), model }),
+        );
+    }
+
     fn step(&mut self) -> Result<()> {
         if self.owned.is_empty() && self.lent.is_empty() {
             return self.allocate();
         }
         let Self { rng, streams, owned, .. } = self;
         let (stream, other) = (rng.pick(streams), rng.pick(streams));
-        match rng.below(32) {
+        match rng.below(36) {
             0 | 1 => return self.allocate(),
             2 | 3 if !owned.is_empty() => drop(owned.swap_remove(rng.below(owned.len()))),
             4 => stream.wait(other)?,
@@ -88,6 +94,7 @@ impl<'a> Thread<'a> {
                 streams[replaced] = rng.pick(&self.setting.contexts).create_stream()?;
             }
             9..=11 => return self.resize(),
+            12..=15 => return self.capture(),
             _ => return self.operate(),
         }
         Ok(())
@@ -121,7 +128,7 @@ impl<'a> Thread<'a> {
     }
 
     /// Cuts all that it may write in two, and takes some of the halves as targets and the rest as sources.
-    fn operate(&mut self) -> Result<()> {
+    pub(super) fn operate(&mut self) -> Result<()> {
         let Self { rng, streams, awaited, setting, .. } = self;
         let mut halves: Vec<Target<'_>> = Vec::new();
         let mut middle = |len: usize| len / 4 + rng.below(len / 2 + 1);

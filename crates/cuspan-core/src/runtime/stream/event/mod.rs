@@ -1,7 +1,10 @@
 //! Events.
 
+mod captured;
+
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use cuspan_order::sync::{Mutex, Rank};
@@ -11,7 +14,7 @@ use cuspan_sys::driver::{CUevent, CUevent_flags, CUresult};
 use super::{Stream, Waitable, sealed};
 use crate::driver::{self, Doing, Owned, Release, Status};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::capture::{self, CaptureId};
+use crate::runtime::capture::Mark;
 use crate::runtime::order::{self, Label};
 use crate::runtime::{Context, Device};
 
@@ -39,6 +42,8 @@ struct Inner {
     flags: u32,
     /// Locked across a record or a wait, so that it always describes what the driver has.
     recording: Mutex<Recording>,
+    /// Whether the replays of a graph may record it.
+    is_in_graph: AtomicBool,
     context: Context,
 }
 
@@ -46,7 +51,8 @@ struct Inner {
 struct Recording {
     /// The work that it covers, and the stream that recorded it.
     covers: Option<(Snapshot, Arc<Label>)>,
-    capture: Option<CaptureId>,
+    /// Where it was recorded in a capture.
+    capture: Option<Mark>,
 }
 
 /// How to make an [`Event`]. The default is the cheapest: no timing, and waiters spin.
@@ -104,6 +110,7 @@ impl Event {
             raw,
             flags,
             recording: Mutex::new(Rank::Event, Recording::default()),
+            is_in_graph: AtomicBool::new(false),
             context: context.clone(),
         };
         Self(Arc::new(Owned::new(inner)))
@@ -168,6 +175,11 @@ impl Event {
         self.0.flags & CUevent_flags::CU_EVENT_INTERPROCESS.0 != 0
     }
 
+    /// Whether it may be recorded without our knowing.
+    fn is_recorded_elsewhere(&self) -> bool {
+        self.is_interprocess() || self.0.is_in_graph.load(Ordering::Relaxed)
+    }
+
     /// Runs a sync or a query. If that finds the event complete, so is what it covered before, unless it has been
     /// recorded again meanwhile.
     fn watch(&self, is_complete: impl FnOnce(driver::Event) -> Status<bool>) -> Result<bool> {
@@ -178,11 +190,13 @@ impl Event {
             Recording { capture: Some(_), .. } => return Err(recorded_in_capture()),
             recording => end(recording),
         };
-        let complete = is_complete(self.0.raw).doing(|| format!("wait for an event of {}", self.device()))?;
+        let complete = is_complete(self.0.raw)
+            .doing(|| format!("wait for an event of {}", self.device()))
+            .map_err(|error| self.explain(error))?;
         if complete
             && let (Some(before), Some((snapshot, _))) = (before, &self.0.recording.lock().covers)
             && before.covers(snapshot.end())
-            && !self.is_interprocess()
+            && !self.is_recorded_elsewhere()
         {
             snapshot.set_complete();
         }
@@ -190,14 +204,14 @@ impl Event {
     }
 
     /// Lends `visit` the work that it covers and the stream that recorded it, and keeps it from being recorded meanwhile.
-    /// They are unknown if another process can record it.
+    /// They are unknown if another process or a graph can record it.
     pub(in crate::runtime) fn with_recording<R>(
         &self,
         visit: impl FnOnce(Option<&(Snapshot, Arc<Label>)>) -> Result<R>,
     ) -> Result<R> {
         match &*self.0.recording.lock() {
             Recording { capture: Some(_), .. } => Err(recorded_in_capture()),
-            Recording { covers, .. } => visit(covers.as_ref().filter(|_| !self.is_interprocess())),
+            Recording { covers, .. } => visit(covers.as_ref().filter(|_| !self.is_recorded_elsewhere())),
         }
     }
 }
@@ -211,6 +225,9 @@ fn recorded_in_capture() -> Error {
 
 impl Stream {
     /// Makes `event` stand for the work that is queued now. The event must be of this stream's context.
+    ///
+    /// In a capture, an event with [timing](EventOptions::timing) is recorded by every replay, and stands for the latest that has been
+    /// queued. Any other can only be waited for within the capture.
     pub fn record(&self, event: &Event) -> Result<()> {
         if event.context() != self.context() {
             let (theirs, ours) = (event.device(), self.place());
@@ -220,12 +237,15 @@ impl Stream {
             )));
         }
         let _current = self.context().enter()?;
-        let (timeline, capture) = (self.timeline()?, capture::id());
+        if driver::is_capturing() {
+            return self.record_in_capture(event);
+        }
+        let timeline = self.timeline()?;
         let mut recording = event.0.recording.lock();
-        let mut turn = order::open_turn(&timeline)?;
+        let mut turn = order::open_turn(timeline)?;
         turn.call(|| self.raw().record(event.0.raw))
             .doing(|| format!("record an event on {}", self.place()))?;
-        *recording = Recording { covers: Some((turn.snapshot(), timeline.label().clone())), capture };
+        *recording = Recording { covers: Some((turn.snapshot(), timeline.label().clone())), capture: None };
         Ok(())
     }
 }
@@ -234,22 +254,16 @@ impl Waitable for Event {}
 
 impl sealed::Waitable for Event {
     fn precede(&self, _: crate::Private, stream: &Stream) -> Result<()> {
-        let (timeline, capture) = (stream.timeline()?, capture::id());
-        let recording = self.0.recording.lock();
-        let kind = match (&recording.covers, recording.capture) {
-            (_, Some(theirs)) if Some(theirs) != capture => return Err(recorded_in_capture()),
-            // A graph cannot depend on work outside it, but every replay comes after this wait.
-            (_, None) if capture.is_some() => {
-                drop(recording);
-                return self.sync();
-            }
-            (Some((snapshot, _)), _) if capture.is_some() || !self.is_interprocess() => {
-                WaitKind::Known(snapshot)
-            }
+        if driver::is_capturing() {
+            return self.precede_in_capture(stream);
+        }
+        let timeline = stream.timeline()?;
+        self.with_recording(|covers| {
             // Somebody else may have recorded it, over work that we know nothing of.
-            _ => WaitKind::Unknown,
-        };
-        order::wait_for_event(&mut order::open_turn(&timeline)?, self.0.raw, kind)
+            let kind = covers.map_or(WaitKind::Unknown, |(snapshot, _)| WaitKind::Known(snapshot));
+            order::wait_for_event(&mut order::open_turn(timeline)?, self.0.raw, kind)
+                .map_err(|error| self.explain(error))
+        })
     }
 }
 

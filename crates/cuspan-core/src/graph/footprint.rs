@@ -1,0 +1,29 @@
+//! All that a replay reads and writes, ready to be submitted.
+
+use crate::runtime::capture::GraphUse;
+use crate::runtime::{Device, Use};
+
+pub(super) struct Footprint {
+    /// They borrow from `_owners`, so that a replay need not make them.
+    uses: Vec<Use<'static>>,
+    /// Never changed.
+    _owners: Vec<GraphUse>,
+    /// The accessor and the owner of each peer link among them.
+    pub(super) links: Vec<(Device, Device)>,
+}
+
+impl Footprint {
+    pub(super) fn new(mut owners: Vec<GraphUse>) -> Self {
+        owners.sort_by_cached_key(|used| !used.repeats());
+        // SAFETY: the elements of the vector stay where they are until this is dropped, and `uses` lends these for no longer.
+        let lasting =
+            |used: &GraphUse| unsafe { std::mem::transmute::<Use<'_>, Use<'static>>(used.as_use()) };
+        let links = owners.iter().filter_map(|used| used.tracked.linked_gpus()).collect();
+        Self { uses: owners.iter().map(lasting).collect(), _owners: owners, links }
+    }
+
+    #[inline]
+    pub(super) fn uses(&self) -> &[Use<'_>] {
+        &self.uses
+    }
+}

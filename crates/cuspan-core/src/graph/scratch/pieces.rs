@@ -1,0 +1,93 @@
+//! Ranges of scratch memory, and the list of those that are free.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::runtime::usage::Account;
+use crate::runtime::{Allocation, Region, Stream, StreamOptions};
+
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub(super) block: Arc<Allocation>,
+    pub(super) offset: usize,
+    pub(super) bytes: usize,
+    /// Whether graphs other than the one that is being captured may use it.
+    pub(super) shared: bool,
+}
+
+impl Piece {
+    pub(super) fn region(&self) -> Region<'_> {
+        Region::whole(&self.block).part(self.offset, self.bytes)
+    }
+
+    pub(super) fn key(&self) -> (usize, usize) {
+        (Arc::as_ptr(&self.block).addr(), self.offset)
+    }
+
+    pub(super) fn class(&self) -> Class {
+        (self.block.context.as_raw().addr(), self.block.peer_mapped)
+    }
+
+    /// Zeroed, since a buffer that outlives the capture can be read before the first replay.
+    pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<Self> {
+        let side =
+            Stream::create(stream.context(), StreamOptions::default(), stream.memory_resource().clone())?;
+        let block = side.zeros::<u8>(bytes)?.region().allocation.clone();
+        // Such a buffer has a tracker of its own, which knows nothing of this fill.
+        side.sync()?;
+        block.count_as(Account::GraphScratch);
+        Ok(Self { block, offset: 0, bytes, shared: false })
+    }
+}
+
+/// The ranges that no temporary has, found by size and by neighbour.
+#[derive(Default)]
+pub(super) struct FreeList {
+    /// By the address of their `block`, and their offset.
+    pieces: BTreeMap<(usize, usize), Piece>,
+    /// The same keys, after what a temporary needs of a piece.
+    by_size: BTreeSet<(Class, usize, (usize, usize))>,
+}
+
+/// The address of a piece's context, and whether peer access maps it.
+pub(super) type Class = (usize, bool);
+
+impl FreeList {
+    fn insert(&mut self, piece: Piece) {
+        self.by_size.insert((piece.class(), piece.bytes, piece.key()));
+        self.pieces.insert(piece.key(), piece);
+    }
+
+    fn remove(&mut self, key: (usize, usize)) -> Option<Piece> {
+        self.pieces.remove(&key).inspect(|piece| _ = self.by_size.remove(&(piece.class(), piece.bytes, key)))
+    }
+
+    /// Adds a piece, joined with its neighbours.
+    pub(super) fn put(&mut self, mut piece: Piece) {
+        let (block, offset) = piece.key();
+        let before = self.pieces.range((block, 0)..(block, offset)).next_back();
+        let before = before.filter(|(_, it)| it.offset + it.bytes == offset).map(|(key, _)| *key);
+        for neighbour in before.into_iter().chain([(block, offset + piece.bytes)]) {
+            if let Some(other) = self.remove(neighbour) {
+                (piece.offset, piece.bytes) = (piece.offset.min(other.offset), piece.bytes + other.bytes);
+            }
+        }
+        self.insert(piece);
+    }
+
+    pub(super) fn into_pieces(self) -> impl Iterator<Item = Piece> {
+        self.pieces.into_values()
+    }
+
+    /// Cuts `bytes` off the smallest piece that has as many.
+    pub(super) fn take(&mut self, class: Class, bytes: usize) -> Option<Piece> {
+        let (.., key) =
+            *self.by_size.range((class, bytes, (0, 0))..).next().filter(|found| found.0 == class)?;
+        let whole = self.remove(key)?;
+        if whole.bytes > bytes {
+            self.insert(Piece { offset: whole.offset + bytes, bytes: whole.bytes - bytes, ..whole.clone() });
+        }
+        Some(Piece { bytes, ..whole })
+    }
+}

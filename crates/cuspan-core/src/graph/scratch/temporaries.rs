@@ -1,0 +1,233 @@
+//! One capture's buffers, and where in the scratch memory they lie.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::GraphScratch;
+use super::pieces::{Class, FreeList, Piece};
+use crate::driver;
+use crate::error::Result;
+use crate::ops;
+use crate::runtime::capture::{GraphUse, Location, Scratch, key_of};
+use crate::runtime::{Allocation, Backing, Block, Place, Stream, Tracker};
+
+const ALIGNMENT: usize = 256;
+/// The scratch memory doubles only while it stays below this many times what a capture has needed.
+const MOST_GROWTH: usize = 4;
+
+struct Temporary {
+    buffer: Weak<Allocation>,
+    piece: Piece,
+    stream: Stream,
+    /// How many were allocated before it.
+    number: usize,
+    is_moved: bool,
+}
+
+/// A buffer that has outlived its capture.
+pub(in crate::graph) struct Output {
+    /// What each replay does to it.
+    pub(in crate::graph) written: GraphUse,
+    pub(in crate::graph) location: Location,
+    /// Whether the graph works on it elsewhere, and ends by copying it there.
+    pub(in crate::graph) is_moved: bool,
+}
+
+/// What a capture knows of the memory of one class.
+#[derive(Default)]
+struct Tally {
+    /// The bytes that temporaries have, or that are held back.
+    taken: usize,
+    /// The size of the scratch memory as the capture began, until the capture has outgrown that.
+    before: usize,
+}
+
+/// One capture's view of the scratch memory.
+pub(in crate::graph) struct Temporaries {
+    scratch: GraphScratch,
+    free: FreeList,
+    /// By the address of the buffer's tracker.
+    live: HashMap<usize, Temporary>,
+    /// The keys of those that have been dropped since the last look, on whatever thread.
+    dropped: Arc<Mutex<Vec<usize>>>,
+    /// Ranges that are not reused yet, since that would chain work in a parallel graph. The oldest comes first.
+    held_back: VecDeque<Piece>,
+    /// How many bytes those have, and may have.
+    held_bytes: usize,
+    most_held: usize,
+    tallies: HashMap<Class, Tally>,
+    count: usize,
+    /// For each body that the capture is in: the count as it began, and the keys of earlier buffers that were dropped in it.
+    bodies: Vec<(usize, Vec<usize>)>,
+}
+
+/// A buffer that has been given memory of its own, to which the graph must copy it.
+pub(in crate::graph) struct Move {
+    stream: Stream,
+    from: Piece,
+    to: Piece,
+}
+
+impl Move {
+    pub(in crate::graph) fn capture_copy(&self) -> Result<()> {
+        ops::copy_regions(&self.stream, self.to.region(), self.from.region())
+    }
+}
+
+impl Scratch for Temporaries {
+    fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
+        self.collect();
+        let class = (stream.context().as_raw().addr(), stream.memory_resource().follows_peer_access());
+        let wanted = bytes.next_multiple_of(ALIGNMENT);
+        let piece = self.free.take(class, wanted).map_or_else(|| self.grow(stream, class, wanted), Ok)?;
+        self.note_taken(class, wanted);
+        let buffer = Block::new(
+            piece.region().address(),
+            bytes,
+            Place::Device,
+            stream.context().clone(),
+            Backing::None,
+        );
+        let buffer = Block { peer_mapped: piece.block.peer_mapped, ..buffer }.share();
+        let (key, dropped) = (key_of(&buffer.tracker), self.dropped.clone());
+        buffer.tracker.set_closed(true);
+        buffer.set_backing(Backing::Other(Box::new(move |_| {
+            dropped.lock().push(key);
+            Ok(())
+        })));
+        let (weak, stream) = (Arc::downgrade(&buffer), stream.clone());
+        self.live.insert(key, Temporary { buffer: weak, piece, stream, number: self.count, is_moved: false });
+        self.count += 1;
+        Ok(buffer)
+    }
+
+    fn locate(&self, tracker: &Tracker) -> Option<Location> {
+        let piece = &self.live.get(&key_of(tracker))?.piece;
+        Some((piece.block.clone(), piece.offset))
+    }
+
+    fn id(&self) -> u64 {
+        self.scratch.0.id
+    }
+
+    fn enter_body(&mut self) {
+        self.collect();
+        self.bodies.push((self.count, Vec::new()));
+    }
+
+    fn leave_body(&mut self) {
+        self.dropped.lock().extend(self.bodies.pop().into_iter().flat_map(|(_, keys)| keys));
+    }
+}
+
+impl Temporaries {
+    /// Up to `most_held` bytes of dropped temporaries are not reused.
+    pub(in crate::graph) fn new(scratch: GraphScratch, most_held: usize) -> Self {
+        let (mut free, mut tallies) = (FreeList::default(), HashMap::<Class, Tally>::new());
+        for piece in &scratch.0.state.lock().pieces {
+            tallies.entry(piece.class()).or_default().before += piece.bytes;
+            free.put(piece.clone());
+        }
+        let (live, dropped, held_back, bodies) = Default::default();
+        Self { scratch, free, live, dropped, held_back, held_bytes: 0, most_held, tallies, count: 0, bodies }
+    }
+
+    /// Allocates a range. Graphs keep their addresses, so a capture that outgrows the memory of earlier ones doubles it: else each of
+    /// a series of larger ones would add memory of its own.
+    fn grow(&mut self, stream: &Stream, class: Class, bytes: usize) -> Result<Piece> {
+        let tally = self.tallies.entry(class).or_default();
+        let known = self.scratch.0.state.lock().peaks.get(&class).copied().unwrap_or(0);
+        let (peak, before) =
+            (known.max(tally.taken.saturating_add(bytes)), std::mem::take(&mut tally.before));
+        let generous = before.min(peak.saturating_mul(MOST_GROWTH).saturating_sub(before + ALIGNMENT));
+        if generous > bytes
+            && let Ok(piece) = driver::without_reclaiming(|| Piece::allocate(stream, generous))
+        {
+            // Shared at once, so that no result of this capture stays in it and cuts it in two.
+            let whole = Piece { shared: true, ..piece };
+            self.scratch.add([whole.clone()]);
+            self.free.put(Piece { offset: bytes, bytes: generous - bytes, ..whole.clone() });
+            return Ok(Piece { bytes, ..whole });
+        }
+        Piece::allocate(stream, bytes)
+    }
+
+    fn note_taken(&mut self, class: Class, bytes: usize) {
+        let tally = self.tallies.entry(class).or_default();
+        tally.taken += bytes;
+        let peaks = &mut self.scratch.0.state.lock().peaks;
+        let peak = peaks.entry(class).or_default();
+        *peak = tally.taken.max(*peak);
+    }
+
+    /// Takes back the ranges of dropped temporaries.
+    fn collect(&mut self) {
+        let dropped = std::mem::take(&mut *self.dropped.lock());
+        for key in dropped {
+            match self.bodies.last_mut() {
+                Some((first, kept)) if self.live.get(&key).is_some_and(|it| it.number < *first) => {
+                    kept.push(key)
+                }
+                _ => self.live.remove(&key).into_iter().for_each(|temporary| self.hold_back(temporary.piece)),
+            }
+        }
+    }
+
+    fn hold_back(&mut self, piece: Piece) {
+        self.held_bytes += piece.bytes;
+        if piece.bytes > self.most_held {
+            self.held_back.push_front(piece)
+        } else {
+            self.held_back.push_back(piece)
+        }
+        while self.held_bytes > self.most_held
+            && let Some(oldest) = self.held_back.pop_front()
+        {
+            self.held_bytes -= oldest.bytes;
+            self.tallies.entry(oldest.class()).and_modify(|tally| tally.taken -= oldest.bytes);
+            self.free.put(oldest);
+        }
+    }
+
+    /// Gives memory of their own to the buffers that outlive the capture in memory that other graphs use.
+    pub(in crate::graph) fn move_out_of_shared(&mut self) -> Result<Vec<Move>> {
+        self.collect();
+        let mut moves: Vec<Move> = Vec::new();
+        for temporary in self.live.values_mut().filter(|temporary| temporary.piece.shared) {
+            let to = Piece::allocate(&temporary.stream, temporary.piece.bytes)?;
+            let from = std::mem::replace(&mut temporary.piece, to.clone());
+            temporary.is_moved = true;
+            moves.push(Move { stream: temporary.stream.clone(), from, to });
+        }
+        Ok(moves)
+    }
+
+    /// The buffers that outlive the capture, by the keys of their trackers.
+    pub(in crate::graph) fn outputs(&self) -> HashMap<usize, Output> {
+        let output = |Temporary { buffer, piece, is_moved, .. }: &Temporary| {
+            let location: Location = (piece.block.clone(), piece.offset);
+            Some(Output { written: GraphUse::write_all(buffer.upgrade()?), location, is_moved: *is_moved })
+        };
+        self.live.iter().filter_map(|(key, temporary)| Some((*key, output(temporary)?))).collect()
+    }
+
+    /// Adds the ranges that no buffer has any more to the scratch memory.
+    pub(in crate::graph) fn share_unused(&mut self) {
+        self.collect();
+        self.held_bytes = 0;
+        self.held_back.drain(..).for_each(|piece| self.free.put(piece));
+        self.scratch.add(std::mem::take(&mut self.free).into_pieces().filter(|piece| !piece.shared));
+    }
+
+    /// Lets the buffers that outlive the capture keep their ranges, and opens them to work.
+    pub(in crate::graph) fn settle(&mut self) {
+        self.share_unused();
+        for (_, Temporary { buffer, piece, .. }) in self.live.drain() {
+            if let Some(buffer) = buffer.upgrade().filter(|_| !piece.shared) {
+                buffer.settle(piece.region().address(), Backing::part_of(piece.block, piece.offset));
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What a capture has put in its graph: the nodes, and the edges between them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cuspan_order::dag::{Dag, Step};
+
+use super::GraphUse;
+use crate::driver;
+use crate::runtime::order::Label;
+
+/// What a node of a [`Graph`](crate::Graph) does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NodeKind {
+    /// It launches a kernel.
+    Launch,
+    /// It copies memory.
+    Copy,
+    /// It fills memory.
+    Fill,
+    /// It is all that other code has queued: in one [scope](crate::interop::Scope) on one stream, or by a stream's raw handle.
+    Scope,
+    /// It runs a closure on the host.
+    Callback,
+    /// It records an event.
+    Event,
+    /// It runs a copy of another graph.
+    Child,
+    /// It runs a body or not, or one of two.
+    If,
+    /// It runs one of several bodies, or none.
+    Switch,
+    /// It runs a body again and again.
+    While,
+    /// It reads a condition again, as the last node of a loop's body does.
+    Test,
+}
+
+/// What an operation is in a graph, beyond its accesses.
+pub(crate) struct NodeSpec {
+    pub(crate) kind: NodeKind,
+    /// Whether it may depend on more than its accesses say.
+    pub(crate) is_barrier: bool,
+    /// What it is, if a conditional's body may not hold it.
+    pub(crate) unfit_for_body: Option<&'static str>,
+    /// Further accesses, which are a graph's already.
+    pub(crate) parts: Vec<GraphUse>,
+    /// The levels that are its bodies.
+    pub(crate) bodies: Vec<usize>,
+    /// What an upper layer needs to change it.
+    pub(crate) detail: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl NodeSpec {
+    pub(crate) fn of(kind: NodeKind) -> Self {
+        Self {
+            kind,
+            is_barrier: false,
+            unfit_for_body: None,
+            parts: Vec::new(),
+            bodies: Vec::new(),
+            detail: None,
+        }
+    }
+}
+
+impl Default for NodeSpec {
+    fn default() -> Self {
+        Self::of(NodeKind::Scope)
+    }
+}
+
+/// One operation on one stream, with those that were queued inside it.
+pub(crate) struct Node {
+    pub(crate) kind: NodeKind,
+    pub(crate) level: usize,
+    pub(crate) step: Step,
+    pub(crate) stream: Arc<Label>,
+    /// The driver's nodes that it ends with.
+    pub(super) ends: driver::Nodes,
+    /// Whether it is one node of the driver's, and no more.
+    pub(super) is_single: bool,
+    /// Its own, without those of its bodies.
+    pub(crate) uses: Vec<GraphUse>,
+    /// Why it has each of its edges.
+    pub(crate) causes: Vec<String>,
+    pub(crate) detail: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) is_enabled: bool,
+}
+
+impl Node {
+    /// The driver's node, if it is just one.
+    pub(crate) fn raw(&self) -> Option<driver::Node> {
+        self.ends.first().copied().filter(|_| self.is_single)
+    }
+}
+
+/// The graph itself, or one body in it.
+pub(crate) struct Level {
+    pub(super) dag: Dag,
+    /// The node of each step.
+    pub(crate) nodes: Vec<usize>,
+    /// The node that it is a body of, and which of its bodies.
+    pub(crate) parent: Option<(usize, usize)>,
+    /// Whether any of its work depends on more than its accesses say.
+    pub(crate) has_barrier: bool,
+}
+
+/// Nodes and levels are named by their indices. Level 0 is the graph itself.
+#[derive(Default)]
+pub(crate) struct Outline {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) levels: Vec<Level>,
+}
+
+impl Outline {
+    pub(super) fn add_level(&mut self, most_chains: Option<usize>) -> usize {
+        self.levels.push(Level {
+            dag: Dag::new(most_chains),
+            nodes: Vec::new(),
+            parent: None,
+            has_barrier: false,
+        });
+        self.levels.len() - 1
+    }
+
+    /// The driver's nodes that some steps of a level end with.
+    pub(super) fn ends(&self, level: usize, steps: impl IntoIterator<Item = Step>) -> driver::Nodes {
+        let nodes = steps.into_iter().map(|step| &self.nodes[self.levels[level].nodes[step.index()]]);
+        let mut ends: driver::Nodes = nodes.flat_map(|node| node.ends.iter().copied()).collect();
+        ends.sort_unstable();
+        ends.dedup();
+        ends
+    }
+
+    /// All that some levels and the bodies in them use.
+    pub(super) fn uses_within(&self, levels: &[usize]) -> Vec<GraphUse> {
+        // Bodies are numbered, and their nodes added, while the one around them is being captured.
+        let inner = levels.iter().min().map_or(&[][..], |first| &self.levels[*first..]);
+        GraphUse::join(inner.iter().flat_map(|level| &level.nodes).flat_map(|node| &self.nodes[*node].uses))
+    }
+
+    /// The nodes that one follows directly.
+    pub(crate) fn dependencies(&self, node: usize) -> impl Iterator<Item = usize> {
+        let Node { level, step, .. } = self.nodes[node];
+        let Level { dag, nodes, .. } = &self.levels[level];
+        dag.edges(step).iter().map(|edge| nodes[edge.from.index()])
+    }
+
+    /// Whether two nodes never run at the same time.
+    pub(crate) fn are_ordered(&self, one: usize, other: usize) -> bool {
+        let outwards = |node: usize| {
+            std::iter::successors(Some(node), |node| {
+                self.levels[self.nodes[*node].level].parent.map(|(parent, _)| parent)
+            })
+        };
+        outwards(one).map(|it| &self.nodes[it]).find_map(|own| {
+            let theirs =
+                outwards(other).map(|it| &self.nodes[it]).find(|theirs| theirs.level == own.level)?;
+            Some(own.step == theirs.step || self.levels[own.level].dag.are_ordered(own.step, theirs.step))
+        }) == Some(true)
+    }
+}

@@ -1,0 +1,335 @@
+//! Putting operations and waits in a capture's graph.
+//!
+//! Before each operation its stream is told which nodes to follow. Between operations, a stream follows all its work so far, so
+//! whatever is queued by its raw handle comes in turn.
+
+use std::sync::Arc;
+
+use cuspan_order::dag::{Cause, Draft, Edge, Order, Reach, Touch};
+
+use super::outline::{Node, NodeSpec};
+use super::state::{Capture, CaptureId};
+use super::{GraphUse, refused};
+use crate::driver::{self, Doing};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::{Stream, Use};
+
+/// A stream within one level.
+#[derive(Default)]
+pub(super) struct Line {
+    pub(super) order: Order,
+    /// The nodes that the driver has it follow.
+    pub(super) follows: driver::Nodes,
+    /// The operation that is being queued on it.
+    open: Option<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    draft: Draft,
+    spec: NodeSpec,
+    uses: Vec<GraphUse>,
+    /// What its bodies use.
+    inner: Vec<GraphUse>,
+    causes: Vec<String>,
+    /// What it names, and then what each operation inside it names that is still being queued.
+    held: Vec<Vec<GraphUse>>,
+}
+
+/// A point in a captured stream's work.
+#[derive(Clone)]
+pub(in crate::runtime) struct Mark {
+    pub(in crate::runtime) capture: CaptureId,
+    level: usize,
+    pub(super) order: Order,
+}
+
+impl Line {
+    pub(super) fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+}
+
+impl Capture {
+    /// Checks an operation's uses, and gives them as the graph's.
+    pub(super) fn translate(&self, uses: &[Use<'_>]) -> Result<Vec<GraphUse>> {
+        uses.iter().map(|used| GraphUse::new(used, self.scratch.borrow().locate(used.tracker))).collect()
+    }
+
+    /// Readies the streams for an operation, and gives their places among the members, each once. A use's stream is an index into
+    /// `streams`.
+    pub(super) fn begin_operation(
+        &mut self,
+        streams: &[&Stream],
+        uses: &[Use<'_>],
+        mut spec: NodeSpec,
+        may_block: bool,
+    ) -> Result<Vec<usize>> {
+        let unfit = spec
+            .unfit_for_body
+            .or(may_block.then_some("work that may wait for the host or for another process"));
+        self.check_body(streams, unfit)?;
+        let named: Vec<usize> = streams.iter().map(|stream| self.join(stream)).collect::<Result<_>>()?;
+        let translated = self.translate(uses)?;
+        let member = |used: &Use<'_>| named[used.stream as usize];
+        for (used, it) in uses.iter().zip(&translated) {
+            self.clear_way(member(used), it, || used.owner.share().describe())?;
+        }
+        spec.parts.iter().try_for_each(|part| self.clear_way(named[0], part, || part.tracked.describe()))?;
+
+        self.unfit_for_body = self.unfit_for_body.or(unfit);
+        self.may_block |= may_block;
+        let reach = match (may_block, spec.is_barrier) {
+            (true, _) => Reach::Blocker,
+            (_, true) => Reach::Barrier,
+            _ => Reach::Named,
+        };
+        let mut members = named.clone();
+        members.sort_unstable();
+        members.dedup();
+        for at in &members {
+            let own = uses.iter().zip(&translated).filter(|(used, _)| member(used) == *at);
+            let (given, own): (Vec<&Use<'_>>, Vec<GraphUse>) =
+                own.map(|(used, it)| (used, it.clone())).unzip();
+            let kind = spec.kind;
+            let spec = std::mem::replace(&mut spec, NodeSpec::of(kind));
+            self.or_spoil(|capture| capture.open(*at, &given, own, spec, reach))?;
+        }
+        Ok(members)
+    }
+
+    /// `is_single` says that the operation was one call of the driver's, which succeeded.
+    pub(super) fn end_operation(&mut self, members: &[usize], is_single: bool) -> Result<()> {
+        members.iter().try_for_each(|member| match &mut self.line(*member).open {
+            Some(Open { held, .. }) if held.len() > 1 => {
+                held.pop();
+                Ok(())
+            }
+            _ => self.or_spoil(|capture| capture.close(*member, is_single).map(drop)),
+        })
+    }
+
+    /// Where a stream stands.
+    pub(super) fn mark(&mut self, stream: &Stream) -> Result<Mark> {
+        let member = self.join(stream)?;
+        self.or_spoil(|capture| capture.split(member).and_then(|()| capture.take_in_raw_work(member)))?;
+        Ok(Mark { capture: self.id, level: self.frame.level, order: self.line(member).order.clone() })
+    }
+
+    /// Has a stream's later work follow all the work before a mark or, unless `waits`, only stand where it would there.
+    pub(super) fn follow(&mut self, stream: &Stream, mark: &Mark, waits: bool) -> Result<()> {
+        if mark.level != self.frame.level {
+            return Err(refused("cannot wait for an event across the boundary of a conditional's body"));
+        }
+        let member = self.join(stream)?;
+        self.outline.levels[mark.level].has_barrier |= waits;
+        let merge = if waits { Order::wait } else { Order::inherit };
+        self.or_spoil(|capture| {
+            capture.take_in_raw_work(member)?;
+            let Line { order, open, .. } = capture.line(member);
+            match open {
+                Some(open) => {
+                    merge(&mut open.draft.order, &mark.order);
+                    capture.connect(member, &[], &[], Reach::Named, true)
+                }
+                None => {
+                    merge(order, &mark.order);
+                    capture.follow_all(member)
+                }
+            }
+        })
+    }
+
+    /// The graph that a stream is captured into, and the nodes that the driver has it follow.
+    pub(super) fn state_of(stream: &Stream) -> Result<(driver::Graph, driver::Nodes)> {
+        let state = stream.raw().capture_state().doing(|| format!("capture {}", stream.queue().label()))?;
+        state.ok_or_else(|| {
+            refused("the driver has given up the capture, after a call that it cannot capture")
+        })
+    }
+
+    pub(super) fn set_dependencies(stream: &Stream, nodes: &[driver::Node]) -> Result<()> {
+        let _current = stream.context().enter()?;
+        stream
+            .raw()
+            .set_capture_dependencies(nodes)
+            .doing(|| format!("order the work of {}", stream.queue().label()))
+    }
+
+    /// Makes a barrier of what has been queued by a stream's raw handle since its last operation.
+    pub(super) fn take_in_raw_work(&mut self, member: usize) -> Result<()> {
+        let (_, now) = Self::state_of(&self.members[member])?;
+        let line = self.frame.lines.get(&member);
+        if line.map_or(now.is_empty(), |line| line.is_open() || line.follows == now) {
+            return Ok(());
+        }
+        let (level, line) = (self.frame.level, self.line(member));
+        let mut open = Open { draft: Draft::new(line.order.clone(), None), ..Open::default() };
+        let level = &mut self.outline.levels[level];
+        level.has_barrier = true;
+        open.causes = level
+            .dag
+            .connect(&mut open.draft, &[], Reach::Barrier)
+            .iter()
+            .map(|it| cause(it, &[], &[]))
+            .collect();
+        self.line(member).open = Some(open);
+        self.close(member, false).map(drop)
+    }
+
+    pub(super) fn line(&mut self, member: usize) -> &mut Line {
+        self.frame.lines.entry(member).or_default()
+    }
+
+    /// Whether an operation that is being queued conflicts with this access.
+    pub(super) fn is_in_use(&self, touch: Touch<'_>) -> bool {
+        let open = self.frame.lines.values().filter_map(|line| line.open.as_ref());
+        open.flat_map(|open| &open.uses).any(|used| used.conflicts_with_touch(touch))
+    }
+
+    /// Deals with the operations that are being queued on other streams. One that names the memory refuses the use. One in which it has only
+    /// been used is split, so that the use can follow that.
+    fn clear_way(&mut self, member: usize, used: &GraphUse, describe: impl Fn() -> String) -> Result<()> {
+        for other in self.frame.open_lines.clone().into_iter().filter(|other| *other != member) {
+            let Some(Open { held, uses, .. }) = &self.line(other).open else { continue };
+            if held.iter().flatten().any(|held| held.conflicts_with(used)) {
+                let (owner, stream) = (describe(), self.members[member].queue().label());
+                let message = format!(
+                    "cannot use {owner} on {stream}: this thread's interop scope holds it on another stream"
+                );
+                return Err(Error::new(ErrorKind::InUse, message));
+            }
+            if uses.iter().any(|earlier| earlier.conflicts_with(used)) {
+                self.or_spoil(|capture| capture.split(other))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An operation inside another on its stream becomes part of that.
+    fn open(
+        &mut self,
+        member: usize,
+        given: &[&Use<'_>],
+        mut uses: Vec<GraphUse>,
+        mut spec: NodeSpec,
+        reach: Reach,
+    ) -> Result<()> {
+        self.take_in_raw_work(member)?;
+        uses.append(&mut spec.parts);
+        let own: usize = uses.len();
+        uses.extend(self.outline.uses_within(&spec.bodies));
+        let (group, is_nested) =
+            (self.members[member].context().as_raw().addr(), self.line(member).is_open());
+        self.frame.open_lines.extend((!is_nested).then_some(member));
+        let Line { order, open, .. } = self.line(member);
+        let open = open.get_or_insert_with(|| Open {
+            draft: Draft::new(order.clone(), Some(group)),
+            spec,
+            ..Open::default()
+        });
+        open.held.push(uses[..own].to_vec());
+        open.uses.extend_from_slice(&uses[..own]);
+        open.inner.extend_from_slice(&uses[own..]);
+        self.connect(member, given, &uses, reach, is_nested)
+    }
+
+    /// Gives an open operation the edges that it needs for these uses. `has_begun` says that some of it may be queued.
+    fn connect(
+        &mut self,
+        member: usize,
+        given: &[&Use<'_>],
+        uses: &[GraphUse],
+        reach: Reach,
+        has_begun: bool,
+    ) -> Result<()> {
+        let (level, stream) = (self.frame.level, &self.members[member]);
+        let Some(Line { order, open: Some(open), .. }) = self.frame.lines.get_mut(&member) else {
+            return Ok(());
+        };
+        let touches: Vec<Touch<'_>> = uses.iter().map(GraphUse::touch).collect();
+        self.outline.levels[level].has_barrier |= reach != Reach::Named;
+        let edges = self.outline.levels[level].dag.connect(&mut open.draft, &touches, reach);
+        open.causes.extend(edges.iter().map(|edge| cause(edge, given, uses)));
+        let steps = edges.iter().map(|edge| edge.from);
+        if steps.clone().eq(if has_begun { &[] } else { order.ends() }.iter().copied()) {
+            return Ok(());
+        }
+        let mut nodes = self.outline.ends(level, steps);
+        if has_begun {
+            nodes.extend(Self::state_of(stream)?.1);
+            nodes.sort_unstable();
+            nodes.dedup();
+        }
+        Self::set_dependencies(stream, &nodes)
+    }
+
+    /// Makes a node of the open operation, and gives what that held.
+    fn close(&mut self, member: usize, is_single: bool) -> Result<Vec<Vec<GraphUse>>> {
+        self.frame.open_lines.retain(|other| *other != member);
+        let Some(Open { draft, spec, uses, inner, causes, held }) = self.line(member).open.take() else {
+            return Err(refused("the capture has ended inside one of its operations"));
+        };
+        let (index, stream) = (self.outline.nodes.len(), &self.members[member]);
+        let (ends, label) = (Self::state_of(stream)?.1, Arc::clone(stream.queue().timeline.label()));
+        for (nth, body) in spec.bodies.iter().enumerate() {
+            self.outline.levels[*body].parent = Some((index, nth));
+        }
+        let level = &mut self.outline.levels[self.frame.level];
+        let step =
+            level.dag.add(draft, &uses.iter().chain(&inner).map(GraphUse::touch).collect::<Vec<Touch<'_>>>());
+        level.nodes.push(index);
+        let order = level.dag.order(step).clone();
+        self.outline.nodes.push(Node {
+            kind: spec.kind,
+            level: self.frame.level,
+            step,
+            stream: label,
+            is_single: is_single && ends.len() == 1,
+            ends: ends.clone(),
+            uses,
+            causes,
+            detail: spec.detail,
+            is_enabled: true,
+        });
+        let is_only_end = order.ends() == [step];
+        *self.line(member) = Line { order, follows: ends, open: None };
+        if !is_only_end {
+            self.follow_all(member)?;
+        }
+        Ok(held)
+    }
+
+    /// Ends an open operation here and goes on with it in a new node, so that something can follow its first part.
+    fn split(&mut self, member: usize) -> Result<()> {
+        if !self.line(member).is_open() {
+            return Ok(());
+        }
+        self.connect(member, &[], &[], Reach::Barrier, true)?;
+        let held = self.close(member, false)?;
+        self.open(member, &[], held.concat(), NodeSpec::default(), Reach::Barrier)?;
+        if let Some(open) = &mut self.line(member).open {
+            open.held = held;
+        }
+        Ok(())
+    }
+
+    fn follow_all(&mut self, member: usize) -> Result<()> {
+        let steps = self.line(member).order.ends().to_vec();
+        let nodes = self.outline.ends(self.frame.level, steps);
+        Self::set_dependencies(&self.members[member], &nodes)?;
+        self.line(member).follows = nodes;
+        Ok(())
+    }
+}
+
+/// What a drawing of the graph says at an edge. `given` has the first of `uses` as the caller named them.
+fn cause(edge: &Edge, given: &[&Use<'_>], uses: &[GraphUse]) -> String {
+    match edge.cause {
+        Cause::Access(at) => {
+            given.get(at).map_or_else(|| uses[at].tracked.clone(), |it| it.owner.share()).identify()
+        }
+        Cause::Stream => "stream order".into(),
+        Cause::ChainLimit => "limit of chains".into(),
+    }
+}
