@@ -27,3 +27,18 @@ extern "C" __global__ void sweep(const uint4* cache, size_t vectors_per_page, un
     for (int k = 0; k < 8; k++, own += 256) total += own->x + own->y + own->z + own->w;
     if (total != 0) atomicAdd(sum, total);
 }
+
+extern "C" __global__ void empty(unsigned*) {}
+
+extern "C" __global__ void count_up_dependent(unsigned* counts) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+    counts[threadIdx.x] += 1;
+}
+
+// One round of a loop, which ends when `more` is 0.
+extern "C" __global__ void iterate(unsigned* rounds, unsigned* more) {
+    if (threadIdx.x == 0) *more = ++*rounds % 1000 != 0;
+}

@@ -14,6 +14,8 @@ pub enum Target {
     /// So many times the second of these contenders.
     AtMost(f64, &'static [&'static str]),
     FasterThanRaw(f64),
+    /// So many times faster than the second of these contenders.
+    FasterThan(f64, &'static [&'static str]),
     FasterThanCudarc(f64),
     /// Both at once. cudarc is the third contender.
     FasterThanCudarcAndAtMost(f64, f64, &'static [&'static str]),
@@ -21,7 +23,10 @@ pub enum Target {
 
 impl Target {
     fn contenders(self) -> &'static [&'static str] {
-        if let Self::AtMost(_, names) | Self::FasterThanCudarcAndAtMost(.., names) = self {
+        if let Self::AtMost(_, names)
+        | Self::FasterThan(_, names)
+        | Self::FasterThanCudarcAndAtMost(.., names) = self
+        {
             names
         } else {
             &CONTENDERS
@@ -32,14 +37,18 @@ impl Target {
     fn judge(self, medians: &[f64]) -> (String, String, bool) {
         let faster = |other: usize, times: f64| {
             let ratio = medians[other] / medians[0];
-            (format!("{ratio:.1}x faster than {}", CONTENDERS[other]), format!("{times}x"), ratio >= times)
+            (
+                format!("{ratio:.1}x faster than {}", self.contenders()[other]),
+                format!("{times}x"),
+                ratio >= times,
+            )
         };
         match self {
             Self::AtMostRaw(most) | Self::AtMost(most, _) => {
                 let ratio = medians[0] / medians[1];
                 (format!("{ratio:.3}x {}", self.contenders()[1]), format!("{most:.2}x"), ratio <= most)
             }
-            Self::FasterThanRaw(times) => faster(1, times),
+            Self::FasterThanRaw(times) | Self::FasterThan(times, _) => faster(1, times),
             Self::FasterThanCudarc(times) => faster(2, times),
             Self::FasterThanCudarcAndAtMost(times, most, names) => {
                 let (one, other) = (faster(2, times), Self::AtMost(most, names).judge(medians));

@@ -14,7 +14,7 @@ mod transfer;
 use anyhow::Result;
 
 use crate::report::Target::{
-    self, AtMost, AtMostRaw, FasterThanCudarc, FasterThanCudarcAndAtMost, FasterThanRaw,
+    self, AtMost, AtMostRaw, FasterThan, FasterThanCudarc, FasterThanCudarcAndAtMost, FasterThanRaw,
 };
 use crate::rig::Rig;
 use crate::timing::Medians;
@@ -64,7 +64,12 @@ pub fn all() -> Vec<Case> {
         case("stages", AtMostRaw(1.05), ordering::stages),
         case("readers", AtMostRaw(2.0), ordering::readers),
         case("await_step", AtMostRaw(1.15), ordering::await_step),
-        case("graph", AtMostRaw(1.05), graph::run),
+        case("graph", AtMostRaw(1.05), graph::serial),
+        case("graph_wide", FasterThan(3.5, &["cuspan", "raw", "by_hand"]), graph::wide),
+        case("graph_narrow", FasterThanRaw(10.0), graph::narrow),
+        case("graph_chain", AtMostRaw(1.02), |rig| graph::chain(rig, false)),
+        case("graph_dependent", AtMost(1.02, &["cuspan", "raw", "plain"]), |rig| graph::chain(rig, true)),
+        case("graph_while", FasterThanRaw(2.0), graph::while_loop),
         case("cached_build", FasterThanRaw(10.0), compile::run),
         case("peer_direct", AtMostRaw(1.03), peer::direct),
         case("peer_staged", AtMostRaw(1.25), |rig| peer::staged(rig, false)),
