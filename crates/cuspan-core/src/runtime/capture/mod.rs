@@ -123,7 +123,11 @@ pub(crate) fn append(
 ) -> Result<()> {
     let (mut graph, after) = Capture::state_of(stream)?;
     let node = add(&mut graph, &after)?;
-    with(|capture| capture.or_spoil(|_| Capture::set_dependencies(stream, &[node])))
+    with(|capture| {
+        capture
+            .or_spoil(|_| Capture::set_dependencies(stream, &[node]))
+            .inspect_err(|_| capture.frame.loose_end = Some(node))
+    })
 }
 
 /// Whether a captured stream's next node would be a first one.

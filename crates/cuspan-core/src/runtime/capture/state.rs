@@ -77,6 +77,8 @@ pub(super) struct Frame {
     pub(super) lines: BTreeMap<usize, Line>,
     /// Those on which an operation is being queued.
     pub(super) open_lines: Vec<usize>,
+    /// A node that no stream follows, after a failure.
+    pub(super) loose_end: Option<driver::Node>,
 }
 
 impl Frame {
@@ -279,7 +281,7 @@ impl Capture {
 
     /// Has the origin follow all the frame's work, as the end of the driver's capture needs.
     fn join_all(&mut self) -> Result<()> {
-        let mut ends = driver::Nodes::new();
+        let mut ends: driver::Nodes = self.frame.loose_end.into_iter().collect();
         for member in 0..self.members.len() {
             if self.failure.is_none() {
                 self.take_in_raw_work(member)?;
