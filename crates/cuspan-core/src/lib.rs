@@ -30,6 +30,8 @@
 //! | find GPUs | [`Device`], [`DeviceProperties`] |
 //! | queue work | [`Stream`], [`Event`] |
 //! | hold data | [`Buffer`], [`View`], [`PinnedBuffer`], [`ManagedBuffer`], [`GrowableBuffer`], [`MemoryPool`] |
+//! | sample images, or move tiles | [`texture`], [`tensor_map`] |
+//! | share a GPU's multiprocessors out | [`Partition`] |
 //! | load and save files | [`FileLoad`], [`FileSave`] |
 //! | see where memory has gone | [`MemoryReport`] |
 //! | compile and launch | [`Program`], [`Module`], [`Stream::launch`] |
@@ -65,14 +67,14 @@ pub use {bytemuck, half};
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
 pub use code::{
-    CppStandard, Dim3, Kernel, KernelAttributes, LaunchConfig, Linker, Module, ObjectCode, ObjectKind,
+    ClusterPolicy, CppStandard, Dim3, Kernel, KernelAttributes, KernelParameter, PrecompiledHeaders, LaunchConfig, Linker, Module, ObjectCode, ObjectKind,
     Program,
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
 pub use memory::{
-    Advice, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, GrowableBuffer, HostKind,
+    Advice, Advised, ManagedPool, Reuse, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, Flag, Until, tensor_map, texture, GrowableBuffer, HostKind,
     Location, ManagedBuffer, ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool,
     PoolOptions, PoolStats, Ranges, ReadGuard, Unordered, View, ViewMut, WriteGuard,
 };
@@ -82,7 +84,7 @@ pub use ops::{
 };
 pub use runtime::usage::Usage;
 pub use runtime::{
-    Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, MemoryResource,
+    Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit, Partition, MemoryResource,
     NodeKind, NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid,
     Waitable,
 };

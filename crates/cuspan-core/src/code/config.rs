@@ -1,5 +1,9 @@
 //! The shape of a launch.
 
+use cuspan_sys::driver::CUclusterSchedulingPolicy;
+
+use crate::memory::AsView;
+
 /// A size in up to three dimensions: from a `u32`, a tuple of two or three, or an array of three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3(pub(crate) [u32; 3]);
@@ -47,6 +51,38 @@ pub struct LaunchConfig {
     pub(crate) cooperative: bool,
     pub(crate) dependent: bool,
     pub(crate) priority: Option<i32>,
+    pub(crate) cluster_policy: Option<ClusterPolicy>,
+    pub(crate) window: Option<Window>,
+    /// Whether it is sizes and nothing more, so that a launch need look no further.
+    pub(crate) is_plain: bool,
+}
+
+/// Where the GPU would rather put the blocks of a [cluster](LaunchConfig::cluster).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClusterPolicy {
+    /// On different multiprocessors.
+    Spread,
+    /// Wherever there is room.
+    LoadBalancing,
+}
+
+impl ClusterPolicy {
+    pub(super) fn raw(self) -> CUclusterSchedulingPolicy {
+        match self {
+            Self::Spread => CUclusterSchedulingPolicy::CU_CLUSTER_SCHEDULING_POLICY_SPREAD,
+            Self::LoadBalancing => CUclusterSchedulingPolicy::CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING,
+        }
+    }
+}
+
+/// Addresses whose data persists in the L2 cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Window {
+    pub(super) address: u64,
+    pub(super) bytes: usize,
+    /// The bits of an `f32`.
+    pub(super) share: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +109,9 @@ impl LaunchConfig {
             cooperative: false,
             dependent: false,
             priority: None,
+            cluster_policy: None,
+            window: None,
+            is_plain: true,
         }
     }
 
@@ -83,13 +122,13 @@ impl LaunchConfig {
 
     /// Groups the blocks into clusters of this size, which must divide the grid's. It needs `sm_90` or newer.
     pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
-        Self { cluster: Some(blocks.into()), ..self }
+        Self { cluster: Some(blocks.into()), ..self }.settled()
     }
 
     /// Whether the kernel may synchronise its whole grid, which must then fit on the GPU at once: see
     /// [`Kernel::occupancy_config`](crate::Kernel::occupancy_config).
     pub const fn cooperative(self, cooperative: bool) -> Self {
-        Self { cooperative, ..self }
+        Self { cooperative, ..self }.settled()
     }
 
     /// Whether the kernel may start before the one before it has ended, which hides the time that starting takes. It must then wait
@@ -99,19 +138,35 @@ impl LaunchConfig {
     /// CUDA 12.3. An event between the two launches may end the overlap.
     #[doc(alias = "PDL", alias = "programmatic dependent launch")]
     pub const fn dependent(self, dependent: bool) -> Self {
-        Self { dependent, ..self }
+        Self { dependent, ..self }.settled()
     }
 
     /// Gives the launch this [priority](crate::StreamOptions::priority) in place of its stream's. In a graph it counts only with
     /// [`GraphOptions::priorities`](crate::GraphOptions::priorities).
     pub const fn priority(self, priority: i32) -> Self {
-        Self { priority: Some(priority), ..self }
+        Self { priority: Some(priority), ..self }.settled()
     }
 
-    /// Whether it is sizes and nothing more.
-    #[inline(always)]
-    pub(crate) fn is_plain(&self) -> bool {
-        self.cluster.is_none() & !self.cooperative & !self.dependent & self.priority.is_none()
+    /// Says where the blocks of a cluster should go. It needs `sm_90` or newer.
+    pub const fn cluster_policy(self, policy: ClusterPolicy) -> Self {
+        Self { cluster_policy: Some(policy), ..self }.settled()
+    }
+
+    /// Asks the L2 cache to keep what the kernel touches of `memory`, for later kernels too, in the room that
+    /// [`Limit::PersistingL2`](crate::Limit::PersistingL2) has set aside. `share` is how much of it, from 0 to 1: use less than 1 where it
+    /// is larger than that room.
+    ///
+    /// This is only a hint about addresses, so it does not name the memory as an argument does. A launch refuses more bytes than the
+    /// GPU's [window](crate::DeviceProperties::max_access_policy_window_size) has.
+    #[doc(alias = "accessPolicyWindow")]
+    pub fn persist_in_l2(self, memory: &impl AsView, share: f32) -> Self {
+        let region = memory.as_view().region();
+        Self { window: Some(Window { address: region.address(), bytes: region.bytes, share: share.to_bits() }), ..self }.settled()
+    }
+
+    const fn settled(self) -> Self {
+        let has_more = self.priority.is_some() | self.cluster_policy.is_some() | self.window.is_some();
+        Self { is_plain: !(self.cluster.is_some() | self.cooperative | self.dependent | has_more), ..self }
     }
 
     /// The grid, unless it is chosen at launch.
@@ -122,5 +177,30 @@ impl LaunchConfig {
     /// The block, unless it is chosen at launch.
     pub fn block_size(&self) -> Option<[u32; 3]> {
         if let Shape::Given { block, .. } = self.shape { Some(block.0) } else { None }
+    }
+
+    /// The bytes of dynamic shared memory for each block.
+    pub fn shared_memory_size(&self) -> usize {
+        self.shared_memory
+    }
+
+    /// The blocks of a cluster, if it has clusters.
+    pub fn cluster_size(&self) -> Option<[u32; 3]> {
+        self.cluster.map(|cluster| cluster.0)
+    }
+
+    /// Whether it is [cooperative](Self::cooperative).
+    pub fn is_cooperative(&self) -> bool {
+        self.cooperative
+    }
+
+    /// Whether it is [dependent](Self::dependent).
+    pub fn is_dependent(&self) -> bool {
+        self.dependent
+    }
+
+    /// Its [priority](Self::priority), unless it has its stream's.
+    pub fn own_priority(&self) -> Option<i32> {
+        self.priority
     }
 }

@@ -1,6 +1,6 @@
 //! Calls about a context.
 
-use cuspan_sys::driver::{CUcontext, CUctx_st, CUdevice};
+use cuspan_sys::driver::{CUcontext, CUctx_st, CUdevice, CUlimit};
 
 use super::{Status, output};
 
@@ -46,6 +46,29 @@ impl Context {
     pub(crate) fn sync_current() -> Status {
         // SAFETY: it takes no argument.
         unsafe { cu!(cuCtxSynchronize_v2000()) }
+    }
+
+    /// That of the current context.
+    pub(crate) fn limit(limit: CUlimit) -> Status<usize> {
+        // SAFETY: `value` is a valid place.
+        output(|value| unsafe { cu!(cuCtxGetLimit_v3010(value, limit)) })
+    }
+
+    pub(crate) fn set_limit(limit: CUlimit, value: usize) -> Status {
+        // SAFETY: the driver checks both.
+        unsafe { cu!(cuCtxSetLimit_v3010(limit, value)) }
+    }
+
+    pub(crate) fn reset_persisting_l2() -> Status {
+        // SAFETY: it takes no argument.
+        unsafe { cu!(cuCtxResetPersistingL2Cache_v11000()) }
+    }
+
+    /// The numbers of the most and the least urgent priority.
+    pub(crate) fn priorities() -> Status<(i32, i32)> {
+        let (mut most, mut least): (i32, i32) = (0, 0);
+        // SAFETY: both are valid places.
+        unsafe { cu!(cuCtxGetStreamPriorityRange_v5050(&mut least, &mut most)) }.map(|()| (most, least))
     }
 
     /// Maps or unmaps this context's memory for the current one.

@@ -3,7 +3,7 @@
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr;
 
-use cuspan_sys::driver::{CUipcEventHandle, CUmemPoolPtrExportData, CUmemoryPool, CUpointer_attribute};
+use cuspan_sys::driver::{CUipcEventHandle, CUipcMem_flags, CUipcMemHandle, CUmemPoolPtrExportData, CUmemoryPool, CUpointer_attribute};
 
 use super::{Event, Pool, Status, output};
 
@@ -73,6 +73,41 @@ impl Pool {
     pub(crate) fn allocation_size(address: u64) -> Status<usize> {
         // SAFETY: this attribute is a size.
         unsafe { attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, address) }
+    }
+}
+
+/// The handle of the plain allocation that `address` lies in, if it lies in one.
+pub(crate) fn export_plain(address: u64) -> Status<Option<Exported>> {
+    // SAFETY: this attribute is a boolean of at most 32 bits. The driver checks the address, and `handle` is a valid place.
+    unsafe {
+        if attribute::<u32>(CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, address)? == 0 {
+            return Ok(None);
+        }
+        output(|handle| cu!(cuIpcGetMemHandle_v4010(handle, address))).map(|handle| Some(bytemuck::cast(handle.reserved)))
+    }
+}
+
+/// Opening a handle again gives the same address, which must then be closed twice.
+pub(crate) fn open_plain(exported: Exported) -> Status<u64> {
+    let (handle, flags) = (CUipcMemHandle { reserved: bytemuck::cast(exported) }, CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS.0);
+    // SAFETY: the driver checks the handle, and `address` is a valid place.
+    output(|address| unsafe { cu!(cuIpcOpenMemHandle_v11000(address, handle, flags)) })
+}
+
+/// # Safety
+/// It must be open. If this is its last opening, all work on it must be complete, and it may not be used afterwards.
+pub(crate) unsafe fn close_plain(address: u64) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { cu!(cuIpcCloseMemHandle_v4010(address)) }
+}
+
+/// The start and the size of the allocation that `address` lies in, and its GPU's ordinal.
+pub(crate) fn locate(address: u64) -> Status<(u64, usize, i32)> {
+    let (mut start, mut bytes): (u64, usize) = (0, 0);
+    // SAFETY: both are valid places, and the attribute is an `int`.
+    unsafe {
+        cu!(cuMemGetAddressRange_v3020(&mut start, &mut bytes, address))?;
+        Ok((start, bytes, attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)?))
     }
 }
 

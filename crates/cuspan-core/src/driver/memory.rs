@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use cuspan_sys::driver::{
     CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
-    CU_MEMHOSTREGISTER_PORTABLE, CUdevice, CUmem_advise, CUmemAttach_flags, CUpointer_attribute,
+    CU_MEMHOSTREGISTER_PORTABLE, CUmemAttach_flags, CUpointer_attribute,
 };
 
 use super::{Status, output};
@@ -57,11 +57,6 @@ pub(crate) unsafe fn register(start: *mut c_void, bytes: usize) -> Status {
 pub(crate) unsafe fn unregister(address: u64) -> Status {
     // SAFETY: the caller's promise.
     unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
-}
-
-pub(crate) fn advise(address: u64, bytes: usize, advice: CUmem_advise, location: CUdevice) -> Status {
-    // SAFETY: the driver checks the range, and advice changes no contents.
-    unsafe { cu!(cuMemAdvise_v8000(address, bytes, advice, location)) }
 }
 
 /// Whether this is memory that the driver does not know.

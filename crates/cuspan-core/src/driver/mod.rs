@@ -40,19 +40,23 @@ macro_rules! handle {
     };
 }
 
+pub(crate) mod array;
 mod capture;
 mod context;
 pub(crate) mod device;
 mod event;
 mod failure;
 mod graph;
+mod green;
 #[cfg(target_os = "linux")]
-mod ipc;
+pub(crate) mod ipc;
+pub(crate) mod managed;
 pub(crate) mod memory;
 mod module;
 mod pool;
 mod release;
 mod stream;
+pub(crate) mod tensor_map;
 mod thread;
 pub(crate) mod virtual_memory;
 mod work;
@@ -66,6 +70,7 @@ pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use failure::{Doing, Failure, Status};
 pub(crate) use graph::{Conditional, Control, Executable, Graph, Node, NodeLaunch};
+pub(crate) use green::{Green, Multiprocessors};
 pub(crate) use module::{Function, Module};
 pub(crate) use pool::Pool;
 pub use release::release;

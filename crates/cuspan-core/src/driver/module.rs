@@ -1,11 +1,11 @@
 //! Calls about loaded code. Its context is current.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use cuspan_sys::driver::{CUfunc_st, CUfunction_attribute, CUjit_option, CUmod_st};
+use cuspan_sys::driver::{CUfunc_st, CUfunction_attribute, CUjit_option, CUkernel, CUlaunchAttribute, CUmod_st};
 
-use super::{Status, output};
+use super::{Geometry, Status, Stream, output};
 
 handle!(Module: CUmod_st);
 handle!(Function: CUfunc_st);
@@ -32,6 +32,18 @@ impl Module {
         output(|raw| unsafe { cu!(cuModuleGetFunction_v2000(raw, self.0, symbol.as_ptr())) }).map(Function)
     }
 
+    pub(crate) fn functions(self) -> Status<Vec<Function>> {
+        // SAFETY: the module is live, and there is room for as many functions as it has.
+        unsafe {
+            let count: u32 = output(|count| cu!(cuModuleGetFunctionCount_v12040(count, self.0)))?;
+            let mut all: Vec<Function> = vec![Function(ptr::null_mut()); count as usize];
+            if count > 0 {
+                cu!(cuModuleEnumerateFunctions_v12040(all.as_mut_ptr().cast(), count, self.0))?;
+            }
+            Ok(all)
+        }
+    }
+
     /// A variable's address and size.
     pub(crate) fn global(self, symbol: &CStr) -> Status<(u64, usize)> {
         let (mut address, mut bytes): (u64, usize) = (0, 0);
@@ -49,9 +61,29 @@ impl Module {
 }
 
 impl Function {
-    pub(crate) fn parameter_size(self, index: usize) -> Status<usize> {
+    /// # Safety
+    /// The kernel must stay live for as long as the result is used.
+    pub(crate) unsafe fn of_kernel(kernel: CUkernel) -> Status<Self> {
+        // SAFETY: the caller's promise, and `raw` is a valid place.
+        output(|raw| unsafe { cu!(cuKernelGetFunction_v12000(raw, kernel)) }).map(Self)
+    }
+
+    pub(crate) fn module(self) -> Status<Module> {
+        // SAFETY: the function is live, and `raw` is a valid place.
+        output(|raw| unsafe { cu!(cuFuncGetModule_v11000(raw, self.0)) }).map(Module)
+    }
+
+    pub(crate) fn symbol(self) -> Status<CString> {
+        let mut name: *const c_char = c"".as_ptr();
+        // SAFETY: the function is live, and its name ends in a zero and lives as long.
+        unsafe { cu!(cuFuncGetName_v12030(&mut name, self.0)).map(|()| CStr::from_ptr(name).to_owned()) }
+    }
+
+    /// A parameter's offset and size.
+    pub(crate) fn parameter(self, index: usize) -> Status<(usize, usize)> {
+        let (mut offset, mut size): (usize, usize) = (0, 0);
         // SAFETY: the function is live, and both are valid places.
-        output(|size| unsafe { cu!(cuFuncGetParamInfo_v12040(self.0, index, &mut 0, size)) })
+        unsafe { cu!(cuFuncGetParamInfo_v12040(self.0, index, &mut offset, &mut size)) }.map(|()| (offset, size))
     }
 
     pub(crate) fn attribute(self, attribute: CUfunction_attribute) -> Status<i32> {
@@ -75,6 +107,19 @@ impl Function {
             ))
         })
         .map(|blocks| blocks as u32)
+    }
+
+    pub(crate) fn max_cluster_size(self, stream: Stream, geometry: Geometry) -> Status<u32> {
+        let config = geometry.config(stream, &mut []);
+        // SAFETY: the function and the stream are live, and `blocks` is a valid place.
+        output(|blocks| unsafe { cu!(cuOccupancyMaxPotentialClusterSize_v11070(blocks, self.0, &config)) })
+            .map(|blocks| blocks as u32)
+    }
+
+    pub(crate) fn max_clusters(self, stream: Stream, geometry: Geometry, attributes: &mut [CUlaunchAttribute]) -> Status<u32> {
+        let config = geometry.config(stream, attributes);
+        // SAFETY: the function and the stream are live, the attributes outlive the call, and `count` is a valid place.
+        output(|count| unsafe { cu!(cuOccupancyMaxActiveClusters_v11070(count, self.0, &config)) }).map(|count| count as u32)
     }
 
     /// The grid and the block with the best occupancy.

@@ -74,6 +74,17 @@ impl Pool {
         unsafe { cu!(cuMemPoolSetAttribute_v11020(self.0, attribute, (&raw mut value).cast())) }
     }
 
+    /// Reads an attribute that says yes or no.
+    pub(crate) fn switch(self, attribute: CUmemPool_attribute) -> Status<bool> {
+        // All the room but an `int`'s stays zero.
+        self.bytes(attribute).map(|value| value != 0)
+    }
+
+    pub(crate) fn set_switch(self, attribute: CUmemPool_attribute, is_on: bool) -> Status {
+        // The driver reads an `int`, and CUDA's machines are little-endian.
+        self.set_bytes(attribute, is_on.into())
+    }
+
     pub(crate) fn trim_to(self, bytes: usize) -> Status {
         // SAFETY: the pool is live.
         unsafe { cu!(cuMemPoolTrimTo_v11020(self.0, bytes)) }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cuspan_sys::driver::{CUresult, CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
+use cuspan_sys::driver::{CUdevice, CUresult, CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
 
 use super::{Context, Doing, Event, Failure, Status, as_callback, output};
 use crate::error::Result;
@@ -30,6 +30,11 @@ impl Stream {
     pub(crate) fn context(self) -> Status<Context> {
         // SAFETY: the stream is live, and so is its context. `raw` is a valid place.
         unsafe { output(|raw| cu!(cuStreamGetCtx_v9020(self.0, raw))).map(|raw| Context::from_raw(raw)) }
+    }
+
+    pub(crate) fn device(self) -> Status<CUdevice> {
+        // SAFETY: the stream is live, and `device` is a valid place.
+        output(|device| unsafe { cu!(cuStreamGetDevice_v12080(self.0, device)) })
     }
 
     pub(crate) fn priority(self) -> Status<i32> {

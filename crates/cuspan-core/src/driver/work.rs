@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cuspan_sys::driver::{CUdevice, CUlaunchAttribute, CUlaunchConfig};
+use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchConfig, CUstreamWaitValue_flags};
 
 use super::{Function, Status, Stream};
 
@@ -28,6 +28,25 @@ pub(crate) struct Geometry {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_memory: u32,
+}
+
+impl Geometry {
+    /// It points to the attributes.
+    pub(super) fn config(self, stream: Stream, attributes: &mut [CUlaunchAttribute]) -> CUlaunchConfig {
+        let Self { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = self;
+        CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: shared_memory,
+            hStream: stream.raw(),
+            numAttrs: attributes.len() as u32,
+            attrs: attributes.as_mut_ptr(),
+        }
+    }
 }
 
 impl Stream {
@@ -60,10 +79,17 @@ impl Stream {
     }
 
     /// # Safety
-    /// The range must be managed memory that stays valid until the prefetch has run.
-    pub(crate) unsafe fn prefetch(self, address: u64, bytes: usize, to: CUdevice) -> Status {
+    /// The address must be of a word that stays valid until the write has run.
+    pub(crate) unsafe fn write_word(self, address: u64, value: u32) -> Status {
         // SAFETY: the caller's promise.
-        unsafe { cu!(cuMemPrefetchAsync_v8000(address, bytes, to, self.raw())) }
+        unsafe { cu!(cuStreamWriteValue32_v11070(self.raw(), address, value, 0)) }
+    }
+
+    /// # Safety
+    /// The address must be of a word that stays valid until the wait has ended.
+    pub(crate) unsafe fn wait_word(self, address: u64, value: u32, test: CUstreamWaitValue_flags) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cu!(cuStreamWaitValue32_v11070(self.raw(), address, value, test.0)) }
     }
 
     /// The driver copies the values before it returns.
@@ -89,24 +115,12 @@ impl Stream {
     pub(crate) unsafe fn launch_with(
         self,
         function: Function,
-        Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory }: Geometry,
+        geometry: Geometry,
         attributes: &mut [CUlaunchAttribute],
         values: &mut [*mut c_void],
     ) -> Status {
-        let (raw, stream, values, extra) = (function.raw(), self.raw(), values.as_mut_ptr(), ptr::null_mut());
-        let config = CUlaunchConfig {
-            gridDimX: gx,
-            gridDimY: gy,
-            gridDimZ: gz,
-            blockDimX: bx,
-            blockDimY: by,
-            blockDimZ: bz,
-            sharedMemBytes: shared_memory,
-            hStream: stream,
-            numAttrs: attributes.len() as u32,
-            attrs: attributes.as_mut_ptr(),
-        };
+        let config = geometry.config(self, attributes);
         // SAFETY: the caller's promise, and the attributes outlive the call.
-        unsafe { cu!(cuLaunchKernelEx_v11060(&config, raw, values, extra)) }
+        unsafe { cu!(cuLaunchKernelEx_v11060(&config, function.raw(), values.as_mut_ptr(), ptr::null_mut())) }
     }
 }

@@ -40,6 +40,7 @@ impl Graph {
     /// - [`ErrorKind::InvalidInput`] if the node is no launch of this graph, or [`launch`](crate::Stream::launch) would refuse the arguments.
     /// - [`ErrorKind::Capture`] if a new argument conflicts with a node that no edges order the launch with, or is a result of this graph
     ///   that it copies out of shared scratch memory.
+    /// - [`ErrorKind::Unsupported`] if it was captured on a [partition](crate::Partition)'s stream.
     ///
     /// # Safety
     /// The launch must keep the contract of [`launch`](crate::Stream::launch) with these arguments, and the rest of the graph must be

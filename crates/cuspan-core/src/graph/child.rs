@@ -30,12 +30,12 @@ impl Stream {
         if capture::uses_scratch(&recording.scratches)? {
             return refuse("shares scratch memory with this capture, whose temporaries it would overwrite");
         }
-        let is_elsewhere = recording.contexts.iter().any(|context| context != self.context());
+        let is_elsewhere = recording.graph_contexts.iter().any(|context| *context != self.graph_context());
         let node = || NodeSpec {
             is_barrier: recording.outline.levels[0].has_barrier,
             unfit_for_body: recording
                 .unfit_for_body
-                .or(is_elsewhere.then_some("a child graph with work in another context")),
+                .or(is_elsewhere.then_some("a child graph with work in another context or partition")),
             parts: recording.uses(),
             ..NodeSpec::of(NodeKind::Child)
         };
@@ -43,7 +43,7 @@ impl Stream {
             || {
                 let mut template = recording.template.lock();
                 capture::keep(template.kept.clone())
-                    .and_then(|()| capture::note_child(&recording.contexts, &recording.scratches))?;
+                    .and_then(|()| capture::note_child(&recording.contexts, &recording.graph_contexts, &recording.scratches))?;
                 for node in recording.changed.iter().map(|index| GraphNode { recording, index: *index }) {
                     let Some((launch, raw)) = node.launch().zip(node.node().raw()) else { continue };
                     // SAFETY: this is the launch that the child's own replays have there.

@@ -85,6 +85,7 @@ struct Recording {
     scratches: Vec<u64>,
     /// That of the stream where the capture began comes first.
     contexts: Vec<Context>,
+    graph_contexts: BTreeSet<driver::Context>,
 }
 
 impl Recording {
@@ -97,6 +98,7 @@ impl Recording {
             may_block,
             unfit_for_body,
             contexts,
+            graph_contexts,
             scratches,
             is_parallel,
             ..
@@ -116,6 +118,7 @@ impl Recording {
             is_parallel,
             scratches,
             contexts,
+            graph_contexts,
         }
     }
 
@@ -154,8 +157,8 @@ impl Graph {
     fn update(&mut self, mut new: Recording) -> Result<bool> {
         let is_kept = |new: &Owner| self.executable.kept.iter().any(|old| Arc::ptr_eq(old, new));
         // The driver would leave a node off.
-        let is_alike = (&new.contexts, new.with_priorities)
-            == (&self.recording.contexts, self.recording.with_priorities)
+        let is_alike = (&new.contexts, &new.graph_contexts, new.with_priorities)
+            == (&self.recording.contexts, &self.recording.graph_contexts, self.recording.with_priorities)
             && new.template.get_mut().kept.iter().all(is_kept)
             && !self.recording.has_node_off();
         if is_alike {

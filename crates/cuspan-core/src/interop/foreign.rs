@@ -6,7 +6,7 @@ use cuspan_sys::driver::CUstream;
 
 use crate::driver::{self, Doing};
 use crate::error::{Error, Result};
-use crate::runtime::{Context, Device, Kind, Owner, Queue, Stream};
+use crate::runtime::{Context, Device, Kind, Owner, Partition, Queue, Stream};
 
 /// The owner of another library's stream, for [`Device::wrap_stream`].
 ///
@@ -26,7 +26,8 @@ unsafe impl<S: ForeignStream + ?Sized> ForeignStream for Arc<S> {
 
 impl Device {
     /// Uses another library's stream of this GPU as a [`Stream`]. The owner is kept alive, and the handle is
-    /// never destroyed. The null handle is the legacy default stream of this thread's [context](Self::context).
+    /// never destroyed. The null handle is the legacy default stream of this thread's [context](Self::context). A green
+    /// context's stream belongs to the primary context, and has a [`Partition`].
     ///
     /// cuspan cannot see what the owner queues there, so it records an event after each of its own operations.
     ///
@@ -43,16 +44,17 @@ impl Device {
             ));
         }
         let owner: Owner = Arc::new(owner);
-        let context = if raw == driver::Stream::LEGACY {
-            self.context()?
-        } else {
+        let partition = if raw == driver::Stream::LEGACY { None } else { Partition::of_foreign(raw)? };
+        let context = match &partition {
+            Some(partition) => partition.context().clone(),
+            None if raw == driver::Stream::LEGACY => self.context()?,
             // The owner vouches for the stream's context too.
-            Context::adopt(raw.context().doing(|| "wrap a foreign stream")?, owner.clone())?
+            None => Context::adopt(raw.context().doing(|| "wrap a foreign stream")?, owner.clone())?,
         };
         if context.device() != self {
             return Err(Error::invalid(format!("cannot wrap a stream of {} for {self}", context.device())));
         }
         let resource = self.memory_resource()?;
-        Ok(Stream::new(Queue::new(raw, &context, Kind::Foreign(owner)), context, resource))
+        Ok(Stream::new(Queue::new(raw, &context, Kind::Foreign(owner), partition), context, resource))
     }
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cuspan_sys::driver::{CUdeviceptr, CUstream};
+use cuspan_sys::driver::{CUarray, CUdeviceptr, CUstream};
 use smallvec::SmallVec;
 
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory::texture::{ArrayView, ArrayViewMut, Texel};
 use crate::memory::{Element, MemoryKind, Unordered, View, ViewMut};
 use crate::runtime::capture::{self, NodeSpec};
 use crate::runtime::peers::{self, PeerAccess};
@@ -91,6 +92,21 @@ impl<'a> Scope<'a> {
     /// This does not check that the stream's GPU can access the memory.
     pub fn unordered<T: Element>(&mut self, memory: Unordered<'a, T>) -> CUdeviceptr {
         self.name(memory.parts())
+    }
+
+    /// Names an array, or a box of one, that the work reads, and gives the handle of its level.
+    pub fn read_array<T: Texel>(&mut self, array: impl Into<ArrayView<'a, T>>) -> CUarray {
+        self.name_array(array.into(), Access::Read)
+    }
+
+    /// Names an array, or a box of one, that the work writes, and gives the handle of its level.
+    pub fn write_array<T: Texel>(&mut self, array: impl Into<ArrayViewMut<'a, T>>) -> CUarray {
+        self.name_array(array.into().0, Access::Write)
+    }
+
+    fn name_array<T: Texel>(&mut self, view: ArrayView<'a, T>, access: Access) -> CUarray {
+        self.name((view.region(), Touch::All(access)));
+        view.raw().raw()
     }
 
     /// Names a token that the work uses beside any other work that only reads it.

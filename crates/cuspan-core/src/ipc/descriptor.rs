@@ -4,10 +4,10 @@
 //! | --- | --- |
 //! | 6 | `cuspan` |
 //! | 1 | the format's version, 1 |
-//! | 1 | `P`, `B` or `E` |
+//! | 1 | `P`, `B`, `E`, or `H` for pinned memory |
 //! | 16 | the GPU's UUID |
 //! | 8 | a random number for the exporting process |
-//! | 8 each | the pool's serial number there; a buffer's address there, element size and length |
+//! | 8 each | the pool's serial number there; a buffer's address there or its file's inode, element size and length |
 //! | 64 | the driver's handle for a buffer or an event |
 //! | 8 | the FNV-1a hash of all that |
 //!
@@ -26,6 +26,7 @@ pub(super) enum Subject {
     Pool = b'P',
     Buffer = b'B',
     Event = b'E',
+    Pinned = b'H',
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ impl Descriptor {
     }
 
     pub(super) fn parse(bytes: &[u8], subject: Subject) -> Result<Self> {
-        let what = format!("{subject:?}").to_lowercase();
+        let what: String = format!("{subject:?}").to_lowercase().replace("pinned", "pinned buffer");
         let refuse = |why: &str| Err(Error::invalid(format!("cannot import the {what}: {why}")));
         let Some([version, kind, ..]) = bytes.strip_prefix(MAGIC) else {
             return refuse("these bytes are no cuspan descriptor");

@@ -7,7 +7,7 @@ use crate::runtime::{Event, EventOptions};
 
 /// Describes a [shareable](EventOptions::shareable) event to another process. Either can then record it and wait for it.
 pub fn export_event(event: &Event) -> Result<Vec<u8>> {
-    if !event.is_interprocess() {
+    if !event.is_shareable() {
         return Err(Error::invalid("cannot export this event: make it with `EventOptions::shareable`"));
     }
     let _current = event.context().enter()?;

@@ -1,6 +1,6 @@
-//! Sharing a pool, its buffers and events with another process on the same Linux machine.
+//! Sharing memory and events with another process on the same Linux machine.
 //!
-//! Descriptors are plain bytes, and for a pool also a file descriptor, which you send over any channel. They name the
+//! Descriptors are plain bytes, and for a pool or pinned memory also a file descriptor, which you send over any channel. They name the
 //! GPU by UUID, so the processes may number their GPUs differently.
 //!
 //! **Ordering by buffer stops at the process's edge.** Each side must know by other means that the other has
@@ -12,15 +12,21 @@
 //! | [`MemoryPool::new`](crate::MemoryPool::new), [shareable](crate::PoolOptions::shareable); [`export_pool`] | [`import_pool`] |
 //! | allocate from it; [`export_buffer`] | [`import_buffer`] |
 //! | make an event [shareable](crate::EventOptions::shareable); [`export_event`] | [`import_event`] |
+//! | allocate host memory with [`share_pinned`] | [`import_pinned`] |
+//! | for other libraries: allocate from a [`PlainResource`](crate::PlainResource); [`export_legacy`] | [`import_legacy`] |
 
 mod descriptor;
 mod event;
+mod legacy;
 mod memory;
+mod pinned;
 
 use std::sync::LazyLock;
 
 use descriptor::{Descriptor, Subject};
 pub use event::{export_event, import_event};
+pub use legacy::{LegacyHandle, LegacyImport, export_legacy, import_legacy};
+pub use pinned::{import_pinned, share_pinned};
 pub use memory::{ImportedPool, export_buffer, export_pool, import_buffer, import_pool};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -46,12 +52,17 @@ impl Descriptor {
         })
     }
 
-    /// Reads a descriptor from another process, and finds its GPU here.
-    fn receive(bytes: &[u8], subject: Subject) -> Result<(Self, Device)> {
+    fn of_another_process(bytes: &[u8], subject: Subject) -> Result<Self> {
         let descriptor = Self::parse(bytes, subject)?;
         if descriptor.process == THIS_PROCESS.clone()? {
             return Err(Error::invalid("cannot import what this process has exported: use the original"));
         }
+        Ok(descriptor)
+    }
+
+    /// Reads a descriptor from another process, and finds its GPU here.
+    fn receive(bytes: &[u8], subject: Subject) -> Result<(Self, Device)> {
+        let descriptor = Self::of_another_process(bytes, subject)?;
         let device =
             Device::all()?.into_iter().find(|device| device.uuid() == descriptor.gpu).ok_or_else(|| {
                 let message = format!(

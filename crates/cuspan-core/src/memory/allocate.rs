@@ -9,7 +9,7 @@ use super::cache::{self, Cache, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Device, Operation, Place, Region, Stream, Work, capture, peers,
+    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream, Work, capture, peers,
 };
 
 impl Stream {
@@ -45,7 +45,13 @@ impl Stream {
         );
         let (peer_mapped, recycler) =
             (resource.follows_peer_access(), Cache::of(self).map(|it| it.clone() as _));
-        let allocation = Block { peer_mapped, recycler, ..block }.share();
+        self.allocate_from(&**resource, work, Block { peer_mapped, recycler, ..block })
+    }
+
+    /// Gives a block that is not empty its address. This thread is not capturing.
+    #[inline]
+    pub(super) fn allocate_from(&self, resource: &dyn MemoryResource, work: Work, block: Block) -> Result<Arc<Allocation>> {
+        let (bytes, allocation) = (block.bytes, block.share());
         Operation::new(self, &[Region::whole(&allocation).access(Access::Write)]).work(work).submit(
             || {
                 // SAFETY: the size is not 0, the context is current, and the stream is not being captured.

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use super::MemoryPool;
 use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::runtime::{Context, Device, MemoryResource, PlainResource, Stream, StreamOptions};
+use crate::runtime::{Context, Device, MemoryResource, Partition, PlainResource, Queue, Stream, StreamOptions};
 use crate::variable;
 
 #[derive(Default)]
@@ -31,6 +31,23 @@ impl Context {
     }
 }
 
+impl Partition {
+    /// Makes a non-blocking stream that allocates from this thread's memory resource.
+    #[doc(alias = "cuGreenCtxStreamCreate")]
+    pub fn create_stream(&self) -> Result<Stream> {
+        self.create_stream_with(StreamOptions::default())
+    }
+
+    /// Makes a stream with a priority.
+    ///
+    /// # Errors
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it should be blocking.
+    pub fn create_stream_with(&self, options: StreamOptions) -> Result<Stream> {
+        let resource = self.device().memory_resource()?;
+        Ok(Stream::new(Queue::create_in(self, options)?, self.context().clone(), resource))
+    }
+}
+
 impl Device {
     /// Makes a non-blocking stream.
     pub fn create_stream(self) -> Result<Stream> {
@@ -42,14 +59,25 @@ impl Device {
         self.context()?.create_stream_with(options)
     }
 
-    /// The legacy default stream or, with `CUSPAN_PER_THREAD_DEFAULT_STREAM=1`, a blocking stream that this
-    /// thread owns. It allocates from the thread's memory resource as that is now.
+    /// The [legacy](Self::legacy_stream) default stream or, with `CUSPAN_PER_THREAD_DEFAULT_STREAM=1`, the
+    /// [per-thread](Self::per_thread_stream) one.
     pub fn default_stream(self) -> Result<Stream> {
         static PER_THREAD: LazyLock<Result<bool>> =
             LazyLock::new(|| variable::flag("CUSPAN_PER_THREAD_DEFAULT_STREAM", false));
-        if !PER_THREAD.clone()? {
-            return Stream::legacy(&self.context()?, self.memory_resource()?);
-        }
+        if PER_THREAD.clone()? { self.per_thread_stream() } else { self.legacy_stream() }
+    }
+
+    /// The default stream that all threads share, and that takes turns with every blocking stream. It allocates from the thread's
+    /// memory resource as that is now.
+    #[doc(alias = "CU_STREAM_LEGACY", alias = "LEGACY_DEFAULT_STREAM")]
+    pub fn legacy_stream(self) -> Result<Stream> {
+        Stream::legacy(&self.context()?, self.memory_resource()?)
+    }
+
+    /// A blocking stream that this thread owns, and that other threads can be given. It allocates from the thread's memory resource
+    /// as that is now. Other libraries have a per-thread stream of their own.
+    #[doc(alias = "CU_STREAM_PER_THREAD", alias = "PER_THREAD_DEFAULT_STREAM")]
+    pub fn per_thread_stream(self) -> Result<Stream> {
         let stream = match self.with_singleton(|own| own.stream.clone()) {
             Some(stream) => stream,
             None => self.create_stream_with(StreamOptions::default().blocking(true))?,

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::guard::initialise;
-use super::{Buffer, Element, PinnedMemory, byte_len};
+use super::{Buffer, Element, PinnedMemory, byte_len, numa};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
 use crate::runtime::usage::Account;
@@ -13,7 +13,7 @@ use crate::runtime::{Backing, Block, Context, Device, Place};
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU.
 ///
 /// Allocating it is slow, and the driver frees it only once the GPU is idle. A [`PinnedPool`](super::PinnedPool)
-/// avoids both.
+/// avoids both. On Linux it lies on its GPU's NUMA node, unless the thread has a memory policy, as under `numactl`.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
@@ -31,13 +31,19 @@ pub type PinnedBuffer<T> = Buffer<T, PinnedMemory>;
 impl Block {
     /// Pinned memory that is not initialised.
     pub(crate) fn pinned(device: Device, bytes: usize) -> Result<Self> {
+        Self::pinned_on(None, device, bytes)
+    }
+
+    /// The same on a NUMA node, or else on the GPU's own.
+    pub(super) fn pinned_on(node: Option<u32>, device: Device, bytes: usize) -> Result<Self> {
         let context = Context::primary(device)?.clone();
         if bytes == 0 {
             return Ok(Self::new(0, 0, Place::Pinned, context, Backing::None));
         }
         let _current = context.enter()?;
-        let address = driver::memory::allocate_pinned(bytes)
-            .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))?;
+        let address = numa::allocating_on(node, device, || {
+            driver::memory::allocate_pinned(bytes).doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))
+        })?;
         let backing = Backing::when_unused(|address| {
             // SAFETY: the memory is ours, and all work on it is complete.
             unsafe { driver::memory::free_pinned(address) }.doing(|| "free pinned memory")
@@ -52,6 +58,20 @@ impl<T: Element> PinnedBuffer<T> {
     /// Allocates `len` elements, all bits zero, through `device`'s primary context.
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
         initialise(Self::new(Block::pinned(device, byte_len::<T>(len)?)?.share()), None)
+    }
+
+    /// Like [`zeros`](Self::zeros), on a given NUMA node for as far as that has room.
+    ///
+    /// # Errors
+    /// [`InvalidInput`](ErrorKind::InvalidInput) if there is no such node, and [`Unsupported`](ErrorKind::Unsupported) where the
+    /// system does not allow the choice: other than on Linux, and in a container without the capability `SYS_NICE`.
+    pub fn zeros_on_numa_node(device: Device, len: usize, node: u32) -> Result<Self> {
+        initialise(Self::new(Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?.share()), None)
+    }
+
+    /// The NUMA node of its first element, if it has one and the system tells.
+    pub fn numa_node(&self) -> Option<u32> {
+        numa::node_at(self.address()).filter(|_| !self.is_empty())
     }
 
     /// Allocates a copy of `data`, through `device`'s primary context.

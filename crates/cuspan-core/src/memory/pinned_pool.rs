@@ -32,6 +32,7 @@ pub struct PinnedPool(Arc<Shared>);
 struct Shared {
     device: Device,
     capacity: usize,
+    numa_node: Option<u32>,
     blocks: Mutex<Blocks>,
 }
 
@@ -117,7 +118,17 @@ impl Blocks {
 impl PinnedPool {
     /// Makes an empty pool that keeps up to `capacity` bytes of dropped buffers.
     pub fn new(device: Device, capacity: usize) -> Self {
-        let shared = Arc::new(Shared { device, capacity, blocks: Mutex::default() });
+        Self::placed(device, capacity, None)
+    }
+
+    /// The same, whose buffers are allocated as [`PinnedBuffer::zeros_on_numa_node`] does it, and fail where that does.
+    #[doc(alias = "PinnedMemoryResource")]
+    pub fn on_numa_node(device: Device, capacity: usize, node: u32) -> Self {
+        Self::placed(device, capacity, Some(node))
+    }
+
+    fn placed(device: Device, capacity: usize, numa_node: Option<u32>) -> Self {
+        let shared = Arc::new(Shared { device, capacity, numa_node, blocks: Mutex::default() });
         // In a forked child the list's lock may be held for good.
         if !driver::is_forked() {
             WeakList::of(device).add(&shared);
@@ -173,7 +184,7 @@ impl PinnedPool {
         }
         let block = self.0.reuse(size_class(bytes), first_user);
         let block =
-            block.map_or_else(|| Block::pinned(self.0.device, size_class(bytes)).map(Block::share), Ok)?;
+            block.map_or_else(|| Block::pinned_on(self.0.numa_node, self.0.device, size_class(bytes)).map(Block::share), Ok)?;
         let (pool, whole): (Weak<Shared>, Arc<Allocation>) = (Arc::downgrade(&self.0), block.clone());
         let put_back = move |mut lent: Block| {
             whole.tracker.swap(&mut lent.tracker);

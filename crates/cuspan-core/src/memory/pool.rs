@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use cuspan_sys::driver::{CUmemPool_attribute, CUmemoryPool};
 
 use super::cache::{self, Flush};
+use super::{PoolOptions, PoolStats};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, WeakList, Work};
@@ -59,55 +60,6 @@ struct Counts {
     /// Allocated from the driver: in buffers, or cached.
     held: AtomicUsize,
     most_cached: AtomicUsize,
-}
-
-/// How to make a [`MemoryPool`]. By default it has no limit, keeps all that is freed, and is not shareable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct PoolOptions {
-    release_threshold: usize,
-    limit: Option<usize>,
-    pub(crate) shareable: bool,
-}
-
-impl Default for PoolOptions {
-    fn default() -> Self {
-        Self { release_threshold: usize::MAX, limit: None, shareable: false }
-    }
-}
-
-impl PoolOptions {
-    /// See [`MemoryPool::set_release_threshold`].
-    pub fn release_threshold(self, bytes: usize) -> Self {
-        Self { release_threshold: bytes, ..self }
-    }
-
-    /// The most bytes that its live buffers may have together. The pool then reserves 16 times that and 1 GiB of
-    /// address space, where that is less than the driver's twice the GPU's memory.
-    pub fn limit(self, bytes: usize) -> Self {
-        Self { limit: Some(bytes), ..self }
-    }
-
-    /// Whether other processes can be given its buffers, on Linux.
-    pub fn shareable(self, shareable: bool) -> Self {
-        Self { shareable, ..self }
-    }
-}
-
-/// What a [`MemoryPool`] holds, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PoolStats {
-    /// In buffers.
-    pub used: usize,
-    /// Taken from the GPU: in buffers, or kept for reuse.
-    pub reserved: usize,
-    /// Of what is kept for reuse, the part that streams have cached.
-    pub cached: usize,
-    /// The most that has been in buffers at once.
-    pub peak_used: usize,
-    /// The most that has been taken at once.
-    pub peak_reserved: usize,
 }
 
 impl MemoryPool {

@@ -28,7 +28,7 @@ impl<T, K> Clone for View<'_, T, K> {
 
 impl<T, K> Copy for View<'_, T, K> {}
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Sealed {}
 }
 

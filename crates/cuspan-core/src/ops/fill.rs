@@ -3,7 +3,7 @@
 use super::transfer;
 use crate::driver::{Doing, Word};
 use crate::error::Result;
-use crate::memory::{AsViewMut, Buffer, Element};
+use crate::memory::{AsViewMut, Buffer, Element, ManagedBuffer, ManagedPool};
 use crate::runtime::capture::{NodeKind, NodeSpec};
 use crate::runtime::{Access, Device, Operation, Region, Stream, Work};
 
@@ -14,6 +14,19 @@ impl Device {
     /// Allocates `len` zeroed elements on the [default stream](Self::default_stream).
     pub fn allocate<T: Element>(self, len: usize) -> Result<Buffer<T>> {
         self.default_stream()?.zeros(len)
+    }
+}
+
+impl ManagedPool {
+    /// Allocates `len` elements in the order of `stream`, which sets all their bits to zero.
+    ///
+    /// # Errors
+    /// [`Capture`](crate::ErrorKind::Capture) in a capture.
+    pub fn zeros<T: Element>(&self, len: usize, stream: &Stream) -> Result<ManagedBuffer<T>> {
+        // SAFETY: it is filled before anything can read it.
+        let mut buffer = unsafe { self.uninit::<T>(len, stream) }?;
+        stream.fill(&mut buffer.cast_mut::<u8>()?, 0)?;
+        Ok(buffer)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod callback;
 mod fill;
+mod flag;
 mod launch;
 mod prefetch;
 mod resize;

@@ -1,9 +1,11 @@
 //! Device code in one context.
 
+use std::mem::ManuallyDrop;
+
 use cuspan_order::Users;
 
 use super::order::{self, Cuda};
-use super::{Context, Tracked, Tracker};
+use super::{Context, Owner, Tracked, Tracker};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
 use crate::error::Result;
 
@@ -15,16 +17,19 @@ pub(crate) struct LoadedCode {
     /// The work on its variables, once their buffers are gone.
     variables: Tracker,
     pub(crate) context: Context,
+    /// Who unloads it, if that is another library.
+    owner: Option<Owner>,
 }
 
 impl LoadedCode {
-    /// Takes over a module of `context`.
-    pub(crate) fn own(raw: driver::Module, context: &Context) -> Owned<Self> {
+    /// Takes over a module of `context`, unless it has an `owner`.
+    pub(crate) fn new(raw: driver::Module, context: &Context, owner: Option<Owner>) -> Owned<Self> {
         Owned::new(Self {
             raw,
             users: Users::default(),
             variables: Tracker::default(),
             context: context.clone(),
+            owner,
         })
     }
 }
@@ -41,12 +46,16 @@ impl Tracked for Owned<LoadedCode> {
 
 impl Release for LoadedCode {
     fn release(self) -> Result<()> {
-        let launches = self.users.into_stamps();
+        // If the work cannot be waited for, the owner is leaked.
+        let (launches, owner) = (self.users.into_stamps(), ManuallyDrop::new(self.owner));
         let _current = retry_once(|| {
             launches.iter().try_for_each(order::sync)?;
             order::wait_unused(&self.variables)?;
             self.context.enter()
         })?;
+        if ManuallyDrop::into_inner(owner).is_some() {
+            return Ok(());
+        }
         // SAFETY: nothing else has the module, and its launches are complete.
         unsafe { self.raw.unload() }.doing(|| "unload a module")
     }

@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod notify;
 pub(crate) mod order;
+mod partition;
 pub(crate) mod peers;
 mod stream;
 mod token;
@@ -20,13 +21,14 @@ pub(crate) use allocation::{
 pub use allocation::{MemoryResource, PlainResource};
 pub use capture::NodeKind;
 pub(crate) use code::LoadedCode;
-pub use context::Context;
+pub use context::{Context, Limit};
 pub(crate) use context::{Current, Owner, PooledEvent};
 pub use device::{
     Arch, ComputeMode, Device, DeviceProperties, NumaConfig, PropertyValue, RdmaWriteOrdering, Uuid,
 };
 pub use notify::Completion;
 pub(crate) use order::{Access, Operation, Range, RangeSet, Tracked, Tracker, Use, Work};
+pub use partition::Partition;
 pub use stream::{Event, EventOptions, Stream, StreamOptions, Waitable};
 pub(crate) use stream::{Kind, Queue};
 pub use token::Token;

@@ -8,7 +8,7 @@ use super::arguments::{Argument, Signature};
 use super::entry::{Class, enter};
 use crate::driver::graph::{conditional, executable};
 use crate::driver::{
-    attributes, capture, context, copy, device, event, fill, graph, launch, managed, memory, module, peer,
+    attributes, capture, context, copy, device, event, fill, graph, green, launch, limits, managed, memory, module, peer,
     pointer, pool, stream, virtual_memory,
 };
 
@@ -71,6 +71,19 @@ entries! {
     Fact PFN_cuCtxGetDevice_v2000 => context::device(A);
     Fact PFN_cuCtxGetId_v12000 => context::id(A B);
     Work PFN_cuCtxSynchronize_v2000 => context::synchronize();
+    Work PFN_cuCtxGetLimit_v3010 => limits::get(A B);
+    Work PFN_cuCtxSetLimit_v3010 => limits::set(A B);
+    Work PFN_cuCtxResetPersistingL2Cache_v11000 => limits::reset_l2();
+
+    Work PFN_cuDeviceGetDevResource_v12040 => green::device_resource(A B C);
+    Work PFN_cuDevSmResourceSplitByCount_v12040 => green::split(A B C D E F);
+    Work PFN_cuDevResourceGenerateDesc_v12040 => green::describe(A B C);
+    Work PFN_cuGreenCtxCreate_v12040 => green::create(A B C D);
+    Release PFN_cuGreenCtxDestroy_v12040 => green::destroy(A);
+    Work PFN_cuGreenCtxGetDevResource_v12040 => green::own_resource(A B C);
+    Work PFN_cuCtxFromGreenCtx_v12040 => green::as_context(A B);
+    Work PFN_cuGreenCtxStreamCreate_v12050 => green::create_stream(A B C D);
+    Work PFN_cuStreamGetGreenCtx_v12040 => green::of_stream(A B);
 
     Work PFN_cuCtxGetStreamPriorityRange_v5050 => stream::priority_range(A B);
     Work PFN_cuStreamCreate_v2000 => stream::create(A B);
@@ -79,6 +92,7 @@ entries! {
     Work PFN_cuStreamSynchronize_v2000 => stream::synchronize(A);
     Work PFN_cuStreamQuery_v2000 => stream::query(A);
     Work PFN_cuStreamGetCtx_v9020 => stream::context(A B);
+    Work PFN_cuStreamGetDevice_v12080 => stream::device(A B);
     Work PFN_cuStreamGetFlags_v5050 => stream::flags(A B);
     Work PFN_cuStreamGetId_v12000 => stream::id(A B);
     Work PFN_cuStreamGetPriority_v5050 => stream::priority(A B);
@@ -159,6 +173,10 @@ entries! {
     Release PFN_cuModuleUnload_v2000 => module::unload(A);
     Work PFN_cuModuleGetFunction_v2000 => module::function(A B C);
     Work PFN_cuModuleGetGlobal_v3020 => module::global(A B C D);
+    Work PFN_cuModuleGetFunctionCount_v12040 => module::function_count(A B);
+    Work PFN_cuModuleEnumerateFunctions_v12040 => module::functions(A B C);
+    Work PFN_cuFuncGetName_v12030 => module::function_name(A B);
+    Work PFN_cuFuncGetModule_v11000 => module::of_function(A B);
 
     Work PFN_cuFuncGetParamInfo_v12040 => launch::parameter(A B C D);
     Work PFN_cuFuncGetAttribute_v2020 => launch::attribute(A B C);

@@ -8,7 +8,7 @@ use cuspan_sys::driver::CUcontext;
 use super::{Handle, Locked, Sim};
 use crate::api::Out;
 use crate::checker::Point;
-use crate::code::{self, Answer, require};
+use crate::code::{self, Answer, refuse, require};
 use crate::engine;
 
 const MAX_DEPTH: usize = 256;
@@ -28,6 +28,8 @@ pub(crate) struct Context {
     pub(super) peers: BTreeMap<Handle, u64>,
     /// The address of the allocation that is taken for a link probe's.
     pub(super) probe: Option<usize>,
+    /// Those that have been set, by their numbers.
+    pub(super) limits: BTreeMap<u32, usize>,
 }
 
 /// The thread's current context, or null.
@@ -54,6 +56,9 @@ impl Sim {
     }
 
     pub(super) fn context(&mut self, handle: Handle) -> Answer<&mut Context> {
+        if self.greens.contains_key(&handle) {
+            return Err(refuse("a green context in place of a context, other than in a graph"));
+        }
         self.contexts.find(handle).map_err(|_| code::INVALID_CONTEXT)
     }
 
@@ -70,9 +75,18 @@ impl Sim {
         live.chain(retired).filter(|tail| !tail.mark.is_seen()).cloned().collect()
     }
 
+    pub(super) fn retain_primary(&mut self, gpu: usize) -> Handle {
+        let primary = self.gpus[gpu].primary;
+        self.gpus[gpu].retains += 1;
+        if !self.contexts.contains_key(&primary) {
+            self.start_context(primary, gpu);
+        }
+        primary
+    }
+
     fn start_context(&mut self, handle: Handle, gpu: usize) {
         let legacy = self.new_legacy_stream(handle, gpu);
-        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new(), probe: None });
+        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new(), probe: None, limits: BTreeMap::new() });
     }
 }
 
@@ -91,13 +105,7 @@ fn end(sim: &mut Locked, handle: Handle) -> Answer {
 }
 
 pub(crate) fn retain_primary(sim: &mut Sim, out: Out<CUcontext>, device: i32) -> Answer {
-    let gpu = sim.gpu(device)?;
-    let primary = sim.gpus[gpu].primary;
-    sim.gpus[gpu].retains += 1;
-    if !sim.contexts.contains_key(&primary) {
-        sim.start_context(primary, gpu);
-    }
-    out.set(primary as _)
+    out.set(sim.retain_primary(sim.gpu(device)?) as _)
 }
 
 pub(crate) fn release_primary(sim: &mut Locked, device: i32) -> Answer {

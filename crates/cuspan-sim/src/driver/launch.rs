@@ -13,6 +13,7 @@ use super::attributes::{
     SHARED_PER_MULTIPROCESSOR, SHARED_RESERVED, THREADS_PER_MULTIPROCESSOR,
 };
 use super::module::Function;
+use super::stream::Stream;
 use super::{Handle, Sim, context};
 use crate::api::{Out, list};
 use crate::code::{self, Answer, refuse, require};
@@ -123,6 +124,7 @@ unsafe fn prepare(
     shape: Shape,
     arguments: *mut *mut c_void,
     extra: *mut *mut c_void,
+    green: Option<Handle>,
 ) -> Answer<(&'static str, Rc<Launch>)> {
     if !extra.is_null() {
         return Err(refuse("a launch that passes its arguments in `extra`"));
@@ -141,7 +143,8 @@ unsafe fn prepare(
     require(arguments.iter().all(|argument| !argument.is_null()), code::INVALID_VALUE)?;
     let what = kernel.label;
     // SAFETY: each points to a value of its parameter's size.
-    let launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
+    let mut launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
+    launch.green = green;
     Ok((what, Rc::new(launch)))
 }
 
@@ -153,7 +156,7 @@ pub(super) unsafe fn of_node(
     let (grid, block) = ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
     let shape = Shape { grid, block, dynamic_shared: it.sharedMemBytes as usize };
     // SAFETY: the program's promises are passed on.
-    unsafe { prepare(sim, it.func as Handle, shape, it.kernelParams, it.extra) }
+    unsafe { prepare(sim, it.func as Handle, shape, it.kernelParams, it.extra, None) }
 }
 
 unsafe fn submit(
@@ -164,11 +167,11 @@ unsafe fn submit(
     arguments: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Answer {
-    let context = sim.stream(stream)?.context;
+    let &mut Stream { context, green, .. } = sim.stream(stream)?;
     require(sim.functions.find(function)?.module.context == context, code::INVALID_HANDLE)?;
     require(context::top() == context, code::INVALID_CONTEXT)?;
     // SAFETY: the program's promises are passed on.
-    let (what, launch) = unsafe { prepare(sim, function, shape, arguments, extra) }?;
+    let (what, launch) = unsafe { prepare(sim, function, shape, arguments, extra, green) }?;
     sim.submit(stream, what, Work::Launch(launch))
 }
 
@@ -211,9 +214,10 @@ pub(crate) unsafe fn launch_configured(
     // SAFETY: the program gives that many attributes.
     for attribute in unsafe { list(config.attrs, config.numAttrs as usize) }? {
         let name = match attribute.id {
-            // A dependent launch may as well start late.
+            // A dependent launch may as well start late, and there is no cache.
             LaunchAttribute::CU_LAUNCH_ATTRIBUTE_IGNORE
             | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PRIORITY
+            | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
             | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
                 continue;
             }

@@ -19,7 +19,7 @@ const PROBE_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LiveHandles {
-    /// Contexts made by `cuCtxCreate`.
+    /// Contexts made by `cuCtxCreate`, and green ones.
     pub contexts: usize,
     /// Created streams.
     pub streams: usize,
@@ -61,7 +61,7 @@ impl Sim {
 
     pub(crate) fn live_handles(&self) -> LiveHandles {
         LiveHandles {
-            contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count(),
+            contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count() + self.greens.len(),
             streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count(),
             events: self.events.len(),
             allocations: self.device_allocations().count() + self.physical.len(),
@@ -112,6 +112,7 @@ impl Sim {
     pub(super) fn report_leaks_at_exit(&self) {
         let when = "at exit (if a static keeps it on purpose, add `leaks=off` to the machine)";
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);
+        self.leak_all("green context", self.greens.keys(), when);
         self.leak_all("physical memory", self.physical.keys(), when);
         self.leak_all(
             "graph",

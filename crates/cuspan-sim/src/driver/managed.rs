@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use cuspan_sys::driver::{CUmem_advise as Advise, CUmem_range_attribute as Attribute};
+use cuspan_sys::driver::{CUmem_advise as Advise, CUmem_range_attribute as Attribute, CUmemLocationType};
 
 use super::{Handle, Sim};
 use crate::api::Out;
@@ -34,6 +34,15 @@ impl Sim {
 
 fn bit(location: i32) -> u32 {
     1 << (location - HOST)
+}
+
+fn kind_of(location: Option<i32>) -> i32 {
+    let kind = match location {
+        None => CUmemLocationType::CU_MEM_LOCATION_TYPE_INVALID,
+        Some(HOST) => CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST,
+        Some(_) => CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+    };
+    kind.0 as i32
 }
 
 pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize, flags: u32) -> Answer {
@@ -95,6 +104,8 @@ pub(crate) unsafe fn attribute(
         Attribute::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => vec![advice.read_mostly.into()],
         Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION => advice.preferred.into_iter().collect(),
         Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION => advice.prefetched.into_iter().collect(),
+        Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => vec![kind_of(advice.preferred)],
+        Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => vec![kind_of(advice.prefetched)],
         _ if is_list => {
             (HOST..sim.gpus.len() as i32).filter(|at| advice.accessed_by & bit(*at) != 0).collect()
         }

@@ -1,6 +1,6 @@
 //! Loading modules, and finding their kernels and variables.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::rc::Rc;
 
 use cuspan_sys::driver::{CUfunction, CUjit_option as JitOption, CUmodule};
@@ -23,6 +23,9 @@ pub(crate) struct Loaded {
 
 pub(crate) struct Function {
     pub(super) module: Rc<Module>,
+    /// That of its module.
+    owner: Handle,
+    name: CString,
     pub(super) index: usize,
     pub(super) max_dynamic_shared: usize,
     pub(super) carveout: i32,
@@ -63,17 +66,16 @@ unsafe fn load_or_reject(sim: &mut Locked, image: *const c_void) -> Result<Handl
     for (_, addresses) in &module.variables {
         sim.adopt("cuModuleLoadData", Kind::Global, addresses.start, addresses.len())?;
     }
-    let mut functions = Vec::new();
+    let (mut functions, owner) = (Vec::new(), sim.new_handle());
     for (index, kernel) in module.kernels.iter().enumerate() {
         let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
-        let handle = sim.new_handle();
+        let (handle, name) = (sim.new_handle(), CString::new(&*kernel.symbol).unwrap_or_default());
         sim.functions
-            .insert(handle, Function { module: module.clone(), index, max_dynamic_shared, carveout: -1 });
+            .insert(handle, Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 });
         functions.push(handle);
     }
-    let handle = sim.new_handle();
-    sim.modules.insert(handle, Loaded { module, functions });
-    Ok(handle)
+    sim.modules.insert(owner, Loaded { module, functions });
+    Ok(owner)
 }
 
 pub(crate) unsafe fn load(sim: &mut Locked, out: Out<CUmodule>, image: *const c_void) -> Answer {
@@ -129,6 +131,27 @@ pub(crate) fn function(sim: &mut Sim, out: Out<CUfunction>, handle: Handle, name
     let Loaded { module, functions } = sim.modules.find(handle)?;
     let index = module.kernels.iter().position(|kernel| kernel.symbol.as_bytes() == name.to_bytes());
     out.set(functions[index.ok_or(code::NOT_FOUND)?] as _)
+}
+
+pub(crate) fn function_count(sim: &mut Sim, out: Out<u32>, handle: Handle) -> Answer {
+    out.set(sim.modules.find(handle)?.functions.len() as u32)
+}
+
+pub(crate) unsafe fn functions(sim: &mut Sim, out: *mut CUfunction, room: u32, handle: Handle) -> Answer {
+    code::require(!out.is_null(), code::INVALID_VALUE)?;
+    for (index, function) in sim.modules.find(handle)?.functions.iter().enumerate().take(room as usize) {
+        // SAFETY: the program gives room for that many.
+        unsafe { out.add(index).write(*function as _) };
+    }
+    Ok(())
+}
+
+pub(crate) fn function_name(sim: &mut Sim, out: Out<*const c_char>, function: Handle) -> Answer {
+    out.set(sim.functions.find(function)?.name.as_ptr())
+}
+
+pub(crate) fn of_function(sim: &mut Sim, out: Out<CUmodule>, function: Handle) -> Answer {
+    out.set(sim.functions.find(function)?.owner as _)
 }
 
 pub(crate) fn global(

@@ -15,6 +15,7 @@ use super::context::Context;
 use super::event::Event;
 use super::graph::Graph;
 use super::graph::executable::Executable;
+use super::green::Share;
 use super::module::{Function, Loaded};
 use super::stream::{Retired, Stream};
 use crate::code::{self, Answer};
@@ -132,6 +133,9 @@ pub(crate) struct Sim {
     pub(crate) pools: BTreeMap<u64, Pool>,
     pub(crate) physical: Handles<Rc<Physical>>,
     pub(crate) contexts: Handles<Context>,
+    pub(crate) greens: Handles<Share>,
+    /// The descriptions that green contexts are made from. The driver has no call to free one.
+    pub(crate) shares: Handles<Share>,
     pub(crate) streams: Handles<Stream>,
     pub(crate) retired: VecDeque<Retired>,
     pub(crate) events: Handles<Event>,
@@ -165,6 +169,8 @@ impl Sim {
             pools: BTreeMap::new(),
             physical: Handles::new("physical memory"),
             contexts: Handles::new("context"),
+            greens: Handles::new("green context"),
+            shares: Handles::new("resource description"),
             streams: Handles::new("stream"),
             retired: VecDeque::new(),
             events: Handles::new("event"),

@@ -14,7 +14,7 @@ use crate::engine::{self, Callback, Work};
 
 const LEGACY: Handle = 1;
 const PER_THREAD: Handle = 2;
-const NON_BLOCKING: u32 = 1;
+pub(super) const NON_BLOCKING: u32 = 1;
 const LEAST_PRIORITY: i32 = 0;
 const GREATEST_PRIORITY: i32 = -5;
 /// Beyond this many, the oldest destroyed stream counts as waited for, so that clocks stay small.
@@ -30,6 +30,7 @@ pub(crate) enum Role {
 pub(crate) struct Stream {
     pub(super) context: Handle,
     pub(super) gpu: usize,
+    pub(super) green: Option<Handle>,
     pub(super) role: Role,
     priority: i32,
     /// Its latest operation.
@@ -52,8 +53,14 @@ impl Sim {
             Role::Legacy => format!("the legacy stream of GPU {gpu}"),
             _ => format!("stream {handle:#x} of GPU {gpu}"),
         });
-        self.streams.insert(handle, Stream { context, gpu, role, priority, tail, frontier: None });
+        self.streams.insert(handle, Stream { context, gpu, green: None, role, priority, tail, frontier: None });
         handle
+    }
+
+    pub(super) fn create_stream(&mut self, context: Handle, gpu: usize, flags: u32, priority: i32) -> Answer<Handle> {
+        require(flags <= NON_BLOCKING, code::INVALID_VALUE)?;
+        let role = if flags == NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
+        Ok(self.new_stream(context, gpu, role, priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY)))
     }
 
     pub(super) fn new_legacy_stream(&mut self, context: Handle, gpu: usize) -> Handle {
@@ -147,9 +154,7 @@ pub(crate) fn create(sim: &mut Sim, out: Out<CUstream>, flags: u32) -> Answer {
 
 pub(crate) fn create_with_priority(sim: &mut Sim, out: Out<CUstream>, flags: u32, priority: i32) -> Answer {
     let (context, gpu) = sim.current()?;
-    require(flags <= NON_BLOCKING, code::INVALID_VALUE)?;
-    let role = if flags == NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
-    out.set(sim.new_stream(context, gpu, role, priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY)) as _)
+    out.set(sim.create_stream(context, gpu, flags, priority)? as _)
 }
 
 pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
@@ -171,7 +176,12 @@ pub(crate) fn query(sim: &mut Sim, handle: Handle) -> Answer {
 }
 
 pub(crate) fn context(sim: &mut Sim, handle: Handle, out: Out<CUcontext>) -> Answer {
-    out.set(sim.stream(handle)?.context as _)
+    let stream = sim.stream(handle)?;
+    out.set(stream.green.unwrap_or(stream.context) as _)
+}
+
+pub(crate) fn device(sim: &mut Sim, handle: Handle, out: Out<i32>) -> Answer {
+    out.set(sim.stream(handle)?.gpu as i32)
 }
 
 pub(crate) fn flags(sim: &mut Sim, handle: Handle, out: Out<u32>) -> Answer {

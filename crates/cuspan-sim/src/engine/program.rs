@@ -29,6 +29,7 @@ pub(crate) struct Step {
 /// The value that kernels give a conditional.
 pub(crate) struct Condition {
     pub(crate) context: Handle,
+    pub(crate) green: Option<Handle>,
     /// What each launch of the graph sets it to.
     pub(crate) default: Option<u32>,
     pub(crate) value: Cell<u32>,
@@ -82,16 +83,16 @@ impl Program {
         !self.conditions().is_empty()
     }
 
-    /// Whether a conditional of this context may have it as a body.
-    pub(crate) fn fits_body_in(&self, context: Handle) -> bool {
+    /// Whether a conditional with this condition may have it as a body.
+    pub(crate) fn fits_body_of(&self, &Condition { context, green, .. }: &Condition) -> bool {
         self.0.iter().all(|step| match &step.work {
             Work::Nothing => step.event.is_none(),
-            Work::Launch(launch) => launch.module.context == context,
+            Work::Launch(launch) => (launch.module.context, launch.green) == (context, green),
             Work::Fill(fill) => fill.context == context,
             Work::Transfer(transfer) => {
                 transfer.context == context && !transfer.to.pageable && !transfer.from.pageable
             }
-            Work::Conditional(conditional) => conditional.condition.context == context,
+            Work::Conditional(conditional) => (conditional.condition.context, conditional.condition.green) == (context, green),
             _ => false,
         })
     }

@@ -11,7 +11,7 @@ use super::threads;
 use super::watch::Watch;
 use super::{Kernel, Module};
 use crate::code::Answer;
-use crate::driver::Sim;
+use crate::driver::{Handle, Sim};
 use crate::engine::Turn;
 use crate::finding::{FindingKind, report};
 
@@ -33,6 +33,8 @@ const LEAST_ALIGNMENT: usize = 32;
 
 pub(crate) struct Launch {
     pub(crate) module: Rc<Module>,
+    /// The green context of the stream that it was queued on.
+    pub(crate) green: Option<Handle>,
     index: usize,
     pub(super) shape: Shape,
     /// The arguments lie in it from `start` on, which is aligned for each of them.
@@ -60,7 +62,7 @@ impl Launch {
                 room[start + bytes.start..].as_mut_ptr().cast::<c_void>().copy_from(*value, bytes.len())
             };
         }
-        Self { module, index, shape, room, start }
+        Self { module, green: None, index, shape, room, start }
     }
 
     pub(super) fn kernel(&self) -> &Kernel {

@@ -1,15 +1,14 @@
 //! A kernel in one context, with all that a launch checks.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use cuspan_sys::driver::{CUfunction_attribute, CUresult};
 use parking_lot::Mutex;
 
-use super::found;
+use super::KernelParameter;
 use crate::code::Number;
-use crate::driver::{self, Doing, Failure, Owned};
+use crate::driver::{self, Doing, Failure, Owned, Status};
 use crate::error::{Error, Result};
 use crate::runtime::LoadedCode;
 
@@ -34,14 +33,13 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    pub(super) fn find(
+    /// The context of `code` is current.
+    pub(super) fn new(
         code: &Arc<Owned<LoadedCode>>,
-        symbol: &CStr,
+        raw: driver::Function,
         name: &Arc<str>,
         numbers: Box<[Number]>,
     ) -> Result<Self> {
-        let _current = code.context.enter()?;
-        let raw = found(code.raw.function(symbol), "kernel", name)?;
         let limits = code.context.device().properties();
         let mut function = Self {
             raw,
@@ -57,7 +55,10 @@ impl Function {
             raising: Mutex::new(()),
             code: code.clone(),
         };
-        function.parameters = function.read_parameters()?;
+        function.parameters = match function.read_parameters() {
+            Err(Failure::Missing(_)) => None,
+            all => Some(all.doing(|| format!("read the parameters of kernel {name:?}"))?.iter().map(|it| it.size).collect()),
+        };
         function.can_be_dependent = function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         function.max_threads =
             function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
@@ -67,15 +68,14 @@ impl Function {
         Ok(function)
     }
 
-    fn read_parameters(&self) -> Result<Option<Box<[usize]>>> {
-        let mut sizes: Vec<usize> = Vec::new();
+    /// Its context is current.
+    pub(super) fn read_parameters(&self) -> Status<Vec<KernelParameter>> {
+        let mut all: Vec<KernelParameter> = Vec::new();
         loop {
-            match self.raw.parameter_size(sizes.len()) {
-                Err(Failure::Missing(_)) => return Ok(None),
-                Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => {
-                    return Ok(Some(sizes.into()));
-                }
-                size => sizes.push(size.doing(|| format!("read the parameters of kernel {:?}", self.name))?),
+            match self.raw.parameter(all.len()) {
+                Ok((offset, size)) => all.push(KernelParameter { offset, size }),
+                Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => return Ok(all),
+                Err(failure) => return Err(failure),
             }
         }
     }
@@ -101,11 +101,15 @@ impl Function {
         Ok(bytes as u32)
     }
 
+    /// Its static shared memory, and the most that a block can have with that.
+    pub(super) fn shared_bounds(&self) -> Result<[usize; 2]> {
+        let most: usize = self.code.context.device().properties().max_shared_memory_per_block_optin()?;
+        Ok([self.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize, most])
+    }
+
     #[cold]
     fn raise_shared(&self, bytes: usize) -> Result<()> {
-        let device = self.code.context.device();
-        let most = device.properties().max_shared_memory_per_block_optin()?;
-        let fixed = self.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
+        let (device, [fixed, most]) = (self.code.context.device(), self.shared_bounds()?);
         if bytes > most.saturating_sub(fixed) {
             return Err(Error::invalid(format!(
                 "kernel {:?} asks for {bytes} bytes of dynamic shared memory beside its {fixed} static ones, but a \

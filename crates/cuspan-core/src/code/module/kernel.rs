@@ -1,4 +1,4 @@
-//! Kernels: their attributes and their occupancy.
+//! Kernels.
 
 use std::borrow::Cow;
 use std::ffi::CString;
@@ -9,10 +9,9 @@ use cuspan_sys::driver::{CUfunction, CUfunction_attribute};
 use parking_lot::Mutex;
 
 use super::per_context::PerContext;
-use super::{Function, Module};
-use crate::code::LaunchConfig;
+use super::{Function, Module, found};
 use crate::driver::{self, Doing};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::Context;
 
 /// A `__global__` function, for [`Stream::launch`](crate::Stream::launch). It keeps its module alive.
@@ -21,7 +20,7 @@ use crate::runtime::Context;
 /// kernel is launched.
 #[derive(Clone)]
 pub struct Kernel {
-    entry: Arc<Entry>,
+    pub(super) entry: Arc<Entry>,
     module: Module,
 }
 
@@ -29,6 +28,8 @@ pub struct Kernel {
 pub(super) struct Entry {
     name: Arc<str>,
     symbol: CString,
+    /// Another library's handle for it, in its module's context.
+    pub(super) adopted: Option<driver::Function>,
     /// Locked while a function is added, so that it misses none.
     settings: Mutex<Vec<(CUfunction_attribute, i32)>>,
     functions: PerContext<Function>,
@@ -36,28 +37,8 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(name: &str, symbol: CString) -> Self {
-        Self { name: name.into(), symbol, settings: Mutex::default(), functions: PerContext::new() }
+        Self { name: name.into(), symbol, adopted: None, settings: Mutex::default(), functions: PerContext::new() }
     }
-}
-
-/// What a kernel needs of a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct KernelAttributes {
-    /// The most threads in a block, given its registers and launch bounds.
-    pub max_threads_per_block: u32,
-    /// Registers for each thread.
-    pub registers: u32,
-    /// Bytes of `__shared__` variables.
-    pub static_shared_memory: usize,
-    /// Bytes of dynamic shared memory that are allowed so far. A launch that needs more raises it.
-    pub max_dynamic_shared_memory: usize,
-    /// Bytes of local memory for each thread.
-    pub local_memory: usize,
-    /// Bytes of constant memory.
-    pub constant_memory: usize,
-    /// See [`Kernel::set_shared_memory_carveout`].
-    pub shared_memory_carveout: Option<u32>,
 }
 
 impl Kernel {
@@ -73,61 +54,6 @@ impl Kernel {
     /// Its module.
     pub fn module(&self) -> &Module {
         &self.module
-    }
-
-    /// What it needs of the GPU.
-    pub fn attributes(&self) -> Result<KernelAttributes> {
-        use CUfunction_attribute as A;
-        let function = self.home()?;
-        Ok(KernelAttributes {
-            max_threads_per_block: function.max_threads,
-            registers: function.get(A::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
-            static_shared_memory: function.get(A::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
-            max_dynamic_shared_memory: function.get(A::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?
-                as usize,
-            local_memory: function.get(A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
-            constant_memory: function.get(A::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as usize,
-            shared_memory_carveout: function
-                .get(A::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)?
-                .try_into()
-                .ok(),
-        })
-    }
-
-    /// Hints what percentage of the on-chip memory should be shared memory and not L1 cache. With `None` the driver
-    /// chooses.
-    pub fn set_shared_memory_carveout(&self, percent: Option<u32>) -> Result<()> {
-        if let Some(percent @ 101..) = percent {
-            return Err(Error::invalid(format!("a carveout is at most 100 percent, not {percent}")));
-        }
-        self.set(
-            CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-            percent.map_or(-1, |it| it as i32),
-        )
-    }
-
-    /// Allows clusters of more than 8 blocks, which not every GPU with clusters can run.
-    pub fn set_large_clusters(&self, allowed: bool) -> Result<()> {
-        self.set(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, allowed.into())
-    }
-
-    /// How many blocks of this many threads, each with this much dynamic shared memory, fit on one multiprocessor.
-    pub fn occupancy(&self, threads: u32, shared_memory: usize) -> Result<u32> {
-        let function = self.home()?;
-        function.check_block([threads, 1, 1])?;
-        function.allow_shared(shared_memory)?;
-        let _current = self.module.0.home.enter()?;
-        function.raw.blocks_per_multiprocessor(threads, shared_memory).doing(|| self.measuring())
-    }
-
-    /// The block size with the best occupancy, and a grid that just fills the GPU: for kernels that loop over their
-    /// data with the grid's stride, and for cooperative launches.
-    pub fn occupancy_config(&self, shared_memory: usize) -> Result<LaunchConfig> {
-        let function = self.home()?;
-        function.allow_shared(shared_memory)?;
-        let _current = self.module.0.home.enter()?;
-        let (grid, block) = function.raw.best_sizes(shared_memory).doing(|| self.measuring())?;
-        Ok(LaunchConfig::new(grid, block).shared_memory(shared_memory))
     }
 
     /// The driver's handle in a context, valid while this kernel and that context live. Unloading does not know of launches that
@@ -153,27 +79,25 @@ impl Kernel {
         let settings = entry.settings.lock();
         entry.functions.get(context, &self.module.0.home, |_| {
             let numbers = self.module.code().parameters(&entry.symbol.to_string_lossy()).collect();
-            let function = Function::find(&code, &entry.symbol, &entry.name, numbers)?;
+            let _current = context.enter()?;
+            let raw = entry.adopted.map_or_else(|| found(code.raw.function(&entry.symbol), "kernel", &entry.name), Ok)?;
+            let function = Function::new(&code, raw, &entry.name, numbers)?;
             settings.iter().try_for_each(|(attribute, value)| function.set(*attribute, *value))?;
             Ok(Arc::new(function))
         })
     }
 
-    fn home(&self) -> Result<Cow<'_, Arc<Function>>> {
+    pub(super) fn home(&self) -> Result<Cow<'_, Arc<Function>>> {
         self.function(&self.module.0.home)
     }
 
-    fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
+    pub(super) fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
         driver::permitted().doing(|| "set a kernel's attribute")?;
         let mut settings = self.entry.settings.lock();
         self.entry.functions.values().iter().try_for_each(|function| function.set(attribute, value))?;
         settings.retain(|(other, _)| *other != attribute);
         settings.push((attribute, value));
         Ok(())
-    }
-
-    fn measuring(&self) -> String {
-        format!("work out the occupancy of kernel {:?}", self.name())
     }
 }
 

@@ -1,7 +1,10 @@
 //! Loaded device code.
 
+mod attributes;
+mod foreign;
 mod function;
 mod kernel;
+mod occupancy;
 mod per_context;
 mod shape;
 
@@ -14,9 +17,10 @@ use std::sync::Arc;
 use cuspan_sys::driver::CUresult;
 use parking_lot::Mutex;
 
+pub use attributes::{KernelAttributes, KernelParameter};
 pub(crate) use function::Function;
 use kernel::Entry;
-pub use kernel::{Kernel, KernelAttributes};
+pub use kernel::Kernel;
 use per_context::PerContext;
 
 use super::ObjectCode;
@@ -41,6 +45,8 @@ struct Inner {
     globals: Mutex<HashMap<CString, Arc<Allocation>>>,
     loaded: PerContext<Owned<LoadedCode>>,
     home: Context,
+    /// Whether it is another library's, whose code we do not have.
+    is_adopted: bool,
 }
 
 impl Module {
@@ -54,12 +60,14 @@ impl Module {
         if !code.kind().is_loadable() {
             return Err(Error::invalid(format!("a GPU cannot load {}: give it to a `Linker`", code.kind())));
         }
-        let (kernels, globals) = Default::default();
-        let inner =
-            Inner { code: code.clone(), kernels, globals, loaded: PerContext::new(), home: context.clone() };
-        let module = Self(Arc::new(inner));
+        let module = Self::new(code.clone(), context, false);
         module.loaded(context)?;
         Ok(module)
+    }
+
+    fn new(code: ObjectCode, home: &Context, is_adopted: bool) -> Self {
+        let (kernels, globals) = Default::default();
+        Self(Arc::new(Inner { code, kernels, globals, loaded: PerContext::new(), home: home.clone(), is_adopted }))
     }
 
     /// The GPU that it was loaded for.
@@ -80,6 +88,24 @@ impl Module {
         let entry = known.unwrap_or_else(|| Arc::new(Entry::new(name, symbol.clone())));
         Kernel::new(self, entry.clone()).function(&self.0.home)?;
         Ok(Kernel::new(self, self.0.kernels.lock().entry(symbol).or_insert(entry).clone()))
+    }
+
+    /// The names that [`kernel`](Self::kernel) finds its kernels by, in alphabetical order: a name expression where there is one.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
+    #[doc(alias = "cuModuleEnumerateFunctions")]
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let (loaded, action) = (self.loaded(&self.0.home)?, || "list a module's kernels");
+        let _current = loaded.context.enter()?;
+        let expressions: HashMap<&str, &str> = self.0.code.lowered_names().map(|(expression, symbol)| (symbol, expression)).collect();
+        let name = |function: driver::Function| {
+            let symbol: String = function.symbol().doing(action)?.to_string_lossy().into_owned();
+            Ok(expressions.get(&*symbol).map_or(symbol, |expression| expression.to_string()))
+        };
+        let mut names: Vec<String> = loaded.raw.functions().doing(action)?.into_iter().map(name).collect::<Result<_>>()?;
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// A `__device__` or `__constant__` variable, in the context that the module was loaded in, as a buffer.
@@ -113,6 +139,10 @@ impl Module {
 
     fn loaded(&self, context: &Context) -> Result<Cow<'_, Arc<Owned<LoadedCode>>>> {
         self.0.loaded.get(context, &self.0.home, |context| {
+            if self.0.is_adopted {
+                let (own, other) = (self.device(), context.device());
+                return Err(Error::invalid(format!("cannot use an adopted module of {own} in another context, of {other}: adopt it there too")));
+            }
             let mut log: Vec<u8> = vec![0; 8192];
             let _current = context.enter()?;
             // SAFETY: the image has been checked to be whole.
@@ -123,7 +153,7 @@ impl Module {
                 .map_err(|error| {
                     error.with_log(CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy())
                 })?;
-            Ok(Arc::new(LoadedCode::own(raw, context)))
+            Ok(Arc::new(LoadedCode::new(raw, context, None)))
         })
     }
 }

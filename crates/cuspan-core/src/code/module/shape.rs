@@ -1,7 +1,7 @@
 //! Checking the shape of a launch against its kernel and its GPU.
 
 use super::Function;
-use crate::code::config::{Dim3, LaunchConfig, Shape};
+use crate::code::config::{Dim3, LaunchConfig, Shape, Window};
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Device;
@@ -72,10 +72,21 @@ impl Function {
         if config.dependent && driver::is_capturing() {
             driver::require_version((12, 3), "capture a dependent launch")?;
         }
-        let Some(cluster) = config.cluster.map(|cluster| cluster.0) else { return Ok(()) };
-        if !device.properties().cluster_launch()? {
+        if let Some(Window { bytes, share, .. }) = config.window {
+            let (most, share) = (device.properties().max_access_policy_window_size()?, f32::from_bits(share));
+            if most == 0 {
+                return lacks("persisting L2 cache, which needs sm_80 or newer");
+            }
+            if bytes > most || !(0.0..=1.0).contains(&share) {
+                return Err(self.refuse(format_args!(
+                    "can have a share of 0 to 1 of at most {most} bytes persist in the L2 cache, not {share} of {bytes}"
+                )));
+            }
+        }
+        if (config.cluster.is_some() || config.cluster_policy.is_some()) && !device.properties().cluster_launch()? {
             return lacks("clusters, which need sm_90 or newer");
         }
+        let Some(cluster) = config.cluster_size() else { return Ok(()) };
         if (0..3).any(|axis| cluster[axis] == 0 || !grid[axis].is_multiple_of(cluster[axis])) {
             return Err(self.refuse(format_args!(
                 "has a grid of {grid:?}, which clusters of {cluster:?} do not divide"

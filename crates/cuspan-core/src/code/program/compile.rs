@@ -79,6 +79,8 @@ fn afresh(
         program.refusal(ErrorKind::Io, format!("its headers need copies in {}: {error}", folder.display()))
     })?;
 
+    let is_steady: bool = staging.is_none() && !survey.unpredictable && !rendered.touches_files;
+    let precompiled = program.options.precompiled.as_ref().filter(|_| is_steady && compiler.can_precompile());
     let mut allowances = Allowances::default();
     loop {
         let (flags, prelude) = allowances.apply(&rendered.flags);
@@ -89,7 +91,16 @@ fn afresh(
         for header in standard.chain(sources.library(survey).into_iter().filter(|_| allowances.library)) {
             headers.push(header);
         }
-        let error = match compiler.compile(&job(program, target, &sources, &headers, flags)?) {
+        let job: Job<'_> = job(program, target, &sources, &headers, flags)?;
+        let compiled = match precompiled {
+            Some(precompiled) => {
+                let mut key = survey.key.clone();
+                [&job.flags, &job.header_names, &job.header_texts].iter().for_each(|all| _ = key.list(all.iter().map(|it| it.as_bytes())));
+                precompiled.compile(compiler, job, key.finish())
+            }
+            None => compiler.compile(job),
+        };
+        let error = match compiled {
             Err(error) if error.kind() == ErrorKind::Compile => error,
             compiled => return compiled,
         };
@@ -125,5 +136,6 @@ fn job<'a>(
             .collect::<Result<_>>()?,
         expressions: &program.options.expressions,
         output: target.kind,
+        precompiled: None,
     })
 }

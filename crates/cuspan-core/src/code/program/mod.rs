@@ -8,6 +8,7 @@ mod linker;
 mod nvrtc;
 mod object;
 mod options;
+mod precompiled;
 mod target;
 mod text;
 
@@ -19,6 +20,7 @@ pub use linker::Linker;
 pub(crate) use object::signatures::Number;
 pub use object::{ObjectCode, ObjectKind};
 pub use options::CppStandard;
+pub use precompiled::PrecompiledHeaders;
 
 use crate::code::Module;
 use crate::error::{Error, ErrorKind, Result};
@@ -153,6 +155,12 @@ impl Program {
     /// Sets whether the disk cache is used, which it is by default.
     pub fn cache(mut self, on: bool) -> Self {
         self.options.cache = on;
+        self
+    }
+
+    /// Shares the work on its first includes with the other programs that are given `headers`.
+    pub fn precompiled_headers(mut self, headers: &PrecompiledHeaders) -> Self {
+        self.options.precompiled = Some(headers.clone());
         self
     }
 

@@ -38,6 +38,8 @@ pub(super) struct Job<'a> {
     pub(super) flags: Vec<CString>,
     pub(super) expressions: &'a [String],
     pub(super) output: ObjectKind,
+    /// What counts it if it precompiles headers.
+    pub(super) precompiled: Option<&'a mut usize>,
 }
 
 pub(super) fn not_installed(error: LoadError) -> Error {
@@ -99,7 +101,11 @@ impl Compiler {
         self.table.origin().path().is_some()
     }
 
-    pub(super) fn compile(&self, job: &Job<'_>) -> Result<ObjectCode> {
+    pub(super) fn can_precompile(&self) -> bool {
+        self.table.nvrtcGetPCHCreateStatus().is_ok()
+    }
+
+    pub(super) fn compile(&self, job: Job<'_>) -> Result<ObjectCode> {
         let (table, doing) = (self.table, job.doing.as_str());
         let (names, texts, flags) =
             (pointers(&job.header_names), pointers(&job.header_texts), pointers(&job.flags));
@@ -120,6 +126,9 @@ impl Compiler {
             }
             table.nvrtcCompileProgram().map_err(too_old)?(unit.raw, flags.len() as c_int, flags.as_ptr())
         };
+        if let Some(count) = job.precompiled {
+            *count += usize::from(unit.has_precompiled(doing)?);
+        }
         let log =
             from_c_text(&unit.fetch(table.nvrtcGetProgramLogSize(), table.nvrtcGetProgramLog(), doing)?);
         if status == nvrtcResult::NVRTC_ERROR_COMPILATION {
@@ -178,6 +187,20 @@ struct Unit {
 }
 
 impl Unit {
+    /// If there was no room for that, there will be for the next program.
+    fn has_precompiled(&self, doing: &str) -> Result<bool> {
+        let mut needed: usize = 0;
+        // SAFETY: the program is alive, and `needed` is a valid place.
+        unsafe {
+            let status = self.table.nvrtcGetPCHCreateStatus().map_err(too_old)?(self.raw);
+            if status == nvrtcResult::NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED {
+                call!(self.table, doing, nvrtcGetPCHHeapSizeRequired(self.raw, &mut needed));
+                call!(self.table, doing, nvrtcSetPCHHeapSize(needed));
+            }
+            Ok(status == nvrtcResult::NVRTC_SUCCESS)
+        }
+    }
+
     /// One of the outputs, through the pair of functions that NVRTC has for each.
     fn fetch(
         &self,

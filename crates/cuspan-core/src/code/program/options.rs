@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::ObjectKind;
 use super::target::Target;
+use super::{ObjectKind, PrecompiledHeaders};
 use crate::runtime::Arch;
 
 /// A version of C++, for [`Program::standard`](crate::Program::standard).
@@ -34,6 +34,7 @@ pub(super) struct Options {
     pub(super) flags: Vec<String>,
     pub(super) expressions: Vec<String>,
     pub(super) cache: bool,
+    pub(super) precompiled: Option<PrecompiledHeaders>,
 }
 
 impl Default for Options {
@@ -51,6 +52,7 @@ impl Default for Options {
             flags: Vec::new(),
             expressions: Vec::new(),
             cache: true,
+            precompiled: None,
         }
     }
 }

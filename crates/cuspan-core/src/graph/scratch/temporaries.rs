@@ -13,7 +13,8 @@ use crate::ops;
 use crate::runtime::capture::{GraphUse, Location, Scratch, key_of};
 use crate::runtime::{Allocation, Backing, Block, Place, Stream, Tracker};
 
-const ALIGNMENT: usize = 256;
+/// That of a pool's buffers, which a texture needs.
+const ALIGNMENT: usize = 512;
 /// The scratch memory doubles only while it stays below this many times what a capture has needed.
 const MOST_GROWTH: usize = 4;
 

@@ -10,8 +10,11 @@ use smallvec::SmallVec;
 
 use crate::Private;
 use crate::code::Number;
-use crate::memory::{AsView, AsViewMut, Element, MemoryKind, Unordered, View, ViewMut};
-use crate::runtime::{Access, Region, Touch};
+use crate::error::Result;
+use crate::memory::tensor_map::TensorMap;
+use crate::memory::texture::{Surface, Texture};
+use crate::memory::{AsView, AsViewMut, Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut};
+use crate::runtime::{Access, Context, Region, Touch, Use};
 
 /// One argument, with its type forgotten.
 #[allow(missing_debug_implementations)]
@@ -20,6 +23,8 @@ pub struct Arg<'a> {
     pub(super) passed: Passed,
     /// The memory that the kernel uses, and how.
     pub(super) memory: Option<(Region<'a>, Touch<'a>)>,
+    /// What stands for the memory, if it is not reached by its address.
+    pub(super) binding: Option<&'a Binding>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,9 +76,35 @@ impl<'a> Arg<'a> {
         ptr::from_mut(room).cast()
     }
 
+    #[inline(always)]
+    pub(super) fn for_each_use(&self, mut add: impl FnMut(Use<'a>)) {
+        if let Some((region, touch)) = self.memory {
+            region.for_each_use(touch, &mut add);
+        }
+        if let Some(used) = self.binding.and_then(Binding::object_use) {
+            add(used);
+        }
+    }
+
+    /// Fails unless work in `context` can be given it.
+    pub(super) fn check_binding(&self, context: &Context) -> Result<()> {
+        self.binding.zip(self.memory).map_or(Ok(()), |(binding, (_, touch))| binding.check(context, touch))
+    }
+
+    #[inline]
+    fn address(memory: Option<(Region<'a>, Touch<'a>)>) -> Self {
+        Self { passed: Passed::Address, memory, binding: None }
+    }
+
     #[inline]
     fn memory(region: Region<'a>, access: Access) -> Self {
-        Self { passed: Passed::Address, memory: Some((region, Touch::All(access))) }
+        Self::address(Some((region, Touch::All(access))))
+    }
+
+    /// `S` is what errors call it.
+    fn bound<S>(value: &'a impl Sized, binding: &'a Binding, access: Access) -> Self {
+        let passed = Passed::Value { start: ptr::from_ref(value).cast(), size: size_of_val(value), number: Number::Integer, name: type_name::<S> };
+        Self { passed, memory: Some((binding.region(), Touch::All(access))), binding: Some(binding) }
     }
 
     #[inline]
@@ -84,7 +115,7 @@ impl<'a> Arg<'a> {
             number,
             name: type_name::<T>,
         };
-        Self { passed, memory: None }
+        Self { passed, memory: None, binding: None }
     }
 }
 
@@ -107,6 +138,9 @@ pub trait ToArgs {
 /// | `&buffer`, `&view`, a [`View`] | a pointer | read |
 /// | `&mut buffer`, `&mut view`, a [`ViewMut`] | a pointer | read and write |
 /// | [`Unordered`] | a pointer | touch the ranges that are named |
+/// | `&`[`Flag`] | a pointer to an `unsigned` | read and write, unordered |
+/// | `&`[`Texture`], `&mut `[`Surface`] | its handle | read the texture's memory, or read and write the surface's |
+/// | `&`[`TensorMap`], `&mut `[`TensorMap`] | the map | load from its buffer, or store too |
 /// | `Option` of those | a pointer, null for `None` | the same |
 /// | [`Unpassed`] of those | nothing | the same, by an address that it has from elsewhere |
 /// | a number, `bool`, `f16`, `bf16` | the value; `usize` is `size_t` | |
@@ -154,9 +188,14 @@ args! {
     [V: AsViewMut] &mut V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Write);
     [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Read);
     [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Write);
-    [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg { passed: Passed::Address, memory: Some(memory.parts()) };
+    [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg::address(Some(memory.parts()));
+    [] &Flag: MemoryArg => |flag| Arg::address(Some(flag.parts()));
+    [] &Texture: MemoryArg => |it| Arg::bound::<Texture>(&it.raw, &it.binding, Access::Read);
+    [] &mut Surface: MemoryArg => |it| Arg::bound::<Surface>(&it.raw, &it.binding, Access::Write);
+    [] &TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Read);
+    [] &mut TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Write);
     [A: MemoryArg] Option<A>: MemoryArg =>
-        |memory| memory.as_ref().map_or(Arg { passed: Passed::Address, memory: None }, |memory| memory.to_arg(Private));
+        |memory| memory.as_ref().map_or(Arg::address(None), |memory| memory.to_arg(Private));
     [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
     [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, Number::Other);
 }

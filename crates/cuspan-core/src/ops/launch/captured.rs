@@ -11,10 +11,10 @@ use super::args::{Arg, KernelArgs, Passed, Word};
 use crate::Private;
 use crate::code::{Function, LaunchConfig};
 use crate::driver::{Geometry, NodeLaunch};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::capture::{GraphUse, NodeKind, NodeSpec};
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Context, Device, Tracked, Use};
+use crate::runtime::{Context, Device, Stream, Tracked, Use};
 
 /// Its node's uses are those of each argument in turn, and then those of the peer links.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub(crate) struct CapturedLaunch {
     function: Arc<Function>,
     config: LaunchConfig,
     args: Vec<Kept>,
+    is_in_partition: bool,
 }
 
 /// An argument that borrows nothing.
@@ -51,7 +52,7 @@ impl Kept {
         unsafe {
             value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(arg.place(&mut address).cast(), size)
         };
-        arg.memory.inspect(|(region, touch)| region.for_each_use(*touch, |_| uses += 1));
+        arg.for_each_use(|_| uses += 1);
         let owner = arg.memory.filter(|_| uses > 0).and_then(|(region, _)| region.remote_owner(device));
         Self {
             passed: arg.passed,
@@ -65,8 +66,8 @@ impl Kept {
 
 impl CapturedLaunch {
     #[cold]
-    pub(super) fn node(function: &Arc<Function>, config: LaunchConfig, args: &impl KernelArgs) -> NodeSpec {
-        let mut launch = Self { function: function.clone(), config, args: Vec::new() };
+    pub(super) fn node(function: &Arc<Function>, config: LaunchConfig, args: &impl KernelArgs, stream: &Stream) -> NodeSpec {
+        let mut launch = Self { function: function.clone(), config, args: Vec::new(), is_in_partition: stream.partition().is_some() };
         args.for_each(Private, |arg| launch.args.push(Kept::new(arg, function.code.context.device())));
         NodeSpec {
             is_barrier: launch.has_unnamed(),
@@ -104,8 +105,7 @@ impl CapturedLaunch {
                 Some((region, _)) if region.is_of_empty_growable() => {
                     new.push(Err(region.allocation.refusal()))
                 }
-                Some((region, touch)) => region.for_each_use(touch, |used| new.push(translate(&used))),
-                None => {}
+                _ => arg.for_each_use(|used| new.push(translate(&used))),
             }
         });
         if first > count {
@@ -113,7 +113,7 @@ impl CapturedLaunch {
                 "was captured with {count} arguments, so none can be set at index {first}"
             )));
         }
-        super::links(args, device)?;
+        super::links(args, self.context())?;
         let replaced: Range<usize> = first..count.min(first + kept.len());
         let uses_before = |end: usize| self.args[..end].iter().map(|arg| arg.uses).sum::<usize>();
         let mut all: Vec<GraphUse> = uses[..uses_before(count)].to_vec();
@@ -148,7 +148,12 @@ impl CapturedLaunch {
 
     /// Checks it, and lends `set` what the driver needs.
     pub(crate) fn with_raw<R>(&self, set: impl FnOnce(&mut NodeLaunch<'_>) -> Result<R>) -> Result<R> {
-        let Self { function, config, args } = self;
+        let Self { function, config, args, is_in_partition } = self;
+        // The driver would move the launch out of its partition, or refuse.
+        if *is_in_partition {
+            let message = format!("cannot change a launch of kernel {:?} in a partition: capture it again, and update the graph", function.name);
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let (grid, block) = function.shape(config)?;
         function.check_features(config, grid, self.context().device())?;
         if grid.contains(&0) {

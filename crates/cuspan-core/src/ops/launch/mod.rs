@@ -6,18 +6,17 @@ mod checks;
 
 use std::slice;
 
-use cuspan_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID};
 use smallvec::SmallVec;
 
 pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
 pub(crate) use captured::CapturedLaunch;
 
 use crate::Private;
-use crate::code::{Dim3, Kernel, LaunchConfig};
+use crate::code::{Kernel, LaunchConfig};
 use crate::driver::{Doing, Geometry};
 use crate::error::Result;
 use crate::runtime::peers::{self, PeerAccess};
-use crate::runtime::{Device, Operation, Stream, Use};
+use crate::runtime::{Context, Device, Operation, Stream, Use};
 
 /// The longest tuple of arguments, for which a launch must not need the heap.
 const INLINE: usize = 32;
@@ -62,33 +61,32 @@ impl Stream {
         function.check_arguments(&args)?;
         let (grid, block) = function.shape(&config)?;
         let shared_memory = function.allow_shared(config.shared_memory)?;
-        let plain = config.is_plain();
+        let plain = config.is_plain;
         if !plain {
             function.check_features(&config, grid, device)?;
         }
         if grid.contains(&0) {
             return Ok(());
         }
-        let (mut uses, mut has_remote): (SmallVec<[Use<'_>; INLINE]>, bool) = (SmallVec::new(), false);
+        let (mut uses, mut is_unusual): (SmallVec<[Use<'_>; INLINE]>, bool) = (SmallVec::new(), false);
         args.for_each(
             Private,
             #[inline(always)]
             |arg| {
-                if let Some((region, touch)) = arg.memory {
-                    region.for_each_use(
-                        touch,
-                        #[inline(always)]
-                        |used| uses.push(used),
-                    );
-                    has_remote |= region.allocation.context.device() != device;
+                arg.for_each_use(
+                    #[inline(always)]
+                    |used| uses.push(used),
+                );
+                if let Some((region, _)) = arg.memory {
+                    is_unusual |= arg.binding.is_some() | (region.allocation.context.device() != device);
                 }
             },
         );
-        if has_remote {
-            links(&args, device)?.into_iter().for_each(|link| uses.push(link));
+        if is_unusual {
+            links(&args, self.context())?.into_iter().for_each(|link| uses.push(link));
         }
         let geometry = Geometry { grid, block, shared_memory };
-        let node = || CapturedLaunch::node(&function, config, &args);
+        let node = || CapturedLaunch::node(&function, config, &args, self);
         Operation::new(self, &uses).running(slice::from_ref(&function.code)).node(&node).submit(
             #[inline(always)]
             || {
@@ -115,7 +113,7 @@ impl Stream {
                                 false => self.raw().launch_with(
                                     function.raw,
                                     geometry,
-                                    &mut attributes(&config, function.can_be_dependent),
+                                    &mut config.attributes(function.can_be_dependent),
                                     pointers,
                                 ),
                             }
@@ -128,11 +126,15 @@ impl Stream {
     }
 }
 
-/// The uses of the links that the arguments are reached over, one for each owner.
+/// Checks that work in `context` can reach the arguments, and gives the uses of the links that it needs, one for each owner.
 #[inline(never)]
-fn links(args: &impl KernelArgs, device: Device) -> Result<SmallVec<[Use<'static>; 8]>> {
+fn links(args: &impl KernelArgs, context: &Context) -> Result<SmallVec<[Use<'static>; 8]>> {
+    let device: Device = context.device();
     let (mut owners, mut checked): (SmallVec<[Device; 8]>, Result<()>) = (SmallVec::new(), Ok(()));
     args.for_each(Private, |arg| {
+        if checked.is_ok() {
+            checked = arg.check_binding(context);
+        }
         if let Some((region, _)) = arg.memory.filter(|(region, _)| region.bytes > 0 && checked.is_ok())
             && let Some(owner) = region.remote_owner(device)
         {
@@ -145,31 +147,4 @@ fn links(args: &impl KernelArgs, device: Device) -> Result<SmallVec<[Use<'static
         peers::restore(device, owner).map(|()| peers::use_link(device, owner, PeerAccess::Launches))
     };
     owners.into_iter().map(link).collect()
-}
-
-fn attributes(config: &LaunchConfig, can_be_dependent: bool) -> SmallVec<[CUlaunchAttribute; 4]> {
-    let blank = |id: CUlaunchAttributeID| CUlaunchAttribute { id, ..CUlaunchAttribute::default() };
-    let cooperative = config.cooperative.then(|| {
-        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
-        attribute.value.cooperative = 1;
-        attribute
-    });
-    let cluster = config.cluster.map(|Dim3([x, y, z])| {
-        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
-        attribute.value.clusterDim.x = x;
-        attribute.value.clusterDim.y = y;
-        attribute.value.clusterDim.z = z;
-        attribute
-    });
-    let dependent = (config.dependent && can_be_dependent).then(|| {
-        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
-        attribute.value.programmaticStreamSerializationAllowed = 1;
-        attribute
-    });
-    let priority = config.priority.map(|priority| {
-        let mut attribute = blank(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PRIORITY);
-        attribute.value.priority = priority;
-        attribute
-    });
-    [cooperative, cluster, dependent, priority].into_iter().flatten().collect()
 }

@@ -1,5 +1,6 @@
 //! Copies within a GPU, and to and from the host.
 
+mod arrays;
 mod blocking;
 mod download;
 mod endpoint;

@@ -19,7 +19,7 @@ pub(crate) use reservation::Reservation;
 pub use resource::{MemoryResource, PlainResource};
 
 use super::usage::{Account, Charge, Name};
-use super::{Context, Current, Tracked, Tracker, WeakList, Work, order};
+use super::{Context, Current, Tracked, Tracker, WeakList, Work, notify, order};
 use crate::driver::{Owned, Release, retry_once};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 
@@ -115,6 +115,11 @@ impl Backing {
                 Err(error)
             }
         }))
+    }
+
+    /// Calls `free` once the pending work is complete, without waiting for that.
+    pub(crate) fn when_complete(free: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
+        Self::Other(Box::new(|block| notify::release_after(&[&block.tracker], Box::new(free))))
     }
 
     /// The memory lies in `whole` at `offset`, which takes over the pending work.

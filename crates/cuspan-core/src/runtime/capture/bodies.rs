@@ -19,7 +19,7 @@ impl Capture {
         self.join(stream)?;
         self.or_spoil(|capture| {
             let (mut graph, _current) = (capture.pause()?, stream.context().enter()?);
-            graph.add_conditional(stream.context().raw(), control).doing(|| "add a conditional")
+            graph.add_conditional(stream.graph_context(), control).doing(|| "add a conditional")
         })
     }
 
@@ -50,14 +50,14 @@ impl Capture {
 
     /// Fails if this is a body that may not hold an operation on these streams.
     pub(super) fn check_body(&self, streams: &[&Stream], unfit: Option<&str>) -> Result<()> {
-        let context = self.members[self.frame.origin].context();
-        let stranger = streams.iter().find(|stream| stream.context() != context);
+        let origin: &Stream = &self.members[self.frame.origin];
+        let stranger = streams.iter().find(|stream| stream.graph_context() != origin.graph_context());
         match (unfit, stranger) {
             _ if self.outer.is_empty() => Ok(()),
             (Some(what), _) => Err(refused(format!("a conditional's body cannot hold {what}"))),
             (_, Some(stream)) => Err(refused(format!(
-                "a conditional's body on {} cannot hold work on {}, which is of another context",
-                context.device(),
+                "a conditional's body on {} cannot hold work on {}, which is of another context or partition",
+                origin.device(),
                 stream.queue().label()
             ))),
             _ => Ok(()),

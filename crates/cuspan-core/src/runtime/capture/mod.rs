@@ -7,6 +7,7 @@ mod state;
 mod steps;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -174,9 +175,10 @@ pub(crate) fn uses_scratch(ids: &[u64]) -> Result<bool> {
 }
 
 /// Has the graph keep the contexts of a child, and the ids of its scratches.
-pub(crate) fn note_child(contexts: &[Context], scratches: &[u64]) -> Result<()> {
+pub(crate) fn note_child(contexts: &[Context], graph_contexts: &BTreeSet<driver::Context>, scratches: &[u64]) -> Result<()> {
     with(|capture| {
         capture.contexts.extend_from_slice(contexts);
+        capture.graph_contexts.extend(graph_contexts);
         capture.scratches.extend_from_slice(scratches);
         Ok(())
     })

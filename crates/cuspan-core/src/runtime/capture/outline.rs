@@ -25,6 +25,8 @@ pub enum NodeKind {
     Callback,
     /// It records an event.
     Event,
+    /// It writes a [flag](crate::Flag), or waits for one.
+    Flag,
     /// It runs a copy of another graph.
     Child,
     /// It runs a body or not, or one of two.

@@ -1,7 +1,7 @@
 //! The state of one capture: its streams, and the driver's capture of them.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -47,6 +47,8 @@ pub(crate) struct Captured {
     pub(crate) unfit_for_body: Option<&'static str>,
     /// That of the stream where the capture began comes first.
     pub(crate) contexts: Vec<Context>,
+    /// Those of its streams, and of its children's.
+    pub(crate) graph_contexts: BTreeSet<driver::Context>,
     /// The ids of the scratches that its temporaries lie in, and its children's.
     pub(crate) scratches: Vec<u64>,
     pub(crate) is_parallel: bool,
@@ -115,6 +117,7 @@ pub(crate) struct Capture {
     pub(super) kept: Vec<Owner>,
     /// Those of its child graphs.
     pub(super) contexts: Vec<Context>,
+    pub(super) graph_contexts: BTreeSet<driver::Context>,
     pub(super) scratches: Vec<u64>,
     /// The events that its replays record.
     pub(super) timers: Vec<Event>,
@@ -143,6 +146,7 @@ impl Capture {
             unfit_for_body: None,
             kept: Vec::new(),
             contexts: Vec::new(),
+            graph_contexts: BTreeSet::new(),
             scratches: Vec::new(),
             timers: Vec::new(),
         }
@@ -181,6 +185,8 @@ impl Capture {
         self.bring_in(stream).inspect_err(|_| own.end_capture())?;
         self.held.push(stream.clone());
         self.members.push(stream.clone());
+        self.graph_contexts.insert(stream.graph_context());
+        self.kept.extend(stream.partition().map(|partition| Arc::new(partition.clone()) as Owner));
         self.places.insert(own.id(), self.members.len() - 1);
         Ok(self.members.len() - 1)
     }
@@ -250,6 +256,7 @@ impl Capture {
             may_block: self.may_block,
             unfit_for_body: self.unfit_for_body,
             contexts,
+            graph_contexts: std::mem::take(&mut self.graph_contexts),
             scratches: self.scratches.iter().copied().chain([self.scratch.borrow().id()]).collect(),
             is_parallel: self.most_chains.is_some(),
         })

@@ -220,7 +220,7 @@ impl Capture {
         let own: usize = uses.len();
         uses.extend(self.outline.uses_within(&spec.bodies));
         let (group, is_nested) =
-            (self.members[member].context().as_raw().addr(), self.line(member).is_open());
+            (self.members[member].graph_context().raw().addr(), self.line(member).is_open());
         self.frame.open_lines.extend((!is_nested).then_some(member));
         let Line { order, open, .. } = self.line(member);
         let open = open.get_or_insert_with(|| Open {

@@ -3,6 +3,7 @@
 mod attachments;
 mod current;
 mod events;
+mod limits;
 mod registry;
 mod timelines;
 
@@ -17,6 +18,7 @@ use cuspan_sys::driver::CUcontext;
 use attachments::Attachments;
 pub(crate) use current::{Current, current, set_current};
 pub(crate) use events::PooledEvent;
+pub use limits::Limit;
 use timelines::Timelines;
 
 use super::{Device, Event, EventOptions, peers};

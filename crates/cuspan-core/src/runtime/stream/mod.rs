@@ -17,7 +17,7 @@ pub(crate) use queue::{Kind, Queue};
 
 use super::attachments::Attachments;
 use super::order::{self, Timeline};
-use super::{Context, Device, MemoryResource, Operation, capture};
+use super::{Context, Device, MemoryResource, Operation, Partition, capture};
 use crate::driver::{self, Callback, Doing, Owned};
 use crate::error::Result;
 
@@ -114,7 +114,7 @@ impl Stream {
     pub(crate) fn legacy(context: &Context, resource: Arc<dyn MemoryResource>) -> Result<Self> {
         struct Legacy(Arc<Owned<Queue>>);
         let legacy =
-            context.attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy))))?;
+            context.attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy, None))))?;
         Ok(Self::new(legacy.0.clone(), context.clone(), resource))
     }
 
@@ -148,6 +148,21 @@ impl Stream {
     #[inline]
     pub fn context(&self) -> &Context {
         &self.0.context
+    }
+
+    /// The part of its GPU that its kernels run on, unless they have all of it.
+    pub fn partition(&self) -> Option<&Partition> {
+        self.queue().partition.as_ref()
+    }
+
+    /// How many multiprocessors its kernels run on: its partition's, or its GPU's.
+    pub fn multiprocessor_count(&self) -> Result<u32> {
+        self.partition().map_or_else(|| self.device().properties().multiprocessor_count(), |it| Ok(it.multiprocessor_count()))
+    }
+
+    /// The context that a graph takes its work to be in. To a graph, each partition is one of its own.
+    pub(crate) fn graph_context(&self) -> driver::Context {
+        self.partition().map_or_else(|| self.context().raw(), Partition::graph_context)
     }
 
     /// What its buffers are allocated from.

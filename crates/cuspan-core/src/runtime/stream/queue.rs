@@ -9,12 +9,13 @@ use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::attachments::Attachments;
 use crate::runtime::order::{self, Busy, Label, OpenStream, Timeline};
-use crate::runtime::{Context, Owner};
+use crate::runtime::{Context, Owner, Partition};
 
 pub(crate) struct Queue {
     pub(super) raw: driver::Stream,
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) kind: Kind,
+    pub(super) partition: Option<Partition>,
     pub(crate) attachments: Attachments,
     /// Without a lease, since a context keeps some queues itself.
     context: Context,
@@ -31,10 +32,19 @@ impl Queue {
         let _current = context.enter()?;
         let raw = driver::Stream::create(options.blocking, options.priority)
             .doing(|| format!("create a stream on {}", context.device()))?;
-        Ok(Self::new(raw, context, Kind::Created { blocking: options.blocking }))
+        Ok(Self::new(raw, context, Kind::Created { blocking: options.blocking }, None))
     }
 
-    pub(crate) fn new(raw: driver::Stream, context: &Context, kind: Kind) -> Arc<Owned<Self>> {
+    pub(crate) fn create_in(partition: &Partition, options: StreamOptions) -> Result<Arc<Owned<Self>>> {
+        if options.blocking {
+            return Err(Error::invalid("a partition's stream cannot be blocking"));
+        }
+        let _current = partition.context().enter()?;
+        let raw = partition.raw().create_stream(options.priority).doing(|| format!("create a stream in a partition of {}", partition.device()))?;
+        Ok(Self::new(raw, partition.context(), Kind::Created { blocking: false }, Some(partition.clone())))
+    }
+
+    pub(crate) fn new(raw: driver::Stream, context: &Context, kind: Kind, partition: Option<Partition>) -> Arc<Owned<Self>> {
         Arc::new_cyclic(|queue| {
             let (name, is_slow) = Default::default();
             let label = Arc::new(Label { device: context.device(), handle: raw.raw().addr(), name, is_slow });
@@ -46,6 +56,7 @@ impl Queue {
                 raw,
                 timeline,
                 kind,
+                partition,
                 attachments: Attachments::default(),
                 context: context.unleased(),
             })

@@ -24,10 +24,10 @@ pub(crate) fn create_handle(
     flags: u32,
 ) -> Answer {
     require(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT, code::INVALID_VALUE)?;
-    sim.contexts.find(context)?;
+    let (context, green) = sim.graph_context(context)?;
     let handle = sim.new_handle() as u64;
     let condition =
-        Rc::new(Condition { context, default: (flags != 0).then_some(default), value: Cell::new(0) });
+        Rc::new(Condition { context, green, default: (flags != 0).then_some(default), value: Cell::new(0) });
     sim.conditions.retain(|_, condition| condition.strong_count() > 0);
     sim.conditions.insert(handle, Rc::downgrade(&condition));
     sim.graphs.find(graph)?.conditions.push(condition);
@@ -59,7 +59,7 @@ pub(crate) unsafe fn add_node(
     };
     require(machine::driver_version() >= needs, code::INVALID_VALUE)?;
     let condition = sim.conditions.get(&given.handle).and_then(|condition| condition.upgrade());
-    let condition = condition.filter(|it| it.context == given.ctx as Handle).ok_or(code::INVALID_VALUE)?;
+    let condition = condition.filter(|it| it.green.unwrap_or(it.context) == given.ctx as Handle).ok_or(code::INVALID_VALUE)?;
     let mut bodies: Vec<Handle> = (0..given.size).map(|_| sim.new_handle()).collect();
     sim.graphs.extend(bodies.iter().map(|body| (*body, Graph::default())));
     // The list stays where it is for as long as the node lives.

@@ -77,7 +77,7 @@ impl Sim {
                     let bodies: Vec<Program> =
                         bodies.iter().map(|body| self.compile(*body)).collect::<Answer<_>>()?;
                     require(
-                        bodies.iter().all(|body| body.fits_body_in(condition.context)),
+                        bodies.iter().all(|body| body.fits_body_of(condition)),
                         code::INVALID_VALUE,
                     )?;
                     step.work = Work::Conditional(Rc::new(Conditional {
@@ -160,7 +160,7 @@ fn take_over(Program(old): &Program, Program(new): &mut Program) -> Result<(), U
         unless(kind(old) != kind(new), Update::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)?;
         (new.node, new.is_enabled) = (old.node, old.is_enabled);
         let changed = match (&old.work, &mut new.work) {
-            (Work::Launch(old), Work::Launch(new)) => old.module.context != new.module.context,
+            (Work::Launch(old), Work::Launch(new)) => (old.module.context, old.green) != (new.module.context, new.green),
             (Work::Fill(old), Work::Fill(new)) => old.context != new.context,
             (Work::Transfer(old), Work::Transfer(new)) => {
                 (old.context, old.to.pageable, old.from.pageable)
@@ -212,7 +212,7 @@ pub(crate) unsafe fn set_launch(
     let (what, new) = unsafe { launch::of_node(sim, parameters) }?;
     let step = step_of(sim, handle, node)?;
     require(
-        matches!(&step.work, Work::Launch(old) if old.module.context == new.module.context),
+        matches!(&step.work, Work::Launch(old) if (old.module.context, old.green) == (new.module.context, new.green)),
         code::INVALID_VALUE,
     )?;
     (step.what, step.work) = (what, Work::Launch(new));

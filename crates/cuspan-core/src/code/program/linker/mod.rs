@@ -12,7 +12,7 @@ use crate::code::Module;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Arch, Device};
 
-/// Joins object code into one cubin, through nvJitLink, so that kernels can call device functions of other
+/// Joins object code into one cubin or PTX, through nvJitLink, so that kernels can call device functions of other
 /// programs.
 ///
 /// Inputs are [relocatable](crate::Program::relocatable) cubins, PTX or fatbins, objects and static libraries from
@@ -35,6 +35,7 @@ pub struct Linker {
     inputs: Vec<ObjectCode>,
     arch: Option<Arch>,
     flags: Vec<String>,
+    output: Option<ObjectKind>,
 }
 
 impl Linker {
@@ -52,6 +53,12 @@ impl Linker {
     /// Sets the architecture. [`link`](Self::link) needs one; [`build`](Self::build) otherwise takes the GPU's.
     pub fn arch(mut self, arch: Arch) -> Self {
         self.arch = Some(arch);
+        self
+    }
+
+    /// Sets what is made: a cubin (the default) or, from inputs that are all [LTO IR](ObjectKind::LtoIr), PTX.
+    pub fn output(mut self, kind: ObjectKind) -> Self {
+        self.output = Some(kind);
         self
     }
 
@@ -92,6 +99,15 @@ impl Linker {
         {
             flags.push("-lto".into());
         }
+        let kind: ObjectKind = self.output.unwrap_or(ObjectKind::Cubin);
+        match (kind, (1..).zip(&self.inputs).find(|(_, input)| input.kind() != ObjectKind::LtoIr)) {
+            (ObjectKind::Cubin, _) => {}
+            (ObjectKind::Ptx, None) => flags.push("-ptx".into()),
+            (ObjectKind::Ptx, Some((number, input))) => {
+                return Err(invalid(format!("an `output` of PTX needs LTO IR, and input {number} is {}", input.kind())));
+            }
+            _ => return Err(invalid(format!("the `output` is a cubin or PTX, not {kind}"))),
+        }
         for flag in &self.flags {
             check_line("flag", flag).map_err(invalid)?;
             if flag.starts_with("-arch") {
@@ -100,16 +116,16 @@ impl Linker {
             flags.push(flag.clone());
         }
         self.check_definitions(arch)?;
-        let (cubin, log) = match nvjitlink::link(&self.inputs, &flags, arch) {
+        let (image, log) = match nvjitlink::link(&self.inputs, &flags, arch, kind) {
             Err(error) if runtime::is_missed(&error) => {
-                nvjitlink::link(&[&self.inputs[..], &[runtime::find(&error)?]].concat(), &flags, arch)?
+                nvjitlink::link(&[&self.inputs[..], &[runtime::find(&error)?]].concat(), &flags, arch, kind)?
             }
             linked => linked?,
         };
         let notes = || self.inputs.iter().map(ObjectCode::notes);
         let names = notes().flat_map(|notes| notes.names.clone()).collect();
         let signatures = notes().flat_map(|notes| notes.signatures.clone()).collect();
-        Ok(ObjectCode::made(ObjectKind::Cubin, &cubin, Notes { log, names, signatures }))
+        Ok(ObjectCode::made(kind, &image, Notes { log, names, signatures }))
     }
 
     /// Given a function twice, nvJitLink prints a complaint, keeps one of them, and reports success.

@@ -29,8 +29,8 @@ pub(super) fn release() -> Result<Release> {
     })
 }
 
-/// Gives the cubin and the log.
-pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch) -> Result<(Vec<u8>, String)> {
+/// Gives the cubin or the PTX, and the log.
+pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch, output: ObjectKind) -> Result<(Vec<u8>, String)> {
     let table = NvJitLink::load().map_err(not_installed)?;
     let flags: Vec<CString> = flags.iter().map(|flag| c_string(&**flag)).collect::<Result<_>>()?;
     let mut flags = pointers(&flags);
@@ -62,16 +62,20 @@ pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch) -> Resul
     // SAFETY: the handle is alive.
     link.check(unsafe { table.nvJitLinkComplete().map_err(too_old)?(link.raw) }, "failed")?;
     let mut length: usize = 0;
-    // SAFETY: the link is complete, and `cubin` has the size that nvJitLink gave.
-    let cubin = unsafe {
-        let size = table.nvJitLinkGetLinkedCubinSize().map_err(too_old)?;
-        link.check(size(link.raw, &mut length), "made no cubin")?;
-        let mut cubin = vec![0u8; length];
-        let get = table.nvJitLinkGetLinkedCubin().map_err(too_old)?;
-        link.check(get(link.raw, cubin.as_mut_ptr().cast()), "made no cubin")?;
-        cubin
+    let nothing: String = format!("made no {output}");
+    // SAFETY: the link is complete, and `image` has the size that nvJitLink gave.
+    let image = unsafe {
+        let size = if output == ObjectKind::Ptx { table.nvJitLinkGetLinkedPtxSize() } else { table.nvJitLinkGetLinkedCubinSize() };
+        link.check(size.map_err(too_old)?(link.raw, &mut length), &nothing)?;
+        let mut image = vec![0u8; length];
+        let status = match output {
+            ObjectKind::Ptx => table.nvJitLinkGetLinkedPtx().map_err(too_old)?(link.raw, image.as_mut_ptr().cast()),
+            _ => table.nvJitLinkGetLinkedCubin().map_err(too_old)?(link.raw, image.as_mut_ptr().cast()),
+        };
+        link.check(status, &nothing)?;
+        image
     };
-    Ok((cubin, link.log()))
+    Ok((image, link.log()))
 }
 
 /// An `nvJitLinkHandle`, or null.

@@ -3,6 +3,7 @@
 mod elf;
 mod format;
 mod ptx;
+mod saved;
 pub(super) mod signatures;
 
 use std::ffi::c_void;
@@ -87,6 +88,7 @@ pub(super) struct Notes {
 
 impl ObjectCode {
     /// Takes a copy of a cubin, a fatbin, LTO IR, PTX, or an object or a static library from nvcc, telling which by the content.
+    /// It also reads what [`to_bytes_with_names`](Self::to_bytes_with_names) gives.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
@@ -106,6 +108,12 @@ impl ObjectCode {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let Some((image, notes)) = saved::decode(bytes)? else { return Self::parse_image(bytes) };
+        let bare = Self::parse_image(&image)?;
+        Ok(Self::made(bare.kind(), bare.as_bytes(), notes))
+    }
+
+    fn parse_image(bytes: &[u8]) -> Result<Self, String> {
         if let Some(kind) = format::check_binary(bytes)? {
             return Ok(Self::made(kind, bytes, Notes::default()));
         }
@@ -137,6 +145,17 @@ impl ObjectCode {
         &self.padded()[..self.0.length]
     }
 
+    /// The bytes together with the name expressions, and with what lets launches check the kinds of numbers. Only
+    /// [`from_bytes`](Self::from_bytes) and [`from_file`](Self::from_file) read these, in this version and every later one.
+    pub fn to_bytes_with_names(&self) -> Vec<u8> {
+        saved::encode(self)
+    }
+
+    /// What stands for code that we do not have.
+    pub(crate) fn empty() -> Self {
+        Self::made(ObjectKind::Cubin, &[], Notes::default())
+    }
+
     /// Which form the code has.
     pub fn kind(&self) -> ObjectKind {
         self.0.kind
@@ -148,9 +167,15 @@ impl ObjectCode {
     }
 
     /// The symbol for an expression that was given to
-    /// [`Program::name_expression`](crate::Program::name_expression). The bytes do not hold these.
+    /// [`Program::name_expression`](crate::Program::name_expression). [`as_bytes`](Self::as_bytes) does not hold these.
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
         self.0.notes.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
+    }
+
+    /// Every name expression, with its symbol.
+    #[doc(alias = "symbol_mapping")]
+    pub fn lowered_names(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.notes.names.iter().map(|(expression, symbol)| (&**expression, &**symbol))
     }
 
     pub(super) fn notes(&self) -> &Notes {

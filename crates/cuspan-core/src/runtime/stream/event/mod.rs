@@ -126,6 +126,21 @@ impl Event {
         &self.0.context
     }
 
+    /// Whether it was made with [`EventOptions::timing`].
+    pub fn has_timing(&self) -> bool {
+        self.0.flags & CUevent_flags::CU_EVENT_DISABLE_TIMING.0 == 0
+    }
+
+    /// Whether it was made with [`EventOptions::blocking_sync`].
+    pub fn has_blocking_sync(&self) -> bool {
+        self.0.flags & CUevent_flags::CU_EVENT_BLOCKING_SYNC.0 != 0
+    }
+
+    /// Whether it was made with [`EventOptions::shareable`], or imported.
+    pub fn is_shareable(&self) -> bool {
+        self.0.flags & CUevent_flags::CU_EVENT_INTERPROCESS.0 != 0
+    }
+
     /// Waits for the work before its latest record. An event that was never recorded is complete.
     pub fn sync(&self) -> Result<()> {
         self.watch(|raw| raw.sync().map(|()| true)).map(drop)
@@ -142,7 +157,7 @@ impl Event {
     /// Unless both were made with [timing](EventOptions::timing) in one context, and recorded in that order.
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         let refuse = |why: &str| Err(Error::invalid(format!("cannot time between two events: {why}")));
-        if (self.0.flags | start.0.flags) & CUevent_flags::CU_EVENT_DISABLE_TIMING.0 != 0 {
+        if !(self.has_timing() && start.has_timing()) {
             return refuse("make both with EventOptions::timing");
         }
         if self.context() != start.context() {
@@ -170,14 +185,9 @@ impl Event {
         self.0.raw
     }
 
-    /// Whether another process can record it.
-    pub(crate) fn is_interprocess(&self) -> bool {
-        self.0.flags & CUevent_flags::CU_EVENT_INTERPROCESS.0 != 0
-    }
-
     /// Whether it may be recorded without our knowing.
     fn is_recorded_elsewhere(&self) -> bool {
-        self.is_interprocess() || self.0.is_in_graph.load(Ordering::Relaxed)
+        self.is_shareable() || self.0.is_in_graph.load(Ordering::Relaxed)
     }
 
     /// Runs a sync or a query. If that finds the event complete, so is what it covered before, unless it has been

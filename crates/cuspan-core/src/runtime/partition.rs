@@ -1,0 +1,154 @@
+//! Shares of a GPU's multiprocessors.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cuspan_sys::driver::CUgreenCtx;
+
+use super::{Context, Device, capture};
+use crate::driver::{self, Doing, Failure, Multiprocessors, Owned, Release};
+use crate::error::{Error, Result};
+
+/// Some of a GPU's multiprocessors, which CUDA calls a green context. The kernels of its streams run on these alone, so a long
+/// kernel in one partition does not hold up a short one in another. Clones are the same partition.
+///
+/// Its streams belong to the primary context, and use the same buffers, kernels and events as any other there. Those others still
+/// use the whole GPU. A partition lives until its last stream and graph are gone.
+///
+/// ```
+/// # cuspan_sim::install().unwrap();
+/// let parts = cuspan_core::Device::new(0)?.partition(&[16])?;
+/// let (urgent, bulk) = (parts[0].create_stream()?, parts[1].create_stream()?);
+/// let numbers = bulk.upload(&[1u32, 2])?;
+/// assert_eq!(urgent.download(&numbers)?, [1, 2]);
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
+#[derive(Clone)]
+#[doc(alias = "green context", alias = "CUgreenCtx", alias = "SMResource")]
+pub struct Partition {
+    green: Arc<Owned<Green>>,
+    graph_context: driver::Context,
+    multiprocessors: u32,
+    context: &'static Context,
+}
+
+struct Green {
+    raw: driver::Green,
+    is_foreign: bool,
+}
+
+impl Device {
+    /// Splits its multiprocessors: a partition for each of `sizes`, and a last one with the rest, if any are left.
+    ///
+    /// Each size is rounded up to whole groups, which have 8 multiprocessors on an H100. Some belong to no group, and go to the
+    /// last partition. The partitions of two calls overlap. This waits for the whole GPU.
+    ///
+    /// # Errors
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if a size is 0 or the GPU has too few groups, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5.
+    #[doc(alias = "cuGreenCtxCreate", alias = "cuDevSmResourceSplitByCount")]
+    pub fn partition(self, sizes: &[u32]) -> Result<Vec<Partition>> {
+        let action = || format!("partition {self} into {sizes:?}");
+        driver::require_version((12, 5), "partition a GPU")?;
+        capture::refuse("partition a GPU")?;
+        let _current = Context::primary(self)?.enter()?;
+        let (mut groups, rest) = Multiprocessors::of(self.as_raw()).and_then(|all| all.split()).doing(action)?;
+        let counts = count_groups(sizes, groups.first().map_or(1, Multiprocessors::count), groups.len())
+            .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
+        let mut shares: Vec<Vec<Multiprocessors>> = counts.into_iter().map(|count| groups.drain(..count).collect()).collect();
+        groups.extend(Some(rest).filter(|rest| rest.count() > 0));
+        shares.extend(Some(groups).filter(|groups| !groups.is_empty()));
+        let create = |share: &mut Vec<Multiprocessors>| {
+            let raw = driver::Green::create(self.as_raw(), share).doing(action)?;
+            Partition::new(Green { raw, is_foreign: false }, self)
+        };
+        shares.iter_mut().map(create).collect()
+    }
+}
+
+/// How many of `groups` groups of `each` multiprocessors each size takes.
+fn count_groups(sizes: &[u32], each: u32, groups: usize) -> Result<Vec<usize>, String> {
+    if sizes.contains(&0) {
+        return Err("a partition has at least 1 multiprocessor".into());
+    }
+    let counts: Vec<usize> = sizes.iter().map(|size| size.div_ceil(each) as usize).collect();
+    match counts.iter().sum::<usize>() {
+        needed if needed > groups => Err(format!("that takes {needed} groups of {each} multiprocessors, and it has {groups}")),
+        _ => Ok(counts),
+    }
+}
+
+impl Partition {
+    fn new(green: Green, device: Device) -> Result<Self> {
+        let (green, action) = (Arc::new(Owned::new(green)), || format!("look at a partition of {device}"));
+        Ok(Self {
+            graph_context: green.raw.as_context().doing(action)?,
+            multiprocessors: green.raw.multiprocessors().doing(action)?.count(),
+            context: Context::primary(device)?,
+            green,
+        })
+    }
+
+    /// That of another library's stream, if it has one. It is valid for as long as the stream.
+    pub(crate) fn of_foreign(stream: driver::Stream) -> Result<Option<Self>> {
+        let action = || "wrap a foreign stream";
+        let Some(raw) = driver::Green::of(stream).doing(action)? else { return Ok(None) };
+        let device: Device = match stream.device() {
+            // Only by making the green context current would a driver before 12.8 tell.
+            Err(Failure::Missing(_)) => return Ok(None),
+            ordinal => Device::new(ordinal.doing(action)? as usize)?,
+        };
+        Self::new(Green { raw, is_foreign: true }, device).map(Some)
+    }
+
+    /// Its GPU.
+    pub fn device(&self) -> Device {
+        self.context.device()
+    }
+
+    /// How many multiprocessors it has.
+    pub fn multiprocessor_count(&self) -> u32 {
+        self.multiprocessors
+    }
+
+    /// The driver's handle, valid while this partition lives.
+    pub fn as_raw(&self) -> CUgreenCtx {
+        self.raw().raw()
+    }
+
+    pub(super) fn raw(&self) -> driver::Green {
+        self.green.raw
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        self.context
+    }
+
+    pub(super) fn graph_context(&self) -> driver::Context {
+        self.graph_context
+    }
+}
+
+impl Release for Green {
+    fn release(self) -> Result<()> {
+        if self.is_foreign {
+            return Ok(());
+        }
+        // SAFETY: each of its streams held it, and so is destroyed.
+        unsafe { self.raw.destroy() }.doing(|| "destroy a partition")
+    }
+}
+
+impl PartialEq for Partition {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw() == other.raw()
+    }
+}
+
+impl Eq for Partition {}
+
+impl fmt::Debug for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Partition").field("device", &self.device()).field("multiprocessors", &self.multiprocessors).finish()
+    }
+}
