@@ -46,3 +46,8 @@ pub fn skip(why: impl std::fmt::Display) -> ! {
     println!("skipped: {why}");
     std::process::exit(SKIPPED)
 }
+
+/// Whether the GPU is the simulator's.
+pub fn is_simulated(gpu: Device) -> bool {
+    gpu.name().starts_with("Simulated GPU")
+}

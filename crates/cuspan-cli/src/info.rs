@@ -5,8 +5,10 @@ use std::fmt;
 
 use cuspan_core::{Device, ErrorKind, PropertyValue, Result};
 use cuspan_p2p::{PeerLink, Reason, Topology};
+use nvml_wrapper::Nvml;
 use serde::{Serialize, Serializer};
 
+use crate::hardware::{self, Hardware};
 use crate::library::{Library, dotted};
 use crate::machine;
 use crate::output::{Bytes, CAUTION, FAINT, HEADING};
@@ -36,6 +38,7 @@ struct Gpu {
     compute_capability: String,
     multiprocessor_count: u32,
     memory_bytes: usize,
+    hardware: Option<Hardware>,
     #[serde(skip_serializing_if = "Option::is_none")]
     properties: Option<BTreeMap<&'static str, Property>>,
 }
@@ -57,7 +60,7 @@ struct Link {
 
 impl Report {
     pub fn query(all_properties: bool) -> Result<Self> {
-        let topology = Topology::query()?;
+        let (topology, nvml) = (Topology::query()?, hardware::load().ok());
         let installed = |library: Library| {
             let found = library.find().ok()?;
             Some(Installed { version: found.version, path: found.path })
@@ -68,7 +71,7 @@ impl Report {
             gpus: topology
                 .devices()
                 .iter()
-                .map(|gpu| Gpu::query(*gpu, all_properties))
+                .map(|gpu| Gpu::query(*gpu, all_properties, nvml.as_ref()))
                 .collect::<Result<_>>()?,
             links: topology.links().iter().map(Link::from).collect(),
             topology,
@@ -77,7 +80,7 @@ impl Report {
 }
 
 impl Gpu {
-    fn query(gpu: Device, all_properties: bool) -> Result<Self> {
+    fn query(gpu: Device, all_properties: bool, nvml: Option<&Nvml>) -> Result<Self> {
         let properties = gpu.properties().iter().map(|(name, value)| match value {
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok((name, Property(None))),
             value => Ok((name, Property(Some(value?)))),
@@ -90,6 +93,7 @@ impl Gpu {
             compute_capability: dotted(gpu.compute_capability()),
             multiprocessor_count: gpu.properties().multiprocessor_count()?,
             memory_bytes: gpu.total_memory(),
+            hardware: nvml.and_then(|nvml| Hardware::query(nvml, gpu).ok()),
             properties: all_properties.then(|| properties.collect::<Result<_>>()).transpose()?,
         })
     }
@@ -171,6 +175,7 @@ impl fmt::Display for Gpu {
             "{:11}{memory}, {multiprocessor_count} multiprocessors, compute capability {compute_capability}",
             ""
         )?;
+        self.hardware.iter().flat_map(Hardware::lines).try_for_each(|line| writeln!(f, "{:11}{line}", ""))?;
         writeln!(f, "{:11}{FAINT}{pci_bus_id}  GPU-{uuid}{FAINT:#}", "")?;
         let width = self.properties.iter().flatten().map(|(name, _)| name.len()).max().unwrap_or(0);
         self.properties.iter().flatten().try_for_each(|(name, value)| match value.0 {

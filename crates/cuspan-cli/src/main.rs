@@ -3,6 +3,7 @@
 mod arguments;
 mod bandwidth;
 mod doctor;
+mod hardware;
 mod info;
 mod library;
 mod machine;

@@ -1,5 +1,6 @@
 //! `cuspan doctor`: which checks run, in which order.
 
+mod condition;
 mod problem;
 mod report;
 mod trials;
@@ -27,6 +28,7 @@ pub fn examine() -> Report {
     checks
         .push(Subject::new("gpus", "GPUs", &[]).outcome(found.map(|gpus| format!("{} visible", gpus.len()))));
     checks.extend(exercise(&gpus, can_compile));
+    checks.extend(condition::examine(&gpus));
     Report::new(machine::is_simulated(&gpus), checks)
 }
 

@@ -41,6 +41,7 @@ enum Status {
     Passed,
     Failed,
     Skipped,
+    Warning,
 }
 
 impl Subject {
@@ -58,6 +59,10 @@ impl Subject {
             Err(Problem { cause, cure }) => (Status::Failed, cause, Some(cure)),
         };
         Check { subject: self, status, detail, cure }
+    }
+
+    pub fn warning(self, detail: String, cure: &str) -> Check {
+        Check { subject: self, status: Status::Warning, detail, cure: Some(cure.into()) }
     }
 
     pub fn skipped(self, why: impl Into<String>, cure: Option<String>) -> Check {
@@ -98,16 +103,21 @@ impl fmt::Display for Report {
                 Status::Passed => (GOOD, "ok"),
                 Status::Failed => (BAD, "FAIL"),
                 Status::Skipped => (CAUTION, "skip"),
+                Status::Warning => (CAUTION, "WARN"),
             };
             writeln!(f, "{style}{word:4}{style:#}  {:width$}  {}", subject.title, lines(detail))?;
             if let Some(cure) = cure {
-                let label = if *status == Status::Failed { "cure:" } else { "to add:" };
+                let label = if *status == Status::Skipped { "to add:" } else { "cure:" };
                 writeln!(f, "{:6}{HEADING}{label:>width$}{HEADING:#}  {}", "", lines(cure))?;
             }
         }
         let [passed, failed, skipped] =
             [Status::Passed, Status::Failed, Status::Skipped].map(|it| self.count(it));
         let (style, verdict) = if self.healthy { (GOOD, "Healthy") } else { (BAD, "Not healthy") };
-        writeln!(f, "\n{style}{verdict}{style:#}: {passed} passed, {failed} failed, {skipped} skipped.")
+        let warnings: String = match self.count(Status::Warning) {
+            0 => String::new(),
+            count => format!(", {count} with a warning"),
+        };
+        writeln!(f, "\n{style}{verdict}{style:#}: {passed} passed, {failed} failed, {skipped} skipped{warnings}.")
     }
 }

@@ -6,6 +6,7 @@ extern crate cuspan_testkit;
 mod bandwidth;
 mod doctor;
 mod gate;
+mod hardware;
 mod info;
 mod run;
 mod usage;

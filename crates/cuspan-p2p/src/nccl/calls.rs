@@ -91,6 +91,14 @@ operations! {
     fn all_gather_in_place<T: Element>(data: impl Into<ViewMut<'a, T>>)
         = Kind::AllGather, InPlace(data.into());
 
+    /// Cuts `source` into one equal part for each rank and sends each its own, and fills `target` with the parts that come, in the order
+    /// of the ranks. For parts that differ in length, put sends and receives in a [`Group`].
+    #[doc(alias = "ncclAlltoAll")]
+    fn all_to_all<T: Element>(
+        target: impl Into<ViewMut<'a, T>>,
+        source: impl Into<View<'a, T>>
+    ) = Kind::AllToAll, both(target, source);
+
     /// Sends `source` to `peer`, which must receive as much. The stream is held until it does, so an exchange in both
     /// directions needs a [`Group`].
     fn send<T: Element>(source: impl Into<View<'a, T>>, peer: usize)

@@ -4,6 +4,7 @@ use std::fmt;
 use std::mem::offset_of;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use cuspan_core::interop::{self, Token};
@@ -18,7 +19,7 @@ use super::state::State;
 use crate::invalid;
 
 /// How long an abort is waited for during set-up. NCCL crashes if the process exits while it is still starting.
-const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// One rank of a set of GPUs that run collectives together. Clones are the same rank.
 ///
@@ -42,6 +43,8 @@ pub(super) struct Rank {
     pub(super) turn: Token,
     device: Device,
     pub(super) state: Arc<Mutex<State>>,
+    /// How often it has been split.
+    pub(super) splits: AtomicUsize,
 }
 
 /// The settings that NCCL 2.17 knows. A newer one fills in the rest.
@@ -126,18 +129,14 @@ impl Communicator {
                 return Err(error);
             }
             let ranks = states.into_iter().zip(devices).zip(first..);
-            let rank = |((state, &device), rank)| Rank {
-                rank,
-                size,
-                timeout,
-                family: family.clone(),
-                links: family.links(),
-                turn: Token::new(),
-                device,
-                state: family.add(state, timeout),
-            };
-            Ok(ranks.map(rank).map(Arc::new).map(Self).collect())
+            Ok(ranks.map(|((state, device), rank)| Self::new(&family, state, *device, [rank, size], timeout)).collect())
         })
+    }
+
+    /// A rank that NCCL has set up.
+    pub(super) fn new(family: &Arc<Family>, state: State, device: Device, [rank, size]: [usize; 2], timeout: Duration) -> Self {
+        let (links, state) = (family.links(), family.add(state, size, timeout));
+        Self(Arc::new(Rank { rank, size, timeout, family: family.clone(), links, turn: Token::new(), device, state, splits: AtomicUsize::new(0) }))
     }
 
     /// This rank's number.

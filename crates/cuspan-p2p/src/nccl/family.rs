@@ -4,6 +4,7 @@
 //! which leaves pools unmapped, so the links are opened here. They also end together: NCCL cannot take one of them down
 //! once another has been aborted, nor finish one before the others have begun.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Once, OnceLock, Weak};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -18,11 +19,16 @@ use super::state::{self, ABORT_PATIENCE, State};
 /// Among more GPUs than this, opening every link could leave NCCL none of a GPU's eight peers.
 const MOST_LINKED: usize = 9;
 
-static FAMILIES: Mutex<Vec<(UniqueId, Weak<Family>)>> = Mutex::new(Vec::new());
+static FAMILIES: Mutex<Vec<(Name, Weak<Family>)>> = Mutex::new(Vec::new());
+
+/// The id that the first communicator was joined by and, for each split that leads to this one, which of its parent's that was and
+/// the colour.
+type Name = (UniqueId, Vec<(usize, u32)>);
 
 pub(super) struct Family {
+    name: Name,
     /// How many ranks there are, in all processes.
-    size: usize,
+    size: AtomicUsize,
     devices: Mutex<Vec<Device>>,
     /// Those that have joined, dropped ones too, with their timeouts.
     ranks: Mutex<Vec<(Arc<Mutex<State>>, Duration)>>,
@@ -37,7 +43,7 @@ impl Family {
     /// Adds some of `size` ranks, and opens their links. A probe waits for its GPUs, so this comes before NCCL's
     /// set-up, while no rank can have queued a collective.
     pub(super) fn join(id: &UniqueId, size: usize, devices: &[Device]) -> Result<Arc<Self>> {
-        let family = Self::of(id, size);
+        let family = Self::of((*id, Vec::new()));
         let mut members = family.devices.lock();
         members.extend(devices);
         // Others may be yet to come.
@@ -50,23 +56,33 @@ impl Family {
         Ok(family)
     }
 
-    fn of(id: &UniqueId, size: usize) -> Arc<Self> {
+    /// Adds a rank to what this one's `nth` split gives for `color`. It has the links that are open already.
+    pub(super) fn child(&self, nth: usize, color: u32, device: Device) -> Arc<Self> {
+        let mut name: Name = self.name.clone();
+        name.1.push((nth, color));
+        let child = Self::of(name);
+        child.devices.lock().push(device);
+        child
+    }
+
+    fn of(name: Name) -> Arc<Self> {
         let mut families = FAMILIES.lock();
         families.retain(|(_, family)| family.strong_count() > 0);
         families
             .iter()
-            .filter(|(known, _)| known == id)
+            .filter(|(known, _)| *known == name)
             .find_map(|(_, family)| family.upgrade())
             .unwrap_or_else(|| {
-                let (devices, ranks, failure, captured) = Default::default();
-                let family = Arc::new(Self { size, devices, ranks, failure, captured, warned: Once::new() });
-                families.push((*id, Arc::downgrade(&family)));
+                let (size, devices, ranks, failure, captured) = Default::default();
+                let family = Arc::new(Self { name: name.clone(), size, devices, ranks, failure, captured, warned: Once::new() });
+                families.push((name, Arc::downgrade(&family)));
                 family
             })
     }
 
-    /// Takes over a rank that has joined.
-    pub(super) fn add(&self, state: State, timeout: Duration) -> Arc<Mutex<State>> {
+    /// Takes over a rank that has joined, as one of `size`.
+    pub(super) fn add(&self, state: State, size: usize, timeout: Duration) -> Arc<Mutex<State>> {
+        self.size.store(size, Ordering::Relaxed);
         let state = Arc::new(Mutex::new(state));
         self.ranks.lock().push((state.clone(), timeout));
         self.failure.get().inspect(|why| self.abort(why));
@@ -112,7 +128,7 @@ impl Family {
 impl Drop for Family {
     fn drop(&mut self) {
         let ranks = std::mem::take(self.ranks.get_mut());
-        let (flushes, timeout) = (ranks.len() < self.size, ranks.iter().map(|(_, timeout)| *timeout).max());
+        let (flushes, timeout) = (ranks.len() < *self.size.get_mut(), ranks.iter().map(|(_, timeout)| *timeout).max());
         interop::release(move || {
             state::close(ranks.iter().map(|(state, _)| state.lock()), flushes, timeout.unwrap_or_default());
             Ok(())

@@ -35,6 +35,7 @@ mod group;
 mod id;
 mod library;
 mod operation;
+mod split;
 mod state;
 
 pub use communicator::Communicator;

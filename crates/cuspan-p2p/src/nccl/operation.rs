@@ -73,6 +73,7 @@ pub(super) enum Kind {
     ReduceScatter(Arithmetic),
     Broadcast(usize),
     AllGather,
+    AllToAll,
     Send(usize),
     Receive(usize),
 }
@@ -100,6 +101,7 @@ impl Kind {
             Self::ReduceScatter(_) => "reduce-scatter",
             Self::Broadcast(_) => "broadcast",
             Self::AllGather => "all-gather",
+            Self::AllToAll => "all-to-all",
             Self::Send(_) => "send",
             Self::Receive(_) => "receive",
         }
@@ -137,6 +139,9 @@ impl Kind {
             (Self::Broadcast(root), Lens::Apart { source: None, .. }) if root == rank => {
                 refuse("the root needs a source".into())
             }
+            (Self::AllToAll, Lens::Apart { source: Some(len), .. }) if !len.is_multiple_of(size) => {
+                refuse(format!("{len} elements do not make {size} equal parts"))
+            }
             (_, Lens::Apart { target: Some(target), source: Some(source) }) => {
                 if target as u128 * source_times as u128 == source as u128 * target_times as u128 {
                     return Ok(counts(target.min(source)));
@@ -156,10 +161,10 @@ impl Kind {
     ///
     /// # Safety
     /// The addresses must hold what `check` has allowed for `count` elements of this size, on the communicator's GPU,
-    /// and be ordered for `stream`. Nothing else may use the communicator meanwhile.
+    /// and be ordered for `stream`. Nothing else may use the communicator meanwhile, which has `size` ranks. A group is open.
     pub(super) unsafe fn call(
         self,
-        comm: ncclComm_t,
+        (comm, size): (ncclComm_t, usize),
         [to, from]: [u64; 2],
         count: usize,
         element: usize,
@@ -183,6 +188,16 @@ impl Kind {
                     nccl.ncclBroadcast()?(from, to, bytes, byte, root as i32, comm, stream)
                 }
                 Self::AllGather => nccl.ncclAllGather()?(from, to, bytes, byte, comm, stream),
+                // NCCL has a call for it only from 2.28 on, which does the same.
+                Self::AllToAll => {
+                    let (send, receive, part) = (nccl.ncclSend()?, nccl.ncclRecv()?, bytes / size);
+                    let exchange = |peer: usize| {
+                        let (from, to) = (from.wrapping_byte_add(peer * part), to.wrapping_byte_add(peer * part));
+                        [send(from, part, byte, peer as i32, comm, stream), receive(to, part, byte, peer as i32, comm, stream)]
+                    };
+                    let is_failure = |code: &ncclResult_t| ![ncclResult_t::ncclSuccess, ncclResult_t::ncclInProgress].contains(code);
+                    (0..size).flat_map(exchange).find(is_failure).unwrap_or(ncclResult_t::ncclSuccess)
+                }
                 Self::Send(peer) => nccl.ncclSend()?(from, bytes, byte, peer as i32, comm, stream),
                 Self::Receive(peer) => nccl.ncclRecv()?(to, bytes, byte, peer as i32, comm, stream),
             }
@@ -226,9 +241,11 @@ mod tests {
             (Kind::AllGather, apart(3, 12)),
             (Kind::ReduceScatter(sum), apart(3, 13)),
             (Kind::AllReduce(sum), apart(3, 4)),
+            (Kind::AllToAll, apart(3, 4)),
         ] {
             assert!(on_rank_2_of_4(kind, lens).unwrap_err().contains("the target has 3 elements"));
         }
+        assert!(on_rank_2_of_4(Kind::AllToAll, apart(6, 6)).unwrap_err().ends_with("do not make 4 equal parts"));
     }
 
     #[test]

@@ -33,12 +33,27 @@ impl State {
         self.raw.clone()
     }
 
+    pub(super) fn context(&self) -> &Context {
+        &self.context
+    }
+
     /// Whether NCCL has finished the latest call.
     pub(super) fn is_settled(&self, action: &str) -> Result<bool> {
         let mut code = ncclResult_t::ncclSuccess;
         // SAFETY: the communicator is live, and `code` is a valid place.
         check(unsafe { load()?.ncclCommGetAsyncError()?(self.raw()?, &mut code) }, action)?;
         check(code, action)
+    }
+
+    /// Its rank, and how many there are.
+    pub(super) fn place(&self, action: &str) -> Result<[usize; 2]> {
+        let (nccl, mut rank, mut size): (_, i32, i32) = (load()?, 0, 0);
+        // SAFETY: the communicator is live, and both are valid places.
+        unsafe {
+            check(nccl.ncclCommUserRank()?(self.raw()?, &mut rank), action)?;
+            check(nccl.ncclCommCount()?(self.raw()?, &mut size), action)?;
+        }
+        Ok([rank as usize, size as usize])
     }
 
     fn abort(self) -> Result<()> {

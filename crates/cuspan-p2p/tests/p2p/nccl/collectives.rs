@@ -33,6 +33,8 @@ fn run(size: usize) -> Outcome {
     rank.number_types()?;
     rank.broadcasts_and_gathers()?;
     rank.sends_and_receives()?;
+    rank.all_to_all()?;
+    rank.splits()?;
     rank.ordering_by_buffer()?;
     Ok(rank.graph()?)
 }
@@ -194,6 +196,32 @@ impl Rank {
         }
         all.receive(&mut received, previous, stream)?;
         self.expect(&received, &data(previous, 6), "a lone send")
+    }
+
+    fn all_to_all(&self) -> Result<()> {
+        let &Self { ref all, ref stream, me, size } = self;
+        let (mine, mut parts) = (self.mine(5 * size)?, stream.zeros::<i32>(5 * size)?);
+        let expected: Vec<i32> = (0..size).flat_map(|rank| data(rank, 5 * size)[5 * me..][..5].to_vec()).collect();
+        all.all_to_all(&mut parts, &mine, stream)?;
+        self.expect(&parts, &expected, "all-to-all")?;
+        let builder = stream.create_graph_builder()?;
+        stream.fill(&mut parts, 0).and_then(|()| all.all_to_all(&mut parts, &mine, stream))?;
+        stream.launch_graph(&builder.finish()?)?;
+        self.expect(&parts, &expected, "all-to-all in a graph")
+    }
+
+    /// Into the even and the odd ranks, each in reverse, and then into all but rank 0.
+    fn splits(&self) -> Result<()> {
+        let &Self { ref all, ref stream, me, size } = self;
+        let half = all.split(Some(me as u32 % 2), -(me as i32))?.expect("a colour gives a communicator");
+        assert_eq!((half.rank(), half.size()), ((size - 1 - me) / 2, size / 2));
+        let mut gathered = stream.zeros::<usize>(size / 2)?;
+        half.all_gather(&mut gathered, &stream.upload(&[me])?, stream)?;
+        half.wait(stream, *PATIENCE)?;
+        self.expect(&gathered, &(0..size).rev().filter(|rank| rank % 2 == me % 2).collect::<Vec<_>>(), "a half")?;
+        let rest = all.split((me > 0).then_some(7), 0)?;
+        assert_eq!(rest.map(|rest| (rest.rank(), rest.size())), (me > 0).then(|| (me - 1, size - 1)));
+        Ok(())
     }
 
     /// The writer is held back, so a collective or a reader that did not wait would see zeros.

@@ -24,6 +24,7 @@ tests! {
     aborting_one_rank_aborts_all_of_its_process: sim("nvlink:3"),
     ranks_that_joined_from_threads_are_dropped_from_one_and_end_together: sim("nvlink:2"),
     a_drop_gives_up_on_an_nccl_that_never_returns: sim("nvlink:1"),
+    ranks_of_one_colour_end_together_and_apart_from_the_others: sim("nvlink:4"),
     what_can_deadlock_inside_nccl_is_warned_about: sim("nvlink:2").env("NCCL_COMM_BLOCKING", "1"),
 }
 
@@ -70,11 +71,17 @@ extern "C" fn progress(_: ncclComm_t, state: &mut ncclResult_t) -> ncclResult_t 
     succeed()
 }
 
+extern "C" fn split(_: ncclComm_t, color: i32, _: i32, made: &mut ncclComm_t) -> ncclResult_t {
+    *made = if color < 0 { ptr::null_mut() } else { ptr::dangling_mut() };
+    succeed()
+}
+
 fn install_stand_in(ranks: usize) -> Outcome {
     EXPECTED.store(ranks, Ordering::SeqCst);
     let resolve = |name: &CStr| match name.to_bytes() {
         b"ncclAllReduce" => reduce as *const c_void,
         b"ncclCommInitRankConfig" => init as *const c_void,
+        b"ncclCommSplit" => split as *const c_void,
         b"ncclCommGetAsyncError" => progress as *const c_void,
         b"ncclCommFinalize" => end_together as *const c_void,
         b"ncclCommAbort" | b"ncclCommDestroy" => end as *const c_void,
@@ -202,5 +209,20 @@ fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
     drop(builder.finish()?);
     let [blocking, graph] = &warnings.take()[..] else { panic!("there should be one warning of each") };
     assert!(blocking.contains("NCCL_COMM_BLOCKING") && graph.contains("deadlock"), "{blocking}, {graph}");
+    Ok(())
+}
+
+fn ranks_of_one_colour_end_together_and_apart_from_the_others() -> Outcome {
+    install_stand_in(1)?;
+    let all = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
+    refused(all[0].split(Some(u32::MAX), 0), ErrorKind::InvalidInput, "`color` is at most 2147483647");
+    refused(Communicator::split_together(&[(&all[1], None, 0); 2]), ErrorKind::InvalidInput, "rank 1 is given twice");
+    let colors = [Some(5), Some(6), Some(5), None];
+    let parts = Communicator::split_together(&all.iter().zip(colors).map(|(rank, color)| (rank, color, 0)).collect::<Vec<_>>())?;
+    let [Some(first), Some(other), Some(third), None] = &parts[..] else { panic!("{parts:?}") };
+    assert_eq!(third.device(), all[2].device());
+    first.abort();
+    refused(third.as_raw(), ErrorKind::Collective, "aborted");
+    assert!(other.as_raw().is_ok() && all[0].as_raw().is_ok() && ENDED.load(Ordering::SeqCst) == 2);
     Ok(())
 }
