@@ -77,15 +77,21 @@ impl Hardware {
                 max_width: it.max_pcie_link_width()?,
             })
         };
-        let links: Vec<bool> = (0..MOST_NVLINKS).filter_map(|link| it.link_wrapper_for(link).is_active().ok()).collect();
-        let watts = |milliwatts: Result<u32, NvmlError>| milliwatts.ok().map(|milliwatts| f64::from(milliwatts) / 1e3);
+        let links: Vec<bool> =
+            (0..MOST_NVLINKS).filter_map(|link| it.link_wrapper_for(link).is_active().ok()).collect();
+        let watts = |milliwatts: Result<u32, NvmlError>| {
+            milliwatts.ok().map(|milliwatts| f64::from(milliwatts) / 1e3)
+        };
         let errors = |kind: MemoryError| it.total_ecc_errors(kind, EccCounter::Volatile).ok();
-        let throttles = |all: ThrottleReasons| THROTTLES.iter().filter(|(one, _)| all.contains(*one)).map(|(_, name)| *name).collect();
+        let throttles = |all: ThrottleReasons| {
+            THROTTLES.iter().filter(|(one, _)| all.contains(*one)).map(|(_, name)| *name).collect()
+        };
         // NVML's own NUMA node is that of the GPU's memory, where that has one. This is the host's nearest.
         let driver_node: Option<u32> = gpu.properties().host_numa_id().ok().flatten();
         Ok(Self {
             pcie: pcie().ok(),
-            nvlink: (!links.is_empty()).then(|| Nvlink { active: links.iter().filter(|is_up| **is_up).count(), total: links.len() }),
+            nvlink: (!links.is_empty())
+                .then(|| Nvlink { active: links.iter().filter(|is_up| **is_up).count(), total: links.len() }),
             numa_node: driver_node.or_else(|| nearest_node(&it)),
             power_watts: watts(it.power_usage()),
             power_limit_watts: watts(it.enforced_power_limit()),
@@ -122,7 +128,10 @@ impl Hardware {
 #[cfg(target_os = "linux")]
 fn nearest_node(gpu: &nvml_wrapper::Device<'_>) -> Option<u32> {
     let nodes: Vec<std::ffi::c_ulong> = gpu.memory_affinity(16, 0).ok()?;
-    (0..).zip(nodes).find(|(_, bits)| *bits != 0).map(|(word, bits): (u32, _)| word * std::ffi::c_ulong::BITS + bits.trailing_zeros())
+    (0..)
+        .zip(nodes)
+        .find(|(_, bits)| *bits != 0)
+        .map(|(word, bits): (u32, _)| word * std::ffi::c_ulong::BITS + bits.trailing_zeros())
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -155,7 +164,9 @@ impl fmt::Display for Ecc {
         write!(f, "ECC {}", if self.enabled { "on" } else { "off" })?;
         match self.corrected_errors.zip(self.uncorrected_errors) {
             Some((0, 0)) => write!(f, " with no errors"),
-            Some((corrected, uncorrected)) => write!(f, " with {corrected} corrected and {uncorrected} uncorrected errors"),
+            Some((corrected, uncorrected)) => {
+                write!(f, " with {corrected} corrected and {uncorrected} uncorrected errors")
+            }
             None => Ok(()),
         }
     }

@@ -38,6 +38,7 @@ struct Gpu {
     compute_capability: String,
     multiprocessor_count: u32,
     memory_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
     hardware: Option<Hardware>,
     #[serde(skip_serializing_if = "Option::is_none")]
     properties: Option<BTreeMap<&'static str, Property>>,

@@ -67,16 +67,17 @@ pub use {bytemuck, half};
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
 pub use code::{
-    ClusterPolicy, CppStandard, Dim3, Kernel, KernelAttributes, KernelParameter, PrecompiledHeaders, LaunchConfig, Linker, Module, ObjectCode, ObjectKind,
-    Program,
+    ClusterPolicy, CppStandard, Dim3, Kernel, KernelAttributes, KernelParameter, LaunchConfig, Linker,
+    Module, ObjectCode, ObjectKind, PrecompiledHeaders, Program,
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
 pub use memory::{
-    Advice, Advised, ManagedPool, Reuse, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, Flag, Until, tensor_map, texture, GrowableBuffer, HostKind,
-    Location, ManagedBuffer, ManagedMemory, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool,
-    PoolOptions, PoolStats, Ranges, ReadGuard, Unordered, View, ViewMut, WriteGuard,
+    Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, Flag,
+    GrowableBuffer, HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool, MemoryKind, MemoryPool,
+    PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolStats, Ranges, ReadGuard, Reuse, Unordered,
+    Until, View, ViewMut, WriteGuard, tensor_map, texture,
 };
 pub use ops::{
     ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileSave, KernelArg, KernelArgs, MemoryArg,
@@ -84,9 +85,9 @@ pub use ops::{
 };
 pub use runtime::usage::Usage;
 pub use runtime::{
-    Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit, Partition, MemoryResource,
-    NodeKind, NumaConfig, PlainResource, PropertyValue, RdmaWriteOrdering, Stream, StreamOptions, Uuid,
-    Waitable,
+    Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit,
+    MemoryResource, NodeKind, NumaConfig, Partition, PlainResource, PropertyValue, RdmaWriteOrdering, Stream,
+    StreamOptions, Uuid, Waitable,
 };
 
 use private::Private;

@@ -118,6 +118,9 @@ impl fmt::Display for Report {
             0 => String::new(),
             count => format!(", {count} with a warning"),
         };
-        writeln!(f, "\n{style}{verdict}{style:#}: {passed} passed, {failed} failed, {skipped} skipped{warnings}.")
+        writeln!(
+            f,
+            "\n{style}{verdict}{style:#}: {passed} passed, {failed} failed, {skipped} skipped{warnings}."
+        )
     }
 }

@@ -35,7 +35,10 @@ fn info_describes_the_gpus_that_the_library_sees() -> Outcome {
             "multiprocessor_count": gpu.properties().multiprocessor_count()?,
             "memory_bytes": gpu.total_memory(),
         });
-        assert_eq!(*shown, expected);
+        let mut shown = shown.clone();
+        // What NVML adds has tests of its own.
+        shown.as_object_mut().unwrap().remove("hardware");
+        assert_eq!(shown, expected);
         assert_says(&text, &format!("GPU {} {}", gpu.ordinal(), gpu.name()));
     }
     Ok(())

@@ -1,6 +1,9 @@
 //! A launch's options, as the driver takes them.
 
-use cuspan_sys::driver::{CUaccessPolicyWindow, CUaccessProperty, CUlaunchAttribute, CUlaunchAttributeID as Id, CUlaunchAttributeValue};
+use cuspan_sys::driver::{
+    CUaccessPolicyWindow, CUaccessProperty, CUlaunchAttribute, CUlaunchAttributeID as Id,
+    CUlaunchAttributeValue,
+};
 use smallvec::SmallVec;
 
 use super::{Dim3, LaunchConfig};
@@ -18,7 +21,9 @@ impl LaunchConfig {
             all.push(attribute(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, |it| it.cooperative = 1));
         }
         if let Some(Dim3(sides)) = self.cluster {
-            all.push(attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, |it| [it.clusterDim.x, it.clusterDim.y, it.clusterDim.z] = sides));
+            all.push(attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, |it| {
+                [it.clusterDim.x, it.clusterDim.y, it.clusterDim.z] = sides
+            }));
         }
         if self.dependent && can_be_dependent {
             let id = Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
@@ -39,7 +44,9 @@ impl LaunchConfig {
                 hitProp: CUaccessProperty::CU_ACCESS_PROPERTY_PERSISTING,
                 missProp: CUaccessProperty::CU_ACCESS_PROPERTY_STREAMING,
             };
-            all.push(attribute(Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, |it| it.accessPolicyWindow = window));
+            all.push(attribute(Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, |it| {
+                it.accessPolicyWindow = window
+            }));
         }
         all
     }

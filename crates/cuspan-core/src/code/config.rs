@@ -161,7 +161,11 @@ impl LaunchConfig {
     #[doc(alias = "accessPolicyWindow")]
     pub fn persist_in_l2(self, memory: &impl AsView, share: f32) -> Self {
         let region = memory.as_view().region();
-        Self { window: Some(Window { address: region.address(), bytes: region.bytes, share: share.to_bits() }), ..self }.settled()
+        Self {
+            window: Some(Window { address: region.address(), bytes: region.bytes, share: share.to_bits() }),
+            ..self
+        }
+        .settled()
     }
 
     const fn settled(self) -> Self {

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cuspan_sys::driver::{
-    CUDA_ARRAY3D_DESCRIPTOR_st, CUDA_MEMCPY3D_st, CUDA_RESOURCE_DESC_st, CUDA_TEXTURE_DESC_st, CUarray_format, CUarray_st,
-    CUmemorytype, CUmipmappedArray_st, CUresourcetype,
+    CUDA_ARRAY3D_DESCRIPTOR_st, CUDA_MEMCPY3D_st, CUDA_RESOURCE_DESC_st, CUDA_TEXTURE_DESC_st,
+    CUarray_format, CUarray_st, CUmemorytype, CUmipmappedArray_st, CUresourcetype,
 };
 
 use super::{Pointer, Status, Stream, output};
@@ -43,7 +43,9 @@ impl Whole {
         unsafe {
             match levels {
                 1 => output(|raw| cu!(cuArray3DCreate_v3020(raw, descriptor))).map(Array).map(Self::Single),
-                _ => output(|raw| cu!(cuMipmappedArrayCreate_v5000(raw, descriptor, levels))).map(Mipmaps).map(Self::Mipmaps),
+                _ => output(|raw| cu!(cuMipmappedArrayCreate_v5000(raw, descriptor, levels)))
+                    .map(Mipmaps)
+                    .map(Self::Mipmaps),
             }
         }
     }
@@ -52,8 +54,10 @@ impl Whole {
     pub(crate) fn level(self, level: u32) -> Status<Array> {
         match self {
             Self::Single(array) => Ok(array),
-            // SAFETY: it is live, and `raw` is a valid place.
-            Self::Mipmaps(all) => output(|raw| unsafe { cu!(cuMipmappedArrayGetLevel_v5000(raw, all.0, level)) }).map(Array),
+            Self::Mipmaps(all) => {
+                // SAFETY: it is live, and `raw` is a valid place.
+                output(|raw| unsafe { cu!(cuMipmappedArrayGetLevel_v5000(raw, all.0, level)) }).map(Array)
+            }
         }
     }
 
@@ -127,8 +131,12 @@ impl Corner {
     fn parts(self) -> (CUmemorytype, u64, *mut CUarray_st, [usize; 3]) {
         match self {
             Self::Array(array, at) => (CUmemorytype::CU_MEMORYTYPE_ARRAY, 0, array.0, at),
-            Self::Memory(Pointer { address, on_host: true }) => (CUmemorytype::CU_MEMORYTYPE_HOST, address, ptr::null_mut(), [0; 3]),
-            Self::Memory(Pointer { address, .. }) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, ptr::null_mut(), [0; 3]),
+            Self::Memory(Pointer { address, on_host: true }) => {
+                (CUmemorytype::CU_MEMORYTYPE_HOST, address, ptr::null_mut(), [0; 3])
+            }
+            Self::Memory(Pointer { address, .. }) => {
+                (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, ptr::null_mut(), [0; 3])
+            }
         }
     }
 }
@@ -138,8 +146,14 @@ impl Stream {
     ///
     /// # Safety
     /// The box must lie in both sides, which must stay valid until the copy has run, and it must be ordered against their other uses.
-    pub(crate) unsafe fn copy_box(self, target: Corner, source: Corner, [width, height, depth]: [usize; 3]) -> Status {
-        let mut it = CUDA_MEMCPY3D_st { WidthInBytes: width, Height: height, Depth: depth, ..Default::default() };
+    pub(crate) unsafe fn copy_box(
+        self,
+        target: Corner,
+        source: Corner,
+        [width, height, depth]: [usize; 3],
+    ) -> Status {
+        let mut it =
+            CUDA_MEMCPY3D_st { WidthInBytes: width, Height: height, Depth: depth, ..Default::default() };
         (it.dstMemoryType, it.dstDevice, it.dstArray, [it.dstXInBytes, it.dstY, it.dstZ]) = target.parts();
         (it.srcMemoryType, it.srcDevice, it.srcArray, [it.srcXInBytes, it.srcY, it.srcZ]) = source.parts();
         (it.dstHost, it.dstPitch, it.dstHeight) = (it.dstDevice as *mut c_void, width, height);

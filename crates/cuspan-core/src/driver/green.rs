@@ -1,8 +1,8 @@
 //! Calls about green contexts, which are shares of a GPU's multiprocessors.
 
 use cuspan_sys::driver::{
-    CUdevResource, CUdevResourceDesc, CUdevResourceType, CUdevice, CUgreenCtx, CUgreenCtx_st, CUgreenCtxCreate_flags,
-    CUstream_flags,
+    CUdevResource, CUdevResourceDesc, CUdevResourceType, CUdevice, CUgreenCtx, CUgreenCtx_st,
+    CUgreenCtxCreate_flags, CUstream_flags,
 };
 
 use super::{Context, Failure, Status, Stream, output};
@@ -33,7 +33,14 @@ impl Multiprocessors {
         let mut groups: Vec<Self> = vec![rest; count as usize];
         // SAFETY: there is room for `count` groups, and the rest are valid places.
         unsafe {
-            cu!(cuDevSmResourceSplitByCount_v12040(groups.as_mut_ptr().cast(), &mut count, &self.0, &mut rest.0, 0, 1))
+            cu!(cuDevSmResourceSplitByCount_v12040(
+                groups.as_mut_ptr().cast(),
+                &mut count,
+                &self.0,
+                &mut rest.0,
+                0,
+                1
+            ))
         }?;
         groups.truncate(count as usize);
         Ok((groups, rest))
@@ -77,7 +84,8 @@ impl Green {
         let flags: u32 = CUstream_flags::CU_STREAM_NON_BLOCKING.0;
         // SAFETY: it is live, and `raw` is a valid place for the new stream.
         unsafe {
-            output(|raw| cu!(cuGreenCtxStreamCreate_v12050(raw, self.0, flags, priority))).map(|raw| Stream::from_raw(raw))
+            output(|raw| cu!(cuGreenCtxStreamCreate_v12050(raw, self.0, flags, priority)))
+                .map(|raw| Stream::from_raw(raw))
         }
     }
 

@@ -3,7 +3,10 @@
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr;
 
-use cuspan_sys::driver::{CUipcEventHandle, CUipcMem_flags, CUipcMemHandle, CUmemPoolPtrExportData, CUmemoryPool, CUpointer_attribute};
+use cuspan_sys::driver::{
+    CUipcEventHandle, CUipcMem_flags, CUipcMemHandle, CUmemPoolPtrExportData, CUmemoryPool,
+    CUpointer_attribute,
+};
 
 use super::{Event, Pool, Status, output};
 
@@ -80,16 +83,22 @@ impl Pool {
 pub(crate) fn export_plain(address: u64) -> Status<Option<Exported>> {
     // SAFETY: this attribute is a boolean of at most 32 bits. The driver checks the address, and `handle` is a valid place.
     unsafe {
-        if attribute::<u32>(CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, address)? == 0 {
+        if attribute::<u32>(CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, address)?
+            == 0
+        {
             return Ok(None);
         }
-        output(|handle| cu!(cuIpcGetMemHandle_v4010(handle, address))).map(|handle| Some(bytemuck::cast(handle.reserved)))
+        output(|handle| cu!(cuIpcGetMemHandle_v4010(handle, address)))
+            .map(|handle| Some(bytemuck::cast(handle.reserved)))
     }
 }
 
 /// Opening a handle again gives the same address, which must then be closed twice.
 pub(crate) fn open_plain(exported: Exported) -> Status<u64> {
-    let (handle, flags) = (CUipcMemHandle { reserved: bytemuck::cast(exported) }, CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS.0);
+    let (handle, flags) = (
+        CUipcMemHandle { reserved: bytemuck::cast(exported) },
+        CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS.0,
+    );
     // SAFETY: the driver checks the handle, and `address` is a valid place.
     output(|address| unsafe { cu!(cuIpcOpenMemHandle_v11000(address, handle, flags)) })
 }

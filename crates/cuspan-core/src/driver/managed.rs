@@ -1,7 +1,8 @@
 //! Calls that steer managed memory. A context is current.
 
 use cuspan_sys::driver::{
-    CUdevice, CUmem_advise, CUmem_range_attribute, CUmemAllocationType, CUmemLocation, CUmemLocationType as Type, CUmemPoolProps,
+    CUdevice, CUmem_advise, CUmem_range_attribute, CUmemAllocationType, CUmemLocation,
+    CUmemLocationType as Type, CUmemPoolProps,
 };
 
 use super::{Pool, Status, Stream, output};
@@ -41,9 +42,22 @@ pub(crate) fn advise(address: u64, bytes: usize, advice: CUmem_advise, site: Sit
 }
 
 /// Reads what all pages of a range have in common.
-pub(crate) fn read_advice(address: u64, bytes: usize, attribute: CUmem_range_attribute, values: &mut [i32]) -> Status {
+pub(crate) fn read_advice(
+    address: u64,
+    bytes: usize,
+    attribute: CUmem_range_attribute,
+    values: &mut [i32],
+) -> Status {
     // SAFETY: the driver checks the range, and is told how much room there is.
-    unsafe { cu!(cuMemRangeGetAttribute_v8000(values.as_mut_ptr().cast(), size_of_val(values), attribute, address, bytes)) }
+    unsafe {
+        cu!(cuMemRangeGetAttribute_v8000(
+            values.as_mut_ptr().cast(),
+            size_of_val(values),
+            attribute,
+            address,
+            bytes
+        ))
+    }
 }
 
 impl Pool {
@@ -79,7 +93,16 @@ impl Stream {
             match then_to {
                 None => cu!(cuMemDiscardBatchAsync_v13000(&mut address, &mut bytes, 1, 0, self.raw())),
                 Some(to) => {
-                    cu!(cuMemDiscardAndPrefetchBatchAsync_v13000(&mut address, &mut bytes, 1, &mut to.raw(), &mut 0, 1, 0, self.raw()))
+                    cu!(cuMemDiscardAndPrefetchBatchAsync_v13000(
+                        &mut address,
+                        &mut bytes,
+                        1,
+                        &mut to.raw(),
+                        &mut 0,
+                        1,
+                        0,
+                        self.raw()
+                    ))
                 }
             }
         }

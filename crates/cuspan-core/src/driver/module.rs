@@ -3,7 +3,9 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use cuspan_sys::driver::{CUfunc_st, CUfunction_attribute, CUjit_option, CUkernel, CUlaunchAttribute, CUmod_st};
+use cuspan_sys::driver::{
+    CUfunc_st, CUfunction_attribute, CUjit_option, CUkernel, CUlaunchAttribute, CUmod_st,
+};
 
 use super::{Geometry, Status, Stream, output};
 
@@ -83,7 +85,8 @@ impl Function {
     pub(crate) fn parameter(self, index: usize) -> Status<(usize, usize)> {
         let (mut offset, mut size): (usize, usize) = (0, 0);
         // SAFETY: the function is live, and both are valid places.
-        unsafe { cu!(cuFuncGetParamInfo_v12040(self.0, index, &mut offset, &mut size)) }.map(|()| (offset, size))
+        unsafe { cu!(cuFuncGetParamInfo_v12040(self.0, index, &mut offset, &mut size)) }
+            .map(|()| (offset, size))
     }
 
     pub(crate) fn attribute(self, attribute: CUfunction_attribute) -> Status<i32> {
@@ -116,10 +119,16 @@ impl Function {
             .map(|blocks| blocks as u32)
     }
 
-    pub(crate) fn max_clusters(self, stream: Stream, geometry: Geometry, attributes: &mut [CUlaunchAttribute]) -> Status<u32> {
+    pub(crate) fn max_clusters(
+        self,
+        stream: Stream,
+        geometry: Geometry,
+        attributes: &mut [CUlaunchAttribute],
+    ) -> Status<u32> {
         let config = geometry.config(stream, attributes);
         // SAFETY: the function and the stream are live, the attributes outlive the call, and `count` is a valid place.
-        output(|count| unsafe { cu!(cuOccupancyMaxActiveClusters_v11070(count, self.0, &config)) }).map(|count| count as u32)
+        output(|count| unsafe { cu!(cuOccupancyMaxActiveClusters_v11070(count, self.0, &config)) })
+            .map(|count| count as u32)
     }
 
     /// The grid and the block with the best occupancy.

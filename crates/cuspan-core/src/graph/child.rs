@@ -42,8 +42,9 @@ impl Stream {
         Operation::new(self, &[]).running(&recording.code).may_block(recording.may_block).node(&node).submit(
             || {
                 let mut template = recording.template.lock();
-                capture::keep(template.kept.clone())
-                    .and_then(|()| capture::note_child(&recording.contexts, &recording.graph_contexts, &recording.scratches))?;
+                capture::keep(template.kept.clone()).and_then(|()| {
+                    capture::note_child(&recording.contexts, &recording.graph_contexts, &recording.scratches)
+                })?;
                 for node in recording.changed.iter().map(|index| GraphNode { recording, index: *index }) {
                     let Some((launch, raw)) = node.launch().zip(node.node().raw()) else { continue };
                     // SAFETY: this is the launch that the child's own replays have there.

@@ -72,7 +72,9 @@ pub unsafe fn export_legacy(memory: &impl AsView<Kind = DeviceMemory>) -> Result
     }
     let _current = region.allocation.context.enter()?;
     let bytes = ipc::export_plain(region.address()).doing(|| ACTION)?.ok_or_else(|| {
-        Error::invalid(format!("cannot {ACTION}: allocate it from a `PlainResource`, or share its pool with `export_pool`"))
+        Error::invalid(format!(
+            "cannot {ACTION}: allocate it from a `PlainResource`, or share its pool with `export_pool`"
+        ))
     })?;
     order::wait_unused(&region.allocation.tracker)?;
     let (start, ..) = ipc::locate(region.address()).doing(|| ACTION)?;
@@ -88,9 +90,14 @@ pub unsafe fn export_legacy(memory: &impl AsView<Kind = DeviceMemory>) -> Result
 /// # Safety
 /// As for [`import_buffer`](super::import_buffer), and the elements must be initialised.
 #[doc(alias = "cudaIpcOpenMemHandle", alias = "cuIpcOpenMemHandle")]
-pub unsafe fn import_legacy<T: Element>(device: Device, handle: &LegacyHandle, len: usize) -> Result<LegacyImport<T>> {
+pub unsafe fn import_legacy<T: Element>(
+    device: Device,
+    handle: &LegacyHandle,
+    len: usize,
+) -> Result<LegacyImport<T>> {
     let (offset, bytes) = (handle.offset, byte_len::<T>(len)?);
-    let refuse = |why: String| Err(Error::invalid(format!("cannot import {bytes} bytes at offset {offset}: {why}")));
+    let refuse =
+        |why: String| Err(Error::invalid(format!("cannot import {bytes} bytes at offset {offset}: {why}")));
     if !offset.is_multiple_of(align_of::<T>()) {
         return refuse(format!("the offset is a multiple of {}", align_of::<T>()));
     }

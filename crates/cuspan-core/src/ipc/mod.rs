@@ -26,8 +26,8 @@ use std::sync::LazyLock;
 use descriptor::{Descriptor, Subject};
 pub use event::{export_event, import_event};
 pub use legacy::{LegacyHandle, LegacyImport, export_legacy, import_legacy};
-pub use pinned::{import_pinned, share_pinned};
 pub use memory::{ImportedPool, export_buffer, export_pool, import_buffer, import_pool};
+pub use pinned::{import_pinned, share_pinned};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Device;

@@ -22,15 +22,21 @@ use crate::runtime::Device;
 ///
 /// # Safety
 /// The processes must order their work and their guards on it by other means, so that none touches what another writes.
-pub unsafe fn share_pinned<T: Element>(device: Device, len: usize, numa_node: Option<u32>) -> Result<(PinnedBuffer<T>, Vec<u8>, OwnedFd)> {
+pub unsafe fn share_pinned<T: Element>(
+    device: Device,
+    len: usize,
+    numa_node: Option<u32>,
+) -> Result<(PinnedBuffer<T>, Vec<u8>, OwnedFd)> {
     let (bytes, machine) = (byte_len::<T>(len)?, rustix::system::sysinfo());
     let most: usize = machine.totalram as usize * machine.mem_unit as usize;
     if bytes > most {
-        let message = format!("cannot share {} of pinned memory: the machine has {}", Bytes(bytes), Bytes(most));
+        let message =
+            format!("cannot share {} of pinned memory: the machine has {}", Bytes(bytes), Bytes(most));
         return Err(Error::new(ErrorKind::OutOfMemory, message));
     }
     let create = || {
-        let file: OwnedFd = fs::memfd_create("cuspan-pinned", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        let file: OwnedFd =
+            fs::memfd_create("cuspan-pinned", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         fs::ftruncate(&file, bytes as u64)?;
         fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
         Ok((fs::fstat(&file)?.st_ino, file))
@@ -39,7 +45,12 @@ pub unsafe fn share_pinned<T: Element>(device: Device, len: usize, numa_node: Op
     // Pinning the pages is what allocates them.
     // SAFETY: the caller's promise, and the file cannot shrink.
     let buffer = numa::allocating_on(numa_node, device, || unsafe { pin(device, file.as_fd(), bytes) })?;
-    let descriptor = Descriptor { address: inode, element_size: size_of::<T>() as u64, len: len as u64, ..Descriptor::blank(device)? };
+    let descriptor = Descriptor {
+        address: inode,
+        element_size: size_of::<T>() as u64,
+        len: len as u64,
+        ..Descriptor::blank(device)?
+    };
     Ok((buffer, descriptor.to_bytes(Subject::Pinned), file))
 }
 
@@ -50,12 +61,19 @@ pub unsafe fn share_pinned<T: Element>(device: Device, len: usize, numa_node: Op
 ///
 /// # Safety
 /// As for [`share_pinned`]. Two imports in one process count as two processes.
-pub unsafe fn import_pinned<T: Element>(device: Device, descriptor: &[u8], file: BorrowedFd<'_>) -> Result<PinnedBuffer<T>> {
+pub unsafe fn import_pinned<T: Element>(
+    device: Device,
+    descriptor: &[u8],
+    file: BorrowedFd<'_>,
+) -> Result<PinnedBuffer<T>> {
     let descriptor = Descriptor::of_another_process(descriptor, Subject::Pinned)?;
-    let (bytes, status) = (descriptor.bytes_of::<T>()?, fs::fstat(file).map_err(|error| failure(error.into()))?);
+    let (bytes, status) =
+        (descriptor.bytes_of::<T>()?, fs::fstat(file).map_err(|error| failure(error.into()))?);
     let is_sealed: bool = fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
     if !is_sealed || status.st_ino != descriptor.address || (status.st_size as u64) < bytes as u64 {
-        return Err(Error::invalid("cannot import the pinned buffer: the file is not the one that the descriptor came with"));
+        return Err(Error::invalid(
+            "cannot import the pinned buffer: the file is not the one that the descriptor came with",
+        ));
     }
     // SAFETY: the caller's promise, and the file has the bytes for good.
     unsafe { pin(device, file, bytes) }

@@ -9,7 +9,8 @@ use super::cache::{self, Cache, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream, Work, capture, peers,
+    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream, Work,
+    capture, peers,
 };
 
 impl Stream {
@@ -50,7 +51,12 @@ impl Stream {
 
     /// Gives a block that is not empty its address. This thread is not capturing.
     #[inline]
-    pub(super) fn allocate_from(&self, resource: &dyn MemoryResource, work: Work, block: Block) -> Result<Arc<Allocation>> {
+    pub(super) fn allocate_from(
+        &self,
+        resource: &dyn MemoryResource,
+        work: Work,
+        block: Block,
+    ) -> Result<Arc<Allocation>> {
         let (bytes, allocation) = (block.bytes, block.share());
         Operation::new(self, &[Region::whole(&allocation).access(Access::Write)]).work(work).submit(
             || {

@@ -22,7 +22,15 @@ pub(crate) struct Binding {
 impl Binding {
     pub(super) fn new(what: &'static str, region: Region<'_>) -> Self {
         let Region { allocation, offset, bytes } = region;
-        Self { what, object: None, read_only: None, allocation: allocation.clone(), offset, bytes, address: region.address() }
+        Self {
+            what,
+            object: None,
+            read_only: None,
+            allocation: allocation.clone(),
+            offset,
+            bytes,
+            address: region.address(),
+        }
     }
 
     pub(crate) fn region(&self) -> Region<'_> {
@@ -40,11 +48,15 @@ impl Binding {
             Err(Error::new(kind, format!("cannot pass {}{}: {why}", self.what, self.allocation.of_name())))
         };
         if self.object.is_some() && *context != self.allocation.context {
-            let why = format!("it is of {}, and works only in the context of its memory", self.allocation.context.device());
+            let why = format!(
+                "it is of {}, and works only in the context of its memory",
+                self.allocation.context.device()
+            );
             return refuse(ErrorKind::InvalidInput, &why);
         }
         if self.address != self.region().address() {
-            let why = "its buffer has moved out of shared scratch memory as the capture ended, so make it again";
+            let why =
+                "its buffer has moved out of shared scratch memory as the capture ended, so make it again";
             return refuse(ErrorKind::Capture, why);
         }
         match (&self.read_only, touch) {

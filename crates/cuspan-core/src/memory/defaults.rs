@@ -7,7 +7,9 @@ use once_cell::sync::OnceCell;
 use super::MemoryPool;
 use crate::driver::{self, Doing};
 use crate::error::Result;
-use crate::runtime::{Context, Device, MemoryResource, Partition, PlainResource, Queue, Stream, StreamOptions};
+use crate::runtime::{
+    Context, Device, MemoryResource, Partition, PlainResource, Queue, Stream, StreamOptions,
+};
 use crate::variable;
 
 #[derive(Default)]

@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Access, Allocation, Backing, Block, Context, Device, Place, Range, Region, Touch, capture, order};
+use crate::runtime::{
+    Access, Allocation, Backing, Block, Context, Device, Place, Range, Region, Touch, capture, order,
+};
 
 const PAGE: usize = 64 << 10;
 /// Each flag has a cache line to itself.
@@ -53,7 +55,9 @@ pub enum Until {
 impl Until {
     pub(crate) fn check(self) -> Result<()> {
         match self {
-            Self::AnySet(0) | Self::AnyClear(0) => Err(Error::invalid(format!("a wait until {self:?} would never end: name a bit"))),
+            Self::AnySet(0) | Self::AnyClear(0) => {
+                Err(Error::invalid(format!("a wait until {self:?} would never end: name a bit")))
+            }
             _ => Ok(()),
         }
     }
@@ -112,10 +116,15 @@ impl Flag {
         while !until.holds_for(self.get()?) {
             let waited: Duration = start.elapsed();
             if waited > timeout {
-                let message = format!("a flag is still {} after {timeout:?} of waiting until {until:?}", self.get()?);
+                let message =
+                    format!("a flag is still {} after {timeout:?} of waiting until {until:?}", self.get()?);
                 return Err(Error::new(ErrorKind::Timeout, message));
             }
-            self.0.tracker.pending(Range::ALL, Access::Write).iter().try_for_each(|it| order::poll(&it.stamp).map(drop))?;
+            self.0
+                .tracker
+                .pending(Range::ALL, Access::Write)
+                .iter()
+                .try_for_each(|it| order::poll(&it.stamp).map(drop))?;
             if waited > Duration::from_millis(2) {
                 std::thread::sleep((waited / 20).min(Duration::from_millis(1)));
             }

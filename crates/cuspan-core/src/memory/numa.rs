@@ -18,12 +18,19 @@ pub(super) fn check_node(node: u32) -> Result<u32> {
     if node < MOST_NODES && (!all.exists() || all.join(format!("node{node}")).exists()) {
         return Ok(node);
     }
-    Err(Error::invalid(format!("this machine has no NUMA node {node}: {} lists those that it has", all.display())))
+    Err(Error::invalid(format!(
+        "this machine has no NUMA node {node}: {} lists those that it has",
+        all.display()
+    )))
 }
 
 /// Runs `allocate`, whose pages go to `node` while that has room. With `None` that is the GPU's own, where the system tells it and
 /// allows it, and the thread has no policy of its own, as under `numactl`.
-pub(crate) fn allocating_on<R>(node: Option<u32>, device: Device, allocate: impl FnOnce() -> Result<R>) -> Result<R> {
+pub(crate) fn allocating_on<R>(
+    node: Option<u32>,
+    device: Device,
+    allocate: impl FnOnce() -> Result<R>,
+) -> Result<R> {
     let _before: Option<Policy> = match node {
         Some(node) => Some(Policy::prefer(check_node(node)?, true).map_err(|error| {
             let why = format!("cannot allocate on NUMA node {node}: {error}. That needs Linux, and in a container the capability SYS_NICE");
@@ -57,11 +64,23 @@ mod system {
         pub(super) fn prefer(node: u32, overrides: bool) -> io::Result<Self> {
             let (mut mode, mut nodes): (i32, Nodes) = Default::default();
             // SAFETY: both are valid places, and the second has that many bits.
-            checked(unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, nodes.as_mut_ptr(), MOST_NODES as usize, 0usize, 0usize) })?;
+            checked(unsafe {
+                libc::syscall(
+                    libc::SYS_get_mempolicy,
+                    &raw mut mode,
+                    nodes.as_mut_ptr(),
+                    MOST_NODES as usize,
+                    0usize,
+                    0usize,
+                )
+            })?;
             if mode != libc::MPOL_DEFAULT && !overrides {
                 return Err(io::ErrorKind::AlreadyExists.into());
             }
-            set(libc::MPOL_PREFERRED, &std::array::from_fn(|word| u64::from(word == node as usize / 64) << (node % 64)))?;
+            set(
+                libc::MPOL_PREFERRED,
+                &std::array::from_fn(|word| u64::from(word == node as usize / 64) << (node % 64)),
+            )?;
             Ok(Self(mode, nodes))
         }
     }
@@ -79,7 +98,11 @@ mod system {
         const NODE_OF_ADDRESS: usize = 3;
         let mut node: u32 = 0;
         // SAFETY: `node` is a valid place, there is no list, and the system checks the address.
-        checked(unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut node, 0usize, 0usize, address, NODE_OF_ADDRESS) }).ok().map(|()| node)
+        checked(unsafe {
+            libc::syscall(libc::SYS_get_mempolicy, &raw mut node, 0usize, 0usize, address, NODE_OF_ADDRESS)
+        })
+        .ok()
+        .map(|()| node)
     }
 }
 

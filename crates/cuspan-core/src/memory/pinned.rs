@@ -42,7 +42,8 @@ impl Block {
         }
         let _current = context.enter()?;
         let address = numa::allocating_on(node, device, || {
-            driver::memory::allocate_pinned(bytes).doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))
+            driver::memory::allocate_pinned(bytes)
+                .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))
         })?;
         let backing = Backing::when_unused(|address| {
             // SAFETY: the memory is ours, and all work on it is complete.
@@ -66,7 +67,10 @@ impl<T: Element> PinnedBuffer<T> {
     /// [`InvalidInput`](ErrorKind::InvalidInput) if there is no such node, and [`Unsupported`](ErrorKind::Unsupported) where the
     /// system does not allow the choice: other than on Linux, and in a container without the capability `SYS_NICE`.
     pub fn zeros_on_numa_node(device: Device, len: usize, node: u32) -> Result<Self> {
-        initialise(Self::new(Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?.share()), None)
+        initialise(
+            Self::new(Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?.share()),
+            None,
+        )
     }
 
     /// The NUMA node of its first element, if it has one and the system tells.

@@ -183,8 +183,10 @@ impl PinnedPool {
             return Ok(Block::pinned(self.0.device, 0)?.share());
         }
         let block = self.0.reuse(size_class(bytes), first_user);
-        let block =
-            block.map_or_else(|| Block::pinned_on(self.0.numa_node, self.0.device, size_class(bytes)).map(Block::share), Ok)?;
+        let block = block.map_or_else(
+            || Block::pinned_on(self.0.numa_node, self.0.device, size_class(bytes)).map(Block::share),
+            Ok,
+        )?;
         let (pool, whole): (Weak<Shared>, Arc<Allocation>) = (Arc::downgrade(&self.0), block.clone());
         let put_back = move |mut lent: Block| {
             whole.tracker.swap(&mut lent.tracker);

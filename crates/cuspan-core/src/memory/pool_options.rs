@@ -82,13 +82,19 @@ impl MemoryPool {
     /// Whether it reuses memory in this way.
     #[doc(alias = "cuMemPoolGetAttribute")]
     pub fn allows_reuse(&self, reuse: Reuse) -> Result<bool> {
-        self.raw.raw.switch(reuse.raw()).doing(|| format!("read how a pool of {} reuses memory", self.device()))
+        self.raw
+            .raw
+            .switch(reuse.raw())
+            .doing(|| format!("read how a pool of {} reuses memory", self.device()))
     }
 
     /// Allows or forbids a way of reusing memory. A stream's own cache is not affected.
     #[doc(alias = "cuMemPoolSetAttribute")]
     pub fn set_reuse(&self, reuse: Reuse, allowed: bool) -> Result<()> {
-        self.raw.raw.set_switch(reuse.raw(), allowed).doing(|| format!("set how a pool of {} reuses memory", self.device()))
+        self.raw
+            .raw
+            .set_switch(reuse.raw(), allowed)
+            .doing(|| format!("set how a pool of {} reuses memory", self.device()))
     }
 
     /// What [`set_release_threshold`](Self::set_release_threshold) has set.

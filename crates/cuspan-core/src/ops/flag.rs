@@ -35,9 +35,14 @@ impl Stream {
             Until::AtLeast(value) => (value, Test::CU_STREAM_WAIT_VALUE_GEQ),
             Until::Equals(value) => (value, Test::CU_STREAM_WAIT_VALUE_EQ),
             Until::AnySet(bits) => (bits, Test::CU_STREAM_WAIT_VALUE_AND),
-            Until::AnyClear(bits) if self.device().properties().can_use_stream_wait_value_nor()? => (!bits, Test::CU_STREAM_WAIT_VALUE_NOR),
+            Until::AnyClear(bits) if self.device().properties().can_use_stream_wait_value_nor()? => {
+                (!bits, Test::CU_STREAM_WAIT_VALUE_NOR)
+            }
             Until::AnyClear(_) => {
-                return Err(Error::new(ErrorKind::Unsupported, format!("{} cannot wait until a bit is clear", self.device())));
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!("{} cannot wait until a bit is clear", self.device()),
+                ));
             }
         };
         // SAFETY: the operation keeps the flag alive.
@@ -48,7 +53,11 @@ impl Stream {
         let (region, touch) = flag.parts();
         let mut kept: Option<Use<'_>> = None;
         region.for_each_use(touch, |used| kept = Some(used));
-        let node = || NodeSpec { is_barrier: true, unfit_for_body: Some("a flag's write or wait"), ..NodeSpec::of(NodeKind::Flag) };
+        let node = || NodeSpec {
+            is_barrier: true,
+            unfit_for_body: Some("a flag's write or wait"),
+            ..NodeSpec::of(NodeKind::Flag)
+        };
         Operation::new(self, kept.as_slice())
             .may_block(waits)
             .node(&node)

@@ -30,11 +30,17 @@ impl Stream {
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
     #[doc(alias = "cuMemDiscardBatchAsync", alias = "discard_prefetch")]
-    pub unsafe fn discard(&self, memory: &mut impl AsViewMut<Kind = ManagedMemory>, then_to: Option<Location>) -> Result<()> {
+    pub unsafe fn discard(
+        &self,
+        memory: &mut impl AsViewMut<Kind = ManagedMemory>,
+        then_to: Option<Location>,
+    ) -> Result<()> {
         const ACTION: &str = "discard managed memory";
         let (region, site) = (memory.as_view().region(), then_to.map(Location::site).transpose()?);
         if self.raw() == driver::Stream::LEGACY {
-            return Err(Error::invalid(format!("cannot {ACTION} on the legacy default stream: use a created stream")));
+            return Err(Error::invalid(format!(
+                "cannot {ACTION} on the legacy default stream: use a created stream"
+            )));
         }
         if region.bytes == 0 {
             return capture::refuse(ACTION);

@@ -52,10 +52,12 @@ impl Device {
         driver::require_version((12, 5), "partition a GPU")?;
         capture::refuse("partition a GPU")?;
         let _current = Context::primary(self)?.enter()?;
-        let (mut groups, rest) = Multiprocessors::of(self.as_raw()).and_then(|all| all.split()).doing(action)?;
+        let (mut groups, rest) =
+            Multiprocessors::of(self.as_raw()).and_then(|all| all.split()).doing(action)?;
         let counts = count_groups(sizes, groups.first().map_or(1, Multiprocessors::count), groups.len())
             .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
-        let mut shares: Vec<Vec<Multiprocessors>> = counts.into_iter().map(|count| groups.drain(..count).collect()).collect();
+        let mut shares: Vec<Vec<Multiprocessors>> =
+            counts.into_iter().map(|count| groups.drain(..count).collect()).collect();
         groups.extend(Some(rest).filter(|rest| rest.count() > 0));
         shares.extend(Some(groups).filter(|groups| !groups.is_empty()));
         let create = |share: &mut Vec<Multiprocessors>| {
@@ -73,7 +75,9 @@ fn count_groups(sizes: &[u32], each: u32, groups: usize) -> Result<Vec<usize>, S
     }
     let counts: Vec<usize> = sizes.iter().map(|size| size.div_ceil(each) as usize).collect();
     match counts.iter().sum::<usize>() {
-        needed if needed > groups => Err(format!("that takes {needed} groups of {each} multiprocessors, and it has {groups}")),
+        needed if needed > groups => {
+            Err(format!("that takes {needed} groups of {each} multiprocessors, and it has {groups}"))
+        }
         _ => Ok(counts),
     }
 }
@@ -149,6 +153,9 @@ impl Eq for Partition {}
 
 impl fmt::Debug for Partition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Partition").field("device", &self.device()).field("multiprocessors", &self.multiprocessors).finish()
+        f.debug_struct("Partition")
+            .field("device", &self.device())
+            .field("multiprocessors", &self.multiprocessors)
+            .finish()
     }
 }

@@ -15,6 +15,8 @@ mod order;
 mod program;
 mod robustness;
 mod stream;
+mod tensor_map;
+mod texture;
 mod transfer;
 
 use cuspan_testkit::harness;

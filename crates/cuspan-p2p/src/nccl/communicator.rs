@@ -129,14 +129,32 @@ impl Communicator {
                 return Err(error);
             }
             let ranks = states.into_iter().zip(devices).zip(first..);
-            Ok(ranks.map(|((state, device), rank)| Self::new(&family, state, *device, [rank, size], timeout)).collect())
+            Ok(ranks
+                .map(|((state, device), rank)| Self::new(&family, state, *device, [rank, size], timeout))
+                .collect())
         })
     }
 
     /// A rank that NCCL has set up.
-    pub(super) fn new(family: &Arc<Family>, state: State, device: Device, [rank, size]: [usize; 2], timeout: Duration) -> Self {
+    pub(super) fn new(
+        family: &Arc<Family>,
+        state: State,
+        device: Device,
+        [rank, size]: [usize; 2],
+        timeout: Duration,
+    ) -> Self {
         let (links, state) = (family.links(), family.add(state, size, timeout));
-        Self(Arc::new(Rank { rank, size, timeout, family: family.clone(), links, turn: Token::new(), device, state, splits: AtomicUsize::new(0) }))
+        Self(Arc::new(Rank {
+            rank,
+            size,
+            timeout,
+            family: family.clone(),
+            links,
+            turn: Token::new(),
+            device,
+            state,
+            splits: AtomicUsize::new(0),
+        }))
     }
 
     /// This rank's number.

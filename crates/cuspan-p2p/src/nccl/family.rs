@@ -74,7 +74,15 @@ impl Family {
             .find_map(|(_, family)| family.upgrade())
             .unwrap_or_else(|| {
                 let (size, devices, ranks, failure, captured) = Default::default();
-                let family = Arc::new(Self { name: name.clone(), size, devices, ranks, failure, captured, warned: Once::new() });
+                let family = Arc::new(Self {
+                    name: name.clone(),
+                    size,
+                    devices,
+                    ranks,
+                    failure,
+                    captured,
+                    warned: Once::new(),
+                });
                 families.push((name, Arc::downgrade(&family)));
                 family
             })
@@ -128,7 +136,8 @@ impl Family {
 impl Drop for Family {
     fn drop(&mut self) {
         let ranks = std::mem::take(self.ranks.get_mut());
-        let (flushes, timeout) = (ranks.len() < *self.size.get_mut(), ranks.iter().map(|(_, timeout)| *timeout).max());
+        let (flushes, timeout) =
+            (ranks.len() < *self.size.get_mut(), ranks.iter().map(|(_, timeout)| *timeout).max());
         interop::release(move || {
             state::close(ranks.iter().map(|(state, _)| state.lock()), flushes, timeout.unwrap_or_default());
             Ok(())

@@ -157,7 +157,15 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     let added = calls.iter().zip(raws).try_for_each(|(call, raw)| {
         // SAFETY: the lengths and GPUs were checked, the scope has the buffers, and the communicator is locked.
         check(
-            unsafe { call.kind.call((raw, call.rank.size), call.addresses, call.count, call.element, call.stream.as_raw()) }?,
+            unsafe {
+                call.kind.call(
+                    (raw, call.rank.size),
+                    call.addresses,
+                    call.count,
+                    call.element,
+                    call.stream.as_raw(),
+                )
+            }?,
             call.kind.name(),
         )
         .map(drop)

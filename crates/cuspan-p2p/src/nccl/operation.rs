@@ -192,10 +192,16 @@ impl Kind {
                 Self::AllToAll => {
                     let (send, receive, part) = (nccl.ncclSend()?, nccl.ncclRecv()?, bytes / size);
                     let exchange = |peer: usize| {
-                        let (from, to) = (from.wrapping_byte_add(peer * part), to.wrapping_byte_add(peer * part));
-                        [send(from, part, byte, peer as i32, comm, stream), receive(to, part, byte, peer as i32, comm, stream)]
+                        let (from, to) =
+                            (from.wrapping_byte_add(peer * part), to.wrapping_byte_add(peer * part));
+                        [
+                            send(from, part, byte, peer as i32, comm, stream),
+                            receive(to, part, byte, peer as i32, comm, stream),
+                        ]
                     };
-                    let is_failure = |code: &ncclResult_t| ![ncclResult_t::ncclSuccess, ncclResult_t::ncclInProgress].contains(code);
+                    let is_failure = |code: &ncclResult_t| {
+                        ![ncclResult_t::ncclSuccess, ncclResult_t::ncclInProgress].contains(code)
+                    };
                     (0..size).flat_map(exchange).find(is_failure).unwrap_or(ncclResult_t::ncclSuccess)
                 }
                 Self::Send(peer) => nccl.ncclSend()?(from, bytes, byte, peer as i32, comm, stream),
@@ -245,7 +251,9 @@ mod tests {
         ] {
             assert!(on_rank_2_of_4(kind, lens).unwrap_err().contains("the target has 3 elements"));
         }
-        assert!(on_rank_2_of_4(Kind::AllToAll, apart(6, 6)).unwrap_err().ends_with("do not make 4 equal parts"));
+        assert!(
+            on_rank_2_of_4(Kind::AllToAll, apart(6, 6)).unwrap_err().ends_with("do not make 4 equal parts")
+        );
     }
 
     #[test]

@@ -48,7 +48,10 @@ impl Communicator {
         load()?.ncclCommSplit()?;
         for (at, (rank, color, _)) in ranks.iter().enumerate() {
             if let Some(color) = color.filter(|color| i32::try_from(*color).is_err()) {
-                return Err(invalid(format!("cannot {ACTION}: a `color` is at most {}, not {color}", i32::MAX)));
+                return Err(invalid(format!(
+                    "cannot {ACTION}: a `color` is at most {}, not {color}",
+                    i32::MAX
+                )));
             }
             if ranks[..at].iter().any(|(earlier, ..)| Arc::ptr_eq(&earlier.0, &rank.0)) {
                 return Err(invalid(format!("cannot {ACTION}: rank {} is given twice", rank.rank())));
@@ -56,10 +59,13 @@ impl Communicator {
             rank.0.family.check_wanted()?;
         }
         interop::outside_capture(|| {
-            let parts: Vec<Part<'_>> = ranks.iter().map(|(parent, color, key)| Part::new(parent, *color, *key)).collect();
+            let parts: Vec<Part<'_>> =
+                ranks.iter().map(|(parent, color, key)| Part::new(parent, *color, *key)).collect();
             let timeout: Duration = ranks.iter().map(|(rank, ..)| rank.0.timeout).max().unwrap_or_default();
             match run(&parts, timeout) {
-                Ok(places) => Ok(parts.into_iter().zip(places).map(|(part, place)| part.finish(place)).collect()),
+                Ok(places) => {
+                    Ok(parts.into_iter().zip(places).map(|(part, place)| part.finish(place)).collect())
+                }
                 Err(error) => {
                     for part in parts {
                         let joining: Vec<State> = Vec::from_iter(part.state());
@@ -76,7 +82,8 @@ impl Communicator {
 
 impl<'a> Part<'a> {
     fn new(parent: &'a Communicator, color: Option<u32>, key: i32) -> Self {
-        let (context, nth) = (parent.0.state.lock().context().clone(), parent.0.splits.fetch_add(1, Ordering::Relaxed));
+        let (context, nth) =
+            (parent.0.state.lock().context().clone(), parent.0.splits.fetch_add(1, Ordering::Relaxed));
         let child = color.map(|color| (color as i32, parent.0.family.child(nth, color, parent.device())));
         Self { parent, context, child, key, made: Box::default() }
     }
@@ -98,16 +105,23 @@ fn run(parts: &[Part<'_>], timeout: Duration) -> Result<Vec<Option<[usize; 2]>>>
     let nccl = load()?;
     let (start, split, end) = (nccl.ncclGroupStart()?, nccl.ncclCommSplit()?, nccl.ncclGroupEnd()?);
     let are_wanted = || parts.iter().try_for_each(|part| part.parent.0.family.check_wanted());
-    poll(timeout, ACTION, || are_wanted().and_then(|()| parts.iter().try_fold(true, |all, part| Ok(all && part.parent.0.turn.query()?))))?;
+    poll(timeout, ACTION, || {
+        are_wanted()
+            .and_then(|()| parts.iter().try_fold(true, |all, part| Ok(all && part.parent.0.turn.query()?)))
+    })?;
     let busy = || interop::error(ErrorKind::Timeout, format!("cannot {ACTION}: another thread is using it"));
-    let parents: Vec<MutexGuard<'_, State>> =
-        parts.iter().map(|part| part.parent.0.state.try_lock_for(timeout).ok_or_else(busy)).collect::<Result<_>>()?;
+    let parents: Vec<MutexGuard<'_, State>> = parts
+        .iter()
+        .map(|part| part.parent.0.state.try_lock_for(timeout).ok_or_else(busy))
+        .collect::<Result<_>>()?;
     // SAFETY: the group is ended below.
     check(unsafe { start() }, ACTION)?;
     let begun = parts.iter().zip(&parents).try_for_each(|(part, parent)| {
         let (raw, color) = (parent.raw()?, part.child.as_ref().map_or(-1, |(color, _)| *color));
         // SAFETY: the parent is live, idle and locked. The place stays until NCCL has written it, and the settings are the parent's.
-        let code = interop::with_context(&part.context, || unsafe { split(raw, color, part.key, part.made.as_ptr(), ptr::null_mut()) })?;
+        let code = interop::with_context(&part.context, || unsafe {
+            split(raw, color, part.key, part.made.as_ptr(), ptr::null_mut())
+        })?;
         check(code, ACTION).map(drop)
     });
     // SAFETY: the group was started above.

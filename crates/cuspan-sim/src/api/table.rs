@@ -8,8 +8,8 @@ use super::arguments::{Argument, Signature};
 use super::entry::{Class, enter};
 use crate::driver::graph::{conditional, executable};
 use crate::driver::{
-    attributes, capture, context, copy, device, event, fill, graph, green, launch, limits, managed, memory, module, peer,
-    pointer, pool, stream, virtual_memory,
+    attributes, capture, context, copy, device, event, fill, graph, green, launch, limits, managed, memory,
+    module, peer, pointer, pool, stream, virtual_memory,
 };
 
 pub(super) struct Entry {

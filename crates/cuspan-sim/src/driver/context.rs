@@ -86,7 +86,10 @@ impl Sim {
 
     fn start_context(&mut self, handle: Handle, gpu: usize) {
         let legacy = self.new_legacy_stream(handle, gpu);
-        self.contexts.insert(handle, Context { gpu, legacy, peers: BTreeMap::new(), probe: None, limits: BTreeMap::new() });
+        self.contexts.insert(
+            handle,
+            Context { gpu, legacy, peers: BTreeMap::new(), probe: None, limits: BTreeMap::new() },
+        );
     }
 }
 

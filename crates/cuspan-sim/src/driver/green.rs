@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use cuspan_sys::driver::{CUcontext, CUdevResource, CUdevResourceDesc, CUdevResourceType, CUgreenCtx, CUstream};
+use cuspan_sys::driver::{
+    CUcontext, CUdevResource, CUdevResourceDesc, CUdevResourceType, CUgreenCtx, CUstream,
+};
 
 use super::attributes::MULTIPROCESSORS;
 use super::{Handle, Locked, Sim, context};
@@ -33,7 +35,8 @@ struct Origin {
 
 fn resource(origin: Origin, multiprocessors: u32) -> CUdevResource {
     let mut all = CUdevResource { type_: SM, ..CUdevResource::default() };
-    all._internal_padding[..12].copy_from_slice([origin.gpu, origin.split, origin.index].map(u32::to_ne_bytes).as_flattened());
+    all._internal_padding[..12]
+        .copy_from_slice([origin.gpu, origin.split, origin.index].map(u32::to_ne_bytes).as_flattened());
     let it = &mut all.__bindgen_anon_1;
     (it.sm.smCount, it.sm.minSmPartitionSize, it.sm.smCoscheduledAlignment) = (multiprocessors, GROUP, GROUP);
     all
@@ -41,7 +44,8 @@ fn resource(origin: Origin, multiprocessors: u32) -> CUdevResource {
 
 fn read(resource: &CUdevResource) -> Answer<(Origin, u32)> {
     require(resource.type_ == SM, code::INVALID_RESOURCE_TYPE)?;
-    let [gpu, split, index] = [0, 4, 8].map(|at| u32::from_ne_bytes(std::array::from_fn(|byte| resource._internal_padding[at + byte])));
+    let [gpu, split, index] = [0, 4, 8]
+        .map(|at| u32::from_ne_bytes(std::array::from_fn(|byte| resource._internal_padding[at + byte])));
     // SAFETY: any bits are a number.
     Ok((Origin { gpu, split, index }, unsafe { resource.__bindgen_anon_1.sm.smCount }))
 }
@@ -63,11 +67,21 @@ impl Sim {
     }
 }
 
-pub(crate) fn device_resource(sim: &mut Sim, device: i32, out: Out<CUdevResource>, kind: CUdevResourceType) -> Answer {
+pub(crate) fn device_resource(
+    sim: &mut Sim,
+    device: i32,
+    out: Out<CUdevResource>,
+    kind: CUdevResourceType,
+) -> Answer {
     give(out, kind, Share { gpu: sim.gpu(device)?, multiprocessors: MULTIPROCESSORS as u32 })
 }
 
-pub(crate) fn own_resource(sim: &mut Sim, green: Handle, out: Out<CUdevResource>, kind: CUdevResourceType) -> Answer {
+pub(crate) fn own_resource(
+    sim: &mut Sim,
+    green: Handle,
+    out: Out<CUdevResource>,
+    kind: CUdevResourceType,
+) -> Answer {
     give(out, kind, *sim.greens.find(green)?)
 }
 
@@ -93,15 +107,27 @@ pub(crate) unsafe fn split(
         // SAFETY: there is room for that many.
         unsafe { groups.add(index as usize).write(resource(Origin { split, index, ..origin }, each)) };
     }
-    let left = Some(all - *count * each).filter(|left| *left > 0).map(|left| resource(Origin { split, index: *count, ..origin }, left));
+    let left = Some(all - *count * each)
+        .filter(|left| *left > 0)
+        .map(|left| resource(Origin { split, index: *count, ..origin }, left));
     rest.map_or(Ok(()), |rest| rest.set(left.unwrap_or_default()))
 }
 
-pub(crate) unsafe fn describe(sim: &mut Sim, out: Out<CUdevResourceDesc>, resources: *mut CUdevResource, count: u32) -> Answer {
+pub(crate) unsafe fn describe(
+    sim: &mut Sim,
+    out: Out<CUdevResourceDesc>,
+    resources: *mut CUdevResource,
+    count: u32,
+) -> Answer {
     // SAFETY: the program gives that many.
-    let parts: Vec<(Origin, u32)> = unsafe { list(resources, count as usize) }?.iter().map(read).collect::<Answer<_>>()?;
+    let parts: Vec<(Origin, u32)> =
+        unsafe { list(resources, count as usize) }?.iter().map(read).collect::<Answer<_>>()?;
     let (first, _) = *parts.first().ok_or(code::INVALID_VALUE)?;
-    let of_one_split: BTreeSet<u32> = parts.iter().filter(|(it, _)| (it.gpu, it.split) == (first.gpu, first.split)).map(|(it, _)| it.index).collect();
+    let of_one_split: BTreeSet<u32> = parts
+        .iter()
+        .filter(|(it, _)| (it.gpu, it.split) == (first.gpu, first.split))
+        .map(|(it, _)| it.index)
+        .collect();
     require(of_one_split.len() == parts.len(), code::INVALID_RESOURCE_CONFIGURATION)?;
     let (handle, gpu) = (sim.new_handle(), sim.gpu(first.gpu as i32)?);
     sim.shares.insert(handle, Share { gpu, multiprocessors: parts.iter().map(|(_, count)| count).sum() });
@@ -129,7 +155,13 @@ pub(crate) fn as_context(sim: &mut Sim, out: Out<CUcontext>, handle: Handle) -> 
     out.set(handle as _)
 }
 
-pub(crate) fn create_stream(sim: &mut Sim, out: Out<CUstream>, handle: Handle, flags: u32, priority: i32) -> Answer {
+pub(crate) fn create_stream(
+    sim: &mut Sim,
+    out: Out<CUstream>,
+    handle: Handle,
+    flags: u32,
+    priority: i32,
+) -> Answer {
     let gpu: usize = sim.greens.find(handle)?.gpu;
     require(flags == super::stream::NON_BLOCKING, code::INVALID_VALUE)?;
     let stream: Handle = sim.create_stream(sim.gpus[gpu].primary, gpu, flags, priority)?;

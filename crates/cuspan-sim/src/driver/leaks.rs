@@ -61,7 +61,8 @@ impl Sim {
 
     pub(crate) fn live_handles(&self) -> LiveHandles {
         LiveHandles {
-            contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count() + self.greens.len(),
+            contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count()
+                + self.greens.len(),
             streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count(),
             events: self.events.len(),
             allocations: self.device_allocations().count() + self.physical.len(),

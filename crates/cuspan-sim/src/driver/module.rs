@@ -70,8 +70,10 @@ unsafe fn load_or_reject(sim: &mut Locked, image: *const c_void) -> Result<Handl
     for (index, kernel) in module.kernels.iter().enumerate() {
         let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
         let (handle, name) = (sim.new_handle(), CString::new(&*kernel.symbol).unwrap_or_default());
-        sim.functions
-            .insert(handle, Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 });
+        sim.functions.insert(
+            handle,
+            Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 },
+        );
         functions.push(handle);
     }
     sim.modules.insert(owner, Loaded { module, functions });

@@ -53,11 +53,18 @@ impl Sim {
             Role::Legacy => format!("the legacy stream of GPU {gpu}"),
             _ => format!("stream {handle:#x} of GPU {gpu}"),
         });
-        self.streams.insert(handle, Stream { context, gpu, green: None, role, priority, tail, frontier: None });
+        self.streams
+            .insert(handle, Stream { context, gpu, green: None, role, priority, tail, frontier: None });
         handle
     }
 
-    pub(super) fn create_stream(&mut self, context: Handle, gpu: usize, flags: u32, priority: i32) -> Answer<Handle> {
+    pub(super) fn create_stream(
+        &mut self,
+        context: Handle,
+        gpu: usize,
+        flags: u32,
+        priority: i32,
+    ) -> Answer<Handle> {
         require(flags <= NON_BLOCKING, code::INVALID_VALUE)?;
         let role = if flags == NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
         Ok(self.new_stream(context, gpu, role, priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY)))

@@ -92,7 +92,9 @@ impl Program {
             Work::Transfer(transfer) => {
                 transfer.context == context && !transfer.to.pageable && !transfer.from.pageable
             }
-            Work::Conditional(conditional) => (conditional.condition.context, conditional.condition.green) == (context, green),
+            Work::Conditional(conditional) => {
+                (conditional.condition.context, conditional.condition.green) == (context, green)
+            }
             _ => false,
         })
     }

@@ -44,12 +44,42 @@ fn the_driver_answers_as_measured_on_hardware() -> Outcome {
         sizes,
         launches,
         captures,
+        limits,
+        green_contexts,
     ];
     if !harness::simulated() {
         groups.extend::<[fn(&Side, &Side) -> Result; 3]>([libraries, batches_in_a_capture, sharing]);
     }
     groups.push(fault);
     groups.into_iter().try_for_each(|group| a.enter().and_then(|()| group(&a, &b)))
+}
+
+fn limits(_: &Side, _: &Side) -> Result {
+    assert_eq!(get!(cuCtxGetLimit_v3010(CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE))?, 8 << 20);
+    answers!(cuCtxGetLimit_v3010(&mut 0, CUlimit::CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH) => CUDA_ERROR_UNSUPPORTED_LIMIT);
+    answers!(cuCtxSetLimit_v3010(CUlimit::CU_LIMIT_STACK_SIZE, 1 << 40) => CUDA_ERROR_INVALID_VALUE);
+    answers!(cuCtxSetLimit_v3010(CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 1 << 40) => CUDA_ERROR_INVALID_VALUE);
+    Ok(())
+}
+
+fn green_contexts(a: &Side, _: &Side) -> Result {
+    let (mut all, mut groups, mut count) = (CUdevResource::default(), [CUdevResource::default(); 2], 2);
+    call!(cuDeviceGetDevResource_v12040(0, &mut all, CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM))?;
+    answers!(cuDevSmResourceSplitByCount_v12040(null_mut(), &mut 0, &all, null_mut(), 0, 999) => CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
+    call!(cuDevSmResourceSplitByCount_v12040(groups.as_mut_ptr(), &mut count, &all, null_mut(), 0, 10))?;
+    // SAFETY: any bits are a number.
+    assert_eq!((count, unsafe { groups[1].__bindgen_anon_1.sm.smCount }), (2, 16));
+    let share = get!(cuDevResourceGenerateDesc_v12040(groups.as_mut_ptr(), 2))?;
+    let green = get!(cuGreenCtxCreate_v12040(share, 0, 1))?;
+    answers!(cuGreenCtxStreamCreate_v12050(&mut null_mut(), green, 0, 0) => CUDA_ERROR_INVALID_VALUE);
+    let (stream, mut context) = (get!(cuGreenCtxStreamCreate_v12050(green, 1, 0))?, null_mut());
+    call!(cuStreamGetCtx_v9020(stream, &mut context))?;
+    assert!(context != a.context && context == get!(cuCtxFromGreenCtx_v12040(green))?);
+    a.module.launch("put", 1, 1, stream, &[arg(&a.memory.0), arg(&1), arg(&0)])?;
+    call!(cuCtxSynchronize_v2000())?;
+    answers!(cuStreamQuery_v2000(stream) => CUDA_SUCCESS);
+    call!(cuStreamDestroy_v4000(stream))?;
+    Ok(call!(cuGreenCtxDestroy_v12040(green))?)
 }
 
 fn devices(a: &Side, b: &Side) -> Result {

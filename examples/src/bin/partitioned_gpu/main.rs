@@ -31,7 +31,11 @@ fn latency(work: &Kernel, urgent: &Stream, bulk: &Stream) -> Result<Duration> {
         bulk.sync()?;
     }
     let blocks: u32 = filling.grid_size().map_or(0, |[blocks, ..]| blocks);
-    verify("the blocks that ran", &[urgent.download(&short_done)?, bulk.download(&long_done)?].concat(), [ROUNDS, ROUNDS * blocks].into_iter())?;
+    verify(
+        "the blocks that ran",
+        &[urgent.download(&short_done)?, bulk.download(&long_done)?].concat(),
+        [ROUNDS, ROUNDS * blocks].into_iter(),
+    )?;
     times.sort_unstable();
     Ok(times[times.len() / 2])
 }
@@ -42,13 +46,19 @@ fn main() -> Result<()> {
         Err(error) if error.kind() == ErrorKind::Unsupported => skip(error),
         parts => parts?,
     };
-    let [small, large] = &parts[..] else { skip(format!("{gpu} has too few multiprocessors for two partitions")) };
+    let [small, large] = &parts[..] else {
+        skip(format!("{gpu} has too few multiprocessors for two partitions"))
+    };
     let work = Program::new(include_str!("work.cu")).build(gpu)?.kernel("work")?;
 
     let shared: Duration = latency(&work, &gpu.create_stream()?, &gpu.create_stream()?)?;
     let apart: Duration = latency(&work, &small.create_stream()?, &large.create_stream()?)?;
     println!("A short kernel beside a long one on {gpu} takes");
     println!("  {shared:.1?} when they share it, and");
-    println!("  {apart:.1?} with {} and {} multiprocessors of their own.", small.multiprocessor_count(), large.multiprocessor_count());
+    println!(
+        "  {apart:.1?} with {} and {} multiprocessors of their own.",
+        small.multiprocessor_count(),
+        large.multiprocessor_count()
+    );
     Ok(())
 }

@@ -16,7 +16,8 @@ fn main() -> Result<()> {
         skip(format!("{gpu} has no tensor maps"));
     }
     let stream = gpu.create_stream()?;
-    let transpose = Program::new(include_str!("transpose.cu")).define("TILE", TILE).build(gpu)?.kernel("transpose")?;
+    let transpose =
+        Program::new(include_str!("transpose.cu")).define("TILE", TILE).build(gpu)?.kernel("transpose")?;
 
     let numbers: Vec<f32> = random_floats(ROWS * COLUMNS);
     let (matrix, turned) = (stream.upload(&numbers)?, stream.zeros::<f32>(ROWS * COLUMNS)?);

@@ -1,7 +1,9 @@
 //! Enlarges an image with the texture unit's bilinear filter, and checks that against the CPU.
 
 use anyhow::{Result, ensure};
-use cuspan_core::texture::{AddressMode, Array, ArrayShape, Filter, ReadMode, Surface, Texture, TextureOptions};
+use cuspan_core::texture::{
+    AddressMode, Array, ArrayShape, Filter, ReadMode, Surface, Texture, TextureOptions,
+};
 use cuspan_core::{Device, LaunchConfig, Program};
 use cuspan_examples::{is_simulated, skip};
 
@@ -16,7 +18,12 @@ fn sample_on_cpu(image: &[u8], index: usize) -> f32 {
         let at: f32 = (pixel as f32 + 0.5) / LARGE as f32 * SMALL as f32 - 0.5 + SMALL as f32;
         [(at as usize % SMALL, 1.0 - at.fract()), ((at as usize + 1) % SMALL, at.fract())]
     };
-    let row = |y: usize| neighbours(index % LARGE).iter().map(|(x, weight)| weight * f32::from(image[y * SMALL + x])).sum::<f32>();
+    let row = |y: usize| {
+        neighbours(index % LARGE)
+            .iter()
+            .map(|(x, weight)| weight * f32::from(image[y * SMALL + x]))
+            .sum::<f32>()
+    };
     neighbours(index / LARGE).iter().map(|(y, weight)| weight * row(*y) / 255.0).sum()
 }
 
@@ -41,7 +48,13 @@ fn main() -> Result<()> {
     let (image, mut out) = (Texture::new(&small, options)?, Surface::new(&mut large, 0)?);
     let blocks: u32 = LARGE.div_ceil(16) as u32;
     // SAFETY: `resample` reads the texture, and writes each pixel of the surface once.
-    unsafe { worker.launch(&resample, LaunchConfig::new((blocks, blocks), (16, 16)), (&image, &mut out, LARGE as u32))? };
+    unsafe {
+        worker.launch(
+            &resample,
+            LaunchConfig::new((blocks, blocks), (16, 16)),
+            (&image, &mut out, LARGE as u32),
+        )?
+    };
 
     // No events: the launch has waited for the upload, and this waits for the launch.
     let mut found: Vec<f32> = vec![0.0; LARGE * LARGE];

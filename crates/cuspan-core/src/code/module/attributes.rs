@@ -82,7 +82,9 @@ impl Kernel {
             needs_clusters: function.get(A::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET)? != 0,
             required_cluster: (cluster != [0; 3]).then(|| cluster.map(|side| side as u32)),
             large_clusters: function.get(A::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? != 0,
-            cluster_policy: [ClusterPolicy::Spread, ClusterPolicy::LoadBalancing].into_iter().find(|it| it.raw().0 == policy),
+            cluster_policy: [ClusterPolicy::Spread, ClusterPolicy::LoadBalancing]
+                .into_iter()
+                .find(|it| it.raw().0 == policy),
         })
     }
 

@@ -21,10 +21,15 @@ impl Module {
     ///
     /// # Safety
     /// `raw` must be a module of `context` that stays loaded for as long as `owner` lives.
-    pub unsafe fn from_raw(raw: CUmodule, context: &Context, owner: impl Send + Sync + 'static) -> Result<Self> {
+    pub unsafe fn from_raw(
+        raw: CUmodule,
+        context: &Context,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
         refuse_null(raw, "module")?;
         // SAFETY: the caller's promise, and the owner is kept for as long as the handle.
-        let loaded = LoadedCode::new(unsafe { driver::Module::from_raw(raw) }, context, Some(Arc::new(owner)));
+        let loaded =
+            LoadedCode::new(unsafe { driver::Module::from_raw(raw) }, context, Some(Arc::new(owner)));
         let module = Self::new(ObjectCode::empty(), context, true);
         module.0.loaded.get(context, context, |_| Ok(Arc::new(loaded)))?;
         Ok(module)
@@ -38,7 +43,11 @@ impl Kernel {
     /// # Safety
     /// `raw` must be a function of `context` that stays loaded for as long as `owner` lives.
     #[doc(alias = "from_handle")]
-    pub unsafe fn from_raw(raw: CUfunction, context: &Context, owner: impl Send + Sync + 'static) -> Result<Self> {
+    pub unsafe fn from_raw(
+        raw: CUfunction,
+        context: &Context,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
         refuse_null(raw, "function")?;
         let (_current, action) = (context.enter()?, || "adopt a function");
         // SAFETY: the caller's promise, and the owner is kept for as long as the handle.
@@ -61,10 +70,16 @@ impl Kernel {
     ///
     /// # Safety
     /// `raw` must be a kernel whose library stays loaded for as long as `owner` lives.
-    pub unsafe fn from_raw_kernel(raw: CUkernel, context: &Context, owner: impl Send + Sync + 'static) -> Result<Self> {
+    pub unsafe fn from_raw_kernel(
+        raw: CUkernel,
+        context: &Context,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
         refuse_null(raw, "kernel")?;
         let _current = context.enter()?;
         // SAFETY: the caller's promise, and the function is that of the current context.
-        unsafe { Self::from_raw(driver::Function::of_kernel(raw).doing(|| "adopt a kernel")?.raw(), context, owner) }
+        unsafe {
+            Self::from_raw(driver::Function::of_kernel(raw).doing(|| "adopt a kernel")?.raw(), context, owner)
+        }
     }
 }

@@ -57,7 +57,12 @@ impl Function {
         };
         function.parameters = match function.read_parameters() {
             Err(Failure::Missing(_)) => None,
-            all => Some(all.doing(|| format!("read the parameters of kernel {name:?}"))?.iter().map(|it| it.size).collect()),
+            all => Some(
+                all.doing(|| format!("read the parameters of kernel {name:?}"))?
+                    .iter()
+                    .map(|it| it.size)
+                    .collect(),
+            ),
         };
         function.can_be_dependent = function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         function.max_threads =

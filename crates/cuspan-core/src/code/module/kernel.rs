@@ -37,7 +37,13 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(name: &str, symbol: CString) -> Self {
-        Self { name: name.into(), symbol, adopted: None, settings: Mutex::default(), functions: PerContext::new() }
+        Self {
+            name: name.into(),
+            symbol,
+            adopted: None,
+            settings: Mutex::default(),
+            functions: PerContext::new(),
+        }
     }
 }
 
@@ -80,7 +86,9 @@ impl Kernel {
         entry.functions.get(context, &self.module.0.home, |_| {
             let numbers = self.module.code().parameters(&entry.symbol.to_string_lossy()).collect();
             let _current = context.enter()?;
-            let raw = entry.adopted.map_or_else(|| found(code.raw.function(&entry.symbol), "kernel", &entry.name), Ok)?;
+            let raw = entry
+                .adopted
+                .map_or_else(|| found(code.raw.function(&entry.symbol), "kernel", &entry.name), Ok)?;
             let function = Function::new(&code, raw, &entry.name, numbers)?;
             settings.iter().try_for_each(|(attribute, value)| function.set(*attribute, *value))?;
             Ok(Arc::new(function))

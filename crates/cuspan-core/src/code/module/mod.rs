@@ -67,7 +67,14 @@ impl Module {
 
     fn new(code: ObjectCode, home: &Context, is_adopted: bool) -> Self {
         let (kernels, globals) = Default::default();
-        Self(Arc::new(Inner { code, kernels, globals, loaded: PerContext::new(), home: home.clone(), is_adopted }))
+        Self(Arc::new(Inner {
+            code,
+            kernels,
+            globals,
+            loaded: PerContext::new(),
+            home: home.clone(),
+            is_adopted,
+        }))
     }
 
     /// The GPU that it was loaded for.
@@ -98,12 +105,14 @@ impl Module {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let (loaded, action) = (self.loaded(&self.0.home)?, || "list a module's kernels");
         let _current = loaded.context.enter()?;
-        let expressions: HashMap<&str, &str> = self.0.code.lowered_names().map(|(expression, symbol)| (symbol, expression)).collect();
+        let expressions: HashMap<&str, &str> =
+            self.0.code.lowered_names().map(|(expression, symbol)| (symbol, expression)).collect();
         let name = |function: driver::Function| {
             let symbol: String = function.symbol().doing(action)?.to_string_lossy().into_owned();
             Ok(expressions.get(&*symbol).map_or(symbol, |expression| expression.to_string()))
         };
-        let mut names: Vec<String> = loaded.raw.functions().doing(action)?.into_iter().map(name).collect::<Result<_>>()?;
+        let mut names: Vec<String> =
+            loaded.raw.functions().doing(action)?.into_iter().map(name).collect::<Result<_>>()?;
         names.sort_unstable();
         Ok(names)
     }
@@ -141,7 +150,9 @@ impl Module {
         self.0.loaded.get(context, &self.0.home, |context| {
             if self.0.is_adopted {
                 let (own, other) = (self.device(), context.device());
-                return Err(Error::invalid(format!("cannot use an adopted module of {own} in another context, of {other}: adopt it there too")));
+                return Err(Error::invalid(format!(
+                    "cannot use an adopted module of {own} in another context, of {other}: adopt it there too"
+                )));
             }
             let mut log: Vec<u8> = vec![0; 8192];
             let _current = context.enter()?;

@@ -58,15 +58,25 @@ impl Kernel {
     ///
     /// # Errors
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if no block fits.
-    pub fn occupancy_config_on(&self, stream: &Stream, max_threads: u32, mut shared_memory: impl FnMut(u32) -> usize) -> Result<LaunchConfig> {
+    pub fn occupancy_config_on(
+        &self,
+        stream: &Stream,
+        max_threads: u32,
+        mut shared_memory: impl FnMut(u32) -> usize,
+    ) -> Result<LaunchConfig> {
         let function = self.function(stream.context())?;
         let (largest, most_shared) = (max_threads.min(function.max_threads), function.most_dynamic_shared()?);
-        let (mut best, multiprocessors): (Option<(u32, LaunchConfig)>, u32) = (None, stream.multiprocessor_count()?);
+        let (mut best, multiprocessors): (Option<(u32, LaunchConfig)>, u32) =
+            (None, stream.multiprocessor_count()?);
         for threads in (1..=largest.div_ceil(WARP)).map(|warps| largest.min(warps * WARP)) {
             let bytes: usize = shared_memory(threads);
-            let blocks: u32 = if bytes <= most_shared { function.resident_blocks(threads, bytes)? } else { 0 };
+            let blocks: u32 =
+                if bytes <= most_shared { function.resident_blocks(threads, bytes)? } else { 0 };
             if blocks * threads >= best.map_or(1, |(resident, _)| resident) {
-                best = Some((blocks * threads, LaunchConfig::new(blocks * multiprocessors, threads).shared_memory(bytes)));
+                best = Some((
+                    blocks * threads,
+                    LaunchConfig::new(blocks * multiprocessors, threads).shared_memory(bytes),
+                ));
             }
         }
         best.map(|(_, config)| config).ok_or_else(|| {
@@ -83,13 +93,16 @@ impl Kernel {
         let function = self.home()?;
         let most: u32 = function.resident_blocks(threads, 0)?;
         if !(1..=most).contains(&blocks) {
-            return Err(function.refuse(format_args!("fits 1 to {most} blocks of {threads} threads on a multiprocessor, not {blocks}")));
+            return Err(function.refuse(format_args!(
+                "fits 1 to {most} blocks of {threads} threads on a multiprocessor, not {blocks}"
+            )));
         }
         // The driver's own answer leaves out what it reserves for each block.
         let (mut fits, mut too_much): (usize, usize) = (0, function.most_dynamic_shared()? + 1);
         while too_much - fits > 1 {
             let middle: usize = fits.midpoint(too_much);
-            *(if function.resident_blocks(threads, middle)? >= blocks { &mut fits } else { &mut too_much }) = middle;
+            *(if function.resident_blocks(threads, middle)? >= blocks { &mut fits } else { &mut too_much }) =
+                middle;
         }
         Ok(fits)
     }
@@ -114,11 +127,16 @@ impl Kernel {
     pub fn max_active_clusters(&self, stream: &Stream, config: LaunchConfig) -> Result<u32> {
         let function = self.function(stream.context())?;
         let Some(cluster) = config.cluster_size().or(self.attributes()?.required_cluster) else {
-            return Err(function.refuse(format_args!("has no clusters to count: give the config a `cluster`")));
+            return Err(
+                function.refuse(format_args!("has no clusters to count: give the config a `cluster`"))
+            );
         };
         let config: LaunchConfig = config.cluster(cluster);
         let geometry: Geometry = function.clustered(&config, stream)?;
         let _current = stream.context().enter()?;
-        function.raw.max_clusters(stream.raw(), geometry, &mut config.attributes(false)).doing(|| function.measuring())
+        function
+            .raw
+            .max_clusters(stream.raw(), geometry, &mut config.attributes(false))
+            .doing(|| function.measuring())
     }
 }

@@ -83,7 +83,9 @@ impl Function {
                 )));
             }
         }
-        if (config.cluster.is_some() || config.cluster_policy.is_some()) && !device.properties().cluster_launch()? {
+        if (config.cluster.is_some() || config.cluster_policy.is_some())
+            && !device.properties().cluster_launch()?
+        {
             return lacks("clusters, which need sm_90 or newer");
         }
         let Some(cluster) = config.cluster_size() else { return Ok(()) };

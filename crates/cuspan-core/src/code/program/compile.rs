@@ -95,7 +95,9 @@ fn afresh(
         let compiled = match precompiled {
             Some(precompiled) => {
                 let mut key = survey.key.clone();
-                [&job.flags, &job.header_names, &job.header_texts].iter().for_each(|all| _ = key.list(all.iter().map(|it| it.as_bytes())));
+                [&job.flags, &job.header_names, &job.header_texts]
+                    .iter()
+                    .for_each(|all| _ = key.list(all.iter().map(|it| it.as_bytes())));
                 precompiled.compile(compiler, job, key.finish())
             }
             None => compiler.compile(job),

@@ -28,7 +28,9 @@ impl Location {
         Ok(match self {
             Self::Host => Site(Type::CU_MEM_LOCATION_TYPE_HOST, 0),
             Self::Device(device) => Site(Type::CU_MEM_LOCATION_TYPE_DEVICE, device.as_raw()),
-            Self::NumaNode(node) => Site(Type::CU_MEM_LOCATION_TYPE_HOST_NUMA, numa::check_node(node)? as i32),
+            Self::NumaNode(node) => {
+                Site(Type::CU_MEM_LOCATION_TYPE_HOST_NUMA, numa::check_node(node)? as i32)
+            }
             Self::CurrentNumaNode => Site(Type::CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT, 0),
         })
     }
@@ -78,7 +80,9 @@ fn advise<T: Element>(view: View<'_, T, ManagedMemory>, advice: Advice) -> Resul
             (CUmem_advise::CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, Location::Host)
         }
         Advice::AccessedBy(Location::NumaNode(_) | Location::CurrentNumaNode, _) => {
-            return Err(Error::invalid(format!("cannot advise {advice:?}: that takes the host or a GPU, and no NUMA node")));
+            return Err(Error::invalid(format!(
+                "cannot advise {advice:?}: that takes the host or a GPU, and no NUMA node"
+            )));
         }
         Advice::AccessedBy(by, true) => (CUmem_advise::CU_MEM_ADVISE_SET_ACCESSED_BY, by),
         Advice::AccessedBy(by, false) => (CUmem_advise::CU_MEM_ADVISE_UNSET_ACCESSED_BY, by),
@@ -98,10 +102,14 @@ fn read_back(region: Region<'_>) -> Result<Advised> {
     let _current = region.allocation.context.enter()?;
     let read = |attribute: Attribute, len: usize| {
         let mut values: Vec<i32> = vec![0; len];
-        managed::read_advice(region.address(), region.bytes, attribute, &mut values).doing(|| "read advice").map(|()| values)
+        managed::read_advice(region.address(), region.bytes, attribute, &mut values)
+            .doing(|| "read advice")
+            .map(|()| values)
     };
     let location = |[number, kind, node]: [Attribute; 3]| {
-        if driver::driver_version()? >= (12, 2) && Type(read(kind, 1)?[0] as u32) == Type::CU_MEM_LOCATION_TYPE_HOST_NUMA {
+        if driver::driver_version()? >= (12, 2)
+            && Type(read(kind, 1)?[0] as u32) == Type::CU_MEM_LOCATION_TYPE_HOST_NUMA
+        {
             return Ok(Some(Location::NumaNode(read(node, 1)?[0] as u32)));
         }
         Location::numbered(read(number, 1)?[0])
@@ -114,7 +122,10 @@ fn read_back(region: Region<'_>) -> Result<Advised> {
             Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE,
             Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID,
         ])?,
-        accessed_by: accessors.into_iter().filter_map(|number| Location::numbered(number).transpose()).collect::<Result<_>>()?,
+        accessed_by: accessors
+            .into_iter()
+            .filter_map(|number| Location::numbered(number).transpose())
+            .collect::<Result<_>>()?,
         last_prefetch: location([
             Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION,
             Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE,

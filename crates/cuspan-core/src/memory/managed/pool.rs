@@ -37,7 +37,9 @@ impl ManagedPool {
     pub fn new(device: Device, preferred: Option<Location>) -> Result<Self> {
         const ACTION: &str = "make a pool of managed memory";
         if preferred == Some(Location::CurrentNumaNode) {
-            return Err(Error::invalid(format!("cannot {ACTION} for the current NUMA node: give the node's number")));
+            return Err(Error::invalid(format!(
+                "cannot {ACTION} for the current NUMA node: give the node's number"
+            )));
         }
         let site = preferred.map(Location::site).transpose()?;
         driver::require_version((13, 0), ACTION).and_then(|()| require_concurrent_access(device))?;
@@ -59,7 +61,11 @@ impl ManagedPool {
         let resource: Arc<dyn MemoryResource> = self.raw.clone();
         let backing = Backing::Resource(resource.clone(), Work::DriverCall);
         let block = Block::new(0, byte_len::<T>(len)?, Place::Managed, stream.context().clone(), backing);
-        let allocation = if len == 0 { block.share() } else { stream.allocate_from(&*resource, Work::DriverCall, block)? };
+        let allocation = if len == 0 {
+            block.share()
+        } else {
+            stream.allocate_from(&*resource, Work::DriverCall, block)?
+        };
         allocation.count_as(Account::Managed);
         Ok(ManagedBuffer::new(allocation))
     }
@@ -71,7 +77,10 @@ impl ManagedPool {
 
     /// The bytes that it has taken: in buffers, or kept for reuse.
     pub fn reserved(&self) -> Result<usize> {
-        self.raw.pool.bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT).doing(|| "read what a managed pool holds")
+        self.raw
+            .pool
+            .bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+            .doing(|| "read what a managed pool holds")
     }
 
     /// Gives freed memory back until at most `bytes` are reserved. Only frees that a sync has covered count.
@@ -83,7 +92,9 @@ impl ManagedPool {
 // SAFETY: the driver's pools align to 256 bytes and keep stream order, and every GPU reaches managed memory.
 unsafe impl MemoryResource for Owned<Raw> {
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
-        self.pool.allocate(bytes, stream.raw()).doing(|| format!("{} from a managed pool", stream.allocating(bytes)))
+        self.pool
+            .allocate(bytes, stream.raw())
+            .doing(|| format!("{} from a managed pool", stream.allocating(bytes)))
     }
 
     unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {

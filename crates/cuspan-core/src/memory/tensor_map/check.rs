@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use cuspan_sys::driver::{
-    CUtensorMapDataType as Type, CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle,
+    CUtensorMapDataType as Type, CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion,
+    CUtensorMapSwizzle,
 };
 
 use super::{Im2col, Interleave, Swizzle, TensorElement, TensorMapOptions};
@@ -32,13 +33,29 @@ fn require(holds: bool, why: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(why()) }
 }
 
-fn within<T: PartialOrd + Display>(field: impl Display, value: T, range: RangeInclusive<T>) -> Result<(), String> {
-    require(range.contains(&value), || format!("{field} is {} to {}, not {value}", range.start(), range.end()))
+fn within<T: PartialOrd + Display>(
+    field: impl Display,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), String> {
+    require(range.contains(&value), || {
+        format!("{field} is {} to {}, not {value}", range.start(), range.end())
+    })
 }
 
-fn all_within<T: PartialOrd + Display + Copy>(field: &str, values: &[T], len: usize, range: RangeInclusive<T>) -> Result<(), String> {
-    require(values.len() == len, || format!("`{field}` needs {len} values for this shape, not {}", values.len()))?;
-    values.iter().enumerate().try_for_each(|(axis, value)| within(format_args!("`{field}[{axis}]`"), *value, range.clone()))
+fn all_within<T: PartialOrd + Display + Copy>(
+    field: &str,
+    values: &[T],
+    len: usize,
+    range: RangeInclusive<T>,
+) -> Result<(), String> {
+    require(values.len() == len, || {
+        format!("`{field}` needs {len} values for this shape, not {}", values.len())
+    })?;
+    values
+        .iter()
+        .enumerate()
+        .try_for_each(|(axis, value)| within(format_args!("`{field}[{axis}]`"), *value, range.clone()))
 }
 
 fn element_type<T: TensorElement>(options: &TensorMapOptions) -> Result<Type, String> {
@@ -50,13 +67,20 @@ fn element_type<T: TensorElement>(options: &TensorMapOptions) -> Result<Type, St
         (true, false) => Type::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
         (true, true) => Type::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ,
     };
-    require(Type(T::TYPE) == Type::CU_TENSOR_MAP_DATA_TYPE_FLOAT32, || format!("`tf32` and `flush_subnormals` need f32, not {name}"))?;
+    require(Type(T::TYPE) == Type::CU_TENSOR_MAP_DATA_TYPE_FLOAT32, || {
+        format!("`tf32` and `flush_subnormals` need f32, not {name}")
+    })?;
     Ok(wanted)
 }
 
 impl Layout {
     /// A tensor in `bytes` of memory at `address`.
-    pub(super) fn new<T: TensorElement>(address: u64, bytes: usize, shape: &[usize], options: &TensorMapOptions) -> Result<Self, String> {
+    pub(super) fn new<T: TensorElement>(
+        address: u64,
+        bytes: usize,
+        shape: &[usize],
+        options: &TensorMapOptions,
+    ) -> Result<Self, String> {
         let (rank, element) = (shape.len(), size_of::<T>());
         // What the first axis counts, what addresses are multiples of, and the fewest axes.
         let (unit, alignment, least) = match options.interleave {
@@ -71,7 +95,9 @@ impl Layout {
         })?;
         let steps: &[u32] = options.steps.as_deref().unwrap_or(&[1; MOST_AXES][..rank]);
         all_within("steps", steps, rank, 1..=8)?;
-        require(steps[0] == 1 || options.interleave != Interleave::None, || format!("`steps[0]` is 1, not {}", steps[0]))?;
+        require(steps[0] == 1 || options.interleave != Interleave::None, || {
+            format!("`steps[0]` is 1, not {}", steps[0])
+        })?;
 
         let (row, most_stride): (usize, usize) = (shape[0] * unit, (1 << 40) - 1);
         let strides: Vec<usize> = match &options.strides {
@@ -79,20 +105,31 @@ impl Layout {
                 all_within("strides", given, rank - 1, 0..=most_stride / element)?;
                 given.iter().map(|stride| stride * element).collect()
             }
-            None => (1..rank).map(|axis| shape[1..axis].iter().fold(row, |stride, size| stride.saturating_mul(*size))).collect(),
+            None => (1..rank)
+                .map(|axis| shape[1..axis].iter().fold(row, |stride, size| stride.saturating_mul(*size)))
+                .collect(),
         };
-        let last_row: u128 = strides.iter().zip(&shape[1..]).map(|(stride, size)| *stride as u128 * (*size as u128 - 1)).sum();
+        let last_row: u128 =
+            strides.iter().zip(&shape[1..]).map(|(stride, size)| *stride as u128 * (*size as u128 - 1)).sum();
         let extent: u128 = last_row + row as u128;
         require(extent <= bytes as u128, || {
-            format!("a `shape` of {shape:?} spans {} elements, and the memory has {}", extent / element as u128, bytes / element)
+            format!(
+                "a `shape` of {shape:?} spans {} elements, and the memory has {}",
+                extent / element as u128,
+                bytes / element
+            )
         })?;
         for (axis, stride) in strides.iter().enumerate() {
             require(stride.is_multiple_of(alignment), || {
-                format!("`strides[{axis}]` is a multiple of {alignment} bytes, not {stride}: pad the rows, and set `strides`")
+                format!(
+                    "`strides[{axis}]` is a multiple of {alignment} bytes, not {stride}: pad the rows, and set `strides`"
+                )
             })?;
         }
         let past: u64 = address % alignment as u64;
-        require(past == 0, || format!("the memory must start at a multiple of {alignment} bytes, and starts {past} past one"))?;
+        require(past == 0, || {
+            format!("the memory must start at a multiple of {alignment} bytes, and starts {past} past one")
+        })?;
 
         // The driver numbers these options as they are declared.
         let tensor = Tensor {
@@ -107,7 +144,8 @@ impl Layout {
             promotion: CUtensorMapL2promotion(options.l2_promotion as u32),
             fill: CUtensorMapFloatOOBfill(options.nan_outside.into()),
         };
-        let span: usize = if options.swizzle == Swizzle::None { usize::MAX } else { PIECE << options.swizzle as u32 };
+        let span: usize =
+            if options.swizzle == Swizzle::None { usize::MAX } else { PIECE << options.swizzle as u32 };
         let widest_row = (options.interleave == Interleave::None).then_some(span);
         Ok(Self { tensor, reach: last_row as usize + row.next_multiple_of(PIECE), element, widest_row })
     }
@@ -118,7 +156,9 @@ impl Layout {
         self.check_row("tile[0]", tile[0])?;
         let taken = tile.iter().zip(self.tensor.steps).map(|(side, step)| side.div_ceil(step) as usize);
         let bytes: usize = taken.product::<usize>() * self.element;
-        require(bytes <= most_bytes, || format!("a `tile` has at most the {most_bytes} bytes of a block's shared memory, not {bytes}"))
+        require(bytes <= most_bytes, || {
+            format!("a `tile` has at most the {most_bytes} bytes of a block's shared memory, not {bytes}")
+        })
     }
 
     pub(super) fn check_gather(&self, gather: &Im2col) -> Result<(), String> {
@@ -134,14 +174,23 @@ impl Layout {
         all_within("upper", upper, rank - 2, -bound..=bound - 1)?;
         (0..rank - 2).try_for_each(|axis| {
             let left: i64 = self.tensor.sizes[axis + 1] as i64 + i64::from(upper[axis] - lower[axis]);
-            require(left > 0, || format!("`lower[{axis}]` and `upper[{axis}]` leave no pixel of {}", self.tensor.sizes[axis + 1]))
+            require(left > 0, || {
+                format!(
+                    "`lower[{axis}]` and `upper[{axis}]` leave no pixel of {}",
+                    self.tensor.sizes[axis + 1]
+                )
+            })
         })
     }
 
     fn check_row(&self, field: &str, elements: u32) -> Result<(), String> {
         let Some(widest) = self.widest_row else { return Ok(()) };
         let bytes: usize = elements as usize * self.element;
-        require(bytes.is_multiple_of(PIECE), || format!("`{field}` makes a multiple of {PIECE} bytes, not {bytes}"))?;
-        require(bytes <= widest, || format!("`{field}` makes at most the `swizzle`'s {widest} bytes, not {bytes}"))
+        require(bytes.is_multiple_of(PIECE), || {
+            format!("`{field}` makes a multiple of {PIECE} bytes, not {bytes}")
+        })?;
+        require(bytes <= widest, || {
+            format!("`{field}` makes at most the `swizzle`'s {widest} bytes, not {bytes}")
+        })
     }
 }

@@ -68,17 +68,44 @@ impl TensorMap {
     /// [`ErrorKind::InvalidInput`], with the field and its limit, if the GPU takes no such tensor or it does not lie in the memory, and
     /// [`ErrorKind::Unsupported`] before `sm_90`.
     #[doc(alias = "cuTensorMapEncodeTiled")]
-    pub fn tiled<V: AsView<Element: TensorElement>>(memory: &V, shape: &[usize], tile: &[u32], options: &TensorMapOptions) -> Result<Self> {
+    pub fn tiled<V: AsView<Element: TensorElement>>(
+        memory: &V,
+        shape: &[usize],
+        tile: &[u32],
+        options: &TensorMapOptions,
+    ) -> Result<Self> {
         let most: usize = memory.as_view().device().properties().max_shared_memory_per_block_optin()?;
-        Self::encode(memory.as_view(), shape, options, |layout| layout.check_tile(tile, most), |tensor| tensor.tiled(padded(tile, 1)))
+        Self::encode(
+            memory.as_view(),
+            shape,
+            options,
+            |layout| layout.check_tile(tile, most),
+            |tensor| tensor.tiled(padded(tile, 1)),
+        )
     }
 
     /// A map that gathers the pixels that a convolution needs. `shape` is the channels, one to three sides of an image, and the number
     /// of images. It fails where [`tiled`](Self::tiled) does.
     #[doc(alias = "cuTensorMapEncodeIm2col")]
-    pub fn im2col<V: AsView<Element: TensorElement>>(memory: &V, shape: &[usize], gather: &Im2col, options: &TensorMapOptions) -> Result<Self> {
-        let corners = || gather.corners.as_ref().map_or_else(Default::default, |both| both.each_ref().map(|corner| padded(corner, 0)));
-        Self::encode(memory.as_view(), shape, options, |layout| layout.check_gather(gather), |tensor| tensor.im2col(corners(), gather.channels, gather.pixels))
+    pub fn im2col<V: AsView<Element: TensorElement>>(
+        memory: &V,
+        shape: &[usize],
+        gather: &Im2col,
+        options: &TensorMapOptions,
+    ) -> Result<Self> {
+        let corners = || {
+            gather
+                .corners
+                .as_ref()
+                .map_or_else(Default::default, |both| both.each_ref().map(|corner| padded(corner, 0)))
+        };
+        Self::encode(
+            memory.as_view(),
+            shape,
+            options,
+            |layout| layout.check_gather(gather),
+            |tensor| tensor.im2col(corners(), gather.channels, gather.pixels),
+        )
     }
 
     fn encode<T: TensorElement, K: super::MemoryKind>(
@@ -94,13 +121,20 @@ impl TensorMap {
             .and_then(|layout| check(&layout).map(|()| layout))
             .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
         if !device.properties().tensor_map_access_supported()? {
-            return Err(Error::new(ErrorKind::Unsupported, format!("{device} has no tensor maps, which need sm_90 or newer")));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} has no tensor maps, which need sm_90 or newer"),
+            ));
         }
         let _current = view.context().enter()?;
         let raw: CUtensorMap = encode(&layout.tensor).doing(action)?;
         let mut binding = Binding::new("a tensor map", region.part(0, layout.reach.min(region.bytes)));
-        binding.read_only = (layout.reach > region.bytes)
-            .then(|| format!("a store fills a row's last 16 bytes whole, so writing needs {} bytes, and the memory has {}", layout.reach, region.bytes));
+        binding.read_only = (layout.reach > region.bytes).then(|| {
+            format!(
+                "a store fills a row's last 16 bytes whole, so writing needs {} bytes, and the memory has {}",
+                layout.reach, region.bytes
+            )
+        });
         Ok(Self { raw, binding })
     }
 

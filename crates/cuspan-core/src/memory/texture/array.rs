@@ -31,7 +31,9 @@ impl<T: Texel> Array<T> {
     /// Its texels are not initialised.
     pub(crate) fn allocate(shape: ArrayShape, context: &Context) -> Result<Self> {
         let device: Device = context.device();
-        let action = || format!("allocate an array of {:?} texels of {} on {device}", shape.size_of(0), type_name::<T>());
+        let action = || {
+            format!("allocate an array of {:?} texels of {} on {device}", shape.size_of(0), type_name::<T>())
+        };
         if let Some(why) = shape.fault(device.properties())? {
             return Err(Error::invalid(format!("cannot {}: {why}", action())));
         }
@@ -39,16 +41,26 @@ impl<T: Texel> Array<T> {
         let _current = context.enter()?;
         let create = || Whole::create(&descriptor, shape.level_count()).doing(action);
         let whole: Whole = match create() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => trim_pools(device).and_then(|()| create()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                trim_pools(device).and_then(|()| create())
+            }
             created => created,
         }
         .map_err(|error| explain_shortage(error, device, &action()))?;
         // SAFETY: nothing else has it by then, and all work on it is complete.
         let backing = Backing::when_unused(move |_| unsafe { whole.destroy() }.doing(|| "free an array"));
-        let block = Block::new(0, shape.texels_before(shape.level_count()) * size_of::<T>(), Place::Device, context.clone(), backing);
+        let block = Block::new(
+            0,
+            shape.texels_before(shape.level_count()) * size_of::<T>(),
+            Place::Device,
+            context.clone(),
+            backing,
+        );
         block.count_as(Account::Plain);
         let allocation: Arc<Allocation> = block.share();
-        let levels = (0..shape.level_count()).map(|level| whole.level(level).doing(action)).collect::<Result<Vec<raw::Array>>>()?;
+        let levels = (0..shape.level_count())
+            .map(|level| whole.level(level).doing(action))
+            .collect::<Result<Vec<raw::Array>>>()?;
         Ok(Self { allocation, whole, levels, shape, texel: PhantomData })
     }
 

@@ -38,7 +38,12 @@ impl Texture {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput), with the option's name, if that does not go with the texel or the array.
     #[doc(alias = "cuTexObjectCreate")]
     pub fn new<T: Texel>(array: &Array<T>, options: TextureOptions) -> Result<Self> {
-        Self::create::<T>(Region::whole(&array.allocation), Ground::Array(array.shape()), Resource::Array(array.whole), options)
+        Self::create::<T>(
+            Region::whole(&array.allocation),
+            Ground::Array(array.shape()),
+            Resource::Array(array.whole),
+            options,
+        )
     }
 
     /// A texture over a buffer or a view, for `tex1Dfetch`.
@@ -50,8 +55,16 @@ impl Texture {
         V: AsView<Kind = DeviceMemory, Element: Texel>,
     {
         let view = memory.as_view();
-        check_size("length", view.len(), view.device().properties().maximum_texture1d_linear_width()? as usize)?;
-        let resource = Resource::Line { address: aligned_start(view.region())?, format: format_of::<V::Element>(), bytes: view.region().bytes };
+        check_size(
+            "length",
+            view.len(),
+            view.device().properties().maximum_texture1d_linear_width()? as usize,
+        )?;
+        let resource = Resource::Line {
+            address: aligned_start(view.region())?,
+            format: format_of::<V::Element>(),
+            bytes: view.region().bytes,
+        };
         Self::create::<V::Element>(view.region(), Ground::Line, resource, options)
     }
 
@@ -60,7 +73,12 @@ impl Texture {
     /// # Errors
     /// As for [`over_buffer`](Self::over_buffer), and if the rows do not lie in the memory, or the pitch is not
     /// [aligned](crate::DeviceProperties::texture_pitch_alignment).
-    pub fn over_rows<V>(memory: &V, [width, height]: [usize; 2], pitch: usize, options: TextureOptions) -> Result<Self>
+    pub fn over_rows<V>(
+        memory: &V,
+        [width, height]: [usize; 2],
+        pitch: usize,
+        options: TextureOptions,
+    ) -> Result<Self>
     where
         V: AsView<Kind = DeviceMemory, Element: Texel>,
     {
@@ -68,9 +86,14 @@ impl Texture {
         let limits = view.device().properties();
         check_size("width", width, limits.maximum_texture2d_linear_width()? as usize)?;
         check_size("height", height, limits.maximum_texture2d_linear_height()? as usize)?;
-        let (most, step) = (limits.maximum_texture2d_linear_pitch()? / size, limits.texture_pitch_alignment()?.div_ceil(size));
+        let (most, step) = (
+            limits.maximum_texture2d_linear_pitch()? / size,
+            limits.texture_pitch_alignment()?.div_ceil(size),
+        );
         if !(width..=most).contains(&pitch) || !pitch.is_multiple_of(step) {
-            return Err(refusal(format!("its pitch is a multiple of {step} elements from {width} to {most}, not {pitch}")));
+            return Err(refusal(format!(
+                "its pitch is a multiple of {step} elements from {width} to {most}, not {pitch}"
+            )));
         }
         let len: usize = (height - 1) * pitch + width;
         if len > view.len() {
@@ -81,9 +104,17 @@ impl Texture {
         Self::create::<V::Element>(view.region().part(0, len * size), Ground::Rows, resource, options)
     }
 
-    fn create<T: Texel>(region: Region<'_>, ground: Ground, resource: Resource, options: TextureOptions) -> Result<Self> {
-        let sampling = options.describe(T::FORMAT, ground).map_err(|why| refusal(format!("with texels of {}, {why}", type_name::<T>())))?;
-        let (raw, binding) = bind("a texture", region, resource, |it| it.create_texture(&sampling), raw::destroy_texture)?;
+    fn create<T: Texel>(
+        region: Region<'_>,
+        ground: Ground,
+        resource: Resource,
+        options: TextureOptions,
+    ) -> Result<Self> {
+        let sampling = options
+            .describe(T::FORMAT, ground)
+            .map_err(|why| refusal(format!("with texels of {}, {why}", type_name::<T>())))?;
+        let (raw, binding) =
+            bind("a texture", region, resource, |it| it.create_texture(&sampling), raw::destroy_texture)?;
         Ok(Self { raw, binding, options })
     }
 
@@ -115,7 +146,8 @@ impl Surface {
         }
         let view = array.level(level)?;
         let resource = Resource::Array(Whole::Single(view.raw()));
-        bind("a surface", view.region(), resource, Resource::create_surface, raw::destroy_surface).map(|(raw, binding)| Self { raw, binding })
+        bind("a surface", view.region(), resource, Resource::create_surface, raw::destroy_surface)
+            .map(|(raw, binding)| Self { raw, binding })
     }
 
     /// Its GPU.
@@ -141,7 +173,8 @@ fn bind(
     let _current = context.enter()?;
     let raw: u64 = create(resource).doing(|| format!("make {what} on {}", context.device()))?;
     // The driver's object refers to an array's. It must not hold a buffer, which may be a graph's temporary.
-    let array: Option<Arc<Allocation>> = matches!(resource, Resource::Array(_)).then(|| region.allocation.clone());
+    let array: Option<Arc<Allocation>> =
+        matches!(resource, Resource::Array(_)).then(|| region.allocation.clone());
     let mut binding = Binding::new(what, region);
     binding.object = Some(Token::with_release(move || {
         let (_array, _current) = (array, context.enter()?);
@@ -160,14 +193,20 @@ fn refusal(why: String) -> Error {
 }
 
 fn check_size(field: &str, size: usize, most: usize) -> Result<()> {
-    if (1..=most).contains(&size) { Ok(()) } else { Err(refusal(format!("its {field} is 1 to {most}, not {size}"))) }
+    if (1..=most).contains(&size) {
+        Ok(())
+    } else {
+        Err(refusal(format!("its {field} is 1 to {most}, not {size}")))
+    }
 }
 
 fn aligned_start(region: Region<'_>) -> Result<u64> {
     let alignment = region.allocation.context.device().properties().texture_alignment()? as u64;
     match region.address() % alignment {
         0 => Ok(region.address()),
-        past => Err(refusal(format!("its memory must start at a multiple of {alignment} bytes, and starts {past} past one"))),
+        past => Err(refusal(format!(
+            "its memory must start at a multiple of {alignment} bytes, and starts {past} past one"
+        ))),
     }
 }
 

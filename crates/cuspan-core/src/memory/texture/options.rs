@@ -1,8 +1,9 @@
 //! How a texture is sampled.
 
 use cuspan_sys::driver::{
-    CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION, CU_TRSF_NORMALIZED_COORDINATES, CU_TRSF_READ_AS_INTEGER, CU_TRSF_SEAMLESS_CUBEMAP,
-    CU_TRSF_SRGB, CUDA_TEXTURE_DESC_st, CUaddress_mode, CUarray_format, CUfilter_mode,
+    CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION, CU_TRSF_NORMALIZED_COORDINATES, CU_TRSF_READ_AS_INTEGER,
+    CU_TRSF_SEAMLESS_CUBEMAP, CU_TRSF_SRGB, CUDA_TEXTURE_DESC_st, CUaddress_mode, CUarray_format,
+    CUfilter_mode,
 };
 
 use super::ArrayShape;
@@ -135,27 +136,48 @@ impl TextureOptions {
     /// The driver has one error for some of these faults, and ignores the rest.
     fn fault(&self, format: Format, ground: Ground) -> Option<String> {
         let shape = if let Ground::Array(shape) = ground { Some(shape) } else { None };
-        let (is_normalized, levels) = (self.read_mode == ReadMode::Normalized, shape.map_or(1, ArrayShape::level_count));
+        let (is_normalized, levels) =
+            (self.read_mode == ReadMode::Normalized, shape.map_or(1, ArrayShape::level_count));
         let reads_integers: bool = !format.is_float && !is_normalized;
-        let repeats = self.address_modes.iter().any(|mode| matches!(mode, AddressMode::Wrap | AddressMode::Mirror));
+        let repeats =
+            self.address_modes.iter().any(|mode| matches!(mode, AddressMode::Wrap | AddressMode::Mirror));
         let [lowest, highest] = self.mipmap_range.unwrap_or_default();
         let rules: [(bool, &str); 12] = [
-            (is_normalized && (format.is_float || format.bits > 16), "a normalised `read_mode` needs integers of 8 or 16 bits"),
             (
-                matches!(ground, Ground::Line) && *self != Self { read_mode: self.read_mode, srgb: self.srgb, ..Self::default() },
+                is_normalized && (format.is_float || format.bits > 16),
+                "a normalised `read_mode` needs integers of 8 or 16 bits",
+            ),
+            (
+                matches!(ground, Ground::Line)
+                    && *self != Self { read_mode: self.read_mode, srgb: self.srgb, ..Self::default() },
                 "a texture over a whole buffer is only indexed, so it takes no options but `read_mode` and `srgb`",
             ),
-            (self.filter == Filter::Linear && reads_integers, "a linear `filter` needs floats, or a normalised `read_mode`"),
-            (self.mipmap_filter == Filter::Linear && reads_integers, "a linear `mipmap_filter` needs floats, or a normalised `read_mode`"),
-            (self.border_color != [0.0; 4] && reads_integers, "a `border_color` needs floats, or a normalised `read_mode`"),
-            (repeats && !self.normalized_coordinates, "`address_modes` that wrap or mirror need `normalized_coordinates`"),
+            (
+                self.filter == Filter::Linear && reads_integers,
+                "a linear `filter` needs floats, or a normalised `read_mode`",
+            ),
+            (
+                self.mipmap_filter == Filter::Linear && reads_integers,
+                "a linear `mipmap_filter` needs floats, or a normalised `read_mode`",
+            ),
+            (
+                self.border_color != [0.0; 4] && reads_integers,
+                "a `border_color` needs floats, or a normalised `read_mode`",
+            ),
+            (
+                repeats && !self.normalized_coordinates,
+                "`address_modes` that wrap or mirror need `normalized_coordinates`",
+            ),
             (levels > 1 && !self.normalized_coordinates, "mipmap levels need `normalized_coordinates`"),
             (
                 self.srgb && !(is_normalized && format.raw == CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8),
                 "`srgb` needs u8 texels and a normalised `read_mode`",
             ),
             (self.seamless && !shape.is_some_and(ArrayShape::is_cube), "`seamless` needs a cube"),
-            (self.max_anisotropy.is_some_and(|ratio| !(1..=16).contains(&ratio)), "`max_anisotropy` is 1 to 16"),
+            (
+                self.max_anisotropy.is_some_and(|ratio| !(1..=16).contains(&ratio)),
+                "`max_anisotropy` is 1 to 16",
+            ),
             (!self.mipmap_bias.is_finite(), "`mipmap_bias` is a finite number"),
             (!(0.0..=highest).contains(&lowest), "`mipmap_range` begins at 0 or more, and ends no lower"),
         ];
@@ -175,7 +197,8 @@ impl TextureOptions {
             (self.exact_mipmap_filter, CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
             (self.seamless, CU_TRSF_SEAMLESS_CUBEMAP),
         ];
-        let last: f32 = if let Ground::Array(shape) = ground { (shape.level_count() - 1) as f32 } else { 0.0 };
+        let last: f32 =
+            if let Ground::Array(shape) = ground { (shape.level_count() - 1) as f32 } else { 0.0 };
         let [lowest, highest] = self.mipmap_range.unwrap_or([0.0, last]).map(|level| level.min(last));
         Ok(CUDA_TEXTURE_DESC_st {
             addressMode: self.address_modes.map(|mode| match mode {

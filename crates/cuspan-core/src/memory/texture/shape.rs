@@ -1,6 +1,8 @@
 //! The sizes of an array, and the GPU's limits for them.
 
-use cuspan_sys::driver::{CUDA_ARRAY3D_CUBEMAP, CUDA_ARRAY3D_DESCRIPTOR_st, CUDA_ARRAY3D_LAYERED, CUDA_ARRAY3D_SURFACE_LDST};
+use cuspan_sys::driver::{
+    CUDA_ARRAY3D_CUBEMAP, CUDA_ARRAY3D_DESCRIPTOR_st, CUDA_ARRAY3D_LAYERED, CUDA_ARRAY3D_SURFACE_LDST,
+};
 
 use super::texel::Format;
 use crate::error::Result;
@@ -79,7 +81,8 @@ impl ArrayShape {
     }
 
     pub(super) fn size_of(self, level: u32) -> [usize; 3] {
-        let [width, height, depth] = self.sides.map(|side| side.checked_shr(level).unwrap_or(0).max(side.min(1)));
+        let [width, height, depth] =
+            self.sides.map(|side| side.checked_shr(level).unwrap_or(0).max(side.min(1)));
         match self.form {
             Form::Volume => [width, height, depth],
             _ => [width, height, self.sides[2].saturating_mul(self.layers.unwrap_or(1))],
@@ -106,21 +109,30 @@ impl ArrayShape {
         }
         let sides: &[usize] = if self.form == Form::Volume { &self.sides } else { &self.sides[..2] };
         let most: u32 = sides.iter().map(|side| side.ilog2() + 1).max().unwrap_or(1);
-        Ok((!(1..=most).contains(&self.levels)).then(|| format!("its levels are 1 to {most}, not {}", self.levels)))
+        Ok((!(1..=most).contains(&self.levels))
+            .then(|| format!("its levels are 1 to {most}, not {}", self.levels)))
     }
 
     /// Why an array of this shape can have no surface.
     pub(super) fn surface_fault(self, it: &DeviceProperties) -> Result<Option<String>> {
         Ok(self.fault_within(match (self.form, self.layers) {
             (Form::Line, None) => [it.maximum_surface1d_width()?, 1, 1],
-            (Form::Line, _) => [it.maximum_surface1d_layered_width()?, 1, it.maximum_surface1d_layered_layers()?],
-            (Form::Plane, None) => [it.maximum_surface2d_width()?, it.maximum_surface2d_height()?, 1],
-            (Form::Plane, _) => {
-                [it.maximum_surface2d_layered_width()?, it.maximum_surface2d_layered_height()?, it.maximum_surface2d_layered_layers()?]
+            (Form::Line, _) => {
+                [it.maximum_surface1d_layered_width()?, 1, it.maximum_surface1d_layered_layers()?]
             }
-            (Form::Volume, _) => [it.maximum_surface3d_width()?, it.maximum_surface3d_height()?, it.maximum_surface3d_depth()?],
+            (Form::Plane, None) => [it.maximum_surface2d_width()?, it.maximum_surface2d_height()?, 1],
+            (Form::Plane, _) => [
+                it.maximum_surface2d_layered_width()?,
+                it.maximum_surface2d_layered_height()?,
+                it.maximum_surface2d_layered_layers()?,
+            ],
+            (Form::Volume, _) => {
+                [it.maximum_surface3d_width()?, it.maximum_surface3d_height()?, it.maximum_surface3d_depth()?]
+            }
             (Form::Cube, None) => cubes(it.maximum_surfacecubemap_width()?, FACES as u32),
-            (Form::Cube, _) => cubes(it.maximum_surfacecubemap_layered_width()?, it.maximum_surfacecubemap_layered_layers()?),
+            (Form::Cube, _) => {
+                cubes(it.maximum_surfacecubemap_layered_width()?, it.maximum_surfacecubemap_layered_layers()?)
+            }
         }))
     }
 
@@ -129,15 +141,25 @@ impl ArrayShape {
         let mut all: Vec<[u32; 3]> = vec![match (self.form, self.layers, self.levels) {
             (Form::Line, None, ..=1) => [it.maximum_texture1d_width()?, 1, 1],
             (Form::Line, None, _) => [it.maximum_texture1d_mipmapped_width()?, 1, 1],
-            (Form::Line, ..) => [it.maximum_texture1d_layered_width()?, 1, it.maximum_texture1d_layered_layers()?],
-            (Form::Plane, None, ..=1) => [it.maximum_texture2d_width()?, it.maximum_texture2d_height()?, 1],
-            (Form::Plane, None, _) => [it.maximum_texture2d_mipmapped_width()?, it.maximum_texture2d_mipmapped_height()?, 1],
-            (Form::Plane, ..) => {
-                [it.maximum_texture2d_layered_width()?, it.maximum_texture2d_layered_height()?, it.maximum_texture2d_layered_layers()?]
+            (Form::Line, ..) => {
+                [it.maximum_texture1d_layered_width()?, 1, it.maximum_texture1d_layered_layers()?]
             }
-            (Form::Volume, ..) => [it.maximum_texture3d_width()?, it.maximum_texture3d_height()?, it.maximum_texture3d_depth()?],
+            (Form::Plane, None, ..=1) => [it.maximum_texture2d_width()?, it.maximum_texture2d_height()?, 1],
+            (Form::Plane, None, _) => {
+                [it.maximum_texture2d_mipmapped_width()?, it.maximum_texture2d_mipmapped_height()?, 1]
+            }
+            (Form::Plane, ..) => [
+                it.maximum_texture2d_layered_width()?,
+                it.maximum_texture2d_layered_height()?,
+                it.maximum_texture2d_layered_layers()?,
+            ],
+            (Form::Volume, ..) => {
+                [it.maximum_texture3d_width()?, it.maximum_texture3d_height()?, it.maximum_texture3d_depth()?]
+            }
             (Form::Cube, None, _) => cubes(it.maximum_texturecubemap_width()?, FACES as u32),
-            (Form::Cube, ..) => cubes(it.maximum_texturecubemap_layered_width()?, it.maximum_texturecubemap_layered_layers()?),
+            (Form::Cube, ..) => {
+                cubes(it.maximum_texturecubemap_layered_width()?, it.maximum_texturecubemap_layered_layers()?)
+            }
         }];
         if self.form == Form::Volume {
             all.push([
@@ -162,7 +184,11 @@ impl ArrayShape {
 
     pub(super) fn describe(self, format: Format, has_surfaces: bool) -> CUDA_ARRAY3D_DESCRIPTOR_st {
         let ([width, height, depth], is_layered) = (self.size_of(0), self.layers.is_some());
-        let flags = [(is_layered, CUDA_ARRAY3D_LAYERED), (self.is_cube(), CUDA_ARRAY3D_CUBEMAP), (has_surfaces, CUDA_ARRAY3D_SURFACE_LDST)];
+        let flags = [
+            (is_layered, CUDA_ARRAY3D_LAYERED),
+            (self.is_cube(), CUDA_ARRAY3D_CUBEMAP),
+            (has_surfaces, CUDA_ARRAY3D_SURFACE_LDST),
+        ];
         CUDA_ARRAY3D_DESCRIPTOR_st {
             Width: width,
             Height: if self.form == Form::Line { 0 } else { height },

@@ -26,7 +26,10 @@ impl<T: Texel> Array<T> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it has no such level.
     pub fn level(&self, level: u32) -> Result<ArrayView<'_, T>> {
         let size: [usize; 3] = self.shape().size(level).ok_or_else(|| {
-            Error::invalid(format!("the array has levels 0 to {}, and no level {level}", self.shape().level_count() - 1))
+            Error::invalid(format!(
+                "the array has levels 0 to {}, and no level {level}",
+                self.shape().level_count() - 1
+            ))
         })?;
         Ok(ArrayView { array: self, level, origin: [0; 3], size })
     }
@@ -49,7 +52,10 @@ impl<'a, T: Texel> ArrayView<'a, T> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) unless it lies inside.
     pub fn part(self, origin: [usize; 3], size: [usize; 3]) -> Result<Self> {
         if (0..3).any(|axis| origin[axis].checked_add(size[axis]).is_none_or(|end| end > self.size[axis])) {
-            return Err(Error::invalid(format!("a box of {size:?} at {origin:?} does not lie within {:?} texels", self.size)));
+            return Err(Error::invalid(format!(
+                "a box of {size:?} at {origin:?} does not lie within {:?} texels",
+                self.size
+            )));
         }
         Ok(self.inner(origin, size))
     }
@@ -67,7 +73,9 @@ impl<'a, T: Texel> ArrayView<'a, T> {
         let [width, height, depth] = if self.texels() == 0 { [1, 1, 0] } else { self.size };
         let (rows, planes) = ((texels / width).clamp(1, height), (texels / (width * height)).max(1));
         (0..depth).step_by(planes).flat_map(move |z| {
-            (0..height).step_by(rows).map(move |y| self.inner([0, y, z], [width, rows.min(height - y), planes.min(depth - z)]))
+            (0..height)
+                .step_by(rows)
+                .map(move |y| self.inner([0, y, z], [width, rows.min(height - y), planes.min(depth - z)]))
         })
     }
 
@@ -79,7 +87,8 @@ impl<'a, T: Texel> ArrayView<'a, T> {
         }
         let [width, height, _] = shape.size_of(self.level);
         let index = |[x, y, z]: [usize; 3]| (z * height + y) * width + x;
-        let (first, len) = (shape.texels_before(self.level) + index(self.origin), index(self.size.map(|side| side - 1)) + 1);
+        let (first, len) =
+            (shape.texels_before(self.level) + index(self.origin), index(self.size.map(|side| side - 1)) + 1);
         whole.part(first * size_of::<T>(), len * size_of::<T>())
     }
 

@@ -103,7 +103,12 @@ impl<'a> Arg<'a> {
 
     /// `S` is what errors call it.
     fn bound<S>(value: &'a impl Sized, binding: &'a Binding, access: Access) -> Self {
-        let passed = Passed::Value { start: ptr::from_ref(value).cast(), size: size_of_val(value), number: Number::Integer, name: type_name::<S> };
+        let passed = Passed::Value {
+            start: ptr::from_ref(value).cast(),
+            size: size_of_val(value),
+            number: Number::Integer,
+            name: type_name::<S>,
+        };
         Self { passed, memory: Some((binding.region(), Touch::All(access))), binding: Some(binding) }
     }
 

@@ -66,8 +66,18 @@ impl Kept {
 
 impl CapturedLaunch {
     #[cold]
-    pub(super) fn node(function: &Arc<Function>, config: LaunchConfig, args: &impl KernelArgs, stream: &Stream) -> NodeSpec {
-        let mut launch = Self { function: function.clone(), config, args: Vec::new(), is_in_partition: stream.partition().is_some() };
+    pub(super) fn node(
+        function: &Arc<Function>,
+        config: LaunchConfig,
+        args: &impl KernelArgs,
+        stream: &Stream,
+    ) -> NodeSpec {
+        let mut launch = Self {
+            function: function.clone(),
+            config,
+            args: Vec::new(),
+            is_in_partition: stream.partition().is_some(),
+        };
         args.for_each(Private, |arg| launch.args.push(Kept::new(arg, function.code.context.device())));
         NodeSpec {
             is_barrier: launch.has_unnamed(),
@@ -151,7 +161,10 @@ impl CapturedLaunch {
         let Self { function, config, args, is_in_partition } = self;
         // The driver would move the launch out of its partition, or refuse.
         if *is_in_partition {
-            let message = format!("cannot change a launch of kernel {:?} in a partition: capture it again, and update the graph", function.name);
+            let message = format!(
+                "cannot change a launch of kernel {:?} in a partition: capture it again, and update the graph",
+                function.name
+            );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let (grid, block) = function.shape(config)?;

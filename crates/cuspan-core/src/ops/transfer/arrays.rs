@@ -26,7 +26,10 @@ impl<T: Texel> Array<T> {
         let array = Self::allocate(shape, stream.context())?;
         let zeros = stream.zeros::<T>(ArrayView::from(&array).texels().min(SLAB / size_of::<T>()))?;
         for level in 0..shape.level_count() {
-            array.level(level)?.slabs(zeros.len()).try_for_each(|slab| copy_in(stream, slab, zeros.region()))?;
+            array
+                .level(level)?
+                .slabs(zeros.len())
+                .try_for_each(|slab| copy_in(stream, slab, zeros.region()))?;
         }
         Ok(array)
     }
@@ -39,7 +42,11 @@ impl Stream {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the lengths differ, the array is of another context, or the source is on
     /// another GPU.
     #[doc(alias = "cudaMemcpy2DToArrayAsync")]
-    pub fn copy_to_array<'a, T: Texel>(&self, target: impl Into<ArrayViewMut<'a, T>>, source: &(impl CopySource<T> + ?Sized)) -> Result<()> {
+    pub fn copy_to_array<'a, T: Texel>(
+        &self,
+        target: impl Into<ArrayViewMut<'a, T>>,
+        source: &(impl CopySource<T> + ?Sized),
+    ) -> Result<()> {
         let (ArrayViewMut(target), Source(source)) = (target.into(), source.source(Private));
         check(self, target, source.bytes())?;
         match source {
@@ -55,7 +62,11 @@ impl Stream {
     /// Copies an array, or a box of one, to whatever [`copy`](Self::copy) writes. It fails where
     /// [`copy_to_array`](Self::copy_to_array) does.
     #[doc(alias = "cudaMemcpy2DFromArrayAsync")]
-    pub fn copy_from_array<'a, T: Texel>(&self, target: &mut (impl CopyTarget<T> + ?Sized), source: impl Into<ArrayView<'a, T>>) -> Result<()> {
+    pub fn copy_from_array<'a, T: Texel>(
+        &self,
+        target: &mut (impl CopyTarget<T> + ?Sized),
+        source: impl Into<ArrayView<'a, T>>,
+    ) -> Result<()> {
         let (Target(target), source) = (target.target(Private), source.into());
         check(self, source, target.bytes())?;
         match target {
@@ -77,13 +88,28 @@ impl Stream {
     ///
     /// # Errors
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if their sizes differ, or one is of another context.
-    pub fn copy_between_arrays<'a, T: Texel>(&self, target: impl Into<ArrayViewMut<'a, T>>, source: impl Into<ArrayView<'a, T>>) -> Result<()> {
+    pub fn copy_between_arrays<'a, T: Texel>(
+        &self,
+        target: impl Into<ArrayViewMut<'a, T>>,
+        source: impl Into<ArrayView<'a, T>>,
+    ) -> Result<()> {
         let (ArrayViewMut(target), source) = (target.into(), source.into());
         if target.size() != source.size() {
-            return Err(Error::invalid(format!("cannot copy {:?} texels to a target of {:?}", source.size(), target.size())));
+            return Err(Error::invalid(format!(
+                "cannot copy {:?} texels to a target of {:?}",
+                source.size(),
+                target.size()
+            )));
         }
-        [target, source].into_iter().try_for_each(|view| check(self, view, view.texels() * size_of::<T>()))?;
-        submit::<T>(self, (target.region(), target.corner()), (source.region(), source.corner()), target.size())
+        [target, source]
+            .into_iter()
+            .try_for_each(|view| check(self, view, view.texels() * size_of::<T>()))?;
+        submit::<T>(
+            self,
+            (target.region(), target.corner()),
+            (source.region(), source.corner()),
+            target.size(),
+        )
     }
 }
 
@@ -92,11 +118,15 @@ fn check<T: Texel>(stream: &Stream, view: ArrayView<'_, T>, bytes: usize) -> Res
     let (allocation, len) = (view.region().allocation, bytes / size_of::<T>());
     if allocation.context != *stream.context() {
         let (own, other) = (allocation.context.device(), stream.queue().label());
-        return Err(Error::invalid(format!("cannot copy an array of {own} on {other}: use a stream of the array's context")));
+        return Err(Error::invalid(format!(
+            "cannot copy an array of {own} on {other}: use a stream of the array's context"
+        )));
     }
     if len != view.texels() {
         let (size, texels) = (view.size(), view.texels());
-        return Err(Error::invalid(format!("cannot copy between {len} elements and an array's {size:?}, which are {texels}")));
+        return Err(Error::invalid(format!(
+            "cannot copy between {len} elements and an array's {size:?}, which are {texels}"
+        )));
     }
     Ok(())
 }
@@ -104,22 +134,39 @@ fn check<T: Texel>(stream: &Stream, view: ArrayView<'_, T>, bytes: usize) -> Res
 /// The region is at least as large as the box.
 fn copy_in<T: Texel>(stream: &Stream, target: ArrayView<'_, T>, source: Region<'_>) -> Result<()> {
     source.check_local(stream, "copy from")?;
-    submit::<T>(stream, (target.region(), target.corner()), (source, Corner::Memory(source.pointer())), target.size())
+    submit::<T>(
+        stream,
+        (target.region(), target.corner()),
+        (source, Corner::Memory(source.pointer())),
+        target.size(),
+    )
 }
 
 fn copy_out<T: Texel>(stream: &Stream, target: Region<'_>, source: ArrayView<'_, T>) -> Result<()> {
     target.check_local(stream, "copy to")?;
-    submit::<T>(stream, (target, Corner::Memory(target.pointer())), (source.region(), source.corner()), source.size())
+    submit::<T>(
+        stream,
+        (target, Corner::Memory(target.pointer())),
+        (source.region(), source.corner()),
+        source.size(),
+    )
 }
 
 /// A box of this size lies in both regions, from their corners on.
-fn submit<T>(stream: &Stream, target: (Region<'_>, Corner), source: (Region<'_>, Corner), [width, height, depth]: [usize; 3]) -> Result<()> {
+fn submit<T>(
+    stream: &Stream,
+    target: (Region<'_>, Corner),
+    source: (Region<'_>, Corner),
+    [width, height, depth]: [usize; 3],
+) -> Result<()> {
     if [width, height, depth].contains(&0) {
         return Ok(());
     }
-    Operation::new(stream, &[source.0.access(Access::Read), target.0.access(Access::Write)]).node(&|| NodeSpec::of(NodeKind::Copy)).submit(|| {
-        // SAFETY: this operation has both regions.
-        unsafe { stream.raw().copy_box(target.1, source.1, [width * size_of::<T>(), height, depth]) }
-            .doing(|| format!("copy an array on {}", stream.place()))
-    })
+    Operation::new(stream, &[source.0.access(Access::Read), target.0.access(Access::Write)])
+        .node(&|| NodeSpec::of(NodeKind::Copy))
+        .submit(|| {
+            // SAFETY: this operation has both regions.
+            unsafe { stream.raw().copy_box(target.1, source.1, [width * size_of::<T>(), height, depth]) }
+                .doing(|| format!("copy an array on {}", stream.place()))
+        })
 }

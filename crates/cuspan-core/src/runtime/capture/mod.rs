@@ -175,7 +175,11 @@ pub(crate) fn uses_scratch(ids: &[u64]) -> Result<bool> {
 }
 
 /// Has the graph keep the contexts of a child, and the ids of its scratches.
-pub(crate) fn note_child(contexts: &[Context], graph_contexts: &BTreeSet<driver::Context>, scratches: &[u64]) -> Result<()> {
+pub(crate) fn note_child(
+    contexts: &[Context],
+    graph_contexts: &BTreeSet<driver::Context>,
+    scratches: &[u64],
+) -> Result<()> {
     with(|capture| {
         capture.contexts.extend_from_slice(contexts);
         capture.graph_contexts.extend(graph_contexts);

@@ -81,9 +81,15 @@ impl Context {
         }
         let _current = self.enter()?;
         match (limit, driver::Context::set_limit(limit.raw(), value)) {
-            (Limit::MallocHeap | Limit::PrintfBuffer, Err(failure)) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => {
-                let message = format!("cannot {}: a kernel has used it already, so set it before the first launch", action());
-                Err(Error::new(ErrorKind::InUse, message).with_driver_code(CUresult::CUDA_ERROR_INVALID_VALUE.0))
+            (Limit::MallocHeap | Limit::PrintfBuffer, Err(failure))
+                if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) =>
+            {
+                let message = format!(
+                    "cannot {}: a kernel has used it already, so set it before the first launch",
+                    action()
+                );
+                Err(Error::new(ErrorKind::InUse, message)
+                    .with_driver_code(CUresult::CUDA_ERROR_INVALID_VALUE.0))
             }
             (_, status) => status.doing(action).and_then(|()| self.limit(limit)),
         }
@@ -101,7 +107,8 @@ impl Context {
     #[doc(alias = "cuCtxGetStreamPriorityRange")]
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         let _current = self.enter()?;
-        let (most, least) = driver::Context::priorities().doing(|| format!("read the priorities of {}", self.device()))?;
+        let (most, least) =
+            driver::Context::priorities().doing(|| format!("read the priorities of {}", self.device()))?;
         Ok(most..=least)
     }
 }

@@ -113,8 +113,8 @@ impl Stream {
 
     pub(crate) fn legacy(context: &Context, resource: Arc<dyn MemoryResource>) -> Result<Self> {
         struct Legacy(Arc<Owned<Queue>>);
-        let legacy =
-            context.attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy, None))))?;
+        let legacy = context
+            .attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy, None))))?;
         Ok(Self::new(legacy.0.clone(), context.clone(), resource))
     }
 
@@ -157,7 +157,10 @@ impl Stream {
 
     /// How many multiprocessors its kernels run on: its partition's, or its GPU's.
     pub fn multiprocessor_count(&self) -> Result<u32> {
-        self.partition().map_or_else(|| self.device().properties().multiprocessor_count(), |it| Ok(it.multiprocessor_count()))
+        self.partition().map_or_else(
+            || self.device().properties().multiprocessor_count(),
+            |it| Ok(it.multiprocessor_count()),
+        )
     }
 
     /// The context that a graph takes its work to be in. To a graph, each partition is one of its own.

@@ -40,11 +40,19 @@ impl Queue {
             return Err(Error::invalid("a partition's stream cannot be blocking"));
         }
         let _current = partition.context().enter()?;
-        let raw = partition.raw().create_stream(options.priority).doing(|| format!("create a stream in a partition of {}", partition.device()))?;
+        let raw = partition
+            .raw()
+            .create_stream(options.priority)
+            .doing(|| format!("create a stream in a partition of {}", partition.device()))?;
         Ok(Self::new(raw, partition.context(), Kind::Created { blocking: false }, Some(partition.clone())))
     }
 
-    pub(crate) fn new(raw: driver::Stream, context: &Context, kind: Kind, partition: Option<Partition>) -> Arc<Owned<Self>> {
+    pub(crate) fn new(
+        raw: driver::Stream,
+        context: &Context,
+        kind: Kind,
+        partition: Option<Partition>,
+    ) -> Arc<Owned<Self>> {
         Arc::new_cyclic(|queue| {
             let (name, is_slow) = Default::default();
             let label = Arc::new(Label { device: context.device(), handle: raw.raw().addr(), name, is_slow });

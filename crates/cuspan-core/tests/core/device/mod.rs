@@ -2,5 +2,7 @@
 
 mod contexts;
 mod identity;
+mod limits;
+mod partitions;
 mod properties;
 mod singleton;

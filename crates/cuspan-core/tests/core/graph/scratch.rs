@@ -42,7 +42,7 @@ fn batch_sizes_in_any_order_take_less_than_four_times_the_eager_peak() -> Outcom
                 graphs.push((builder.finish()?, output, batch));
             }
             // Each output has a range of its own.
-            let used = pool.stats()?.peak_used - 32 * 256;
+            let used = pool.stats()?.peak_used - 32 * 512;
             assert!(
                 scratch.size().max(used) < 4 * peak && used > 0,
                 "{used} bytes for {peak}, with {widths:?} from {first} by {step}"

@@ -2,5 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod legacy;
+mod pinned;
 mod refusals;
 mod sharing;

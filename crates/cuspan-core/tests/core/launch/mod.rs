@@ -2,6 +2,8 @@
 
 mod arguments;
 mod dependent;
+mod foreign;
+mod inspection;
 mod modules;
 mod shapes;
 mod types;

@@ -6,6 +6,7 @@ mod cache;
 mod frees;
 mod growable;
 mod managed;
+mod numa;
 mod pinned;
 mod reserves;
 mod resources;

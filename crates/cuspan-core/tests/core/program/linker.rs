@@ -8,6 +8,7 @@ use crate::harness::{Outcome, host};
 tests! {
     every_kind_of_input_links_and_keeps_its_name_expressions: host().nvrtc(),
     link_time_optimisation_inlines_across_programs: host().nvrtc(),
+    the_linker_makes_ptx_of_lto_ir_and_of_nothing_else: host().nvrtc(),
     a_missing_or_repeated_definition_is_an_error_that_names_it: host().nvrtc(),
     inline_functions_and_templates_may_be_in_every_input: host().nvrtc(),
     what_the_linker_cannot_take_is_an_error: host().nvrtc(),
@@ -98,5 +99,28 @@ fn a_missing_nvjitlink_is_an_error_that_says_how_to_get_it() -> Outcome {
         ErrorKind::MissingLibrary,
         &["pip install nvidia-nvjitlink", "/nonexistent/l"],
     );
+    Ok(())
+}
+
+fn the_linker_makes_ptx_of_lto_ir_and_of_nothing_else() -> Outcome {
+    let link = |inputs: [ObjectCode; 2], kind| {
+        inputs.iter().fold(Linker::new().arch(ARCH).output(kind), Linker::input).link()
+    };
+    let ir = parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?;
+    let linked = link(ir.clone(), ObjectKind::Ptx)?;
+    assert_eq!(
+        (linked.kind(), ObjectCode::from_bytes(linked.as_bytes())?.kind()),
+        (ObjectKind::Ptx, ObjectKind::Ptx)
+    );
+    assert!(
+        str::from_utf8(linked.as_bytes())?
+            .contains(&format!(".entry {}", linked.lowered_name("run<1>").ok_or("the name is lost")?))
+    );
+    assert_fails(
+        link(parts(ObjectKind::LtoIr, ObjectKind::Cubin)?, ObjectKind::Ptx),
+        ErrorKind::InvalidInput,
+        &["input 2 is cubin"],
+    );
+    assert_fails(link(ir, ObjectKind::Fatbin), ErrorKind::InvalidInput, &["a cubin or PTX, not fatbin"]);
     Ok(())
 }

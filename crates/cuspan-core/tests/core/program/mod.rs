@@ -8,4 +8,6 @@ mod linker;
 mod nvcc;
 mod object;
 mod options;
+mod precompiled;
 mod running;
+mod saved;

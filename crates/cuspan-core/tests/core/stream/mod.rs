@@ -2,5 +2,7 @@
 
 mod callbacks;
 mod events;
+mod flags;
 mod foreign;
+mod options;
 mod waiting;

@@ -201,7 +201,8 @@ impl Rank {
     fn all_to_all(&self) -> Result<()> {
         let &Self { ref all, ref stream, me, size } = self;
         let (mine, mut parts) = (self.mine(5 * size)?, stream.zeros::<i32>(5 * size)?);
-        let expected: Vec<i32> = (0..size).flat_map(|rank| data(rank, 5 * size)[5 * me..][..5].to_vec()).collect();
+        let expected: Vec<i32> =
+            (0..size).flat_map(|rank| data(rank, 5 * size)[5 * me..][..5].to_vec()).collect();
         all.all_to_all(&mut parts, &mine, stream)?;
         self.expect(&parts, &expected, "all-to-all")?;
         let builder = stream.create_graph_builder()?;
@@ -218,7 +219,11 @@ impl Rank {
         let mut gathered = stream.zeros::<usize>(size / 2)?;
         half.all_gather(&mut gathered, &stream.upload(&[me])?, stream)?;
         half.wait(stream, *PATIENCE)?;
-        self.expect(&gathered, &(0..size).rev().filter(|rank| rank % 2 == me % 2).collect::<Vec<_>>(), "a half")?;
+        self.expect(
+            &gathered,
+            &(0..size).rev().filter(|rank| rank % 2 == me % 2).collect::<Vec<_>>(),
+            "a half",
+        )?;
         let rest = all.split((me > 0).then_some(7), 0)?;
         assert_eq!(rest.map(|rest| (rest.rank(), rest.size())), (me > 0).then(|| (me - 1, size - 1)));
         Ok(())

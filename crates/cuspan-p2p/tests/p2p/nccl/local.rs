@@ -216,9 +216,15 @@ fn ranks_of_one_colour_end_together_and_apart_from_the_others() -> Outcome {
     install_stand_in(1)?;
     let all = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     refused(all[0].split(Some(u32::MAX), 0), ErrorKind::InvalidInput, "`color` is at most 2147483647");
-    refused(Communicator::split_together(&[(&all[1], None, 0); 2]), ErrorKind::InvalidInput, "rank 1 is given twice");
+    refused(
+        Communicator::split_together(&[(&all[1], None, 0); 2]),
+        ErrorKind::InvalidInput,
+        "rank 1 is given twice",
+    );
     let colors = [Some(5), Some(6), Some(5), None];
-    let parts = Communicator::split_together(&all.iter().zip(colors).map(|(rank, color)| (rank, color, 0)).collect::<Vec<_>>())?;
+    let parts = Communicator::split_together(
+        &all.iter().zip(colors).map(|(rank, color)| (rank, color, 0)).collect::<Vec<_>>(),
+    )?;
     let [Some(first), Some(other), Some(third), None] = &parts[..] else { panic!("{parts:?}") };
     assert_eq!(third.device(), all[2].device());
     first.abort();

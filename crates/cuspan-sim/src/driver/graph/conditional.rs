@@ -59,7 +59,9 @@ pub(crate) unsafe fn add_node(
     };
     require(machine::driver_version() >= needs, code::INVALID_VALUE)?;
     let condition = sim.conditions.get(&given.handle).and_then(|condition| condition.upgrade());
-    let condition = condition.filter(|it| it.green.unwrap_or(it.context) == given.ctx as Handle).ok_or(code::INVALID_VALUE)?;
+    let condition = condition
+        .filter(|it| it.green.unwrap_or(it.context) == given.ctx as Handle)
+        .ok_or(code::INVALID_VALUE)?;
     let mut bodies: Vec<Handle> = (0..given.size).map(|_| sim.new_handle()).collect();
     sim.graphs.extend(bodies.iter().map(|body| (*body, Graph::default())));
     // The list stays where it is for as long as the node lives.

@@ -76,10 +76,7 @@ impl Sim {
                 Task::Conditional { condition, control, bodies } => {
                     let bodies: Vec<Program> =
                         bodies.iter().map(|body| self.compile(*body)).collect::<Answer<_>>()?;
-                    require(
-                        bodies.iter().all(|body| body.fits_body_of(condition)),
-                        code::INVALID_VALUE,
-                    )?;
+                    require(bodies.iter().all(|body| body.fits_body_of(condition)), code::INVALID_VALUE)?;
                     step.work = Work::Conditional(Rc::new(Conditional {
                         condition: condition.clone(),
                         control: *control,
@@ -160,7 +157,9 @@ fn take_over(Program(old): &Program, Program(new): &mut Program) -> Result<(), U
         unless(kind(old) != kind(new), Update::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)?;
         (new.node, new.is_enabled) = (old.node, old.is_enabled);
         let changed = match (&old.work, &mut new.work) {
-            (Work::Launch(old), Work::Launch(new)) => (old.module.context, old.green) != (new.module.context, new.green),
+            (Work::Launch(old), Work::Launch(new)) => {
+                (old.module.context, old.green) != (new.module.context, new.green)
+            }
             (Work::Fill(old), Work::Fill(new)) => old.context != new.context,
             (Work::Transfer(old), Work::Transfer(new)) => {
                 (old.context, old.to.pageable, old.from.pageable)

@@ -104,7 +104,10 @@ impl Linker {
             (ObjectKind::Cubin, _) => {}
             (ObjectKind::Ptx, None) => flags.push("-ptx".into()),
             (ObjectKind::Ptx, Some((number, input))) => {
-                return Err(invalid(format!("an `output` of PTX needs LTO IR, and input {number} is {}", input.kind())));
+                return Err(invalid(format!(
+                    "an `output` of PTX needs LTO IR, and input {number} is {}",
+                    input.kind()
+                )));
             }
             _ => return Err(invalid(format!("the `output` is a cubin or PTX, not {kind}"))),
         }

@@ -30,7 +30,12 @@ pub(super) fn release() -> Result<Release> {
 }
 
 /// Gives the cubin or the PTX, and the log.
-pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch, output: ObjectKind) -> Result<(Vec<u8>, String)> {
+pub(super) fn link(
+    inputs: &[ObjectCode],
+    flags: &[String],
+    arch: Arch,
+    output: ObjectKind,
+) -> Result<(Vec<u8>, String)> {
     let table = NvJitLink::load().map_err(not_installed)?;
     let flags: Vec<CString> = flags.iter().map(|flag| c_string(&**flag)).collect::<Result<_>>()?;
     let mut flags = pointers(&flags);
@@ -65,11 +70,17 @@ pub(super) fn link(inputs: &[ObjectCode], flags: &[String], arch: Arch, output: 
     let nothing: String = format!("made no {output}");
     // SAFETY: the link is complete, and `image` has the size that nvJitLink gave.
     let image = unsafe {
-        let size = if output == ObjectKind::Ptx { table.nvJitLinkGetLinkedPtxSize() } else { table.nvJitLinkGetLinkedCubinSize() };
+        let size = if output == ObjectKind::Ptx {
+            table.nvJitLinkGetLinkedPtxSize()
+        } else {
+            table.nvJitLinkGetLinkedCubinSize()
+        };
         link.check(size.map_err(too_old)?(link.raw, &mut length), &nothing)?;
         let mut image = vec![0u8; length];
         let status = match output {
-            ObjectKind::Ptx => table.nvJitLinkGetLinkedPtx().map_err(too_old)?(link.raw, image.as_mut_ptr().cast()),
+            ObjectKind::Ptx => {
+                table.nvJitLinkGetLinkedPtx().map_err(too_old)?(link.raw, image.as_mut_ptr().cast())
+            }
             _ => table.nvJitLinkGetLinkedCubin().map_err(too_old)?(link.raw, image.as_mut_ptr().cast()),
         };
         link.check(status, &nothing)?;

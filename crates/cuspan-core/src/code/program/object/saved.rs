@@ -26,9 +26,14 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Option<(Vec<u8>, Notes)>, String> {
     let damaged = || "it was saved with its names, and is truncated or damaged".to_owned();
     let (version, rest) = rest.split_first().ok_or_else(damaged)?;
     if *version != VERSION {
-        return Err(format!("it was saved with its names in format {version}, and this cuspan reads format {VERSION}"));
+        return Err(format!(
+            "it was saved with its names in format {version}, and this cuspan reads format {VERSION}"
+        ));
     }
-    let (_, body) = rest.split_first_chunk().filter(|(hash, body)| XxHash3_128::oneshot(body).to_le_bytes() == **hash).ok_or_else(damaged)?;
+    let (_, body) = rest
+        .split_first_chunk()
+        .filter(|(hash, body)| XxHash3_128::oneshot(body).to_le_bytes() == **hash)
+        .ok_or_else(damaged)?;
     let (image, names, signatures) = borsh::from_slice(body).map_err(|_| damaged())?;
     Ok(Some((image, Notes { log: String::new(), names, signatures })))
 }

@@ -1,0 +1,4 @@
+//! Tensor maps.
+
+mod moving;
+mod refusals;
