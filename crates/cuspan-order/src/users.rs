@@ -41,7 +41,7 @@ impl<B: Backend> Default for Users<B> {
 
 impl<B: Backend> Users<B> {
     /// Notes a use by the operation that has just been admitted during this turn.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, turn: &mut Turn<'_, B>) {
         let state = &mut *turn.state;
         let (before, _) = std::mem::replace(&mut state.used.0[self.slot()], (self.id, state.time));

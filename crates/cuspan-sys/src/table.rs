@@ -52,13 +52,18 @@ impl Table {
         Self { origin, names, addresses: names.iter().map(|name| find(name)).collect() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&'static self, slot: usize) -> Result<*const c_void, MissingFunction> {
-        let address = self.addresses[slot];
-        if address.is_null() {
-            return Err(MissingFunction { name: self.names[slot], origin: &self.origin });
-        }
-        Ok(address)
+        self.addresses
+            .get(slot)
+            .copied()
+            .filter(|address| !address.is_null())
+            .ok_or_else(|| self.missing(slot))
+    }
+
+    #[cold]
+    fn missing(&'static self, slot: usize) -> MissingFunction {
+        MissingFunction { name: self.names[slot], origin: &self.origin }
     }
 }
 
@@ -125,7 +130,7 @@ macro_rules! functions {
         impl $library {
             $(
                 #[doc = concat!("`", stringify!($name), "`, if the loaded library has it.")]
-                #[inline]
+                #[inline(always)]
                 pub fn $name(&'static self) -> Result<$pointer, crate::MissingFunction> {
                     let address = self.0.get(Slot::$name as usize)?;
                     // SAFETY: the address is not null, and was resolved under this function's name.

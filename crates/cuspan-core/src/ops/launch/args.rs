@@ -77,9 +77,14 @@ impl<'a> Arg<'a> {
     }
 
     #[inline(always)]
+    #[expect(clippy::redundant_closure, reason = "a call through `&mut add` is not inlined")]
     pub(super) fn for_each_use(&self, mut add: impl FnMut(Use<'a>)) {
         if let Some((region, touch)) = self.memory {
-            region.for_each_use(touch, &mut add);
+            region.for_each_use(
+                touch,
+                #[inline(always)]
+                |used| add(used),
+            );
         }
         if let Some(used) = self.binding.and_then(Binding::object_use) {
             add(used);

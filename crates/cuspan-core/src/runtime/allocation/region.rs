@@ -71,7 +71,7 @@ impl<'a> Region<'a> {
     #[inline(always)]
     pub(crate) fn for_each_use(self, touch: Touch<'a>, mut add: impl FnMut(Use<'a>)) {
         match touch {
-            _ if self.bytes == 0 => self.growth_in_capture().into_iter().for_each(add),
+            _ if self.bytes == 0 => Self::growth_in_capture(self.allocation).into_iter().for_each(add),
             Touch::All(access) => add(self.access(access)),
             Touch::Only { reads, writes, .. } => {
                 add(Use::new(self.allocation, self.range().kept(), Access::Read));
@@ -85,9 +85,9 @@ impl<'a> Region<'a> {
 
     /// A graph cannot follow a growable buffer that it has no part of, so this is a use that the capture refuses.
     #[cold]
-    fn growth_in_capture(self) -> Option<Use<'a>> {
-        (is_capturing() && self.is_of_empty_growable())
-            .then(|| Use::new(self.allocation, Range::new(0, 1), Access::Read))
+    fn growth_in_capture(allocation: &'a Arc<Allocation>) -> Option<Use<'a>> {
+        (is_capturing() && Self::whole(allocation).is_of_empty_growable())
+            .then(|| Use::new(allocation, Range::new(0, 1), Access::Read))
     }
 
     pub(crate) fn is_of_empty_growable(self) -> bool {

@@ -87,7 +87,6 @@ fn managed_memory_moves_to_a_numa_node() -> Outcome {
     let rig = Rig::new()?;
     let mut numbers = ManagedBuffer::from_slice(rig.gpu, &[1u32; 1024])?;
     numbers.advise(Advice::PreferredLocation(Some(Location::NumaNode(0))))?;
-    eprintln!("DBG {:?}", numbers.advised());
     rig.add(&rig.a, &mut numbers, 1)?;
     rig.b
         .prefetch(&numbers, Location::CurrentNumaNode)
