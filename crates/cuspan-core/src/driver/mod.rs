@@ -5,8 +5,12 @@
 /// Calls a driver function by its versioned name, giving a [`Status`].
 macro_rules! cu {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        match $crate::driver::table().and_then(|table| table.$name().map_err($crate::driver::Failure::Missing)) {
-            Ok(function) => $crate::driver::Failure::check(function($($argument),*), stringify!($name)),
+        // With no closure, so that all of it is inlined.
+        match $crate::driver::table() {
+            Ok(table) => match table.$name() {
+                Ok(function) => $crate::driver::Failure::check(function($($argument),*), stringify!($name)),
+                Err(missing) => Err($crate::driver::Failure::Missing(missing)),
+            },
             Err(failure) => Err(failure),
         }
     };
