@@ -1,5 +1,7 @@
 //! What several examples need.
 
+pub mod checkpoint;
+
 use std::fmt::Debug;
 
 use anyhow::{Result, bail, ensure};

@@ -33,7 +33,8 @@ pub struct Built {
     pub programs: Vec<(String, PathBuf)>,
     /// Integration test binaries, by name.
     pub tests: Vec<(String, PathBuf)>,
-    simulator: Option<PathBuf>,
+    /// Shared libraries, by the name of their file.
+    pub libraries: Vec<(String, PathBuf)>,
 }
 
 impl Built {
@@ -57,9 +58,13 @@ impl Built {
                 self.programs.push((name, file.into()))
             }
             ("test", Some(file)) => self.tests.push((name, file.into())),
-            (_, None) if name == "cuspan_sim" => {
+            (_, None) if message["target"]["crate_types"].as_array()?.contains(&"cdylib".into()) => {
                 let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
-                self.simulator = Some(files.find(|file| file.ends_with(env::consts::DLL_SUFFIX))?.into());
+                let file: &str = files.find(|file| file.ends_with(env::consts::DLL_SUFFIX))?;
+                self.libraries.push((
+                    format!("{}{name}{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX),
+                    file.into(),
+                ));
             }
             _ => {}
         }
@@ -73,6 +78,7 @@ impl Built {
 
     /// The simulator as a library file.
     pub fn simulator(&self) -> Result<&Path> {
-        self.simulator.as_deref().context("cargo did not build the simulator's library")
+        let found = self.libraries.iter().find(|(name, _)| name.contains("cuspan_sim"));
+        Ok(&found.context("cargo did not build the simulator's library")?.1)
     }
 }

@@ -21,7 +21,19 @@ fn all() -> Vec<(String, PathBuf)> {
         let main = if path.is_dir() { path.join("main.rs") } else { path };
         (main.extension()? == "rs" && main.exists()).then_some((name, main))
     };
-    shell::entries(&shell::root().join("examples/src/bin")).into_iter().filter_map(example).collect()
+    let plain = shell::entries(&shell::root().join("examples/src/bin")).into_iter().filter_map(example);
+    let mut all: Vec<(String, PathBuf)> = plain.chain(packages()).collect();
+    all.sort();
+    all
+}
+
+/// Those that are packages of their own, so that what they depend on does not slow the others' build.
+fn packages() -> impl Iterator<Item = (String, PathBuf)> {
+    let package = |path: PathBuf| Some((path.file_name()?.to_str()?.to_owned(), path.join("src/main.rs")));
+    shell::entries(&shell::root().join("examples"))
+        .into_iter()
+        .filter_map(package)
+        .filter(|(_, main)| main.exists())
 }
 
 pub fn names() -> Vec<String> {
@@ -52,9 +64,13 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
     );
     let machine = Machine::choose();
     let mut build = if machine.is_simulated() { cargo::command("build") } else { cargo::optimised_build() };
-    build.args(["--package", "cuspan-examples", "--all-features", "--bin", name]);
+    if packages().any(|(package, _)| package == name) {
+        build.args(["--package", name]);
+    } else {
+        build.args(["--package", "cuspan-examples", "--all-features", "--bin", name, "--lib"]);
+    }
     if machine.is_simulated() {
-        build.args(["--package", "cuspan-sim", "--lib"]);
+        build.args(["--package", "cuspan-sim"]);
     }
     let built = Built::by(&mut build)?;
     machine.run(Command::new(built.program(name)?).args(arguments), &built, shell::run)

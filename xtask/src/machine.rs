@@ -76,7 +76,8 @@ impl Machine {
     pub fn attach<'a>(&self, command: &'a mut Command, built: &Built) -> Result<&'a mut Command> {
         if let Self::Simulated(spec) = self {
             let library = built.simulator()?;
-            command.env("CUSPAN_LIBCUDA", library).env("CUSPAN_LIBNVRTC", library).env(MACHINE, spec);
+            let variables = ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT"];
+            command.envs(variables.map(|variable| (variable, library))).env(MACHINE, spec);
         }
         self.prepare(command)
     }

@@ -53,6 +53,10 @@ pub const CUDA_13: Wheels = Wheels {
 #[cfg(feature = "bindgen")]
 pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"], nvrtc: "" };
 
+/// cuBLASLt's header.
+#[cfg(feature = "bindgen")]
+pub const CUBLAS: Wheels = Wheels { folder: "cublas", pins: &["nvidia-cublas==13.11.0.59"], nvrtc: "" };
+
 /// The header of the driver's profiler calls.
 #[cfg(feature = "bindgen")]
 pub const PROFILER: Wheels =

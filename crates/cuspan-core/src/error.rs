@@ -33,7 +33,7 @@ pub enum ErrorKind {
     NoDriver,
     /// The driver sees no GPU.
     NoDevice,
-    /// NVRTC, nvJitLink or NCCL is not installed.
+    /// NVRTC, nvJitLink, NCCL or cuBLASLt is not installed.
     MissingLibrary,
     /// The GPU, the driver or a library cannot do this.
     Unsupported,
@@ -45,7 +45,7 @@ pub enum ErrorKind {
     Fault,
     /// An argument was wrong. Nothing was changed.
     InvalidInput,
-    /// The memory is held by a host guard or an interop scope.
+    /// The memory is held by a host guard or an interop scope, or its loan has ended.
     InUse,
     /// The call does not go with a graph capture that is under way. The capture goes on.
     Capture,

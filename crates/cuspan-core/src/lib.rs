@@ -36,7 +36,8 @@
 //! | see where memory has gone | [`MemoryReport`] |
 //! | compile and launch | [`Program`], [`Module`], [`Stream::launch`] |
 //! | replay work | [`Graph`] |
-//! | work with other libraries | [`interop`] |
+//! | work with other libraries | [`interop`], and `dlpack` with that feature |
+//! | mark work for Nsight | [`ProfileRange`], [`Stream::set_name`] |
 //! | share with other processes, on Linux | `ipc` |
 //!
 //! Every object acts on its own context, from any thread, and leaves the caller's current context as it was. Any call
@@ -48,10 +49,12 @@
 //! `cuspan::wait`. It has the `buffer` and its `range` of bytes, the `stream` that waits and the one that it `waits_for`,
 //! by the names from [`Buffer::set_name`] and [`Stream::set_name`].
 
-// The layers, lowest first: error, variable and driver; runtime; memory and code; ops; graph, ipc and interop;
-// accounting.
+// The layers, lowest first: error, variable, profile and driver; runtime; memory and code; ops; graph, ipc and interop;
+// accounting and dlpack.
 mod accounting;
 mod code;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
 mod driver;
 mod error;
 mod graph;
@@ -60,9 +63,12 @@ pub mod interop;
 pub mod ipc;
 mod memory;
 mod ops;
+mod profile;
 mod runtime;
 mod variable;
 
+#[cfg(feature = "fp8")]
+pub use float8;
 pub use {bytemuck, half};
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
@@ -83,6 +89,7 @@ pub use ops::{
     ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileSave, KernelArg, KernelArgs, MemoryArg,
     Progress, Unpassed, set_transfer_threads,
 };
+pub use profile::ProfileRange;
 pub use runtime::usage::Usage;
 pub use runtime::{
     Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit,

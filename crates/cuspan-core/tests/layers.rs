@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 /// Lowest first.
 const LAYERS: [&[&str]; 6] = [
-    &["error", "variable", "driver"],
+    &["error", "variable", "profile", "driver"],
     &["runtime"],
     &["memory", "code"],
     &["ops"],
     &["graph", "ipc", "interop"],
-    &["accounting"],
+    &["accounting", "dlpack"],
 ];
 
 fn layer_of(module: &str) -> Option<usize> {

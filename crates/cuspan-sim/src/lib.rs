@@ -1,11 +1,11 @@
 //! A simulated multi-GPU CUDA driver that finds races, for tests on machines without GPUs.
 //!
-//! It serves the driver API and NVRTC, and runs kernels by compiling their CUDA C++ source with `g++`. Work
+//! It serves the driver API, NVRTC and cuBLASLt's products, and runs kernels by compiling their CUDA C++ source with `g++`. Work
 //! is deferred until something needs it, so a missing wait gives a wrong value. A happens-before checker
 //! reports every such fault as a [`Finding`], whichever side ran first.
 //!
-//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA` and `CUSPAN_LIBNVRTC` both
-//! name. A test can install it in its own process:
+//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC` and
+//! `CUSPAN_LIBCUBLASLT` all name. A test can install it in its own process:
 //!
 //! ```
 //! use cuspan_sys::driver::{CUresult, Driver};
@@ -40,6 +40,7 @@
 use std::ffi::{CStr, c_void};
 
 use cuspan_sys::AlreadyLoaded;
+use cuspan_sys::cublaslt::CublasLt;
 use cuspan_sys::driver::Driver;
 use cuspan_sys::nvrtc::Nvrtc;
 
@@ -47,6 +48,7 @@ mod api;
 mod checker;
 mod code;
 mod compiler;
+mod cublas;
 mod driver;
 mod engine;
 mod finding;
@@ -58,17 +60,21 @@ pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};
 pub use machine::{Machine, MachineError, set_machine};
 
-/// Makes the simulator this process's driver and its NVRTC.
+/// Makes the simulator this process's driver, NVRTC and cuBLASLt.
 ///
 /// # Errors
-/// If the process has looked for either already, or has called this before.
+/// If the process has looked for one of them already, or has called this before.
 pub fn install() -> Result<(), AlreadyLoaded> {
     // SAFETY: `resolve` gives static functions that match their names.
-    unsafe { Driver::install(resolve).and_then(|()| Nvrtc::install(resolve)) }
+    unsafe {
+        Driver::install(resolve)
+            .and_then(|()| Nvrtc::install(resolve))
+            .and_then(|()| CublasLt::install(resolve))
+    }
 }
 
-/// The address of a function that a driver or NVRTC exports, or null: for a resolver that wraps the simulator, or
-/// installs only one of the two.
+/// The address of a function that a driver, NVRTC or cuBLASLt exports, or null: for a resolver that wraps the simulator, or
+/// installs only some of them.
 pub fn resolve(name: &CStr) -> *const c_void {
     api::resolve(name)
 }

@@ -1,4 +1,4 @@
-//! Raw bindings to the CUDA driver, NVRTC, nvJitLink and NCCL, loaded at run time.
+//! Raw bindings to the CUDA driver, NVRTC, nvJitLink, NCCL and cuBLASLt, loaded at run time.
 //!
 //! Use this crate for a call that `cuspan-core` does not wrap. Building it needs no toolkit, and one binary
 //! serves drivers 12.0 to 13.x.
@@ -31,14 +31,15 @@
 //!
 //! # Where libraries are found
 //!
-//! In this order: the file named by `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`, `CUSPAN_LIBNVJITLINK` or
-//! `CUSPAN_LIBNCCL` (and then nowhere else); a copy that the process has loaded already; the system loader;
+//! In this order: the file named by `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`, `CUSPAN_LIBNVJITLINK`,
+//! `CUSPAN_LIBNCCL` or `CUSPAN_LIBCUBLASLT` (and then nowhere else); a copy that the process has loaded already; the system loader;
 //! `CUDA_HOME` and `CUDA_PATH`; the active conda environment; NVIDIA's wheels in the active Python
 //! environment; the usual toolkit folders. The Windows and WSL names are included, and untested.
 
 #[macro_use]
 mod table;
 
+pub mod cublaslt;
 pub mod driver;
 mod error;
 mod file;

@@ -12,7 +12,7 @@ use crate::{example, shell};
 const MIB: f64 = (1 << 20) as f64;
 const LIMIT_MIB: f64 = 50.0;
 /// The test binaries that use the driver, and what they start.
-const SUITES: [&str; 5] = ["cli", "core", "p2p", "sim", "sys"];
+const SUITES: [&str; 7] = ["blas", "cli", "core", "cudarc", "p2p", "sim", "sys"];
 pub const PARTS: [&str; 3] = ["tests", "examples", "bench"];
 
 /// Bundles the named parts, or all.
@@ -23,9 +23,9 @@ pub fn run(parts: &[String]) -> Result<()> {
     let programs = examples.iter().map(String::as_str).chain(others.map(|(_, program)| program));
 
     let mut build = cargo::optimised_build();
-    build.args(EVERYTHING).args(programs.flat_map(|program| ["--bin", program]));
+    build.args(EVERYTHING).arg("--lib").args(programs.flat_map(|program| ["--bin", program]));
     if has("tests") {
-        build.arg("--lib").args(SUITES.iter().flat_map(|suite| ["--test", suite]));
+        build.args(SUITES.iter().flat_map(|suite| ["--test", suite]));
     }
     let built = Built::by(&mut build)?;
     let folder = shell::target_dir().join("bundle");
@@ -34,11 +34,9 @@ pub fn run(parts: &[String]) -> Result<()> {
     }
     fs::create_dir_all(folder.join("bin"))?;
 
-    let simulator = has("tests").then(|| built.simulator()).transpose()?;
-    let library =
-        simulator.map(|file| (file.file_name().unwrap_or_default().display().to_string(), file.to_owned()));
+    let libraries = built.libraries.iter().filter(|_| has("tests") || has("examples")).cloned();
     let tests = built.tests.iter().map(|(name, file)| (format!("test-{name}"), file.clone()));
-    for (name, file) in built.programs.iter().cloned().chain(tests).chain(library) {
+    for (name, file) in built.programs.iter().cloned().chain(tests).chain(libraries) {
         let copy = folder.join("bin").join(&name);
         ensure!(!copy.exists(), "two programs are named {name}");
         fs::copy(file, copy).with_context(|| format!("cannot copy {name}"))?;

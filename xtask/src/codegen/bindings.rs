@@ -20,7 +20,7 @@ struct Library {
     functions: &'static str,
 }
 
-const LIBRARIES: [Library; 4] = [
+const LIBRARIES: [Library; 5] = [
     Library {
         module: "driver",
         table: "Driver",
@@ -51,6 +51,13 @@ const LIBRARIES: [Library; 4] = [
         items: "nccl.*|NCCL_.*",
         functions: "nccl.*",
     },
+    Library {
+        module: "cublaslt",
+        table: "CublasLt",
+        header: "#include <cublasLt.h>",
+        items: "cublasLt.*|cublasOperation_t",
+        functions: "cublasLt.*",
+    },
 ];
 
 /// Every file of bindings, as its path in the workspace and its text.
@@ -63,6 +70,7 @@ pub fn generate() -> Result<Vec<(String, String)>> {
         wheels::CUDA_13.install()?.join("cu13/include"),
         wheels::PROFILER.install()?.join("cu13/include"),
         wheels::NCCL.install()?.join("nccl/include"),
+        wheels::CUBLAS.install()?.join("cu13/include"),
         shell::root().join("xtask/src/codegen/include"),
     ];
     let mut files = Vec::new();
@@ -96,6 +104,8 @@ fn bind(library: &Library, includes: &[PathBuf]) -> Result<syn::File> {
         .use_core();
     if library.module != "driver" {
         builder = builder.blocklist_type("CUstream_st");
+        // It takes a C `FILE`.
+        builder = builder.blocklist_function("cublasLtLoggerSetFile").blocklist_type("FILE|_IO_.*|__off.*");
     }
     let text = builder.generate().with_context(|| format!("bindgen failed on {}", library.module))?;
     Ok(syn::parse_file(&text.to_string())?)

@@ -8,7 +8,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::VERSION;
 use crate::{cargo, shell};
 
 const METADATA: [&str; 6] = ["description", "license", "readme", "rust_version", "keywords", "categories"];
@@ -26,20 +25,20 @@ pub fn make_and_unpack(destination: &Path) -> Result<BTreeMap<String, PathBuf>> 
     // other before they are published takes cargo 1.90.
     let mut package = cargo::command("package");
     package.args(["--allow-dirty", "--no-verify", "--target-dir"]).arg(shell::target_dir());
-    shell::run(package.args(names.iter().flat_map(|name| ["--package", name])))?;
-    let unpack = |name: String| {
-        let archive = folder().join(format!("{name}-{VERSION}.crate"));
+    shell::run(package.args(names.iter().flat_map(|(name, _)| ["--package", name])))?;
+    let unpack = |(name, version): (String, String)| {
+        let archive = folder().join(format!("{name}-{version}.crate"));
         // With the archive's fixed times, cargo would take an earlier build for a fresh one.
         shell::run(Command::new("tar").arg("-xzmf").arg(archive).current_dir(destination))?;
-        let unpacked = destination.join(format!("{name}-{VERSION}"));
+        let unpacked = destination.join(format!("{name}-{version}"));
         check_files(&unpacked).with_context(|| format!("the package of {name} is wrong"))?;
         Ok((name, unpacked))
     };
     names.into_iter().map(unpack).collect()
 }
 
-/// The names of the crates that can be published. Each must have its metadata.
-fn published() -> Result<Vec<String>> {
+/// The names and versions of the crates that can be published. Each must have its metadata.
+fn published() -> Result<Vec<(String, String)>> {
     let metadata = shell::read(cargo::command("metadata").args(["--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
@@ -47,7 +46,7 @@ fn published() -> Result<Vec<String>> {
         let name = package["name"].as_str().context("a package has no name")?;
         let missing = missing_metadata(package);
         ensure!(missing.is_empty(), "the manifest of {name} lacks: {}", missing.join(", "));
-        Ok(name.to_owned())
+        Ok((name.to_owned(), package["version"].as_str().context("a package has no version")?.to_owned()))
     };
     packages.iter().filter(|package| package["publish"].is_null()).map(name).collect()
 }

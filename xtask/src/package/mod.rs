@@ -35,6 +35,11 @@ pub fn run() -> Result<()> {
     let packaged = Built::by(build.args(patches(&libraries)).args(["--package", "cuspan-sim"]))?;
     newcomer.run(&mut Command::new(packaged.program("from-packages")?), &packaged)?;
 
+    eprintln!("\n== the other libraries, from the packages");
+    let others = ["cuspan-blas", "cuspan-cudarc"];
+    let mut build = newcomer.project("with-others", &[&libraries[2..4], &others].concat(), "\"*\"")?;
+    shell::run(build.args(patches(&libraries[..4])).args(patches(&others)))?;
+
     eprintln!("\n== cargo install, from the packages");
     let mut install = newcomer.install("packages");
     shell::run(install.args(patches(&libraries[..4])).arg("--path").arg(&unpacked["cuspan-cli"]))?;

@@ -4,6 +4,7 @@ mod compile;
 mod engine;
 mod graph;
 mod launch;
+mod matmul;
 mod ordering;
 mod peer;
 mod pipeline;
@@ -89,6 +90,9 @@ pub fn all() -> Vec<Case> {
         case("upload_threads", AtMost(1.15, &["cuspan", "one_thread"]), engine::upload_threads),
         case("small_beside_large", AtMost(0.1, &["cuspan", "large"]), engine::small_beside_large),
         case("grow", AtMostRaw(1.2), engine::grow),
+        case("matmul_small", AtMostRaw(1.10), matmul::small),
+        case("matmul_large", AtMostRaw(1.02), matmul::large),
+        case("bridge_upload", FasterThan(4.0, &["cuspan", "cudarc"]), transfer::bridge_upload),
         ("eight_gpus_launch".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_launch)),
         ("eight_gpus_temp".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_temp)),
         (

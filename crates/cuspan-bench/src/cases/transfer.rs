@@ -70,6 +70,27 @@ fn upload_from(
     Ok(medians)
 }
 
+/// Both write a slice of cudarc's, whose stream is then synced.
+pub fn bridge_upload(rig: &Rig) -> Result<Medians> {
+    let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(LARGE / 4));
+    let (mut out, mut their_out) =
+        (theirs.alloc_zeros::<u32>(data.len())?, theirs.alloc_zeros::<u32>(data.len())?);
+    let mut ours = || {
+        time(|| {
+            cuspan_cudarc::borrow_mut(stream, &mut out, |mut view| stream.copy(&mut view, &data))?;
+            Ok(theirs.synchronize()?)
+        })
+    };
+    let mut cudarc =
+        || time(|| Ok(theirs.memcpy_htod(&data, &mut their_out).and_then(|()| theirs.synchronize())?));
+    let medians = race(rounds(LARGE), &mut [&mut ours, &mut cudarc])?;
+    anyhow::ensure!(
+        theirs.clone_dtoh(&out)? == data && theirs.clone_dtoh(&their_out)? == data,
+        "wrong data in a slice"
+    );
+    Ok(medians)
+}
+
 pub fn download(rig: &Rig, bytes: usize) -> Result<Medians> {
     let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(bytes / 4));
     let (source, their_source) = (stream.upload(&data)?, theirs.clone_htod(&data)?);

@@ -21,6 +21,26 @@ pub(crate) type HostFunction = Mutex<Box<dyn FnMut() + Send>>;
 /// So that this and other threads may go on allocating and loading modules.
 const RELAXED: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
 
+/// While it lives, this thread may allocate, load modules and query events without ruining another library's stricter capture.
+pub(crate) struct Relaxed(CUstreamCaptureMode);
+
+impl Relaxed {
+    pub(crate) fn enter() -> Status<Self> {
+        let mut mode: CUstreamCaptureMode = RELAXED;
+        // SAFETY: `mode` is a valid place.
+        unsafe { cu!(cuThreadExchangeStreamCaptureMode_v10010(&mut mode)) }.map(|()| Self(mode))
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        if let Err(failure) = unsafe { cu!(cuThreadExchangeStreamCaptureMode_v10010(&mut self.0)) } {
+            tracing::warn!(?failure, "the thread's capture mode was not put back");
+        }
+    }
+}
+
 impl Stream {
     /// Into `graph`, or else into a new one. The stream's context is current.
     pub(crate) fn begin_capture(self, graph: Option<Graph>) -> Status {

@@ -4,10 +4,11 @@ use std::ffi::c_void;
 
 use cuspan_sys::driver::{
     CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
-    CU_MEMHOSTREGISTER_PORTABLE, CUmemAttach_flags, CUpointer_attribute,
+    CU_MEMHOSTREGISTER_PORTABLE, CUdevice, CUmemAttach_flags, CUmemoryPool, CUmemorytype,
+    CUpointer_attribute,
 };
 
-use super::{Status, output};
+use super::{Pool, Status, output};
 
 pub(crate) fn allocate(bytes: usize) -> Status<u64> {
     // SAFETY: `address` is a valid place.
@@ -66,4 +67,40 @@ pub(crate) fn is_pageable(address: u64) -> Status<bool> {
     // SAFETY: one attribute is asked for, which is a 32-bit number. Memory that the driver does not know gives 0.
     unsafe { cu!(cuPointerGetAttributes_v7000(1, &mut attribute, &mut place, address)) }?;
     Ok(memory_type == 0)
+}
+
+/// What the driver knows of GPU or managed memory.
+pub(crate) struct Origin {
+    pub(crate) device: CUdevice,
+    /// The address of the context's handle, if it is a plain allocation.
+    pub(crate) plain_in: Option<usize>,
+    pub(crate) pool: Option<Pool>,
+    /// Where its allocation or its reservation ends.
+    pub(crate) end: u64,
+}
+
+/// `None` for any other address.
+pub(crate) fn origin(address: u64) -> Status<Option<Origin>> {
+    let (mut memory_type, mut device, mut is_plain): (u32, CUdevice, u32) = (0, 0, 0);
+    let (mut context, mut start, mut bytes): (usize, u64, usize) = (0, 0, 0);
+    let mut pool: CUmemoryPool = std::ptr::null_mut();
+    let asked: [(CUpointer_attribute, *mut c_void); 7] = [
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut device).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, (&raw mut is_plain).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut start).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut bytes).cast()),
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (&raw mut pool).cast()),
+    ];
+    let (mut attributes, mut places) = (asked.map(|(attribute, _)| attribute), asked.map(|(_, place)| place));
+    // SAFETY: each place has its attribute's type.
+    unsafe { cu!(cuPointerGetAttributes_v7000(7, attributes.as_mut_ptr(), places.as_mut_ptr(), address)) }?;
+    Ok((memory_type == CUmemorytype::CU_MEMORYTYPE_DEVICE.0).then(|| Origin {
+        device,
+        plain_in: (is_plain != 0 && pool.is_null()).then_some(context),
+        // SAFETY: the handle is only compared.
+        pool: (!pool.is_null()).then(|| unsafe { Pool::from_raw(pool) }),
+        end: start.saturating_add(bytes as u64),
+    }))
 }

@@ -69,7 +69,7 @@ use std::sync::OnceLock;
 
 use cuspan_sys::driver::{CUresult, Driver};
 
-pub(crate) use capture::{HostFunction, Nodes};
+pub(crate) use capture::{HostFunction, Nodes, Relaxed};
 pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use failure::{Doing, Failure, Status};

@@ -31,6 +31,12 @@ impl Pool {
     pub(crate) const BY_FILE: CUmemAllocationHandleType =
         CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
+    /// The driver's own, which `cudaMallocAsync` uses and which is never destroyed.
+    pub(crate) fn default_of(device: CUdevice) -> Status<Self> {
+        // SAFETY: `raw` is a valid place.
+        output(|raw| unsafe { cu!(cuDeviceGetDefaultMemPool_v11020(raw, device)) }).map(Self)
+    }
+
     /// `max_size` is the address space that it reserves, or 0 for the driver's choice.
     pub(crate) fn create(device: CUdevice, shareable: bool, max_size: usize) -> Status<Self> {
         let properties = CUmemPoolProps {

@@ -19,6 +19,14 @@ impl Stream {
     /// The default stream of whichever thread uses it.
     pub(crate) const PER_THREAD: Self = Self(ptr::without_provenance_mut(2));
 
+    /// Another library's, where null means the legacy stream.
+    ///
+    /// # Safety
+    /// The handle must stay live for as long as the result is used.
+    pub(crate) unsafe fn foreign(raw: CUstream) -> Self {
+        if raw.is_null() { Self::LEGACY } else { Self(raw) }
+    }
+
     /// In the current context.
     pub(crate) fn create(blocking: bool, priority: i32) -> Status<Self> {
         let flags =

@@ -11,7 +11,7 @@ use crate::runtime::{Context, Device, Kind, Owner, Partition, Queue, Stream};
 /// The owner of another library's stream, for [`Device::wrap_stream`].
 ///
 /// # Safety
-/// [`as_raw`](Self::as_raw) must give a stream that, like its context, stays valid while the owner lives.
+/// [`as_raw`](Self::as_raw) must give a stream that, like its context or green context, stays valid while the owner lives.
 pub unsafe trait ForeignStream: Send + Sync + 'static {
     /// The driver's handle. A `cudaStream_t` is one.
     fn as_raw(&self) -> CUstream;
@@ -35,26 +35,30 @@ impl Device {
     /// If the stream is of another GPU, or is the per-thread handle, which means another stream on each thread.
     pub fn wrap_stream(self, owner: impl ForeignStream) -> Result<Stream> {
         // SAFETY: the owner vouches for the stream, and is kept for as long as that is used.
-        let raw = unsafe { driver::Stream::from_raw(owner.as_raw()) };
-        let raw = if raw.raw().is_null() { driver::Stream::LEGACY } else { raw };
+        let raw = unsafe { driver::Stream::foreign(owner.as_raw()) };
         if raw == driver::Stream::PER_THREAD {
             return Err(Error::invalid(
                 "cannot wrap the per-thread default stream, which is another stream on each thread: \
-                 give the other library a created stream",
+                 give the other library a created stream, or use `Stream::borrow_from`",
             ));
         }
         let owner: Owner = Arc::new(owner);
-        let partition = if raw == driver::Stream::LEGACY { None } else { Partition::of_foreign(raw)? };
+        self.foreign_stream(raw, owner.clone(), Kind::Foreign(owner))
+    }
+
+    pub(super) fn foreign_stream(self, raw: driver::Stream, owner: Owner, kind: Kind) -> Result<Stream> {
+        let is_default: bool = [driver::Stream::LEGACY, driver::Stream::PER_THREAD].contains(&raw);
+        let partition = if is_default { None } else { Partition::of_foreign(raw, &owner)? };
         let context = match &partition {
             Some(partition) => partition.context().clone(),
-            None if raw == driver::Stream::LEGACY => self.context()?,
+            None if is_default => self.context()?,
             // The owner vouches for the stream's context too.
-            None => Context::adopt(raw.context().doing(|| "wrap a foreign stream")?, owner.clone())?,
+            None => Context::adopt(raw.context().doing(|| "wrap a foreign stream")?, owner)?,
         };
         if context.device() != self {
             return Err(Error::invalid(format!("cannot wrap a stream of {} for {self}", context.device())));
         }
         let resource = self.memory_resource()?;
-        Ok(Stream::new(Queue::new(raw, &context, Kind::Foreign(owner), partition), context, resource))
+        Ok(Stream::new(Queue::new(raw, &context, kind, partition), context, resource))
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! A [`Scope`] lends streams and buffers to such code, and orders its work as cuspan's own. The other way round,
 //! [`Device::wrap_stream`](crate::Device::wrap_stream), [`Context::from_raw`] and
-//! [`Buffer::from_raw`](crate::Buffer::from_raw) adopt what another library owns. A [`Token`] orders work by
+//! [`Buffer::from_raw`](crate::Buffer::from_raw) adopt what another library owns, and a [`Loan`] borrows its memory
+//! for a closure. A [`Token`] orders work by
 //! something that is no buffer, and releases it once that work is done.
 
 mod foreign;
+mod loan;
+pub(crate) mod memory;
 mod scope;
 
 use std::fmt::Display;
@@ -19,8 +22,10 @@ pub use crate::driver::{is_capturing, outside_capture, release, without_reclaimi
 pub use crate::memory::Rows;
 pub use crate::ops::{Side, download_rows, source_bytes, target_bytes, upload_rows};
 pub use crate::runtime::Token;
+pub use crate::runtime::capture::is_in_joined_capture;
 pub use crate::runtime::peers::{PeerAccess, peer_access, set_peer_access};
 pub use foreign::ForeignStream;
+pub use loan::Loan;
 pub use scope::Scope;
 
 use crate::driver::{Doing, Failure};

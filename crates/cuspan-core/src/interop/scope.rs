@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cuspan_sys::driver::{CUarray, CUdeviceptr, CUstream};
+use cuspan_sys::driver::{CUarray, CUdeviceptr, CUstream, CUtensorMap};
 use smallvec::SmallVec;
 
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::texture::{ArrayView, ArrayViewMut, Texel};
-use crate::memory::{Element, MemoryKind, Unordered, View, ViewMut};
+use crate::memory::tensor_map::TensorMap;
+use crate::memory::texture::{ArrayView, ArrayViewMut, Surface, Texel, Texture};
+use crate::memory::{Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut};
 use crate::runtime::capture::{self, NodeSpec};
 use crate::runtime::peers::{self, PeerAccess};
 use crate::runtime::{Access, Device, Operation, Owner, Region, Stream, Token, Touch, Use, Work};
@@ -107,6 +108,41 @@ impl<'a> Scope<'a> {
     fn name_array<T: Texel>(&mut self, view: ArrayView<'a, T>, access: Access) -> CUarray {
         self.name((view.region(), Touch::All(access)));
         view.raw().raw()
+    }
+
+    /// Names a texture that the work samples, and gives its handle.
+    ///
+    /// # Errors
+    /// Here and in the next three, those of passing it to a kernel on the stream.
+    pub fn read_texture(&mut self, texture: &'a Texture) -> Result<u64> {
+        self.name_bound(&texture.binding, Access::Read).map(|()| texture.raw)
+    }
+
+    /// Names a surface that the work writes, and gives its handle.
+    pub fn write_surface(&mut self, surface: &'a mut Surface) -> Result<u64> {
+        self.name_bound(&surface.binding, Access::Write).map(|()| surface.raw)
+    }
+
+    /// Names a tensor map that the work loads through, and gives it.
+    pub fn read_tensor_map(&mut self, map: &'a TensorMap) -> Result<&'a CUtensorMap> {
+        self.name_bound(&map.binding, Access::Read).map(|()| &map.raw)
+    }
+
+    /// Names a tensor map that the work stores through, and gives it.
+    pub fn write_tensor_map(&mut self, map: &'a mut TensorMap) -> Result<&'a CUtensorMap> {
+        self.name_bound(&map.binding, Access::Write).map(|()| &map.raw)
+    }
+
+    fn name_bound(&mut self, binding: &'a Binding, access: Access) -> Result<()> {
+        binding.check(self.streams[self.streams.len() - 1].context(), Touch::All(access))?;
+        self.name((binding.region(), Touch::All(access)));
+        binding.object_use().into_iter().for_each(|used| self.add(used));
+        Ok(())
+    }
+
+    /// Names a flag, which keeps it alive and orders nothing, and gives its address.
+    pub fn flag(&mut self, flag: &'a Flag) -> CUdeviceptr {
+        self.name(flag.parts())
     }
 
     /// Names a token that the work uses beside any other work that only reads it.

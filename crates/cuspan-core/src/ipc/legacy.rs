@@ -42,7 +42,7 @@ impl LegacyHandle {
     }
 }
 
-/// Elements of another process's allocation. Use it as a buffer is used, or take a [view](AsView::as_view) of it.
+/// Elements of another process's allocation. Pass it where a buffer is taken, or take a [view](AsView::as_view) of it to slice it.
 ///
 /// Imports from one allocation share their pending accesses, so work on them is ordered. Dropping the last waits for that work.
 pub struct LegacyImport<T> {

@@ -94,6 +94,11 @@ impl Flag {
         flag.set(value).map(|()| flag)
     }
 
+    /// Where it lies, for the host and every GPU. Work that gets there by address must still name the flag, to keep it alive.
+    pub fn address(&self) -> u64 {
+        self.0.address()
+    }
+
     /// Its value now.
     pub fn get(&self) -> Result<u32> {
         self.word().map(|word| word.load(Ordering::Acquire))

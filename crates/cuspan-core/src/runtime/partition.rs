@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cuspan_sys::driver::CUgreenCtx;
 
-use super::{Context, Device, capture};
+use super::{Context, Device, Owner, capture};
 use crate::driver::{self, Doing, Failure, Multiprocessors, Owned, Release};
 use crate::error::{Error, Result};
 
@@ -34,7 +34,8 @@ pub struct Partition {
 
 struct Green {
     raw: driver::Green,
-    is_foreign: bool,
+    /// What keeps it alive, if it is another library's.
+    owner: Option<Owner>,
 }
 
 impl Device {
@@ -62,7 +63,7 @@ impl Device {
         shares.extend(Some(groups).filter(|groups| !groups.is_empty()));
         let create = |share: &mut Vec<Multiprocessors>| {
             let raw = driver::Green::create(self.as_raw(), share).doing(action)?;
-            Partition::new(Green { raw, is_foreign: false }, self)
+            Partition::new(Green { raw, owner: None }, self)
         };
         shares.iter_mut().map(create).collect()
     }
@@ -93,8 +94,8 @@ impl Partition {
         })
     }
 
-    /// That of another library's stream, if it has one. It is valid for as long as the stream.
-    pub(crate) fn of_foreign(stream: driver::Stream) -> Result<Option<Self>> {
+    /// That of another library's stream, if it has one.
+    pub(crate) fn of_foreign(stream: driver::Stream, owner: &Owner) -> Result<Option<Self>> {
         let action = || "wrap a foreign stream";
         let Some(raw) = driver::Green::of(stream).doing(action)? else { return Ok(None) };
         let device: Device = match stream.device() {
@@ -102,7 +103,7 @@ impl Partition {
             Err(Failure::Missing(_)) => return Ok(None),
             ordinal => Device::new(ordinal.doing(action)? as usize)?,
         };
-        Self::new(Green { raw, is_foreign: true }, device).map(Some)
+        Self::new(Green { raw, owner: Some(owner.clone()) }, device).map(Some)
     }
 
     /// Its GPU.
@@ -128,6 +129,11 @@ impl Partition {
         self.context
     }
 
+    /// What keeps it alive, which is the same for all its clones.
+    pub(super) fn owner(&self) -> Owner {
+        self.green.clone()
+    }
+
     pub(super) fn graph_context(&self) -> driver::Context {
         self.graph_context
     }
@@ -135,7 +141,7 @@ impl Partition {
 
 impl Release for Green {
     fn release(self) -> Result<()> {
-        if self.is_foreign {
+        if self.owner.is_some() {
             return Ok(());
         }
         // SAFETY: each of its streams held it, and so is destroyed.

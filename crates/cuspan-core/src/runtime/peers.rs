@@ -135,11 +135,17 @@ struct Mappings {
     /// The pairs of contexts that we enabled. Those that another library enabled are not ours to disable.
     contexts: Vec<(usize, usize)>,
     pools: Vec<Weak<RawPool>>,
+    /// The driver's default pools that memory has been borrowed from. Other libraries may rely on their grants, so those stay.
+    default_pools: Vec<(Device, driver::Pool)>,
 }
 
 // Dropping a context takes this lock, so none may be dropped under it.
-static MAPPINGS: Mutex<Mappings> =
-    Mutex::new(Mappings { pairs: Vec::new(), contexts: Vec::new(), pools: Vec::new() });
+static MAPPINGS: Mutex<Mappings> = Mutex::new(Mappings {
+    pairs: Vec::new(),
+    contexts: Vec::new(),
+    pools: Vec::new(),
+    default_pools: Vec::new(),
+});
 
 impl Mappings {
     fn set_context(&mut self, accessor: &Context, owner: &Context, on: bool) -> Result<()> {
@@ -180,8 +186,10 @@ fn set_mapped(accessor: Device, owner: Device, on: bool) -> Result<()> {
     let by_context = context_pairs(&contexts, accessor, owner);
     let by_pool = pools.iter().filter(|pool| pool.device == owner).map(|pool| pool.set_mapped(accessor, on));
     let by_reservation = reservations.iter().map(|reservation| reservation.set_mapped(accessor, on));
-    let mut steps =
-        by_context.map(|(from, to)| mappings.set_context(from, to, on)).chain(by_pool).chain(by_reservation);
+    let default_pool = mappings.default_pools.iter().copied().find(|(device, _)| on && *device == owner);
+    let by_default_pool = default_pool.into_iter().map(|(_, pool)| open_default_pool(pool, accessor, owner));
+    let by_context = by_context.map(|(from, to)| mappings.set_context(from, to, on));
+    let mut steps = by_context.chain(by_pool).chain(by_reservation).chain(by_default_pool);
     if on { steps.try_for_each(|step| step) } else { steps.fold(Ok(()), Result::and) }
 }
 
@@ -263,7 +271,29 @@ pub(crate) fn admit_pool(pool: &Arc<RawPool>) -> Result<()> {
     Ok(())
 }
 
-/// The same for a new reservation.
+/// Whether granting peer access maps the memory of a pool that another library allocates from. It will from now on if that is
+/// the driver's default one.
+pub(crate) fn admit_foreign_pool(pool: driver::Pool, owner: Device) -> Result<bool> {
+    if pool != driver::Pool::default_of(owner.as_raw()).doing(|| format!("look at a pool of {owner}"))? {
+        return Ok(pools_of(owner).iter().any(|own| own.raw == pool));
+    }
+    let mut mappings = MAPPINGS.lock();
+    if !mappings.default_pools.contains(&(owner, pool)) {
+        let mut granted = mappings.pairs.iter().filter(|(_, of)| *of == owner);
+        if granted.try_for_each(|(accessor, _)| open_default_pool(pool, *accessor, owner)).is_err() {
+            return Ok(false);
+        }
+        mappings.default_pools.push((owner, pool));
+    }
+    Ok(true)
+}
+
+fn open_default_pool(pool: driver::Pool, accessor: Device, owner: Device) -> Result<()> {
+    let action = || format!("give {accessor} access to the default pool of {owner}");
+    pool.set_mapped(accessor.as_raw(), true).doing(action).map_err(as_refusal)
+}
+
+/// Like [`admit_pool`], for a new reservation.
 pub(super) fn admit_reservation(reservation: &Arc<Reservation>) -> Result<()> {
     let mappings = MAPPINGS.lock();
     let mut granted = mappings.pairs.iter().filter(|(_, owner)| *owner == reservation.device());

@@ -46,8 +46,8 @@ impl Via<'_> {
             return Ok(self);
         }
         if self.forced == Some(Route::Direct) {
-            let why = "cannot copy directly between GPUs: peer access does not map memory that is adopted, a variable, or of \
-                       a resource that does not follow peer access";
+            let why = "cannot copy directly between GPUs: peer access does not map memory that is adopted, a variable, borrowed \
+                       from a pool or a mapping of another library's own, or of a resource that does not follow peer access";
             return Err(interop::error(ErrorKind::PeerAccess, why));
         }
         Ok(Self { forced: Some(Route::Staged), ..self })

@@ -36,7 +36,7 @@ impl Communicator {
     /// It first waits for this rank's work. The new communicator has the same timeout, and fails and ends apart from this one.
     ///
     /// # Errors
-    /// [`Timeout`](ErrorKind::Timeout) if a rank does not come, which aborts this communicator;
+    /// [`Timeout`](ErrorKind::Timeout) if that work does not end, or if a rank does not come, which aborts this communicator;
     /// [`InvalidInput`](ErrorKind::InvalidInput) for a colour past `i32::MAX`; [`Unsupported`](ErrorKind::Unsupported) before NCCL 2.18.
     #[doc(alias = "ncclCommSplit")]
     pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
@@ -59,16 +59,19 @@ impl Communicator {
             rank.0.family.check_wanted()?;
         }
         interop::outside_capture(|| {
+            let timeout: Duration = ranks.iter().map(|(rank, ..)| rank.0.timeout).max().unwrap_or_default();
+            wait_until_idle(ranks, timeout)?;
             let parts: Vec<Part<'_>> =
                 ranks.iter().map(|(parent, color, key)| Part::new(parent, *color, *key)).collect();
-            let timeout: Duration = ranks.iter().map(|(rank, ..)| rank.0.timeout).max().unwrap_or_default();
             match run(&parts, timeout) {
                 Ok(places) => {
                     Ok(parts.into_iter().zip(places).map(|(part, place)| part.finish(place)).collect())
                 }
                 Err(error) => {
+                    // The new ranks end together, with the first parent.
+                    let mut joining: Vec<State> = parts.iter().filter_map(Part::state).collect();
                     for part in parts {
-                        let joining: Vec<State> = Vec::from_iter(part.state());
+                        let joining: Vec<State> = std::mem::take(&mut joining);
                         part.parent.0.family.abort_with(joining, &error, SET_UP_ABORT_PATIENCE);
                         // NCCL may yet write there.
                         Box::leak(part.made);
@@ -100,15 +103,28 @@ impl<'a> Part<'a> {
     }
 }
 
+/// NCCL has not been called yet, so a failure here harms no communicator.
+fn wait_until_idle(ranks: &[(&Communicator, Option<u32>, i32)], timeout: Duration) -> Result<()> {
+    let idle = poll(timeout, ACTION, || {
+        ranks.iter().try_fold(true, |all, (rank, ..)| {
+            rank.0.family.check_wanted()?;
+            Ok(rank.0.turn.query()? && all)
+        })
+    });
+    idle.map_err(|error| match error.kind() {
+        ErrorKind::Timeout => interop::error(
+            ErrorKind::Timeout,
+            format!("cannot {ACTION}: its earlier work is still pending after {timeout:?}"),
+        ),
+        _ => error,
+    })
+}
+
 /// Gives each new rank's number, and the size of its communicator.
 fn run(parts: &[Part<'_>], timeout: Duration) -> Result<Vec<Option<[usize; 2]>>> {
     let nccl = load()?;
     let (start, split, end) = (nccl.ncclGroupStart()?, nccl.ncclCommSplit()?, nccl.ncclGroupEnd()?);
     let are_wanted = || parts.iter().try_for_each(|part| part.parent.0.family.check_wanted());
-    poll(timeout, ACTION, || {
-        are_wanted()
-            .and_then(|()| parts.iter().try_fold(true, |all, part| Ok(all && part.parent.0.turn.query()?)))
-    })?;
     let busy = || interop::error(ErrorKind::Timeout, format!("cannot {ACTION}: another thread is using it"));
     let parents: Vec<MutexGuard<'_, State>> = parts
         .iter()

@@ -57,6 +57,11 @@ pub(super) fn enter(class: Class, count: &AtomicU64, body: impl FnOnce(&mut Lock
     answer.err().unwrap_or(CUresult::CUDA_SUCCESS)
 }
 
+/// Runs a step of another library that would call the driver.
+pub(crate) fn as_driver_call(body: impl FnOnce(&mut Locked) -> Answer) -> CUresult {
+    enter(Class::Work, &AtomicU64::new(0), body)
+}
+
 fn admit(class: Class, doomed: bool) -> Answer<Locked> {
     require(!in_callback(), code::NOT_PERMITTED)?;
     require(!driver::is_forked(), code::NOT_INITIALIZED)?;

@@ -3,9 +3,12 @@
 mod arguments;
 mod entry;
 mod errors;
+mod exports;
 mod lookup;
 mod table;
 
 pub(crate) use arguments::{Out, list, write_text};
+pub(crate) use entry::as_driver_call;
 pub(crate) use entry::{fail_call, total_calls};
+pub(crate) use exports::exports;
 pub(crate) use lookup::{call_count, resolve};

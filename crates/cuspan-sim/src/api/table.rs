@@ -191,6 +191,7 @@ entries! {
     Work PFN_cuStreamGetCaptureInfo_v11030 => capture::info(A B C D E F);
     Work PFN_cuStreamUpdateCaptureDependencies_v11030 => capture::update_dependencies(A B C D);
     Release PFN_cuStreamEndCapture_v10000 => capture::end(A B);
+    Switch PFN_cuThreadExchangeStreamCaptureMode_v10010 => capture::exchange_mode(A);
     Work PFN_cuStreamIsCapturing_v10000 => capture::status(A B);
     Work PFN_cuGraphInstantiateWithFlags_v11040 => executable::instantiate(A B C);
     Work PFN_cuGraphLaunch_v10000 => executable::launch(A B);

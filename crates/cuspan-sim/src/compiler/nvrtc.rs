@@ -8,7 +8,7 @@ use super::options::{Options, supported_archs};
 use super::preprocess::Source;
 use super::tools::Logged;
 use super::{build, image};
-use crate::api::list;
+use crate::api::{exports, list};
 use crate::driver::Scope;
 use crate::machine::driver_version;
 
@@ -113,34 +113,6 @@ unsafe fn give<T: Copy>(out: *mut T, values: &[T]) -> Answer {
 fn answer(body: impl FnOnce() -> Answer) -> Code {
     let _scope = Scope::enter();
     body().err().unwrap_or(Code::NVRTC_SUCCESS)
-}
-
-/// Defines each function twice. The table holds the private one, because an exported name could bind to
-/// a real NVRTC in the process.
-macro_rules! exports {
-    ($($name:ident: $signature:ident = |$($parameter:ident: $type:ty),*| -> $result:ty $body:block)*) => {
-        pub(crate) fn function(name: &str) -> Option<usize> {
-            match name {
-                $(stringify!($name) => {
-                    #[allow(unused_unsafe)]
-                    unsafe extern "C" fn private($($parameter: $type),*) -> $result {
-                        // SAFETY: the program keeps the contract of the NVRTC function of this name.
-                        unsafe { $body }
-                    }
-
-                    #[unsafe(no_mangle)]
-                    #[allow(non_snake_case)]
-                    unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
-                        // SAFETY: the program's promises are passed on.
-                        unsafe { private($($parameter),*) }
-                    }
-
-                    Some(private as sys::$signature as usize)
-                })*
-                _ => None,
-            }
-        }
-    };
 }
 
 exports! {

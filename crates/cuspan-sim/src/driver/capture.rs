@@ -86,7 +86,7 @@ impl Sim {
 
     /// Makes a stream wait for an event that was recorded in a capture.
     pub(super) fn join_capture(&mut self, handle: Handle, event: Frontier) -> Answer {
-        let id = event.capture;
+        let (id, handle) = (event.capture, self.own_handle(handle)?);
         let ongoing = self.captures.contains_key(&id);
         let stream = self.stream(handle)?;
         match (stream.frontier.as_ref().map(|own| own.capture), stream.role) {
@@ -146,6 +146,7 @@ pub(crate) unsafe fn begin_to_graph(
 }
 
 fn open(sim: &mut Sim, handle: Handle, lent: Option<Handle>, after: Vec<usize>, mode: Mode) -> Answer {
+    let handle = sim.own_handle(handle)?;
     let (id, lent_with) =
         (sim.new_handle(), lent.map(|graph| sim.graphs.find(graph).map(|it| it.nodes.len())).transpose()?);
     let stream = sim.stream(handle)?;
@@ -163,6 +164,7 @@ fn open(sim: &mut Sim, handle: Handle, lent: Option<Handle>, after: Vec<usize>, 
 
 pub(crate) fn end(sim: &mut Sim, handle: Handle, out: Out<CUgraph>) -> Answer {
     out.set(std::ptr::null_mut())?;
+    let handle = sim.own_handle(handle)?;
     let Frontier { capture: id, nodes: ends, .. } =
         sim.stream(handle)?.frontier.clone().ok_or(code::ILLEGAL_STATE)?;
     if sim.captures.get(&id).is_some_and(|capture| capture.streams[0] != handle) {
@@ -236,4 +238,17 @@ pub(crate) fn status(sim: &mut Sim, handle: Handle, out: Out<Status>) -> Answer 
         Some(id) if sim.capture(id).is_ok() => Status::CU_STREAM_CAPTURE_STATUS_ACTIVE,
         Some(_) => Status::CU_STREAM_CAPTURE_STATUS_INVALIDATED,
     })
+}
+
+/// Every capture here is relaxed, so a thread's mode changes nothing.
+///
+/// # Safety
+/// `mode` must be null or a valid place.
+pub(crate) unsafe fn exchange_mode(_: &mut Sim, mode: *mut Mode) -> Answer {
+    thread_local!(static MODE: std::cell::Cell<Mode> = const { std::cell::Cell::new(Mode::CU_STREAM_CAPTURE_MODE_GLOBAL) });
+    // SAFETY: the caller's promise.
+    let mode: &mut Mode = unsafe { mode.as_mut() }.ok_or(code::INVALID_VALUE)?;
+    require(mode.0 <= Mode::CU_STREAM_CAPTURE_MODE_RELAXED.0, code::INVALID_VALUE)?;
+    *mode = MODE.replace(*mode);
+    Ok(())
 }

@@ -24,6 +24,8 @@ pub(crate) struct Context {
     pub(crate) gpu: usize,
     /// The legacy stream. It is new each time a primary context starts, so it serves as the context's id.
     pub(super) legacy: Handle,
+    /// The per-thread default streams, by a number for each thread.
+    pub(super) per_thread: BTreeMap<u64, Handle>,
     /// The contexts whose memory this one may access, each for operations numbered above the value.
     pub(super) peers: BTreeMap<Handle, u64>,
     /// The address of the allocation that is taken for a link probe's.
@@ -49,7 +51,7 @@ fn drop_top() {
 
 impl Sim {
     /// The thread's current context, and its GPU.
-    pub(super) fn current(&self) -> Answer<(Handle, usize)> {
+    pub(crate) fn current(&self) -> Answer<(Handle, usize)> {
         let handle = top();
         require(handle != 0, code::INVALID_CONTEXT)?;
         Ok((handle, self.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.gpu))
@@ -88,7 +90,14 @@ impl Sim {
         let legacy = self.new_legacy_stream(handle, gpu);
         self.contexts.insert(
             handle,
-            Context { gpu, legacy, peers: BTreeMap::new(), probe: None, limits: BTreeMap::new() },
+            Context {
+                gpu,
+                legacy,
+                per_thread: BTreeMap::new(),
+                peers: BTreeMap::new(),
+                probe: None,
+                limits: BTreeMap::new(),
+            },
         );
     }
 }
@@ -101,7 +110,7 @@ pub(super) fn wait_for(sim: &mut Locked, context: Handle) -> Answer {
 fn end(sim: &mut Locked, handle: Handle) -> Answer {
     wait_for(sim, handle)?;
     let context = sim.contexts.take(handle)?;
-    sim.streams.remove(&context.legacy);
+    context.per_thread.values().chain([&context.legacy]).for_each(|stream| _ = sim.streams.remove(stream));
     sim.contexts.values_mut().for_each(|other| _ = other.peers.remove(&handle));
     sim.clear_out(handle);
     Ok(())

@@ -13,7 +13,12 @@ use crate::memory::Allocation;
 
 impl Sim {
     /// The memory that a stream is about to touch directly, and the stream's context.
-    fn target(&mut self, what: &str, grid: Grid, stream: Handle) -> Answer<(Rc<Allocation>, Handle)> {
+    pub(super) fn target(
+        &mut self,
+        what: &str,
+        grid: Grid,
+        stream: Handle,
+    ) -> Answer<(Rc<Allocation>, Handle)> {
         let context = self.stream(stream)?.context;
         let Some(found) = self.locate(what, grid)? else {
             report(FindingKind::OutOfBounds, format!("{what} names {:#x}, in no allocation", grid.address));

@@ -63,7 +63,8 @@ impl Sim {
         LiveHandles {
             contexts: self.contexts.keys().filter(|context| !self.is_primary(**context)).count()
                 + self.greens.len(),
-            streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count(),
+            streams: self.streams.values().filter(|stream| stream.role != Role::Legacy).count()
+                - self.contexts.values().map(|context| context.per_thread.len()).sum::<usize>(),
             events: self.events.len(),
             allocations: self.device_allocations().count() + self.physical.len(),
             pinned: self.space.live().filter(|live| live.kind.is_on_host()).count(),

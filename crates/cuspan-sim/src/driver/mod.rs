@@ -18,6 +18,7 @@ pub(crate) mod module;
 pub(crate) mod peer;
 pub(crate) mod pointer;
 pub(crate) mod pool;
+mod product;
 mod state;
 pub(crate) mod stream;
 pub(crate) mod virtual_memory;

@@ -41,6 +41,9 @@ fn value(sim: &Sim, which: Attribute, address: usize) -> Answer<Value> {
         Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => {
             Value::Narrow(found.is_some_and(|found| found.kind == Kind::Managed).into())
         }
+        Attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE => {
+            Value::Narrow(found.is_some_and(|found| found.kind == Kind::Plain).into())
+        }
         Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => {
             Value::Narrow(found.map_or(NO_DEVICE.cast_unsigned(), |found| found.gpu as u32))
         }

@@ -1,6 +1,7 @@
 //! Streams, and the implicit order between the legacy stream and blocking ones.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuspan_sys::driver::{CUcontext, CUhostFn, CUstream, CUstreamCallback};
 
@@ -9,7 +10,7 @@ use super::graph::Task;
 use super::{Handle, Locked, Sim};
 use crate::api::Out;
 use crate::checker::Point;
-use crate::code::{self, Answer, refuse, require};
+use crate::code::{self, Answer, require};
 use crate::engine::{self, Callback, Work};
 
 const LEGACY: Handle = 1;
@@ -76,12 +77,27 @@ impl Sim {
 
     /// The stream that a handle means on this thread.
     pub(super) fn stream(&mut self, handle: Handle) -> Answer<&mut Stream> {
-        let handle = match handle {
-            0 | LEGACY => self.context(self.current()?.0)?.legacy,
-            PER_THREAD => return Err(refuse("the per-thread default stream")),
-            created => created,
-        };
+        let handle = self.own_handle(handle)?;
         self.streams.find(handle)
+    }
+
+    /// The handle that means that stream on any thread.
+    pub(super) fn own_handle(&mut self, handle: Handle) -> Answer<Handle> {
+        static THREADS: AtomicU64 = AtomicU64::new(0);
+        thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Ordering::Relaxed));
+        match handle {
+            0 | LEGACY => Ok(self.context(self.current()?.0)?.legacy),
+            PER_THREAD => {
+                let ((context, gpu), thread) = (self.current()?, THREAD.with(|thread| *thread));
+                if let Some(known) = self.context(context)?.per_thread.get(&thread) {
+                    return Ok(*known);
+                }
+                let new = self.new_stream(context, gpu, Role::Blocking, LEAST_PRIORITY);
+                self.context(context)?.per_thread.insert(thread, new);
+                Ok(new)
+            }
+            created => Ok(created),
+        }
     }
 
     /// What the stream's next operation follows without being told to. Fails if that crosses a capture.

@@ -1,6 +1,7 @@
 //! Deferred execution. Work waits in a queue for each lane, and runs when something needs it.
 
 mod callback;
+mod product;
 mod program;
 mod queue;
 mod schedule;
@@ -8,6 +9,7 @@ mod transfer;
 mod work;
 
 pub(crate) use callback::{Callback, in_callback};
+pub(crate) use product::{Activation, Number, Operand, Product};
 pub(crate) use program::{Condition, Conditional, Control, Program, Step};
 pub(crate) use queue::Engine;
 pub(crate) use schedule::{finish, finish_at_exit, synchronize};

@@ -88,6 +88,7 @@ impl Program {
         self.0.iter().all(|step| match &step.work {
             Work::Nothing => step.event.is_none(),
             Work::Launch(launch) => (launch.module.context, launch.green) == (context, green),
+            Work::Product(product) => (product.context, product.green) == (context, green),
             Work::Fill(fill) => fill.context == context,
             Work::Transfer(transfer) => {
                 transfer.context == context && !transfer.to.pageable && !transfer.from.pageable

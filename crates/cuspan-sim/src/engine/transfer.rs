@@ -103,7 +103,7 @@ pub(crate) struct Fill {
 
 impl Sim {
     /// Checks and records an access to `grid`, and gives its allocation unless the memory is gone.
-    fn touch(&self, grid: Grid, mode: Mode, turn: &Turn<'_>) -> Option<&Allocation> {
+    pub(super) fn touch(&self, grid: Grid, mode: Mode, turn: &Turn<'_>) -> Option<&Allocation> {
         let found = self.space.find_at(grid.address, turn.number());
         let found = found.filter(|found| {
             grid.reach().is_some_and(|reach| found.has(grid.address, reach, found.gpu, turn.number()))

@@ -8,7 +8,7 @@ use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
 
 use super::queue::Operation;
 use super::schedule::CHANGED;
-use super::{Callback, Condition, Conditional, Fill, Transfer};
+use super::{Callback, Condition, Conditional, Fill, Product, Transfer};
 use crate::checker::{Point, Stamp};
 use crate::driver::Sim;
 use crate::kernel::Launch;
@@ -29,6 +29,7 @@ pub(crate) enum Work {
     Signal(Rc<Fill>),
     Gate(Gate),
     Launch(Rc<Launch>),
+    Product(Rc<Product>),
     Callback(Callback),
     Free(Rc<Allocation>),
     Conditional(Rc<Conditional>),
@@ -111,6 +112,7 @@ impl Sim {
                 self.transfer(transfer, turn);
             }
             Work::Fill(fill) => self.fill(fill, turn),
+            Work::Product(product) => self.multiply(product, turn),
             Work::Signal(fill) => self.signal(fill, turn),
             Work::Free(allocation) => self.end_allocation(allocation, &turn.stamp, turn.point),
             Work::Conditional(conditional) => self.run_conditional(conditional, turn),

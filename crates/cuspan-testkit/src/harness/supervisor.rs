@@ -154,7 +154,7 @@ impl Supervisor {
             command.env_remove(chosen_by_the_test);
         }
         // Under `cargo xtask sim` these name the simulator, which must not pass for the real library.
-        for variable in ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC"] {
+        for variable in ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT"] {
             if env::var(variable).is_ok_and(|file| file.contains("cuspan_sim")) {
                 command.env_remove(variable);
             }

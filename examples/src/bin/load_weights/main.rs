@@ -2,7 +2,7 @@
 //!
 //! It takes the path of a file, of a sharded checkpoint's index or of its folder, or makes a small checkpoint of its own.
 
-mod checkpoint;
+mod sample;
 
 use std::cmp::Reverse;
 use std::fs::File;
@@ -11,9 +11,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use checkpoint::Tensor;
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{Buffer, FileLoad, Kernel, LaunchConfig, Program, Stream, View};
+use cuspan_examples::checkpoint::{self, Tensor};
 use cuspan_examples::two_or_more_gpus;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use safetensors::Dtype;
@@ -99,7 +99,7 @@ fn main() -> Result<()> {
     let sample = tempfile::tempdir()?;
     let path: PathBuf = match std::env::args_os().nth(1) {
         Some(path) => path.into(),
-        None => checkpoint::write_sample(sample.path()).map(|()| sample.path().into())?,
+        None => sample::write(sample.path()).map(|()| sample.path().into())?,
     };
     let mut tensors = checkpoint::tensors(&path)?;
     tensors.sort_by_key(|tensor| (Reverse(tensor.bytes), tensor.name.clone()));

@@ -21,9 +21,8 @@ fn main() -> Result<()> {
 
     let numbers: Vec<f32> = random_floats(ROWS * COLUMNS);
     let (matrix, turned) = (stream.upload(&numbers)?, stream.zeros::<f32>(ROWS * COLUMNS)?);
-    let options = TensorMapOptions::default();
-    let from = TensorMap::tiled(&matrix, &[COLUMNS, ROWS], &[TILE, TILE], &options)?;
-    let mut to = TensorMap::tiled(&turned, &[ROWS, COLUMNS], &[TILE, TILE], &options)?;
+    let from = TensorMap::tiled(&matrix, &[COLUMNS, ROWS], &[TILE, TILE], TensorMapOptions::default())?;
+    let mut to = TensorMap::tiled(&turned, &[ROWS, COLUMNS], &[TILE, TILE], TensorMapOptions::default())?;
 
     let grid: (u32, u32) = ((COLUMNS as u32).div_ceil(TILE), (ROWS as u32).div_ceil(TILE));
     // SAFETY: `transpose` loads through the first map and stores through the second, each block its own tile.

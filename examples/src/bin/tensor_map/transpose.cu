@@ -1,3 +1,7 @@
+#ifndef TILE
+#define TILE 32
+#endif
+
 // The driver's header is not needed for a type that the kernel never looks into.
 struct __align__(64) TensorMap { unsigned char opaque[128]; };
 

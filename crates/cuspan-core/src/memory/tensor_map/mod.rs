@@ -8,7 +8,7 @@
 //!
 //! let stream = cuspan_core::Device::new(0)?.create_stream()?;
 //! let matrix = stream.zeros::<f32>(100 * 64)?;
-//! let tiles = TensorMap::tiled(&matrix, &[64, 100], &[32, 32], &TensorMapOptions::default())?;
+//! let tiles = TensorMap::tiled(&matrix, &[64, 100], &[32, 32], TensorMapOptions::default())?;
 //! # Ok::<(), cuspan_core::Error>(())
 //! ```
 
@@ -72,7 +72,7 @@ impl TensorMap {
         memory: &V,
         shape: &[usize],
         tile: &[u32],
-        options: &TensorMapOptions,
+        options: TensorMapOptions,
     ) -> Result<Self> {
         let most: usize = memory.as_view().device().properties().max_shared_memory_per_block_optin()?;
         Self::encode(
@@ -91,7 +91,7 @@ impl TensorMap {
         memory: &V,
         shape: &[usize],
         gather: &Im2col,
-        options: &TensorMapOptions,
+        options: TensorMapOptions,
     ) -> Result<Self> {
         let corners = || {
             gather
@@ -111,13 +111,13 @@ impl TensorMap {
     fn encode<T: TensorElement, K: super::MemoryKind>(
         view: View<'_, T, K>,
         shape: &[usize],
-        options: &TensorMapOptions,
+        options: TensorMapOptions,
         check: impl FnOnce(&Layout) -> Result<(), String>,
         encode: impl FnOnce(&Tensor) -> Status<CUtensorMap>,
     ) -> Result<Self> {
         let (region, device) = (view.region(), view.device());
         let action = || format!("make a tensor map{}", region.allocation.of_name());
-        let layout: Layout = Layout::new::<T>(region.address(), region.bytes, shape, options)
+        let layout: Layout = Layout::new::<T>(region.address(), region.bytes, shape, &options)
             .and_then(|layout| check(&layout).map(|()| layout))
             .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
         if !device.properties().tensor_map_access_supported()? {

@@ -14,7 +14,8 @@ use crate::runtime::{Allocation, Context, Device, Region, Token};
 
 /// A way to sample an [`Array`] or a buffer. Pass `&texture` for a `cudaTextureObject_t`, which is a read of that memory.
 ///
-/// It keeps the memory alive, sees later writes to it, and works in the memory's context alone. Dropping it does not wait for its work.
+/// It keeps the memory alive, sees later writes to it, and works in the memory's context alone. Dropping it does not wait for its work,
+/// unless it is the last to hold memory whose own drop does.
 #[doc(alias = "cudaTextureObject_t", alias = "CUtexObject", alias = "TextureObject")]
 pub struct Texture {
     pub(crate) raw: u64,

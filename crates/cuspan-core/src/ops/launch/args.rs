@@ -117,6 +117,10 @@ impl<'a> Arg<'a> {
         Self { passed, memory: Some((binding.region(), Touch::All(access))), binding: Some(binding) }
     }
 
+    fn no_map() -> Self {
+        Self::value(&[0u8; size_of::<cuspan_sys::driver::CUtensorMap>()], Number::Other)
+    }
+
     #[inline]
     fn value<T>(value: &'a T, number: Number) -> Self {
         let passed = Passed::Value {
@@ -131,6 +135,15 @@ impl<'a> Arg<'a> {
 
 pub trait ToArg {
     fn to_arg(&self, _: Private) -> Arg<'_>;
+
+    /// What `None` is passed as.
+    #[inline]
+    fn absent<'a>(_: Private) -> Arg<'a>
+    where
+        Self: Sized,
+    {
+        Arg::address(None)
+    }
 }
 
 pub trait ToArgs {
@@ -151,7 +164,7 @@ pub trait ToArgs {
 /// | `&`[`Flag`] | a pointer to an `unsigned` | read and write, unordered |
 /// | `&`[`Texture`], `&mut `[`Surface`] | its handle | read the texture's memory, or read and write the surface's |
 /// | `&`[`TensorMap`], `&mut `[`TensorMap`] | the map | load from its buffer, or store too |
-/// | `Option` of those | a pointer, null for `None` | the same |
+/// | `Option` of those | the same, or zeros for `None` | the same |
 /// | [`Unpassed`] of those | nothing | the same, by an address that it has from elsewhere |
 /// | a number, `bool`, `f16`, `bf16` | the value; `usize` is `size_t` | |
 /// | [`ByValue`] | a struct | |
@@ -176,7 +189,7 @@ pub struct ByValue<T: Copy + 'static>(pub T);
 pub struct Unpassed<A: MemoryArg>(pub A);
 
 macro_rules! args {
-    ($([$($generics:tt)*] $type:ty $(: $also:ident)? => |$this:ident| $arg:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty $(: $also:ident)? => |$this:ident| $arg:expr $(, or $absent:expr)?;)*) => {$(
         impl<$($generics)*> KernelArg for $type {}
         args!(@also [$($generics)*] $type $(: $also)?);
 
@@ -186,6 +199,13 @@ macro_rules! args {
                 let $this = self;
                 $arg
             }
+
+            $(
+                #[inline]
+                fn absent<'a>(_: Private) -> Arg<'a> {
+                    $absent
+                }
+            )?
         }
     )*};
     (@also [$($generics:tt)*] $type:ty) => {};
@@ -202,10 +222,10 @@ args! {
     [] &Flag: MemoryArg => |flag| Arg::address(Some(flag.parts()));
     [] &Texture: MemoryArg => |it| Arg::bound::<Texture>(&it.raw, &it.binding, Access::Read);
     [] &mut Surface: MemoryArg => |it| Arg::bound::<Surface>(&it.raw, &it.binding, Access::Write);
-    [] &TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Read);
-    [] &mut TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Write);
+    [] &TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Read), or Arg::no_map();
+    [] &mut TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Write), or Arg::no_map();
     [A: MemoryArg] Option<A>: MemoryArg =>
-        |memory| memory.as_ref().map_or(Arg::address(None), |memory| memory.to_arg(Private));
+        |memory| memory.as_ref().map_or(A::absent(Private), |memory| memory.to_arg(Private)), or A::absent(Private);
     [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
     [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, Number::Other);
 }
@@ -214,6 +234,8 @@ args!(@numbers Integer: bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize
 args!(@numbers Float: f32 f64);
 // Kernels take these as `unsigned short` too.
 args!(@numbers Other: half::f16 half::bf16);
+#[cfg(feature = "fp8")]
+args!(@numbers Other: float8::F8E4M3 float8::F8E5M2);
 
 macro_rules! tuples {
     () => { tuples!(@one); };

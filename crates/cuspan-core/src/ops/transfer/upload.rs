@@ -55,6 +55,7 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
         return Ok(());
     }
     if driver::is_capturing() {
+        crate::runtime::capture::refuse_if_joined("upload a slice")?;
         let snapshot = driver::outside_capture(|| {
             let mut snapshot = stream.device().pinned_pool().zeros::<u8>(bytes)?;
             // SAFETY: the caller's promise, and the guard has that many bytes.

@@ -30,10 +30,12 @@ pub(crate) struct Block {
     pub(crate) address: AtomicU64,
     pub(crate) bytes: usize,
     pub(crate) place: Place,
-    /// Whether granting peer access maps it. We cannot map what another library has allocated.
+    /// Whether granting peer access maps it. We cannot map all that other libraries allocate.
     pub(crate) peer_mapped: bool,
     /// Whether it is address space, of which only the part below its tracker's limit is mapped.
     pub(crate) is_growable: bool,
+    /// Whether it is another library's, for the length of a closure.
+    pub(crate) is_borrowed: bool,
     pub(crate) context: Context,
     pub(crate) tracker: Tracker,
     pub(crate) name: Mutex<Option<Arc<Name>>>,
@@ -146,6 +148,7 @@ impl Block {
             name,
             charge,
             is_growable: false,
+            is_borrowed: false,
             backing,
             recycler: None,
         }
@@ -239,6 +242,13 @@ impl Tracked for Allocation {
                 ),
             };
             return Error::invalid(format!("cannot use {}: {why}", self.called("a growable buffer")));
+        }
+        if self.is_borrowed {
+            let what: String = self.called("memory");
+            return Error::new(
+                ErrorKind::InUse,
+                format!("cannot use {what} that was borrowed, outside its loan"),
+            );
         }
         let message = format!(
             "cannot use {}, which was allocated in a capture that is under way or was abandoned: it has no contents",

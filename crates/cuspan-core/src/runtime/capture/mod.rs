@@ -2,6 +2,7 @@
 
 mod bodies;
 mod footprint;
+mod joined;
 mod outline;
 mod state;
 mod steps;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 
 pub(crate) use bodies::Bodies;
 pub(crate) use footprint::{GraphUse, Location, key_of};
+pub use joined::is_in_joined_capture;
+pub(crate) use joined::{Joined, refuse_if_joined};
 pub use outline::NodeKind;
 pub(crate) use outline::{Node, NodeSpec, Outline};
 pub(crate) use state::{Capture, CaptureId, Captured, Scratch, Template};
@@ -59,8 +62,9 @@ pub(crate) fn uninstall(capture: &Rc<RefCell<Capture>>) {
     }
 }
 
-/// Fails unless this thread is capturing. `action` reads on from "cannot".
+/// Fails unless this thread is capturing a graph of ours. `action` reads on from "cannot".
 pub(crate) fn require(action: &str) -> Result<()> {
+    refuse_if_joined(action)?;
     if driver::is_capturing() { Ok(()) } else { Err(refused(format!("cannot {action} outside a capture"))) }
 }
 
@@ -69,6 +73,7 @@ struct Handle(Rc<RefCell<Capture>>);
 
 impl Handle {
     fn current() -> Result<Self> {
+        refuse_if_joined("make streams wait for each other or for events")?;
         let capture = CAPTURE.try_with(|current| current.borrow().upgrade()).ok().flatten();
         capture.map(Self).ok_or_else(|| refused("cannot capture on a thread that is ending"))
     }
@@ -107,6 +112,11 @@ pub(super) fn add(
             let _ = self.end(false);
         }
     }
+    if is_in_joined_capture() {
+        joined::check(streams, uses)?;
+        joined::keep(code.iter().map(|code| code.clone() as Owner));
+        return queue().map(drop);
+    }
     let capture = Handle::current()?;
     let members = capture.with(|capture| {
         let members = capture.begin_operation(streams, uses, spec, may_block)?;
@@ -138,6 +148,9 @@ pub(crate) fn follows_nothing(stream: &Stream) -> Result<bool> {
 
 /// Fails if the capture would refuse these uses.
 pub(crate) fn check(uses: &[Use<'_>]) -> Result<()> {
+    if is_in_joined_capture() {
+        return joined::check(&[], uses);
+    }
     with(|capture| capture.translate(uses).map(drop))
 }
 
@@ -190,6 +203,10 @@ pub(crate) fn note_child(
 
 /// Has the graph keep these values until it is dropped and its replays are complete.
 pub(crate) fn keep(values: Vec<Owner>) -> Result<()> {
+    if is_in_joined_capture() {
+        joined::keep(values);
+        return Ok(());
+    }
     with(|capture| {
         capture.kept.extend(values);
         Ok(())
@@ -198,12 +215,14 @@ pub(crate) fn keep(values: Vec<Owner>) -> Result<()> {
 
 /// Memory for a buffer that is allocated in the capture.
 pub(crate) fn temporary(stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
+    refuse_if_joined("allocate a buffer")?;
     with(|capture| capture.join(stream).and_then(|_| capture.scratch.borrow_mut().allocate(stream, bytes)))
 }
 
 /// A guard cannot wait for captured work, which has not run.
 pub(crate) fn check_host_access(tracker: &Tracker, range: Range, access: Access) -> Result<()> {
     if driver::is_capturing()
+        && !is_in_joined_capture()
         && with(|capture| {
             let touch = (key_of(tracker), range.into(), access);
             Ok(capture.is_in_use(touch)

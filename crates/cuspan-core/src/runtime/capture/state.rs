@@ -13,7 +13,9 @@ use super::{Location, Outline, refused};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::order::{self, Timeline};
-use crate::runtime::{Allocation, Context, Event, Kind, LoadedCode, Owner, PooledEvent, Stream, Tracker};
+use crate::runtime::{
+    Allocation, Context, Event, Kind, LoadedCode, Owner, Partition, PooledEvent, Stream, Tracker,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CaptureId(u64);
@@ -186,7 +188,7 @@ impl Capture {
         self.held.push(stream.clone());
         self.members.push(stream.clone());
         self.graph_contexts.insert(stream.graph_context());
-        self.kept.extend(stream.partition().map(|partition| Arc::new(partition.clone()) as Owner));
+        self.kept.extend(stream.partition().map(Partition::owner));
         self.places.insert(own.id(), self.members.len() - 1);
         Ok(self.members.len() - 1)
     }

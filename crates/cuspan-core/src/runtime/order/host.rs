@@ -1,6 +1,6 @@
 //! The host as a user of memory: guards, and waiting until the GPU has finished with it.
 
-use super::{Access, Range, Tracked, Tracker, sync, this_thread, trace_wait};
+use super::{Access, Pending, Range, Tracked, Tracker, sync, this_thread, trace_wait};
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -10,10 +10,13 @@ fn held_by_scope(what: &str) -> Error {
 
 /// Waits for all work that uses something. The caller sees to it that no more can come.
 pub(crate) fn wait_unused(tracker: &Tracker) -> Result<()> {
+    all_pending(tracker)?.iter().try_for_each(|pending| sync(&pending.stamp))
+}
+
+/// All work that uses something, once no other thread is queuing any.
+pub(crate) fn all_pending(tracker: &Tracker) -> Result<Vec<Pending>> {
     driver::permitted().doing(|| "wait for the GPU")?;
-    let pending =
-        tracker.pending_once_queued(this_thread()).map_err(|_| held_by_scope("a buffer or a link"))?;
-    pending.iter().try_for_each(|pending| sync(&pending.stamp))
+    tracker.pending_once_queued(this_thread()).map_err(|_| held_by_scope("a buffer or a link"))
 }
 
 /// The host's access to a range. While it lives, GPU work that conflicts with it is refused.

@@ -1,6 +1,7 @@
 //! Ordering by buffer. cuspan-order decides which waits an operation needs, and this module makes the driver calls.
 
 mod events;
+mod foreign;
 mod host;
 mod operation;
 mod tracked;
@@ -17,7 +18,10 @@ pub(super) use events::{cover, cover_or_sync, wait_for_event};
 pub(crate) use events::{
     event_for, open_turn, poll, query_event, query_stream, record_event, sync, sync_event,
 };
-pub(crate) use host::{HostHold, wait_unused};
+#[cfg(feature = "dlpack")]
+pub(crate) use foreign::refuse_captured;
+pub(crate) use foreign::{follow_foreign, precede_foreign};
+pub(crate) use host::{HostHold, all_pending, wait_unused};
 pub(crate) use operation::{Operation, Work};
 pub(crate) use tracked::{Tracked, Use};
 

@@ -124,12 +124,13 @@ impl Stream {
         Self::new(self.0.queue.clone(), self.0.context.clone(), resource)
     }
 
-    /// Gives it a name, which errors and [traces of waits](crate#finding-out-why-work-waits) use.
+    /// Gives it a name, which errors, [profilers](crate::ProfileRange) and [traces of waits](crate#finding-out-why-work-waits) use.
     pub fn set_name(&self, name: impl Into<String>) {
-        let name = Some(name.into());
+        let name: String = name.into();
         // In a forked child the lock may be held for good.
         if !driver::is_forked() {
-            *self.queue().label().name.lock() = name;
+            crate::profile::name_stream(self.as_raw(), &name);
+            *self.queue().label().name.lock() = Some(name);
         }
     }
 

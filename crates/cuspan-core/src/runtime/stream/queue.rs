@@ -22,8 +22,12 @@ pub(crate) struct Queue {
 }
 
 pub(crate) enum Kind {
-    Created { blocking: bool },
+    Created {
+        blocking: bool,
+    },
     Legacy,
+    /// Another library is capturing it. Its timeline counts as captured until it is dropped.
+    Joined,
     Foreign(#[expect(dead_code, reason = "held to keep the stream alive")] Owner),
 }
 
@@ -124,6 +128,9 @@ impl Release for Queue {
         let mut turn = self.timeline.turn();
         let covered = order::cover_or_sync(&mut turn);
         drop(turn.close());
+        if matches!(self.kind, Kind::Joined) && self.timeline.is_captured() {
+            self.timeline.end_capture();
+        }
         self.context.add_closed_timeline(&self.timeline);
         if let Kind::Created { .. } = self.kind {
             // SAFETY: nothing else has the stream, now that its timeline is closed.

@@ -19,6 +19,8 @@ tests! {
     kernels_run_on_their_partitions_multiprocessors_alone: gpu(),
     so_do_those_of_a_graph_wherever_it_is_replayed: gpu(),
     occupancy_counts_the_partitions_share: anywhere(),
+    a_sync_of_the_gpu_covers_a_partition_that_is_gone: gpu(),
+    a_foreign_partition_keeps_its_owner: anywhere(),
     an_old_driver_has_no_partitions: sim("nvlink:1,driver=12.4"),
 }
 
@@ -153,7 +155,7 @@ fn so_do_those_of_a_graph_wherever_it_is_replayed() -> Outcome {
         let builder = captured.create_graph_builder()?;
         census.launch(captured)?;
         match &mut graph {
-            Some(graph) => drop(builder.update(graph)?),
+            Some(graph) => assert_eq!(builder.update(graph)?, captured == &small),
             None => graph = Some(builder.finish()?),
         }
         for stream in [&rig.b, &small, &large] {
@@ -184,5 +186,40 @@ fn occupancy_counts_the_partitions_share() -> Outcome {
 
 fn an_old_driver_has_no_partitions() -> Outcome {
     refused(Device::new(0)?.partition(&[8]), ErrorKind::Unsupported, "CUDA 12.5");
+    Ok(())
+}
+
+fn a_sync_of_the_gpu_covers_a_partition_that_is_gone() -> Outcome {
+    const SLOW: &str = r#"extern "C" __global__ void slow(unsigned* done) {
+        for (long long start = clock64(); clock64() - start < 300000000;) {}
+        *done = 1;
+    }"#;
+    let gpu = Device::new(0)?;
+    let (slow, done) = (Program::new(SLOW).build(gpu)?.kernel("slow")?, cuspan_core::Flag::new(gpu, 0)?);
+    for drops in [false, true] {
+        done.set(0)?;
+        let streams = two_streams(gpu)?;
+        // SAFETY: `slow` writes one word.
+        unsafe { streams[0].launch(&slow, LaunchConfig::new(1, 1), (&done,))? };
+        let _kept = (!drops).then_some(streams);
+        gpu.sync()?;
+        assert_eq!(done.get()?, 1);
+    }
+    Ok(())
+}
+
+fn a_foreign_partition_keeps_its_owner() -> Outcome {
+    struct Owner(Stream);
+    // SAFETY: a stream keeps its handle and its partition.
+    unsafe impl ForeignStream for Owner {
+        fn as_raw(&self) -> CUstream {
+            self.0.as_raw()
+        }
+    }
+    let gpu = Device::new(0)?;
+    let [theirs, _] = two_streams(gpu)?;
+    let partition = gpu.wrap_stream(Owner(theirs))?.partition().unwrap().clone();
+    let stream = partition.create_stream()?;
+    assert_eq!(stream.download(&stream.upload(&[3u8])?)?, [3]);
     Ok(())
 }

@@ -45,14 +45,14 @@ fn a_tile_follows_its_strides_steps_and_swizzle() -> Outcome {
     let (rig, plain) = (prepare()?, TensorMapOptions::default());
     let numbers = rig.0.upload(&(0..1024).collect::<Vec<u32>>())?;
     let options = plain.clone().strides(&[16, 256]).steps(&[1, 2, 1]).l2_promotion(L2Promotion::Bytes128);
-    let strided = TensorMap::tiled(&numbers.slice(4..)?, &[6, 4, 2], &[4, 4, 1], &options)?;
+    let strided = TensorMap::tiled(&numbers.slice(4..)?, &[6, 4, 2], &[4, 4, 1], options)?;
     assert_eq!(load(&rig, false, &strided, [4, 1, 1], 8)?, [280, 281, 0, 0, 312, 313, 0, 0]);
     for (swizzle, width) in [(Swizzle::Span32, 8), (Swizzle::Span64, 16), (Swizzle::Span128, 32)] {
         let map = TensorMap::tiled(
             &numbers,
             &[width, 256 / width, 1],
             &[width as u32, 256 / width as u32, 1],
-            &plain.clone().swizzle(swizzle),
+            plain.clone().swizzle(swizzle),
         )?;
         // A piece's number is flipped by that of its 128 bytes.
         let expected: Vec<u32> = (0..256).map(|word| word ^ (word / 32 % (width as u32 / 4) * 4)).collect();
@@ -65,7 +65,7 @@ fn floats_outside_the_tensor_can_be_nan_and_inside_be_rounded() -> Outcome {
     let rig = prepare()?;
     let options =
         TensorMapOptions::default().strides(&[4, 4]).nan_outside(true).tf32(true).flush_subnormals(true);
-    let map = TensorMap::tiled(&rig.0.upload(&[1.00001f32, 2.0])?, &[2, 1, 1], &[4, 1, 1], &options)?;
+    let map = TensorMap::tiled(&rig.0.upload(&[1.00001f32, 2.0])?, &[2, 1, 1], &[4, 1, 1], options)?;
     let found: Vec<f32> = load(&rig, false, &map, [0; 3], 4)?.into_iter().map(f32::from_bits).collect();
     assert!(found[..2] == [1.0, 2.0] && found[2].is_nan() && found[3].is_nan(), "{found:?}");
     Ok(())
@@ -78,7 +78,7 @@ fn im2col_gathers_pixels_across_padding_and_images() -> Outcome {
         &images,
         &[4, 3, 2],
         &Im2col::new(4, 6).corners(&[-1], &[-1]),
-        &TensorMapOptions::default(),
+        TensorMapOptions::default(),
     )?;
     let first_channels: Vec<u32> = load(&rig, true, &map, [0, -1, 0], 24)?.into_iter().step_by(4).collect();
     assert_eq!(first_channels, [0, 1, 5, 0, 13, 17]);
@@ -95,7 +95,8 @@ fn a_store_stays_within_the_bytes_that_were_checked() -> Outcome {
     );
     for (options, extent, reach) in [(rows, 163, 164), (slices, 172, 172), (wide, 184, 184)] {
         let buffer = stream.zeros::<u32>(1024)?;
-        let map = |len: usize| TensorMap::tiled(&buffer.slice(..len)?, &[3, 2, 2], &[8, 4, 4], &options);
+        let map =
+            |len: usize| TensorMap::tiled(&buffer.slice(..len)?, &[3, 2, 2], &[8, 4, 4], options.clone());
         refused(map(extent - 1), ErrorKind::InvalidInput, &format!("spans {extent} elements"));
         // SAFETY: `store` writes through the map alone.
         let write = |len: usize| unsafe { stream.launch(&store, one, (&mut map(len)?,)) };
@@ -113,7 +114,7 @@ fn a_map_is_ordered_as_its_buffer_and_keeps_it() -> Outcome {
     let rig = prepare()?;
     let (writer, store) = (rig.0.device().create_stream()?, rig.1.kernel("store")?);
     let buffer = writer.zeros::<u32>(4)?;
-    let mut map = TensorMap::tiled(&buffer, &[4, 1, 1], &[4, 1, 1], &TensorMapOptions::default())?;
+    let mut map = TensorMap::tiled(&buffer, &[4, 1, 1], &[4, 1, 1], TensorMapOptions::default())?;
     let builder = writer.create_graph_builder_with(GraphOptions::default().parallel(true))?;
     // SAFETY: `store` writes through the map alone.
     unsafe { writer.launch(&store, LaunchConfig::new(1, 1), (&mut map,))? };

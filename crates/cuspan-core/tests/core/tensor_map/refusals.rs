@@ -37,10 +37,10 @@ fn a_bad_tensor_or_tile_names_its_field_and_the_limit() -> Outcome {
         (&[4], &[4], plain().tf32(true), "need f32, not u32"),
     ];
     for (shape, tile, options, words) in cases {
-        refused(TensorMap::tiled(&buffer, shape, tile, &options), ErrorKind::InvalidInput, words);
+        refused(TensorMap::tiled(&buffer, shape, tile, options), ErrorKind::InvalidInput, words);
     }
     refused(
-        TensorMap::tiled(&buffer.slice(1..)?, &[4], &[4], &plain()),
+        TensorMap::tiled(&buffer.slice(1..)?, &[4], &[4], plain()),
         ErrorKind::InvalidInput,
         "starts 4 past",
     );
@@ -61,7 +61,7 @@ fn a_bad_gather_does_too() -> Outcome {
     ];
     for (shape, gather, words) in cases {
         refused(
-            TensorMap::im2col(&buffer, shape, &gather, &TensorMapOptions::default()),
+            TensorMap::im2col(&buffer, shape, &gather, TensorMapOptions::default()),
             ErrorKind::InvalidInput,
             words,
         );
@@ -72,7 +72,7 @@ fn a_bad_gather_does_too() -> Outcome {
 fn a_gpu_without_tensor_maps_says_so() -> Outcome {
     let buffer = Device::new(0)?.create_stream()?.zeros::<f32>(4)?;
     refused(
-        TensorMap::tiled(&buffer, &[4], &[4], &TensorMapOptions::default()),
+        TensorMap::tiled(&buffer, &[4], &[4], TensorMapOptions::default()),
         ErrorKind::Unsupported,
         "no tensor maps",
     );

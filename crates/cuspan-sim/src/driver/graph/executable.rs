@@ -160,6 +160,7 @@ fn take_over(Program(old): &Program, Program(new): &mut Program) -> Result<(), U
             (Work::Launch(old), Work::Launch(new)) => {
                 (old.module.context, old.green) != (new.module.context, new.green)
             }
+            (Work::Product(old), Work::Product(new)) => (old.context, old.green) != (new.context, new.green),
             (Work::Fill(old), Work::Fill(new)) => old.context != new.context,
             (Work::Transfer(old), Work::Transfer(new)) => {
                 (old.context, old.to.pageable, old.from.pageable)

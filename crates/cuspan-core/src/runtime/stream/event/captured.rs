@@ -43,6 +43,7 @@ impl Event {
 
 impl Stream {
     pub(super) fn record_in_capture(&self, event: &Event) -> Result<()> {
+        capture::refuse_if_joined("record an event")?;
         let action = || format!("record an event on {}", self.place());
         if event.0.flags & CUevent_flags::CU_EVENT_DISABLE_TIMING.0 == 0 {
             let node = || NodeSpec {

@@ -1,0 +1,98 @@
+//! Tensors to and from PyTorch, CuPy, JAX and others, without a copy.
+//!
+//! A [`Tensor`] is one that is on its way, in either direction. Python's protocol has the consumer name a stream, which the producer
+//! makes wait for its work:
+//!
+//! | To | Do |
+//! | --- | --- |
+//! | use theirs in a call | `__dlpack__(stream=theirs)`, [`Tensor::from_raw`], then [`borrow`](Tensor::borrow) in a [`Loan`] |
+//! | keep theirs | `__dlpack__(stream=`[`stream_number`]`)`, [`Tensor::from_raw`], then [`import`](Tensor::import) |
+//! | give ours | in `__dlpack__(stream)`, [`Tensor::export_mut`], then [`into_raw`](Tensor::into_raw) |
+//!
+//! ```
+//! # cuspan_sim::install().unwrap();
+//! use cuspan_core::dlpack::{self, Layout, Tensor};
+//!
+//! let gpu = cuspan_core::Device::new(0)?;
+//! let (producer, consumer) = (gpu.create_stream()?, gpu.create_stream()?);
+//! let numbers = producer.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//!
+//! // SAFETY: `consumer` outlives the tensor, and nothing writes the numbers meanwhile.
+//! let imported = unsafe {
+//!     let raw = Tensor::export(&numbers, Layout::contiguous(&[2, 3])?, Some(dlpack::stream_number(&consumer)))?.into_raw();
+//!     Tensor::from_raw(raw)?.import::<f32>(&consumer)?
+//! };
+//! assert_eq!(imported.layout().strides(), [3, 1]);
+//! assert_eq!(consumer.download(&imported.view().slice(3..)?)?, [4.0, 5.0, 6.0]);
+//! # drop(imported);
+//! # std::mem::forget(consumer);
+//! # Ok::<(), cuspan_core::Error>(())
+//! ```
+//!
+//! [`Loan`]: crate::interop::Loan
+
+mod abi;
+mod export;
+mod import;
+mod layout;
+mod raw;
+mod types;
+
+use std::fmt;
+
+pub use abi::{DLManagedTensor, DLManagedTensorVersioned};
+pub use import::Import;
+pub use layout::Layout;
+pub use types::{DataType, Typed};
+
+use crate::runtime::{Device, Stream};
+
+/// A tensor in a GPU's memory that is passing between two libraries. Dropping it tells its producer that it is no longer used.
+pub struct Tensor {
+    /// That of the element whose indices are all 0.
+    address: u64,
+    device: Device,
+    /// DLPack's number for the kind of memory.
+    device_type: i32,
+    data_type: DataType,
+    layout: Layout,
+    is_read_only: bool,
+    _producer: Box<dyn Send>,
+}
+
+impl Tensor {
+    /// The GPU that has its memory.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The type of its elements.
+    pub fn data_type(&self) -> DataType {
+        self.data_type
+    }
+
+    /// Its shape and strides.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Whether its producer forbids writing it.
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+}
+
+/// What Python's `__dlpack__(stream=…)` calls a stream.
+pub fn stream_number(stream: &Stream) -> i64 {
+    stream.as_raw().expose_provenance() as i64
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tensor")
+            .field("device", &self.device)
+            .field("data_type", &self.data_type)
+            .field("layout", &self.layout)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,203 @@
+//! Tensors to and from other libraries, which are played by structs that are laid out here a second time.
+
+use std::ptr::{self, NonNull};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use cuspan_core::dlpack::{self, Layout, Tensor};
+use cuspan_core::{ErrorKind, Result};
+
+use super::loans::{Theirs, prepare};
+use crate::fixture::{Gate, refused};
+use crate::harness::{Outcome, anywhere};
+
+tests! {
+    offsets_and_null_zero_or_negative_strides_are_followed: anywhere(),
+    a_bad_tensor_is_refused_and_deleted_once: anywhere(),
+    an_import_is_deleted_after_its_work_without_a_wait: anywhere(),
+    an_export_is_ordered_both_ways_against_its_consumer: anywhere(),
+    the_read_only_flag_and_the_older_form_travel: anywhere(),
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Raw {
+    version: [u32; 2],
+    manager: *mut Sender<()>,
+    deleter: Option<unsafe extern "C" fn(*mut Raw)>,
+    flags: u64,
+    data: u64,
+    device: [i32; 2],
+    axes: i32,
+    data_type: [u8; 4],
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+/// A vector of `u32`, with these changes. The receiver hears of its deletion.
+fn tensor(address: u64, change: impl FnOnce(&mut Raw)) -> (Result<Tensor>, Receiver<()>) {
+    unsafe extern "C" fn delete(raw: *mut Raw) {
+        // SAFETY: both boxes were made below.
+        let _ = unsafe { Box::from_raw(Box::from_raw(raw).manager) }.send(());
+    }
+    let (sender, deleted) = mpsc::channel();
+    let mut raw = Raw {
+        version: [1, 7],
+        manager: Box::into_raw(Box::new(sender)),
+        deleter: Some(delete),
+        flags: 0,
+        data: address,
+        device: [2, 0],
+        axes: 1,
+        data_type: [1, 32, 1, 0],
+        shape: &4,
+        strides: ptr::null(),
+        byte_offset: 0,
+    };
+    change(&mut raw);
+    // SAFETY: it is laid out as DLPack's struct, and its lists are static.
+    (unsafe { Tensor::from_raw(NonNull::from(Box::leak(Box::new(raw))).cast()) }, deleted)
+}
+
+fn offsets_and_null_zero_or_negative_strides_are_followed() -> Outcome {
+    let (rig, ..) = prepare()?;
+    let numbers = rig.a.upload(&(0..12).collect::<Vec<u32>>())?;
+    type List = &'static [i64];
+    let cases: [(List, Option<List>, u64, std::ops::Range<u32>, usize, bool); 6] = [
+        (&[2, 3], None, 8, 2..8, 0, true),
+        (&[2, 3], Some(&[1, 4]), 0, 0..10, 0, false),
+        (&[2, 3], Some(&[-4, 0]), 20, 1..6, 4, false),
+        (&[1, 3], Some(&[99, 1]), 0, 0..3, 0, true),
+        (&[], None, 44, 11..12, 0, true),
+        (&[0, 3], Some(&[-9, 9]), 0, 0..0, 0, true),
+    ];
+    for (shape, strides, byte_offset, elements, offset, is_contiguous) in cases {
+        let (axes, strides) = (shape.len() as i32, strides.map_or(ptr::null(), <[i64]>::as_ptr));
+        let tensor = tensor(numbers.address(), |raw| {
+            *raw = Raw { axes, shape: shape.as_ptr(), strides, byte_offset, ..*raw }
+        })
+        .0?;
+        assert_eq!((tensor.layout().offset(), tensor.layout().is_contiguous()), (offset, is_contiguous));
+        // SAFETY: the numbers were written on that stream.
+        let found = unsafe {
+            rig.b.borrow_from(rig.a.as_raw(), |loan| rig.b.download(&tensor.borrow::<u32>(loan)?))
+        }?;
+        assert_eq!(found, elements.collect::<Vec<u32>>());
+    }
+    Ok(())
+}
+
+fn a_bad_tensor_is_refused_and_deleted_once() -> Outcome {
+    let (rig, _, theirs) = prepare()?;
+    type Change = fn(&mut Raw);
+    let cases: [(Change, &str); 14] = [
+        (|raw| (raw.version, raw.shape) = ([2, 0], ptr::dangling()), "DLPack 2.0"),
+        (|raw| raw.device = [1, 0], "device type 1"),
+        (|raw| raw.device = [2, -1], "on GPU -1"),
+        (|raw| raw.axes = -1, "-1 axes"),
+        (|raw| raw.axes = i32::MAX, "at most 64 axes"),
+        (|raw| raw.shape = ptr::null(), "no shape"),
+        (|raw| raw.shape = &-4, "shape [-4]"),
+        (|raw| raw.strides = &i64::MIN, "larger than any memory"),
+        (|raw| raw.strides = &(-1 << 50), "below address 0"),
+        (|raw| raw.shape = &(1 << 30), "allocation ends"),
+        (|raw| raw.byte_offset = 1, "misaligned"),
+        (|raw| raw.byte_offset = u64::MAX, "byte_offset"),
+        (|raw| raw.data_type = [2, 32, 1, 0], "float32 as one of u32"),
+        (|raw| raw.data_type = [1, 32, 2, 0], "uint32 x 2"),
+    ];
+    for (change, words) in cases {
+        let (tensor, deleted) = tensor(theirs.0, change);
+        // SAFETY: it is never used.
+        let error = tensor.and_then(|tensor| unsafe { tensor.import::<u32>(&rig.a) }).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+        assert_eq!(deleted.iter().count(), 1);
+    }
+    Ok(())
+}
+
+fn an_import_is_deleted_after_its_work_without_a_wait() -> Outcome {
+    let (rig, _, theirs) = prepare()?;
+    let ((tensor, deleted), mut copy) = (tensor(theirs.0, |_| {}), rig.a.zeros::<u32>(4)?);
+    theirs.fill(4, rig.a.as_raw());
+    // SAFETY: it was written on that stream.
+    let (mut import, gate) = (unsafe { tensor?.import::<u32>(&rig.a) }?, Gate::close(&rig.b)?);
+    rig.add(&rig.b, &mut import.view_mut()?, 1)?;
+    rig.b.copy(&mut copy, &import.view())?;
+    drop(import);
+    assert!(deleted.recv_timeout(Duration::from_millis(50)).is_err());
+    gate.open();
+    assert_eq!(rig.a.download(&copy)?, [5; 4]);
+    deleted.recv_timeout(Duration::from_secs(20))?;
+    assert_eq!(self::tensor(theirs.0, |raw| raw.deleter = None).0?.layout().shape(), [4]);
+    Ok(())
+}
+
+fn an_export_is_ordered_both_ways_against_its_consumer() -> Outcome {
+    let (rig, created, _) = prepare()?;
+    for (number, handle) in [
+        (Some(created.handle as i64), created.handle),
+        (None, ptr::null_mut()),
+        (Some(2), ptr::without_provenance_mut(2)),
+    ] {
+        let mut ours = rig.a.zeros::<u32>(5)?;
+        rig.add(&rig.b, &mut ours, 3)?;
+        // SAFETY: the streams outlive the tensor, and the struct is laid out as DLPack's.
+        unsafe {
+            let raw = Tensor::export_mut(ours.slice_mut(1..)?, Layout::contiguous(&[2, 2])?, number)?
+                .into_raw()
+                .cast::<Raw>();
+            let Raw { version, flags, data, device, axes, data_type, shape, strides, deleter, .. } =
+                raw.read();
+            assert_eq!((version, flags, device, axes, data_type), ([1, 1], 0, [2, 0], 2, [1, 32, 1, 0]));
+            assert_eq!([shape, strides].map(|list| list.cast::<[i64; 2]>().read()), [[2, 2], [2, 1]]);
+            let seen = std::mem::ManuallyDrop::new(Theirs(data));
+            assert_eq!(seen.read(handle), [3; 4]);
+            seen.fill(9, handle);
+            deleter.unwrap()(raw.as_ptr());
+        }
+        assert_eq!(rig.a.download(&ours)?, [3, 9, 9, 9, 9]);
+    }
+    Ok(())
+}
+
+fn the_read_only_flag_and_the_older_form_travel() -> Outcome {
+    let (rig, owner, theirs) = prepare()?;
+    let (mut ours, number, vector) =
+        (rig.a.upload(&[1u32, 2])?, Some(dlpack::stream_number(&rig.b)), |len| Layout::contiguous(&[len]));
+    // SAFETY: the streams outlive the tensors' work, which only reads.
+    unsafe {
+        let tensor = Tensor::from_raw(Tensor::export(&ours, vector(2)?, number)?.into_raw())?;
+        refused(
+            rig.b.borrow_from(rig.b.as_raw(), |loan| tensor.borrow_mut::<u32>(loan).map(drop)),
+            ErrorKind::InvalidInput,
+            "read-only",
+        );
+        refused(tensor.into_raw_unversioned(), ErrorKind::Unsupported, "read-only");
+        refused(
+            Tensor::export(&ours, vector(2)?, Some(-1))?.import::<u32>(&rig.a)?.view_mut(),
+            ErrorKind::InvalidInput,
+            "read-only",
+        );
+        refused(Tensor::export(&ours, vector(3)?, number), ErrorKind::InvalidInput, "spans 3 elements");
+        refused(Tensor::export(&ours, vector(2)?, Some(0)), ErrorKind::InvalidInput, "no stream 0");
+        let borrowed = rig
+            .a
+            .borrow_from(owner.handle, |loan| Tensor::export_mut(theirs.view(loan)?, vector(2)?, number));
+        refused(borrowed, ErrorKind::InvalidInput, "borrowed");
+
+        let reversed = Tensor::export_mut(&mut ours, Layout::strided(&[2], &[-1])?, number)?;
+        drop(ours);
+        let older = Tensor::from_raw_unversioned(reversed.into_raw_unversioned()?)?;
+        assert_eq!(
+            (older.is_read_only(), older.layout().offset(), older.data_type().to_string()),
+            (false, 1, "uint32".into())
+        );
+        assert_eq!(
+            rig.b.borrow_from(rig.b.as_raw(), |loan| rig.a.download(&older.borrow::<u32>(loan)?))?,
+            [1, 2]
+        );
+    }
+    Ok(())
+}

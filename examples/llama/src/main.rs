@@ -1,0 +1,110 @@
+//! Continues text with a Llama checkpoint from Hugging Face, on all GPUs. With no arguments, it checks a tiny random model against the CPU.
+//!
+//! Read it from the top down: `engine` batches requests and replays graphs, `model` is the forward pass, `cache` has the pages of keys and
+//! values, and `kernels` has the only `unsafe` code. None of them has an event or a wait, since buffers order the streams and the GPUs.
+
+mod cache;
+mod check;
+mod config;
+mod engine;
+mod kernels;
+mod model;
+mod reference;
+mod weights;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, anyhow};
+use clap::Parser;
+use cuspan_core::{Context, Device, bytemuck};
+use engine::{Engine, Reply, Request, Settings};
+use tokenizers::Tokenizer;
+
+/// Prints the greedy continuation of a prompt. With no arguments, it checks a tiny random model against the CPU.
+#[derive(Parser)]
+struct Options {
+    /// A folder with config.json, tokenizer.json and safetensors files.
+    #[arg(long, value_name = "DIR", requires = "prompt")]
+    model: Option<PathBuf>,
+    /// The text to continue. Give several to have them served together, and printed in order.
+    #[arg(long, value_name = "TEXT", requires = "model", allow_hyphen_values = true)]
+    prompt: Vec<String>,
+    /// The most tokens to add to each.
+    #[arg(long, value_name = "N", default_value_t = 32, requires = "model")]
+    tokens: usize,
+    /// Launch each kernel by itself, without graphs.
+    #[arg(long, requires = "model")]
+    eager: bool,
+    /// The most tokens that the cache may grow to on the GPUs. Past that, requests are swapped to the host.
+    #[arg(long, value_name = "N", default_value_t = 1 << 17, requires = "model")]
+    cache_tokens: usize,
+    /// Write the logits behind each token to this file, as f32.
+    #[arg(long, value_name = "FILE", requires = "model")]
+    logits: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    options.model.as_deref().map_or_else(check::run, |folder| complete(folder, &options))
+}
+
+fn complete(folder: &Path, options: &Options) -> Result<()> {
+    let file: PathBuf = folder.join("tokenizer.json");
+    let mut tokenizer =
+        Tokenizer::from_file(&file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
+    tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::from_boxed)?;
+    let encode = |text: &String| {
+        Ok(tokenizer.encode(text.as_str(), true).map_err(anyhow::Error::from_boxed)?.get_ids().to_vec())
+    };
+    let prompts: Vec<Vec<u32>> = options.prompt.iter().map(encode).collect::<Result<_>>()?;
+
+    Device::new(0)?;
+    let gpus: Vec<Context> = Device::all()?.into_iter().map(Device::context).collect::<Result<_, _>>()?;
+    let engine = Engine::start(
+        folder,
+        &gpus,
+        Settings { has_graphs: !options.eager, cache_tokens: options.cache_tokens },
+    )?;
+    let (start, most_tokens, wants_logits) = (Instant::now(), options.tokens, options.logits.is_some());
+    let submit =
+        |prompt: &Vec<u32>| engine.submit(Request { prompt: prompt.clone(), most_tokens, wants_logits });
+    let pending: Vec<Receiver<Reply>> = prompts.iter().map(submit).collect::<Result<_>>()?;
+    let answers: Vec<Vec<Reply>> = pending.into_iter().map(Vec::from_iter).collect();
+    engine.stop()?;
+
+    for (prompt, answer) in prompts.iter().zip(&answers) {
+        // A tokenizer may drop a space at the start of a text, so the prompt is decoded too.
+        let all: Vec<u32> = prompt.iter().copied().chain(answer.iter().map(|reply| reply.token)).collect();
+        let decode = |tokens: &[u32]| tokenizer.decode(tokens, true).map_err(anyhow::Error::from_boxed);
+        let whole: String = decode(&all)?;
+        println!(
+            "{}",
+            whole
+                .strip_prefix(&decode(prompt)?)
+                .map_or_else(|| decode(&all[prompt.len()..]), |rest| Ok(rest.into()))?
+        );
+        report_speed(start, answer);
+    }
+    if let Some(file) = &options.logits {
+        let logits: Vec<f32> = answers.into_iter().flatten().flat_map(|reply| reply.logits).collect();
+        fs::write(file, bytemuck::cast_slice(&logits))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    Ok(())
+}
+
+fn report_speed(start: Instant, answer: &[Reply]) {
+    let mut gaps: Vec<Duration> = answer.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    gaps.sort();
+    let first: Duration = answer.first().map_or(Duration::ZERO, |reply| reply.time - start);
+    let rate: f64 = 1.0 / gaps.get(gaps.len() / 2).unwrap_or(&first).as_secs_f64();
+    if !answer.is_empty() {
+        eprintln!(
+            "{} tokens: the first after {first:.1?}, and a median of {rate:.1} tokens a second",
+            answer.len()
+        );
+    }
+}

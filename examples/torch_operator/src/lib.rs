@@ -1,0 +1,168 @@
+//! A Python module with one operator, `swish(x @ weights.T)`, for the float32 arrays of any library that speaks DLPack.
+
+mod capsule;
+
+use std::ptr;
+use std::sync::Mutex;
+
+use anyhow::{Result, bail, ensure};
+use cuspan_blas::{Layout, Matrix, MatrixMut, matmul};
+use cuspan_core::dlpack::{self, Tensor};
+use cuspan_core::interop::Loan;
+use cuspan_core::interop::sys::driver::CUstream;
+use cuspan_core::{AsViewMut, Buffer, Device, Kernel, LaunchConfig, Program, Stream, ViewMut};
+use pyo3::prelude::*;
+
+/// The operator, on one GPU. Its methods take the caller's stream by the number that DLPack has for it.
+#[pyclass(frozen)]
+struct Layer {
+    stream: Stream,
+    swish: Kernel,
+}
+
+/// A result in cuspan's memory, for `torch.from_dlpack` or `cupy.from_dlpack`.
+#[pyclass(frozen)]
+struct Output {
+    values: Mutex<Buffer<f32>>,
+    shape: [usize; 2],
+    gpu: Device,
+}
+
+/// A tensor as a matrix, which may be transposed or cut out of a wider one.
+fn layout(tensor: &Tensor) -> Result<Layout> {
+    Ok(match (tensor.layout().shape(), tensor.layout().strides()) {
+        (&[rows, columns], _) if tensor.layout().is_contiguous() => Layout::row_major(rows, columns),
+        (&[rows, columns], &[stride @ (0..), 1]) => Layout::row_major(rows, columns).stride(stride as usize),
+        (&[rows, columns], &[1, stride @ (0..)]) => {
+            Layout::column_major(rows, columns).stride(stride as usize)
+        }
+        (shape, strides) => bail!("an array of shape {shape:?} with strides {strides:?} is no matrix"),
+    })
+}
+
+/// Two tensors that were asked for on the caller's stream.
+struct Inputs {
+    tensors: [Tensor; 2],
+    layouts: [Layout; 2],
+    owner: CUstream,
+}
+
+impl Inputs {
+    fn new(x: &Bound<'_, PyAny>, weights: &Bound<'_, PyAny>, stream: i64) -> Result<Self> {
+        let tensors = [capsule::take(x, stream)?, capsule::take(weights, stream)?];
+        let layouts = [layout(&tensors[0])?, layout(&tensors[1])?];
+        Ok(Self { tensors, layouts, owner: ptr::with_exposed_provenance_mut(stream.try_into()?) })
+    }
+
+    fn output_shape(&self) -> [usize; 2] {
+        self.layouts.map(|layout| layout.shape()[0])
+    }
+}
+
+impl Layer {
+    /// The loan is from the inputs' owner.
+    fn queue(&self, loan: &Loan, inputs: &Inputs, mut y: ViewMut<'_, f32>) -> cuspan_core::Result<()> {
+        // SAFETY: the tensors were asked for on the owner's stream, and outlive the loan.
+        let matrix =
+            |at: usize| Matrix::new(unsafe { inputs.tensors[at].borrow::<f32>(loan) }?, inputs.layouts[at]);
+        let [rows, columns] = inputs.output_shape();
+        matmul(
+            MatrixMut::row_major(&mut y, rows, columns)?,
+            matrix(0)?,
+            matrix(1)?.transposed(),
+            loan.stream(),
+        )?;
+        // SAFETY: `swish` reads and writes `y` below `n`.
+        unsafe {
+            loan.stream().launch(&self.swish, LaunchConfig::for_len(rows * columns), (y, rows * columns))
+        }
+    }
+}
+
+#[pymethods]
+impl Layer {
+    #[new]
+    fn new(gpu: usize) -> Result<Self> {
+        let gpu = Device::new(gpu)?;
+        Ok(Self {
+            stream: gpu.create_stream()?,
+            swish: Program::new(include_str!("swish.cu")).build(gpu)?.kernel("swish")?,
+        })
+    }
+
+    /// Gives a new array.
+    fn apply(&self, x: &Bound<'_, PyAny>, weights: &Bound<'_, PyAny>, stream: i64) -> Result<Output> {
+        let inputs = Inputs::new(x, weights, stream)?;
+        let shape: [usize; 2] = inputs.output_shape();
+        // SAFETY: the caller's stream is alive during the call.
+        let values: Buffer<f32> = unsafe {
+            self.stream.borrow_from(inputs.owner, |loan| {
+                let mut values = self.stream.zeros(shape[0].saturating_mul(shape[1]))?;
+                self.queue(loan, &inputs, values.as_view_mut()).map(|()| values)
+            })
+        }?;
+        Ok(Output { values: Mutex::new(values), shape, gpu: self.stream.device() })
+    }
+
+    /// Writes the caller's array, which must not overlap the inputs. Only this way works while the stream `is_capturing`.
+    fn apply_into(
+        &self,
+        out: &Bound<'_, PyAny>,
+        x: &Bound<'_, PyAny>,
+        weights: &Bound<'_, PyAny>,
+        stream: i64,
+        is_capturing: bool,
+    ) -> Result<()> {
+        let (inputs, out) = (Inputs::new(x, weights, stream)?, capsule::take(out, stream)?);
+        let shape: [usize; 2] = inputs.output_shape();
+        ensure!(
+            out.layout().is_contiguous() && out.layout().shape() == shape,
+            "`out` must be contiguous, of shape {shape:?}"
+        );
+        // SAFETY: `out` was asked for on the owner's stream, and outlives the loan.
+        let work = |loan: &Loan| self.queue(loan, &inputs, unsafe { out.borrow_mut(loan) }?);
+        // SAFETY: the caller's stream is alive during the call, and whoever replays a graph keeps its arrays.
+        Ok(unsafe {
+            if is_capturing {
+                self.stream.device().join_capture(inputs.owner, work)
+            } else {
+                self.stream.borrow_from(inputs.owner, work)
+            }
+        }?)
+    }
+}
+
+#[pymethods]
+impl Output {
+    /// DLPack's number for a GPU's memory, and which GPU.
+    fn __dlpack_device__(&self) -> (i32, usize) {
+        (2, self.gpu.ordinal())
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        &self,
+        python: Python<'py>,
+        stream: Option<i64>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, usize)>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        ensure!(max_version >= Some((1, 0)), "this needs a consumer of DLPack 1.0 or later");
+        ensure!(
+            copy != Some(true) && dl_device.is_none_or(|it| it == self.__dlpack_device__()),
+            "this array cannot be copied"
+        );
+        let mut values = self.values.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        // SAFETY: the consumer keeps its stream for as long as its array, and cuspan has no later work on the values.
+        let tensor =
+            unsafe { Tensor::export_mut(&mut *values, dlpack::Layout::contiguous(&self.shape)?, stream) }?;
+        Ok(capsule::give(python, tensor)?)
+    }
+}
+
+#[pymodule]
+mod cuspan_operator {
+    #[pymodule_export]
+    use super::{Layer, Output};
+}
