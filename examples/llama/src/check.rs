@@ -11,7 +11,7 @@ use safetensors::tensor::TensorView;
 use serde_json::json;
 
 use crate::config::Config;
-use crate::engine::{Engine, Reply, Request, Settings};
+use crate::engine::{Engine, Reply, Request, Settings, Statistics};
 use crate::reference::{self, Weights};
 use crate::weights::Number;
 
@@ -116,9 +116,12 @@ fn check<T: Number + Into<f32>>(round: fn(f32) -> T, tolerance: f32, has_graphs:
             .map(|client| client.join().map_err(|_| anyhow!("a client has panicked"))?)
             .collect()
     });
-    let statistics = engine.stop()?;
+    let Statistics { steps, graphs, swaps } = engine.stop()?;
     let error: f32 = errors?.into_iter().max_by(f32::total_cmp).unwrap_or(f32::NAN);
     ensure!(error <= tolerance, "in {:?}, a logit is off by {error}", T::DTYPE);
-    println!("{:?}: every logit is within {error:.1e} of the CPU's. {statistics:?}", T::DTYPE);
+    println!(
+        "{:?}: every logit is within {error:.1e} of the CPU's. It took {steps} steps, {graphs} graphs and {swaps} swaps.",
+        T::DTYPE
+    );
     Ok(())
 }

@@ -39,7 +39,7 @@ pub struct Reply {
     pub time: Instant,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Statistics {
     pub steps: usize,
     pub graphs: usize,

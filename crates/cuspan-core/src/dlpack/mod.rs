@@ -18,14 +18,12 @@
 //! let numbers = producer.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
 //!
 //! // SAFETY: `consumer` outlives the tensor, and nothing writes the numbers meanwhile.
-//! let imported = unsafe {
+//! let second_row = unsafe {
 //!     let raw = Tensor::export(&numbers, Layout::contiguous(&[2, 3])?, Some(dlpack::stream_number(&consumer)))?.into_raw();
-//!     Tensor::from_raw(raw)?.import::<f32>(&consumer)?
+//!     let tensor = Tensor::from_raw(raw)?;
+//!     consumer.borrow_from(consumer.as_raw(), |loan| consumer.download(&tensor.borrow::<f32>(loan)?.slice(3..)?))?
 //! };
-//! assert_eq!(imported.layout().strides(), [3, 1]);
-//! assert_eq!(consumer.download(&imported.view().slice(3..)?)?, [4.0, 5.0, 6.0]);
-//! # drop(imported);
-//! # std::mem::forget(consumer);
+//! assert_eq!(second_row, [4.0, 5.0, 6.0]);
 //! # Ok::<(), cuspan_core::Error>(())
 //! ```
 //!

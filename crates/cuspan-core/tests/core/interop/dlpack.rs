@@ -64,7 +64,8 @@ fn offsets_and_null_zero_or_negative_strides_are_followed() -> Outcome {
     let (rig, ..) = prepare()?;
     let numbers = rig.a.upload(&(0..12).collect::<Vec<u32>>())?;
     type List = &'static [i64];
-    let cases: [(List, Option<List>, u64, std::ops::Range<u32>, usize, bool); 6] = [
+    type Case = (List, Option<List>, u64, std::ops::Range<u32>, usize, bool);
+    let cases: [Case; 6] = [
         (&[2, 3], None, 8, 2..8, 0, true),
         (&[2, 3], Some(&[1, 4]), 0, 0..10, 0, false),
         (&[2, 3], Some(&[-4, 0]), 20, 1..6, 4, false),
@@ -175,11 +176,9 @@ fn the_read_only_flag_and_the_older_form_travel() -> Outcome {
             "read-only",
         );
         refused(tensor.into_raw_unversioned(), ErrorKind::Unsupported, "read-only");
-        refused(
-            Tensor::export(&ours, vector(2)?, Some(-1))?.import::<u32>(&rig.a)?.view_mut(),
-            ErrorKind::InvalidInput,
-            "read-only",
-        );
+        let marked = self::tensor(theirs.0, |raw| raw.flags = 1).0?;
+        refused(marked.import::<u32>(&rig.a)?.view_mut(), ErrorKind::InvalidInput, "read-only");
+        assert!(Tensor::export(&ours, vector(2)?, Some(-1))?.is_read_only());
         refused(Tensor::export(&ours, vector(3)?, number), ErrorKind::InvalidInput, "spans 3 elements");
         refused(Tensor::export(&ours, vector(2)?, Some(0)), ErrorKind::InvalidInput, "no stream 0");
         let borrowed = rig
