@@ -60,6 +60,7 @@ def compare(name: str, sizes: dict, dtype: torch.dtype, tolerance: float) -> Non
     with tempfile.TemporaryDirectory() as folder:
         model = make(folder, sizes, dtype)
         if sizes is SMALL and dtype == torch.bfloat16:
+            their_rate(model, 256)  # It prepares its attention for each new length.
             rates = their_rate(model, 256), run(folder, 256, "--eager")[1], run(folder, 256)[1]
             print("tokens a second: transformers {:.0f}, eager {:.0f}, with graphs {:.0f}".format(*rates))
         for options in [["--eager"], []]:

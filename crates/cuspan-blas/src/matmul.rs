@@ -15,6 +15,7 @@ use crate::{Factor, Layout, MatmulOptions, Matrix, MatrixMut, Scalar, invalid};
 
 const MOST_WORKSPACE: usize = 32 << 20;
 const WORKSPACE_ALIGNMENT: u64 = 256;
+const SCALE_ALIGNMENT: u64 = 16;
 /// No algorithm needs more of an operand.
 const MOST_ALIGNMENT: u64 = 256;
 
@@ -174,7 +175,7 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
     options: MatmulOptions<'_, C>,
     stream: &Stream,
 ) -> Result<()> {
-    let MatmulOptions { alpha, beta, bias, activation, scales, tf32, workspace } = options;
+    let MatmulOptions { alpha, beta, bias, activation, mut scales, tf32, workspace } = options;
     let (shapes, given): ([Layout; 3], Option<ViewMut<'_, u8>>) =
         ([a.layout, b.layout, target.layout], workspace.map(usable).transpose()?);
     check_reach(a.memory, stream)?;
@@ -184,9 +185,18 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
     scales.iter().flatten().try_for_each(|scale| check_reach(*scale, stream))?;
     given.iter().try_for_each(|given| check_reach(given.as_view(), stream))?;
 
+    let mut copies: [Option<Buffer<f32>>; 2] = [None, None];
+    for (copy, scale) in copies.iter_mut().zip(scales.iter_mut().flatten()) {
+        if !scale.address().is_multiple_of(SCALE_ALIGNMENT) {
+            let copy: &mut Buffer<f32> = copy.insert(stream.zeros(1)?);
+            stream.copy(copy, &*scale)?;
+            *scale = Buffer::as_view(copy).erase_kind();
+        }
+    }
     let mut allocated: Buffer<u8>;
     let mut scope = Scope::new(stream);
     scope.set_fully_named();
+    scope.set_only_queues();
     let mut addresses: [u64; 3] =
         [scope.read(a.memory), scope.read(b.memory), scope.write::<C, AnyMemory>(target.memory)];
     let [a_scale, b_scale] = scales.map_or([0; 2], |scales| scales.map(|scale| scope.read(scale)));

@@ -68,6 +68,7 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
     }
 
     /// For FP8: what the elements of `a` and of `b` are multiplied by. Each is one number on the GPU, read when the product runs.
+    /// One that is not aligned to 16 bytes is copied first.
     pub fn scales<K: MemoryKind>(
         self,
         a: impl Into<View<'a, f32, K>>,

@@ -47,6 +47,7 @@ pub struct Scope<'a> {
     links: SmallVec<[(Device, Device); 2]>,
     may_block: bool,
     is_fully_named: bool,
+    only_queues: bool,
     kept: Vec<Owner>,
 }
 
@@ -61,6 +62,7 @@ impl<'a> Scope<'a> {
             links: SmallVec::new(),
             may_block: false,
             is_fully_named: false,
+            only_queues: false,
             kept: Vec::new(),
         }
     }
@@ -77,6 +79,7 @@ impl<'a> Scope<'a> {
     /// Names a `&buffer` or a view that the work reads, and gives its address.
     ///
     /// This does not check that the stream's GPU can access the memory.
+    #[inline]
     pub fn read<T: Element, K: MemoryKind>(&mut self, memory: impl Into<View<'a, T, K>>) -> CUdeviceptr {
         self.name((memory.into().region(), Touch::All(Access::Read)))
     }
@@ -84,6 +87,7 @@ impl<'a> Scope<'a> {
     /// Names a `&mut buffer` or a mutable view that the work writes, and gives its address.
     ///
     /// This does not check that the stream's GPU can access the memory.
+    #[inline]
     pub fn write<T: Element, K: MemoryKind>(&mut self, memory: impl Into<ViewMut<'a, T, K>>) -> CUdeviceptr {
         self.name((memory.into().region(), Touch::All(Access::Write)))
     }
@@ -185,8 +189,16 @@ impl<'a> Scope<'a> {
 
     /// Says that the work touches nothing but what the scope names: no workspace, and no other state of a library. Otherwise it keeps
     /// its place in its streams' order in a [parallel graph](crate::GraphOptions::parallel).
+    #[inline]
     pub fn set_fully_named(&mut self) {
         self.is_fully_named = true;
+    }
+
+    /// Says that the work only queues on the scope's one stream: it does not use cuspan, which could then deadlock, nor wait, nor leave
+    /// another context current. The scope then costs about as little as a launch, and other threads that need the stream wait for it.
+    #[inline]
+    pub fn set_only_queues(&mut self) {
+        self.only_queues = true;
     }
 
     /// If the work is captured, the graph keeps `value` alive until it is dropped and its replays are complete.
@@ -200,21 +212,28 @@ impl<'a> Scope<'a> {
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
     /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
     /// so two scopes must not each use, inside `work`, memory that only the other has named.
+    #[inline]
     pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];
         self.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
-        if driver::is_capturing() {
+        let is_capturing: bool = driver::is_capturing();
+        if is_capturing {
             capture::keep(self.kept)?;
         }
+        // A capture takes a driver call for a single node.
+        let is_call: bool = self.only_queues && self.streams.len() == 1 && !is_capturing;
         let node = || NodeSpec { is_barrier: !self.is_fully_named, ..NodeSpec::default() };
         let operation = Operation::new(first, &self.uses).also_on(&self.streams[1..]).node(&node);
-        operation.work(Work::UserCode).may_block(self.may_block).submit(|| {
-            if self.named.iter().any(|(region, address)| region.address() != *address) {
-                let why = "a buffer has moved out of shared scratch memory since the scope named it";
-                return Err(Error::new(ErrorKind::Capture, why));
-            }
-            Ok(work(first.as_raw()))
-        })
+        operation
+            .work(if is_call { Work::DriverCall } else { Work::UserCode })
+            .may_block(self.may_block)
+            .submit(|| {
+                if self.named.iter().any(|(region, address)| region.address() != *address) {
+                    let why = "a buffer has moved out of shared scratch memory since the scope named it";
+                    return Err(Error::new(ErrorKind::Capture, why));
+                }
+                Ok(work(first.as_raw()))
+            })
     }
 }
 

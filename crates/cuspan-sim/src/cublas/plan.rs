@@ -119,7 +119,11 @@ impl Plan {
             algorithm.map_or([1, 1, 1, 1, 0, 0, 0, 0], |it| it.data.map(|word| word as usize));
         let is_aligned: bool =
             addresses.iter().chain([&bias]).zip([0, 1, 2, 3, 3]).all(|(at, of)| at.is_multiple_of(needs[of]));
-        if !is_aligned || room_bytes < needs[4] || (needs[4] > 0 && !room.is_multiple_of(256)) {
+        if !is_aligned
+            || scales.iter().any(|at| !at.is_multiple_of(16))
+            || room_bytes < needs[4]
+            || (needs[4] > 0 && !room.is_multiple_of(256))
+        {
             return Err(UNSUPPORTED);
         }
         let placed = |at: usize| Operand {

@@ -129,7 +129,8 @@ impl Texture {
         self.binding.region().allocation.context.device()
     }
 
-    /// The driver's handle, for a table of textures. Work that gets it so must still name it, with [`Unpassed`](crate::Unpassed).
+    /// The driver's handle, for a table of textures. Work that gets it so must still name it, with [`Unpassed`](crate::Unpassed) or in a
+    /// [scope](crate::interop::Scope::read_texture).
     pub fn as_raw(&self) -> u64 {
         self.raw
     }

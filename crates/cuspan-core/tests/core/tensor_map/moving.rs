@@ -1,6 +1,8 @@
 //! What kernels load and store through tensor maps.
 
+use cuspan_core::interop::Scope;
 use cuspan_core::tensor_map::{Im2col, Interleave, L2Promotion, Swizzle, TensorMap, TensorMapOptions};
+use cuspan_core::texture::{Texture, TextureOptions};
 use cuspan_core::{
     ArgList, ByValue, Device, ErrorKind, GraphOptions, LaunchConfig, Module, Program, Result, Stream,
 };
@@ -14,6 +16,8 @@ tests! {
     im2col_gathers_pixels_across_padding_and_images: gpu(),
     a_store_stays_within_the_bytes_that_were_checked: gpu(),
     a_map_is_ordered_as_its_buffer_and_keeps_it: gpu(),
+    a_missing_map_is_passed_as_zeros: gpu(),
+    a_scope_is_ordered_by_the_map_or_texture_that_it_names: gpu(),
 }
 
 fn prepare() -> std::result::Result<(Stream, Module), Box<dyn std::error::Error + Send + Sync>> {
@@ -128,5 +132,40 @@ fn a_map_is_ordered_as_its_buffer_and_keeps_it() -> Outcome {
     gate.open();
     let _reuse = writer.zeros::<u32>(4)?;
     assert_eq!((rig.0.download(&copy)?, load(&rig, false, &map, [0; 3], 4)?), (vec![7; 4], vec![7; 4]));
+    Ok(())
+}
+
+fn a_missing_map_is_passed_as_zeros() -> Outcome {
+    const SOURCE: &str = r#"struct __align__(64) Map { unsigned words[32]; };
+        extern "C" __global__ void see(Map map, unsigned* out) { out[threadIdx.x] = map.words[threadIdx.x]; }"#;
+    let stream = Device::new(0)?.create_stream()?;
+    let (see, mut words) =
+        (Program::new(SOURCE).build(stream.device())?.kernel("see")?, stream.upload(&[1u32; 32])?);
+    // SAFETY: `see` writes a word for each thread.
+    unsafe { stream.launch(&see, LaunchConfig::new(1, 32), (None::<&TensorMap>, &mut words))? };
+    assert_eq!(stream.download(&words)?, [0; 32]);
+    Ok(())
+}
+
+fn a_scope_is_ordered_by_the_map_or_texture_that_it_names() -> Outcome {
+    let (writer, _) = prepare()?;
+    let mut buffer = writer.zeros::<u32>(4)?;
+    let mut map = TensorMap::tiled(&buffer, &[4], &[4], TensorMapOptions::default())?;
+    let texture = Texture::over_buffer(&buffer, TextureOptions::default())?;
+    writer.fill(&mut buffer, 1)?;
+    for which in 0..3 {
+        let (user, gate) = (writer.device().create_stream()?, Gate::close(&writer)?);
+        writer.fill(&mut buffer, 1)?;
+        let mut scope = Scope::new(&user);
+        match which {
+            0 => assert_eq!(scope.read_texture(&texture)?, texture.as_raw()),
+            1 => _ = scope.read_tensor_map(&map)?,
+            _ => _ = scope.write_tensor_map(&mut map)?,
+        }
+        scope.run(|_| ())?;
+        assert!(!user.query()?);
+        gate.open();
+        user.sync()?;
+    }
     Ok(())
 }
