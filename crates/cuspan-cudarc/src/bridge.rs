@@ -27,7 +27,8 @@ fn drop_unused_streams() {
 /// use cudarc::cublas::{Asum, AsumConfig, CudaBlas};
 ///
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;
-/// let bridge = cuspan_cudarc::Bridge::new(&stream)?;
+/// // SAFETY: cudarc captures nothing, and uses only what is lent.
+/// let bridge = unsafe { cuspan_cudarc::Bridge::new(&stream) }?;
 /// let blas = CudaBlas::new(bridge.cudarc().clone())?;
 ///
 /// let (x, mut sum) = (stream.upload(&[1.0f32, -2.0])?, 0.0);
@@ -46,7 +47,13 @@ impl Bridge {
     ///
     /// # Errors
     /// [`ErrorKind::MissingLibrary`] if cudarc finds no driver, as on the simulator, and [`ErrorKind::Unsupported`] for another context.
-    pub fn new(stream: &Stream) -> Result<Self> {
+    ///
+    /// # Safety
+    /// cudarc's safe calls on the stream can reach memory that neither library tracks, so:
+    /// - cudarc must not begin a capture on it.
+    /// - When cuspan captures it, whatever cudarc's calls use and is not [lent](Self::lend) must outlive the graph.
+    /// - A slice of cudarc's that is used both on this stream and on another must be ordered by the caller.
+    pub unsafe fn new(stream: &Stream) -> Result<Self> {
         let ordinal: usize = stream.device().ordinal();
         let theirs: Arc<CudaStream> = interop::with_context(stream.context(), || {
             // cudarc panics without a library.

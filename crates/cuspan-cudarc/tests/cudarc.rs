@@ -29,6 +29,11 @@ mod bridge {
         the_simulator_is_an_error: sim("nvlink:1"),
     }
 
+    fn bridge_to(stream: &cuspan_core::Stream) -> Result<Bridge> {
+        // SAFETY: cudarc begins no capture, its handles outlive the graphs, and each of its slices stays on one stream.
+        unsafe { Bridge::new(stream) }
+    }
+
     fn times(
         bridge: &Bridge,
         blas: &CudaBlas,
@@ -46,7 +51,7 @@ mod bridge {
 
     fn lent_buffers_are_ordered_eagerly_and_in_a_graph() -> Outcome {
         let gpu = Device::new(0)?;
-        let (bridge, other) = (Bridge::new(&gpu.create_stream()?)?, gpu.create_stream()?);
+        let (bridge, other) = (bridge_to(&gpu.create_stream()?)?, gpu.create_stream()?);
         let blas = CudaBlas::new(bridge.cudarc().clone())?;
         let (a, mut x, mut y) =
             (other.upload(&[1.0f32, 2.0, 3.0, 4.0])?, other.upload(&[1.0f32; 2])?, other.zeros::<f32>(2)?);
@@ -68,7 +73,7 @@ mod bridge {
     fn a_handle_of_another_stream_and_a_clone_that_outlives_the_bridge_work() -> Outcome {
         let stream = Device::new(0)?.create_stream()?;
         let (bridge, escaped) =
-            (Bridge::new(&stream)?, Bridge::new(&stream.device().create_stream()?)?.cudarc().clone());
+            (bridge_to(&stream)?, bridge_to(&stream.device().create_stream()?)?.cudarc().clone());
         let blas = CudaBlas::new(escaped.clone())?;
         let (a, x, mut y) =
             (stream.upload(&[1.0f32, 2.0, 3.0, 4.0])?, stream.upload(&[1.0f32; 2])?, stream.zeros::<f32>(2)?);
@@ -120,9 +125,9 @@ mod bridge {
     fn other_contexts_and_bad_casts_are_refused() -> Outcome {
         let (far, slice) =
             (second_context()?.create_stream()?, CudaContext::new(0)?.default_stream().alloc_zeros::<u8>(1)?);
-        refused(Bridge::new(&far), ErrorKind::Unsupported, "primary context");
+        refused(bridge_to(&far), ErrorKind::Unsupported, "primary context");
         refused(borrow(&far, &slice, |_| Ok(())), ErrorKind::InvalidInput, "another context");
-        let bridge = Bridge::new(&Device::new(0)?.create_stream()?)?;
+        let bridge = bridge_to(&Device::new(0)?.create_stream()?)?;
         let bytes = bridge.stream().zeros::<u8>(16)?;
         let words = |range| {
             // SAFETY: any bytes are a `u64`.
@@ -135,7 +140,7 @@ mod bridge {
     }
 
     fn the_simulator_is_an_error() -> Outcome {
-        let error = Bridge::new(&Device::new(0)?.create_stream()?).unwrap_err();
+        let error = bridge_to(&Device::new(0)?.create_stream()?).unwrap_err();
         assert!(error.to_string().contains("cudarc"), "{error}");
         Ok(())
     }

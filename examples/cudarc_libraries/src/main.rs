@@ -87,8 +87,9 @@ fn main() -> Result<()> {
     {
         skip(format!("{missing} is not on the loader's path"));
     }
-    let bridges: Vec<Bridge> =
-        (0..4).map(|_| Bridge::new(&gpu.create_stream()?)).collect::<Result<_, _>>()?;
+    // SAFETY: nothing is captured, and cudarc uses only what is lent.
+    let bridge = |_| unsafe { Bridge::new(&gpu.create_stream()?) };
+    let bridges: Vec<Bridge> = (0..4).map(bridge).collect::<Result<_, _>>()?;
     let plan = CudaFft::plan_1d(SIDE as i32, cufftType::CUFFT_R2C, 1, bridges[3].cudarc().clone())?;
 
     let matrix = random(SIDE * SIDE, &bridges[0])?;

@@ -71,9 +71,9 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
     let (start, most_tokens, wants_logits) = (Instant::now(), options.tokens, options.logits.is_some());
     let submit =
         |prompt: &Vec<u32>| engine.submit(Request { prompt: prompt.clone(), most_tokens, wants_logits });
-    let pending: Vec<Receiver<Reply>> = prompts.iter().map(submit).collect::<Result<_>>()?;
-    let answers: Vec<Vec<Reply>> = pending.into_iter().map(Vec::from_iter).collect();
+    let pending: Result<Vec<Receiver<Reply>>> = prompts.iter().map(submit).collect();
     engine.stop()?;
+    let answers: Vec<Vec<Reply>> = pending?.into_iter().map(Vec::from_iter).collect();
 
     for (prompt, answer) in prompts.iter().zip(&answers) {
         // A tokenizer may drop a space at the start of a text, so the prompt is decoded too.

@@ -1,18 +1,13 @@
 //! Giving our memory to another library.
 
+use std::ptr;
 use std::sync::Arc;
-use std::{mem, ptr};
-
-use parking_lot::Mutex;
 
 use super::{Layout, Tensor, Typed, abi};
-use crate::driver::{self, Doing, Owned, Relaxed, Release};
+use crate::driver::{self, Owned, Relaxed, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{View, ViewMut};
 use crate::runtime::{Access, Allocation, Operation, Range, Region, Stream, Tracked, Use, capture, order};
-
-/// Those that were deleted while their consumer's stream was being captured.
-static PUT_OFF: Mutex<Vec<Consumed>> = Mutex::new(Vec::new());
 
 /// Memory that a consumer may have work pending on, even once it has deleted its tensor.
 struct Consumed {
@@ -28,10 +23,10 @@ impl Tensor {
     ///
     /// `consumer` is the `stream` of Python's `__dlpack__`: a stream's handle, 1 or `None` for the legacy stream, 2 for the per-thread one,
     /// or -1 for none. That stream waits for cuspan's work on the memory. When the tensor is deleted, the free and all later work wait
-    /// for what that stream has by then.
+    /// for what that stream has by then. If it is being captured then, the memory is only kept until the next sync of its GPU.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidInput`] if the layout spans more than the memory has, the memory is borrowed, or `consumer` is none of those;
+    /// [`ErrorKind::InvalidInput`] if the layout spans more than the memory has, the memory is borrowed or growable, or `consumer` is none of those;
     /// [`ErrorKind::Capture`] if this thread is capturing or that stream is being captured.
     ///
     /// # Safety
@@ -76,8 +71,10 @@ impl Tensor {
             let (shape, span) = (layout.shape(), layout.span());
             return refuse(format!("a tensor of shape {shape:?} spans {span} elements, and it has {len}"));
         }
-        if allocation.is_borrowed || !T::DATA_TYPE.has_size_of::<T>() {
-            return refuse("it is borrowed, or its `DATA_TYPE` is not of its elements' size".into());
+        if allocation.is_borrowed || allocation.is_growable || !T::DATA_TYPE.has_size_of::<T>() {
+            return refuse(
+                "it is borrowed or growable, or its `DATA_TYPE` is not of its elements' size".into(),
+            );
         }
         let consumer: Option<driver::Stream> = match consumer.unwrap_or(1) {
             -1 => None,
@@ -134,20 +131,11 @@ impl Consumed {
 
 impl Release for Consumed {
     fn release(self) -> Result<()> {
-        let (mut due, mut outcome): (Vec<Self>, Result<()>) = (mem::take(&mut PUT_OFF.lock()), Ok(()));
         // Python may collect a tensor in the middle of a capture.
-        let _relaxed = Relaxed::enter().doing(|| "delete a tensor");
-        due.push(self);
-        for consumed in due {
-            match driver::retry_once(|| consumed.record()) {
-                Ok(()) => {}
-                Err(error) if error.kind() == ErrorKind::Capture => PUT_OFF.lock().push(consumed),
-                Err(error) => {
-                    mem::forget(consumed);
-                    outcome = Err(error);
-                }
-            }
-        }
-        outcome
+        let _relaxed = Relaxed::enter();
+        let Err(error) = self.record() else { return Ok(()) };
+        // The consumer's stream may be gone before it could be asked again.
+        self.allocation.context.keep_until_sync(self.allocation.clone());
+        if error.kind() == ErrorKind::Capture { Ok(()) } else { Err(error) }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use cuspan_order::Snapshot;
 
-use super::Context;
+use super::{Context, Owner};
 use crate::driver::{self, Doing};
 use crate::error::Result;
 use crate::runtime::order::{self, Busy, Timeline};
@@ -24,6 +24,9 @@ pub(super) struct Timelines {
     /// Those of dropped streams whose work may be pending, the longest unasked first.
     closed: VecDeque<Weak<Timeline>>,
 }
+
+#[derive(Default)]
+struct UntilSync(parking_lot::Mutex<Vec<Owner>>);
 
 impl Context {
     pub(in crate::runtime) fn add_timeline(&self, timeline: &Arc<Timeline>) {
@@ -58,6 +61,23 @@ impl Context {
 
     /// Waits for all work in the context, unless that would ruin a capture.
     pub(super) fn wait_idle(&self) -> Result<()> {
+        let until_sync: Option<Arc<UntilSync>> = self.existing_attachment();
+        let mut kept: Vec<Owner> =
+            until_sync.iter().flat_map(|it| std::mem::take(&mut *it.0.lock())).collect();
+        self.sync_all_streams()
+            .inspect_err(|_| until_sync.iter().for_each(|it| it.0.lock().append(&mut kept)))
+    }
+
+    /// Keeps something alive until a sync has covered all that the context has now.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn keep_until_sync(&self, value: Owner) {
+        match self.attachment(|_| Ok(UntilSync::default())) {
+            Ok(until_sync) => until_sync.0.lock().push(value),
+            Err(_) => std::mem::forget(value),
+        }
+    }
+
+    fn sync_all_streams(&self) -> Result<()> {
         let _current = self.enter()?;
         let timelines = self.timelines();
         let _busy: Vec<Busy<'_>> = timelines

@@ -5,10 +5,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use cuspan_core::dlpack::{self, Layout, Tensor};
-use cuspan_core::{ErrorKind, Result};
+use cuspan_core::{Buffer, ErrorKind, GrowableBuffer, Result};
 
 use super::loans::{Theirs, prepare};
-use crate::fixture::{Gate, refused};
+use crate::fixture::{Gate, Witness, refused};
 use crate::harness::{Outcome, anywhere};
 
 tests! {
@@ -17,6 +17,7 @@ tests! {
     an_import_is_deleted_after_its_work_without_a_wait: anywhere(),
     an_export_is_ordered_both_ways_against_its_consumer: anywhere(),
     the_read_only_flag_and_the_older_form_travel: anywhere(),
+    a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync: anywhere().alone(),
 }
 
 #[repr(C)]
@@ -198,5 +199,25 @@ fn the_read_only_flag_and_the_older_form_travel() -> Outcome {
             [1, 2]
         );
     }
+    Ok(())
+}
+
+fn a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync() -> Outcome {
+    let ((rig, _, theirs), witness) = (prepare()?, Witness::default());
+    let (consumer, mut growable) = (rig.gpu.create_stream()?, GrowableBuffer::<u32>::reserve(rig.gpu, 4)?);
+    let (number, layout) = (Some(dlpack::stream_number(&consumer)), Layout::contiguous(&[4])?);
+    growable.grow(4, &rig.a)?;
+    // SAFETY: the memory and the stream outlive the tensor, which is never used.
+    let tensor = unsafe {
+        refused(Tensor::export(&growable, layout.clone(), number), ErrorKind::InvalidInput, "growable");
+        Tensor::export(&Buffer::<u32>::from_raw(theirs.0, 4, &rig.a, witness.watch(()))?, layout, number)?
+    };
+    let builder = consumer.create_graph_builder()?;
+    drop(tensor);
+    refused(rig.gpu.sync(), ErrorKind::Capture, "being captured");
+    drop((builder.finish()?, consumer));
+    assert!(!witness.saw_drop());
+    rig.gpu.sync()?;
+    assert!(witness.saw_drop());
     Ok(())
 }
