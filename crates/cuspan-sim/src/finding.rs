@@ -40,6 +40,10 @@ pub enum FindingKind {
     Leak,
     /// A call or a feature that the simulator does not model.
     Unsupported,
+    /// A kernel's access that goes beyond what its launch named.
+    BrokenContract,
+    /// Ranks that disagree about a collective, or one that can never complete.
+    Collective,
 }
 
 impl Finding {
@@ -61,6 +65,8 @@ impl fmt::Display for Finding {
             FindingKind::BadHandle => "bad handle",
             FindingKind::Leak => "leak",
             FindingKind::Unsupported => "not modelled",
+            FindingKind::BrokenContract => "broken contract",
+            FindingKind::Collective => "collective",
         };
         write!(f, "{kind}: {}", self.text)
     }

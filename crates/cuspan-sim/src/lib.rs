@@ -55,6 +55,7 @@ mod finding;
 mod kernel;
 mod machine;
 mod memory;
+mod nccl;
 
 pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};

@@ -16,7 +16,7 @@ use cuspan_sys::driver::{
 use super::{errors, table};
 use crate::code::{self, refuse};
 use crate::driver::Scope;
-use crate::{compiler, cublas, machine};
+use crate::{compiler, cublas, machine, nccl};
 
 type Refusal = extern "C" fn() -> CUresult;
 
@@ -129,7 +129,9 @@ pub(crate) fn resolve(name: &CStr) -> *const c_void {
     let address = match name.to_str() {
         Ok("cuGetProcAddress_v2") => Some(get_proc_address as PFN_cuGetProcAddress_v12000 as usize),
         Ok("cuInit") => find("cuInit", c_int::MAX, false).ok(),
-        Ok(name) => compiler::nvrtc_function(name).or_else(|| cublas::function(name)),
+        Ok(name) => {
+            compiler::nvrtc_function(name).or_else(|| cublas::function(name)).or_else(|| nccl::function(name))
+        }
         Err(_) => None,
     };
     address.map_or(ptr::null(), |address| address as _)

@@ -23,8 +23,10 @@ const LANGUAGE: &str = "-fPIC -fno-builtin -fno-semantic-interposition -fno-exte
     -fno-threadsafe-statics -fno-exceptions -fno-rtti -fno-stack-protector -fsigned-char -Wno-attributes -Wno-psabi";
 const SURVEY: &str = "-O0 -S -o unit.s -fdata-sections -fno-section-anchors -fcallgraph-info -Werror=vla \
     -Wunused-variable";
-/// The sanitizers put a call before every access, and `include/runtime.h` answers those calls.
-const LIBRARY: &str = "-O2 -w -fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-delete-null-pointer-checks \
+/// The sanitizers put a call before every access, and `include/runtime.h` answers those calls. Where one
+/// returns to gives a finding its line; `addr2line` 2.40 misnames files in DWARF 5.
+const LIBRARY: &str = "-O2 -w -gdwarf-4 -g1 -fno-optimize-sibling-calls \
+    -fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-delete-null-pointer-checks \
     -fno-isolate-erroneous-paths-dereference -fno-tree-loop-distribute-patterns \
     -fsanitize=thread,bounds,alignment,integer-divide-by-zero,return,unreachable \
     --param tsan-instrument-func-entry-exit=0 -shared -nostdlib -Wl,-Bsymbolic,-z,defs -o unit.so -lm -lc -lgcc";
@@ -51,11 +53,13 @@ pub(super) fn build(unit: &Unit) -> Logged<Built> {
 
 fn compile(unit: &Unit) -> Logged<Built> {
     let workshop = Workshop::new()?;
+    // Debug information names files as the program does, without this folder.
+    let plain_names = format!("-fdebug-prefix-map={}=.", workshop.path("").components().as_path().display());
     let pass = |front: &str, back: &str, flags: &str| {
         workshop.write("unit.cpp", &[PRELUDE, front, POISON, &unit.text, back].concat())?;
         let flags =
             ["unit.cpp", LANGUAGE, processor_flags(), flags].into_iter().flat_map(str::split_whitespace);
-        workshop.compile(unit.standard.max(17), flags)
+        workshop.compile(unit.standard.max(17), flags.chain([plain_names.as_str()]))
     };
     let warnings = pass("", "", SURVEY)?.log;
     let text = String::from_utf8_lossy(&workshop.read("unit.s")?).into_owned();

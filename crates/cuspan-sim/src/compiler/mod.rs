@@ -7,6 +7,7 @@ mod assembly;
 mod build;
 mod cache;
 mod image;
+mod lines;
 mod nvrtc;
 mod options;
 mod preprocess;
@@ -15,6 +16,7 @@ mod tools;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use image::{Rejection, build_image};
+pub(crate) use lines::source_line;
 pub(crate) use nvrtc::function as nvrtc_function;
 
 /// A preprocessed program.

@@ -5,12 +5,13 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
+use crate::compiler::source_line;
 use crate::memory::memory_file;
 
 #[repr(C)]
 pub(super) struct Hooks {
     pub(super) run: *const c_void,
-    pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int),
+    pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int, usize),
     pub(super) meet: unsafe extern "C" fn(*const c_void, c_int, u32, u64) -> u64,
     pub(super) fail: unsafe extern "C" fn(*const c_void, c_int, *const c_char, *const c_char, u32),
     pub(super) set_condition: unsafe extern "C" fn(*const c_void, u64, u32),
@@ -81,7 +82,7 @@ impl Drop for Opened {
 pub(super) struct Library {
     opened: Opened,
     /// Kept open until after the library is closed, or the loader would mistake the next file for this one.
-    _file: File,
+    file: File,
     pub(super) runtime: *mut Runtime,
     pub(super) indices: *mut Indices,
     /// Its code and data.
@@ -153,8 +154,14 @@ impl Library {
             dynamic_offset: dynamic - segments.thread_local.start,
             shared_len: segments.thread_local.len(),
             opened,
-            _file: file,
+            file,
         })
+    }
+
+    /// The source line of the call that returns to `address`.
+    pub(super) fn line_before(&self, address: usize) -> Option<String> {
+        let file = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
+        source_line(file.as_ref(), address.checked_sub(self.image.start + 1)?)
     }
 
     pub(super) fn address(&self, symbol: &str) -> Result<usize, String> {

@@ -62,11 +62,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn note_deadlock(&self) {
         let deed = "waits in a warp operation for lanes that never come, or with a mask that omits it".into();
-        self.fault.set(Some(Box::new(Fault {
-            kind: FindingKind::KernelFault,
-            code: code::LAUNCH_FAILED,
-            deed,
-        })));
+        self.fault.set(Some(Fault::new(FindingKind::KernelFault, code::LAUNCH_FAILED, deed)));
     }
 
     fn indices(&self) -> *mut Indices {
@@ -112,9 +108,11 @@ impl<'a> Run<'a> {
         };
         let watch = self.watch.into_inner();
         let answer = self.fault.into_inner().map_or(Ok(()), |fault| {
+            let line = fault.from.and_then(|from| self.launch.module.library.line_before(from));
+            let deed = fault.deed + &line.map(|line| format!(" at {line}")).unwrap_or_default();
             report(
                 fault.kind,
-                format!("{} {}, in thread {thread:?} of block {block:?}", watch.turn.stamp, fault.deed),
+                format!("{} {deed}, in thread {thread:?} of block {block:?}", watch.turn.stamp),
             );
             Err(fault.code)
         });
@@ -123,14 +121,17 @@ impl<'a> Run<'a> {
     }
 }
 
-unsafe extern "C" fn access(run: *const c_void, address: usize, len: usize, mode: c_int) {
+unsafe extern "C" fn access(run: *const c_void, address: usize, len: usize, mode: c_int, from: usize) {
     // SAFETY: the library passes back the run that was attached.
     let run = unsafe { &*run.cast::<Run<'_>>() };
     if len > 0 {
         // The top byte is in no range, so an access that would wrap around is refused.
         let bytes = address..address.saturating_add(len);
         let judged = run.watch.borrow_mut().access(bytes, Mode::ALL[mode as usize]);
-        judged.unwrap_or_else(|fault| run.abandon(fault));
+        judged.unwrap_or_else(|mut fault| {
+            fault.from = Some(from);
+            run.abandon(fault);
+        });
     }
 }
 
@@ -165,7 +166,7 @@ unsafe extern "C" fn fail(
         let text =
             |text: *const c_char| if text.is_null() { c"" } else { CStr::from_ptr(text) }.to_string_lossy();
         let deed = format!("{} at {}({line})", text(what), text(file));
-        (*run.cast::<Run<'_>>()).abandon(Box::new(Fault { kind, code, deed }));
+        (*run.cast::<Run<'_>>()).abandon(Fault::new(kind, code, deed));
     }
 }
 

@@ -28,6 +28,14 @@ pub(super) struct Fault {
     pub(super) code: CUresult,
     /// What the thread did, as in "traps".
     pub(super) deed: String,
+    /// Where the hook of a wrong access would have returned to.
+    pub(super) from: Option<usize>,
+}
+
+impl Fault {
+    pub(super) fn new(kind: FindingKind, code: CUresult, deed: String) -> Box<Self> {
+        Box::new(Self { kind, code, deed, from: None })
+    }
 }
 
 struct Touched<'a> {
@@ -119,7 +127,7 @@ impl<'a> Watch<'a> {
         found.filter(|it| it.context == self.launch.module.context).map(|it| it.value.set(value)).ok_or_else(
             || {
                 let deed = format!("sets {handle:#x}, which is no conditional of its context");
-                Box::new(Fault { kind: FindingKind::KernelFault, code: code::ILLEGAL_ADDRESS, deed })
+                Fault::new(FindingKind::KernelFault, code::ILLEGAL_ADDRESS, deed)
             },
         )
     }
@@ -131,7 +139,7 @@ impl<'a> Watch<'a> {
         if let Some(index) = known.filter(|index| covers(&self.touched[*index].addresses, bytes)) {
             return Ok(Some(index));
         }
-        let fault = |kind, deed| Err(Box::new(Fault { kind, code: code::ILLEGAL_ADDRESS, deed }));
+        let fault = |kind, deed| Err(Fault::new(kind, code::ILLEGAL_ADDRESS, deed));
         let (module, number) = (&self.launch.module, self.turn.number());
         let Some(found) = self.sim.space.find_at(bytes.start, number) else {
             if covers(&module.library.image, bytes) || covers(&self.launch.argument_block(), bytes) {

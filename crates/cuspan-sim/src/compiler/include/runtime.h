@@ -35,7 +35,7 @@ enum __cuspan_failure { __cuspan_trap, __cuspan_assertion, __cuspan_misaligned, 
 extern "C" {
 struct {
     void* run;
-    void (*access)(void* run, const volatile void* address, size_t len, int mode);
+    void (*access)(void* run, const volatile void* address, size_t len, int mode, void* from);
     unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value);
     void (*fail)(void* run, int failure, const char* what, const char* file, unsigned line);
     void (*set_condition)(void* run, unsigned long long handle, unsigned value);
@@ -50,9 +50,9 @@ constexpr int warpSize = 32;
 asm(".pushsection .bss\n.balign 16\n.globl __cuspan_indices\n__cuspan_indices:\n"
     "threadIdx: .zero 12\nblockIdx: .zero 12\nblockDim: .zero 12\ngridDim: .zero 12\n.popsection");
 
-__CUSPAN_HOOK void __cuspan_access(const volatile void* address, size_t len, int mode) {
-    if (__cuspan.run) __cuspan.access(__cuspan.run, address, len, mode);
-}
+// For an unchecked function, which is never inlined: findings give the line that called it.
+#define __cuspan_access(address, len, mode) \
+    (__cuspan.run ? __cuspan.access(__cuspan.run, address, len, mode, __builtin_return_address(0)) : (void)0)
 __CUSPAN_HOOK unsigned long long __cuspan_meet(int meeting, unsigned mask, unsigned long long value) {
     return __cuspan.meet(__cuspan.run, meeting, mask, value);
 }
@@ -62,8 +62,7 @@ __CUSPAN_HOOK __attribute__((noreturn)) void __cuspan_fail(int failure, const ch
     __builtin_trap();
 }
 
-#define __CUSPAN_ACCESS(name, len, mode) \
-    __CUSPAN_HOOK void name(void* address) { if (__cuspan.run) __cuspan.access(__cuspan.run, address, len, mode); }
+#define __CUSPAN_ACCESS(name, len, mode) __CUSPAN_HOOK void name(void* address) { __cuspan_access(address, len, mode); }
 #define __CUSPAN_ACCESSES(len) \
     __CUSPAN_ACCESS(__tsan_read##len, len, __cuspan_read) __CUSPAN_ACCESS(__tsan_write##len, len, __cuspan_write)
 __CUSPAN_ACCESSES(1) __CUSPAN_ACCESSES(2) __CUSPAN_ACCESSES(4) __CUSPAN_ACCESSES(8) __CUSPAN_ACCESSES(16)

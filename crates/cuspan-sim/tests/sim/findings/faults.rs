@@ -42,7 +42,13 @@ fn a_copy_past_the_end_is_out_of_bounds() -> Outcome {
 }
 
 fn a_kernel_one_word_past_the_end_is_out_of_bounds() -> Outcome {
-    commit("overrun", 100, ILLEGAL_ADDRESS, OutOfBounds, &["\"overrun\"", "writes bytes 100..104"])
+    commit(
+        "overrun",
+        100,
+        ILLEGAL_ADDRESS,
+        OutOfBounds,
+        &["\"overrun\"", "writes bytes 100..104", "at test.cu(3)"],
+    )
 }
 
 fn a_kernel_past_its_dynamic_shared_memory_is_out_of_bounds() -> Outcome {
@@ -54,7 +60,7 @@ fn an_index_past_a_local_array_is_out_of_bounds() -> Outcome {
 }
 
 fn a_memset_in_a_kernel_is_checked() -> Outcome {
-    commit("overrun_memset", 101, ILLEGAL_ADDRESS, OutOfBounds, &["writes bytes 0..101"])
+    commit("overrun_memset", 101, ILLEGAL_ADDRESS, OutOfBounds, &["writes bytes 0..101", "at test.cu(17)"])
 }
 
 fn a_misaligned_access_faults() -> Outcome {
