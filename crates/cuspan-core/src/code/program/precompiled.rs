@@ -1,6 +1,7 @@
 //! Headers that NVRTC parses once for many programs.
 
 use std::collections::VecDeque;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::fmt;
 use std::sync::Arc;
 
@@ -25,6 +26,10 @@ const MOST_KEPT: usize = 4;
 #[derive(Clone, Default)]
 #[doc(alias = "pch")]
 pub struct PrecompiledHeaders(Arc<Mutex<State>>);
+
+// A panic in a compilation leaves at worst a folder without headers, which the next one fills.
+impl UnwindSafe for PrecompiledHeaders {}
+impl RefUnwindSafe for PrecompiledHeaders {}
 
 #[derive(Default)]
 struct State {
