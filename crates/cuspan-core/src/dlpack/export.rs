@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::{Layout, Tensor, Typed, abi};
-use crate::driver::{self, Owned, Relaxed, Release};
+use crate::driver::{self, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{View, ViewMut};
 use crate::runtime::{Access, Allocation, Operation, Range, Region, Stream, Tracked, Use, capture, order};
@@ -131,8 +131,6 @@ impl Consumed {
 
 impl Release for Consumed {
     fn release(self) -> Result<()> {
-        // Python may collect a tensor in the middle of a capture.
-        let _relaxed = Relaxed::enter();
         let Err(error) = self.record() else { return Ok(()) };
         // The consumer's stream may be gone before it could be asked again.
         self.allocation.context.keep_until_sync(self.allocation.clone());

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuspan_sys::driver::{
     CUevent_record_flags, CUgraph, CUgraphNode, CUstreamCaptureMode, CUstreamCaptureStatus,
@@ -24,7 +25,22 @@ const RELAXED: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE
 /// While it lives, this thread may allocate, load modules and query events without ruining another library's stricter capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);
 
+/// Whether cuspan has met another library's stream, which that library might capture.
+static IS_GUEST: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn note_foreign_stream() {
+    IS_GUEST.store(true, Ordering::Relaxed);
+}
+
 impl Relaxed {
+    /// For what the program cannot keep out of such a capture: a drop, which Python's collector makes at any time, and the work of
+    /// cuspan's own threads.
+    #[inline(always)]
+    pub(crate) fn if_guest() -> Option<Self> {
+        if IS_GUEST.load(Ordering::Relaxed) { Self::enter().ok() } else { None }
+    }
+
+    #[inline(never)]
     pub(crate) fn enter() -> Status<Self> {
         let mut mode: CUstreamCaptureMode = RELAXED;
         // SAFETY: `mode` is a valid place.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, ReentrantMutex};
 
-use super::{Failure, outside_capture, permitted};
+use super::{Failure, Relaxed, outside_capture, permitted};
 use crate::error::{ErrorKind, Result};
 
 struct Deferred {
@@ -39,6 +39,7 @@ pub fn release(work: impl FnOnce() -> Result<()> + Send + 'static) {
 
 #[inline(always)]
 fn run(work: impl FnOnce() -> Result<()>) {
+    let _relaxed = Relaxed::if_guest();
     match outside_capture(work) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::Fault => {

@@ -8,7 +8,7 @@ use std::thread;
 use cuspan_order::Point;
 use parking_lot::{Condvar, Mutex};
 
-use crate::driver::{self, Callback};
+use crate::driver::{self, Callback, Relaxed};
 use crate::runtime::order::{self, Recorded};
 
 const MOST_WAITERS: usize = 4;
@@ -61,8 +61,9 @@ fn serve(index: usize) {
         let next = waiters[index].work.pop_front();
         drop(waiters);
         let Some((recorded, callback)) = next else { continue };
+        let relaxed = Relaxed::if_guest();
         let outcome = order::sync_event(&recorded);
-        drop(recorded);
+        drop((recorded, relaxed));
         // Before the wake, so that the task's next future finds this thread idle.
         {
             let waiter = &mut WAITERS.lock()[index];
