@@ -5,13 +5,22 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::cargo::{self, Built};
+use crate::findings::Findings;
 use crate::{probe, shell, wheels};
 
 const MACHINE: &str = "CUSPAN_SIM_MACHINE";
 pub const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
+
+/// What the simulator stands in for: the variable that tells cuspan, and the names that other programs look for.
+const LIBRARIES: [(&str, &[&str]); 4] = [
+    ("CUSPAN_LIBCUDA", &["libcuda.so", "libcuda.so.1"]),
+    ("CUSPAN_LIBNVRTC", &["libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"]),
+    ("CUSPAN_LIBCUBLASLT", &["libcublasLt.so", "libcublasLt.so.12", "libcublasLt.so.13"]),
+    ("CUSPAN_LIBNCCL", &["libnccl.so", "libnccl.so.2"]),
+];
 
 pub enum Machine {
     /// With the folders to add to the loader's path, for a machine that lacks NVRTC.
@@ -76,8 +85,18 @@ impl Machine {
     pub fn attach<'a>(&self, command: &'a mut Command, built: &Built) -> Result<&'a mut Command> {
         if let Self::Simulated(spec) = self {
             let library = built.simulator()?;
-            let variables = ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT"];
-            command.envs(variables.map(|variable| (variable, library))).env(MACHINE, spec);
+            command.envs(LIBRARIES.map(|(variable, _)| (variable, library))).env(MACHINE, spec);
+            let folder: PathBuf = link_as_nvidias(library)?;
+            // The second is for a command that builds a program which links them.
+            for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
+                let before = env::var_os(variable).filter(|value| !value.is_empty());
+                command.env(
+                    variable,
+                    env::join_paths(
+                        [folder.clone()].into_iter().chain(before.iter().flat_map(env::split_paths)),
+                    )?,
+                );
+            }
         }
         self.prepare(command)
     }
@@ -89,18 +108,41 @@ impl Machine {
         built: &Built,
         run: impl FnOnce(&mut Command) -> Result<()>,
     ) -> Result<()> {
+        let (result, findings) = self.observe(command, built, run)?;
+        findings.check().and(result)
+    }
+
+    /// The same, but it leaves judging the findings to the caller.
+    pub fn observe<T>(
+        &self,
+        command: &mut Command,
+        built: &Built,
+        run: impl FnOnce(&mut Command) -> T,
+    ) -> Result<(T, Findings)> {
         let own = shell::target_dir().join(format!("findings-{}.txt", process::id()));
         let wanted = env::var_os("CUSPAN_SIM_REPORT").filter(|file| !file.is_empty());
         let report = std::path::absolute(wanted.map_or_else(|| own.clone(), PathBuf::from))?;
-        let count = || fs::read(&report).map_or(0, |text| text.iter().filter(|byte| **byte == b'\n').count());
-        let before = count();
-        let result = run(self.attach(command, built)?.env("CUSPAN_SIM_REPORT", &report));
-        let findings = count().saturating_sub(before);
+        let before: usize = fs::read(&report).map_or(0, |text| text.len());
+        let result: T = run(self.attach(command, built)?.env("CUSPAN_SIM_REPORT", &report));
+        let text: Vec<u8> = fs::read(&report).unwrap_or_default();
         let _ = fs::remove_file(own);
-        let plural = if findings == 1 { "" } else { "s" };
-        ensure!(findings == 0, "the simulator made {findings} finding{plural}, printed above");
-        result
+        Ok((result, Findings::of(&String::from_utf8_lossy(text.get(before..).unwrap_or(&text)))))
     }
+}
+
+/// Gives a folder in which the simulator has the names of NVIDIA's libraries. The loader sees that they are one file.
+fn link_as_nvidias(simulator: &Path) -> Result<PathBuf> {
+    let folder: PathBuf = simulator.with_file_name("simulated");
+    fs::create_dir_all(&folder)?;
+    #[cfg(unix)]
+    for name in LIBRARIES.iter().flat_map(|(_, names)| *names) {
+        let target: PathBuf = Path::new("..").join(simulator.file_name().unwrap_or_default());
+        match std::os::unix::fs::symlink(target, folder.join(name)) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+            made => made.with_context(|| format!("cannot make {name} in {}", folder.display()))?,
+        }
+    }
+    Ok(folder)
 }
 
 fn chosen() -> Option<String> {

@@ -5,6 +5,7 @@ mod bundle;
 mod cargo;
 mod codegen;
 mod example;
+mod findings;
 mod machine;
 mod nvrtc;
 mod old_driver;
@@ -38,7 +39,7 @@ enum Task {
     },
     /// Run all tests and examples
     Test,
-    /// Run any cuspan program on the simulator; a finding fails it
+    /// Run any CUDA program on the simulator; a finding fails it
     Sim {
         /// Such as pcie:10
         #[arg(long, value_name = "SPEC")]

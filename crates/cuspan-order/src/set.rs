@@ -63,6 +63,12 @@ impl RangeSet {
         self.count
     }
 
+    /// Its ranges, in order and apart.
+    pub fn ranges(&self) -> impl Iterator<Item = Range> {
+        let (mut at, mut cursor): (usize, usize) = (0, 0);
+        std::iter::from_fn(move || self.first_ending_after(at, &mut cursor).inspect(|range| at = range.end))
+    }
+
     /// Whether the two are known to be the same without a look at their ranges.
     pub(crate) fn is(&self, other: &Self) -> bool {
         match (&self.shape, &other.shape) {

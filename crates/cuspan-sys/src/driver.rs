@@ -7,6 +7,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr;
 
+use crate::declare::{self, Declare};
 use crate::search::Search;
 use crate::table::{Origin, Resolver, Table};
 
@@ -15,6 +16,13 @@ generated!("driver");
 /// The driver's functions.
 #[derive(Debug)]
 pub struct Driver(Table);
+
+impl Driver {
+    /// The function to [tell what operations touch](crate::declare), if this driver has one.
+    pub fn declare(&self) -> Option<Declare> {
+        self.0.declare
+    }
+}
 
 const SEARCH: Search = Search {
     library: "the CUDA driver",
@@ -76,9 +84,13 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
     });
     let is_too_new =
         |name: &str| Abi::parse(name).zip(newest).is_some_and(|(abi, newest)| abi.version > newest);
-    Ok(Table::fill(origin, NAMES, |name| {
+    let mut table = Table::fill(origin, NAMES, |name| {
         find(name).ok().filter(|_| !is_too_new(name)).unwrap_or(ptr::null())
-    }))
+    });
+    // SAFETY: the address is null, or was resolved under this function's name.
+    table.declare =
+        unsafe { std::mem::transmute::<*const c_void, Option<Declare>>(resolver(declare::SYMBOL)) };
+    Ok(table)
 }
 
 /// The CUDA major version of the driver, where there is one. This does not initialise it.

@@ -40,6 +40,7 @@
 mod table;
 
 pub mod cublaslt;
+pub mod declare;
 pub mod driver;
 mod error;
 mod file;

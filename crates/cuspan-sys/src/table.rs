@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::declare::Declare;
 use crate::error::MissingFunction;
 
 /// Gives the address of an exported name, or null.
@@ -36,6 +37,8 @@ pub(crate) struct Table {
     pub(crate) origin: Origin,
     names: &'static [&'static str],
     addresses: Box<[*const c_void]>,
+    /// Only a driver may have one.
+    pub(crate) declare: Option<Declare>,
 }
 
 // SAFETY: the pointers are addresses of code in a library that is never unloaded.
@@ -49,7 +52,7 @@ impl Table {
         names: &'static [&'static str],
         find: impl Fn(&str) -> *const c_void,
     ) -> Self {
-        Self { origin, names, addresses: names.iter().map(|name| find(name)).collect() }
+        Self { origin, names, addresses: names.iter().map(|name| find(name)).collect(), declare: None }
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use syn::{FnArg, ForeignItem, GenericArgument, Item, PathArguments, Type, parse_quote};
 
+use super::exports;
 use crate::{shell, wheels};
 
 const BANNER: &str = "// Made by `cargo xtask codegen`. Do not edit.\n\n";
@@ -78,13 +79,13 @@ pub fn generate() -> Result<Vec<(String, String)>> {
         let (types, functions) = split(bind(library, &includes)?);
         let stem = format!("crates/cuspan-sys/src/generated/{}", library.module);
         files.push((format!("{stem}_types.rs"), format!("{BANNER}{}", prettyplease::unparse(&types))));
-        let table = table(library, &functions)?;
-        if library.module == "driver" {
-            // The simulator refuses by name every function in this list that it does not model.
-            files.push(("crates/cuspan-sim/src/generated/driver_table.rs".into(), table.clone()));
-        }
-        files.push((format!("{stem}_table.rs"), table));
+        files.push((format!("{stem}_table.rs"), table(library, &functions)?));
     }
+    let declared = bind(&Library { functions: "cu.*", ..LIBRARIES[0] }, &includes)?;
+    files.push((
+        "crates/cuspan-sim/src/generated/exports.rs".into(),
+        BANNER.to_owned() + &exports::table(&declared)?,
+    ));
     Ok(files)
 }
 
@@ -142,7 +143,7 @@ fn split(mut file: syn::File) -> (syn::File, Vec<String>) {
     (file, names)
 }
 
-fn inside_option(option: &Type) -> Option<Type> {
+pub(super) fn inside_option(option: &Type) -> Option<Type> {
     let Type::Path(path) = option else { return None };
     let PathArguments::AngleBracketed(generics) = &path.path.segments.last()?.arguments else { return None };
     let GenericArgument::Type(inner) = generics.args.first()? else { return None };

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "bindgen")]
 mod bindings;
+#[cfg(feature = "bindgen")]
+mod exports;
 mod kernels;
 
 use std::fs;

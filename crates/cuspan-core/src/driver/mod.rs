@@ -47,6 +47,7 @@ macro_rules! handle {
 pub(crate) mod array;
 mod capture;
 mod context;
+pub(crate) mod declare;
 pub(crate) mod device;
 mod event;
 mod failure;
@@ -117,6 +118,7 @@ pub(crate) fn init() -> Result<usize> {
     }
     Ok(*COUNT.get_or_init(|| {
         thread::watch_forks();
+        declare::set_up(table);
         count as usize
     }))
 }

@@ -53,6 +53,8 @@ arguments! {
     [T] *const T => &T = |value| unsafe { value.as_ref() };
     // SAFETY: as above.
     [T] *mut T => &T = |value| unsafe { value.as_ref() };
+    // SAFETY: as above.
+    [T] *mut T => Option<&T> = |value| Some(unsafe { value.as_ref() });
     // SAFETY: as above, and the text ends in a zero.
     [] *const c_char => &CStr = |text| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
 }
@@ -70,6 +72,11 @@ pub(super) trait Signature {
     type I;
     type J;
     type K;
+    type L;
+    type M;
+    type N;
+    type O;
+    type P;
 }
 
 macro_rules! signatures {
@@ -84,7 +91,7 @@ macro_rules! signatures {
     (@next [$($used:ident)*]) => {};
 }
 
-signatures!(; A B C D E F G H I J K);
+signatures!(; A B C D E F G H I J K L M N O P);
 
 /// # Safety
 /// `first` must be null, or point to `count` values that outlive the slice.

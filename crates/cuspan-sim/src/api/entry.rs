@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cuspan_sys::driver::CUresult;
 
+use super::declared;
 use crate::code::{self, Answer, require};
 use crate::driver::{self, Locked, Scope};
 use crate::engine::in_callback;
@@ -50,6 +51,8 @@ pub(super) fn enter(class: Class, count: &AtomicU64, body: impl FnOnce(&mut Lock
         && driver::lock().is_some_and(|sim| !sim.initialized);
     let doomed = !is_loading && CALLS.fetch_add(1, Relaxed) + 1 == DOOMED.load(Relaxed);
     let answer = admit(class, doomed).and_then(|mut sim| {
+        declared::give_names(&sim);
+        sim.engine.note_call();
         let answer = body(&mut sim);
         sim.relieve();
         answer.and(require(!doomed, code::UNKNOWN))

@@ -1,86 +1,36 @@
 //! Finding a function by its exported name, or through `cuGetProcAddress`.
 
-#![allow(non_snake_case)]
-
-use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use cuspan_sys::declare::{self, Declare};
 use cuspan_sys::driver::{
     CUdriverProcAddress_flags as Flags, CUdriverProcAddressQueryResult as Status, CUresult,
-    PFN_cuGetErrorName_v6000, PFN_cuGetProcAddress_v12000, PFN_cuInit_v2000,
 };
 
-use super::{errors, table};
-use crate::code::{self, refuse};
+use super::abis::{Abi, EXPORTS, Export};
+use super::{declared, table};
 use crate::driver::Scope;
-use crate::{compiler, cublas, machine, nccl};
+use crate::{code, compiler, cublas, machine, nccl};
 
-type Refusal = extern "C" fn() -> CUresult;
-
-/// Gives every ABI of the real driver a stand-in that refuses it by name. A C caller cleans up its own
-/// arguments, so one signature serves for all.
-macro_rules! functions {
-    (Driver: $($name:ident: $pointer:ident,)*) => {
-        const REAL: &[(&str, Refusal)] = &[$((stringify!($name), {
-            extern "C" fn refusal() -> CUresult {
-                refuse_call(stringify!($name))
-            }
-            refusal
-        }),)*];
-    };
+/// The exports of one function, which are in the order of their symbols.
+fn family(symbol: &str) -> &'static [Export] {
+    let from: &[Export] = &EXPORTS[EXPORTS.partition_point(|it| it.abi.symbol < symbol)..];
+    &from[..from.partition_point(|it| it.abi.symbol == symbol)]
 }
-
-include!("../generated/driver_table.rs");
-
-#[inline(never)]
-fn refuse_call(name: &str) -> CUresult {
-    let _scope = Scope::enter();
-    refuse(name)
-}
-
-#[derive(Clone, Copy)]
-struct Abi {
-    version: c_int,
-    per_thread: bool,
-    address: usize,
-}
-
-/// The symbol, the version, and whether null means the per-thread stream.
-fn parse(name: &str) -> Option<(&str, c_int, bool)> {
-    let plain = name.strip_suffix("_ptds").or(name.strip_suffix("_ptsz"));
-    let (symbol, version) = plain.unwrap_or(name).rsplit_once("_v")?;
-    Some((symbol, version.parse().ok()?, plain.is_some()))
-}
-
-static ABIS: LazyLock<BTreeMap<&str, Vec<Abi>>> = LazyLock::new(|| {
-    let mut modelled: BTreeMap<_, _> = table::entries().map(|entry| (entry.name, entry.address)).collect();
-    modelled.extend([
-        ("cuGetErrorName_v6000", errors::text::<0> as PFN_cuGetErrorName_v6000 as usize),
-        ("cuGetErrorString_v6000", errors::text::<1> as PFN_cuGetErrorName_v6000 as usize),
-        ("cuGetProcAddress_v12000", get_proc_address as PFN_cuGetProcAddress_v12000 as usize),
-    ]);
-    let mut abis = BTreeMap::<_, Vec<_>>::new();
-    for (name, refusal) in REAL {
-        if let Some((symbol, version, per_thread)) = parse(name) {
-            let address = modelled.get(name).copied().unwrap_or(*refusal as usize);
-            abis.entry(symbol).or_default().push(Abi { version, per_thread, address });
-        }
-    }
-    abis
-});
 
 /// The newest ABI of `symbol` that is no newer than `version`.
 fn find(symbol: &str, version: c_int, per_thread: bool) -> Result<usize, Status> {
-    let abis = ABIS.get(symbol).ok_or(Status::CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)?;
-    let usable = abis.iter().filter(|abi| abi.version <= version && (per_thread || !abi.per_thread));
-    let best = usable.max_by_key(|abi| (abi.per_thread, abi.version));
-    best.map(|abi| abi.address).ok_or(Status::CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT)
+    let family = Some(family(symbol))
+        .filter(|it| !it.is_empty())
+        .ok_or(Status::CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)?;
+    let usable = family.iter().filter(|it| it.abi.version <= version && (per_thread || !it.abi.per_thread));
+    let best = usable.max_by_key(|it| (it.abi.per_thread, it.abi.version));
+    best.map(|it| it.address).ok_or(Status::CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT)
 }
 
-unsafe extern "C" fn get_proc_address(
+pub(super) unsafe extern "C" fn get_proc_address(
     symbol: *const c_char,
     out: *mut *mut c_void,
     version: c_int,
@@ -106,32 +56,24 @@ unsafe extern "C" fn get_proc_address(
     CUresult::CUDA_SUCCESS
 }
 
-// The table holds the private functions: an exported name could bind to a real driver in the process.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuGetProcAddress_v2(
+pub(super) unsafe extern "C" fn without_status(
     symbol: *const c_char,
     out: *mut *mut c_void,
     version: c_int,
     flags: u64,
-    status: *mut Status,
 ) -> CUresult {
     // SAFETY: the program's promises are passed on.
-    unsafe { get_proc_address(symbol, out, version, flags, status) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuInit(flags: c_uint) -> CUresult {
-    // SAFETY: the address is of this function's entry in the table.
-    unsafe { std::mem::transmute::<*const c_void, PFN_cuInit_v2000>(resolve(c"cuInit"))(flags) }
+    unsafe { get_proc_address(symbol, out, version, flags, ptr::null_mut()) }
 }
 
 pub(crate) fn resolve(name: &CStr) -> *const c_void {
-    let address = match name.to_str() {
-        Ok("cuGetProcAddress_v2") => Some(get_proc_address as PFN_cuGetProcAddress_v12000 as usize),
-        Ok("cuInit") => find("cuInit", c_int::MAX, false).ok(),
-        Ok(name) => {
-            compiler::nvrtc_function(name).or_else(|| cublas::function(name)).or_else(|| nccl::function(name))
-        }
+    let _scope = Scope::enter();
+    let address: Option<usize> = match name.to_str() {
+        _ if name == declare::SYMBOL => Some(declared::hear as Declare as usize),
+        Ok(name) => (EXPORTS.iter().find(|it| it.name == name).map(|it| it.address))
+            .or_else(|| compiler::nvrtc_function(name))
+            .or_else(|| cublas::function(name))
+            .or_else(|| nccl::function(name)),
         Err(_) => None,
     };
     address.map_or(ptr::null(), |address| address as _)
@@ -139,7 +81,8 @@ pub(crate) fn resolve(name: &CStr) -> *const c_void {
 
 pub(crate) fn call_count(symbol: &str) -> u64 {
     let _scope = Scope::enter();
-    assert!(ABIS.contains_key(symbol), "{symbol:?} is no driver function: name one without its version");
-    let named = table::entries().filter(|entry| parse(entry.name).is_some_and(|(name, ..)| name == symbol));
+    assert!(!family(symbol).is_empty(), "{symbol:?} is no driver function: name one without its version");
+    let named =
+        table::entries().filter(|entry| Abi::parse(entry.name).is_some_and(|abi| abi.symbol == symbol));
     named.map(|entry| entry.calls.load(Relaxed)).sum()
 }

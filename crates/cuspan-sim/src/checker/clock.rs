@@ -3,6 +3,7 @@
 //! Every operation of the process takes the next number of one sequence. What the host has waited for is
 //! noted in the lanes themselves and drops out of every clock, so clocks hold only unsynchronised work.
 
+use std::backtrace::Backtrace;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
@@ -11,7 +12,7 @@ use std::rc::Rc;
 /// A line of operations that happen in order: a stream, a branch of a graph, or the host.
 pub(crate) struct Lane {
     pub(crate) id: u64,
-    name: String,
+    name: RefCell<String>,
     /// The last operation that has run.
     pub(crate) done: Cell<u64>,
     /// Whether the last query left the lane's work waiting.
@@ -33,7 +34,11 @@ struct Sighting {
 impl Lane {
     pub(crate) fn new(id: u64, name: String) -> Rc<Self> {
         let (done, polled, sightings, whole) = Default::default();
-        Rc::new(Self { id, name, done, polled, sightings, whole })
+        Rc::new(Self { id, name: name.into(), done, polled, sightings, whole })
+    }
+
+    pub(crate) fn rename(&self, name: String) {
+        self.name.replace(name);
     }
 
     /// From now on, its work counts as that of another operation.
@@ -47,6 +52,8 @@ impl Lane {
 pub(crate) struct Mark {
     pub(crate) lane: Rc<Lane>,
     pub(crate) number: u64,
+    /// The call that queued it, if backtraces are wanted.
+    pub(crate) origin: Option<Rc<Backtrace>>,
 }
 
 impl Mark {
@@ -93,7 +100,7 @@ pub(crate) struct Point {
 impl Point {
     /// Before the first operation of a lane.
     pub(crate) fn start(lane: Rc<Lane>) -> Self {
-        Self { mark: Mark { lane, number: 0 }, past: Rc::new([]) }
+        Self { mark: Mark { lane, number: 0, origin: None }, past: Rc::new([]) }
     }
 
     pub(crate) fn marks(&self) -> impl Iterator<Item = &Mark> {
@@ -123,7 +130,7 @@ impl Point {
 
     /// Makes a new lane's operation a part of one that is running. It follows what that does, and `waits`.
     pub(crate) fn step_inside(&mut self, whole: &Point, mut waits: Vec<Point>) {
-        self.mark.number = whole.mark.number;
+        (self.mark.number, self.mark.origin) = (whole.mark.number, whole.mark.origin.clone());
         waits.push(whole.clone());
         self.take_in(&waits, |_| true);
     }
@@ -147,7 +154,7 @@ pub(crate) struct Stamp {
 
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on {}", self.what, self.mark.lane.name)
+        write!(f, "{} on {}", self.what, self.mark.lane.name.borrow())
     }
 }
 

@@ -13,13 +13,14 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = b"\x50\xed\x55\xba";
 /// 64 bits, little-endian, version 1, CUDA's ABI, and then our mark in the padding.
 const ELF_IDENTITY: &[u8; 16] = b"\x7fELF\x02\x01\x01\x33\x07cuspan\0";
-const ELF_HEADER: usize = 64;
+pub(crate) const ELF_HEADER: usize = 64;
 const SECTION_NAMES: &[u8] = b"\0.shstrtab\0.cuspan\0";
 const UNIT_LINE: &str = "// cuspan-unit ";
 const SOURCE_BEGIN: &str = "// cuspan-source-begin";
 const SOURCE_END: &str = "// cuspan-source-end";
-const NO_SOURCE: &str = "the simulator runs kernels from their CUDA C++ source, and this image carries none: \
-                         compile it with the simulator's NVRTC";
+const NO_SOURCE: &str = "the simulator runs kernels from their CUDA C++ source, and this image carries none: it never reads \
+    real PTX or cubins. Compile the source at run time with NVRTC, which the simulator serves. Or add it to the PTX as comments, \
+    between the lines `// cuspan-source-begin` and `// cuspan-source-end`";
 
 /// Why an image does not load.
 pub(crate) struct Rejection {
@@ -30,6 +31,14 @@ pub(crate) struct Rejection {
 impl Rejection {
     pub(crate) fn new(code: CUresult, why: impl Into<String>) -> Self {
         Self { code, why: why.into() }
+    }
+
+    /// For a program that has no log to read: prints why, and gives the code.
+    pub(crate) fn tell(self) -> CUresult {
+        if !self.why.is_empty() {
+            eprintln!("cuspan-sim: cannot load a module: {}", self.why);
+        }
+        self.code
     }
 }
 
@@ -113,22 +122,29 @@ fn parse_ptx(text: &str) -> Result<(Target, Unit), Rejection> {
     Ok((target, source.preprocess(&Options::for_arch(target.arch)).map_err(|log| invalid(&log))?.0))
 }
 
-/// Builds the source in an image, if the image is one that a GPU of architecture `arch` could load.
+/// As much of an image as is ever looked at, without its last zero: all of ours, and the start of NVIDIA's.
 ///
 /// # Safety
-/// `image` must be a whole cubin or fatbin, or a text that ends in a zero.
-pub(crate) unsafe fn build_image(image: *const u8, arch: u32) -> Result<Built, Rejection> {
+/// `image` must be a whole cubin or fatbin, or a text that ends in a zero, and outlive the result.
+pub(crate) unsafe fn read_image<'a>(image: *const u8) -> &'a [u8] {
     // SAFETY: every kind of image has a zero in it, and one with our ELF identity has the payload's text
     // after its header.
-    let text_at = |offset| unsafe { CStr::from_ptr(image.add(offset).cast()) }.to_bytes_with_nul();
-    let start = text_at(0);
-    let is_cubin = start == ELF_IDENTITY;
+    unsafe {
+        let text_at = |offset: usize| CStr::from_ptr(image.add(offset).cast());
+        let last: usize = if text_at(0).to_bytes_with_nul() == ELF_IDENTITY { ELF_HEADER } else { 0 };
+        std::slice::from_raw_parts(image, last + text_at(last).count_bytes())
+    }
+}
+
+/// Builds the source in an image, if the image is one that a GPU of architecture `arch` could load.
+pub(crate) fn build_image(image: &[u8], arch: u32) -> Result<Built, Rejection> {
+    let is_cubin = image.starts_with(ELF_IDENTITY);
     let (target, unit) = if is_cubin {
-        parse_payload(text_at(ELF_HEADER).split_last().map_or(&[], |(_, text)| text), code::INVALID_IMAGE)?
-    } else if start.starts_with(ELF_MAGIC) || start.starts_with(FATBIN_MAGIC) {
+        parse_payload(&image[ELF_HEADER..], code::INVALID_IMAGE)?
+    } else if image.starts_with(ELF_MAGIC) || image.starts_with(FATBIN_MAGIC) {
         return Err(Rejection::new(code::INVALID_IMAGE, NO_SOURCE));
     } else {
-        parse_ptx(&String::from_utf8_lossy(start))?
+        parse_ptx(&String::from_utf8_lossy(image))?
     };
     let same_family = target.arch / 10 == arch / 10;
     if target.arch > arch || (is_cubin && !same_family) || (target.exact && target.arch != arch) {

@@ -15,7 +15,7 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use image::{Rejection, build_image};
+pub(crate) use image::{ELF_HEADER, Rejection, build_image, read_image};
 pub(crate) use lines::source_line;
 pub(crate) use nvrtc::function as nvrtc_function;
 

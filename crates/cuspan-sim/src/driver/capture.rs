@@ -1,4 +1,4 @@
-//! Stream capture, in relaxed mode.
+//! Stream capture.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +8,9 @@ use cuspan_sys::driver::{
 };
 
 use super::graph::{Graph, Task};
-use super::stream::{Role, Stream};
-use super::{Handle, Sim};
-use crate::api::Out;
+use super::stream::{Role, Stream, this_thread};
+use super::{Handle, Sim, capture_mode};
+use crate::api::{Out, list};
 use crate::code::{self, Answer, refuse, require};
 
 pub(crate) struct Capture {
@@ -19,7 +19,10 @@ pub(crate) struct Capture {
     pub(super) graph: Handle,
     /// How many nodes the graph had before, if the program has lent it.
     lent_with: Option<usize>,
-    spoiled: bool,
+    pub(super) spoiled: bool,
+    pub(super) mode: Mode,
+    /// The one that began it.
+    pub(super) thread: u64,
 }
 
 /// The nodes that the next captured operation depends on.
@@ -29,11 +32,13 @@ pub(crate) struct Frontier {
     nodes: BTreeSet<usize>,
     /// Their handles, as the program was last told them.
     told: Vec<Handle>,
+    /// As many plain edges.
+    told_edges: Vec<CUgraphEdgeData>,
 }
 
 impl Frontier {
     fn new(capture: Handle, nodes: impl IntoIterator<Item = usize>) -> Self {
-        Self { capture, nodes: nodes.into_iter().collect(), told: Vec::new() }
+        Self { capture, nodes: nodes.into_iter().collect(), told: Vec::new(), told_edges: Vec::new() }
     }
 }
 
@@ -137,12 +142,18 @@ pub(crate) unsafe fn begin_to_graph(
     count: usize,
     mode: Mode,
 ) -> Answer {
-    if !edges.is_null() {
-        return Err(refuse("cuStreamBeginCaptureToGraph with edge data"));
-    }
-    // SAFETY: the program gives that many nodes.
-    let after = unsafe { sim.indices(graph, after, count) }?;
+    // SAFETY: the program gives that many nodes, and as many edges or none.
+    let after = unsafe { refuse_edge_data(edges, count).and_then(|()| sim.indices(graph, after, count)) }?;
     open(sim, handle, Some(graph), after, mode)
+}
+
+/// # Safety
+/// `edges` must be null, or point to `count` values.
+pub(super) unsafe fn refuse_edge_data(edges: *const CUgraphEdgeData, count: usize) -> Answer {
+    // SAFETY: the caller's promise.
+    let edges: &[CUgraphEdgeData] = unsafe { list(edges, count) }.unwrap_or_default();
+    let is_plain = |edge: &CUgraphEdgeData| (edge.from_port, edge.to_port, edge.type_) == (0, 0, 0);
+    if edges.iter().all(is_plain) { Ok(()) } else { Err(refuse("an edge of a graph with ports or a type")) }
 }
 
 fn open(sim: &mut Sim, handle: Handle, lent: Option<Handle>, after: Vec<usize>, mode: Mode) -> Answer {
@@ -152,13 +163,20 @@ fn open(sim: &mut Sim, handle: Handle, lent: Option<Handle>, after: Vec<usize>, 
     let stream = sim.stream(handle)?;
     require(stream.role != Role::Legacy, code::STREAM_CAPTURE_UNSUPPORTED)?;
     require(stream.frontier.is_none(), code::ILLEGAL_STATE)?;
-    if mode != Mode::CU_STREAM_CAPTURE_MODE_RELAXED {
-        return Err(refuse("cuStreamBeginCapture in any mode but CU_STREAM_CAPTURE_MODE_RELAXED"));
-    }
+    capture_mode::check(mode)?;
     stream.frontier = Some(Frontier::new(id, after));
     sim.graphs.extend(lent.is_none().then(|| (id, Graph::default())));
-    sim.captures
-        .insert(id, Capture { streams: vec![handle], graph: lent.unwrap_or(id), lent_with, spoiled: false });
+    sim.captures.insert(
+        id,
+        Capture {
+            streams: vec![handle],
+            graph: lent.unwrap_or(id),
+            lent_with,
+            spoiled: false,
+            mode,
+            thread: this_thread(),
+        },
+    );
     Ok(())
 }
 
@@ -170,19 +188,27 @@ pub(crate) fn end(sim: &mut Sim, handle: Handle, out: Out<CUgraph>) -> Answer {
     if sim.captures.get(&id).is_some_and(|capture| capture.streams[0] != handle) {
         return Err(sim.spoil(id, code::STREAM_CAPTURE_UNMATCHED));
     }
-    let Capture { graph, lent_with, spoiled, .. } =
+    let Capture { graph, lent_with, spoiled, mode, thread, .. } =
         sim.close_capture(id).ok_or(code::STREAM_CAPTURE_INVALIDATED)?;
     let Graph { nodes, is_programs, .. } = sim.graphs.find(graph)?;
     *is_programs |= lent_with.is_none();
     let needed: BTreeSet<&usize> = nodes.iter().flat_map(|node| &node.after).chain(&ends).collect();
     let is_joined = (lent_with.unwrap_or(0)..nodes.len()).all(|index| needed.contains(&index));
-    let ended = require(!spoiled, code::STREAM_CAPTURE_INVALIDATED)
-        .and(require(is_joined, code::STREAM_CAPTURE_UNJOINED))
-        .and(require(!sim.failing, code::UNKNOWN));
+    let ended = require(
+        mode == Mode::CU_STREAM_CAPTURE_MODE_RELAXED || thread == this_thread(),
+        code::STREAM_CAPTURE_WRONG_THREAD,
+    )
+    .and(require(!spoiled, code::STREAM_CAPTURE_INVALIDATED))
+    .and(require(is_joined, code::STREAM_CAPTURE_UNJOINED))
+    .and(require(!sim.failing, code::UNKNOWN));
     if ended.is_err() && lent_with.is_none() {
         sim.remove_graph(graph);
     }
     ended.and_then(|()| out.set(graph as _))
+}
+
+pub(crate) fn id(sim: &mut Sim, handle: Handle, state: Out<Status>, id: Option<Out<u64>>) -> Answer {
+    info(sim, handle, state, id, None, None, None)
 }
 
 pub(crate) fn info(
@@ -194,13 +220,28 @@ pub(crate) fn info(
     first: Option<Out<*const CUgraphNode>>,
     count: Option<Out<usize>>,
 ) -> Answer {
+    info_with_edges(sim, handle, state, id, graph, first, None, count)
+}
+
+#[allow(clippy::too_many_arguments, reason = "the driver's signature")]
+pub(crate) fn info_with_edges(
+    sim: &mut Sim,
+    handle: Handle,
+    state: Out<Status>,
+    id: Option<Out<u64>>,
+    graph: Option<Out<CUgraph>>,
+    first: Option<Out<*const CUgraphNode>>,
+    edges: Option<Out<*const CUgraphEdgeData>>,
+    count: Option<Out<usize>>,
+) -> Answer {
     status(sim, handle, state)?;
     let Ok((into, frontier)) = sim.frontier(handle) else { return Ok(()) };
     let indices = frontier.nodes.clone();
     let nodes = &sim.graphs.find(into)?.nodes;
     let handles: Vec<Handle> = indices.into_iter().map(|index| nodes[index].handle).collect();
-    let (_, Frontier { capture, told, .. }) = sim.frontier(handle)?;
-    *told = handles;
+    let (_, Frontier { capture, told, told_edges, .. }) = sim.frontier(handle)?;
+    (*told_edges, *told) = (vec![CUgraphEdgeData::default(); handles.len()], handles);
+    edges.map_or(Ok(()), |out| out.set(told_edges.as_ptr()))?;
     id.map_or(Ok(()), |out| out.set(*capture as u64))?;
     graph.map_or(Ok(()), |out| out.set(into as _))?;
     first.map_or(Ok(()), |out| out.set(told.as_ptr().cast()))?;
@@ -225,6 +266,20 @@ pub(crate) unsafe fn update_dependencies(
     Ok(())
 }
 
+pub(crate) unsafe fn update_edges(
+    sim: &mut Sim,
+    handle: Handle,
+    first: *mut CUgraphNode,
+    edges: *const CUgraphEdgeData,
+    count: usize,
+    flags: u32,
+) -> Answer {
+    // SAFETY: the program gives that many nodes, and as many edges or none.
+    unsafe {
+        refuse_edge_data(edges, count).and_then(|()| update_dependencies(sim, handle, first, count, flags))
+    }
+}
+
 pub(crate) fn status(sim: &mut Sim, handle: Handle, out: Out<Status>) -> Answer {
     let &mut Stream { context, role, ref frontier, .. } = sim.stream(handle)?;
     let id = frontier.as_ref().map(|frontier| frontier.capture);
@@ -238,17 +293,4 @@ pub(crate) fn status(sim: &mut Sim, handle: Handle, out: Out<Status>) -> Answer 
         Some(id) if sim.capture(id).is_ok() => Status::CU_STREAM_CAPTURE_STATUS_ACTIVE,
         Some(_) => Status::CU_STREAM_CAPTURE_STATUS_INVALIDATED,
     })
-}
-
-/// Every capture here is relaxed, so a thread's mode changes nothing.
-///
-/// # Safety
-/// `mode` must be null or a valid place.
-pub(crate) unsafe fn exchange_mode(_: &mut Sim, mode: *mut Mode) -> Answer {
-    thread_local!(static MODE: std::cell::Cell<Mode> = const { std::cell::Cell::new(Mode::CU_STREAM_CAPTURE_MODE_GLOBAL) });
-    // SAFETY: the caller's promise.
-    let mode: &mut Mode = unsafe { mode.as_mut() }.ok_or(code::INVALID_VALUE)?;
-    require(mode.0 <= Mode::CU_STREAM_CAPTURE_MODE_RELAXED.0, code::INVALID_VALUE)?;
-    *mode = MODE.replace(*mode);
-    Ok(())
 }

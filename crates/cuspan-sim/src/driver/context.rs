@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use cuspan_sys::driver::CUcontext;
+use cuspan_sys::driver::{CUcontext, CUctxCreateParams, CUexecAffinityParam, CUfunc_cache};
 
+use super::settings::{MAP_HOST, check_flags};
 use super::{Handle, Locked, Sim};
 use crate::api::Out;
 use crate::checker::Point;
@@ -12,7 +13,6 @@ use crate::code::{self, Answer, refuse, require};
 use crate::engine;
 
 const MAX_DEPTH: usize = 256;
-const ALL_FLAGS: u32 = 0xFF;
 
 // Neither has a destructor, so the destructors of other thread-locals can still call the driver.
 thread_local! {
@@ -32,6 +32,8 @@ pub(crate) struct Context {
     pub(super) probe: Option<usize>,
     /// Those that have been set, by their numbers.
     pub(super) limits: BTreeMap<u32, usize>,
+    pub(super) flags: u32,
+    pub(super) cache: CUfunc_cache,
 }
 
 /// The thread's current context, or null.
@@ -55,6 +57,11 @@ impl Sim {
         let handle = top();
         require(handle != 0, code::INVALID_CONTEXT)?;
         Ok((handle, self.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.gpu))
+    }
+
+    /// Null means the current one.
+    pub(super) fn or_current(&self, handle: Handle) -> Answer<Handle> {
+        if handle == 0 { Ok(self.current()?.0) } else { Ok(handle) }
     }
 
     pub(super) fn context(&mut self, handle: Handle) -> Answer<&mut Context> {
@@ -81,12 +88,12 @@ impl Sim {
         let primary = self.gpus[gpu].primary;
         self.gpus[gpu].retains += 1;
         if !self.contexts.contains_key(&primary) {
-            self.start_context(primary, gpu);
+            self.start_context(primary, gpu, self.gpus[gpu].flags | MAP_HOST);
         }
         primary
     }
 
-    fn start_context(&mut self, handle: Handle, gpu: usize) {
+    fn start_context(&mut self, handle: Handle, gpu: usize, flags: u32) {
         let legacy = self.new_legacy_stream(handle, gpu);
         self.contexts.insert(
             handle,
@@ -97,6 +104,8 @@ impl Sim {
                 peers: BTreeMap::new(),
                 probe: None,
                 limits: BTreeMap::new(),
+                flags,
+                cache: CUfunc_cache::CU_FUNC_CACHE_PREFER_NONE,
             },
         );
     }
@@ -133,16 +142,48 @@ pub(crate) fn release_primary(sim: &mut Locked, device: i32) -> Answer {
 
 pub(crate) fn primary_state(sim: &mut Sim, device: i32, flags: Out<u32>, active: Out<i32>) -> Answer {
     active.set((sim.gpus[sim.gpu(device)?].retains > 0).into())?;
-    flags.set(0)
+    flags.set(sim.gpus[sim.gpu(device)?].flags)
 }
 
 pub(crate) fn create(sim: &mut Sim, out: Out<CUcontext>, flags: u32, device: i32) -> Answer {
     let gpu = sim.gpu(device)?;
-    require(flags <= ALL_FLAGS, code::INVALID_VALUE)?;
+    check_flags(flags)?;
     let handle = sim.new_handle();
     put_on_top(handle)?;
-    sim.start_context(handle, gpu);
+    sim.start_context(handle, gpu, flags);
     out.set(handle as _)
+}
+
+pub(crate) fn create_with_affinity(
+    sim: &mut Sim,
+    out: Out<CUcontext>,
+    _: *mut CUexecAffinityParam,
+    count: i32,
+    flags: u32,
+    device: i32,
+) -> Answer {
+    if count != 0 {
+        return Err(refuse("cuCtxCreate with an execution affinity"));
+    }
+    create(sim, out, flags, device)
+}
+
+pub(crate) fn create_with_parameters(
+    sim: &mut Sim,
+    out: Out<CUcontext>,
+    given: Option<&CUctxCreateParams>,
+    flags: u32,
+    device: i32,
+) -> Answer {
+    let CUctxCreateParams {
+        execAffinityParams: affinities,
+        numExecAffinityParams: count,
+        cigParams: graphics,
+    } = given.copied().unwrap_or_default();
+    if !graphics.is_null() {
+        return Err(refuse("cuCtxCreate for sharing with graphics"));
+    }
+    create_with_affinity(sim, out, affinities, count, flags, device)
 }
 
 pub(crate) fn destroy(sim: &mut Locked, handle: Handle) -> Answer {
@@ -185,13 +226,22 @@ pub(crate) fn device(sim: &mut Sim, out: Out<i32>) -> Answer {
     out.set(sim.current()?.1 as i32)
 }
 
+pub(crate) fn device_of(sim: &mut Sim, out: Out<i32>, handle: Handle) -> Answer {
+    let context = sim.or_current(handle)?;
+    out.set(sim.context(context)?.gpu as i32)
+}
+
 pub(crate) fn id(sim: &mut Sim, handle: Handle, out: Out<u64>) -> Answer {
-    let handle = if handle == 0 { sim.current()?.0 } else { handle };
-    out.set(sim.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.legacy as u64)
+    out.set(sim.contexts.get(&sim.or_current(handle)?).ok_or(code::CONTEXT_IS_DESTROYED)?.legacy as u64)
 }
 
 pub(crate) fn synchronize(sim: &mut Locked) -> Answer {
-    let (context, _) = sim.current()?;
+    synchronize_given(sim, 0)
+}
+
+pub(crate) fn synchronize_given(sim: &mut Locked, handle: Handle) -> Answer {
+    let context = sim.or_current(handle)?;
+    sim.context(context)?;
     sim.spoil_captures(|stream| stream.context == context, code::STREAM_CAPTURE_UNSUPPORTED)?;
     wait_for(sim, context)
 }

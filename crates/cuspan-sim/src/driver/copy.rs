@@ -17,7 +17,7 @@ use super::{Handle, Locked, Sim};
 use crate::api::list;
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::{self, Grid, Side, Transfer, Work};
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report, report_of};
 use crate::memory::{Allocation, Kind, NOT_MAPPED};
 
 const MAX_SNAPSHOT: usize = 64 << 10;
@@ -46,7 +46,8 @@ impl Sim {
             None if found.holds(grid.address, reach) => (FindingKind::OutOfBounds, NOT_MAPPED.into()),
             None => (FindingKind::OutOfBounds, String::new()),
         };
-        report(kind, format!("{what} names {}{why}", found.describe(&(grid.address..grid.address + reach))));
+        let text = format!("{what} names {}{why}", found.describe(&(grid.address..grid.address + reach)));
+        report_of(kind, text, found.freed.get().as_slice());
         Err(code::INVALID_VALUE)
     }
 
@@ -162,6 +163,23 @@ pub(crate) fn peer(
     copy(sim, "cuMemcpyPeerAsync", to, from, Manner::Peer(stream))
 }
 
+#[allow(clippy::too_many_arguments, reason = "the driver's signature")]
+pub(crate) unsafe fn older_batch(
+    sim: &mut Locked,
+    to: *mut u64,
+    from: *mut u64,
+    sizes: *mut usize,
+    count: usize,
+    attributes: *mut CUmemcpyAttributes,
+    firsts: *mut usize,
+    kinds: usize,
+    _failed: *mut usize,
+    stream: Handle,
+) -> Answer {
+    // SAFETY: the program's promises are passed on.
+    unsafe { batch(sim, to, from, sizes, count, attributes, firsts, kinds, stream) }
+}
+
 /// In a capture it is refused, and the capture goes on.
 #[allow(clippy::too_many_arguments, reason = "the driver's signature")]
 pub(crate) unsafe fn batch(
@@ -173,7 +191,6 @@ pub(crate) unsafe fn batch(
     attributes: *mut CUmemcpyAttributes,
     _firsts: *mut usize,
     kinds: usize,
-    _failed: *mut usize,
     stream: Handle,
 ) -> Answer {
     require(!sim.is_captured(stream)?, code::STREAM_CAPTURE_UNSUPPORTED)?;
@@ -249,14 +266,28 @@ macro_rules! ends {
     }};
 }
 
-pub(crate) fn plane(sim: &mut Locked, plane: &CUDA_MEMCPY2D, stream: Handle) -> Answer {
+fn ends_of_plane(plane: &CUDA_MEMCPY2D) -> Answer<(End, End)> {
     macro_rules! one_layer {
         ($($field:ident)*) => { CUDA_MEMCPY3D { $($field: plane.$field,)* Depth: 1, ..Default::default() } };
     }
     let volume = one_layer!(srcXInBytes srcY srcMemoryType srcHost srcDevice srcPitch WidthInBytes Height
         dstXInBytes dstY dstMemoryType dstHost dstDevice dstPitch);
-    let (to, from) = ends!(volume);
+    Ok(ends!(volume))
+}
+
+pub(crate) fn plane(sim: &mut Locked, plane: &CUDA_MEMCPY2D, stream: Handle) -> Answer {
+    let (to, from) = ends_of_plane(plane)?;
     copy(sim, "cuMemcpy2DAsync", to, from, Manner::Queued(stream))
+}
+
+pub(crate) fn plane_blocking(sim: &mut Locked, plane: &CUDA_MEMCPY2D) -> Answer {
+    let (to, from) = ends_of_plane(plane)?;
+    copy(sim, "cuMemcpy2D", to, from, Manner::Blocking)
+}
+
+pub(crate) fn volume_blocking(sim: &mut Locked, volume: &CUDA_MEMCPY3D) -> Answer {
+    let (to, from) = ends!(volume);
+    copy(sim, "cuMemcpy3D", to, from, Manner::Blocking)
 }
 
 pub(crate) fn volume(sim: &mut Locked, volume: &CUDA_MEMCPY3D, stream: Handle) -> Answer {

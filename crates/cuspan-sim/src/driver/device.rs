@@ -1,6 +1,6 @@
 //! Starting the driver, and who the GPUs are.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 
 use cuspan_sys::driver::CUuuid;
 
@@ -42,6 +42,12 @@ pub(crate) unsafe fn pci_bus_id(sim: &mut Sim, out: *mut c_char, room: i32, devi
     let id = format!("0000:{:02X}:00.0", pci_bus(sim.gpu(device)?));
     // SAFETY: the program gives `room` bytes at `out`.
     unsafe { write_text(out, room.try_into().unwrap_or(0), &id) }
+}
+
+pub(crate) fn by_pci_bus_id(sim: &mut Sim, out: Out<i32>, id: &CStr) -> Answer {
+    let bus = id.to_string_lossy().rsplit(':').nth(1).and_then(|bus| i32::from_str_radix(bus, 16).ok());
+    let bus: i32 = bus.ok_or(code::INVALID_VALUE)?;
+    out.set((0..sim.gpus.len()).find(|gpu| pci_bus(*gpu) == bus).ok_or(code::INVALID_DEVICE)? as i32)
 }
 
 pub(crate) fn uuid(sim: &mut Sim, out: Out<CUuuid>, device: i32) -> Answer {

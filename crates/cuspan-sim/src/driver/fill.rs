@@ -5,7 +5,7 @@ use std::rc::Rc;
 use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
 
 use super::graph::Task;
-use super::{Handle, Sim};
+use super::{Handle, Locked, Sim, stream};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::{Fill, Gate, Grid, Work};
 use crate::finding::{FindingKind, report};
@@ -42,11 +42,22 @@ fn fill(sim: &mut Sim, what: &'static str, mut grid: Grid, value: &[u8], stream:
     sim.submit(stream, what, Work::Fill(Rc::new(Fill { context, grid, pattern })))
 }
 
-/// Defines the linear and the strided memset for one width of element.
+/// The form without a stream, which waits only if the memory is the host's.
+fn fill_plainly(sim: &mut Locked, what: &'static str, grid: Grid, value: &[u8]) -> Answer {
+    fill(sim, what, grid, value, 0)?;
+    let is_hosts: bool = sim.space.find_live(grid.address).is_some_and(|found| found.kind.is_on_host());
+    if is_hosts { stream::synchronize(sim, 0) } else { Ok(()) }
+}
+
+/// Defines the linear and the strided memset for one width of element, each with a stream and without.
 macro_rules! memsets {
-    ($($line:ident, $plane:ident = $bits:literal: $element:ty;)*) => {$(
+    ($($line:ident, $plane:ident, $plain_line:ident, $plain_plane:ident = $bits:literal: $element:ty;)*) => {$(
         pub(crate) fn $line(sim: &mut Sim, to: usize, value: $element, count: usize, stream: Handle) -> Answer {
             fill(sim, concat!("cuMemsetD", $bits, "Async"), Grid::line(to, count), &value.to_ne_bytes(), stream)
+        }
+
+        pub(crate) fn $plain_line(sim: &mut Locked, to: usize, value: $element, count: usize) -> Answer {
+            fill_plainly(sim, concat!("cuMemsetD", $bits), Grid::line(to, count), &value.to_ne_bytes())
         }
 
         pub(crate) fn $plane(
@@ -61,13 +72,25 @@ macro_rules! memsets {
             let grid = Grid { address: to, extent: [width, height, 1], pitch: [pitch, 0] };
             fill(sim, concat!("cuMemsetD2D", $bits, "Async"), grid, &value.to_ne_bytes(), stream)
         }
+
+        pub(crate) fn $plain_plane(
+            sim: &mut Locked,
+            to: usize,
+            pitch: usize,
+            value: $element,
+            width: usize,
+            height: usize,
+        ) -> Answer {
+            let grid = Grid { address: to, extent: [width, height, 1], pitch: [pitch, 0] };
+            fill_plainly(sim, concat!("cuMemsetD2D", $bits), grid, &value.to_ne_bytes())
+        }
     )*};
 }
 
 memsets! {
-    line8, plane8 = 8: u8;
-    line16, plane16 = 16: u16;
-    line32, plane32 = 32: u32;
+    line8, plane8, plain_line8, plain_plane8 = 8: u8;
+    line16, plane16, plain_line16, plain_plane16 = 16: u16;
+    line32, plane32, plain_line32, plain_plane32 = 32: u32;
 }
 
 pub(crate) fn write_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {

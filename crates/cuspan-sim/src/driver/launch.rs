@@ -1,21 +1,17 @@
-//! Kernel attributes, occupancy and launching.
+//! Kernel attributes, and launching.
 
 use std::ffi::c_void;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
     CUDA_KERNEL_NODE_PARAMS_v1, CUfunction_attribute as Attribute, CUlaunchAttributeID as LaunchAttribute,
-    CUlaunchConfig, CUoccupancyB2DSize,
+    CUlaunchConfig,
 };
 
-use super::attributes::{
-    BLOCKS_PER_MULTIPROCESSOR, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, MULTIPROCESSORS, SHARED_OPT_IN,
-    SHARED_PER_MULTIPROCESSOR, SHARED_RESERVED, THREADS_PER_MULTIPROCESSOR,
-};
-use super::module::Function;
+use super::attributes::{MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, SHARED_OPT_IN};
 use super::stream::Stream;
 use super::{Handle, Sim, context};
-use crate::api::{Out, list};
+use crate::api::{Out, contract, list};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::Work;
 use crate::kernel::{Launch, Shape};
@@ -72,51 +68,6 @@ pub(crate) fn set_attribute(sim: &mut Sim, function: Handle, which: Attribute, v
     Ok(())
 }
 
-fn resident_blocks(function: &Function, threads: usize, dynamic_shared: usize) -> usize {
-    if threads > MAX_THREADS_PER_BLOCK as usize || dynamic_shared > function.max_dynamic_shared {
-        return 0;
-    }
-    let shared = function.kernel().static_shared + dynamic_shared + SHARED_RESERVED;
-    let by_threads = THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(32);
-    by_threads.min(SHARED_PER_MULTIPROCESSOR / shared).min(BLOCKS_PER_MULTIPROCESSOR)
-}
-
-pub(crate) fn active_blocks(
-    sim: &mut Sim,
-    out: Out<i32>,
-    function: Handle,
-    threads: i32,
-    shared: usize,
-) -> Answer {
-    require(threads > 0, code::INVALID_VALUE)?;
-    out.set(resident_blocks(sim.functions.find(function)?, threads as usize, shared) as i32)
-}
-
-pub(crate) unsafe fn best_block(
-    sim: &mut Sim,
-    grid: Out<i32>,
-    block: Out<i32>,
-    function: Handle,
-    shared_for: CUoccupancyB2DSize,
-    shared: usize,
-    limit: i32,
-) -> Answer {
-    let function = sim.functions.find(function)?;
-    require(limit >= 0, code::INVALID_VALUE)?;
-    let largest = MAX_THREADS_PER_BLOCK as usize;
-    let limit = if limit == 0 { largest } else { largest.min(limit as usize) };
-    let sizes = (1..=limit.div_ceil(32)).map(|warps| limit.min(32 * warps));
-    let fits = sizes.map(|threads| {
-        // SAFETY: the program gives this function to be called with block sizes.
-        let shared = shared_for.map_or(shared, |shared_for| unsafe { shared_for(threads as i32) });
-        (threads, resident_blocks(function, threads, shared))
-    });
-    let best = fits.filter(|(_, blocks)| *blocks > 0).max_by_key(|(threads, blocks)| threads * blocks);
-    let (threads, blocks) = best.unwrap_or((0, 0));
-    grid.set((blocks * MULTIPROCESSORS) as i32)?;
-    block.set(threads as i32)
-}
-
 /// Gives the launch, after what findings call it.
 unsafe fn prepare(
     sim: &mut Sim,
@@ -129,7 +80,7 @@ unsafe fn prepare(
     if !extra.is_null() {
         return Err(refuse("a launch that passes its arguments in `extra`"));
     }
-    let function = sim.functions.find(function)?;
+    let function = sim.current_function(function)?;
     let within =
         |dims: [u32; 3], max: [u32; 3]| dims.iter().zip(max).all(|(dim, max)| (1..=max).contains(dim));
     let fits = within(shape.grid, MAX_GRID)
@@ -144,7 +95,7 @@ unsafe fn prepare(
     let what = kernel.label;
     // SAFETY: each points to a value of its parameter's size.
     let mut launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
-    launch.green = green;
+    (launch.green, launch.contract) = (green, contract());
     Ok((what, Rc::new(launch)))
 }
 
@@ -168,8 +119,11 @@ unsafe fn submit(
     extra: *mut *mut c_void,
 ) -> Answer {
     let &mut Stream { context, green, .. } = sim.stream(stream)?;
+    // A library's kernel belongs to no context, and needs none to be current.
+    let is_kernel: bool = sim.kernels.contains_key(&function);
+    let function: Handle = if is_kernel { sim.function_of_kernel(function, context)? } else { function };
     require(sim.functions.find(function)?.module.context == context, code::INVALID_HANDLE)?;
-    require(context::top() == context, code::INVALID_CONTEXT)?;
+    require(is_kernel || context::top() == context, code::INVALID_CONTEXT)?;
     // SAFETY: the program's promises are passed on.
     let (what, launch) = unsafe { prepare(sim, function, shape, arguments, extra, green) }?;
     sim.submit(stream, what, Work::Launch(launch))

@@ -9,8 +9,9 @@ use std::rc::Rc;
 
 use super::stream::Role;
 use super::{Handle, Sim};
+use crate::checker::Stamp;
 use crate::code::Answer;
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report_of};
 use crate::memory::{Allocation, Kind};
 
 const PROBE_BYTES: usize = 64 << 10;
@@ -31,7 +32,7 @@ pub struct LiveHandles {
     pub pinned: usize,
     /// Created memory pools.
     pub pools: usize,
-    /// Modules.
+    /// Modules and libraries.
     pub modules: usize,
     /// Graphs, instantiated or not.
     pub graphs: usize,
@@ -69,19 +70,20 @@ impl Sim {
             allocations: self.device_allocations().count() + self.physical.len(),
             pinned: self.space.live().filter(|live| live.kind.is_on_host()).count(),
             pools: self.pools.values().filter(|pool| pool.handle.is_some() && !pool.is_default).count(),
-            modules: self.modules.len(),
+            modules: self.modules.values().filter(|loaded| !loaded.is_of_library).count()
+                + self.libraries.len(),
             graphs: self.graphs.values().filter(|graph| graph.is_programs).count() + self.executables.len(),
         }
     }
 
-    fn leak(&self, what: impl Display, when: &str) {
+    fn leak(&self, what: impl Display, when: &str, born: Option<&Stamp>) {
         if self.machine.leaks && self.fault.is_none() {
-            report(FindingKind::Leak, format!("{what} is still alive {when}"));
+            report_of(FindingKind::Leak, format!("{what} is still alive {when}"), born.as_slice());
         }
     }
 
     fn leak_all<'a>(&self, kind: &str, handles: impl IntoIterator<Item = &'a Handle>, when: &str) {
-        handles.into_iter().for_each(|handle| self.leak(format_args!("{kind} {handle:#x}"), when));
+        handles.into_iter().for_each(|handle| self.leak(format_args!("{kind} {handle:#x}"), when, None));
     }
 
     /// Reports and removes what an ended context still owned.
@@ -101,12 +103,12 @@ impl Sim {
 
         let modules = self.modules.iter().filter(|(_, loaded)| loaded.module.context == context);
         let modules: Vec<_> = modules.map(|(handle, _)| *handle).collect();
-        self.leak_all("module", &modules, when);
+        self.leak_all("module", modules.iter().filter(|module| !self.modules[module].is_of_library), when);
         modules.into_iter().for_each(|module| _ = self.unload(what, module));
 
         let owned = self.space.live().filter(|live| live.context == context && live.kind != Kind::Global);
         for allocation in owned.cloned().collect::<Vec<_>>() {
-            self.leak(&allocation, when);
+            self.leak(&allocation, when, Some(&allocation.born));
             self.free_on_host(what, &allocation);
         }
     }
@@ -123,7 +125,7 @@ impl Sim {
         );
         self.leak_all("executable graph", self.executables.keys(), when);
         for allocation in self.device_allocations() {
-            self.leak(format_args!("{allocation}, from {},", allocation.born), when);
+            self.leak(format_args!("{allocation}, from {},", allocation.born), when, Some(&allocation.born));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Allocating and freeing, pools aside.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Handle, Locked, Sim, context};
@@ -8,12 +9,13 @@ use crate::api::Out;
 use crate::checker::{Point, Stamp};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::Work;
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report, report_of};
 use crate::memory::{Allocation, Kind};
 
 /// Portable, mapped and write-combined. With unified addressing none changes what a program can do.
 const HOST_FLAGS: u32 = 7;
 const REGISTER_FLAGS: u32 = 3;
+const PITCH_STEP: usize = 512;
 
 impl Sim {
     /// Takes `size` bytes of a GPU's memory as a new block.
@@ -26,10 +28,19 @@ impl Sim {
 
     /// Makes the memory at `base` an allocation of the current context, usable at once.
     pub(super) fn adopt(&mut self, what: &'static str, kind: Kind, base: usize, len: usize) -> Answer<usize> {
-        let (context, gpu) = self.current()?;
-        let (born, _) = self.engine.on_host(what);
-        self.space.settle(Allocation::new(base..base + len, kind, gpu, context, born), self.engine.horizon);
+        self.adopt_in(self.current()?, what, kind, base..base + len);
         Ok(base)
+    }
+
+    pub(super) fn adopt_in(
+        &mut self,
+        (context, gpu): (Handle, usize),
+        what: &'static str,
+        kind: Kind,
+        bytes: Range<usize>,
+    ) {
+        let (born, _) = self.engine.on_host(what);
+        self.space.settle(Allocation::new(bytes, kind, gpu, context, born), self.engine.horizon);
     }
 
     pub(super) fn allocate(&mut self, what: &'static str, kind: Kind, len: usize) -> Answer<usize> {
@@ -50,7 +61,11 @@ impl Sim {
         match found.map(|found| (found, found.freed.get())) {
             Some((found, None)) => return Ok(found.clone()),
             Some((found, Some(first))) => {
-                report(FindingKind::UseAfterFree, format!("{what} frees {found} again, after {first}"));
+                report_of(
+                    FindingKind::UseAfterFree,
+                    format!("{what} frees {found} again, after {first}"),
+                    &[first],
+                );
             }
             None => {
                 report(FindingKind::BadHandle, format!("{what} of {address:#x}, which is not its to free"))
@@ -118,6 +133,19 @@ pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize) -> Answer {
     out.set(address as u64)
 }
 
+pub(crate) fn allocate_pitched(
+    sim: &mut Sim,
+    out: Out<u64>,
+    pitch: Out<usize>,
+    width: usize,
+    height: usize,
+    element: u32,
+) -> Answer {
+    require([4, 8, 16].contains(&element), code::INVALID_VALUE)?;
+    let row = width.checked_next_multiple_of(PITCH_STEP).ok_or(code::OUT_OF_MEMORY)?;
+    allocate(sim, out, row.checked_mul(height).ok_or(code::OUT_OF_MEMORY)?).and_then(|()| pitch.set(row))
+}
+
 pub(crate) fn free(sim: &mut Locked, address: usize) -> Answer {
     wait_and_free(sim, "cuMemFree", address, Kind::is_device_allocation)
 }
@@ -130,6 +158,7 @@ pub(crate) fn free_async(sim: &mut Sim, address: usize, stream: Handle) -> Answe
         return Ok(());
     }
     require(!captured, code::INVALID_VALUE)?;
+    sim.require_no_strict_capture()?;
     let allocation = sim.to_free(what, address, |kind| matches!(kind, Kind::Plain | Kind::Pooled(_)))?;
     let Point { mark, .. } = sim.enqueue(stream, what, Work::Free(allocation.clone()), None)?;
     sim.begin_free(&allocation, &Stamp { mark, what });
@@ -142,6 +171,10 @@ pub(crate) fn allocate_pinned(sim: &mut Sim, out: Out<*mut c_void>, len: usize, 
         return sim.current().and_then(|_| out.set(std::ptr::null_mut()));
     }
     out.set(sim.allocate("cuMemHostAlloc", Kind::Pinned, len)? as _)
+}
+
+pub(crate) fn allocate_plainly_pinned(sim: &mut Sim, out: Out<*mut c_void>, len: usize) -> Answer {
+    allocate_pinned(sim, out, len, 0)
 }
 
 pub(crate) fn free_pinned(sim: &mut Locked, address: usize) -> Answer {

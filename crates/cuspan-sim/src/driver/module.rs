@@ -1,24 +1,26 @@
 //! Loading modules, and finding their kernels and variables.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{CUfunction, CUjit_option as JitOption, CUmodule};
 use parking_lot::MutexGuard;
 
 use super::attributes::SHARED_PER_BLOCK;
-use super::{Handle, Locked, Sim};
+use super::{Handle, Locked, Sim, context};
 use crate::api::{Out, list, write_text};
 use crate::code::{self, Answer, refuse};
-use crate::compiler::{self, Rejection};
-use crate::finding::{FindingKind, report};
+use crate::compiler::{self, Built, Rejection};
 use crate::kernel::{Kernel, Module};
 use crate::memory::Kind;
 
 pub(crate) struct Loaded {
     pub(super) module: Rc<Module>,
     /// One for each of its kernels.
-    functions: Vec<Handle>,
+    pub(super) functions: Vec<Handle>,
+    /// Whether it is a library's to unload.
+    pub(super) is_of_library: bool,
 }
 
 pub(crate) struct Function {
@@ -39,14 +41,9 @@ impl Function {
 
 impl Sim {
     pub(super) fn unload(&mut self, what: &'static str, handle: Handle) -> Answer {
-        let Loaded { module, functions } = self.modules.take(handle)?;
+        let Loaded { module, functions, .. } = self.modules.take(handle)?;
         functions.iter().for_each(|function| _ = self.functions.remove(function));
-        if let Some(launch) = module.unload(self.engine.on_host(what).0) {
-            report(
-                FindingKind::FreeRace,
-                format!("{what} unloads module {handle:#x} without waiting for {launch}"),
-            );
-        }
+        module.unload(self.engine.on_host(what).0);
         for (_, addresses) in &module.variables {
             if let Some(variable) = self.space.find_live(addresses.start).cloned() {
                 self.free_on_host(what, &variable);
@@ -54,30 +51,75 @@ impl Sim {
         }
         Ok(())
     }
+
+    /// With a null context it can only be asked about.
+    pub(super) fn add_module(
+        &mut self,
+        built: Built,
+        (context, gpu): (Handle, usize),
+        is_of_library: bool,
+    ) -> Result<Handle, Rejection> {
+        let module = Rc::new(
+            Module::load(built, context, gpu).map_err(|why| Rejection::new(code::INVALID_IMAGE, why))?,
+        );
+        for (_, addresses) in module.variables.iter().filter(|_| context != 0) {
+            self.adopt_in((context, gpu), "cuModuleLoadData", Kind::Global, addresses.clone());
+        }
+        let (mut functions, owner) = (Vec::new(), self.new_handle());
+        for (index, kernel) in module.kernels.iter().enumerate() {
+            let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
+            let (handle, name) = (self.new_handle(), CString::new(&*kernel.symbol).unwrap_or_default());
+            self.functions.insert(
+                handle,
+                Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 },
+            );
+            functions.push(handle);
+        }
+        self.modules.insert(owner, Loaded { module, functions, is_of_library });
+        Ok(owner)
+    }
 }
 
 unsafe fn load_or_reject(sim: &mut Locked, image: *const c_void) -> Result<Handle, Rejection> {
     let (context, gpu) = sim.current()?;
     let arch = sim.machine.arch(gpu);
     // SAFETY: the program gives a whole image.
-    let built = MutexGuard::unlocked(sim, || unsafe { compiler::build_image(image.cast(), arch) })?;
-    let module =
-        Rc::new(Module::load(built, context, gpu).map_err(|why| Rejection::new(code::INVALID_IMAGE, why))?);
-    for (_, addresses) in &module.variables {
-        sim.adopt("cuModuleLoadData", Kind::Global, addresses.start, addresses.len())?;
-    }
-    let (mut functions, owner) = (Vec::new(), sim.new_handle());
-    for (index, kernel) in module.kernels.iter().enumerate() {
-        let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
-        let (handle, name) = (sim.new_handle(), CString::new(&*kernel.symbol).unwrap_or_default());
-        sim.functions.insert(
-            handle,
-            Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 },
-        );
-        functions.push(handle);
-    }
-    sim.modules.insert(owner, Loaded { module, functions });
-    Ok(owner)
+    let built = MutexGuard::unlocked(sim, || {
+        compiler::build_image(unsafe { compiler::read_image(image.cast()) }, arch)
+    })?;
+    sim.add_module(built, (context, gpu), false)
+}
+
+/// Fails unless each option only tunes the code, or asks for a log.
+pub(super) fn check_options(what: &str, options: &[JitOption]) -> Answer {
+    const HARMLESS: [JitOption; 12] = [
+        JitOption::CU_JIT_INFO_LOG_BUFFER,
+        JitOption::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES,
+        JitOption::CU_JIT_ERROR_LOG_BUFFER,
+        JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        JitOption::CU_JIT_LOG_VERBOSE,
+        JitOption::CU_JIT_MAX_REGISTERS,
+        JitOption::CU_JIT_OPTIMIZATION_LEVEL,
+        JitOption::CU_JIT_TARGET_FROM_CUCONTEXT,
+        JitOption::CU_JIT_FALLBACK_STRATEGY,
+        JitOption::CU_JIT_GENERATE_DEBUG_INFO,
+        JitOption::CU_JIT_GENERATE_LINE_INFO,
+        JitOption::CU_JIT_CACHE_MODE,
+    ];
+    let other = options.iter().find(|option| !HARMLESS.contains(option));
+    other.map_or(Ok(()), |other| Err(refuse(format!("{what} with JIT option {}", other.0))))
+}
+
+/// An image, with zeros after it so that one which was cut short is still read within its bytes.
+pub(super) fn read_file(path: &CStr) -> Answer<Vec<u8>> {
+    let mut image = std::fs::read(OsStr::from_bytes(path.to_bytes())).map_err(|_| code::FILE_NOT_FOUND)?;
+    image.extend([0; compiler::ELF_HEADER + 1]);
+    Ok(image)
+}
+
+pub(crate) fn load_file(sim: &mut Locked, out: Out<CUmodule>, path: &CStr) -> Answer {
+    // SAFETY: the image is whole.
+    unsafe { load(sim, out, read_file(path)?.as_ptr().cast()) }
 }
 
 pub(crate) unsafe fn load(sim: &mut Locked, out: Out<CUmodule>, image: *const c_void) -> Answer {
@@ -101,9 +143,7 @@ pub(crate) unsafe fn load_with_options(
         (JitOption::CU_JIT_INFO_LOG_BUFFER, JitOption::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES),
         (JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
     ];
-    if let Some(other) = options.iter().find(|option| !logs.iter().any(|(a, b)| [a, b].contains(option))) {
-        return Err(refuse(format!("cuModuleLoadDataEx with JIT option {}", other.0)));
-    }
+    check_options("cuModuleLoadDataEx", options)?;
     code::require(!image.is_null(), code::INVALID_VALUE)?;
     // SAFETY: the program gives a whole image.
     let loaded = unsafe { load_or_reject(sim, image) };
@@ -119,18 +159,21 @@ pub(crate) unsafe fn load_with_options(
         Some(())
     };
     write_log(logs[0], "");
-    if write_log(logs[1], why).is_none() && !why.is_empty() {
-        eprintln!("cuspan-sim: cannot load a module: {why}");
-    }
-    out.set(loaded.map_err(|rejection| rejection.code)? as _)
+    let is_logged: bool = write_log(logs[1], why).is_some();
+    out.set(loaded.map_err(|rejection| if is_logged { rejection.code } else { rejection.tell() })? as _)
 }
 
-pub(crate) fn unload(sim: &mut Sim, handle: Handle) -> Answer {
+/// It waits for the whole context.
+pub(crate) fn unload(sim: &mut Locked, handle: Handle) -> Answer {
+    let Loaded { module, is_of_library, .. } = sim.modules.find(handle)?;
+    code::require(!*is_of_library, code::NOT_PERMITTED)?;
+    let context: Handle = module.context;
+    context::wait_for(sim, context)?;
     sim.unload("cuModuleUnload", handle)
 }
 
 pub(crate) fn function(sim: &mut Sim, out: Out<CUfunction>, handle: Handle, name: &CStr) -> Answer {
-    let Loaded { module, functions } = sim.modules.find(handle)?;
+    let Loaded { module, functions, .. } = sim.modules.find(handle)?;
     let index = module.kernels.iter().position(|kernel| kernel.symbol.as_bytes() == name.to_bytes());
     out.set(functions[index.ok_or(code::NOT_FOUND)?] as _)
 }
@@ -139,13 +182,20 @@ pub(crate) fn function_count(sim: &mut Sim, out: Out<u32>, handle: Handle) -> An
     out.set(sim.modules.find(handle)?.functions.len() as u32)
 }
 
-pub(crate) unsafe fn functions(sim: &mut Sim, out: *mut CUfunction, room: u32, handle: Handle) -> Answer {
+/// # Safety
+/// `out` must be null, or have `room` for so many handles.
+pub(super) unsafe fn write_handles<T>(out: *mut *mut T, room: u32, handles: &[Handle]) -> Answer {
     code::require(!out.is_null(), code::INVALID_VALUE)?;
-    for (index, function) in sim.modules.find(handle)?.functions.iter().enumerate().take(room as usize) {
-        // SAFETY: the program gives room for that many.
-        unsafe { out.add(index).write(*function as _) };
+    for (index, handle) in handles.iter().enumerate().take(room as usize) {
+        // SAFETY: the caller's promise.
+        unsafe { out.add(index).write(*handle as _) };
     }
     Ok(())
+}
+
+pub(crate) unsafe fn functions(sim: &mut Sim, out: *mut CUfunction, room: u32, handle: Handle) -> Answer {
+    // SAFETY: the program gives room for that many.
+    unsafe { write_handles(out, room, &sim.modules.find(handle)?.functions) }
 }
 
 pub(crate) fn function_name(sim: &mut Sim, out: Out<*const c_char>, function: Handle) -> Answer {

@@ -47,6 +47,20 @@ impl Sim {
         Ok(handle)
     }
 
+    /// Destroying it makes the default pool current again.
+    fn current_pool(&mut self, gpu: usize) -> Answer<Handle> {
+        let chosen = self.gpus[gpu].pool.and_then(|id| self.pools.get(&id)?.handle);
+        chosen.map_or_else(|| self.default_pool(gpu), Ok)
+    }
+
+    /// The GPU of a kind of pool that is named as in CUDA 13.
+    fn gpu_of_kind(&self, location: &CUmemLocation, kind: CUmemAllocationType) -> Answer<i32> {
+        if kind != CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED {
+            return Err(refuse("a managed pool"));
+        }
+        self.gpu_at(location).map(|gpu| gpu as i32)
+    }
+
     pub(super) fn gpu_at(&self, location: &CUmemLocation) -> Answer<usize> {
         if location.type_ != CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE {
             return Err(refuse("a location of memory that is no device"));
@@ -105,6 +119,7 @@ impl Sim {
         if self.is_captured(stream)? {
             return Err(refuse(format!("{what} in a capture")));
         }
+        self.require_no_strict_capture()?;
         let machine = self.machine;
         let (_, pool) = self.pool(handle)?;
         if len == 0 {
@@ -124,7 +139,7 @@ impl Sim {
 
 pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize, stream: Handle) -> Answer {
     let gpu = sim.stream(stream)?.gpu;
-    let pool = sim.default_pool(gpu)?;
+    let pool = sim.current_pool(gpu)?;
     out.set(sim.allocate_in_order("cuMemAllocAsync", len, pool, stream)?)
 }
 
@@ -140,6 +155,35 @@ pub(crate) fn allocate_from(
 
 pub(crate) fn default(sim: &mut Sim, out: Out<CUmemoryPool>, device: i32) -> Answer {
     out.set(sim.default_pool(sim.gpu(device)?)? as _)
+}
+
+pub(crate) fn current(sim: &mut Sim, out: Out<CUmemoryPool>, device: i32) -> Answer {
+    out.set(sim.current_pool(sim.gpu(device)?)? as _)
+}
+
+pub(crate) fn set_current(sim: &mut Sim, device: i32, handle: Handle) -> Answer {
+    let gpu = sim.gpu(device)?;
+    require(handle != 0, code::INVALID_VALUE)?;
+    let (id, pool) = sim.pool(handle)?;
+    require(pool.gpu == gpu, code::INVALID_VALUE).map(|()| sim.gpus[gpu].pool = Some(id))
+}
+
+pub(crate) fn default_at(
+    sim: &mut Sim,
+    out: Out<CUmemoryPool>,
+    location: &CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Answer {
+    sim.gpu_of_kind(location, kind).and_then(|device| default(sim, out, device))
+}
+
+pub(crate) fn current_at(
+    sim: &mut Sim,
+    out: Out<CUmemoryPool>,
+    location: &CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Answer {
+    sim.gpu_of_kind(location, kind).and_then(|device| current(sim, out, device))
 }
 
 pub(crate) fn create(sim: &mut Sim, out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Answer {

@@ -16,6 +16,7 @@ use super::event::Event;
 use super::graph::Graph;
 use super::graph::executable::Executable;
 use super::green::Share;
+use super::library::Library;
 use super::module::{Function, Loaded};
 use super::stream::{Retired, Stream};
 use crate::code::{self, Answer};
@@ -70,6 +71,10 @@ pub(crate) struct Gpu {
     /// The primary context's handle, which stays the same when it is reset.
     pub(crate) primary: Handle,
     pub(crate) retains: usize,
+    /// Those that the primary context starts with.
+    pub(crate) flags: u32,
+    /// The pool that has been made its current one, by id.
+    pub(crate) pool: Option<u64>,
 }
 
 /// A table of the live objects of one kind.
@@ -141,6 +146,9 @@ pub(crate) struct Sim {
     pub(crate) events: Handles<Event>,
     pub(crate) modules: Handles<Loaded>,
     pub(crate) functions: Handles<Function>,
+    pub(crate) libraries: Handles<Library>,
+    /// The library of each, and its index there.
+    pub(crate) kernels: Handles<(Handle, usize)>,
     pub(crate) captures: BTreeMap<Handle, Capture>,
     pub(crate) graphs: Handles<Graph>,
     /// The graph of each, and its index there.
@@ -156,7 +164,13 @@ unsafe impl Send for Sim {}
 
 impl Sim {
     fn new(machine: &'static Machine) -> Self {
-        let gpu = |ordinal: usize| Gpu { used: 0, primary: 0x1000 + 16 * ordinal, retains: 0 };
+        let gpu = |ordinal: usize| Gpu {
+            used: 0,
+            primary: 0x1000 + 16 * ordinal,
+            retains: 0,
+            flags: 0,
+            pool: None,
+        };
         Self {
             machine,
             initialized: false,
@@ -176,6 +190,8 @@ impl Sim {
             events: Handles::new("event"),
             modules: Handles::new("module"),
             functions: Handles::new("function"),
+            libraries: Handles::new("library"),
+            kernels: Handles::new("kernel"),
             captures: BTreeMap::new(),
             graphs: Handles::new("graph"),
             nodes: Handles::new("graph node"),

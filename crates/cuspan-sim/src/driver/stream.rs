@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cuspan_sys::driver::{CUcontext, CUhostFn, CUstream, CUstreamCallback};
+use cuspan_sys::driver::{CUcontext, CUgreenCtx, CUhostFn, CUstream, CUstreamCallback};
 
 use super::capture::Frontier;
 use super::graph::Task;
 use super::{Handle, Locked, Sim};
-use crate::api::Out;
+use crate::api::{Out, is_per_thread_call};
 use crate::checker::Point;
 use crate::code::{self, Answer, require};
 use crate::engine::{self, Callback, Work};
@@ -47,6 +47,13 @@ pub(crate) struct Retired {
     pub(super) tail: Point,
 }
 
+/// A number that no other thread has had.
+pub(super) fn this_thread() -> u64 {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Ordering::Relaxed));
+    THREAD.with(|thread| *thread)
+}
+
 impl Sim {
     fn new_stream(&mut self, context: Handle, gpu: usize, role: Role, priority: i32) -> Handle {
         let handle = self.new_handle();
@@ -57,6 +64,13 @@ impl Sim {
         self.streams
             .insert(handle, Stream { context, gpu, green: None, role, priority, tail, frontier: None });
         handle
+    }
+
+    /// An empty name changes nothing, and a default stream has its own.
+    pub(crate) fn name_stream(&self, handle: Handle, name: &str) {
+        if let Some(Stream { gpu, tail, .. }) = self.streams.get(&handle).filter(|_| !name.is_empty()) {
+            tail.mark.lane.rename(format!("stream {name:?} of GPU {gpu}"));
+        }
     }
 
     pub(super) fn create_stream(
@@ -83,12 +97,10 @@ impl Sim {
 
     /// The handle that means that stream on any thread.
     pub(super) fn own_handle(&mut self, handle: Handle) -> Answer<Handle> {
-        static THREADS: AtomicU64 = AtomicU64::new(0);
-        thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Ordering::Relaxed));
-        match handle {
+        match if handle == 0 && is_per_thread_call() { PER_THREAD } else { handle } {
             0 | LEGACY => Ok(self.context(self.current()?.0)?.legacy),
             PER_THREAD => {
-                let ((context, gpu), thread) = (self.current()?, THREAD.with(|thread| *thread));
+                let ((context, gpu), thread) = (self.current()?, this_thread());
                 if let Some(known) = self.context(context)?.per_thread.get(&thread) {
                     return Ok(*known);
                 }
@@ -201,6 +213,17 @@ pub(crate) fn query(sim: &mut Sim, handle: Handle) -> Answer {
 pub(crate) fn context(sim: &mut Sim, handle: Handle, out: Out<CUcontext>) -> Answer {
     let stream = sim.stream(handle)?;
     out.set(stream.green.unwrap_or(stream.context) as _)
+}
+
+pub(crate) fn contexts(
+    sim: &mut Sim,
+    handle: Handle,
+    out: Out<CUcontext>,
+    green: Option<Out<CUgreenCtx>>,
+) -> Answer {
+    let stream = sim.stream(handle)?;
+    out.set(stream.context as _)?;
+    green.map_or(Ok(()), |out| out.set(stream.green.unwrap_or(0) as _))
 }
 
 pub(crate) fn device(sim: &mut Sim, handle: Handle, out: Out<i32>) -> Answer {

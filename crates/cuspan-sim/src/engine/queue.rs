@@ -1,5 +1,6 @@
 //! The queues, and the sequence that numbers every operation.
 
+use std::backtrace::Backtrace;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
@@ -8,6 +9,7 @@ use smallvec::SmallVec;
 use super::Work;
 use super::callback::Workers;
 use crate::checker::{Lane, Mark, Point, Stamp};
+use crate::finding::wants_backtraces;
 
 pub(super) struct Operation {
     pub(super) what: &'static str,
@@ -40,6 +42,8 @@ pub(crate) struct Engine {
     /// A made-up time for events, in milliseconds.
     pub(super) time: f64,
     host: Point,
+    /// The backtrace of the driver call under way, once an operation has needed it.
+    origin: Option<Rc<Backtrace>>,
     lanes: u64,
     random: u64,
 }
@@ -54,6 +58,7 @@ impl Engine {
             relieved: 0,
             time: 0.0,
             host: Point::start(Lane::new(0, "the host".into())),
+            origin: None,
             lanes: 0,
             random: seed,
         }
@@ -64,10 +69,21 @@ impl Engine {
         Point::start(Lane::new(self.lanes, name))
     }
 
+    /// Starts a driver call.
+    pub(crate) fn note_call(&mut self) {
+        self.origin = None;
+    }
+
+    fn origin(&mut self) -> Option<Rc<Backtrace>> {
+        wants_backtraces()
+            .then(|| self.origin.get_or_insert_with(|| Backtrace::force_capture().into()).clone())
+    }
+
     /// Numbers something that the calling thread does itself, at once.
     pub(crate) fn on_host(&mut self, what: &'static str) -> (Stamp, Point) {
         self.now += 1;
         self.host.step(self.now, &[]);
+        self.host.mark.origin = self.origin();
         self.host.mark.lane.done.set(self.now);
         self.host.mark.see(self.now, self.horizon);
         (Stamp { mark: self.host.mark.clone(), what }, self.host.clone())
@@ -78,17 +94,7 @@ impl Engine {
         // An operation that holds data takes several numbers, so that the backlog is bounded in bytes too.
         self.now += 1 + work.held_bytes() as u64 / 4096;
         tail.step(self.now, waits);
-        let note = |work: &Work, what: &'static str| {
-            if let Work::Launch(launch) = work {
-                launch.module.note_launch(Stamp { mark: tail.mark.clone(), what });
-            }
-        };
-        match &work {
-            Work::Conditional(it) => {
-                it.bodies.iter().for_each(|body| body.for_each(&mut |step| note(&step.work, step.what)))
-            }
-            work => note(work, what),
-        }
+        tail.mark.origin = self.origin();
         let queue = self.queues.entry(tail.mark.lane.id).or_default();
         if work.is_urgent() {
             queue.urgent = Some(tail.mark.clone());

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::run::Run;
 use super::threads;
 use super::watch::Watch;
-use super::{Kernel, Module};
+use super::{Contract, Kernel, Module};
 use crate::code::Answer;
 use crate::driver::{Handle, Sim};
 use crate::engine::Turn;
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report_of};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
@@ -35,6 +35,8 @@ pub(crate) struct Launch {
     pub(crate) module: Rc<Module>,
     /// The green context of the stream that it was queued on.
     pub(crate) green: Option<Handle>,
+    /// What the library that queued it has named.
+    pub(crate) contract: Option<Contract>,
     index: usize,
     pub(super) shape: Shape,
     /// The arguments lie in it from `start` on, which is aligned for each of them.
@@ -62,7 +64,7 @@ impl Launch {
                 room[start + bytes.start..].as_mut_ptr().cast::<c_void>().copy_from(*value, bytes.len())
             };
         }
-        Self { module, green: None, index, shape, room, start }
+        Self { module, green: None, contract: None, index, shape, room, start }
     }
 
     pub(super) fn kernel(&self) -> &Kernel {
@@ -77,7 +79,11 @@ impl Launch {
     /// Fails with the code of a fault that ruins the GPU state.
     pub(crate) fn run(&self, sim: &mut Sim, turn: &Turn<'_>) -> Answer {
         if let Some(unload) = self.module.unloaded.get().filter(|unload| unload.mark.number < turn.number()) {
-            report(FindingKind::UseAfterFree, format!("{} runs after {unload}", turn.stamp));
+            report_of(
+                FindingKind::UseAfterFree,
+                format!("{} runs after {unload}", turn.stamp),
+                &[&turn.stamp, unload],
+            );
             return Ok(());
         }
         let first = self.argument_block().start;

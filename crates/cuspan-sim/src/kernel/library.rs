@@ -1,5 +1,7 @@
 //! A built program, loaded into the process. `compiler/include/runtime.h` holds the other side of these structs.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
@@ -91,6 +93,8 @@ pub(super) struct Library {
     /// Where dynamic shared memory starts in the thread-local block, and how long that block is.
     dynamic_offset: usize,
     shared_len: usize,
+    /// Those that have been looked up, by address.
+    lines: RefCell<BTreeMap<usize, Option<String>>>,
 }
 
 #[derive(Default)]
@@ -153,6 +157,7 @@ impl Library {
             dynamic_shared,
             dynamic_offset: dynamic - segments.thread_local.start,
             shared_len: segments.thread_local.len(),
+            lines: RefCell::default(),
             opened,
             file,
         })
@@ -160,8 +165,11 @@ impl Library {
 
     /// The source line of the call that returns to `address`.
     pub(super) fn line_before(&self, address: usize) -> Option<String> {
-        let file = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
-        source_line(file.as_ref(), address.checked_sub(self.image.start + 1)?)
+        let look_up = || {
+            let file = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
+            source_line(file.as_ref(), address.checked_sub(self.image.start + 1)?)
+        };
+        self.lines.borrow_mut().entry(address).or_insert_with(look_up).clone()
     }
 
     pub(super) fn address(&self, symbol: &str) -> Result<usize, String> {

@@ -1,5 +1,6 @@
 //! Running kernels: one thread at a time, with every access checked.
 
+mod contract;
 mod footprint;
 mod launch;
 mod library;
@@ -8,6 +9,7 @@ mod run;
 mod threads;
 mod watch;
 
+pub(crate) use contract::{Contract, Named, Right};
 pub(crate) use launch::{Launch, Shape};
 pub(crate) use library::parameter_types;
 pub(crate) use module::{Kernel, Module};

@@ -1,6 +1,6 @@
 //! A loaded module and its kernels.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -31,8 +31,6 @@ pub(crate) struct Module {
     pub(crate) variables: Vec<(String, Range<usize>)>,
     pub(crate) constant_bytes: usize,
     pub(super) library: Library,
-    /// The last launch in each lane that the host has not waited for.
-    launches: RefCell<Vec<Stamp>>,
     pub(super) unloaded: OnceCell<Stamp>,
 }
 
@@ -80,20 +78,12 @@ impl Module {
             variables: contents.variables.into_iter().map(place).collect::<Result<_, _>>()?,
             constant_bytes: contents.constant_bytes,
             library,
-            launches: RefCell::default(),
             unloaded: OnceCell::new(),
         })
     }
 
-    pub(crate) fn note_launch(&self, launch: Stamp) {
-        let mut launches = self.launches.borrow_mut();
-        launches.retain(|earlier| earlier.mark.lane.id != launch.mark.lane.id && !earlier.mark.is_seen());
-        launches.push(launch);
-    }
-
-    /// Gives a launch that the host has not waited for, if there is one.
-    pub(crate) fn unload(&self, unload: Stamp) -> Option<Stamp> {
+    /// Launches that are queued after this are findings.
+    pub(crate) fn unload(&self, unload: Stamp) {
         self.unloaded.get_or_init(|| unload);
-        self.launches.take().into_iter().find(|launch| !launch.mark.is_seen())
     }
 }

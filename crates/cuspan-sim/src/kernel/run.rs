@@ -14,10 +14,13 @@ use super::library::{Hooks, Indices};
 use super::watch::{Fault, Watch};
 use crate::checker::Mode;
 use crate::code::{self, Answer};
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report_of};
 
 /// As much local memory as a GPU thread can have, and room for the hooks.
 const STACK_SIZE: usize = 640 << 10;
+
+/// How many places in one launch are reported for going beyond what it has named.
+const MAX_BREACHES: usize = 16;
 
 /// Stacks for fibers, kept between launches.
 #[derive(Default)]
@@ -41,11 +44,29 @@ pub(super) struct Run<'a> {
     watch: RefCell<Watch<'a>>,
     yielder: Cell<*const Yielder<u64, Stop>>,
     fault: Cell<Option<Box<Fault>>>,
+    /// The first of each place in the code.
+    breaches: RefCell<Vec<Breach>>,
+}
+
+/// An access that goes beyond what the launch has named.
+struct Breach {
+    bytes: Range<usize>,
+    mode: Mode,
+    /// Where its hook returned to.
+    from: usize,
+    indices: Indices,
 }
 
 impl<'a> Run<'a> {
     pub(super) fn new(launch: &'a Launch, arguments: &'a [usize], watch: Watch<'a>) -> Self {
-        Self { launch, arguments, watch: watch.into(), yielder: Cell::default(), fault: None.into() }
+        Self {
+            launch,
+            arguments,
+            watch: watch.into(),
+            yielder: Cell::default(),
+            fault: None.into(),
+            breaches: RefCell::default(),
+        }
     }
 
     /// Connects the library's hooks to this run, which must stay where it is while the kernel runs.
@@ -100,20 +121,41 @@ impl<'a> Run<'a> {
         self.stop(None);
     }
 
+    #[cold]
+    fn note_breach(&self, bytes: Range<usize>, mode: Mode, from: usize) {
+        let mut breaches = self.breaches.borrow_mut();
+        if breaches.len() < MAX_BREACHES && breaches.iter().all(|breach| breach.from != from) {
+            // SAFETY: the library is loaded, and only this run uses it.
+            breaches.push(Breach { bytes, mode, from, indices: unsafe { *self.indices() } });
+        }
+    }
+
     pub(super) fn finish(self) -> Answer {
+        let library = &self.launch.module.library;
         // SAFETY: the library is loaded, and only this run uses it.
-        let Indices { thread, block, .. } = unsafe {
-            (*self.launch.module.library.runtime).hooks.run = std::ptr::null();
+        let last: Indices = unsafe {
+            (*library.runtime).hooks.run = std::ptr::null();
             *self.indices()
         };
         let watch = self.watch.into_inner();
+        let stamp = &watch.turn.stamp;
+        let report =
+            |kind: FindingKind, deed: String, from: Option<usize>, Indices { thread, block, .. }: Indices| {
+                let line = from.and_then(|from| library.line_before(from)).map(|line| format!(", at {line}"));
+                let text = format!(
+                    "{stamp} {deed}{}, in thread {thread:?} of block {block:?}",
+                    line.unwrap_or_default()
+                );
+                report_of(kind, text, &[stamp]);
+            };
+        for Breach { bytes, mode, from, indices } in self.breaches.into_inner() {
+            watch
+                .breach(&bytes, mode)
+                .into_iter()
+                .for_each(|deed| report(FindingKind::BrokenContract, deed, Some(from), indices));
+        }
         let answer = self.fault.into_inner().map_or(Ok(()), |fault| {
-            let line = fault.from.and_then(|from| self.launch.module.library.line_before(from));
-            let deed = fault.deed + &line.map(|line| format!(" at {line}")).unwrap_or_default();
-            report(
-                fault.kind,
-                format!("{} {deed}, in thread {thread:?} of block {block:?}", watch.turn.stamp),
-            );
+            report(fault.kind, fault.deed, fault.from, last);
             Err(fault.code)
         });
         watch.finish();
@@ -126,12 +168,16 @@ unsafe extern "C" fn access(run: *const c_void, address: usize, len: usize, mode
     let run = unsafe { &*run.cast::<Run<'_>>() };
     if len > 0 {
         // The top byte is in no range, so an access that would wrap around is refused.
-        let bytes = address..address.saturating_add(len);
-        let judged = run.watch.borrow_mut().access(bytes, Mode::ALL[mode as usize]);
-        judged.unwrap_or_else(|mut fault| {
-            fault.from = Some(from);
-            run.abandon(fault);
-        });
+        let (bytes, mode) = (address..address.saturating_add(len), Mode::ALL[mode as usize]);
+        let judged = run.watch.borrow_mut().access(bytes.clone(), mode);
+        match judged {
+            Ok(true) => {}
+            Ok(false) => run.note_breach(bytes, mode, from),
+            Err(mut fault) => {
+                fault.from = Some(from);
+                run.abandon(fault);
+            }
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use std::slice;
 use cuspan_sys::driver::CUresult;
 use smallvec::SmallVec;
 
-use super::Launch;
 use super::footprint::Footprint;
+use super::{Contract, Launch};
 use crate::checker::Mode;
 use crate::code;
 use crate::driver::Sim;
@@ -43,11 +43,26 @@ struct Touched<'a> {
     allocation: &'a Allocation,
     /// By mode.
     footprints: [Footprint; 3],
+    /// By mode, the latest range that the launch's contract was found to allow.
+    allowed: [Range<usize>; 3],
     /// Over a broken link: the true bytes of each page that the kernel touched. It sees zeros instead.
     hidden: Option<BTreeMap<usize, Vec<u8>>>,
 }
 
 impl Touched<'_> {
+    /// Whether the contract allows an access. A kernel may use its module's variables without naming them.
+    #[inline(never)]
+    fn ask(&mut self, launch: &Launch, bytes: &Range<usize>, mode: Mode) -> bool {
+        let is_own = |contract: &Contract| {
+            launch.module.library.image.contains(&self.allocation.base) && !contract.names(self.allocation)
+        };
+        let allowed: Option<Range<usize>> = match &launch.contract {
+            Some(contract) if !is_own(contract) => contract.allows(bytes, mode),
+            _ => Some(self.addresses.clone()),
+        };
+        allowed.map(|range| self.allowed[mode as usize] = range).is_some()
+    }
+
     #[cold]
     fn hide(&mut self, bytes: &Range<usize>) {
         let Some(hidden) = &mut self.hidden else { return };
@@ -100,26 +115,35 @@ impl<'a> Watch<'a> {
         Self { sim, turn, launch, stack: 0..0, shared, touched: SmallVec::new(), others: BTreeMap::new() }
     }
 
+    /// Gives whether the access keeps the launch's contract. One that does not goes ahead, as on hardware.
     #[inline]
-    pub(super) fn access(&mut self, bytes: Range<usize>, mode: Mode) -> Result<(), Box<Fault>> {
+    pub(super) fn access(&mut self, bytes: Range<usize>, mode: Mode) -> Result<bool, Box<Fault>> {
         let scanned =
             self.touched.iter().take(SCANNED).position(|touched| covers(&touched.addresses, &bytes));
         let index = match scanned {
             Some(index) => index,
             None if covers(&self.stack, &bytes) || self.shared.iter().any(|own| covers(own, &bytes)) => {
-                return Ok(());
+                return Ok(true);
             }
             None => match self.look_up(&bytes, mode)? {
                 Some(index) => index,
-                None => return Ok(()),
+                None => return Ok(true),
             },
         };
         let touched = &mut self.touched[index];
         if touched.hidden.is_some() {
             touched.hide(&bytes);
         }
+        let is_allowed: bool =
+            covers(&touched.allowed[mode as usize], &bytes) || touched.ask(self.launch, &bytes, mode);
         touched.footprints[mode as usize].add(bytes);
-        Ok(())
+        Ok(is_allowed)
+    }
+
+    /// The words for an access that does not keep the contract.
+    pub(super) fn breach(&self, bytes: &Range<usize>, mode: Mode) -> Option<String> {
+        let allocation = self.sim.space.find_at(bytes.start, self.turn.number())?;
+        Some(self.launch.contract.as_ref()?.breach(bytes, mode, allocation, self.turn.number()))
     }
 
     pub(super) fn set_condition(&self, handle: u64, value: u32) -> Result<(), Box<Fault>> {
@@ -155,12 +179,16 @@ impl<'a> Watch<'a> {
             };
             return fault(FindingKind::OutOfBounds, format!("{mode} {} bytes at {place}", bytes.len()));
         };
-        let deed = || format!("{mode} {}", found.describe(bytes));
+        let deed = || format!("{mode} {}", found.describe_at(bytes, number));
+        let overrun = || {
+            let words = self.launch.contract.as_ref().and_then(|contract| contract.overrun(bytes, found));
+            words.map(|words| format!(", {words}")).unwrap_or_default()
+        };
         if !found.holds(bytes.start, bytes.len()) {
-            return fault(FindingKind::OutOfBounds, deed());
+            return fault(FindingKind::OutOfBounds, deed() + &overrun());
         }
         if !found.has(bytes.start, bytes.len(), found.gpu, number) {
-            return fault(FindingKind::OutOfBounds, deed() + NOT_MAPPED);
+            return fault(FindingKind::OutOfBounds, deed() + NOT_MAPPED + &overrun());
         }
         if !self.sim.can_reach(module.context, found, bytes, number) {
             return fault(FindingKind::NoPeerAccess, deed());
@@ -175,6 +203,7 @@ impl<'a> Watch<'a> {
             addresses,
             allocation: found,
             footprints: Default::default(),
+            allowed: Default::default(),
             hidden: lost.then(BTreeMap::new),
         });
         Ok(Some(self.touched.len() - 1))

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
+use cuspan_sys::driver::CUmemLocationType;
+
 use super::Mapping;
+use super::names::Names;
 use crate::checker::{Mode, Point, Shadow, Stamp, Use};
 use crate::driver::Handle;
 use crate::engine::Turn;
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -46,7 +49,8 @@ impl Kind {
 pub(crate) struct Advice {
     pub(crate) read_mostly: bool,
     pub(crate) preferred: Option<i32>,
-    pub(crate) prefetched: Option<i32>,
+    /// With the type of location that the program named.
+    pub(crate) prefetched: Option<(i32, CUmemLocationType)>,
     /// A bit for each location, the host's first.
     pub(crate) accessed_by: u32,
 }
@@ -64,6 +68,7 @@ pub(crate) struct Allocation {
     /// Set when the free has run.
     gone: Cell<bool>,
     shadow: RefCell<Shadow>,
+    pub(crate) names: RefCell<Names>,
     /// Those of a reservation, in order.
     pub(crate) mappings: RefCell<Vec<Mapping>>,
     pub(crate) advice: RefCell<Vec<Advice>>,
@@ -83,6 +88,7 @@ impl Allocation {
             freed: OnceCell::new(),
             gone: false.into(),
             shadow: RefCell::default(),
+            names: RefCell::default(),
             mappings: RefCell::default(),
             advice: RefCell::default(),
             signals: RefCell::default(),
@@ -100,7 +106,31 @@ impl Allocation {
 
     /// Words for a range of addresses in or near the allocation.
     pub(crate) fn describe(&self, addresses: &Range<usize>) -> String {
-        format!("bytes {}..{} of {self}", addresses.start - self.base, addresses.end - self.base)
+        self.describe_at(addresses, u64::MAX)
+    }
+
+    /// The same, by the name that operation `number` knew them by.
+    pub(crate) fn describe_at(&self, addresses: &Range<usize>, number: u64) -> String {
+        let (from, to) = (addresses.start - self.base, addresses.end - self.base);
+        format!(
+            "bytes {from}..{to} of {}",
+            self.words(addresses.start.min(self.base + self.len.saturating_sub(1)), number)
+        )
+    }
+
+    fn words(&self, address: usize, number: u64) -> String {
+        let kind = match self.kind {
+            Kind::Plain => "allocation",
+            Kind::Pooled(_) => "pool allocation",
+            Kind::Global => "module variable",
+            Kind::Reserved => "reservation",
+            Kind::Managed => "managed allocation",
+            Kind::Pinned => "pinned allocation",
+            Kind::Registered => "registered range",
+        };
+        let gpu = if self.kind.is_on_gpu() { format!(" on GPU {}", self.gpu) } else { String::new() };
+        let name = self.names.borrow().at(address, number).map(|name| format!(" (buffer {name:?})"));
+        format!("the {}-byte {kind} at {:#x}{gpu}{}", self.len, self.base, name.unwrap_or_default())
     }
 
     /// Checks and records an operation's accesses, and reports the first that is wrong.
@@ -109,29 +139,33 @@ impl Allocation {
         let mut shadow = self.shadow.borrow_mut();
         let mut reported = false;
         for addresses in ranges {
-            if let Some((kind, why)) = self.outside_lifetime(turn) {
-                return report(kind, format!("{} {mode} {}, {why}", used.by, self.describe(&addresses)));
+            if let Some((kind, why, other)) = self.outside_lifetime(turn) {
+                let text = format!(
+                    "{} {mode} {}, {why} {other}",
+                    used.by,
+                    self.describe_at(&addresses, turn.number())
+                );
+                return report_of(kind, text, &[&used.by, other]);
             }
             if !reported && let Some(race) = shadow.conflict(addresses.clone(), mode, turn.point) {
-                let (bytes, Use { by: other, mode: theirs }) = (self.describe(&race.bytes), race.earlier);
+                let (bytes, Use { by: other, mode: theirs }) =
+                    (self.describe_at(&race.bytes, turn.number()), race.earlier);
                 let text = format!("{} {mode} {bytes}, and is not ordered with {other}", used.by);
-                report(FindingKind::Race, format!("{text}, which {theirs} them"));
+                report_of(FindingKind::Race, format!("{text}, which {theirs} them"), &[&used.by, &other]);
                 reported = true;
             }
             shadow.record(addresses, &used, turn.point, turn.horizon);
         }
     }
 
-    fn outside_lifetime(&self, turn: &Turn<'_>) -> Option<(FindingKind, String)> {
+    fn outside_lifetime(&self, turn: &Turn<'_>) -> Option<(FindingKind, &'static str, &Stamp)> {
         match self.freed.get() {
             Some(free) if free.mark.number < turn.point.mark.number => {
-                Some((FindingKind::UseAfterFree, format!("after {free}")))
+                Some((FindingKind::UseAfterFree, "after", free))
             }
-            Some(free) if self.gone.get() => {
-                Some((FindingKind::FreeRace, format!("and is not ordered before {free}")))
-            }
+            Some(free) if self.gone.get() => Some((FindingKind::FreeRace, "and is not ordered before", free)),
             _ if !turn.point.follows(&self.born.mark) => {
-                Some((FindingKind::Race, format!("and is not ordered after {}", self.born)))
+                Some((FindingKind::Race, "and is not ordered after", &self.born))
             }
             _ => None,
         }
@@ -140,8 +174,12 @@ impl Allocation {
     /// Reports an access to these addresses that `end`, which takes their memory away, does not follow.
     pub(crate) fn check_unused(&self, addresses: Range<usize>, end: &Stamp, point: &Point) -> bool {
         let Some(race) = self.shadow.borrow().conflict(addresses, Mode::Write, point) else { return true };
-        let (bytes, Use { by, mode }) = (self.describe(&race.bytes), race.earlier);
-        report(FindingKind::FreeRace, format!("{by} {mode} {bytes}, and is not ordered before {end}"));
+        let Use { by, mode } = race.earlier;
+        let text = format!(
+            "{by} {mode} {}, and is not ordered before {end}",
+            self.describe_at(&race.bytes, by.mark.number)
+        );
+        report_of(FindingKind::FreeRace, text, &[&by, end]);
         false
     }
 
@@ -153,9 +191,10 @@ impl Allocation {
         let is_unused = self.check_unused(self.base..self.base + self.len, free, point);
         self.shadow.take();
         if is_unused && !point.follows(&self.born.mark) {
-            report(
+            report_of(
                 FindingKind::FreeRace,
                 format!("{free} frees {self}, and is not ordered after {}", self.born),
+                &[free, &self.born],
             );
         }
     }
@@ -163,16 +202,6 @@ impl Allocation {
 
 impl fmt::Display for Allocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.kind {
-            Kind::Plain => "allocation",
-            Kind::Pooled(_) => "pool allocation",
-            Kind::Global => "module variable",
-            Kind::Reserved => "reservation",
-            Kind::Managed => "managed allocation",
-            Kind::Pinned => "pinned allocation",
-            Kind::Registered => "registered range",
-        };
-        write!(f, "the {}-byte {kind} at {:#x}", self.len, self.base)?;
-        if self.kind.is_on_gpu() { write!(f, " on GPU {}", self.gpu) } else { Ok(()) }
+        f.write_str(&self.words(self.base, u64::MAX))
     }
 }

@@ -3,6 +3,7 @@
 mod allocation;
 mod backing;
 mod mapping;
+mod names;
 mod pool;
 mod space;
 

@@ -1,8 +1,8 @@
 //! Headers that NVRTC parses once for many programs.
 
 use std::collections::VecDeque;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use parking_lot::Mutex;

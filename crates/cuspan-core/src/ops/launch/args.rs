@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{Surface, Texture};
 use crate::memory::{AsView, AsViewMut, Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut};
+use crate::runtime::order::Named;
 use crate::runtime::{Access, Context, Region, Touch, Use};
 
 /// One argument, with its type forgotten.
@@ -89,6 +90,10 @@ impl<'a> Arg<'a> {
         if let Some(used) = self.binding.and_then(Binding::object_use) {
             add(used);
         }
+    }
+
+    pub(super) fn for_each_named(&self, is_in_graph: bool, mut visit: impl FnMut(Named<'_>)) {
+        self.memory.inspect(|(region, touch)| region.for_each_named(*touch, is_in_graph, &mut visit));
     }
 
     /// Fails unless work in `context` can be given it.

@@ -10,9 +10,11 @@ use smallvec::SmallVec;
 use super::args::{Arg, KernelArgs, Passed, Word};
 use crate::Private;
 use crate::code::{Function, LaunchConfig};
+use crate::driver::declare::{self, Declaration, Kind};
 use crate::driver::{Geometry, NodeLaunch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::capture::{GraphUse, NodeKind, NodeSpec};
+use crate::runtime::order::Named;
 use crate::runtime::peers::{self, PeerAccess};
 use crate::runtime::{Context, Device, Stream, Tracked, Use};
 
@@ -36,6 +38,8 @@ struct Kept {
     /// The other GPU that its memory is on.
     owner: Option<Device>,
     has_unnamed: bool,
+    /// Only for a driver that asks.
+    named: Vec<Named<'static>>,
 }
 
 // SAFETY: the pointer in `passed` is never followed, and the value is only given to the driver.
@@ -53,12 +57,17 @@ impl Kept {
             value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(arg.place(&mut address).cast(), size)
         };
         arg.for_each_use(|_| uses += 1);
+        let mut named: Vec<Named<'static>> = Vec::new();
+        if declare::is_wanted() {
+            arg.for_each_named(true, |it| named.push(it.into_owned()));
+        }
         let owner = arg.memory.filter(|_| uses > 0).and_then(|(region, _)| region.remote_owner(device));
         Self {
             passed: arg.passed,
             value,
             uses,
             owner,
+            named,
             has_unnamed: arg.memory.is_some_and(|(_, touch)| touch.has_unnamed()),
         }
     }
@@ -179,6 +188,12 @@ impl CapturedLaunch {
         let mut values: Vec<*mut c_void> =
             passed.map(|arg| ptr::from_ref(&*arg.value).cast_mut().cast()).collect();
         let _current = self.context().enter()?;
+        let _declared: Option<Declaration> = Declaration::begin().inspect(|declaration| {
+            declaration.mark(Kind::KERNEL);
+            for (position, arg) in (1..).zip(args) {
+                arg.named.iter().for_each(|named| named.declare(declaration, position));
+            }
+        });
         set(&mut NodeLaunch { function: function.raw, geometry, values: &mut values })
     }
 

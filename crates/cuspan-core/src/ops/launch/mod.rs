@@ -13,7 +13,8 @@ pub(crate) use captured::CapturedLaunch;
 
 use crate::Private;
 use crate::code::{Kernel, LaunchConfig};
-use crate::driver::{Doing, Geometry};
+use crate::driver::declare::{Declaration, Kind};
+use crate::driver::{Doing, Geometry, is_capturing};
 use crate::error::Result;
 use crate::runtime::peers::{self, PeerAccess};
 use crate::runtime::{Context, Device, Operation, Stream, Use};
@@ -50,7 +51,7 @@ impl Stream {
     ///
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
-    /// bounds, write only what is named as written, and have no race within itself.
+    /// bounds, write only what is named as written, and have no race within itself. The simulator, `cuspan-sim`, checks the first two.
     ///
     /// A [dependent](LaunchConfig::dependent) kernel must wait for the work before it, before it ends: with
     /// `asm volatile("griddepcontrol.wait;" ::: "memory")`, or the toolkit's `cudaGridDependencySynchronize()`. A thread that has not
@@ -87,43 +88,58 @@ impl Stream {
         }
         let geometry = Geometry { grid, block, shared_memory };
         let node = || CapturedLaunch::node(&function, config, &args, self);
-        Operation::new(self, &uses).running(slice::from_ref(&function.code)).node(&node).submit(
-            #[inline(always)]
-            || {
-                args.with_room(
-                    Private,
-                    #[inline(always)]
-                    |addresses, pointers| {
-                        let mut rooms = addresses.iter_mut().zip(pointers.iter_mut());
-                        args.for_each(
-                            Private,
-                            #[inline(always)]
-                            |arg| {
-                                if arg.passed.size().is_some()
-                                    && let Some((address, pointer)) = rooms.next()
-                                {
-                                    *pointer = arg.place(address);
+        let declare = |declaration: &Declaration| declare(declaration, &args);
+        Operation::new(self, &uses)
+            .running(slice::from_ref(&function.code))
+            .node(&node)
+            .kernel(&declare)
+            .submit(
+                #[inline(always)]
+                || {
+                    args.with_room(
+                        Private,
+                        #[inline(always)]
+                        |addresses, pointers| {
+                            let mut rooms = addresses.iter_mut().zip(pointers.iter_mut());
+                            args.for_each(
+                                Private,
+                                #[inline(always)]
+                                |arg| {
+                                    if arg.passed.size().is_some()
+                                        && let Some((address, pointer)) = rooms.next()
+                                    {
+                                        *pointer = arg.place(address);
+                                    }
+                                },
+                            );
+                            // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
+                            unsafe {
+                                match plain {
+                                    true => self.raw().launch(function.raw, geometry, pointers),
+                                    false => self.raw().launch_with(
+                                        function.raw,
+                                        geometry,
+                                        &mut config.attributes(function.can_be_dependent),
+                                        pointers,
+                                    ),
                                 }
-                            },
-                        );
-                        // SAFETY: the caller vouches for the kernel, and the pointers are to its arguments.
-                        unsafe {
-                            match plain {
-                                true => self.raw().launch(function.raw, geometry, pointers),
-                                false => self.raw().launch_with(
-                                    function.raw,
-                                    geometry,
-                                    &mut config.attributes(function.can_be_dependent),
-                                    pointers,
-                                ),
                             }
-                        }
-                    },
-                )
-                .doing(|| format!("launch kernel {:?} on {}", function.name, self.place()))
-            },
-        )
+                        },
+                    )
+                    .doing(|| format!("launch kernel {:?} on {}", function.name, self.place()))
+                },
+            )
     }
+}
+
+#[cold]
+fn declare(declaration: &Declaration, args: &impl KernelArgs) {
+    let mut position: u32 = 0;
+    declaration.mark(Kind::KERNEL);
+    args.for_each(Private, |arg| {
+        position += 1;
+        arg.for_each_named(is_capturing(), |named| named.declare(declaration, position));
+    });
 }
 
 /// Checks that work in `context` can reach the arguments, and gives the uses of the links that it needs, one for each owner.

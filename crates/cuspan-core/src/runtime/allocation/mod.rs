@@ -232,6 +232,10 @@ impl Tracked for Allocation {
         self.name().unwrap_or_else(|| format!("{} at {:#x}", Bytes(self.bytes), self.address()))
     }
 
+    fn memory(&self) -> Option<&Block> {
+        Some(self)
+    }
+
     fn refusal(&self) -> Error {
         if self.is_growable {
             let why = match self.tracker.limit() {

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::{Allocation, Place};
+use crate::driver::declare::Kind;
 use crate::driver::{Pointer, is_capturing};
 use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::order::Named;
 use crate::runtime::{Access, Device, Range, RangeSet, Stream, Use};
 
 /// What an operation does to a region.
@@ -78,6 +80,33 @@ impl<'a> Region<'a> {
                 for (set, access) in [(reads, Access::Read), (writes, Access::Write)] {
                     let Some(hull) = set.map(|set| set.hull().shifted(self.offset)) else { continue };
                     add(Use::new(self.allocation, hull, access).only(set.filter(|set| set.count() > 1)));
+                }
+            }
+        }
+    }
+
+    /// Visits what a kernel that touches it in this way has named. In a graph, all of a growable buffer means all that it may become.
+    pub(crate) fn for_each_named(
+        self,
+        touch: Touch<'a>,
+        is_in_graph: bool,
+        visit: &mut dyn FnMut(Named<'_>),
+    ) {
+        let Self { allocation, offset, bytes } = self;
+        let grows: bool =
+            is_in_graph && allocation.is_growable && (offset, bytes) == (0, allocation.tracker.limit());
+        let all: Range = if grows { Self::whole(allocation).range() } else { self.range() };
+        match touch {
+            Touch::All(Access::Read) => allocation.for_each_named(Kind::READ, all, None, visit),
+            Touch::All(Access::Write) | Touch::Only { has_unnamed: true, .. } => {
+                allocation.for_each_named(Kind::WRITE, all, None, visit)
+            }
+            Touch::Only { reads, writes, .. } => {
+                allocation.for_each_named(Kind::GIVEN, all, None, visit);
+                for (kind, set) in [(Kind::READ, reads), (Kind::WRITE, writes)] {
+                    set.inspect(|set| {
+                        allocation.for_each_named(kind, set.hull().shifted(offset), Some(set), visit)
+                    });
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Ordering by buffer. cuspan-order decides which waits an operation needs, and this module makes the driver calls.
 
+mod declared;
 mod events;
 mod foreign;
 mod host;
@@ -14,6 +15,7 @@ use cuspan_order::sync::Mutex;
 pub(crate) use cuspan_order::{Access, Range, RangeSet};
 use cuspan_order::{Backend, ThreadId};
 
+pub(crate) use declared::Named;
 pub(super) use events::{cover, cover_or_sync, wait_for_event};
 pub(crate) use events::{
     event_for, open_turn, poll, query_event, query_stream, record_event, sync, sync_event,

@@ -8,9 +8,10 @@ use cuspan_order::{
 use smallvec::SmallVec;
 
 use super::{
-    Busy, Cuda, Timeline, Turn, Use, being_captured, cover, event_for, open_turn, this_thread, trace_wait,
-    wait_for_event,
+    Busy, Cuda, Timeline, Turn, Use, being_captured, cover, declared, event_for, open_turn, this_thread,
+    trace_wait, wait_for_event,
 };
+use crate::driver::declare::{self, Declaration};
 use crate::driver::{self, Owned};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::capture::{self, NodeSpec};
@@ -42,6 +43,7 @@ pub(crate) struct Operation<'a, 'u> {
     /// What it does, if a capture must refuse it.
     uncapturable: Option<&'static str>,
     node: Option<&'a dyn Fn() -> NodeSpec>,
+    kernel: Option<&'a dyn Fn(&Declaration)>,
 }
 
 impl<'a, 'u> Operation<'a, 'u> {
@@ -58,6 +60,7 @@ impl<'a, 'u> Operation<'a, 'u> {
             may_block: false,
             uncapturable: None,
             node: None,
+            kernel: None,
         }
     }
 
@@ -96,6 +99,12 @@ impl<'a, 'u> Operation<'a, 'u> {
         Self { node: Some(node), ..self }
     }
 
+    /// Declares a kernel's arguments, which say more than its uses. Only a driver that checks them asks.
+    #[inline(always)]
+    pub(crate) fn kernel(self, kernel: &'a dyn Fn(&Declaration)) -> Self {
+        Self { kernel: Some(kernel), ..self }
+    }
+
     /// `queue` runs only if the operation is admitted. If it fails or unwinds it may have queued something, so the
     /// operation counts as pending all the same.
     #[inline(always)]
@@ -103,6 +112,10 @@ impl<'a, 'u> Operation<'a, 'u> {
         let context = self.stream.context().raw();
         let _current =
             if self.work == Work::UserCode { Current::preserve(context) } else { Current::enter(context) }?;
+        let _declared: Option<Declaration> = match declare::is_wanted() {
+            true => declared::begin(self.stream, self.further_streams, self.uses, self.kernel),
+            false => None,
+        };
         if self.further_streams.is_empty() && !driver::is_capturing() {
             self.stream.queue().check_not_captured_by_owner()?;
             let timeline = &self.stream.queue().timeline;

@@ -6,7 +6,7 @@ use cuspan_order::{Extent, RangeSet};
 
 use super::{Access, Cuda, Range, Tracker};
 use crate::error::{Error, ErrorKind};
-use crate::runtime::Device;
+use crate::runtime::{Block, Device};
 
 /// Something that operations are ordered by, and that a graph can keep alive.
 pub(crate) trait Tracked: Send + Sync + 'static {
@@ -18,6 +18,11 @@ pub(crate) trait Tracked: Send + Sync + 'static {
     /// What a trace calls it.
     fn identify(&self) -> String {
         self.describe()
+    }
+
+    /// Itself, if it is memory.
+    fn memory(&self) -> Option<&Block> {
+        None
     }
 
     /// The accessor and the owner, if it is a peer link.

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
-    CU_GRAPH_COND_ASSIGN_DEFAULT, CUgraphConditionalNodeType as Kind, CUgraphNode, CUgraphNodeParams,
-    CUgraphNodeType,
+    CU_GRAPH_COND_ASSIGN_DEFAULT, CUgraphConditionalNodeType as Kind, CUgraphEdgeData, CUgraphNode,
+    CUgraphNodeParams, CUgraphNodeType,
 };
 
 use super::{Graph, Task};
 use crate::api::Out;
 use crate::code::{self, Answer, refuse, require};
+use crate::driver::capture::refuse_edge_data;
 use crate::driver::{Handle, Sim};
 use crate::engine::{Condition, Control};
 use crate::machine;
@@ -32,6 +33,21 @@ pub(crate) fn create_handle(
     sim.conditions.insert(handle, Rc::downgrade(&condition));
     sim.graphs.find(graph)?.conditions.push(condition);
     out.set(handle)
+}
+
+pub(crate) unsafe fn add_node_with_edges(
+    sim: &mut Sim,
+    out: Out<CUgraphNode>,
+    graph: Handle,
+    after: *const CUgraphNode,
+    edges: *const CUgraphEdgeData,
+    count: usize,
+    parameters: *mut CUgraphNodeParams,
+) -> Answer {
+    // SAFETY: the program gives as many edges as nodes, or none, and its other promises are passed on.
+    unsafe {
+        refuse_edge_data(edges, count).and_then(|()| add_node(sim, out, graph, after, count, parameters))
+    }
 }
 
 pub(crate) unsafe fn add_node(

@@ -2,6 +2,7 @@
 
 pub(crate) mod conditional;
 pub(crate) mod executable;
+pub(crate) mod instantiate;
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;

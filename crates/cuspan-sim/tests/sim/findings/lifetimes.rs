@@ -3,8 +3,8 @@ use std::ptr::null_mut;
 use cuspan_sim::FindingKind::{BadHandle, FreeRace, Unsupported, UseAfterFree};
 
 use crate::cuda::{
-    CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, Memory, arg, enter, fill, found, named, order,
-    stream, sync, words,
+    CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, Memory, arg, begin_capture, end_capture, enter,
+    fill, found, named, order, stream, sync, words,
 };
 use crate::harness::{Outcome, sim};
 
@@ -15,7 +15,7 @@ tests! {
     a_free_that_races_a_use_is_found_whichever_runs_first: sim("nvlink:1"),
     queued_work_keeps_its_own_tenant_of_a_recycled_block: sim("nvlink:1"),
     a_plain_free_waits_for_its_own_context_only: sim("nvlink:2"),
-    unloading_a_module_with_a_launch_pending_is_reported: sim("nvlink:1"),
+    a_module_is_unloaded_after_its_launches_but_not_those_of_a_graph: sim("nvlink:1"),
     a_destroyed_handle_is_reported: sim("nvlink:1"),
     a_call_that_is_not_modelled_is_refused_by_name: sim("nvlink:1"),
 }
@@ -88,16 +88,20 @@ fn a_plain_free_waits_for_its_own_context_only() -> Outcome {
     Ok(())
 }
 
-fn unloading_a_module_with_a_launch_pending_is_reported() -> Outcome {
+fn a_module_is_unloaded_after_its_launches_but_not_those_of_a_graph() -> Outcome {
     enter(0)?;
-    let (memory, patient, hasty) = (Memory::new(4)?, words()?, words()?);
-    patient.launch("count", 1, 1, null_mut(), &[arg(&memory.0)])?;
+    let (memory, module, stream) = (Memory::from(&[0u32])?, words()?, stream()?);
+    begin_capture(stream)?;
+    module.launch("count", 1, 1, stream, &[arg(&memory.0)])?;
+    let graph = end_capture(stream)?;
+    let executable = get!(cuGraphInstantiateWithFlags_v11040(graph, 0))?;
+    module.launch("count", 1, 1, stream, &[arg(&memory.0)])?;
+    call!(cuModuleUnload_v2000(module.handle))?;
+    assert_eq!((memory.values::<u32>(1)?, cuspan_sim::take_findings()), (vec![1], vec![]));
+    call!(cuGraphLaunch_v10000(executable, stream))?;
     sync()?;
-    hasty.launch("count", 1, 1, null_mut(), &[arg(&memory.0)])?;
-    call!(cuModuleUnload_v2000(patient.handle))?;
-    call!(cuModuleUnload_v2000(hasty.handle))?;
-    found(FreeRace, &["cuModuleUnload", "kernel \"count\""]);
-    Ok(())
+    found(UseAfterFree, &["kernel \"count\"", "after cuModuleUnload"]);
+    Ok(call!(cuGraphExecDestroy_v10000(executable)).and(call!(cuGraphDestroy_v10000(graph)))?)
 }
 
 fn a_destroyed_handle_is_reported() -> Outcome {

@@ -1,21 +1,23 @@
 //! What the simulator reports, and where to.
 
+mod origin;
+mod repeats;
+mod report;
+
 use std::fmt;
-use std::fs::OpenOptions;
-use std::io::Write;
 
-use parking_lot::Mutex;
-
-/// One fault in a loop would otherwise fill the memory and the terminal.
-const MAX_KEPT: usize = 200;
-
-static FINDINGS: Mutex<Vec<Finding>> = Mutex::new(Vec::new());
+pub(crate) use origin::wants_backtraces;
+pub(crate) use report::{report, report_of, take};
 
 /// A fault of the program that the simulator saw. It displays as one line.
+///
+/// With `CUSPAN_SIM_BACKTRACE=1`, `{:#}` adds where the program queued each operation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     kind: FindingKind,
     text: String,
+    /// Lines that each start with a line break.
+    origins: String,
 }
 
 /// The kinds of [`Finding`].
@@ -26,7 +28,7 @@ pub enum FindingKind {
     Race,
     /// An access to freed memory, or a second free.
     UseAfterFree,
-    /// A free or a module unload that is not ordered after a use.
+    /// A free or an unmap that is not ordered after a use.
     FreeRace,
     /// An access outside every allocation, or outside an array of a kernel.
     OutOfBounds,
@@ -68,28 +70,6 @@ impl fmt::Display for Finding {
             FindingKind::BrokenContract => "broken contract",
             FindingKind::Collective => "collective",
         };
-        write!(f, "{kind}: {}", self.text)
+        write!(f, "{kind}: {}{}", self.text, if f.alternate() { &self.origins } else { "" })
     }
-}
-
-pub(crate) fn report(kind: FindingKind, text: String) {
-    let finding = Finding { kind, text: text.replace('\n', " ") };
-    let mut findings = FINDINGS.lock();
-    if findings.len() >= MAX_KEPT || findings.contains(&finding) {
-        return;
-    }
-    let mut stderr = std::io::stderr();
-    let _ = writeln!(stderr, "cuspan-sim: {finding}");
-    if let Some(path) = std::env::var_os("CUSPAN_SIM_REPORT").filter(|path| !path.is_empty()) {
-        // One appending write, so that the lines of several processes do not mix.
-        let file = OpenOptions::new().create(true).append(true).open(&path);
-        if let Err(error) = file.and_then(|mut file| file.write_all(format!("{finding}\n").as_bytes())) {
-            let _ = writeln!(stderr, "cuspan-sim: cannot write to {}: {error}", path.display());
-        }
-    }
-    findings.push(finding);
-}
-
-pub(crate) fn take() -> Vec<Finding> {
-    std::mem::take(&mut *FINDINGS.lock())
 }
