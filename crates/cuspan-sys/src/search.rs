@@ -33,6 +33,9 @@ pub(crate) fn by_driver_major(twelve: Names, thirteen: Names) -> Vec<Names> {
 
 impl Search {
     pub(crate) fn run(&self, fill: Fill) -> Result<Table, LoadError> {
+        if let Some(table) = crate::offer::table(self) {
+            return Ok(table);
+        }
         if let Some(path) = variable(self.variable) {
             return File::open(&path)
                 .and_then(|file| self.accept(file, &path, fill))
@@ -100,7 +103,7 @@ impl Search {
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

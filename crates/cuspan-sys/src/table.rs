@@ -85,7 +85,7 @@ macro_rules! functions {
         #[allow(non_camel_case_types, clippy::enum_variant_names)]
         enum Slot { $($name,)* }
 
-        const NAMES: &[&str] = &[$(stringify!($name),)*];
+        pub(crate) const NAMES: &[&str] = &[$(stringify!($name),)*];
 
         static LOADED: std::sync::OnceLock<Result<$library, crate::LoadError>> = std::sync::OnceLock::new();
 
@@ -118,6 +118,7 @@ macro_rules! functions {
                 let table = fill(crate::Origin { path: None }, &resolver)
                     .map_err(|why| SEARCH.failure(vec![format!("the installed resolver ({why})")]));
                 LOADED.set(table.map(Self)).map_err(|_| crate::AlreadyLoaded { library: SEARCH.library })
+                    .inspect(|()| crate::offer::note(&SEARCH, &resolver))
             }
 
             /// Where the functions came from.
