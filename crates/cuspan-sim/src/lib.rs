@@ -1,11 +1,11 @@
 //! A simulated multi-GPU CUDA driver that finds races, for tests on machines without GPUs.
 //!
-//! It serves the driver API, NVRTC and cuBLASLt's products, and runs kernels by compiling their CUDA C++ source with `g++`. Work
+//! It serves the driver API, NVRTC, cuBLASLt's products and NCCL for the ranks of one process, and runs kernels by compiling their CUDA C++ source with `g++`. Work
 //! is deferred until something needs it, so a missing wait gives a wrong value. A happens-before checker
 //! reports every such fault as a [`Finding`], whichever side ran first.
 //!
-//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC` and
-//! `CUSPAN_LIBCUBLASLT` all name. A test can install it in its own process:
+//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`,
+//! `CUSPAN_LIBCUBLASLT` and `CUSPAN_LIBNCCL` all name. A test can install it in its own process:
 //!
 //! ```
 //! use cuspan_sys::driver::{CUresult, Driver};
@@ -31,6 +31,7 @@
 //! | `CUSPAN_SIM_MACHINE` | The [`Machine`]; `nvlink:2` by default |
 //! | `CUSPAN_SIM_SEED` | Seeds the order among streams |
 //! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
+//! | `CUSPAN_SIM_PATIENCE` | For how many seconds a rank waits for another's call while the other threads are idle; 5 by default |
 //! | `CUSPAN_SIM_CACHE_DIR` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
 //!
 //! It runs on Linux, on x86-64 and (untested) aarch64. Elsewhere the crate is empty.
@@ -61,10 +62,13 @@ pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};
 pub use machine::{Machine, MachineError, set_machine};
 
-/// Makes the simulator this process's driver, NVRTC and cuBLASLt.
+/// Makes the simulator this process's driver, NVRTC, cuBLASLt and NCCL.
+///
+/// An NCCL of the program's own choice comes first: a resolver that it installs, before this call or after it, or another file than
+/// the driver's in `CUSPAN_LIBNCCL`.
 ///
 /// # Errors
-/// If the process has looked for one of them already, or has called this before.
+/// If the process has looked for one of the first three already, or has called this before.
 pub fn install() -> Result<(), AlreadyLoaded> {
     // SAFETY: `resolve` gives static functions that match their names.
     unsafe {
@@ -74,7 +78,7 @@ pub fn install() -> Result<(), AlreadyLoaded> {
     }
 }
 
-/// The address of a function that a driver, NVRTC or cuBLASLt exports, or null: for a resolver that wraps the simulator, or
+/// The address of a function that a driver, NVRTC, cuBLASLt or NCCL exports, or null: for a resolver that wraps the simulator, or
 /// installs only some of them.
 pub fn resolve(name: &CStr) -> *const c_void {
     api::resolve(name)
@@ -103,6 +107,9 @@ pub fn total_calls() -> u64 {
 /// An allocation fails with `OUT_OF_MEMORY` and any other call with `UNKNOWN`. The call has no effect, unless
 /// it releases a handle, ends a capture, or sets or pops the current context. `cuGetErrorName`,
 /// `cuGetErrorString` and `cuGetProcAddress` are spared, and so is `cuDriverGetVersion` before `cuInit`.
+///
+/// NCCL's functions that take or make a communicator, an id or memory count as driver calls, and so does the end of a group. They
+/// fail with `ncclUnhandledCudaError`.
 pub fn fail_call(n: u64) {
     api::fail_call(n);
 }

@@ -21,6 +21,7 @@ pub(crate) struct Lane {
     sightings: RefCell<VecDeque<Sighting>>,
     /// The operation that it was a part of, once that part is over.
     whole: OnceCell<Mark>,
+    pub(super) relays: super::relay::Relays,
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +34,7 @@ struct Sighting {
 impl Lane {
     pub(crate) fn new(id: u64, name: String) -> Rc<Self> {
         let (done, polled, sightings, whole) = Default::default();
-        Rc::new(Self { id, name, done, polled, sightings, whole })
+        Rc::new(Self { id, name, done, polled, sightings, whole, relays: Default::default() })
     }
 
     /// From now on, its work counts as that of another operation.
@@ -110,6 +111,7 @@ impl Point {
         let found = self.past.binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
         found.is_ok_and(|index| self.past[index].number >= earlier.number)
             || earlier.was_seen_before(self.mark.number)
+            || self.was_relayed(earlier)
     }
 
     /// Moves on to the lane's next operation, which also waits for `waits`.

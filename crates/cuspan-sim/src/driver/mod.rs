@@ -2,6 +2,7 @@
 
 pub(crate) mod attributes;
 pub(crate) mod capture;
+mod collective;
 pub(crate) mod context;
 pub(crate) mod copy;
 pub(crate) mod device;

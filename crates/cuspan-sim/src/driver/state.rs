@@ -147,6 +147,7 @@ pub(crate) struct Sim {
     pub(crate) nodes: Handles<(Handle, usize)>,
     pub(crate) conditions: BTreeMap<u64, Weak<Condition>>,
     pub(crate) executables: Handles<Executable>,
+    pub(crate) collectives: engine::collective::Collectives,
     last_handle: Handle,
 }
 
@@ -181,6 +182,7 @@ impl Sim {
             nodes: Handles::new("graph node"),
             conditions: BTreeMap::new(),
             executables: Handles::new("executable graph"),
+            collectives: Default::default(),
             last_handle: 0x1000_0000,
         }
     }

@@ -9,6 +9,7 @@ use std::ffi::c_void;
 use cuspan_sys::driver::{CUresult, CUstream};
 use parking_lot::{Condvar, MutexGuard};
 
+use super::collective::Manner;
 use super::schedule::{CHANGED, POLL, Progress};
 use super::{Engine, Work};
 use crate::checker::Mark;
@@ -52,7 +53,7 @@ impl Callback {
 #[derive(Default)]
 pub(super) struct Workers {
     /// How many are not in a callback.
-    free: usize,
+    pub(super) free: usize,
     /// Lanes whose first operation is a callback that may start.
     ready: VecDeque<u64>,
 }
@@ -93,7 +94,9 @@ fn serve() {
     let Some(mut sim) = driver::lock() else { return };
     loop {
         let urgent = sim.engine.queues.values().filter_map(|queue| queue.urgent.clone()).collect();
-        let gated = sim.advance(urgent) == Progress::BehindGate;
+        let gated = sim.advance(urgent) >= Progress::BehindRank;
+        // The program may be waiting for this work without calling the driver.
+        sim.watch_stalled(Manner::Polling);
         match sim.engine.workers.ready.pop_front() {
             Some(lane) => run_callback(&mut sim, lane, gated),
             None if gated => drop(WANTED.wait_for(&mut sim, POLL)),

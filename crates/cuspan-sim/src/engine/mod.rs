@@ -1,6 +1,7 @@
 //! Deferred execution. Work waits in a queue for each lane, and runs when something needs it.
 
 mod callback;
+pub(crate) mod collective;
 mod product;
 mod program;
 mod queue;

@@ -32,7 +32,7 @@ impl Number {
     /// # Safety
     /// There must be one at the address.
     #[inline(always)]
-    unsafe fn read(self, at: usize) -> f64 {
+    pub(super) unsafe fn read(self, at: usize) -> f64 {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -53,7 +53,7 @@ impl Number {
 
     /// # Safety
     /// There must be room for one at the address.
-    unsafe fn write(self, at: usize, value: f64) {
+    pub(super) unsafe fn write(self, at: usize, value: f64) {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -61,9 +61,27 @@ impl Number {
                 Self::F32 => ptr::write_unaligned(at as *mut f32, value as f32),
                 Self::F16 => ptr::write_unaligned(at as *mut f16, f16::from_f32(value as f32)),
                 Self::Bf16 => ptr::write_unaligned(at as *mut bf16, bf16::from_f32(value as f32)),
-                Self::E4M3 | Self::E5M2 => unreachable!("an FP8 result is refused before it is queued"),
+                Self::E4M3 | Self::E5M2 => ptr::write(at as *mut u8, self.nearest_byte(value)),
             }
         }
+    }
+
+    /// The nearest FP8 number, the even one of two, and the largest for any beyond that.
+    fn nearest_byte(self, value: f64) -> u8 {
+        if value.is_nan() {
+            return 0x7F;
+        }
+        // SAFETY: an FP8 number is one byte.
+        let of = |byte: u8| unsafe { self.read(ptr::from_ref(&byte) as usize) };
+        let largest: u8 = if self == Self::E4M3 { 0x7E } else { 0x7B };
+        // The bytes of positive numbers are in the order of their values.
+        let below: u8 = (0..7).rev().fold(0, |found, bit| {
+            let next: u8 = found | 1 << bit;
+            if next < largest && of(next) <= value.abs() { next } else { found }
+        });
+        let middle: f64 = f64::midpoint(of(below), of(below + 1));
+        let rounds_up: bool = value.abs() > middle || (value.abs() == middle && below % 2 == 1);
+        u8::from(value.is_sign_negative()) << 7 | (below + u8::from(rounds_up))
     }
 }
 

@@ -115,7 +115,7 @@ impl Engine {
         if self.queues.is_empty() {
             self.horizon = self.now + 1;
         }
-        marks.into_iter().for_each(|mark| mark.see(self.now, self.horizon));
+        marks.into_iter().for_each(|mark| mark.see_with_relays(self.now, self.horizon));
     }
 
     /// The last operation of each lane among those numbered up to `number`.

@@ -6,6 +6,7 @@ use parking_lot::Condvar;
 use smallvec::{SmallVec, smallvec};
 
 use super::Work;
+use super::collective::{Manner, Obstacle, TICK, Wait};
 use crate::checker::{Mark, Point};
 use crate::code::{self, Answer};
 use crate::driver::{Locked, Sim};
@@ -17,20 +18,23 @@ pub(super) const POLL: Duration = Duration::from_micros(200);
 /// How long an exiting process waits for callbacks, which may never return.
 const GRACE: Duration = Duration::from_millis(200);
 
-/// Signalled when a callback returns or a kernel faults.
+/// Signalled when a callback returns, a kernel faults, or a rank does what others may be waiting for.
 pub(super) static CHANGED: Condvar = Condvar::new();
 
-/// How far work got. A gate ranks highest, because it is the one obstacle that has to be polled.
+/// How far work got. An obstacle ranks by how often it has to be looked at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Progress {
     Done,
     BehindCallback,
+    /// A collective lacks the call of a rank.
+    BehindRank,
     BehindGate,
 }
 
 impl Sim {
     /// Runs the work that `goals` need, as far as that goes without blocking.
     pub(crate) fn advance(&mut self, mut goals: Vec<Mark>) -> Progress {
+        self.collectives.stalled.clear();
         self.engine.shuffle(&mut goals);
         goals.into_iter().map(|goal| self.reach(goal)).max().unwrap_or(Progress::Done)
     }
@@ -43,20 +47,56 @@ impl Sim {
         self.advance(self.engine.queued_up_to(u64::MAX))
     }
 
+    /// Whether `points` have run, after running what can be. A caller that finds that they have not waits for them in this manner.
+    pub(super) fn try_finish(&mut self, points: &[Point], manner: Manner) -> bool {
+        let progress = self.advance_points(points);
+        self.watch_stalled(manner);
+        progress == Progress::Done
+    }
+
     fn reach(&mut self, goal: Mark) -> Progress {
-        let mut goals: SmallVec<[Mark; 8]> = smallvec![goal];
-        while let Some(goal) = goals.last() {
+        // Each is what the one before it needs next. A goal that a counterpart waits for only has to start.
+        let mut goals: SmallVec<[(Mark, Option<Wait>); 8]> = smallvec![(goal, None)];
+        while let Some((goal, wait)) = goals.last() {
             let lane = goal.lane.id;
             let Some((queue, first)) = self.engine.first_of(&goal.lane).filter(|_| !goal.is_done()) else {
                 goals.pop();
                 continue;
             };
+            // With more goals than queues, they have begun to go round in a circle.
+            if goals.len() > self.engine.queues.len() + 1 {
+                let round = goals.iter().rev().skip(1).position(|(earlier, _)| earlier.lane.id == lane);
+                let circle = goals.drain(goals.len() - 1 - round.unwrap_or(0)..).filter_map(|(_, wait)| wait);
+                self.collectives.break_circle(&circle.collect::<Vec<Wait>>());
+                goals.truncate(1);
+                continue;
+            }
             if queue.in_callback {
                 return Progress::BehindCallback;
             }
             if let Some(earlier) = first.after.iter().find(|mark| !mark.is_done()) {
-                goals.push(earlier.clone());
+                goals.push((earlier.clone(), None));
                 continue;
+            }
+            if let Work::Collective(exchange) = &first.work
+                && self.fault.is_none()
+            {
+                self.start_exchange(exchange, &first.point);
+                if wait.is_some() && first.point.mark.number == goal.number {
+                    goals.pop();
+                    continue;
+                }
+                match self.collectives.obstacle(exchange) {
+                    Some(Obstacle::Queued(counterpart, wait)) => {
+                        goals.push((counterpart, Some(wait)));
+                        continue;
+                    }
+                    Some(Obstacle::Absent) => {
+                        self.collectives.stalled.push(exchange.clone());
+                        return Progress::BehindRank;
+                    }
+                    None => {}
+                }
             }
             match &first.work {
                 Work::Gate(gate) if self.is_closed(gate, &first.point) => return Progress::BehindGate,
@@ -76,7 +116,7 @@ impl Sim {
     pub(crate) fn poll(&mut self, points: &[Point]) -> Answer {
         if let Some(waiting) = points.iter().find(|point| !point.mark.is_done()) {
             let polled = &waiting.mark.lane.polled;
-            let ready = polled.replace(!polled.get()) && self.advance_points(points) == Progress::Done;
+            let ready = polled.replace(!polled.get()) && self.try_finish(points, Manner::Polling);
             self.healthy()?;
             code::require(ready, code::NOT_READY)?;
         }
@@ -99,12 +139,15 @@ impl Sim {
 
 /// Blocks until `points` have run, without ordering later calls after them. Other threads call meanwhile.
 pub(crate) fn finish(sim: &mut Locked, points: &[Point]) -> Answer {
+    let told: u64 = sim.collectives.told;
     loop {
         let progress = sim.advance_points(points);
         sim.healthy()?;
+        sim.watch_stalled(Manner::Blocked);
         match progress {
-            Progress::Done => return Ok(()),
+            Progress::Done => return sim.collectives.tell(points, told),
             Progress::BehindCallback => CHANGED.wait(sim),
+            Progress::BehindRank => drop(CHANGED.wait_for(sim, TICK)),
             Progress::BehindGate => {
                 // Any queued work could be what opens the gate.
                 sim.advance_everything();
@@ -124,6 +167,12 @@ pub(crate) fn synchronize(sim: &mut Locked, points: &[Point]) -> Answer {
 
 /// Runs what is still queued, so that its findings are reported.
 pub(crate) fn finish_at_exit(sim: &mut Locked) {
+    if sim.fault.is_none() {
+        sim.collectives.give_up_at_exit();
+        if sim.machine.leaks {
+            sim.collectives.report_leaks();
+        }
+    }
     let mut deadline = None;
     while sim.advance_everything() == Progress::BehindCallback {
         if CHANGED.wait_until(sim, *deadline.get_or_insert_with(|| Instant::now() + GRACE)).timed_out() {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use cuspan_sys::driver::CUstreamWaitValue_flags as Test;
 
+use super::collective::Exchange;
 use super::queue::Operation;
 use super::schedule::CHANGED;
 use super::{Callback, Condition, Conditional, Fill, Product, Transfer};
@@ -30,6 +31,7 @@ pub(crate) enum Work {
     Gate(Gate),
     Launch(Rc<Launch>),
     Product(Rc<Product>),
+    Collective(Rc<Exchange>),
     Callback(Callback),
     Free(Rc<Allocation>),
     Conditional(Rc<Conditional>),
@@ -113,6 +115,7 @@ impl Sim {
             }
             Work::Fill(fill) => self.fill(fill, turn),
             Work::Product(product) => self.multiply(product, turn),
+            Work::Collective(exchange) => self.complete_exchange(exchange, turn.point),
             Work::Signal(fill) => self.signal(fill, turn),
             Work::Free(allocation) => self.end_allocation(allocation, &turn.stamp, turn.point),
             Work::Conditional(conditional) => self.run_conditional(conditional, turn),

@@ -76,6 +76,10 @@ impl Sim {
                 Task::Conditional { condition, control, bodies } => {
                     let bodies: Vec<Program> =
                         bodies.iter().map(|body| self.compile(*body)).collect::<Answer<_>>()?;
+                    let is_collective = |step: &Step| matches!(step.work, Work::Collective(_));
+                    if bodies.iter().any(|Program(steps)| steps.iter().any(is_collective)) {
+                        return Err(refuse("an NCCL call in the body of a conditional"));
+                    }
                     require(bodies.iter().all(|body| body.fits_body_of(condition)), code::INVALID_VALUE)?;
                     step.work = Work::Conditional(Rc::new(Conditional {
                         condition: condition.clone(),
@@ -114,7 +118,7 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
     let Executable { program: Program(steps), branches, .. } = sim.executables.find(handle)?;
     let mut points: Vec<Point> = Vec::with_capacity(steps.len());
     for step in steps.iter() {
-        let waits: Vec<Point> =
+        let mut waits: Vec<Point> =
             step.after.iter().map(|index| &points[*index]).chain([&start]).cloned().collect();
         // A lane orders nothing that the edges do not.
         let branch = branches
@@ -125,12 +129,19 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
                 branches.len() - 1
             });
         let tail = &mut branches[branch];
-        match step.event {
-            Some(event) => sim.events.find(event)?.record_by(|work| {
+        match (step.event, step.work_now()) {
+            (Some(event), _) => sim.events.find(event)?.record_by(|work| {
                 sim.engine.push(tail, step.what, work, &waits);
                 Ok(tail.clone())
             })?,
-            None => sim.engine.push(tail, step.what, step.work_now(), &waits),
+            (None, Work::Collective(captured)) => {
+                let exchange = captured.again();
+                waits.extend(sim.collectives.last_before(&exchange));
+                sim.engine.push(tail, step.what, Work::Collective(exchange.clone()), &waits);
+                // NCCL has no say in a launch. Its failure is told to a wait for the graph, and is the communicator's error.
+                let _ = sim.collectives.post(&exchange, tail);
+            }
+            (None, work) => sim.engine.push(tail, step.what, work, &waits),
         }
         points.push(tail.clone());
     }

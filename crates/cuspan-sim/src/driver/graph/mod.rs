@@ -48,7 +48,9 @@ pub(crate) struct Graph {
 impl Node {
     fn kind(&self) -> (Type, &'static str) {
         match self.task {
-            Task::Work(Work::Launch(_) | Work::Product(_)) => (Type::CU_GRAPH_NODE_TYPE_KERNEL, "KERNEL"),
+            Task::Work(Work::Launch(_) | Work::Product(_) | Work::Collective(_)) => {
+                (Type::CU_GRAPH_NODE_TYPE_KERNEL, "KERNEL")
+            }
             Task::Work(Work::Transfer(_)) => (Type::CU_GRAPH_NODE_TYPE_MEMCPY, "MEMCPY"),
             Task::Work(Work::Fill(_)) => (Type::CU_GRAPH_NODE_TYPE_MEMSET, "MEMSET"),
             Task::Work(Work::Callback(_)) => (Type::CU_GRAPH_NODE_TYPE_HOST, "HOST"),
