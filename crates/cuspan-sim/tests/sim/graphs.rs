@@ -201,7 +201,12 @@ fn a_race_is_found_where_a_streams_dependencies_were_cut() -> Outcome {
 }
 
 /// A graph of a fill, and a conditional after it that always runs what `body` queues on `side`.
-fn with_body(main: CUstream, side: CUstream, address: u64, body: impl FnOnce() -> Result) -> Result<CUgraph> {
+pub(crate) fn with_body(
+    main: CUstream,
+    side: CUstream,
+    address: u64,
+    body: impl FnOnce() -> Result,
+) -> Result<CUgraph> {
     begin_capture(main)?;
     fill(main, address, 7, 1)?;
     let ((graph, before), ctx) = (last_node(main)?, get!(cuCtxGetCurrent_v4000())?);

@@ -13,6 +13,7 @@ mod graphs;
 mod kernels;
 mod machines;
 mod memory;
+mod nccl;
 mod scale;
 mod scheduling;
 mod virtual_memory;

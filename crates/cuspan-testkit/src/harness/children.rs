@@ -29,12 +29,14 @@ pub fn program(name: &str) -> Command {
     let mut command = command(&built(&format!("{name}{}", env::consts::EXE_SUFFIX)));
     command.env_remove(DRIVER);
     if worker::simulated() {
-        command.env("CUSPAN_LIBCUDA", simulator_library()).env("CUSPAN_LIBNVRTC", simulator_library());
+        command.envs(
+            ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBNCCL"].map(|it| (it, simulator_library())),
+        );
     }
     command
 }
 
-/// The simulator as a library file, for `CUSPAN_LIBCUDA` and `CUSPAN_LIBNVRTC`.
+/// The simulator as a library file, for `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC` and `CUSPAN_LIBNCCL`.
 pub fn simulator_library() -> PathBuf {
     built(&format!("{}cuspan_sim{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX))
 }

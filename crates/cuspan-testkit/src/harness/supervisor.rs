@@ -154,10 +154,14 @@ impl Supervisor {
             command.env_remove(chosen_by_the_test);
         }
         // Under `cargo xtask sim` these name the simulator, which must not pass for the real library.
-        for variable in ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT"] {
+        for variable in ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT", "CUSPAN_LIBNCCL"] {
             if env::var(variable).is_ok_and(|file| file.contains("cuspan_sim")) {
                 command.env_remove(variable);
             }
+        }
+        if driver == "sim" {
+            // The real NCCL cannot run on the simulator, which brings its own.
+            command.env_remove("CUSPAN_LIBNCCL");
         }
         command.envs(needs.machine.iter().map(|machine| ("CUSPAN_SIM_MACHINE", machine)));
         command.envs(compiler.libraries.iter().cloned()).envs(needs.variables.iter().cloned());
