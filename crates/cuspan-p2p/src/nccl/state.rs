@@ -103,7 +103,11 @@ fn end_each(
         let running = running.clone();
         let work = move || {
             let (_running, context) = (running, doomed.context.clone());
-            if let Err(error) = interop::with_context(&context, || end(doomed)).and_then(|ended| ended) {
+            let mut doomed: Option<State> = Some(doomed);
+            let mut end_once = || doomed.take().map_or(Ok(()), end);
+            // NCCL chooses the GPU itself, so the rank ends even without its context. The others would wait for it.
+            if let Err(error) = interop::with_context(&context, &mut end_once).unwrap_or_else(|_| end_once())
+            {
                 tracing::warn!(%error, "a communicator did not end cleanly");
             }
         };

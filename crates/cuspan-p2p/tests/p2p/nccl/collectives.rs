@@ -7,12 +7,23 @@ use cuspan_core::{AsView, AsViewMut, Buffer, Element, Result, Stream};
 use cuspan_p2p::nccl::{Communicator, Group, Reducible, Reduction};
 
 use super::ranks::{self, PATIENCE, Ranks, loopback};
-use crate::fixture::{Gate, assert_same};
-use crate::harness::Outcome;
+use crate::fixture::{Gate, assert_same, variants};
+use crate::harness::{Outcome, sim};
 
 tests! {
     two_ranks_agree_with_the_cpu: loopback(),
     four_ranks_agree_with_the_cpu: loopback(),
+}
+
+variants! {
+    threads_agree_with_the_cpu =>
+    two_threads_agree_with_the_cpu: sim("nvlink:2"),
+    four_threads_agree_with_the_cpu: sim("pcie:4"),
+    threads_without_peer_access_agree_with_the_cpu: sim("isolated:4"),
+}
+
+fn threads_agree_with_the_cpu() -> Outcome {
+    ranks::on_threads(check_everything)
 }
 
 fn two_ranks_agree_with_the_cpu() -> Outcome {
@@ -27,7 +38,11 @@ fn four_ranks_agree_with_the_cpu() -> Outcome {
 fn run(size: usize) -> Outcome {
     let Some(all) = ranks::join(size)? else { return Ranks::start(size)?.finish() };
     assert_eq!(all.size(), size);
-    let rank = Rank { me: all.rank(), size, stream: all.device().create_stream()?, all };
+    check_everything(all)
+}
+
+fn check_everything(all: Communicator) -> Outcome {
+    let rank = Rank { me: all.rank(), size: all.size(), stream: all.device().create_stream()?, all };
     rank.reductions()?;
     rank.reductions_to_one_rank_and_to_parts()?;
     rank.number_types()?;

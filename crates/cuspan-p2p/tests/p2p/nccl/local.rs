@@ -1,16 +1,16 @@
 //! What cuspan does around NCCL for ranks that share a process. That needs several GPUs, so these run on the
-//! simulator, with a stand-in for NCCL that moves no data.
+//! simulator.
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
-use std::{ptr, thread};
+use std::{mem, ptr, thread};
 
-use cuspan_core::interop::{PeerAccess, peer_access};
+use cuspan_core::interop::{PeerAccess, peer_access, with_context};
 use cuspan_core::{Device, ErrorKind, Result};
 use cuspan_p2p::nccl::{Communicator, Group, Reduction, UniqueId};
 use cuspan_p2p::{disable_peer_access, enable_peer_access};
-use cuspan_sys::nccl::{Nccl, ncclComm_t, ncclResult_t};
+use cuspan_sys::nccl::{Nccl, PFN_ncclCommAbort, ncclComm_t, ncclResult_t, ncclUniqueId};
 
 use super::ranks::PATIENCE;
 use crate::fixture::{Warnings, first_gpus, refused};
@@ -22,73 +22,65 @@ tests! {
     ten_ranks_leave_their_gpus_peers_to_nccl: sim("pcie:10"),
     a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled: sim("nvlink:2"),
     aborting_one_rank_aborts_all_of_its_process: sim("nvlink:3"),
-    ranks_that_joined_from_threads_are_dropped_from_one_and_end_together: sim("nvlink:2"),
+    ranks_that_joined_from_threads_are_dropped_from_one_and_end_together: sim("nvlink:3"),
     a_drop_gives_up_on_an_nccl_that_never_returns: sim("nvlink:1"),
     ranks_of_one_colour_end_together_and_apart_from_the_others: sim("nvlink:4"),
     what_can_deadlock_inside_nccl_is_warned_about: sim("nvlink:2").env("NCCL_COMM_BLOCKING", "1"),
 }
 
-static REDUCTIONS: AtomicUsize = AtomicUsize::new(0);
-static JOINED: AtomicUsize = AtomicUsize::new(0);
-static EXPECTED: AtomicUsize = AtomicUsize::new(0);
-
+static FINALIZED: AtomicUsize = AtomicUsize::new(0);
 static ENDING: AtomicUsize = AtomicUsize::new(0);
 static ENDED: AtomicUsize = AtomicUsize::new(0);
+/// How many ranks must have begun to end before any does, as in NCCL.
+static TOGETHER: AtomicUsize = AtomicUsize::new(0);
 
-/// Like NCCL's calls that end a rank, it returns only once the process's other ranks have made theirs.
-extern "C" fn end_together() -> ncclResult_t {
+/// Calls one of the simulator's functions that take only a communicator.
+fn pass_on(name: &CStr, comm: ncclComm_t) -> ncclResult_t {
+    // SAFETY: all of those have this signature, and the simulator checks the handle.
+    unsafe { mem::transmute::<*const c_void, PFN_ncclCommAbort>(cuspan_sim::resolve(name))(comm) }
+}
+
+fn end_together(name: &CStr, comm: ncclComm_t) -> ncclResult_t {
     ENDING.fetch_add(1, Ordering::SeqCst);
-    while ENDING.load(Ordering::SeqCst) < EXPECTED.load(Ordering::SeqCst) {
+    while ENDING.load(Ordering::SeqCst) < TOGETHER.load(Ordering::SeqCst) {
         thread::sleep(Duration::from_millis(1));
     }
-    succeed()
-}
-
-extern "C" fn end() -> ncclResult_t {
-    end_together();
+    let code: ncclResult_t = pass_on(name, comm);
     ENDED.fetch_add(1, Ordering::SeqCst);
-    succeed()
+    code
 }
 
-extern "C" fn succeed() -> ncclResult_t {
-    ncclResult_t::ncclSuccess
-}
-
-extern "C" fn reduce() -> ncclResult_t {
-    REDUCTIONS.fetch_add(1, Ordering::SeqCst);
-    succeed()
-}
-
-extern "C" fn init(made: &mut ncclComm_t) -> ncclResult_t {
-    *made = ptr::dangling_mut();
-    JOINED.fetch_add(1, Ordering::SeqCst);
-    succeed()
-}
-
-extern "C" fn progress(_: ncclComm_t, state: &mut ncclResult_t) -> ncclResult_t {
-    let waits = JOINED.load(Ordering::SeqCst) < EXPECTED.load(Ordering::SeqCst);
-    *state = if waits { ncclResult_t::ncclInProgress } else { succeed() };
-    succeed()
-}
-
-extern "C" fn split(_: ncclComm_t, color: i32, _: i32, made: &mut ncclComm_t) -> ncclResult_t {
-    *made = if color < 0 { ptr::null_mut() } else { ptr::dangling_mut() };
-    succeed()
-}
-
-fn install_stand_in(ranks: usize) -> Outcome {
-    EXPECTED.store(ranks, Ordering::SeqCst);
+/// Counts the calls that end a rank on their way to the simulator, and holds them until `ranks` have been made.
+fn watch_endings(ranks: usize) -> Outcome {
+    extern "C" fn finalize(comm: ncclComm_t) -> ncclResult_t {
+        FINALIZED.fetch_add(1, Ordering::SeqCst);
+        pass_on(c"ncclCommFinalize", comm)
+    }
+    extern "C" fn abort(comm: ncclComm_t) -> ncclResult_t {
+        end_together(c"ncclCommAbort", comm)
+    }
+    extern "C" fn destroy(comm: ncclComm_t) -> ncclResult_t {
+        end_together(c"ncclCommDestroy", comm)
+    }
+    TOGETHER.store(ranks, Ordering::SeqCst);
     let resolve = |name: &CStr| match name.to_bytes() {
-        b"ncclAllReduce" => reduce as *const c_void,
-        b"ncclCommInitRankConfig" => init as *const c_void,
-        b"ncclCommSplit" => split as *const c_void,
-        b"ncclCommGetAsyncError" => progress as *const c_void,
-        b"ncclCommFinalize" => end_together as *const c_void,
-        b"ncclCommAbort" | b"ncclCommDestroy" => end as *const c_void,
-        _ => succeed as *const c_void,
+        b"ncclCommFinalize" => finalize as *const c_void,
+        b"ncclCommAbort" => abort as *const c_void,
+        b"ncclCommDestroy" => destroy as *const c_void,
+        _ => cuspan_sim::resolve(name),
     };
-    // SAFETY: a C caller cleans up its own arguments, so a function may ignore the last ones.
-    unsafe { Nccl::install(resolve) }?;
+    // SAFETY: each function has the signature of its name.
+    Ok(unsafe { Nccl::install(resolve) }?)
+}
+
+/// The last of three ranks, through NCCL alone, so that cuspan takes it for another process's.
+fn be_a_stranger(id: UniqueId) -> Result<()> {
+    let (join, mut comm) = (Nccl::load()?.ncclCommInitRank()?, ptr::null_mut());
+    let id = ncclUniqueId { internal: std::array::from_fn(|at| id.as_bytes()[at] as _) };
+    // SAFETY: `comm` is a valid place.
+    let joined = with_context(&Device::new(2)?.context()?, || unsafe { join(&mut comm, 3, id, 2) })?;
+    let codes = [joined, pass_on(c"ncclCommFinalize", comm), pass_on(c"ncclCommDestroy", comm)];
+    assert_eq!(codes, [ncclResult_t::ncclSuccess; 3]);
     Ok(())
 }
 
@@ -97,7 +89,6 @@ fn access_both_ways(one: Device, other: Device) -> [PeerAccess; 2] {
 }
 
 fn ranks_of_one_process_map_each_others_pools() -> Outcome {
-    install_stand_in(3)?;
     let gpus = Device::all()?;
     Communicator::for_devices(&gpus[..3], *PATIENCE)?;
     for (one, other, access) in
@@ -109,7 +100,6 @@ fn ranks_of_one_process_map_each_others_pools() -> Outcome {
 }
 
 fn ranks_that_join_from_threads_do_too() -> Outcome {
-    install_stand_in(2)?;
     let (id, gpus) = (UniqueId::generate()?, [Device::new(0)?, Device::new(1)?]);
     let join = move |rank: usize| {
         Communicator::join(&id, rank, 2, gpus[rank], *PATIENCE).map(|_| access_both_ways(gpus[0], gpus[1]))
@@ -121,7 +111,6 @@ fn ranks_that_join_from_threads_do_too() -> Outcome {
 }
 
 fn ten_ranks_leave_their_gpus_peers_to_nccl() -> Outcome {
-    install_stand_in(10)?;
     let gpus = Device::all()?;
     let id = UniqueId::generate()?;
     let join =
@@ -134,17 +123,18 @@ fn ten_ranks_leave_their_gpus_peers_to_nccl() -> Outcome {
 }
 
 fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outcome {
-    install_stand_in(2)?;
     let streams = first_gpus::<2>()?;
     let gpus = streams.each_ref().map(|stream| stream.device());
     let ranks = Communicator::for_devices(&gpus, *PATIENCE)?;
-    let reduce = |lens: [usize; 2]| -> Result<()> {
-        let mut data = [streams[0].zeros::<f32>(lens[0])?, streams[1].zeros::<f32>(lens[1])?];
+    let reduce = |lens: [usize; 2]| -> Result<Vec<f32>> {
+        let mut data =
+            [streams[0].upload(&[1.5f32; 4][..lens[0]])?, streams[1].upload(&[2.0f32; 4][..lens[1]])?];
         let mut group = Group::new();
         for (at, data) in data.iter_mut().enumerate() {
             group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
         }
-        group.submit()
+        group.submit()?;
+        streams[1].download(&data[1])
     };
     refused(
         reduce([4, 0]),
@@ -155,15 +145,14 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     refused(reduce([4, 4]), ErrorKind::PeerAccess, "enable_peer_access");
     let alone = ranks[0].all_reduce_in_place(&mut streams[0].zeros::<f32>(4)?, Reduction::Sum, &streams[0]);
     refused(alone, ErrorKind::PeerAccess, "on GPU 1");
-    assert_eq!(REDUCTIONS.load(Ordering::SeqCst), 0);
     enable_peer_access(gpus[1], gpus[0])?;
-    reduce([4, 4])?;
-    assert_eq!(REDUCTIONS.load(Ordering::SeqCst), 2);
+    // A refused call that had reached NCCL would be taken for a counterpart of these, or be left without one.
+    assert_eq!(reduce([3, 3])?, [3.5; 3]);
     Ok(())
 }
 
 fn aborting_one_rank_aborts_all_of_its_process() -> Outcome {
-    install_stand_in(3)?;
+    watch_endings(3)?;
     let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     ranks[1].abort();
     assert_eq!(ENDED.load(Ordering::SeqCst), 3);
@@ -174,37 +163,41 @@ fn aborting_one_rank_aborts_all_of_its_process() -> Outcome {
 }
 
 fn ranks_that_joined_from_threads_are_dropped_from_one_and_end_together() -> Outcome {
-    install_stand_in(2)?;
+    watch_endings(2)?;
     let id = UniqueId::generate()?;
-    // A third rank is in another process, so these two have to flush.
+    // With a third rank elsewhere, these two have to flush.
+    let stranger = thread::spawn(move || be_a_stranger(id));
     let join =
         |rank: usize| thread::spawn(move || Communicator::join(&id, rank, 3, Device::new(rank)?, *PATIENCE));
     let [first, second] = [0, 1].map(join).map(|rank| rank.join().unwrap());
     drop(first?);
-    assert_eq!(ENDING.load(Ordering::SeqCst), 0);
+    assert_eq!((FINALIZED.load(Ordering::SeqCst), ENDING.load(Ordering::SeqCst)), (0, 0));
     drop(second?);
-    assert_eq!((ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (4, 2));
-    Ok(())
+    assert_eq!((FINALIZED.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (2, 2));
+    Ok(stranger.join().unwrap()?)
 }
 
 fn a_drop_gives_up_on_an_nccl_that_never_returns() -> Outcome {
-    install_stand_in(1)?;
+    watch_endings(2)?;
     let ranks = Communicator::for_devices(&Device::all()?, Duration::from_millis(100))?;
-    JOINED.store(2, Ordering::SeqCst);
-    EXPECTED.store(2, Ordering::SeqCst);
+    let raw: ncclComm_t = ranks[0].as_raw()?;
     drop(ranks);
     assert_eq!((ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (1, 0));
+    assert_eq!(pass_on(c"ncclCommAbort", raw), ncclResult_t::ncclSuccess);
     Ok(())
 }
 
 fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
-    install_stand_in(2)?;
     let (streams, warnings) = (first_gpus::<2>()?, Warnings::catch());
     let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     let mut data = [streams[0].zeros::<f32>(4)?, streams[1].zeros::<f32>(4)?];
     let builder = streams[0].create_graph_builder()?;
-    for at in [0, 1, 0, 1] {
-        ranks[at].all_reduce_in_place(&mut data[at], Reduction::Sum, &streams[at])?;
+    for _ in 0..2 {
+        let mut group = Group::new();
+        for (at, data) in data.iter_mut().enumerate() {
+            group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
+        }
+        group.submit()?;
     }
     drop(builder.finish()?);
     let [blocking, graph] = &warnings.take()[..] else { panic!("there should be one warning of each") };
@@ -213,7 +206,7 @@ fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
 }
 
 fn ranks_of_one_colour_end_together_and_apart_from_the_others() -> Outcome {
-    install_stand_in(1)?;
+    watch_endings(2)?;
     let all = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     refused(all[0].split(Some(u32::MAX), 0), ErrorKind::InvalidInput, "`color` is at most 2147483647");
     refused(

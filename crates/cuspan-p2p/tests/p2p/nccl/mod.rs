@@ -1,6 +1,8 @@
-//! Collectives. Those that need NCCL run on a real GPU, and talk over loopback only.
+//! Collectives. On a real GPU ranks are processes that talk over loopback only, and on the simulator they share one.
 
 mod collectives;
+mod failures;
 mod local;
 mod ranks;
 mod setup;
+mod tensor_parallel;

@@ -1,4 +1,4 @@
-//! Running a test as several ranks: processes that share GPU 0 and pass for separate hosts.
+//! Running a test as several ranks: processes that share GPU 0 and pass for separate hosts, or threads with a simulated GPU each.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,16 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// A real GPU, with NCCL kept to plain sockets on loopback. Children inherit that.
 pub fn loopback() -> Needs {
-    let needs = harness::gpu().env("NCCL_SOCKET_IFNAME", "lo").env("NCCL_IB_DISABLE", "1");
+    on_loopback(harness::gpu())
+}
+
+/// The same, or else the simulator.
+pub fn loopback_or_sim() -> Needs {
+    on_loopback(harness::anywhere())
+}
+
+fn on_loopback(needs: Needs) -> Needs {
+    let needs = needs.env("NCCL_SOCKET_IFNAME", "lo").env("NCCL_IB_DISABLE", "1");
     needs.env("NCCL_RAS_ENABLE", "0").env("NCCL_NET_PLUGIN", "none").env("NCCL_HOSTID", "cuspan-test")
 }
 
@@ -33,6 +42,27 @@ pub fn require_nccl() -> Outcome {
             Err(harness::skip("NCCL_COMM_ID may name another host"))
         }
         version => Ok(version.map(drop)?),
+    }
+}
+
+/// Runs `body` as a rank on each GPU, each from a thread of its own.
+pub fn on_threads(body: impl Fn(Communicator) -> Outcome + Sync) -> Outcome {
+    let (id, size) = (UniqueId::generate()?, Device::count()?);
+    let run = |rank: usize| body(Communicator::join(&id, rank, size, Device::new(rank)?, *PATIENCE)?);
+    thread::scope(|scope| {
+        let ranks: Vec<_> = (0..size).map(|rank| scope.spawn(move || run(rank))).collect();
+        ranks.into_iter().try_for_each(|rank| rank.join().expect("a rank does not panic"))
+    })
+}
+
+/// On the simulator, checks that it has found one thing: a collective that cannot complete, with these words in it.
+#[track_caller]
+pub fn found(words: &[&str]) {
+    if harness::simulated() {
+        let findings = cuspan_sim::take_findings();
+        let [finding] = &findings[..] else { panic!("wanted one finding, but got {findings:#?}") };
+        assert_eq!(finding.kind(), cuspan_sim::FindingKind::Collective, "{finding}");
+        assert!(words.iter().all(|word| finding.to_string().contains(word)), "{finding}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cuspan_core::{Buffer, Device, ErrorKind, Result, Stream};
 use cuspan_p2p::nccl::{self, Communicator, Group, Reduction, UniqueId};
 
-use super::ranks::{self, PATIENCE, Ranks, loopback, require_nccl};
+use super::ranks::{self, PATIENCE, Ranks, found, loopback, loopback_or_sim, require_nccl};
 use crate::fixture::refused;
 use crate::harness::{Outcome, host, sim, skip};
 
@@ -13,10 +13,10 @@ tests! {
     a_missing_nccl_says_how_to_install_it: host().env("CUSPAN_LIBNCCL", "/nonexistent/libnccl.so.2"),
     an_id_travels_as_128_bytes: host(),
     ranks_and_gpus_are_checked_before_nccl_is_needed: sim("nvlink:2").env("CUSPAN_LIBNCCL", "/nonexistent"),
-    the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments: loopback(),
-    a_rank_that_never_joins_is_a_timeout: loopback(),
+    the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments: loopback_or_sim(),
+    a_rank_that_never_joins_is_a_timeout: loopback_or_sim(),
     a_rank_that_is_killed_gives_the_others_an_error: loopback(),
-    ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together: loopback()
+    ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together: loopback_or_sim()
         .env("NCCL_MULTI_RANK_GPU_ENABLE", "1")
         .env("NCCL_MAX_CTAS", "4")
         .env("NCCL_NVLS_ENABLE", "0"),
@@ -80,6 +80,7 @@ fn a_rank_that_never_joins_is_a_timeout() -> Outcome {
     require_nccl()?;
     let (id, gpu) = (UniqueId::generate()?, Device::new(0)?);
     refused(Communicator::join(&id, 0, 2, gpu, Duration::from_secs(1)), ErrorKind::Timeout, "another rank");
+    found(&["rank 0's ncclCommInitRank", "rank 1, which has not joined"]);
     let stream = gpu.create_stream()?;
     assert_eq!(stream.download(&stream.upload(&[7u8])?)?, [7]);
     Ok(())
@@ -133,6 +134,7 @@ fn ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together() -> Outcome {
             first.all_reduce_in_place(&mut data, Reduction::Sum, &stream)?;
             refused(first.wait(&stream, Duration::from_millis(200)), ErrorKind::Timeout, "late");
             refused(second.as_raw(), ErrorKind::Timeout, "late");
+            found(&["rank 0's ncclAllReduce", "waits for rank 1", "aborted"]);
         }
     }
     Ok(())
