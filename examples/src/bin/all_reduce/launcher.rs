@@ -39,12 +39,17 @@ impl Place {
     }
 }
 
-/// Starts the ranks on this host, and waits for them.
-pub fn start_ranks(size: Option<String>) -> Result<()> {
-    let gpus = Device::count()?;
-    let size: usize =
-        size.map_or(Ok(gpus.max(2)), |size| size.parse()).context("the argument is the number of ranks")?;
+/// The number of ranks that the program's argument gives.
+pub fn size_asked_for(default: usize) -> Result<usize> {
+    let size = env::args().nth(1).map_or(Ok(default), |size| size.parse());
+    let size: usize = size.context("the argument is the number of ranks")?;
     ensure!(size > 0, "there must be at least one rank");
+    Ok(size)
+}
+
+/// Starts the ranks on this host, and waits for them.
+pub fn start_ranks(size: usize) -> Result<()> {
+    let gpus = Device::count()?;
     let port = TcpListener::bind(("127.0.0.1", 0))?.local_addr()?.port();
     if size > gpus {
         println!("{size} ranks share {gpus} GPU(s), so each poses as a host of its own, over loopback.");
