@@ -117,7 +117,7 @@ impl Sim {
         let calls: Rc<[Call]> = calls.iter().map(|(call, _)| *call).collect();
         check_apart(&calls)?;
         let found: &Rank = self.collectives.active(rank)?;
-        let graph: Option<Rc<()>> = (capture.is_some() && found.size > 1).then(|| found.graphs.clone());
+        let graph: Option<Rc<()>> = capture.map(|_| found.graphs.clone());
         self.collectives.connect(rank, &calls)?;
         let exchange: Rc<Exchange> = Exchange::new(rank, calls, graph);
         let work = Work::Collective(exchange.clone());
