@@ -12,6 +12,7 @@ use crate::findings::Findings;
 use crate::{probe, shell, wheels};
 
 const MACHINE: &str = "CUSPAN_SIM_MACHINE";
+const NCCL: &str = "CUSPAN_LIBNCCL";
 pub const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 
 /// What the simulator stands in for: the variable that tells cuspan, and the names that other programs look for.
@@ -19,7 +20,7 @@ const LIBRARIES: [(&str, &[&str]); 4] = [
     ("CUSPAN_LIBCUDA", &["libcuda.so", "libcuda.so.1"]),
     ("CUSPAN_LIBNVRTC", &["libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"]),
     ("CUSPAN_LIBCUBLASLT", &["libcublasLt.so", "libcublasLt.so.12", "libcublasLt.so.13"]),
-    ("CUSPAN_LIBNCCL", &["libnccl.so", "libnccl.so.2"]),
+    (NCCL, &["libnccl.so", "libnccl.so.2"]),
 ];
 
 pub enum Machine {
@@ -86,6 +87,8 @@ impl Machine {
         if let Self::Simulated(spec) = self {
             let library = built.simulator()?;
             command.envs(LIBRARIES.map(|(variable, _)| (variable, library))).env(MACHINE, spec);
+            // A stand-in of the user's own stays.
+            command.envs(env::var_os(NCCL).filter(|file| !file.is_empty()).map(|file| (NCCL, file)));
             let folder: PathBuf = link_as_nvidias(library)?;
             // The second is for a command that builds a program which links them.
             for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {

@@ -3,6 +3,7 @@
 pub(crate) mod attributes;
 pub(crate) mod capture;
 pub(crate) mod capture_mode;
+mod collective;
 pub(crate) mod context;
 pub(crate) mod copy;
 pub(crate) mod device;
