@@ -90,13 +90,18 @@ impl Machine {
             // A stand-in of the user's own stays.
             command.envs(env::var_os(NCCL).filter(|file| !file.is_empty()).map(|file| (NCCL, file)));
             let folder: PathBuf = link_as_nvidias(library)?;
-            // The second is for a command that builds a program which links them.
-            for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
+            // The second is for a command that builds a program which links them. The third is for Python, which takes NVRTC from
+            // a wheel unless the process has one.
+            for (variable, first) in [
+                ("LD_LIBRARY_PATH", &*folder),
+                ("LIBRARY_PATH", &folder),
+                ("LD_PRELOAD", Path::new("libcuda.so.1")),
+            ] {
                 let before = env::var_os(variable).filter(|value| !value.is_empty());
                 command.env(
                     variable,
                     env::join_paths(
-                        [folder.clone()].into_iter().chain(before.iter().flat_map(env::split_paths)),
+                        [first.to_owned()].into_iter().chain(before.iter().flat_map(env::split_paths)),
                     )?,
                 );
             }

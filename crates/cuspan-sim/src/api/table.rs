@@ -8,7 +8,7 @@ use super::arguments::{Argument, Signature};
 use super::entry::{Class, enter};
 use crate::code::Answer;
 use crate::driver::Sim;
-use crate::driver::graph::{conditional, executable, instantiate};
+use crate::driver::graph::{conditional, executable, instantiate, object};
 use crate::driver::{
     attributes, capture, capture_mode, context, copy, device, event, fill, graph, green, launch, library,
     limits, managed, memory, module, occupancy, peer, pointer, pool, settings, stream, virtual_memory,
@@ -129,8 +129,8 @@ entries! {
     Work PFN_cuEventRecord_v2000 => event::record(A B);
     Work PFN_cuEventRecordWithFlags_v11010 => event::record_with_flags(A B C);
     Work PFN_cuStreamWaitEvent_v3020 => event::wait(A B C);
-    Work PFN_cuEventQuery_v2000 => event::query(A) uncaptured;
-    Work PFN_cuEventSynchronize_v2000 => event::synchronize(A) uncaptured;
+    Work PFN_cuEventQuery_v2000 => event::query(A);
+    Work PFN_cuEventSynchronize_v2000 => event::synchronize(A);
     Work PFN_cuEventElapsedTime_v2000 => event::elapsed(A B C);
     Work PFN_cuEventElapsedTime_v12080 => event::elapsed(A B C);
 
@@ -279,6 +279,11 @@ entries! {
     Work PFN_cuGraphExecKernelNodeSetParams_v10010 => executable::set_launch(A B C);
     Work PFN_cuGraphNodeSetEnabled_v11060 => executable::set_enabled(A B C);
     Work PFN_cuGraphConditionalHandleCreate_v12030 => conditional::create_handle(A B C D E);
+    Work PFN_cuUserObjectCreate_v11030 => object::create(A B C D E);
+    Work PFN_cuUserObjectRetain_v11030 => object::retain(A B);
+    Release PFN_cuUserObjectRelease_v11030 => object::release(A B);
+    Work PFN_cuGraphRetainUserObject_v11030 => object::give(A B C D);
+    Release PFN_cuGraphReleaseUserObject_v11030 => object::take(A B C);
     Work PFN_cuGraphAddNode_v12020 => conditional::add_node(A B C D E);
     Work PFN_cuGraphAddNode_v12030 => conditional::add_node_with_edges(A B C D E F);
 }

@@ -103,11 +103,13 @@ pub(crate) fn wait(sim: &mut Sim, stream: Handle, event: Handle, flags: u32) -> 
 
 pub(crate) fn query(sim: &mut Sim, event: Handle) -> Answer {
     let point = sim.recorded(event)?;
+    sim.require_no_strict_capture()?;
     sim.poll(point.as_slice())
 }
 
 pub(crate) fn synchronize(sim: &mut Locked, event: Handle) -> Answer {
     let point = sim.recorded(event)?;
+    sim.require_no_strict_capture()?;
     engine::synchronize(sim, point.as_slice())
 }
 

@@ -15,7 +15,7 @@ struct Rule {
     clamps: bool,
 }
 
-fn rule(limit: CUlimit) -> Answer<Rule> {
+fn rule(limit: CUlimit, arch: u32) -> Answer<Rule> {
     let l2_step: usize = MAX_PERSISTING_L2 / 10;
     let (usual, step, most, clamps) = match limit {
         CUlimit::CU_LIMIT_STACK_SIZE => (1024, 16, 512 << 10, false),
@@ -24,18 +24,21 @@ fn rule(limit: CUlimit) -> Answer<Rule> {
         CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => (2048, 1, 599_186, true),
         CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY => (64, 1, 128, false),
         CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE => (3 * l2_step, l2_step, MAX_PERSISTING_L2, false),
+        CUlimit::CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH if arch < 90 => (2, 1, 24, false),
         _ => return Err(code::UNSUPPORTED_LIMIT),
     };
     Ok(Rule { usual, step, most, clamps })
 }
 
 pub(crate) fn get(sim: &mut Sim, out: Out<usize>, limit: CUlimit) -> Answer {
-    let (context, _) = sim.current()?;
-    out.set(sim.context(context)?.limits.get(&limit.0).copied().unwrap_or(rule(limit)?.usual))
+    let (context, gpu) = sim.current()?;
+    let Rule { usual, .. } = rule(limit, sim.machine.arch(gpu))?;
+    out.set(sim.context(context)?.limits.get(&limit.0).copied().unwrap_or(usual))
 }
 
 pub(crate) fn set(sim: &mut Sim, limit: CUlimit, value: usize) -> Answer {
-    let ((context, _), Rule { step, most, clamps, .. }) = (sim.current()?, rule(limit)?);
+    let (context, gpu) = sim.current()?;
+    let Rule { step, most, clamps, .. } = rule(limit, sim.machine.arch(gpu))?;
     require(clamps || value <= most, code::INVALID_VALUE)?;
     sim.context(context)?.limits.insert(limit.0, value.min(most).next_multiple_of(step));
     Ok(())

@@ -15,6 +15,7 @@ use super::context::Context;
 use super::event::Event;
 use super::graph::Graph;
 use super::graph::executable::Executable;
+use super::graph::object::Owned;
 use super::green::Share;
 use super::library::Library;
 use super::module::{Function, Loaded};
@@ -156,6 +157,7 @@ pub(crate) struct Sim {
     pub(crate) conditions: BTreeMap<u64, Weak<Condition>>,
     pub(crate) executables: Handles<Executable>,
     pub(crate) collectives: engine::collective::Collectives,
+    pub(crate) objects: Handles<Owned>,
     last_handle: Handle,
 }
 
@@ -199,6 +201,7 @@ impl Sim {
             conditions: BTreeMap::new(),
             executables: Handles::new("executable graph"),
             collectives: Default::default(),
+            objects: Handles::new("user object"),
             last_handle: 0x1000_0000,
         }
     }

@@ -34,7 +34,7 @@ pub(crate) enum Callback {
 }
 
 impl Callback {
-    fn call(self, fault: Option<CUresult>) {
+    pub(crate) fn call(self, fault: Option<CUresult>) {
         IN_CALLBACK.set(true);
         // SAFETY: the program queued this function with this data, to be called in this way.
         unsafe {

@@ -1,5 +1,6 @@
 //! The kinds of work, and running one operation.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -23,6 +24,8 @@ const BYTES_PER_MILLISECOND: f64 = 1e7;
 pub(crate) enum Work {
     /// Only takes a place in the order.
     Nothing,
+    /// The same, and it keeps something until then.
+    Keep(#[expect(dead_code, reason = "it is only dropped")] Rc<dyn Any>),
     Timestamp(Rc<Cell<f64>>),
     Transfer(Rc<Transfer>),
     Fill(Rc<Fill>),
@@ -107,7 +110,7 @@ impl Sim {
         }
         self.engine.time += MILLISECONDS_PER_OPERATION;
         match work {
-            Work::Nothing | Work::Gate(_) | Work::Callback(_) => {}
+            Work::Nothing | Work::Keep(_) | Work::Gate(_) | Work::Callback(_) => {}
             Work::Timestamp(time) => time.set(self.engine.time),
             Work::Transfer(transfer) => {
                 self.engine.time += transfer.bytes() as f64 / BYTES_PER_MILLISECOND;

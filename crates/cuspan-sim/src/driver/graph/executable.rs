@@ -9,6 +9,7 @@ use cuspan_sys::driver::{
     CUDA_KERNEL_NODE_PARAMS_v1, CUgraphExec, CUgraphExecUpdateResult as Update, CUgraphExecUpdateResultInfo,
 };
 
+use super::object::References;
 use super::{Node, Task};
 use crate::api::Out;
 use crate::checker::Point;
@@ -19,12 +20,15 @@ use crate::engine::{Conditional, Program, Step, Work};
 
 /// Freeing on launch and node priorities. Neither changes what a graph without memory nodes computes.
 const HARMLESS_FLAGS: u64 = 1 | 8;
+/// Freeing on launch, and launching from the GPU.
+const CONTRARY_FLAGS: u64 = 1 | 4;
 
 pub(crate) struct Executable {
     program: Program,
     branches: Vec<Point>,
     /// The end of its latest launch, which the next one follows.
     last: Option<Retired>,
+    objects: Rc<References>,
     _instance: Rc<()>,
 }
 
@@ -97,16 +101,19 @@ impl Sim {
 
 pub(crate) fn instantiate(sim: &mut Sim, out: Out<CUgraphExec>, graph: Handle, flags: u64) -> Answer {
     sim.current()?;
+    require(flags & CONTRARY_FLAGS != CONTRARY_FLAGS, code::INVALID_VALUE)?;
     if flags & !HARMLESS_FLAGS != 0 {
         return Err(refuse(format!("cuGraphInstantiateWithFlags with flags {flags:#x}")));
     }
     let (program, handle, instance) = (sim.compile(graph)?, sim.new_handle(), Rc::new(()));
-    let graph = sim.graphs.find(graph)?;
+    let (objects, graph) = (sim.objects_of(graph).into(), sim.graphs.find(graph)?);
     require(graph.is_programs, code::INVALID_VALUE)?;
     require(graph.instance.strong_count() == 0 || !program.has_conditional(), code::NOT_SUPPORTED)?;
     graph.instance = Rc::downgrade(&instance);
-    sim.executables
-        .insert(handle, Executable { program, branches: Vec::new(), last: None, _instance: instance });
+    sim.executables.insert(
+        handle,
+        Executable { program, branches: Vec::new(), last: None, objects, _instance: instance },
+    );
     out.set(handle as _)
 }
 
@@ -146,7 +153,8 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
         points.push(tail.clone());
     }
     let ends = branches.clone();
-    let tail = sim.enqueue(stream, "cuGraphLaunch", Work::Nothing, ends)?;
+    let kept = Work::Keep(sim.executables[&handle].objects.clone());
+    let tail = sim.enqueue(stream, "cuGraphLaunch", kept, ends)?;
     let context = sim.stream(stream)?.context;
     sim.executables.find(handle)?.last = Some(Retired { context, role: Role::NonBlocking, tail });
     Ok(())
@@ -204,6 +212,7 @@ pub(crate) fn update(
     out.set(CUgraphExecUpdateResultInfo { result, ..Default::default() })?;
     require(obstacle.is_none(), code::GRAPH_EXEC_UPDATE_FAILURE)?;
     *old = new;
+    sim.executables.find(handle)?.objects = sim.objects_of(graph).into();
     Ok(())
 }
 
@@ -238,7 +247,12 @@ pub(crate) fn set_enabled(sim: &mut Sim, handle: Handle, node: Handle, is_enable
 }
 
 pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
-    if let Some(last) = sim.executables.take(handle)?.last {
+    let Executable { last, objects, .. } = sim.executables.take(handle)?;
+    if let Some(last) = last {
+        // The program may wait for their destructors without a further call.
+        if !objects.is_empty() {
+            sim.advance(vec![last.tail.mark.clone()]);
+        }
         sim.retire(last);
     }
     Ok(())

@@ -3,6 +3,7 @@
 pub(crate) mod conditional;
 pub(crate) mod executable;
 pub(crate) mod instantiate;
+pub(crate) mod object;
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +11,7 @@ use std::rc::{Rc, Weak};
 
 use cuspan_sys::driver::{CUDA_KERNEL_NODE_PARAMS_v1, CUgraphNode, CUgraphNodeType as Type};
 
+use self::object::References;
 use super::{Handle, Sim, launch};
 use crate::api::{Out, list};
 use crate::code::{self, Answer, require};
@@ -44,6 +46,7 @@ pub(crate) struct Graph {
     conditions: Vec<Rc<Condition>>,
     /// Alive while an executable of it is.
     instance: Weak<()>,
+    objects: References,
 }
 
 impl Node {
@@ -102,6 +105,20 @@ impl Sim {
         Ok(&mut self.graphs.find(graph)?.nodes[index])
     }
 
+    /// Those of its bodies too.
+    fn objects_of(&self, graph: Handle) -> References {
+        let Some(Graph { objects, nodes, .. }) = self.graphs.get(&graph) else {
+            return References::default();
+        };
+        let mut all: References = objects.clone();
+        for node in nodes {
+            if let Task::Conditional { bodies, .. } = &node.task {
+                bodies.iter().for_each(|body| all.add_all(self.objects_of(*body)));
+            }
+        }
+        all
+    }
+
     /// With its bodies.
     pub(super) fn remove_graph(&mut self, graph: Handle) {
         for node in self.graphs.remove(&graph).into_iter().flat_map(|graph| graph.nodes) {
@@ -125,6 +142,8 @@ pub(crate) unsafe fn add_child(
     require(!copy.has_conditional(), code::NOT_SUPPORTED)?;
     // SAFETY: the program gives that many nodes.
     let after = unsafe { sim.indices(graph, after, count) }?;
+    let objects: References = sim.objects_of(child);
+    sim.graphs.find(graph)?.objects.add_all(objects);
     out.set(sim.insert_node(graph, "a child graph", Task::Child(copy), after)?.1 as _)
 }
 
