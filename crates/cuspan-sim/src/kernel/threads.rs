@@ -87,13 +87,34 @@ impl Block<'_, '_> {
         Some(())
     }
 
+    /// A tile of several warps whose threads have all come to its barrier. That is a block meeting with the tile's size
+    /// in the upper half of the value.
+    fn complete_tile(&self) -> Option<Range<usize>> {
+        let size = |thread: &Thread| thread.waits.map(|(_, value)| (value >> 32) as usize);
+        self.threads.iter().enumerate().find_map(|(number, thread)| {
+            let wanted: usize = size(thread).filter(|size| *size > 0)?;
+            let first: usize = number - number % wanted;
+            let tile: Range<usize> = first..self.threads.len().min(first + wanted);
+            self.threads[tile.clone()].iter().filter_map(size).all(|size| size == wanted).then_some(tile)
+        })
+    }
+
     fn run(&mut self) -> Option<()> {
-        let (mut starts, mut sum) = (true, 0);
+        let (mut starts, mut sum, mut ready) = (true, 0, 0..self.threads.len());
         loop {
-            for first in (0..self.threads.len()).step_by(WARP) {
-                self.run_warp(first..self.threads.len().min(first + WARP), starts, sum)?;
+            for first in ready.clone().step_by(WARP) {
+                self.run_warp(first..ready.end.min(first + WARP), starts, sum)?;
             }
-            let stuck = |thread: &&Thread| thread.waits.is_some_and(|(at, _)| at != Meeting::Block);
+            starts = false;
+            let in_warp = |thread: &Thread| thread.waits.is_some_and(|(at, _)| at != Meeting::Block);
+            if !self.threads.iter().any(in_warp)
+                && let Some(tile) = self.complete_tile()
+            {
+                ready = tile;
+                continue;
+            }
+            let stuck =
+                |thread: &&Thread| in_warp(thread) || thread.waits.is_some_and(|(_, value)| value >> 32 > 0);
             if let Some(thread) = self.threads.iter().find(stuck) {
                 self.run.set_thread(thread.index);
                 self.run.note_deadlock();
@@ -101,7 +122,7 @@ impl Block<'_, '_> {
             }
             let values = self.threads.iter().filter_map(|thread| Some(thread.waits?.1));
             let Some(total) = values.reduce(|sum, value| sum + value) else { return Some(()) };
-            (starts, sum) = (false, total);
+            (sum, ready) = (total, 0..self.threads.len());
         }
     }
 }
