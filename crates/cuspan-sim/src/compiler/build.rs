@@ -3,30 +3,22 @@
 use super::assembly::Assembly;
 use super::preprocess::name_holder;
 use super::tools::{Logged, Workshop};
-use super::{Built, Contents, KernelFacts, Unit, cache};
+use super::{Built, Contents, KernelFacts, Unit, cache, headers};
 use crate::driver::attributes::{SHARED_OPT_IN, SHARED_PER_BLOCK};
 
-const PRELUDE: &str = concat!(
-    "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wunused-variable\"\n",
-    "#line 1 \"cuspan-sim\"\n",
-    include_str!("include/runtime.h"),
-    include_str!("include/vectors.h"),
-    include_str!("include/cooperation.h"),
-    include_str!("include/maths.h"),
-    "#pragma GCC diagnostic pop\n",
-);
-
-/// Inline PTX cannot run here, and would otherwise reach the host's assembler.
+/// Keeps from the host's assembler any `asm` that was not rewritten as a statement.
 const POISON: &str = "#pragma GCC poison asm __asm __asm__\n";
 
+const NO_ASSERTIONS: &str = "#undef assert\n#define assert(...) ((void)0)\n";
+
 const LANGUAGE: &str = "-fPIC -fno-builtin -fno-semantic-interposition -fno-extern-tls-init -fno-gnu-unique \
-    -fno-threadsafe-statics -fno-exceptions -fno-rtti -fno-stack-protector -fsigned-char -Wno-attributes -Wno-psabi";
+    -fno-threadsafe-statics -fno-exceptions -fno-rtti -fno-stack-protector -fsigned-char -Wno-attributes -Wno-psabi -Wno-narrowing";
 const SURVEY: &str = "-O0 -S -o unit.s -fdata-sections -fno-section-anchors -fcallgraph-info -Werror=vla \
     -Wunused-variable";
 /// The sanitizers put a call before every access, and `include/runtime.h` answers those calls. Where one
 /// returns to gives a finding its line; `addr2line` 2.40 misnames files in DWARF 5.
 const LIBRARY: &str = "-O2 -w -gdwarf-4 -g1 -fno-optimize-sibling-calls \
-    -fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-delete-null-pointer-checks \
+    -fno-strict-aliasing -fwrapv -fno-delete-null-pointer-checks \
     -fno-isolate-erroneous-paths-dereference -fno-tree-loop-distribute-patterns \
     -fsanitize=thread,bounds,alignment,integer-divide-by-zero,return,unreachable \
     --param tsan-instrument-func-entry-exit=0 -shared -nostdlib -Wl,-Bsymbolic,-z,defs -o unit.so -lm -lc -lgcc";
@@ -41,24 +33,28 @@ fn processor_flags() -> &'static str {
 }
 
 pub(super) fn build(unit: &Unit) -> Logged<Built> {
-    let recipe = (include_str!("build.rs"), include_str!("assembly.rs"), PRELUDE);
+    let prelude: String = headers::prelude(&unit.text);
+    let recipe = (include_str!("build.rs"), include_str!("assembly.rs"), &prelude);
     let key = cache::digest(&(unit, recipe, std::env::consts::ARCH, processor_flags()));
     if let Some(built) = cache::load(key) {
         return Ok(built);
     }
-    let built = compile(unit)?;
+    let built = compile(unit, &prelude)?;
     cache::store(key, &built);
     Ok(built)
 }
 
-fn compile(unit: &Unit) -> Logged<Built> {
+fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
     let workshop = Workshop::new()?;
     // Debug information names files as the program does, without this folder.
     let plain_names = format!("-fdebug-prefix-map={}=.", workshop.path("").components().as_path().display());
+    let contraction: &str = if unit.fuses { "-ffp-contract=fast" } else { "-ffp-contract=off" };
+    let assertions: &str = if unit.asserts { "" } else { NO_ASSERTIONS };
     let pass = |front: &str, back: &str, flags: &str| {
-        workshop.write("unit.cpp", &[PRELUDE, front, POISON, &unit.text, back].concat())?;
-        let flags =
-            ["unit.cpp", LANGUAGE, processor_flags(), flags].into_iter().flat_map(str::split_whitespace);
+        workshop.write("unit.cpp", &[prelude, assertions, front, POISON, &unit.text, back].concat())?;
+        let flags = ["unit.cpp", LANGUAGE, processor_flags(), contraction, flags]
+            .into_iter()
+            .flat_map(str::split_whitespace);
         workshop.compile(unit.standard.max(17), flags.chain([plain_names.as_str()]))
     };
     let warnings = pass("", "", SURVEY)?.log;

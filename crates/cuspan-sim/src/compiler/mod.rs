@@ -6,7 +6,9 @@
 mod assembly;
 mod build;
 mod cache;
+mod headers;
 mod image;
+mod inline_ptx;
 mod lines;
 mod nvrtc;
 mod options;
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use image::{Rejection, build_image};
 pub(crate) use lines::source_line;
-pub(crate) use nvrtc::function as nvrtc_function;
+pub(crate) use nvrtc::function_of_this_version as nvrtc_function;
 
 /// A preprocessed program.
 #[derive(Hash, Serialize, Deserialize)]
@@ -28,6 +30,10 @@ struct Unit {
     arch: u32,
     /// How many name expressions the text ends with.
     names: usize,
+    /// Whether a multiplication and an addition may become one operation.
+    fuses: bool,
+    /// Whether `assert` checks anything.
+    asserts: bool,
 }
 
 /// A unit as a shared library.

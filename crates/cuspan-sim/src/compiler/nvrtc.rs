@@ -1,6 +1,7 @@
 //! NVRTC's functions.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuspan_sys::nvrtc::{self as sys, nvrtcProgram as Handle, nvrtcResult as Code};
 
@@ -9,6 +10,7 @@ use super::preprocess::Source;
 use super::tools::Logged;
 use super::{build, image};
 use crate::api::{exports, list};
+use crate::code::refuse;
 use crate::driver::Scope;
 use crate::machine::driver_version;
 
@@ -16,7 +18,9 @@ type Answer<T = ()> = Result<T, Code>;
 
 const INVALID_INPUT: Code = Code::NVRTC_ERROR_INVALID_INPUT;
 
-const CODES: [&CStr; 12] = [
+const NO_BUNDLE: &CStr = c"the simulator has no bundled headers to install";
+
+const CODES: [&CStr; 19] = [
     c"NVRTC_SUCCESS",
     c"NVRTC_ERROR_OUT_OF_MEMORY",
     c"NVRTC_ERROR_PROGRAM_CREATION_FAILURE",
@@ -29,13 +33,28 @@ const CODES: [&CStr; 12] = [
     c"NVRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION",
     c"NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID",
     c"NVRTC_ERROR_INTERNAL_ERROR",
+    c"NVRTC_ERROR_TIME_FILE_WRITE_FAILED",
+    c"NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED",
+    c"NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED",
+    c"NVRTC_ERROR_PCH_CREATE",
+    c"NVRTC_ERROR_CANCELLED",
+    c"NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED",
+    c"NVRTC_ERROR_BUSY",
 ];
+
+/// Asked during a compilation whether to cancel it, and what it is passed.
+type Flow = (FlowCallback, *mut c_void);
+type FlowCallback = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+
+/// Only kept and reported, since no header is precompiled.
+static HEAP_SIZE: AtomicUsize = AtomicUsize::new(256 << 20);
 
 struct Program {
     source: Source,
     /// Ends in a zero.
     log: Vec<u8>,
     compiled: Option<Compiled>,
+    flow: Option<Flow>,
 }
 
 struct Compiled {
@@ -46,6 +65,11 @@ struct Compiled {
 
 impl Program {
     fn compile(&mut self, options: &[String]) -> Answer {
+        // SAFETY: the program gave the function for this, with its payload.
+        if self.flow.is_some_and(|(cancels, payload)| unsafe { cancels(payload, std::ptr::null_mut()) } == 1)
+        {
+            return Err(Code::NVRTC_ERROR_CANCELLED);
+        }
         let options = Options::parse(options).map_err(|log| (Code::NVRTC_ERROR_INVALID_OPTION, log));
         let built = |options| self.build(&options).map_err(|log| (Code::NVRTC_ERROR_COMPILATION, log));
         let (answer, log) = match options.and_then(built) {
@@ -69,7 +93,7 @@ impl Program {
             cubin: if options.target.is_virtual { Vec::new() } else { image::cubin(&unit, options.target) },
             lowered: contents.lowered.into_iter().flat_map(CString::new).collect(),
         };
-        Ok((compiled, warnings + &contents.warnings))
+        Ok((compiled, if options.warns { warnings + &contents.warnings } else { String::new() }))
     }
 
     fn compiled(&self) -> Answer<&Compiled> {
@@ -115,6 +139,20 @@ fn answer(body: impl FnOnce() -> Answer) -> Code {
     body().err().unwrap_or(Code::NVRTC_SUCCESS)
 }
 
+/// Precompiled headers and the flow callback came with 12.8.
+pub(crate) fn function_of_this_version(name: &str) -> Option<usize> {
+    let is_newer: bool = name.contains("PCH") || name.contains("Flow");
+    function(name).filter(|_| !is_newer || driver_version() >= 12080)
+}
+
+/// NVRTC has no code for what is not supported.
+fn not_modelled(name: &str) -> Code {
+    answer(|| {
+        refuse(name);
+        Err(Code::NVRTC_ERROR_INTERNAL_ERROR)
+    })
+}
+
 exports! {
     nvrtcGetErrorString: PFN_nvrtcGetErrorString = |code: Code| -> *const c_char {
         CODES.get(code.0 as usize).unwrap_or(&c"NVRTC_ERROR unknown").as_ptr()
@@ -144,7 +182,7 @@ exports! {
                 headers: texts(names, count)?.into_iter().zip(texts(headers, count)?).collect(),
                 name_expressions: Vec::new(),
             };
-            *out = Box::into_raw(Box::new(Program { source, log: vec![0], compiled: None })).cast();
+            *out = Box::into_raw(Box::new(Program { source, log: vec![0], compiled: None, flow: None })).cast();
             Ok(())
         })
     }
@@ -200,5 +238,65 @@ exports! {
     }
     nvrtcGetCUBIN: PFN_nvrtcGetCUBIN = |handle: Handle, out: *mut c_char| -> Code {
         answer(|| give(out.cast(), &program(handle)?.compiled()?.cubin))
+    }
+    nvrtcSetFlowCallback: PFN_nvrtcSetFlowCallback = |
+        handle: Handle,
+        callback: Option<FlowCallback>,
+        payload: *mut c_void
+    | -> Code {
+        answer(|| {
+            program(handle)?.flow = Some((callback.ok_or(INVALID_INPUT)?, payload));
+            Ok(())
+        })
+    }
+    nvrtcGetPCHCreateStatus: PFN_nvrtcGetPCHCreateStatus = |handle: Handle| -> Code {
+        answer(|| program(handle).and(Err(Code::NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED)))
+    }
+    nvrtcGetPCHHeapSizeRequired: PFN_nvrtcGetPCHHeapSizeRequired = |handle: Handle, out: *mut usize| -> Code {
+        answer(|| program(handle).and_then(|_| give(out, &[0])))
+    }
+    nvrtcGetPCHHeapSize: PFN_nvrtcGetPCHHeapSize = |out: *mut usize| -> Code {
+        answer(|| give(out, &[HEAP_SIZE.load(Ordering::Relaxed)]))
+    }
+    nvrtcSetPCHHeapSize: PFN_nvrtcSetPCHHeapSize = |size: usize| -> Code {
+        HEAP_SIZE.store(size, Ordering::Relaxed);
+        Code::NVRTC_SUCCESS
+    }
+    nvrtcGetLTOIRSize: PFN_nvrtcGetLTOIRSize = |_handle: Handle, _out: *mut usize| -> Code {
+        not_modelled("nvrtcGetLTOIRSize")
+    }
+    nvrtcGetLTOIR: PFN_nvrtcGetLTOIR = |_handle: Handle, _out: *mut c_char| -> Code {
+        not_modelled("nvrtcGetLTOIR")
+    }
+    nvrtcGetOptiXIRSize: PFN_nvrtcGetOptiXIRSize = |_handle: Handle, _out: *mut usize| -> Code {
+        not_modelled("nvrtcGetOptiXIRSize")
+    }
+    nvrtcGetOptiXIR: PFN_nvrtcGetOptiXIR = |_handle: Handle, _out: *mut c_char| -> Code {
+        not_modelled("nvrtcGetOptiXIR")
+    }
+    nvrtcGetTileIRSize: PFN_nvrtcGetTileIRSize = |_handle: Handle, _out: *mut usize| -> Code {
+        not_modelled("nvrtcGetTileIRSize")
+    }
+    nvrtcGetTileIR: PFN_nvrtcGetTileIR = |_handle: Handle, _out: *mut c_char| -> Code {
+        not_modelled("nvrtcGetTileIR")
+    }
+    nvrtcGetBundledHeadersInfo: PFN_nvrtcGetBundledHeadersInfo = |
+        _info: *mut sys::nvrtcBundledHeadersInfo,
+        log: *mut *const c_char
+    | -> Code {
+        _ = give(log, &[NO_BUNDLE.as_ptr()]);
+        not_modelled("nvrtcGetBundledHeadersInfo")
+    }
+    nvrtcInstallBundledHeaders: PFN_nvrtcInstallBundledHeaders = |
+        _path: *const c_char,
+        _flags: c_uint,
+        log: *mut *const c_char
+    | -> Code {
+        _ = give(log, &[NO_BUNDLE.as_ptr()]);
+        not_modelled("nvrtcInstallBundledHeaders")
+    }
+    nvrtcRemoveBundledHeaders: PFN_nvrtcRemoveBundledHeaders = |_path: *const c_char, log: *mut *const c_char| -> Code {
+        _ = give(log, &[NO_BUNDLE.as_ptr()]);
+        not_modelled("nvrtcRemoveBundledHeaders")
     }
 }

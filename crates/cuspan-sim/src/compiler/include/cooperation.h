@@ -14,7 +14,8 @@ inline void __threadfence_system() { __threadfence(); }
 inline void __syncwarp(unsigned mask = ~0u) { __cuspan_meet(__cuspan_warp, mask, 0); }
 inline unsigned __activemask() { return __cuspan_meet(__cuspan_active, 0, 0); }
 
-inline int __cuspan_lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+inline unsigned __cuspan_rank() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
+inline int __cuspan_lane() { return __cuspan_rank() % 32; }
 
 template <class T> union __cuspan_word {
     static_assert(sizeof(T) <= 8, "a warp exchanges values of up to 8 bytes");
@@ -72,6 +73,10 @@ template <class T> inline unsigned __match_any_sync(unsigned mask, T value) {
     word.value = value;
     return __cuspan_match(mask, word.bits);
 }
+template <class T> inline unsigned __match_all_sync(unsigned mask, T value, int* same) {
+    *same = __match_any_sync(mask, value) == __ballot_sync(mask, 1);
+    return *same ? mask : 0;
+}
 
 // One kernel thread runs at a time, so an atomic differs from a plain update only for the checker.
 #define __CUSPAN_ATOMIC_IN_SCOPE(name, T, result, ...)                     \
@@ -107,5 +112,27 @@ __CUSPAN_ATOMIC(atomicSub, unsigned, old - value)
 __CUSPAN_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
 __CUSPAN_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
 __CUSPAN_ATOMIC(atomicAdd, float, old + value)
-__CUSPAN_ATOMIC(atomicAdd, double, old + value)
 __CUSPAN_ATOMIC(atomicExch, float, value)
+
+// The atomic update of any type. `value` comes by reference, since a struct that is passed by value escapes the hooks.
+template <class T, class Change> __CUSPAN_UNCHECKED T __cuspan_update_unseen(T* address, const T& value, Change change) {
+    __cuspan_access(address, sizeof(T), __cuspan_atomic);
+    T old = *address;
+    *address = change(old, value);
+    return old;
+}
+template <class T, class Change> inline T __cuspan_update(T* address, T value, Change change) {
+    return __cuspan_update_unseen(address, value, change);
+}
+
+// As templates, these give way to the stand-ins that programs define for older GPUs.
+#define __CUSPAN_ADD_IN_SCOPE(name, T, ...) \
+    template <class = void> inline T name(T* address, T value) { \
+        return __cuspan_update(address, value, [](T a, T b) { return __VA_ARGS__; }); \
+    }
+#define __CUSPAN_ADD(...) \
+    __CUSPAN_ADD_IN_SCOPE(atomicAdd, __VA_ARGS__) __CUSPAN_ADD_IN_SCOPE(atomicAdd_block, __VA_ARGS__) \
+    __CUSPAN_ADD_IN_SCOPE(atomicAdd_system, __VA_ARGS__)
+__CUSPAN_ADD(double, a + b)
+__CUSPAN_ADD(float2, float2{a.x + b.x, a.y + b.y})
+__CUSPAN_ADD(float4, float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w})

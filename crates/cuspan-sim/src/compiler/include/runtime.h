@@ -15,8 +15,12 @@ typedef decltype((char*)0 - (char*)0) ptrdiff_t;
 #define __noinline__
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __inline_hint__
+#define __builtin_align__(bytes) __align__(bytes)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_assume(condition) ((void)0)
+#define __assume(condition) ((void)0)
 #define NULL 0
 
 // Unlike the keyword, an attribute may follow `__shared__`.
@@ -105,14 +109,23 @@ extern "C" inline __CUSPAN_UNCHECKED int printf(const char* format, ...) {
     return written;
 }
 inline void* operator new(size_t, void* place) noexcept { return place; }
+inline void* operator new[](size_t, void* place) noexcept { return place; }
 
 // Time passes only when a kernel looks at it, and fast, so that a delay loop ends soon.
 inline __CUSPAN_UNCHECKED long long clock64() {
     static long long __cuspan_cycles;
     return __cuspan_cycles += 100000;
 }
-inline long clock() { return clock64(); }
+typedef long clock_t;
+inline clock_t clock() { return clock64(); }
 inline void __nanosleep(unsigned) {}
+
+enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
+// Only handles: nothing here reads through one.
+typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
+
+// Stands where inline PTX stood, so that only code which needs it is refused.
+void __cuspan_inline_ptx() __attribute__((error("the simulator does not run inline PTX (an asm statement)")));
 
 typedef unsigned long long cudaGraphConditionalHandle;
 extern "C" inline __CUSPAN_UNCHECKED void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {

@@ -23,6 +23,15 @@ __CUSPAN_VECTORS(ulonglong, unsigned long long)
 __CUSPAN_VECTORS(float, float)
 __CUSPAN_VECTORS(double, double)
 
+// CUDA 13 names the alignment of the widest.
+#define __CUSPAN_ALIGNED(name, T)                                                  \
+    typedef name##4 name##4_16a;                                                   \
+    struct __align__(32) name##4_32a { T x, y, z, w; };                            \
+    inline name##4_16a make_##name##4_16a(T x, T y, T z, T w) { return {x, y, z, w}; } \
+    inline name##4_32a make_##name##4_32a(T x, T y, T z, T w) { return {x, y, z, w}; }
+__CUSPAN_ALIGNED(long, long) __CUSPAN_ALIGNED(ulong, unsigned long) __CUSPAN_ALIGNED(double, double)
+__CUSPAN_ALIGNED(longlong, long long) __CUSPAN_ALIGNED(ulonglong, unsigned long long)
+
 struct dim3 {
     unsigned x, y, z;
     constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
@@ -33,5 +42,6 @@ struct dim3 {
 // Cache hints change nothing here.
 #define __CUSPAN_LOAD(name) template <class T> inline T name(const T* from) { return *from; }
 __CUSPAN_LOAD(__ldg) __CUSPAN_LOAD(__ldca) __CUSPAN_LOAD(__ldcg) __CUSPAN_LOAD(__ldcs) __CUSPAN_LOAD(__ldcv)
+__CUSPAN_LOAD(__ldlu)
 #define __CUSPAN_STORE(name) template <class T, class U> inline void name(T* to, U value) { *to = value; }
 __CUSPAN_STORE(__stwb) __CUSPAN_STORE(__stcg) __CUSPAN_STORE(__stcs) __CUSPAN_STORE(__stwt)

@@ -65,7 +65,12 @@ fn ptx_from_the_compiler_loads() -> Outcome {
 fn what_is_not_modelled_is_refused_by_name() -> Outcome {
     let cases = [
         ("__global__ void k() { asm(\"exit;\"); }", "asm"),
-        ("#include <cooperative_groups.h>", "cooperative_groups.h"),
+        ("#include <mma.h>", "mma.h"),
+        ("#include <cuda/barrier>", "cuda/barrier"),
+        (
+            "#include <cooperative_groups.h>\n__global__ void k() { cooperative_groups::this_grid().sync(); }",
+            "grid_group::sync",
+        ),
         ("__global__ void k(float* out) { *out = tex1Dfetch<float>(0, 0); }", "tex1Dfetch"),
         ("__device__ void elsewhere(); __global__ void k() { elsewhere(); }", "elsewhere"),
         ("__global__ void k() { __shared__ char all[50000]; all[threadIdx.x] = 1; }", "too much shared"),
@@ -73,7 +78,10 @@ fn what_is_not_modelled_is_refused_by_name() -> Outcome {
     for (source, name) in cases {
         assert!(log(source, &[]).contains(name), "{source}: {}", log(source, &[]));
     }
-    assert!(log("", &["--extra-device-vectorization"]).contains("--extra-device-vectorization"));
+    for option in ["--dlink-time-opt", "--optix-ir", "--create-pch=file"] {
+        assert!(log("", &[option]).contains(&format!("does not model this option: {option}")));
+    }
+    compile("inline __device__ void unused() { asm(\"exit;\"); }", &[], &[], &[])?;
     Ok(())
 }
 
