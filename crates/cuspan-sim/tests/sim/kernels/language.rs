@@ -1,8 +1,8 @@
 use std::ptr::null_mut;
 
-use super::assert_close;
+use super::{assert_close, build_with_headers};
 use crate::cuda::{Memory, Module, arg, enter, read, sync};
-use crate::harness::{self, Outcome, anywhere, sim};
+use crate::harness::{self, Outcome, anywhere};
 
 const SOURCE: &str = include_str!("source/language.cu");
 const NARROW: &str = include_str!("source/narrow.cu");
@@ -14,8 +14,8 @@ tests! {
     each_module_has_its_own_variables: anywhere(),
     templates_and_overloads_are_found_by_their_symbols: anywhere(),
     printf_reaches_standard_output: anywhere(),
-    halves_round_to_nearest_even: sim("nvlink:1"),
-    arithmetic_on_halves_rounds_each_result: sim("nvlink:1"),
+    halves_round_to_nearest_even: anywhere(),
+    arithmetic_on_halves_rounds_each_result: anywhere(),
 }
 
 #[repr(C, align(16))]
@@ -135,7 +135,7 @@ fn halves_round_to_nearest_even() -> Outcome {
     let count = cases.len();
     let (input, bits, back) =
         (Memory::from(&cases.map(|case| case.0))?, Memory::new(4 * count)?, Memory::new(8 * count)?);
-    Module::build(NARROW)?.launch(
+    build_with_headers(NARROW)?.launch(
         "round_trip",
         1,
         count as u32,
@@ -155,7 +155,7 @@ fn arithmetic_on_halves_rounds_each_result() -> Outcome {
     const SIX: u16 = 0x4600;
     enter(0)?;
     let (total, out) = (Memory::from(&[0u16])?, Memory::new(20)?);
-    Module::build(NARROW)?.launch(
+    build_with_headers(NARROW)?.launch(
         "arithmetic",
         1,
         2,

@@ -18,7 +18,5 @@ extern "C" __global__ void arithmetic(half by, half* total, float* out) {
     out[2] = half(2048.0f) + half(1.0f);
     out[3] = __hmul(nv_bfloat16(3.0f), nv_bfloat16(87.0f));
     out[4] = __shfl_xor_sync(3, by, 1) > half(2.0f);
-#ifdef __CUSPAN_SIM__
     atomicAdd(total, by);
-#endif
 }
