@@ -26,12 +26,17 @@ pub fn optimised_build() -> Command {
     build
 }
 
+/// Builds the simulator alone.
+pub fn simulator() -> Result<Built> {
+    Built::by(command("build").args(["--quiet", "--package", "cuspan-sim"]))
+}
+
 /// What one `cargo build` made.
 #[derive(Default)]
 pub struct Built {
     /// Programs, by name.
     pub programs: Vec<(String, PathBuf)>,
-    /// Integration test binaries, by name.
+    /// Test binaries, by name.
     pub tests: Vec<(String, PathBuf)>,
     /// Shared libraries, by the name of their file.
     pub libraries: Vec<(String, PathBuf)>,
@@ -54,10 +59,10 @@ impl Built {
     fn note(&mut self, message: &Value) -> Option<()> {
         let name = message["target"]["name"].as_str()?.to_owned();
         match (message["target"]["kind"][0].as_str()?, message["executable"].as_str()) {
-            ("bin", Some(file)) if message["profile"]["test"] == false => {
+            ("bin" | "example", Some(file)) if message["profile"]["test"] == false => {
                 self.programs.push((name, file.into()))
             }
-            ("test", Some(file)) => self.tests.push((name, file.into())),
+            ("test" | "lib", Some(file)) => self.tests.push((name, file.into())),
             (_, None) if message["target"]["crate_types"].as_array()?.contains(&"cdylib".into()) => {
                 let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
                 let file: &str = files.find(|file| file.ends_with(env::consts::DLL_SUFFIX))?;

@@ -33,7 +33,7 @@ pub enum Machine {
 /// `cargo xtask sim`.
 pub fn simulate(spec: Option<&str>, words: &[OsString]) -> Result<()> {
     let machine = Machine::simulated(spec, "");
-    let built = Built::by(cargo::command("build").args(["--quiet", "--package", "cuspan-sim"]))?;
+    let built = cargo::simulator()?;
     let mut command = Command::new(&words[0]);
     // The memory cache would hide frees from the simulator.
     if env::var_os(MEMORY_CACHE).is_none_or(|value| value.is_empty()) {

@@ -9,6 +9,7 @@ mod findings;
 mod machine;
 mod nvrtc;
 mod old_driver;
+mod outside;
 mod package;
 mod semver;
 mod shell;
@@ -38,7 +39,11 @@ enum Task {
         arguments: Vec<OsString>,
     },
     /// Run all tests and examples
-    Test,
+    Test {
+        /// Only those of programs that know nothing of cuspan, on the simulator
+        #[arg(long)]
+        outside: bool,
+    },
     /// Run any CUDA program on the simulator; a finding fails it
     Sim {
         /// Such as pcie:10
@@ -97,7 +102,7 @@ fn run(task: Option<Task>) -> Result<()> {
         None => Ok(Arguments::command().print_help()?),
         Some(Task::Example { name: None, .. }) => example::list(),
         Some(Task::Example { name: Some(name), arguments }) => example::run(&name, &arguments),
-        Some(Task::Test) => test::run(),
+        Some(Task::Test { outside }) => test::run(outside),
         Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Bundle { parts }) => bundle::run(&parts),

@@ -11,7 +11,7 @@ use crate::cargo::{self, Built, EVERYTHING};
 use crate::machine::{MEMORY_CACHE, Machine};
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
-use crate::{example, old_driver, shell};
+use crate::{example, old_driver, outside, shell};
 
 const EXAMPLE_LIMIT: Duration = Duration::from_secs(300);
 
@@ -35,21 +35,40 @@ impl Steps {
             }
         }
     }
-}
 
-pub fn run() -> Result<()> {
-    let machine = Machine::choose();
-    let mut steps = Steps::default();
-    for (version, wheels) in [("12", &wheels::CUDA_12), ("13", &wheels::CUDA_13)] {
-        let name = format!("kernel files on NVRTC {version}");
+    /// A step that is skipped if its wheels cannot be installed, unless they are required.
+    fn run_with(&mut self, wheels: &Wheels, name: &str, step: impl FnOnce() -> Result<()>) {
         let required = env::var("CUSPAN_TEST_REQUIRE_NVRTC").is_ok_and(|on| !on.is_empty() && on != "0");
         match wheels.install() {
             Err(error) if !required => {
-                eprintln!("warning: tests on NVRTC {version} are skipped: {error:#}");
-                steps.skipped.push(name);
+                eprintln!("warning: {name}: skipped: {error:#}");
+                self.skipped.push(name.into());
             }
-            installed => steps.run(&name, || installed.and_then(|_| compile_kernel_files(wheels))),
+            installed => self.run(name, || installed.and_then(|_| step())),
         }
+    }
+}
+
+pub fn run(only_outside: bool) -> Result<()> {
+    let mut steps = Steps::default();
+    let built: Built = if only_outside { cargo::simulator()? } else { run_ours(&mut steps)? };
+    if cfg!(target_os = "linux") {
+        steps.run("a program that links the driver", || outside::linked(&built));
+        steps.run("cudarc's tests and examples", || outside::cudarc(&built));
+        steps.run_with(&wheels::CUDA_CORE, "a cuda.core program", || outside::cuda_core(&built));
+    }
+
+    let Steps { passed, skipped, failed } = steps;
+    let which = if skipped.is_empty() { String::new() } else { format!(" ({})", skipped.join(", ")) };
+    eprintln!("\n{passed} steps passed, {} failed, {} skipped{which}", failed.len(), skipped.len());
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn run_ours(steps: &mut Steps) -> Result<Built> {
+    let machine = Machine::choose();
+    for (version, wheels) in [("12", &wheels::CUDA_12), ("13", &wheels::CUDA_13)] {
+        steps.run_with(wheels, &format!("kernel files on NVRTC {version}"), || compile_kernel_files(wheels));
     }
 
     // Without it, the one test that needs it reports itself as skipped.
@@ -76,12 +95,7 @@ pub fn run() -> Result<()> {
             machine.run(example.stdin(Stdio::null()), &built, |it| shell::run_within(it, EXAMPLE_LIMIT))
         });
     }
-
-    let Steps { passed, skipped, failed } = steps;
-    let which = if skipped.is_empty() { String::new() } else { format!(" ({})", skipped.join(", ")) };
-    eprintln!("\n{passed} steps passed, {} failed, {} skipped{which}", failed.len(), skipped.len());
-    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
-    Ok(())
+    Ok(built)
 }
 
 /// The flag changes how every crate is built, so that goes to a folder of its own.

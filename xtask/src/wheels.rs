@@ -49,6 +49,19 @@ pub const CUDA_13: Wheels = Wheels {
     nvrtc: "cu13/lib/libnvrtc.so.13",
 };
 
+/// For a Python program on the simulator.
+pub const CUDA_CORE: Wheels = Wheels {
+    folder: "cuda-core",
+    pins: &[
+        "cuda-core==1.3.1",
+        "cuda-bindings==13.5.1",
+        "cuda-pathfinder==1.10.2",
+        "nvidia-cuda-nvrtc==13.5.79",
+        "numpy==2.2.6",
+    ],
+    nvrtc: "",
+};
+
 /// NCCL's header.
 #[cfg(feature = "bindgen")]
 pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"], nvrtc: "" };

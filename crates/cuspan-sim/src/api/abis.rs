@@ -25,6 +25,7 @@ pub(crate) fn is_per_thread_call() -> bool {
 
 #[derive(Clone, Copy)]
 pub(super) struct Abi {
+    name: &'static str,
     /// Without its version.
     pub(super) symbol: &'static str,
     pub(super) version: i32,
@@ -36,7 +37,7 @@ impl Abi {
     pub(super) fn parse(name: &'static str) -> Option<Self> {
         let plain = name.strip_suffix("_ptds").or(name.strip_suffix("_ptsz"));
         let (symbol, version) = plain.unwrap_or(name).rsplit_once("_v")?;
-        Some(Self { symbol, version: version.parse().ok()?, per_thread: plain.is_some() })
+        Some(Self { name, symbol, version: version.parse().ok()?, per_thread: plain.is_some() })
     }
 }
 
@@ -119,7 +120,7 @@ fn serve(slot: usize, call: &dyn Fn(usize) -> CUresult) -> CUresult {
             }
             _ => "",
         };
-        return refuse(format!("{name}{why}"));
+        return refuse(format!("{}{why}", abi.name));
     };
     if abi.version > machine::driver_version() {
         let (major, minor) = (abi.version / 1000, abi.version % 1000 / 10);

@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use crate::checker::Stamp;
 
-/// Frames of these say nothing about the program.
-const NOISE: [&str; 5] = ["cuspan_sim::", "core::", "std::", "alloc::", "__"];
+const OWN_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 
 pub(crate) fn wants_backtraces() -> bool {
     static WANTED: LazyLock<bool> = LazyLock::new(|| {
@@ -30,17 +29,24 @@ pub(super) fn describe_this_call() -> String {
     if wants_backtraces() { frames("it was found in", &Backtrace::force_capture()) } else { String::new() }
 }
 
+/// Leaves out the simulator's own, and those of Rust's library.
 fn frames(heading: &str, backtrace: &Backtrace) -> String {
-    let (mut text, mut is_shown): (String, bool) = (format!("\n  {heading}:"), false);
-    for line in backtrace.to_string().lines().map(str::trim_start) {
-        match line.split_once(": ").filter(|(number, _)| number.parse::<u32>().is_ok()) {
-            Some((_, function)) => {
-                is_shown =
-                    !NOISE.iter().any(|noise| function.trim_start_matches(['<', '&']).starts_with(noise));
-                text.extend(is_shown.then(|| format!("\n    {function}")));
-            }
-            None => text.extend(is_shown.then(|| format!("\n        {line}"))),
+    let (text, mut frames): (String, Vec<(&str, &str)>) = (backtrace.to_string(), Vec::new());
+    for line in text.lines().map(str::trim_start) {
+        match (line.strip_prefix("at "), frames.last_mut()) {
+            (Some(place), Some(frame)) => frame.1 = place,
+            _ => frames.extend(line.split_once(": ").map(|(_, function)| (function, ""))),
         }
     }
-    text
+    let is_own = |(function, place): &(&str, &str)| {
+        function.trim_start_matches('<').starts_with("cuspan_sim::")
+            || std::path::absolute(place).is_ok_and(|place| place.starts_with(OWN_SOURCE))
+    };
+    let callers = frames[frames.iter().rposition(is_own).map_or(0, |last| last + 1)..].iter();
+    let lines =
+        callers.filter(|(_, place)| !place.starts_with("/rustc/")).map(|(function, place)| match *place {
+            "" => format!("\n    {function}"),
+            _ => format!("\n    {function} at {place}"),
+        });
+    format!("\n  {heading}:{}", lines.collect::<String>())
 }

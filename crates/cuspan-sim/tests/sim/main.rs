@@ -7,6 +7,7 @@ extern crate cuspan_testkit;
 mod cuda;
 
 mod calls;
+mod exports;
 mod facts;
 mod findings;
 mod graphs;

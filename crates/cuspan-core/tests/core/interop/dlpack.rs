@@ -5,9 +5,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use cuspan_core::dlpack::{self, Layout, Tensor};
-use cuspan_core::{Buffer, ErrorKind, GrowableBuffer, Result};
+use cuspan_core::interop::sys::driver::CUstreamCaptureMode;
+use cuspan_core::{Buffer, ErrorKind, GrowableBuffer, Program, Result};
 
 use super::loans::{Theirs, prepare};
+use crate::fixture::raw::call;
 use crate::fixture::{Gate, Witness, refused};
 use crate::harness::{Outcome, anywhere};
 
@@ -18,6 +20,8 @@ tests! {
     an_export_is_ordered_both_ways_against_its_consumer: anywhere(),
     the_read_only_flag_and_the_older_form_travel: anywhere(),
     a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync: anywhere().alone(),
+    no_drop_ruins_the_strict_capture_of_another_library: anywhere().alone(),
+    nor_does_one_without_the_cache: anywhere().env("CUSPAN_MEMORY_CACHE", "0"),
 }
 
 #[repr(C)]
@@ -220,4 +224,31 @@ fn a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync()
     rig.gpu.sync()?;
     assert!(witness.saw_drop());
     Ok(())
+}
+
+fn no_drop_ruins_the_strict_capture_of_another_library() -> Outcome {
+    let (rig, ..) = prepare()?;
+    let (owner, layout) = (rig.gpu.create_stream()?, Layout::contiguous(&[4])?);
+    // SAFETY: the streams outlive the tensors, which are never used.
+    let export = |consumer| unsafe { Tensor::export(&rig.a.zeros::<u32>(4)?, layout.clone(), consumer) };
+    let tensors = [export(Some(dlpack::stream_number(&owner)))?, export(None)?, export(Some(-1))?];
+    let buffers: Vec<Buffer<u8>> = (1..200).map(|size| rig.b.zeros(size << 16)).collect::<Result<_>>()?;
+    let module = Program::new("__global__ void nothing() {}").build(rig.gpu)?;
+    let mut graph = ptr::null_mut();
+    // SAFETY: the stream is alive, and the graph is destroyed once.
+    unsafe {
+        call!(cuStreamBeginCapture_v10010(
+            owner.as_raw(),
+            CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL
+        ));
+        drop((tensors, buffers, module));
+        call!(cuStreamEndCapture_v10000(owner.as_raw(), &mut graph));
+        assert!(!graph.is_null());
+        call!(cuGraphDestroy_v10000(graph));
+    }
+    Ok(rig.gpu.sync()?)
+}
+
+fn nor_does_one_without_the_cache() -> Outcome {
+    no_drop_ruins_the_strict_capture_of_another_library()
 }

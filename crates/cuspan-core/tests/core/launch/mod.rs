@@ -1,6 +1,7 @@
 //! Launching kernels.
 
 mod arguments;
+mod contract;
 mod dependent;
 mod foreign;
 mod inspection;

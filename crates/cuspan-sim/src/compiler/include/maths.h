@@ -24,13 +24,26 @@ template <class... T> using __cuspan_double = typename __cuspan_if_number<(!__cu
 
 __CUSPAN_LIBM_1(sqrt) __CUSPAN_LIBM_1(cbrt) __CUSPAN_LIBM_1(fabs) __CUSPAN_LIBM_1(exp) __CUSPAN_LIBM_1(exp2)
 __CUSPAN_LIBM_1(exp10) __CUSPAN_LIBM_1(expm1) __CUSPAN_LIBM_1(log) __CUSPAN_LIBM_1(log2) __CUSPAN_LIBM_1(log10)
-__CUSPAN_LIBM_1(log1p) __CUSPAN_LIBM_1(logb) __CUSPAN_LIBM_1(sin) __CUSPAN_LIBM_1(cos) __CUSPAN_LIBM_1(tan)
+__CUSPAN_LIBM_1(log1p) __CUSPAN_LIBM_1(logb) __CUSPAN_LIBM_1(tan)
 __CUSPAN_LIBM_1(asin) __CUSPAN_LIBM_1(acos) __CUSPAN_LIBM_1(atan) __CUSPAN_LIBM_1(sinh) __CUSPAN_LIBM_1(cosh)
 __CUSPAN_LIBM_1(tanh) __CUSPAN_LIBM_1(asinh) __CUSPAN_LIBM_1(acosh) __CUSPAN_LIBM_1(atanh) __CUSPAN_LIBM_1(erf)
 __CUSPAN_LIBM_1(erfc) __CUSPAN_LIBM_1(tgamma) __CUSPAN_LIBM_1(lgamma) __CUSPAN_LIBM_1(floor) __CUSPAN_LIBM_1(ceil)
 __CUSPAN_LIBM_1(trunc) __CUSPAN_LIBM_1(round) __CUSPAN_LIBM_1(rint) __CUSPAN_LIBM_1(nearbyint)
 __CUSPAN_LIBM_2(pow) __CUSPAN_LIBM_2(atan2) __CUSPAN_LIBM_2(hypot) __CUSPAN_LIBM_2(fmod) __CUSPAN_LIBM_2(remainder)
 __CUSPAN_LIBM_2(fdim) __CUSPAN_LIBM_2(copysign) __CUSPAN_LIBM_2(nextafter)
+
+// A GPU takes whole quarter turns off a float, and rounds the rest to a float. That often decides the last bit.
+extern "C" double sin(double), cos(double);
+inline float __cuspan_sine(float x, int quarters) {
+    if (!(fabs(x) < 1e5f)) return quarters ? cos((double)x) : sin((double)x);
+    int turns = rint(x / 1.5707963267948966);
+    double rest = (float)(x - turns * 1.5707963267948966);
+    double size = (turns + quarters) & 1 ? cos(rest) : sin(turns ? rest : x);
+    return (turns + quarters) & 2 ? -size : size;
+}
+inline float sinf(float x) { return __cuspan_sine(x, 0); } __CUSPAN_OVERLOADS_1(sin)
+inline float cosf(float x) { return __cuspan_sine(x, 1); } __CUSPAN_OVERLOADS_1(cos)
+
 __CUSPAN_FORMULA(rsqrt, 1 / sqrt(x))
 __CUSPAN_FORMULA(rcbrt, 1 / cbrt(x))
 // Reducing the argument first makes the zeros exact.

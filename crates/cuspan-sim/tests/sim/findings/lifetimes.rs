@@ -117,8 +117,8 @@ fn a_call_that_is_not_modelled_is_refused_by_name() -> Outcome {
     enter(0)?;
     answers!(cuMulticastUnbind_v12010(0, 0, 0, 0) => CUDA_ERROR_NOT_SUPPORTED);
     found(Unsupported, &["cuMulticastUnbind"]);
-    answers!(cuCtxSynchronize_v13000(null_mut()) => CUDA_ERROR_NOT_SUPPORTED);
-    found(Unsupported, &["cuCtxSynchronize_v13000"]);
+    answers!(cuCtxDestroy_v2000(null_mut()) => CUDA_ERROR_NOT_SUPPORTED);
+    found(Unsupported, &["cuCtxDestroy_v2000"]);
 
     let id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
     let mut attribute = CUlaunchAttribute { id, ..Default::default() };

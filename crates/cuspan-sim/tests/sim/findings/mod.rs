@@ -4,3 +4,4 @@ mod faults;
 mod leaks;
 mod lifetimes;
 mod races;
+mod reporting;

@@ -1,5 +1,11 @@
 //! What an H100 with driver 580 answers, row by row. A and B are two contexts of one GPU.
 
+mod code;
+mod memory;
+mod modes;
+mod settings;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use crate::cuda::*;
@@ -46,12 +52,35 @@ fn the_driver_answers_as_measured_on_hardware() -> Outcome {
         captures,
         limits,
         green_contexts,
+        batches_in_a_capture,
+        settings::flags,
+        settings::caches,
+        settings::newer_forms,
+        memory::plain_forms,
+        memory::current_pools,
+        memory::managed_locations,
+        memory::attachments,
+        code::files,
+        code::occupancy,
+        code::unloading,
+        code::libraries,
+        code::user_objects,
+        modes::forbidden_calls,
+        modes::ends_and_flags,
+        modes::per_thread_forms,
     ];
     if !harness::simulated() {
-        groups.extend::<[fn(&Side, &Side) -> Result; 3]>([libraries, batches_in_a_capture, sharing]);
+        groups.push(sharing);
     }
     groups.push(fault);
-    groups.into_iter().try_for_each(|group| a.enter().and_then(|()| group(&a, &b)))
+    // One run on hardware shows every group that is wrong.
+    let holds = |group: &fn(&Side, &Side) -> Result| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| a.enter().and_then(|()| group(&a, &b))));
+        outcome.is_ok_and(|outcome| outcome.inspect_err(|error| eprintln!("{error}")).is_ok())
+    };
+    let wrong: Vec<usize> = (0..groups.len()).filter(|at| !holds(&groups[*at])).collect();
+    assert!(wrong.is_empty(), "groups {wrong:?} are wrong");
+    Ok(())
 }
 
 fn limits(_: &Side, _: &Side) -> Result {
@@ -193,6 +222,17 @@ fn captures(a: &Side, b: &Side) -> Result {
     Ok(())
 }
 
+fn batches_in_a_capture(a: &Side, _: &Side) -> Result {
+    let order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    let mut attributes = CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() };
+    let (mut to, mut from) = (a.memory.0 + 64, a.memory.0);
+    let batch = || {
+        code!(cuMemcpyBatchAsync_v13000(&mut to, &mut from, &mut 4, 1, &mut attributes, &mut 0, 1, a.stream))
+    };
+    assert_eq!(in_capture(a.stream, batch)?, (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, Some(0)));
+    Ok(())
+}
+
 fn fault(a: &Side, b: &Side) -> Result {
     b.enter()?;
     b.put(0, 1)?;
@@ -204,49 +244,7 @@ fn fault(a: &Side, b: &Side) -> Result {
     Ok(())
 }
 
-// The simulator does not model the calls below.
-
-fn libraries(a: &Side, _: &Side) -> Result {
-    let load = |image: *const u8| {
-        get!(cuLibraryLoadData_v12000(image.cast(), null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))
-    };
-    load(c"this is no module".as_ptr().cast())?;
-    let cubin = compile(include_str!("cuda/words.cu"), &[], &[&Module::arch_option()?], &[])?.cubin;
-    let library = load(cubin.as_ptr())?;
-    answers!(cuLibraryGetKernel_v12000(&mut null_mut(), library, c"absent".as_ptr()) => CUDA_ERROR_NOT_FOUND);
-    let kernel: CUkernel = get!(cuLibraryGetKernel_v12000(library, c"count".as_ptr()))?;
-    answers!(cuKernelGetParamInfo_v12040(kernel, 1, &mut 0, &mut 0) => CUDA_ERROR_INVALID_VALUE);
-
-    while get!(cuCtxGetCurrent_v4000()).is_ok_and(|context: CUcontext| !context.is_null()) {
-        call!(cuCtxPopCurrent_v4000(&mut null_mut()))?;
-    }
-    let mut arguments = [arg(&a.memory.0)];
-    call!(cuLaunchKernel_v4000(
-        kernel.cast(),
-        1,
-        1,
-        1,
-        1,
-        1,
-        1,
-        0,
-        a.stream,
-        arguments.as_mut_ptr(),
-        null_mut()
-    ))?;
-    Ok(call!(cuStreamSynchronize_v2000(a.stream))?)
-}
-
-fn batches_in_a_capture(a: &Side, _: &Side) -> Result {
-    let order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
-    let mut attributes = CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() };
-    let (mut to, mut from) = (a.memory.0 + 64, a.memory.0);
-    let batch = || {
-        code!(cuMemcpyBatchAsync_v13000(&mut to, &mut from, &mut 4, 1, &mut attributes, &mut 0, 1, a.stream))
-    };
-    assert_eq!(in_capture(a.stream, batch)?, (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, Some(0)));
-    Ok(())
-}
+// The simulator does not model these.
 
 fn sharing(a: &Side, _: &Side) -> Result {
     let descriptor = CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
