@@ -10,7 +10,7 @@ const DEFAULT: &str = "nvlink:2";
 const VARIABLE: &str = "CUSPAN_SIM_MACHINE";
 
 /// The architectures that a simulated GPU can have.
-pub(crate) const ARCHS: [u32; 14] = [50, 52, 60, 61, 70, 75, 80, 86, 87, 89, 90, 100, 103, 120];
+pub(crate) const ARCHS: [u32; 17] = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120];
 const DEFAULT_DRIVER: i32 = 13000;
 
 static CHOSEN: OnceLock<Result<Machine, MachineError>> = OnceLock::new();

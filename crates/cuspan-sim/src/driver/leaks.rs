@@ -113,6 +113,11 @@ impl Sim {
         }
     }
 
+    pub(super) fn would_leak(&self) -> bool {
+        let LiveHandles { contexts, allocations, graphs, .. } = self.live_handles();
+        self.machine.leaks && self.fault.is_none() && contexts + allocations + graphs > 0
+    }
+
     pub(super) fn report_leaks_at_exit(&self) {
         let when = "at exit (if a static keeps it on purpose, add `leaks=off` to the machine)";
         self.leak_all("context", self.contexts.keys().filter(|context| !self.is_primary(**context)), when);

@@ -20,6 +20,7 @@ use super::green::Share;
 use super::library::Library;
 use super::module::{Function, Loaded};
 use super::stream::{Retired, Stream};
+use crate::api::total_calls;
 use crate::code::{self, Answer};
 use crate::engine::{self, Condition, Engine};
 use crate::finding::{FindingKind, report};
@@ -31,6 +32,9 @@ use crate::memory::{Physical, Pool, Space};
 pub(crate) type Handle = usize;
 
 pub(crate) type Locked = MutexGuard<'static, Sim>;
+
+const CLEAN_UP_PAUSE: Duration = Duration::from_millis(200);
+const CLEAN_UP_ROUNDS: u32 = 10;
 
 static SIM: LazyLock<Option<Mutex<Sim>>> = LazyLock::new(|| machine::chosen().map(Sim::new).map(Mutex::new));
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -247,6 +251,21 @@ extern "C" fn at_exit() {
     let patience = Duration::from_secs(5);
     if let Some(mut sim) = SIM.as_ref().filter(|_| !is_forked()).and_then(|sim| sim.try_lock_for(patience)) {
         engine::finish_at_exit(&mut sim);
+        await_clean_up(&mut sim);
         sim.report_leaks_at_exit();
+    }
+}
+
+/// A callback may not call the driver, so it leaves its frees to another thread. While that is still calling, nothing has leaked yet.
+fn await_clean_up(sim: &mut Locked) {
+    for _ in 0..CLEAN_UP_ROUNDS {
+        let before: u64 = total_calls();
+        if !sim.engine.has_run_callbacks() || !sim.would_leak() {
+            return;
+        }
+        MutexGuard::unlocked(sim, || std::thread::sleep(CLEAN_UP_PAUSE));
+        if total_calls() == before {
+            return;
+        }
     }
 }

@@ -56,6 +56,7 @@ pub(super) struct Workers {
     pub(super) free: usize,
     /// Lanes whose first operation is a callback that may start.
     ready: VecDeque<u64>,
+    has_run_any: bool,
 }
 
 impl Workers {
@@ -70,6 +71,10 @@ impl Workers {
 }
 
 impl Engine {
+    pub(crate) fn has_run_callbacks(&self) -> bool {
+        self.workers.has_run_any
+    }
+
     pub(super) fn hand_over(&mut self, lane: u64) {
         if let Some(queue) = self.queues.get_mut(&lane) {
             queue.in_callback = true;
@@ -110,6 +115,7 @@ fn run_callback(sim: &mut Locked, lane: u64, gated: bool) {
     let fault = sim.fault;
     let workers = &mut sim.engine.workers;
     workers.free -= 1;
+    workers.has_run_any = true;
     if gated || !workers.ready.is_empty() {
         workers.wake();
     }
