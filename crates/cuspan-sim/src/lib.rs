@@ -1,11 +1,11 @@
 //! A simulated multi-GPU CUDA driver that finds races, for tests on machines without GPUs.
 //!
-//! It serves the driver API, NVRTC, cuBLASLt's products and NCCL for the ranks of one process, and runs kernels by compiling their CUDA C++ source with `g++`. Work
-//! is deferred until something needs it, so a missing wait gives a wrong value. A happens-before checker
-//! reports every such fault as a [`Finding`], whichever side ran first.
+//! It serves the driver API, NVRTC, cuBLASLt's products and NCCL for the ranks of one process, and runs kernels by compiling
+//! their CUDA C++ source with `g++`. Work is deferred until something needs it, so a missing wait gives a wrong value. A
+//! happens-before checker reports every such fault as a [`Finding`], whichever side ran first.
 //!
-//! An unchanged program uses it through the shared library, which `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC`,
-//! `CUSPAN_LIBCUBLASLT` and `CUSPAN_LIBNCCL` all name. A test can install it in its own process:
+//! Any unchanged program uses it through the shared library, under the names of NVIDIA's. For one on cuspan, `CUSPAN_LIBCUDA`,
+//! `CUSPAN_LIBNVRTC`, `CUSPAN_LIBCUBLASLT` and `CUSPAN_LIBNCCL` can all name it. A test can install it in its own process:
 //!
 //! ```
 //! use cuspan_sys::driver::{CUresult, Driver};
@@ -31,6 +31,7 @@
 //! | `CUSPAN_SIM_MACHINE` | The [`Machine`]; `nvlink:2` by default |
 //! | `CUSPAN_SIM_SEED` | Seeds the order among streams |
 //! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
+//! | `CUSPAN_SIM_BACKTRACE` | With `1`, a finding shows where the program queued each operation |
 //! | `CUSPAN_SIM_PATIENCE` | For how many seconds a rank waits for another's call while the other threads are idle; 5 by default |
 //! | `CUSPAN_SIM_CACHE_DIR` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
 //!

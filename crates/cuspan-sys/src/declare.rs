@@ -35,7 +35,7 @@ impl Kind {
     pub const GIVEN: Self = Self(6);
 }
 
-/// One thing that is said of an operation. The fields that a kind has no use for are zero.
+/// One thing that is said of an operation. The fields that a kind has no use for are zero. It never grows: there are new kinds instead.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Statement {

@@ -4,7 +4,7 @@
 //! its signature on a driver that also has `cuCtxSynchronize_v13000`. One that is newer than the driver is missing.
 //! Names that end in `_ptds` or `_ptsz` read the null stream as the per-thread default stream.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
 use crate::declare::{self, Declare};
@@ -52,8 +52,14 @@ impl<'a> Abi<'a> {
     }
 }
 
+/// What a driver may have beside its own functions. A resolver that gives one address for every name has none.
+pub(crate) fn optional(resolver: Resolver<'_>, name: &CStr) -> *const c_void {
+    Some(resolver(name)).filter(|address| *address != resolver(c"cuGetProcAddress_v2")).unwrap_or(ptr::null())
+}
+
 fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
     let entry = resolver(c"cuGetProcAddress_v2");
+    let declare: *const c_void = optional(resolver, declare::SYMBOL);
     if entry.is_null() {
         return Err("it is no CUDA driver, or older than 12.0".into());
     }
@@ -88,8 +94,7 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
         find(name).ok().filter(|_| !is_too_new(name)).unwrap_or(ptr::null())
     });
     // SAFETY: the address is null, or was resolved under this function's name.
-    table.declare =
-        unsafe { std::mem::transmute::<*const c_void, Option<Declare>>(resolver(declare::SYMBOL)) };
+    table.declare = unsafe { std::mem::transmute::<*const c_void, Option<Declare>>(declare) };
     Ok(table)
 }
 

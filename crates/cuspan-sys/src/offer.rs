@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
+use crate::driver::optional;
 use crate::nccl;
 use crate::search::{Search, variable};
 use crate::table::{Origin, Resolver, Table, resolve};
@@ -18,7 +19,7 @@ static OFFERED: OnceLock<BTreeMap<&str, usize>> = OnceLock::new();
 
 /// Takes note of a resolver that has been installed for a library.
 pub(crate) fn note(library: &Search, resolver: Resolver<'_>) {
-    if library.variable == DRIVER && !resolver(c"ncclGetVersion").is_null() {
+    if library.variable == DRIVER && !optional(resolver, c"ncclGetVersion").is_null() {
         OFFERED.get_or_init(|| nccl::NAMES.iter().map(|it| (*it, resolve(resolver, it) as usize)).collect());
     }
 }

@@ -107,7 +107,7 @@ macro_rules! functions {
             }
 
             /// Makes [`load`](Self::load) use `resolver` in place of a library file. It gets exported names
-            /// and answers with an address, or null.
+            /// and answers with an address, or null for any that it does not know.
             ///
             /// # Errors
             /// If the process has looked for the library already.

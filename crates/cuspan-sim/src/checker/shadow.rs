@@ -18,13 +18,19 @@ pub(crate) enum Mode {
     Read,
     Write,
     Atomic,
+    AtomicRead,
 }
 
 impl Mode {
-    pub(crate) const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Atomic];
+    pub(crate) const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Atomic, Self::AtomicRead];
+
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Atomic)
+    }
 
     fn conflicts_with(self, other: Self) -> bool {
-        self != other || self == Self::Write
+        let is_plain = |mode: Self| matches!(mode, Self::Read | Self::Write);
+        (self.writes() || other.writes()) && (is_plain(self) || is_plain(other))
     }
 }
 
@@ -34,6 +40,7 @@ impl fmt::Display for Mode {
             Self::Read => "reads",
             Self::Write => "writes",
             Self::Atomic => "atomically updates",
+            Self::AtomicRead => "atomically reads",
         })
     }
 }

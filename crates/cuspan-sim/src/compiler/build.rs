@@ -21,7 +21,7 @@ const LIBRARY: &str = "-O2 -w -gdwarf-4 -g1 -fno-optimize-sibling-calls \
     -fno-strict-aliasing -fwrapv -fno-delete-null-pointer-checks \
     -fno-isolate-erroneous-paths-dereference -fno-tree-loop-distribute-patterns \
     -fsanitize=thread,bounds,alignment,integer-divide-by-zero,return,unreachable \
-    --param tsan-instrument-func-entry-exit=0 -shared -nostdlib -Wl,-Bsymbolic,-z,defs -o unit.so -lm -lc -lgcc";
+    --param tsan-instrument-func-entry-exit=0 -shared -nostdlib -Wl,-Bsymbolic,-z,defs,-z,relro -o unit.so -lm -lc -lgcc";
 
 /// A GPU fuses multiplications with additions, and so does a host that can.
 fn processor_flags() -> &'static str {

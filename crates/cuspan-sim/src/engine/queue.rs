@@ -104,6 +104,14 @@ impl Engine {
         queue.operations.push_back(Operation { what, point: tail.clone(), after, work });
     }
 
+    /// Has an operation run without a further driver call.
+    pub(crate) fn hasten(&mut self, mark: &Mark) {
+        if let Some(queue) = self.queues.get_mut(&mark.lane.id) {
+            queue.urgent = queue.urgent.take().into_iter().chain([mark.clone()]).max_by_key(|it| it.number);
+            self.workers.wake();
+        }
+    }
+
     /// Takes a lane's first operation off its queue, as done.
     pub(super) fn pop(&mut self, lane: u64) -> Option<Operation> {
         let queue = self.queues.get_mut(&lane)?;

@@ -79,7 +79,7 @@ impl Contract {
 
     /// The widest range around `bytes` that may be accessed in this way, if they may.
     pub(super) fn allows(&self, bytes: &Range<usize>, mode: Mode) -> Option<Range<usize>> {
-        let ranges = &self.allowed[usize::from(mode != Mode::Read)];
+        let ranges = &self.allowed[usize::from(mode.writes())];
         ranges
             .get(ranges.partition_point(|range| range.end < bytes.end))
             .filter(|range| range.start <= bytes.start)
@@ -128,7 +128,7 @@ impl Contract {
         };
         let is_inside: bool = named.addresses.start <= bytes.start && bytes.end <= named.addresses.end;
         let why: String = match named.right {
-            Right::None if is_inside && mode == Mode::Read => "outside the ranges that are named".into(),
+            Right::None if is_inside && !mode.writes() => "outside the ranges that are named".into(),
             Right::None if is_inside => "outside the ranges that are named as written".into(),
             _ if is_inside => "which is named as read".into(),
             _ => format!(

@@ -89,6 +89,8 @@ pub(super) struct Library {
     pub(super) indices: *mut Indices,
     /// Its code and data.
     pub(super) image: Range<usize>,
+    /// The part of that which can be written.
+    pub(super) data: Range<usize>,
     dynamic_shared: unsafe extern "C" fn() -> usize,
     /// Where dynamic shared memory starts in the thread-local block, and how long that block is.
     dynamic_offset: usize,
@@ -101,6 +103,8 @@ pub(super) struct Library {
 struct Segments {
     path: CString,
     image: Range<usize>,
+    /// Where the part ends that is only read once the library is loaded.
+    constant_end: usize,
     thread_local: Range<usize>,
 }
 
@@ -116,6 +120,7 @@ unsafe extern "C" fn note_segments(info: *mut libc::dl_phdr_info, _: usize, segm
     for header in unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) } {
         match header.p_type {
             libc::PT_LOAD => segments.image = base..base + (header.p_vaddr + header.p_memsz) as usize,
+            libc::PT_GNU_RELRO => segments.constant_end = base + (header.p_vaddr + header.p_memsz) as usize,
             libc::PT_TLS => segments.thread_local = locals..locals + header.p_memsz as usize,
             _ => {}
         }
@@ -153,6 +158,7 @@ impl Library {
         Ok(Self {
             runtime: opened.symbol("__cuspan")?.cast(),
             indices: opened.symbol("__cuspan_indices")?.cast(),
+            data: segments.constant_end.max(segments.image.start)..segments.image.end,
             image: segments.image,
             dynamic_shared,
             dynamic_offset: dynamic - segments.thread_local.start,

@@ -103,7 +103,8 @@ impl<'a> Run<'a> {
 
     pub(super) fn call(&self) {
         let entry = &self.launch.kernel().entry;
-        // SAFETY: there is an argument for each parameter, and the hooks stop any access that is not valid.
+        // SAFETY: there is an argument for each parameter, and the hooks stop any access outside the allocations, the thread's stack
+        // and the library's own memory. Within the last two the kernel's author vouches for it.
         unsafe { (entry.call)(entry.function, self.arguments.as_ptr()) };
     }
 

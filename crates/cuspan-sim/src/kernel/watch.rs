@@ -42,9 +42,9 @@ struct Touched<'a> {
     addresses: Range<usize>,
     allocation: &'a Allocation,
     /// By mode.
-    footprints: [Footprint; 3],
+    footprints: [Footprint; Mode::ALL.len()],
     /// By mode, the latest range that the launch's contract was found to allow.
-    allowed: [Range<usize>; 3],
+    allowed: [Range<usize>; Mode::ALL.len()],
     /// Over a broken link: the true bytes of each page that the kernel touched. It sees zeros instead.
     hidden: Option<BTreeMap<usize, Vec<u8>>>,
 }
@@ -166,7 +166,8 @@ impl<'a> Watch<'a> {
         let fault = |kind, deed| Err(Fault::new(kind, code::ILLEGAL_ADDRESS, deed));
         let (module, number) = (&self.launch.module, self.turn.number());
         let Some(found) = self.sim.space.find_at(bytes.start, number) else {
-            if covers(&module.library.image, bytes) || covers(&self.launch.argument_block(), bytes) {
+            let own: &Range<usize> = if mode.writes() { &module.library.data } else { &module.library.image };
+            if covers(own, bytes) || covers(&self.launch.argument_block(), bytes) {
                 return Ok(None);
             }
             let dynamic = &self.shared[2];

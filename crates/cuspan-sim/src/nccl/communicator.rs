@@ -41,6 +41,15 @@ fn world_of(id: &ncclUniqueId, rank: c_int) -> Outcome<u64> {
     }
 }
 
+/// In a group the handle is given at once, since its place need not last until the group ends.
+fn new_rank(sim: &mut Sim, place: Place) -> (Handle, Option<Place>) {
+    let handle: Handle = sim.new_handle();
+    if group::is_open() {
+        place.set(handle);
+    }
+    (handle, (!group::is_open()).then_some(place))
+}
+
 /// The other settings tune NCCL, and change no result.
 ///
 /// # Safety
@@ -66,7 +75,7 @@ unsafe fn is_blocking(config: *const ncclConfig_t, default: bool) -> Outcome<boo
 }
 
 /// # Safety
-/// `out` must be null or stay valid until the call is complete, and `config` be null or valid.
+/// `out` and `config` must each be null or valid.
 pub(super) unsafe fn init_rank(
     out: *mut ncclComm_t,
     [rank, size]: [c_int; 2],
@@ -81,7 +90,8 @@ pub(super) unsafe fn init_rank(
         }
         let (world, gpu) = (world_of(id, rank)?, sim.runtime_gpu()?);
         let (index, size, context) = (rank as usize, size as usize, sim.runtime_context(gpu));
-        Ok([Task::Join(world, Joiner { index, size, gpu, context, is_blocking, place })])
+        let (handle, place) = new_rank(sim, place);
+        Ok([Task::Join(world, Joiner { index, size, gpu, context, is_blocking, handle, place })])
     })
 }
 
@@ -103,14 +113,15 @@ pub(super) unsafe fn init_all(out: *mut ncclComm_t, count: c_int, gpus: *const c
             let gpu: usize =
                 sim.gpu(ordinal).map_err(|_| Failure::argument(format!("there is no GPU {ordinal}")))?;
             let context: Handle = sim.runtime_context(gpu);
-            Ok(Task::Join(world, Joiner { index, size, gpu, context, is_blocking, place }))
+            let (handle, place) = new_rank(sim, place);
+            Ok(Task::Join(world, Joiner { index, size, gpu, context, is_blocking, handle, place }))
         };
         (0..size).map(join).collect::<Outcome<Vec<Task>>>()
     })
 }
 
 /// # Safety
-/// As for [`init_rank`].
+/// `out` must be null or stay valid until the split is complete, and `config` be null or valid.
 pub(super) unsafe fn split(
     parent: Handle,
     [color, key]: [c_int; 2],
@@ -126,7 +137,8 @@ pub(super) unsafe fn split(
         if color < NCCL_SPLIT_NOCOLOR {
             return Err(Failure::argument(format!("a colour cannot be {color}")));
         }
-        let joiner = Joiner { index, size, gpu, context, is_blocking, place };
+        let joiner =
+            Joiner { index, size, gpu, context, is_blocking, handle: sim.new_handle(), place: Some(place) };
         Ok([Task::Split(parent, Choice { color: (color >= 0).then_some(color), key, joiner })])
     })
 }

@@ -53,6 +53,10 @@ fn close() -> Outcome<Code> {
     if tasks.is_empty() { Ok(Code::ncclSuccess) } else { with_driver(|sim| run(sim, &tasks)) }
 }
 
+pub(super) fn is_open() -> bool {
+    GROUP.with_borrow(|group| group.depth > 0)
+}
+
 /// Fails the group that is open, if one is.
 pub(super) fn spoil(failure: Failure) -> Failure {
     GROUP.with_borrow_mut(|group| {
@@ -81,7 +85,7 @@ pub(super) fn add<T: IntoIterator<Item = Task>>(
 pub(super) fn destroy(rank: Handle) -> Code {
     match rank {
         0 => Code::ncclSuccess,
-        _ if GROUP.with_borrow(|group| group.depth > 0) => add(rank, |_| Ok([Task::Destroy(rank)])),
+        _ if is_open() => add(rank, |_| Ok([Task::Destroy(rank)])),
         _ => answer(|| release(|sim| Sim::destroy(sim, rank))),
     }
 }
@@ -141,7 +145,7 @@ fn run(sim: &mut Locked, tasks: &[Task]) -> Outcome<Code> {
             let settled: Outcome = Sim::settle(sim, rank);
             // A call that has failed gives the program no handle to end.
             if let (Task::Join(_, joiner), Err(_)) = (task, &settled) {
-                joiner.place.set(0);
+                joiner.place.inspect(|place| place.set(0));
                 sim.collectives.discard(rank);
             }
             outcome = outcome.and(settled);

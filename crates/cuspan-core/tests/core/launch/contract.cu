@@ -7,3 +7,6 @@ extern "C" __global__ void wipe(int* x) { memset(x, 0, 8); }
 
 __device__ int calls;
 extern "C" __global__ void tally() { calls++; }
+
+#include <cuda/atomic>
+extern "C" __global__ void watch(int* out, int* x) { *out = cuda::atomic_ref<int>(*x).load(); }

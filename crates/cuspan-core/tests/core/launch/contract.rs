@@ -76,6 +76,7 @@ fn a_write_to_what_was_named_as_read_is_found_with_its_argument_and_line() -> Ou
     assert_eq!(bench.stream.download(&x)?[2], 1);
     bench.launch("poke", (x.address(), 2, Unpassed(&mut x)))?;
     bench.launch("tally", ())?;
+    bench.launch("watch", (&mut bench.named("out")?, &x))?;
     bench.is_clean();
     Ok(())
 }

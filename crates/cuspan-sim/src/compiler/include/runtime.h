@@ -32,7 +32,7 @@ template <class T> constexpr size_t __cuspan_alignment() { return alignof(T); }
 #define __CUSPAN_UNCHECKED __attribute__((no_sanitize("thread"), noipa))
 #define __CUSPAN_HOOK extern "C" __attribute__((no_sanitize("thread", "undefined"), noipa, used))
 
-enum __cuspan_mode { __cuspan_read, __cuspan_write, __cuspan_atomic };
+enum __cuspan_mode { __cuspan_read, __cuspan_write, __cuspan_atomic, __cuspan_atomic_read };
 enum __cuspan_meeting { __cuspan_block, __cuspan_warp, __cuspan_active };
 enum __cuspan_failure { __cuspan_trap, __cuspan_assertion, __cuspan_misaligned, __cuspan_index };
 

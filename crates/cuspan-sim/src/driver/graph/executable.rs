@@ -251,7 +251,7 @@ pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
     if let Some(last) = last {
         // The program may wait for their destructors without a further call.
         if !objects.is_empty() {
-            sim.advance(vec![last.tail.mark.clone()]);
+            sim.engine.hasten(&last.tail.mark);
         }
         sim.retire(last);
     }

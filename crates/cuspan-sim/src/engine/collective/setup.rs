@@ -22,7 +22,10 @@ pub(crate) struct Joiner {
     pub(crate) gpu: usize,
     pub(crate) context: Handle,
     pub(crate) is_blocking: bool,
-    pub(crate) place: Place,
+    /// The one that it will have.
+    pub(crate) handle: Handle,
+    /// `None` if the program has been given the handle already.
+    pub(crate) place: Option<Place>,
 }
 
 /// A rank's part in a split. The joiner has its number in the parent.
@@ -69,8 +72,8 @@ impl Collectives {
 
 impl Sim {
     pub(crate) fn join(&mut self, number: u64, joiner: Joiner) -> Outcome<Handle> {
-        let Joiner { index, size, gpu, context, is_blocking, place } = joiner;
-        let (handle, all) = (self.new_handle(), &mut self.collectives);
+        let Joiner { index, size, gpu, context, is_blocking, handle, place } = joiner;
+        let all = &mut self.collectives;
         let is_open = |world: &&mut World| world.size == 0 || world.members.len() < world.size;
         let Some(world) = all.worlds.get_mut(&number).filter(is_open) else {
             let text = "the unique id has been used already: each communicator needs a new one".into();
@@ -119,7 +122,7 @@ impl Sim {
             all.complete(number, Step::Join);
         }
         all.note_change(number);
-        place.set(handle);
+        place.inspect(|place| place.set(handle));
         Ok(handle)
     }
 

@@ -88,7 +88,8 @@ pub fn libraries(a: &Side, b: &Side) -> Result {
     assert_eq!(get!(cuFuncGetAttribute_v2020(shared, function))?, 60_000);
     call!(cuFuncSetAttribute_v9000(function, shared, 70_000))?;
     assert_eq!(get!(cuKernelGetAttribute_v12000(shared, kernel, 0))?, 60_000);
-    answers!(cuModuleUnload_v2000(get!(cuLibraryGetModule_v12000(library))?) => CUDA_ERROR_NOT_PERMITTED);
+    let module = get!(cuLibraryGetModule_v12000(library))?;
+    answers!(cuModuleUnload_v2000(module) => CUDA_ERROR_NOT_PERMITTED);
     b.enter()?;
     assert_ne!(get!(cuKernelGetFunction_v12000(kernel))?, function);
     a.enter()?;

@@ -23,6 +23,8 @@ extern "C" __global__ void trap(char*, int offset) {
 
 extern "C" __global__ void check(char*, int offset) { assert(offset < 0); }
 
+extern "C" __global__ void overwrite_literal(char*, int offset) { ((volatile char*)"text")[offset] = 1; }
+
 extern "C" __global__ void diverge(char*, int offset) {
     if (threadIdx.x < offset) __syncwarp();
     __syncthreads();

@@ -13,6 +13,7 @@ tests! {
     a_kernel_past_its_dynamic_shared_memory_is_out_of_bounds: sim("nvlink:1"),
     an_index_past_a_local_array_is_out_of_bounds: sim("nvlink:1"),
     a_memset_in_a_kernel_is_checked: sim("nvlink:1"),
+    a_write_to_a_literal_faults: sim("nvlink:1"),
     a_misaligned_access_faults: sim("nvlink:1"),
     a_trap_faults_while_other_threads_wait: sim("nvlink:1"),
     a_failed_assertion_faults: sim("nvlink:1"),
@@ -61,6 +62,10 @@ fn an_index_past_a_local_array_is_out_of_bounds() -> Outcome {
 
 fn a_memset_in_a_kernel_is_checked() -> Outcome {
     commit("overrun_memset", 101, ILLEGAL_ADDRESS, OutOfBounds, &["writes bytes 0..101", "at test.cu(17)"])
+}
+
+fn a_write_to_a_literal_faults() -> Outcome {
+    commit("overwrite_literal", 1, ILLEGAL_ADDRESS, OutOfBounds, &["writes 1 bytes", "in no allocation"])
 }
 
 fn a_misaligned_access_faults() -> Outcome {

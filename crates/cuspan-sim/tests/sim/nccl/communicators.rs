@@ -15,6 +15,7 @@ use crate::harness::Outcome;
 
 tests! {
     ranks_join_reduce_and_end_from_a_thread_each: patient("nvlink:4"),
+    in_a_group_a_rank_has_its_handle_at_once: patient("nvlink:2"),
     ranks_take_the_gpus_that_they_are_given: patient("nvlink:3"),
     a_rank_that_does_not_block_is_in_progress_until_it_is_asked: patient("nvlink:2"),
     using_a_rank_that_is_in_progress_fails_it: patient("nvlink:2"),
@@ -48,6 +49,20 @@ fn ranks_join_reduce_and_end_from_a_thread_each() -> Outcome {
         .map(|index| thread::spawn(move || run(index)))
         .into_iter()
         .try_for_each(|it| it.join().unwrap())
+}
+
+fn in_a_group_a_rank_has_its_handle_at_once() -> Outcome {
+    let (id, mut place, mut comms) = (unique_id(), null_mut(), Vec::new());
+    assert_eq!(nccl!(ncclGroupStart()), OK);
+    for index in 0..2 {
+        enter(index)?;
+        assert_eq!(nccl!(ncclCommInitRank(&mut place, 2, id, index)), OK);
+        comms.push(std::mem::take(&mut place));
+    }
+    assert_eq!((nccl!(ncclGroupEnd()), place), (OK, null_mut()));
+    assert_eq!([facts(comms[0]), facts(comms[1])], [[0, 2, 0], [1, 2, 1]]);
+    assert!(comms.into_iter().all(|comm| nccl!(ncclCommDestroy(comm)) == OK));
+    Ok(())
 }
 
 fn ranks_take_the_gpus_that_they_are_given() -> Outcome {

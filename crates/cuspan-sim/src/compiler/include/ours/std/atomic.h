@@ -16,6 +16,11 @@ using std::memory_order, std::memory_order_relaxed, std::memory_order_consume, s
 enum thread_scope { thread_scope_system, thread_scope_device, thread_scope_block, thread_scope_thread };
 inline void atomic_thread_fence(memory_order, thread_scope = thread_scope_system) { __threadfence(); }
 
+template <class _T> __CUSPAN_UNCHECKED _T __cuspan_load(const _T* address) {
+    __cuspan_access(address, sizeof(_T), __cuspan_atomic_read);
+    return *address;
+}
+
 // `_Self::__place` says where the value is.
 template <class _Self, class _T> struct __cuspan_operations {
     typedef _T value_type;
@@ -27,7 +32,7 @@ template <class _Self, class _T> struct __cuspan_operations {
         return __cuspan_update(static_cast<const _Self*>(this)->__place(), _T(), [change](_T old,
             _T) -> _T { return change(old); });
     }
-    _T load(memory_order = {}) const { return __update([](_T old) { return old; }); }
+    _T load(memory_order = {}) const { return __cuspan_load(static_cast<const _Self*>(this)->__place()); }
     operator _T() const { return load(); }
     _T exchange(_T value, memory_order = {}) const { return __update([=](_T) { return value; }); }
     void store(_T value, memory_order = {}) const { exchange(value); }
