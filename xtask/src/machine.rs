@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Built};
 use crate::findings::Findings;
@@ -50,6 +50,16 @@ impl Machine {
             None if probe::real_gpu() => Self::Gpu(spare_compilers()),
             None => Self::simulated(None, "no GPU: "),
         }
+    }
+
+    /// For `what` makes no sense on the simulator.
+    pub fn real(what: &str) -> Result<Self> {
+        ensure!(
+            probe::real_gpu(),
+            "{what} needs a real GPU; `cargo xtask bundle` builds it for another machine"
+        );
+        ensure!(chosen().is_none(), "{what} refuses the simulator; unset {MACHINE}");
+        Ok(Self::choose())
     }
 
     /// `why` starts the line that announces it.

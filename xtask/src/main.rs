@@ -63,6 +63,8 @@ enum Task {
         #[arg(value_parser = bundle::PARTS)]
         parts: Vec<String>,
     },
+    /// Run the tests, the examples and the benchmark's peer cases on this machine's GPUs, into cuspan-report.txt
+    Report,
     /// Package the published crates, and build and install from them elsewhere
     Package,
     /// Check the API against the last release, with cargo-semver-checks
@@ -72,7 +74,7 @@ enum Task {
         /// Fail if a file is stale, and write none
         #[arg(long)]
         check: bool,
-        #[arg(value_parser = ["bindings", "kernels"])]
+        #[arg(value_parser = ["bindings", "kernels", "chart"])]
         only: Option<String>,
     },
 }
@@ -106,6 +108,7 @@ fn run(task: Option<Task>) -> Result<()> {
         Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Bundle { parts }) => bundle::run(&parts),
+        Some(Task::Report) => bundle::report(),
         Some(Task::Package) => package::run(),
         Some(Task::Semver) => semver::run(),
         Some(Task::Codegen { check, only }) => codegen::run(check, only.as_deref()),

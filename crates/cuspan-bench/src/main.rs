@@ -8,9 +8,10 @@ mod report;
 mod stand_in;
 mod timing;
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 
 use cases::Run;
@@ -23,6 +24,9 @@ struct Options {
     /// Print median seconds as JSON, and no table.
     #[arg(long)]
     json: bool,
+    /// Also write the JSON to a file.
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     /// Fail if a case misses its target.
     #[arg(long)]
     check: bool,
@@ -52,6 +56,10 @@ fn main() -> Result<()> {
     }
     ensure!(!report.is_empty(), "no case is named like {:?}", options.cases);
     println!("{}", if options.json { report.json() } else { report.table() });
+    if let Some(file) = &options.save {
+        std::fs::write(file, report.json() + "\n")
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
     ensure!(!options.check || report.meets_targets(), "a case missed its target");
     Ok(())
 }

@@ -3,7 +3,10 @@
 //! A [`Bridge`] lends buffers to cudarc's wrappers of cuBLAS, cuDNN, cuFFT and cuRAND. The other way round, [`borrow`] and [`borrow_mut`]
 //! see a cudarc slice as a view, so a program that is written on cudarc or candle gets cuspan's transfers in a line each:
 //!
-//! ```no_run
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # std::fs::write("weights.bin", 2.0f32.to_ne_bytes().repeat(1024))?;
 //! use cuspan_core::FileLoad;
 //! use cuspan_cudarc::{borrow, borrow_mut};
 //!
@@ -17,10 +20,12 @@
 //!     load.run()
 //! })?;
 //! let numbers: Vec<f32> = borrow(&ours, &slice, |view| ours.download(&view))?;
+//! # assert_eq!(numbers, [2.0; 1024]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Neither way makes the host wait. Both need a real GPU.
+//! Neither way makes the host wait. cudarc loads the driver by name, so `cuspan_sim::install` does not serve it; the simulator's
+//! shared library does.
 
 mod borrow;
 mod bridge;

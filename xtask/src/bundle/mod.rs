@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Built, EVERYTHING};
+use crate::machine::Machine;
 use crate::{example, shell};
 
 const MIB: f64 = (1 << 20) as f64;
@@ -53,6 +54,13 @@ pub fn run(parts: &[String]) -> Result<()> {
         archive.display()
     );
     Ok(())
+}
+
+/// `cargo xtask report`.
+pub fn report() -> Result<()> {
+    let machine: Machine = Machine::real("the report")?;
+    run(&[])?;
+    shell::run(machine.prepare(Command::new(shell::target_dir().join("bundle/run-tests")).arg("--report"))?)
 }
 
 fn write_script(path: &Path, text: &str) -> Result<()> {

@@ -2,9 +2,10 @@
 # Runs cuspan's tests and then its examples, going on after failures.
 set -uo pipefail
 
-usage="Usage: run-tests [--sanitize] [FILTER]
+usage="Usage: run-tests [--sanitize | --report] [FILTER]
 
   --sanitize  Run the GPU tests under compute-sanitizer's memcheck, and no examples
+  --report    Also describe the machine and time the copies between GPUs, and write it all to cuspan-report.txt
   FILTER      Only the tests and examples whose names contain it
 
 Time limits in seconds: CUSPAN_TEST_TIMEOUT (one test), CUSPAN_SUITE_TIMEOUT (one test binary, 1800),
@@ -14,6 +15,7 @@ bin=$(cd "$(dirname "$0")/bin" && pwd) || exit 2
 examples="@EXAMPLES@"
 wrapper=()
 filter=""
+report=""
 PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 
 for argument in "$@"; do
@@ -27,6 +29,7 @@ for argument in "$@"; do
         export CUSPAN_TEST_SANITIZER=1 CUSPAN_MEMORY_CACHE=0
         examples=""
         ;;
+    --report) report=$PWD/cuspan-report.txt ;;
     -h | --help) echo "$usage"; exit 0 ;;
     -*) echo "$usage" >&2; exit 2 ;;
     *) [ -z "$filter" ] || { echo "$usage" >&2; exit 2; }; filter=$argument ;;
@@ -40,24 +43,31 @@ export CUSPAN_CACHE_DIR=$scratch/cache CUSPAN_SIM_CACHE_DIR=$scratch/sim-cache
 : >"$scratch/log"
 failed=()
 
+say() { echo "$1" | tee -a "$scratch/log"; }
+
 # Takes a name, a time limit and a command. Exit code 77 means that the program cannot run here.
 run() {
     local name=$1 limit=$2 start=$SECONDS status
     shift 2
-    echo "== $name"
+    say "== $name"
     # timeout ends the program's children too, but takes them out of reach of Ctrl-C: see the trap.
     (echo $BASHPID >"$scratch/pid"; exec timeout --kill-after=10 "$limit" "$@") </dev/null 2>&1 |
         tee -a "$scratch/log" &
     wait $!
     status=$?
     case $status in
-    0) echo "== $name: ok in $((SECONDS - start)) s" ;;
-    77) echo "== $name: skipped" ;;
-    124) echo "== $name: FAILED, no end after $limit s"; failed+=("$name") ;;
-    *) echo "== $name: FAILED with exit code $status"; failed+=("$name") ;;
+    0) say "== $name: ok in $((SECONDS - start)) s" ;;
+    77) say "== $name: skipped" ;;
+    124) say "== $name: FAILED, no end after $limit s"; failed+=("$name") ;;
+    *) say "== $name: FAILED with exit code $status"; failed+=("$name") ;;
     esac
     return $status
 }
+
+if [ -n "$report" ]; then
+    for command in info doctor bandwidth; do run "cuspan $command" 600 "$bin/cuspan" "$command"; done
+    run "cuspan-bench" 600 "$bin/cuspan-bench" peer_ small_copies
+fi
 
 shopt -s nullglob
 for suite in "$bin"/test-*; do
@@ -83,8 +93,9 @@ if [ $((passed + skipped + examples_passed + examples_skipped + ${#failed[@]})) 
 summary="tests: $passed passed, $lost failed, $skipped skipped"
 summary+="; examples: $examples_passed passed, $examples_failed failed, $examples_skipped skipped; $SECONDS s"
 if [ ${#failed[@]} -eq 0 ]; then
-    echo "ok: $summary"
+    say "ok: $summary"
 else
-    echo "FAILED ($(IFS=,; echo "${failed[*]}")): $summary"
-    exit 1
+    say "FAILED ($(IFS=,; echo "${failed[*]}")): $summary"
 fi
+if [ -n "$report" ]; then cp "$scratch/log" "$report" && echo "the report is in $report" || exit 2; fi
+[ ${#failed[@]} -eq 0 ]

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "bindgen")]
 mod bindings;
+mod chart;
 #[cfg(feature = "bindgen")]
 mod exports;
 mod kernels;
@@ -13,10 +14,14 @@ use anyhow::{Context, Result, ensure};
 use crate::shell;
 
 pub fn run(check: bool, only: Option<&str>) -> Result<()> {
-    if only != Some("bindings") {
+    let is_wanted = |part: &str| only.is_none_or(|only| only == part);
+    if is_wanted("chart") {
+        update("charts", chart::generate()?, check)?;
+    }
+    if is_wanted("kernels") {
         update("kernels", kernels::generate()?, check)?;
     }
-    if only != Some("kernels") {
+    if is_wanted("bindings") {
         update_bindings(check)?;
     }
     Ok(())
