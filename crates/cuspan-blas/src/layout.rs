@@ -14,6 +14,7 @@ const MOST: usize = i32::MAX as usize;
 /// let heads = Layout::row_major(100, 64).stride(8 * 64).batch(8, 64);
 /// assert_eq!(heads.to_string(), "8 x [100, 64]");
 /// ```
+#[doc(alias("cublasLtMatrixLayout_t", "cublasLtMatrixLayoutCreate"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Layout {
@@ -29,31 +30,35 @@ pub struct Layout {
 
 impl Layout {
     /// One row after another, with no gaps.
+    #[doc(alias = "CUBLASLT_ORDER_ROW")]
     #[inline]
     pub fn row_major(rows: usize, columns: usize) -> Self {
         Self { inner: columns, outer: rows, is_row_major: true, stride: columns, batch: 1, batch_stride: 0 }
     }
 
     /// One column after another, with no gaps.
+    #[doc(alias = "CUBLASLT_ORDER_COL")]
     #[inline]
     pub fn column_major(rows: usize, columns: usize) -> Self {
         Self::row_major(columns, rows).transposed()
     }
 
     /// From the start of one row to the next, or of one column to the next if it is column-major.
+    #[doc(alias("leading dimension", "lda"))]
     #[inline]
-    #[doc(alias = "leading dimension", alias = "lda")]
     pub fn stride(self, stride: usize) -> Self {
         Self { stride, ..self }
     }
 
     /// `count` such matrices, which start `stride` apart.
+    #[doc(alias = "CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT")]
     #[inline]
     pub fn batch(self, count: usize, stride: usize) -> Self {
         Self { batch: count, batch_stride: if count > 1 { stride } else { 0 }, ..self }
     }
 
     /// The same elements, with rows and columns exchanged.
+    #[doc(alias = "CUBLAS_OP_T")]
     #[inline]
     pub fn transposed(self) -> Self {
         Self { is_row_major: !self.is_row_major, ..self }

@@ -22,12 +22,13 @@ const MOST_ALIGNMENT: u64 = 256;
 /// Queues `target = a * b`. A factor that is one matrix is used for every matrix of a batch.
 ///
 /// # Errors
-/// - [`InvalidInput`](ErrorKind::InvalidInput) if the shapes do not match, or a matrix is in another GPU's memory.
-/// - [`MissingLibrary`](ErrorKind::MissingLibrary), with how to install it, if there is no cuBLASLt.
-/// - [`Unsupported`](ErrorKind::Unsupported) if it has no algorithm. FP8 needs `sm_89` or later, a row-major `a` and a column-major `b`
-///   before `sm_100`, and rows or columns whose starts and lengths are multiples of 16 bytes.
+/// - [`ErrorKind::InvalidInput`] if the shapes do not match, or a matrix is in another GPU's memory.
+/// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no cuBLASLt.
+/// - [`ErrorKind::Unsupported`] if it has no algorithm. FP8 needs `sm_89` or later, a row-major `a` and a column-major `b` before
+///   `sm_100`, and rows or columns whose starts and lengths are multiples of 16 bytes.
+#[doc(alias("cublasLtMatmul", "cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasSgemm", "cublasDgemm"))]
+#[doc(alias("cublasHgemm", "cublasSgemmStridedBatched", "gemm", "gemm_strided_batched"))]
 #[inline]
-#[doc(alias = "gemm", alias = "cublasLtMatmul", alias = "cublasGemmEx", alias = "cublasGemmStridedBatchedEx")]
 pub fn matmul<A: Factor<B, C>, B: Scalar, C: Scalar>(
     target: MatrixMut<'_, C>,
     a: Matrix<'_, A>,
@@ -40,7 +41,7 @@ pub fn matmul<A: Factor<B, C>, B: Scalar, C: Scalar>(
 /// Queues `a * b` into a new buffer, which is row-major, with the matrices of a batch one after another.
 ///
 /// # Errors
-/// As for [`matmul`].
+/// As for [`matmul`], and [`ErrorKind::OutOfMemory`] if there is no room for the product.
 pub fn matmul_new<A: Factor<B, C>, B: Scalar, C: Scalar>(
     a: Matrix<'_, A>,
     b: Matrix<'_, B>,
@@ -56,8 +57,9 @@ pub fn matmul_new<A: Factor<B, C>, B: Scalar, C: Scalar>(
 /// Queues `target = activation(alpha * a * b + beta * target + bias)`.
 ///
 /// # Errors
-/// As for [`matmul`], and [`InvalidInput`](ErrorKind::InvalidInput) for a bias or a scale of the wrong length, or an option that these
-/// types do not have.
+/// As for [`matmul`], and [`ErrorKind::InvalidInput`] for a bias or a scale of the wrong length, or an option that these types do
+/// not have.
+#[doc(alias = "cublasLtMatmul")]
 pub fn matmul_with<A: Factor<B, C>, B: Scalar, C: Scalar>(
     target: MatrixMut<'_, C>,
     a: Matrix<'_, A>,

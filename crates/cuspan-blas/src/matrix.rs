@@ -38,7 +38,8 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     /// Sees a `&buffer` or a view as a matrix that starts at its first element. Any elements past the matrix are not used.
     ///
     /// # Errors
-    /// [`InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if it does not fit, or a length or the stride is past `i32::MAX`.
+    /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if it does not fit, or a length or the stride is past
+    /// `i32::MAX`.
     #[inline]
     pub fn new<K: MemoryKind>(memory: impl Into<View<'a, T, K>>, layout: Layout) -> Result<Self> {
         let memory: View<'a, T, AnyMemory> = memory.into().erase_kind();
@@ -50,7 +51,8 @@ impl<'a, T: Scalar> MatrixMut<'a, T> {
     /// Sees a `&mut buffer` or a mutable view as a matrix that starts at its first element.
     ///
     /// # Errors
-    /// As for [`Matrix::new`], and unless a batch's matrices follow each other or lie side by side within the stride.
+    /// As for [`Matrix::new`], and [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless a batch's matrices
+    /// follow each other or lie side by side within the stride.
     #[inline]
     pub fn new<K: MemoryKind>(memory: impl Into<ViewMut<'a, T, K>>, layout: Layout) -> Result<Self> {
         let memory: ViewMut<'a, T, AnyMemory> = memory.into().erase_kind();
@@ -70,18 +72,25 @@ macro_rules! matrices {
     ($($matrix:ident: $view:ident),*) => {$(
         impl<'a, T: Scalar> $matrix<'a, T> {
             /// [`new`](Self::new) with [`Layout::row_major`].
+            ///
+            /// # Errors
+            /// As for [`new`](Self::new).
             #[inline]
             pub fn row_major<K: MemoryKind>(memory: impl Into<$view<'a, T, K>>, rows: usize, columns: usize) -> Result<Self> {
                 Self::new(memory, Layout::row_major(rows, columns))
             }
 
             /// [`new`](Self::new) with [`Layout::column_major`].
+            ///
+            /// # Errors
+            /// As for [`new`](Self::new).
             #[inline]
             pub fn column_major<K: MemoryKind>(memory: impl Into<$view<'a, T, K>>, rows: usize, columns: usize) -> Result<Self> {
                 Self::new(memory, Layout::column_major(rows, columns))
             }
 
             /// The same elements, with rows and columns exchanged. Nothing is moved.
+            #[doc(alias = "CUBLAS_OP_T")]
             #[inline]
             #[must_use]
             pub fn transposed(self) -> Self {

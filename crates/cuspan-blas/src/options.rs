@@ -5,6 +5,7 @@ use cuspan_core::{AnyMemory, MemoryKind, View, ViewMut};
 use crate::Scalar;
 
 /// What is applied to each element of a product last.
+#[doc(alias = "cublasLtEpilogue_t")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activation {
@@ -18,6 +19,7 @@ pub enum Activation {
 }
 
 /// The options of `target = activation(alpha * a * b + beta * target + bias)`, for a target of `C`.
+#[doc(alias("cublasLtMatmulDesc_t", "MatmulConfig"))]
 #[derive(Debug)]
 #[must_use]
 pub struct MatmulOptions<'a, C: Scalar> {
@@ -58,6 +60,7 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
 
     /// A vector to add to each row of a row-major target, as a linear layer does, or to each column of a column-major one. FP8 products in
     /// `f32` take none.
+    #[doc(alias = "CUBLASLT_MATMUL_DESC_BIAS_POINTER")]
     pub fn bias<K: MemoryKind>(self, bias: impl Into<View<'a, C, K>>) -> Self {
         Self { bias: Some(bias.into().erase_kind()), ..self }
     }
@@ -69,6 +72,7 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
 
     /// For FP8: what the elements of `a` and of `b` are multiplied by. Each is one number on the GPU, read when the product runs.
     /// One that is not aligned to 16 bytes is copied first.
+    #[doc(alias("CUBLASLT_MATMUL_DESC_A_SCALE_POINTER", "CUBLASLT_MATMUL_DESC_B_SCALE_POINTER"))]
     pub fn scales<K: MemoryKind>(
         self,
         a: impl Into<View<'a, f32, K>>,
@@ -78,6 +82,7 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
     }
 
     /// Whether factors of `f32` may be cut to 10 bits of fraction, which lets tensor cores multiply them.
+    #[doc(alias = "CUBLAS_COMPUTE_32F_FAST_TF32")]
     pub fn tf32(self, tf32: bool) -> Self {
         Self { tf32, ..self }
     }

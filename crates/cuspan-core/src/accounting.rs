@@ -113,7 +113,7 @@ impl Device {
     /// transfers, and [scratch memory](crate::GraphScratch) that no graph uses.
     ///
     /// # Errors
-    /// While one of its streams is being captured.
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) while this thread is capturing, or one of its streams is being captured.
     pub fn trim_memory(self) -> Result<()> {
         driver::permitted().doing(|| format!("use {self}"))?;
         capture::refuse("trim a GPU's memory")?;

@@ -9,6 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. The message names the operation, the objects, the driver's code and, where one is known,
 /// the cure; [`kind`](Error::kind) is for programs.
+#[doc(alias("CUresult", "cuGetErrorName", "cuGetErrorString", "cudaError_t", "cudaGetErrorString"))]
+#[doc(alias("CUDAError", "NVRTCError", "DriverError", "CompileError"))]
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -26,18 +28,28 @@ struct Details {
 type Source = AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>;
 
 /// The classes of [`Error`] that a caller can act on.
+///
+/// A function's docs list the kinds that are its own. Besides those:
+///
+/// - Any call that reaches the driver can give [`NoDriver`](Self::NoDriver), [`Fault`](Self::Fault),
+///   [`NotPermitted`](Self::NotPermitted), [`OutOfMemory`](Self::OutOfMemory) and [`Driver`](Self::Driver), or
+///   [`Unsupported`](Self::Unsupported) if the driver is too old for it.
+/// - Any work on memory can give [`InUse`](Self::InUse) if that is held, [`InvalidInput`](Self::InvalidInput) if it is a growable
+///   buffer that is asleep or has shrunk, and [`Capture`](Self::Capture) if it was allocated in a capture that has not finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// No usable CUDA driver is installed.
     NoDriver,
     /// The driver sees no GPU.
+    #[doc(alias("CUDA_ERROR_NO_DEVICE", "cudaErrorNoDevice"))]
     NoDevice,
     /// NVRTC, nvJitLink, NCCL or cuBLASLt is not installed.
     MissingLibrary,
     /// The GPU, the driver or a library cannot do this.
     Unsupported,
     /// Device or pinned memory has run out.
+    #[doc(alias("CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "CUDAOutOfMemoryError"))]
     OutOfMemory,
     /// Compiling, linking or loading device code failed. See [`Error::log`].
     Compile,
@@ -119,6 +131,7 @@ impl Error {
     }
 
     /// The log of the compiler, linker or loader that failed.
+    #[doc(alias("nvrtcGetProgramLog", "nvJitLinkGetErrorLog", "get_error_log"))]
     pub fn log(&self) -> Option<&str> {
         self.0.log.as_deref()
     }

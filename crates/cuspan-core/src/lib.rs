@@ -41,7 +41,8 @@
 //! | share with other processes, on Linux | `ipc` |
 //!
 //! Every object acts on its own context, from any thread, and leaves the caller's current context as it was. Any call
-//! that reaches the driver can fail with an [`Error`]; a method lists only the errors that are its own.
+//! that reaches the driver can fail with an [`Error`]; a method lists only the errors that are its own, and [`ErrorKind`] has the
+//! rest. Search these docs for a name from CUDA, cuda.core or cudarc, such as `cuLaunchKernel`, to find its counterpart.
 //!
 //! # Finding out why work waits
 //!

@@ -10,9 +10,9 @@ use cuspan_sys::driver::CUstream;
 /// ```
 /// let _step = cuspan_core::ProfileRange::new("decode");
 /// ```
+#[doc(alias("nvtxRangeStart", "nvtxRangePush"))]
 #[derive(Debug)]
 #[must_use = "the range ends when this is dropped"]
-#[doc(alias = "nvtxRangeStart", alias = "nvtxRangePush")]
 pub struct ProfileRange {
     #[cfg(feature = "nvtx")]
     id: nvtx_sys::RangeId,

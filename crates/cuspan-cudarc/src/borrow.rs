@@ -42,6 +42,9 @@ pub fn borrow<T: Element, R>(
 }
 
 /// Like [`borrow`], for writing.
+///
+/// # Errors
+/// As for [`borrow`].
 pub fn borrow_mut<T: Element, R>(
     stream: &Stream,
     slice: &mut impl DevicePtrMut<T>,
@@ -59,7 +62,7 @@ pub fn borrow_mut<T: Element, R>(
 ///
 /// # Errors
 /// As for [`borrow`].
-#[doc(alias = "clone_htod", alias = "memcpy_stod")]
+#[doc(alias("clone_htod", "memcpy_stod"))]
 pub fn upload<T: Element + DeviceRepr>(
     stream: &Stream,
     owner: &Arc<CudaStream>,

@@ -82,6 +82,9 @@ impl<'s, T> Lent<'s, T> {
 impl<'s, T> LentMut<'s, T> {
     /// Like [`Lent::cast`].
     ///
+    /// # Errors
+    /// As for [`Lent::cast`].
+    ///
     /// # Safety
     /// As for that.
     pub unsafe fn cast<U: DeviceRepr>(self) -> Result<LentMut<'s, U>> {

@@ -18,6 +18,7 @@ use crate::link::{self, Reason, Route};
 /// }
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias = "get_p2p_status")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
     devices: Vec<Device>,
@@ -25,6 +26,7 @@ pub struct Topology {
 }
 
 /// One GPU's way to another's memory.
+#[doc(alias("cuDeviceGetP2PAttribute", "cudaDeviceGetP2PAttribute"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PeerLink {
@@ -53,6 +55,9 @@ pub(crate) fn ordered_pairs(devices: &[Device]) -> Vec<(Device, Device)> {
 }
 
 /// The first two different GPUs that the driver says can each reach the other.
+///
+/// # Errors
+/// As for [`Device::all`].
 pub fn find_peer_pair() -> Result<Option<(Device, Device)>> {
     for (a, b) in ordered_pairs(&Device::all()?) {
         if a.can_access_peer(b)? && b.can_access_peer(a)? {
@@ -101,6 +106,9 @@ impl PeerLink {
 
 impl Topology {
     /// Asks the driver. This creates no context, and neither enables nor probes anything.
+    ///
+    /// # Errors
+    /// As for [`Device::all`].
     pub fn query() -> Result<Self> {
         let devices = Device::all()?;
         let links = ordered_pairs(&devices).into_iter().map(PeerLink::query).collect::<Result<_>>()?;

@@ -42,6 +42,7 @@ impl From<[u32; 3]> for Dim3 {
 /// let tiles = LaunchConfig::new((64, 64), (16, 16)).shared_memory(2048);
 /// assert_eq!((one_thread_each.block_size(), tiles.block_size()), (None, Some([16, 16, 1])));
 /// ```
+#[doc(alias("CUlaunchConfig", "cudaLaunchConfig_t"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct LaunchConfig {
@@ -58,6 +59,7 @@ pub struct LaunchConfig {
 }
 
 /// Where the GPU would rather put the blocks of a [cluster](LaunchConfig::cluster).
+#[doc(alias("CUclusterSchedulingPolicy", "cudaClusterSchedulingPolicy"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ClusterPolicy {
@@ -100,6 +102,7 @@ impl LaunchConfig {
 
     /// At least `len` threads along x, in blocks of a size that is chosen at launch. The kernel must ignore the
     /// threads past `len`. A length of 0 launches nothing.
+    #[doc(alias = "for_num_elems")]
     #[inline]
     pub const fn for_len(len: usize) -> Self {
         Self {
@@ -116,17 +119,20 @@ impl LaunchConfig {
     }
 
     /// Gives each block this many bytes of dynamic shared memory. More than 48 KiB is opted in to at launch.
+    #[doc(alias("shmem_size", "shared_mem_bytes"))]
     pub const fn shared_memory(self, bytes: usize) -> Self {
         Self { shared_memory: bytes, ..self }
     }
 
     /// Groups the blocks into clusters of this size, which must divide the grid's. It needs `sm_90` or newer.
+    #[doc(alias("CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION", "cudaLaunchAttributeClusterDimension"))]
     pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
         Self { cluster: Some(blocks.into()), ..self }.settled()
     }
 
     /// Whether the kernel may synchronise its whole grid, which must then fit on the GPU at once: see
     /// [`Kernel::occupancy_config`](crate::Kernel::occupancy_config).
+    #[doc(alias("cuLaunchCooperativeKernel", "cudaLaunchCooperativeKernel", "launch_cooperative"))]
     pub const fn cooperative(self, cooperative: bool) -> Self {
         Self { cooperative, ..self }.settled()
     }
@@ -136,18 +142,23 @@ impl LaunchConfig {
     ///
     /// A kernel that was compiled for less than `sm_90` has no such wait, and is launched as usual. In a capture this needs a driver for
     /// CUDA 12.3. An event between the two launches may end the overlap.
-    #[doc(alias = "PDL", alias = "programmatic dependent launch")]
+    #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION")]
+    #[doc(alias("cudaLaunchAttributeProgrammaticStreamSerialization", "PDL"))]
+    #[doc(alias = "programmatic dependent launch")]
     pub const fn dependent(self, dependent: bool) -> Self {
         Self { dependent, ..self }.settled()
     }
 
     /// Gives the launch this [priority](crate::StreamOptions::priority) in place of its stream's. In a graph it counts only with
     /// [`GraphOptions::priorities`](crate::GraphOptions::priorities).
+    #[doc(alias("CU_LAUNCH_ATTRIBUTE_PRIORITY", "cudaLaunchAttributePriority"))]
     pub const fn priority(self, priority: i32) -> Self {
         Self { priority: Some(priority), ..self }.settled()
     }
 
     /// Says where the blocks of a cluster should go. It needs `sm_90` or newer.
+    #[doc(alias = "CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE")]
+    #[doc(alias = "cudaLaunchAttributeClusterSchedulingPolicyPreference")]
     pub const fn cluster_policy(self, policy: ClusterPolicy) -> Self {
         Self { cluster_policy: Some(policy), ..self }.settled()
     }
@@ -158,7 +169,7 @@ impl LaunchConfig {
     ///
     /// This is only a hint about addresses, so it does not name the memory as an argument does. A launch refuses more bytes than the
     /// GPU's [window](crate::DeviceProperties::max_access_policy_window_size) has.
-    #[doc(alias = "accessPolicyWindow")]
+    #[doc(alias("CUaccessPolicyWindow", "cudaAccessPolicyWindow", "accessPolicyWindow"))]
     pub fn persist_in_l2(self, memory: &impl AsView, share: f32) -> Self {
         let region = memory.as_view().region();
         Self {

@@ -43,6 +43,9 @@ impl Tensor {
 
     /// Like [`export`](Self::export), for a tensor that the consumer may write.
     ///
+    /// # Errors
+    /// As for [`export`](Self::export).
+    ///
     /// # Safety
     /// As for that.
     pub unsafe fn export_mut<'a, T: Typed>(

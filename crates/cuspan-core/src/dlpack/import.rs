@@ -36,7 +36,7 @@ impl Tensor {
     /// Borrows its memory to read: [`Layout::span`] elements.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if its elements are not `T`, and those of [`Loan::view`].
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if its elements are not `T`, and those of [`Loan::view`].
     ///
     /// # Safety
     /// As for [`Loan::view`]. The producer must have been given the loan's owner as the stream, and the tensor must outlive the loan.
@@ -48,7 +48,7 @@ impl Tensor {
     /// Borrows its memory to read and write.
     ///
     /// # Errors
-    /// As for [`borrow`](Self::borrow), and if it is read-only.
+    /// As for [`borrow`](Self::borrow), and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is read-only.
     ///
     /// # Safety
     /// As for [`borrow`](Self::borrow) and [`Loan::view_mut`].
@@ -61,7 +61,7 @@ impl Tensor {
     /// Keeps it. It counts as written by the work that is queued on `stream` now.
     ///
     /// # Errors
-    /// As for [`borrow`](Self::borrow), and in a capture.
+    /// As for [`borrow`](Self::borrow), and [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     ///
     /// # Safety
     /// The producer must have been given `stream`'s [number](super::stream_number). Other code may touch the memory only where it is
@@ -117,7 +117,7 @@ impl<T: Typed> Import<T> {
     /// Its memory, for writing.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it is read-only.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is read-only.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
         check_writable(self.is_read_only).map(|()| self.memory.as_view_mut())
     }

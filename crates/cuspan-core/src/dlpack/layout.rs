@@ -31,7 +31,8 @@ impl Layout {
     /// Strides are in elements, and may be zero or negative.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for more than 64 axes, lists of two lengths, or more elements than fit in memory.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for more than 64 axes, lists of two lengths, or more elements
+    /// than fit in memory.
     pub fn strided(shape: &[usize], strides: &[isize]) -> Result<Self> {
         check_axes(shape.len().max(strides.len()))?;
         let refuse =

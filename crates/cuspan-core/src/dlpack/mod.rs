@@ -46,6 +46,7 @@ pub use types::{DataType, Typed};
 use crate::runtime::{Device, Stream};
 
 /// A tensor in a GPU's memory that is passing between two libraries. Dropping it tells its producer that it is no longer used.
+#[doc(alias("StridedMemoryView", "args_viewable_as_strided_memory"))]
 pub struct Tensor {
     /// That of the element whose indices are all 0.
     address: u64,

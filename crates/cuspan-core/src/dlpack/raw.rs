@@ -61,6 +61,9 @@ impl Tensor {
 
     /// Like [`from_raw`](Self::from_raw), for the form from before DLPack 1.0.
     ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if it is not in a GPU's memory or its shape is impossible.
+    ///
     /// # Safety
     /// As for that.
     pub unsafe fn from_raw_unversioned(raw: NonNull<DLManagedTensor>) -> Result<Self> {

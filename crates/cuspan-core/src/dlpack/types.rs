@@ -5,6 +5,7 @@ use std::fmt;
 use crate::memory::Element;
 
 /// The type of a tensor's elements, in DLPack's terms. It prints as NumPy's name for it.
+#[doc(alias = "DLDataType")]
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DataType {

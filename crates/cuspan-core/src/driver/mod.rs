@@ -127,6 +127,7 @@ pub(crate) fn init() -> Result<usize> {
 ///
 /// # Errors
 /// [`ErrorKind::NoDriver`] if there is no driver.
+#[doc(alias("cuDriverGetVersion", "cudaDriverGetVersion", "get_user_mode_driver_version"))]
 pub fn driver_version() -> Result<(u32, u32)> {
     let mut version: i32 = 0;
     // SAFETY: `version` is a valid place.

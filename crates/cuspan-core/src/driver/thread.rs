@@ -85,6 +85,7 @@ pub(crate) fn is_in_scope() -> bool {
 }
 
 /// Whether what this thread queues goes into a graph.
+#[doc(alias("cuStreamIsCapturing", "cudaStreamIsCapturing", "capture_status"))]
 #[inline]
 pub fn is_capturing() -> bool {
     HAS_CAPTURE.get() && !OUTSIDE_CAPTURE.get()

@@ -36,6 +36,7 @@ const MOST_CHAINS: usize = 128;
 const USUAL_EXTRA_SCRATCH: usize = 64 << 20;
 
 /// How to capture a [`Graph`].
+#[doc(alias = "GraphCompleteOptions")]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GraphOptions {
@@ -88,6 +89,8 @@ impl GraphOptions {
 
     /// Whether each kernel runs with the priority that it was captured with, its stream's or [its own](crate::LaunchConfig::priority).
     /// Otherwise all have that of the stream that replays the graph.
+    #[doc(alias = "CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY")]
+    #[doc(alias = "cudaGraphInstantiateFlagUseNodePriority")]
     pub fn priorities(self, priorities: bool) -> Self {
         Self { priorities, ..self }
     }
@@ -95,6 +98,12 @@ impl GraphOptions {
 
 impl Stream {
     /// Begins a capture on this stream, which must be a created one.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
+    /// [`outside_capture`](crate::interop::outside_capture), and on the legacy default stream or a foreign one.
+    /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) inside an interop scope that uses the stream.
+    #[doc(alias("cuStreamBeginCapture", "cudaStreamBeginCapture", "begin_capture", "begin_building"))]
     pub fn create_graph_builder(&self) -> Result<GraphBuilder> {
         self.create_graph_builder_with(GraphOptions::default())
     }
@@ -102,7 +111,8 @@ impl Stream {
     /// Begins a capture with options.
     ///
     /// # Errors
-    /// If the number of chains is out of its range.
+    /// As for [`create_graph_builder`](Self::create_graph_builder), and
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out of its range.
     pub fn create_graph_builder_with(&self, options: GraphOptions) -> Result<GraphBuilder> {
         driver::permitted().doing(|| "begin a capture")?;
         let GraphOptions { scratch, parallel, max_chains, extra_scratch, priorities } = options;
@@ -122,11 +132,19 @@ impl Stream {
 
 impl Device {
     /// Begins a capture on a new stream, which [`GraphBuilder::stream`] gives.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
+    /// [`outside_capture`](crate::interop::outside_capture).
     pub fn create_graph_builder(self) -> Result<GraphBuilder> {
         self.create_graph_builder_with(GraphOptions::default())
     }
 
     /// Begins a capture with options, on a new stream.
+    ///
+    /// # Errors
+    /// As for [`create_graph_builder`](Self::create_graph_builder), and
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out of its range.
     pub fn create_graph_builder_with(self, options: GraphOptions) -> Result<GraphBuilder> {
         self.create_stream()?.create_graph_builder_with(options)
     }
@@ -162,6 +180,12 @@ impl GraphBuilder {
     }
 
     /// Ends the capture, and makes it ready to replay.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside a conditional's body, or if an earlier failure has spoiled the
+    /// capture.
+    #[doc(alias("cuStreamEndCapture", "cuGraphInstantiate", "cuGraphInstantiateWithFlags"))]
+    #[doc(alias("cudaStreamEndCapture", "cudaGraphInstantiate", "complete", "end_building", "end_capture"))]
     pub fn finish(self) -> Result<Graph> {
         self.end(Graph::instantiate)
     }
@@ -170,6 +194,12 @@ impl GraphBuilder {
     ///
     /// Where only arguments, sizes and buffers differ, the driver changes the graph in place, which is faster, and
     /// this gives `true`. After an error `graph` is as it was.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish).
+    #[doc(alias("cuGraphExecUpdate", "cudaGraphExecUpdate"))]
+    #[doc(alias("ExecutableChildGraphNode", "ExecutableEventRecordNode", "ExecutableEventWaitNode"))]
+    #[doc(alias = "ExecutableHostCallbackNode")]
     pub fn update(self, graph: &mut Graph) -> Result<bool> {
         self.end(|recording| graph.update(recording))
     }

@@ -45,7 +45,8 @@ impl Graph {
     /// # Safety
     /// The launch must keep the contract of [`launch`](crate::Stream::launch) with these arguments, and the rest of the graph must be
     /// sound after it.
-    #[doc(alias = "cuGraphExecKernelNodeSetParams")]
+    #[doc(alias("cuGraphExecKernelNodeSetParams", "cudaGraphExecKernelNodeSetParams"))]
+    #[doc(alias = "ExecutableKernelNode")]
     pub unsafe fn set_arguments(&mut self, node: NodeId, first: usize, args: impl KernelArgs) -> Result<()> {
         let found = self.node(node)?;
         let (old, before) = (launch_of(found)?, &found.node().uses);
@@ -79,6 +80,7 @@ impl Graph {
     ///
     /// # Safety
     /// As for [`set_arguments`](Self::set_arguments).
+    #[doc(alias("cuGraphExecKernelNodeSetParams", "cudaGraphExecKernelNodeSetParams"))]
     pub unsafe fn set_config(&mut self, node: NodeId, config: LaunchConfig) -> Result<()> {
         let launch = launch_of(self.node(node)?)?.with_config(config)?;
         // SAFETY: the caller's promise, and the uses are the same.
@@ -93,7 +95,8 @@ impl Graph {
     ///
     /// # Safety
     /// The rest of the graph must be sound so. A temporary that the node would have written holds whatever was there before.
-    #[doc(alias = "cuGraphNodeSetEnabled")]
+    #[doc(alias("cuGraphNodeSetEnabled", "cudaGraphNodeSetEnabled", "ExecutableGraphNode"))]
+    #[doc(alias("ExecutableMemcpyNode", "ExecutableMemsetNode"))]
     pub unsafe fn set_enabled(&mut self, node: NodeId, enabled: bool) -> Result<()> {
         let found = self.node(node)?;
         let can_switch = matches!(found.kind(), NodeKind::Launch | NodeKind::Copy | NodeKind::Fill);

@@ -14,7 +14,7 @@ impl Stream {
     /// - [`ErrorKind::Capture`] outside a capture, and for a child that has a conditional, has a node switched off, or has its
     ///   temporaries in this capture's [scratch memory](crate::GraphScratch).
     /// - [`ErrorKind::InvalidInput`] if this is another GPU's stream.
-    #[doc(alias = "cuGraphAddChildGraphNode")]
+    #[doc(alias("cuGraphAddChildGraphNode", "cudaGraphAddChildGraphNode", "embed"))]
     pub fn add_child_graph(&self, child: &Graph) -> Result<()> {
         const ACTION: &str = "add a child graph";
         capture::require(ACTION)?;

@@ -9,6 +9,11 @@ impl Graph {
     /// Writes its [nodes](Self::nodes) and edges to a file in Graphviz's DOT language. Each edge names the buffer that calls for it, as
     /// that was [named](crate::Buffer::set_name) when it was captured, or else says why it is there. All that a scope has
     /// queued is one node.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Io`] if the file cannot be written.
+    #[doc(alias("cuGraphDebugDotPrint", "cudaGraphDebugDotPrint", "debug_dot_print"))]
+    #[doc(alias = "GraphDebugPrintOptions")]
     pub fn write_dot(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, mut text) = (path.as_ref(), String::from("digraph cuspan {\nnode [shape=box];\n"));
         self.draw(&mut text);

@@ -47,6 +47,7 @@ use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stre
 /// }
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUgraph", "CUgraphExec", "cudaGraph_t", "cudaGraphExec_t", "CudaGraph"))]
 pub struct Graph {
     // The driver's objects go before what they refer to.
     executable: Owned<Executable>,
@@ -207,8 +208,11 @@ impl Stream {
     /// Queues a replay, after the work on any stream that conflicts with what the graph reads and writes.
     ///
     /// # Errors
-    /// If a host guard holds memory that it would touch, a peer link that it uses has been disabled, or this is
-    /// another GPU's stream. In a capture, use [`add_child_graph`](Self::add_child_graph).
+    /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds memory that it would touch.
+    /// - [`ErrorKind::PeerAccess`](crate::ErrorKind::PeerAccess) if a peer link that it uses has been disabled.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if this is another GPU's stream.
+    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture: use [`add_child_graph`](Self::add_child_graph).
+    #[doc(alias("cuGraphLaunch", "cudaGraphLaunch"))]
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
         const ACTION: &str = "replay a graph";
         graph.check_device(self, "replay")?;
@@ -228,8 +232,9 @@ impl Stream {
     /// Sends a graph to the GPU without running it, which its first replay would otherwise have to do.
     ///
     /// # Errors
-    /// In a capture, and if this is another GPU's stream.
-    #[doc(alias = "cuGraphUpload")]
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, and
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if this is another GPU's stream.
+    #[doc(alias("cuGraphUpload", "cudaGraphUpload"))]
     pub fn upload_graph(&self, graph: &Graph) -> Result<()> {
         const ACTION: &str = "upload a graph";
         graph.check_device(self, "upload")?;

@@ -9,6 +9,7 @@ use crate::runtime::NodeKind;
 use crate::runtime::capture::{CaptureId, Node};
 
 /// Names a node of one [`Graph`], until that is [updated](crate::GraphBuilder::update).
+#[doc(alias("CUgraphNode", "cudaGraphNode_t"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeId {
     pub(super) capture: CaptureId,
@@ -16,6 +17,8 @@ pub struct NodeId {
 }
 
 /// One captured operation, as [`Graph::nodes`] lists it.
+#[doc(alias("KernelNode", "MemcpyNode", "MemsetNode", "HostCallbackNode", "EventRecordNode"))]
+#[doc(alias("ChildGraphNode", "ConditionalNode", "IfNode", "IfElseNode", "SwitchNode", "WhileNode"))]
 #[derive(Clone, Copy)]
 pub struct GraphNode<'a> {
     pub(super) recording: &'a Recording,
@@ -24,7 +27,7 @@ pub struct GraphNode<'a> {
 
 impl Graph {
     /// Its nodes, in the order that they were captured in. A conditional comes after the nodes of its bodies.
-    #[doc(alias = "cuGraphGetNodes")]
+    #[doc(alias("cuGraphGetNodes", "cudaGraphGetNodes"))]
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = GraphNode<'_>> {
         (0..self.recording.outline.nodes.len()).map(|index| GraphNode { recording: &self.recording, index })
     }
@@ -32,7 +35,7 @@ impl Graph {
     /// One of its nodes.
     ///
     /// # Errors
-    /// If the id is of another graph, or from before an update.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the id is of another graph, or from before an update.
     pub fn node(&self, id: NodeId) -> Result<GraphNode<'_>> {
         if id.capture != self.recording.id {
             return Err(Error::invalid(
@@ -50,6 +53,7 @@ impl<'a> GraphNode<'a> {
     }
 
     /// What it does.
+    #[doc(alias("cuGraphNodeGetType", "cudaGraphNodeGetType"))]
     pub fn kind(self) -> NodeKind {
         self.node().kind
     }
@@ -60,6 +64,7 @@ impl<'a> GraphNode<'a> {
     }
 
     /// The nodes that it follows directly.
+    #[doc(alias("cuGraphNodeGetDependencies", "cudaGraphNodeGetDependencies"))]
     pub fn dependencies(self) -> impl Iterator<Item = NodeId> {
         self.recording.outline.dependencies(self.index).map(move |index| self.id_of(index))
     }
@@ -70,6 +75,7 @@ impl<'a> GraphNode<'a> {
     }
 
     /// Whether it runs: see [`Graph::set_enabled`].
+    #[doc(alias("cuGraphNodeGetEnabled", "cudaGraphNodeGetEnabled"))]
     pub fn is_enabled(self) -> bool {
         self.node().is_enabled
     }

@@ -12,6 +12,7 @@ use crate::runtime::{Context, Device, Kind, Owner, Partition, Queue, Stream};
 ///
 /// # Safety
 /// [`as_raw`](Self::as_raw) must give a stream that, like its context or green context, stays valid while the owner lives.
+#[doc(alias("__cuda_stream__", "IsStreamType"))]
 pub unsafe trait ForeignStream: Send + Sync + 'static {
     /// The driver's handle. A `cudaStream_t` is one.
     fn as_raw(&self) -> CUstream;
@@ -32,7 +33,9 @@ impl Device {
     /// cuspan cannot see what the owner queues there, so it records an event after each of its own operations.
     ///
     /// # Errors
-    /// If the stream is of another GPU, or is the per-thread handle, which means another stream on each thread.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the stream is of another GPU, or is the per-thread handle,
+    /// which means another stream on each thread.
+    #[doc(alias = "from_handle")]
     pub fn wrap_stream(self, owner: impl ForeignStream) -> Result<Stream> {
         // SAFETY: the owner vouches for the stream, and is kept for as long as that is used.
         let raw = unsafe { driver::Stream::foreign(owner.as_raw()) };

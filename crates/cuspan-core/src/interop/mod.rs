@@ -40,6 +40,10 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
 
 /// Turns the code from a driver `function` into an error as cuspan's own calls do. `action` reads on from "cannot",
 /// and runs only after a failure.
+///
+/// # Errors
+/// For any code but success, the kind that it stands for, such as [`ErrorKind::OutOfMemory`] or [`ErrorKind::Fault`], and
+/// otherwise [`ErrorKind::Driver`].
 pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl FnOnce() -> A) -> Result<()> {
     Failure::check(code, function).doing(action)
 }
@@ -55,6 +59,9 @@ pub fn follows_peer_access(memory: &impl AsView) -> bool {
 ///
 /// This is [`Stream::wait`], except in a [parallel graph](crate::GraphOptions::parallel). There the work gets only the dependencies
 /// that it would have on `earlier`.
+///
+/// # Errors
+/// As for [`Stream::wait`].
 pub fn continue_from(stream: &Stream, earlier: &Stream) -> Result<()> {
     stream.continue_from(earlier)
 }
@@ -62,7 +69,8 @@ pub fn continue_from(stream: &Stream, earlier: &Stream) -> Result<()> {
 /// The driver's functions.
 ///
 /// # Errors
-/// Where it must not be called: in a host callback, and in a process that was forked after its first use.
+/// [`ErrorKind::NoDriver`] if there is none, and [`ErrorKind::NotPermitted`] where it must not be called: in a host callback, and
+/// in a process that was forked after its first use.
 pub fn driver() -> Result<&'static Driver> {
     crate::driver::table().doing(|| "use CUDA")
 }
@@ -70,6 +78,7 @@ pub fn driver() -> Result<&'static Driver> {
 /// Runs `work` with `context` current, and puts the caller's context back, even if `work` switches it or unwinds.
 ///
 /// This is for calls that queue nothing, such as making a library's handle. Those that do belong in a [`Scope`].
+#[doc(alias("cuCtxPushCurrent", "cuCtxPopCurrent"))]
 pub fn with_context<R>(context: &Context, work: impl FnOnce() -> R) -> Result<R> {
     let _current = Current::preserve(context.raw())?;
     Ok(crate::driver::as_scope(work))

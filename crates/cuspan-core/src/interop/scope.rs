@@ -117,22 +117,32 @@ impl<'a> Scope<'a> {
     /// Names a texture that the work samples, and gives its handle.
     ///
     /// # Errors
-    /// Here and in the next three, those of passing it to a kernel on the stream.
+    /// Those of passing it to a kernel on the stream: [`ErrorKind::InvalidInput`] if it is of another context, and
+    /// [`ErrorKind::Capture`] if its buffer has moved out of shared scratch memory since it was made.
     pub fn read_texture(&mut self, texture: &'a Texture) -> Result<u64> {
         self.name_bound(&texture.binding, Access::Read).map(|()| texture.raw)
     }
 
     /// Names a surface that the work writes, and gives its handle.
+    ///
+    /// # Errors
+    /// As for [`read_texture`](Self::read_texture).
     pub fn write_surface(&mut self, surface: &'a mut Surface) -> Result<u64> {
         self.name_bound(&surface.binding, Access::Write).map(|()| surface.raw)
     }
 
     /// Names a tensor map that the work loads through, and gives it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`] if its buffer has moved out of shared scratch memory since it was made.
     pub fn read_tensor_map(&mut self, map: &'a TensorMap) -> Result<&'a CUtensorMap> {
         self.name_bound(&map.binding, Access::Read).map(|()| &map.raw)
     }
 
     /// Names a tensor map that the work stores through, and gives it.
+    ///
+    /// # Errors
+    /// As for [`read_tensor_map`](Self::read_tensor_map), and [`ErrorKind::InvalidInput`] if the map may only be read.
     pub fn write_tensor_map(&mut self, map: &'a mut TensorMap) -> Result<&'a CUtensorMap> {
         self.name_bound(&map.binding, Access::Write).map(|()| &map.raw)
     }
@@ -212,6 +222,14 @@ impl<'a> Scope<'a> {
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
     /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
     /// so two scopes must not each use, inside `work`, memory that only the other has named.
+    ///
+    /// # Errors
+    /// - [`ErrorKind::InUse`] if a host guard holds memory that is named, this thread's scope holds it on another stream, or its
+    ///   loan has ended.
+    /// - [`ErrorKind::PeerAccess`] if a [link](Self::link) does not give the access that is needed.
+    /// - [`ErrorKind::InvalidInput`] if a growable buffer is asleep, or has shrunk below what is named.
+    /// - [`ErrorKind::Capture`] if a capture cannot take the work, or memory that is named has moved out of shared scratch
+    ///   memory.
     #[inline]
     pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];

@@ -18,8 +18,8 @@ static CLOSED: Condvar = Condvar::new();
 
 /// Names a place in another process's plain allocation: by the bytes of a `cudaIpcMemHandle_t`, which stand for the whole allocation,
 /// and an offset in bytes.
+#[doc(alias("CUipcMemHandle", "cudaIpcMemHandle_t"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[doc(alias = "cudaIpcMemHandle_t", alias = "CUipcMemHandle")]
 pub struct LegacyHandle {
     bytes: [u8; 64],
     offset: usize,
@@ -55,11 +55,12 @@ pub struct LegacyImport<T> {
 /// Waits for the work on a buffer from a [`PlainResource`](crate::PlainResource), or on a view of one, and names it for another process.
 ///
 /// # Errors
-/// [`InvalidInput`](crate::ErrorKind::InvalidInput) for memory that is empty, or of a pool or a growable buffer.
+/// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for memory that is empty, or of a pool or a growable buffer, and
+/// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
 ///
 /// # Safety
 /// As for [`export_buffer`](super::export_buffer). The importer can reach the whole allocation.
-#[doc(alias = "cudaIpcGetMemHandle", alias = "cuIpcGetMemHandle")]
+#[doc(alias("cuIpcGetMemHandle", "cudaIpcGetMemHandle"))]
 pub unsafe fn export_legacy(memory: &impl AsView<Kind = DeviceMemory>) -> Result<LegacyHandle> {
     const ACTION: &str = "export memory by a legacy handle";
     capture::refuse(ACTION)?;
@@ -84,12 +85,13 @@ pub unsafe fn export_legacy(memory: &impl AsView<Kind = DeviceMemory>) -> Result
 /// Opens `len` elements of another process's memory on `device`. Peer access does not map them.
 ///
 /// # Errors
-/// [`InvalidInput`](crate::ErrorKind::InvalidInput) if they do not lie in the allocation, are not aligned, or are on another GPU. The
-/// driver refuses a handle of this process, and one that it does not know.
+/// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if they do not lie in the allocation, are not aligned, or are on
+/// another GPU. [`ErrorKind::Driver`](crate::ErrorKind::Driver) for a handle of this process, and for one that the driver does
+/// not know.
 ///
 /// # Safety
 /// As for [`import_buffer`](super::import_buffer), and the elements must be initialised.
-#[doc(alias = "cudaIpcOpenMemHandle", alias = "cuIpcOpenMemHandle")]
+#[doc(alias("cuIpcOpenMemHandle", "cudaIpcOpenMemHandle"))]
 pub unsafe fn import_legacy<T: Element>(
     device: Device,
     handle: &LegacyHandle,

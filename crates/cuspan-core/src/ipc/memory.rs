@@ -62,6 +62,10 @@ fn describe(pool: &MemoryPool) -> Result<Descriptor> {
 }
 
 /// Describes a pool to another process. The file descriptor travels over a Unix socket, or is inherited.
+///
+/// # Errors
+/// [`ErrorKind::InvalidInput`] if the pool is not shareable.
+#[doc(alias("cuMemPoolExportToShareableHandle", "cudaMemPoolExportToShareableHandle", "allocation_handle"))]
 pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
     let descriptor = describe(pool)?;
     let _current = Context::primary(pool.device())?.enter()?;
@@ -71,6 +75,14 @@ pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
 
 /// Opens another process's pool. Importing it again gives the same pool. If that has been dropped and is still being
 /// closed, this waits for up to 30 seconds.
+///
+/// # Errors
+/// - [`ErrorKind::InvalidInput`] if the descriptor is damaged, of a newer format, not a pool's, or from this process.
+/// - [`ErrorKind::NoDevice`] if its GPU is not visible here.
+/// - [`ErrorKind::Timeout`] if the earlier import is still being closed after that wait.
+/// - [`ErrorKind::Io`] if the file descriptor cannot be duplicated.
+#[doc(alias("cuMemPoolImportFromShareableHandle", "cudaMemPoolImportFromShareableHandle"))]
+#[doc(alias("from_allocation_handle", "from_registry"))]
 pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPool> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Pool)?;
     let name = (descriptor.process, descriptor.pool);
@@ -98,9 +110,14 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
 
 /// Waits for the work on a buffer from `pool`, and describes the buffer to another process.
 ///
+/// # Errors
+/// [`ErrorKind::InvalidInput`] if the pool is not shareable or the buffer is no whole allocation of it, and
+/// [`ErrorKind::Capture`] in a capture.
+///
 /// # Safety
 /// The buffer must live until every importer has dropped its own. The processes must order their work on it by other
 /// means, so that neither touches it while the other writes.
+#[doc(alias("cuMemPoolExportPointer", "cudaMemPoolExportPointer", "ipc_descriptor"))]
 pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -> Result<Vec<u8>> {
     capture::refuse("export a buffer")?;
     let (address, element_size, len) = (buffer.address(), size_of::<T>() as u64, buffer.len() as u64);
@@ -126,11 +143,13 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
 /// the two is ordered. Dropping the last one waits for that work, and the exporter may then free its own.
 ///
 /// # Errors
-/// If the descriptor is damaged, of a newer format, of another pool, or for another element size or length.
+/// [`ErrorKind::InvalidInput`] if the descriptor is damaged, of a newer format, of another pool, or for another element size or
+/// length, and [`ErrorKind::NoDevice`] if its GPU is not visible here.
 ///
 /// # Safety
 /// The exporter must keep the buffer until this one is dropped. The processes must order their work on it by other
 /// means, so that neither touches it while the other writes.
+#[doc(alias("cuMemPoolImportPointer", "cudaMemPoolImportPointer", "from_ipc_descriptor"))]
 pub unsafe fn import_buffer<T: Element>(pool: &ImportedPool, descriptor: &[u8]) -> Result<Buffer<T>> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Buffer)?;
     let (bytes, context) = (descriptor.bytes_of::<T>()?, Context::primary(device)?);

@@ -17,8 +17,8 @@ use crate::runtime::Device;
 /// It lies on `numa_node`, or else on the GPU's own.
 ///
 /// # Errors
-/// Those of [`PinnedBuffer::zeros_on_numa_node`] and [`PinnedBuffer::register`], and [`ErrorKind::OutOfMemory`] for more than the
-/// machine has.
+/// Those of [`PinnedBuffer::zeros_on_numa_node`] and [`PinnedBuffer::register`], [`ErrorKind::OutOfMemory`] for more than the
+/// machine has, and [`ErrorKind::Io`] if the file cannot be made or mapped.
 ///
 /// # Safety
 /// The processes must order their work and their guards on it by other means, so that none touches what another writes.
@@ -57,7 +57,8 @@ pub unsafe fn share_pinned<T: Element>(
 /// Opens another process's pinned memory, through the primary context of any `device`.
 ///
 /// # Errors
-/// [`ErrorKind::InvalidInput`] if the descriptor is damaged, or is for another element size or another file.
+/// [`ErrorKind::InvalidInput`] if the descriptor is damaged, or is for another element size or another file, [`ErrorKind::Io`] if
+/// the file cannot be mapped, and those of [`PinnedBuffer::register`].
 ///
 /// # Safety
 /// As for [`share_pinned`]. Two imports in one process count as two processes.

@@ -26,6 +26,7 @@ use crate::runtime::{
 /// assert_eq!(buffer.cast::<u8>()?.len(), 8);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUdeviceptr", "cuMemFree", "cuMemFreeAsync", "cudaFree", "cudaFreeAsync", "CudaSlice"))]
 pub struct Buffer<T, K = DeviceMemory> {
     allocation: BufferMemory,
     types: PhantomData<fn() -> (T, K)>,
@@ -56,7 +57,7 @@ impl<T: Element, K: MemoryKind> Buffer<T, K> {
     /// Like [`cast`](Self::cast), for good: the same memory as a buffer of another type.
     ///
     /// # Errors
-    /// The error hands the buffer back.
+    /// As for [`cast`](Self::cast). The error hands the buffer back.
     pub fn into_cast<U: Element>(self) -> Result<Buffer<U, K>, Refused<Self>> {
         match self.cast::<U>() {
             Ok(_) => Ok(Buffer { allocation: self.allocation, types: PhantomData }),
@@ -71,10 +72,15 @@ impl<T: Element> Buffer<T> {
     ///
     /// Peer access does not map such memory, so copies to other GPUs are staged, and their kernels are refused.
     ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the address is null or misaligned, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
+    ///
     /// # Safety
     /// `address` must point to `len` initialised elements on `stream`'s GPU, which stay allocated while `owner`
     /// lives. Other code may touch them only where it is ordered against cuspan's work, such as in an
     /// [`interop::Scope`](crate::interop::Scope).
+    #[doc(alias("from_handle", "upgrade_device_ptr"))]
     pub unsafe fn from_raw(
         address: u64,
         len: usize,
@@ -103,8 +109,13 @@ impl<T: Element> Buffer<T> {
 impl Stream {
     /// Allocates `len` elements without initialising them.
     ///
+    /// # Errors
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if the GPU or the pool has no room, and
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the stream's pool is another GPU's.
+    ///
     /// # Safety
     /// Each element must be written before it is read.
+    #[doc(alias("cuMemAlloc", "cuMemAllocAsync", "cudaMalloc", "cudaMallocAsync", "allocate", "alloc"))]
     #[inline]
     pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         self.allocate(byte_len::<T>(len)?).map(Buffer::new)

@@ -35,7 +35,7 @@ impl Context {
 
 impl Partition {
     /// Makes a non-blocking stream that allocates from this thread's memory resource.
-    #[doc(alias = "cuGreenCtxStreamCreate")]
+    #[doc(alias("cuGreenCtxStreamCreate", "cudaExecutionCtxStreamCreate"))]
     pub fn create_stream(&self) -> Result<Stream> {
         self.create_stream_with(StreamOptions::default())
     }
@@ -43,7 +43,7 @@ impl Partition {
     /// Makes a stream with a priority.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it should be blocking.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it should be blocking.
     pub fn create_stream_with(&self, options: StreamOptions) -> Result<Stream> {
         let resource = self.device().memory_resource()?;
         Ok(Stream::new(Queue::create_in(self, options)?, self.context().clone(), resource))
@@ -52,17 +52,23 @@ impl Partition {
 
 impl Device {
     /// Makes a non-blocking stream.
+    #[doc(alias("cuStreamCreate", "cudaStreamCreate", "new_stream"))]
     pub fn create_stream(self) -> Result<Stream> {
         self.create_stream_with(StreamOptions::default())
     }
 
     /// Makes a stream with a priority, or a blocking one.
+    #[doc(alias("cuStreamCreateWithPriority", "cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"))]
     pub fn create_stream_with(self, options: StreamOptions) -> Result<Stream> {
         self.context()?.create_stream_with(options)
     }
 
     /// The [legacy](Self::legacy_stream) default stream or, with `CUSPAN_PER_THREAD_DEFAULT_STREAM=1`, the
     /// [per-thread](Self::per_thread_stream) one.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the environment variable has a value that is not
+    /// understood.
     pub fn default_stream(self) -> Result<Stream> {
         static PER_THREAD: LazyLock<Result<bool>> =
             LazyLock::new(|| variable::flag("CUSPAN_PER_THREAD_DEFAULT_STREAM", false));
@@ -71,14 +77,14 @@ impl Device {
 
     /// The default stream that all threads share, and that takes turns with every blocking stream. It allocates from the thread's
     /// memory resource as that is now.
-    #[doc(alias = "CU_STREAM_LEGACY", alias = "LEGACY_DEFAULT_STREAM")]
+    #[doc(alias("CU_STREAM_LEGACY", "cudaStreamLegacy", "LEGACY_DEFAULT_STREAM"))]
     pub fn legacy_stream(self) -> Result<Stream> {
         Stream::legacy(&self.context()?, self.memory_resource()?)
     }
 
     /// A blocking stream that this thread owns, and that other threads can be given. It allocates from the thread's memory resource
     /// as that is now. Other libraries have a per-thread stream of their own.
-    #[doc(alias = "CU_STREAM_PER_THREAD", alias = "PER_THREAD_DEFAULT_STREAM")]
+    #[doc(alias("CU_STREAM_PER_THREAD", "cudaStreamPerThread", "PER_THREAD_DEFAULT_STREAM"))]
     pub fn per_thread_stream(self) -> Result<Stream> {
         let stream = match self.with_singleton(|own| own.stream.clone()) {
             Some(stream) => stream,
@@ -90,6 +96,7 @@ impl Device {
 
     /// What this thread's new streams allocate from: the [default pool](Self::default_pool), or plain
     /// allocations on a GPU without pools, unless another was set.
+    #[doc(alias("cuDeviceGetMemPool", "cudaDeviceGetMemPool"))]
     pub fn memory_resource(self) -> Result<Arc<dyn MemoryResource>> {
         match self.with_singleton(|own| own.resource.clone()) {
             Some(resource) => Ok(resource),
@@ -98,6 +105,7 @@ impl Device {
     }
 
     /// Sets what this thread's new streams allocate from. Existing streams and buffers keep their resource.
+    #[doc(alias("cuDeviceSetMemPool", "cudaDeviceSetMemPool"))]
     pub fn set_memory_resource(self, resource: Arc<dyn MemoryResource>) {
         let _replaced = self.with_singleton(|own| own.resource.replace(resource));
     }
@@ -113,7 +121,8 @@ impl Device {
     /// The pool that buffers come from by default, one per GPU and process.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a GPU without pools.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a GPU without pools.
+    #[doc(alias("cuDeviceGetDefaultMemPool", "cudaDeviceGetDefaultMemPool"))]
     pub fn default_pool(self) -> Result<Arc<MemoryPool>> {
         let DefaultPool(pool) = self.attachment(DefaultPool::default);
         if pool.get().is_none() {

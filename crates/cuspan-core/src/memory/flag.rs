@@ -112,7 +112,8 @@ impl Flag {
     /// Waits on the host. A write that is queued never happens after a fault, which a loop over [`get`](Self::get) would not notice.
     ///
     /// # Errors
-    /// [`ErrorKind::Timeout`], [`ErrorKind::Fault`], and [`ErrorKind::InvalidInput`] for a test of no bits.
+    /// [`ErrorKind::Timeout`] if time runs out, [`ErrorKind::Fault`] if the work that should write it has faulted,
+    /// [`ErrorKind::InvalidInput`] for a test of no bits, and [`ErrorKind::Capture`] in a capture.
     pub fn wait(&self, until: Until, timeout: Duration) -> Result<()> {
         until.check()?;
         driver::permitted().doing(|| "wait for a flag")?;

@@ -32,6 +32,7 @@ use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservat
 /// assert_eq!(stream.download(&cache)?, [7, 7, 0]);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("VirtualMemoryResource", "VirtualMemoryResourceOptions", "VirtualMemoryBuffer"))]
 pub struct GrowableBuffer<T> {
     /// It is as long as the capacity, and its tracker's limit is what work may use.
     pub(crate) allocation: Arc<Allocation>,
@@ -62,7 +63,8 @@ impl<T: Element> GrowableBuffer<T> {
     /// the GPU has.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a GPU without virtual memory.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a GPU without virtual memory.
+    #[doc(alias = "cuMemAddressReserve")]
     pub fn reserve(device: Device, capacity: usize) -> Result<Self> {
         let (bytes, context) = (byte_len::<T>(capacity)?, device.context()?);
         let reservation = Reservation::reserve(device, bytes)?;

@@ -40,6 +40,10 @@ macro_rules! reading {
     ($([$($lifetime:lifetime)?] $type:ty => $life:lifetime),*) => {$(
         impl<$($lifetime,)? T: Element, K: HostKind> $type {
             /// Waits for the GPU work that writes these elements, and lends them to the host.
+            ///
+            /// # Errors
+            /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) if this thread's capture uses the elements, and
+            /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) if this thread's interop scope holds them.
             pub fn read(&self) -> Result<ReadGuard<$life, T>> {
                 hold(self.region(), Access::Read)
             }
@@ -51,6 +55,9 @@ macro_rules! writing {
     ($($type:ty),*) => {$(
         impl<T: Element, K: HostKind> $type {
             /// Waits for the GPU work that uses these elements, and lends them to the host for writing.
+            ///
+            /// # Errors
+            /// As for [`read`](Self::read).
             pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
                 hold(self.region(), Access::Write).map(|guard| WriteGuard(guard, PhantomData))
             }

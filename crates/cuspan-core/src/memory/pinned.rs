@@ -26,6 +26,7 @@ use crate::runtime::{Backing, Block, Context, Device, Place};
 /// assert_eq!(*host.read()?, [4, 5, 6]); // waits for the copy
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("cuMemFreeHost", "cudaFreeHost", "LegacyPinnedMemoryResource", "PinnedHostSlice"))]
 pub type PinnedBuffer<T> = Buffer<T, PinnedMemory>;
 
 impl Block {
@@ -57,6 +58,10 @@ impl Block {
 
 impl<T: Element> PinnedBuffer<T> {
     /// Allocates `len` elements, all bits zero, through `device`'s primary context.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfMemory`] if the host cannot pin that much.
+    #[doc(alias("cuMemAllocHost", "cuMemHostAlloc", "cudaMallocHost", "cudaHostAlloc", "alloc_pinned"))]
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
         initialise(Self::new(Block::pinned(device, byte_len::<T>(len)?)?.share()), None)
     }
@@ -64,8 +69,8 @@ impl<T: Element> PinnedBuffer<T> {
     /// Like [`zeros`](Self::zeros), on a given NUMA node for as far as that has room.
     ///
     /// # Errors
-    /// [`InvalidInput`](ErrorKind::InvalidInput) if there is no such node, and [`Unsupported`](ErrorKind::Unsupported) where the
-    /// system does not allow the choice: other than on Linux, and in a container without the capability `SYS_NICE`.
+    /// [`ErrorKind::InvalidInput`] if there is no such node, and [`ErrorKind::Unsupported`] where the system does not allow the
+    /// choice: other than on Linux, and in a container without the capability `SYS_NICE`.
     pub fn zeros_on_numa_node(device: Device, len: usize, node: u32) -> Result<Self> {
         initialise(
             Self::new(Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?.share()),
@@ -79,6 +84,9 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// Allocates a copy of `data`, through `device`'s primary context.
+    ///
+    /// # Errors
+    /// As for [`zeros`](Self::zeros).
     pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
         initialise(Self::new(Block::pinned(device, size_of_val(data))?.share()), Some(data))
     }
@@ -87,7 +95,9 @@ impl<T: Element> PinnedBuffer<T> {
     /// with the buffer.
     ///
     /// # Errors
-    /// The error hands the owner back.
+    /// [`ErrorKind::Unsupported`] if the GPU cannot use registered memory, and [`ErrorKind::Driver`] if the driver refuses this
+    /// memory, such as when it is pinned already. The error hands the owner back.
+    #[doc(alias("cuMemHostRegister", "cudaHostRegister"))]
     pub fn register<O: AsMut<[T]> + Send + 'static>(device: Device, owner: O) -> Result<Self, Refused<O>> {
         // A vector, since unlike a box it may move while its element is borrowed.
         let mut owner: Vec<O> = vec![owner];

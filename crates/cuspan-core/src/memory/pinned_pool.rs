@@ -122,7 +122,7 @@ impl PinnedPool {
     }
 
     /// The same, whose buffers are allocated as [`PinnedBuffer::zeros_on_numa_node`] does it, and fail where that does.
-    #[doc(alias = "PinnedMemoryResource")]
+    #[doc(alias("PinnedMemoryResource", "PinnedMemoryResourceOptions"))]
     pub fn on_numa_node(device: Device, capacity: usize, node: u32) -> Self {
         Self::placed(device, capacity, Some(node))
     }
@@ -142,17 +142,26 @@ impl PinnedPool {
     }
 
     /// A buffer of `len` elements, all bits zero.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if the host cannot pin that much.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         initialise(PinnedBuffer::new(self.take(byte_len::<T>(len)?, None)?), None)
     }
 
     /// A buffer with a copy of `data`.
+    ///
+    /// # Errors
+    /// As for [`zeros`](Self::zeros).
     pub fn from_slice<T: Element>(&self, data: &[T]) -> Result<PinnedBuffer<T>> {
         initialise(PinnedBuffer::new(self.take(size_of_val(data), None)?), Some(data))
     }
 
     /// A buffer of `len` elements that are not initialised, which `stream` will write first. This never waits for the
     /// GPU, and prefers memory that `stream` need not wait for either.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if the host cannot pin that much.
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.

@@ -42,6 +42,7 @@ fn address_space(limit: usize) -> usize {
 /// assert_eq!(stream.zeros::<u8>(1).unwrap_err().kind(), ErrorKind::OutOfMemory);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUmemoryPool", "cudaMemPool_t", "DeviceMemoryResource"))]
 pub struct MemoryPool {
     pub(crate) raw: Arc<RawPool>,
     pub(crate) options: PoolOptions,
@@ -66,7 +67,8 @@ impl MemoryPool {
     /// Makes a pool. Use it with [`Stream::with_memory_resource`] or [`Device::set_memory_resource`].
     ///
     /// # Errors
-    /// [`Unsupported`](ErrorKind::Unsupported) if the GPU has no pools, or cannot share one that should be.
+    /// [`ErrorKind::Unsupported`] if the GPU has no pools, or cannot share one that should be.
+    #[doc(alias("cuMemPoolCreate", "cudaMemPoolCreate"))]
     pub fn new(device: Device, options: PoolOptions) -> Result<Arc<Self>> {
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
         let by_file = driver::Pool::BY_FILE;
@@ -105,11 +107,13 @@ impl MemoryPool {
     }
 
     /// Its GPU.
+    #[doc(alias = "device_id")]
     pub fn device(&self) -> Device {
         self.raw.device
     }
 
     /// Caps what it keeps: at each sync, freed memory goes back to the GPU while more than `bytes` are reserved.
+    #[doc(alias("CU_MEMPOOL_ATTR_RELEASE_THRESHOLD", "cudaMemPoolAttrReleaseThreshold"))]
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         static MAY_CACHE: LazyLock<Result<bool>> =
             LazyLock::new(|| variable::flag("CUSPAN_MEMORY_CACHE", true));
@@ -126,6 +130,7 @@ impl MemoryPool {
 
     /// Gives freed memory back to the GPU until at most `bytes` are reserved. Only frees that a sync has covered
     /// count.
+    #[doc(alias("cuMemPoolTrimTo", "cudaMemPoolTrimTo"))]
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         driver::permitted().doing(|| format!("trim a pool of {}", self.device()))?;
         cache::flush(self.device(), Some(self), Flush::Idle)?;
@@ -133,6 +138,7 @@ impl MemoryPool {
     }
 
     /// What it holds now.
+    #[doc(alias("cuMemPoolGetAttribute", "cudaMemPoolGetAttribute", "attributes"))]
     pub fn stats(&self) -> Result<PoolStats> {
         let read = |attribute: CUmemPool_attribute| {
             self.raw.raw.bytes(attribute).doing(|| format!("read what a pool of {} holds", self.device()))
@@ -161,6 +167,7 @@ impl MemoryPool {
     }
 
     /// The driver's handle, valid while this pool lives.
+    #[doc(alias = "handle")]
     #[inline]
     pub fn as_raw(&self) -> CUmemoryPool {
         self.raw.raw.raw()

@@ -7,6 +7,7 @@ use crate::driver::Doing;
 use crate::error::Result;
 
 /// How to make a [`MemoryPool`]. By default it has no limit, keeps all that is freed, and is not shareable.
+#[doc(alias("CUmemPoolProps", "cudaMemPoolProps", "DeviceMemoryResourceOptions"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct PoolOptions {
@@ -29,11 +30,13 @@ impl PoolOptions {
 
     /// The most bytes that its live buffers may have together. The pool then reserves 16 times that and 1 GiB of
     /// address space, where that is less than the driver's twice the GPU's memory.
+    #[doc(alias = "max_size")]
     pub fn limit(self, bytes: usize) -> Self {
         Self { limit: Some(bytes), ..self }
     }
 
     /// Whether other processes can be given its buffers, on Linux.
+    #[doc(alias = "ipc_enabled")]
     pub fn shareable(self, shareable: bool) -> Self {
         Self { shareable, ..self }
     }
@@ -80,7 +83,7 @@ impl Reuse {
 
 impl MemoryPool {
     /// Whether it reuses memory in this way.
-    #[doc(alias = "cuMemPoolGetAttribute")]
+    #[doc(alias("cuMemPoolGetAttribute", "cudaMemPoolGetAttribute"))]
     pub fn allows_reuse(&self, reuse: Reuse) -> Result<bool> {
         self.raw
             .raw
@@ -89,7 +92,7 @@ impl MemoryPool {
     }
 
     /// Allows or forbids a way of reusing memory. A stream's own cache is not affected.
-    #[doc(alias = "cuMemPoolSetAttribute")]
+    #[doc(alias("cuMemPoolSetAttribute", "cudaMemPoolSetAttribute"))]
     pub fn set_reuse(&self, reuse: Reuse, allowed: bool) -> Result<()> {
         self.raw
             .raw
@@ -109,6 +112,7 @@ impl MemoryPool {
     }
 
     /// Whether it is [shareable](PoolOptions::shareable).
+    #[doc(alias = "is_ipc_enabled")]
     pub fn is_shareable(&self) -> bool {
         self.options.shareable
     }

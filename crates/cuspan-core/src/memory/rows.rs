@@ -19,7 +19,8 @@ impl Rows {
     /// between the starts of each.
     ///
     /// # Errors
-    /// If there are no bytes, rows or planes overlap, or no memory is that large.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if there are no bytes, rows or planes overlap, or no memory is
+    /// that large.
     pub fn new(width: usize, counts: [usize; 2], pitches: [usize; 2]) -> Result<Self> {
         let repeat = |extent: usize, axis: usize| {
             let steps = counts[axis].checked_sub(1).filter(|steps| *steps == 0 || pitches[axis] >= extent)?;

@@ -22,7 +22,7 @@ impl<T: Element> Ranges<T> {
     /// The ranges may be empty, overlap, and come in any order.
     ///
     /// # Errors
-    /// If one ends before it starts, or past the end of any memory.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if one ends before it starts, or past the end of any memory.
     pub fn new(ranges: impl IntoIterator<Item = std::ops::Range<usize>>) -> Result<Self> {
         let mut wrong: Option<std::ops::Range<usize>> = None;
         // In this form, collecting takes over the memory of a vector that is given.
@@ -90,12 +90,17 @@ impl<'a, T: Element> Unordered<'a, T> {
     /// Names the ranges that the work reads, counted from this memory's first element.
     ///
     /// # Errors
-    /// If one lies outside the memory, or ranges to read have been named already.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if one lies outside the memory, or ranges to read have been
+    /// named already.
     pub fn reading(self, ranges: &'a Ranges<T>) -> Result<Self> {
         Ok(Self { reads: Some(self.check(ranges, self.reads, "read")?), ..self })
     }
 
-    /// Names the ranges that the work writes, and may read. It fails where [`reading`](Self::reading) does.
+    /// Names the ranges that the work writes, and may read.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if one lies outside the memory, or ranges to write have been
+    /// named already.
     pub fn writing(self, ranges: &'a Ranges<T>) -> Result<Self> {
         Ok(Self { writes: Some(self.check(ranges, self.writes, "written")?), ..self })
     }

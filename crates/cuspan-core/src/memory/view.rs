@@ -12,12 +12,14 @@ use crate::error::{Error, Result};
 use crate::runtime::{Block, Context, Device, Place, Region};
 
 /// A part of a [`Buffer`], for reading. Work on views that do not overlap is not ordered against each other.
+#[doc(alias = "CudaView")]
 pub struct View<'a, T, K = DeviceMemory> {
     region: Region<'a>,
     types: PhantomData<fn() -> (T, K)>,
 }
 
 /// A part of a [`Buffer`], for reading and writing.
+#[doc(alias = "CudaViewMut")]
 pub struct ViewMut<'a, T, K = DeviceMemory>(View<'a, T, K>);
 
 impl<T, K> Clone for View<'_, T, K> {
@@ -33,6 +35,7 @@ pub(super) mod sealed {
 }
 
 /// A buffer or a view, for functions that read either.
+#[doc(alias = "DevicePtr")]
 pub trait AsView: sealed::Sealed {
     /// What it holds.
     type Element: Element;
@@ -44,6 +47,7 @@ pub trait AsView: sealed::Sealed {
 }
 
 /// A buffer or a mutable view, for functions that write either.
+#[doc(alias = "DevicePtrMut")]
 pub trait AsViewMut: AsView {
     /// All of it.
     fn as_view_mut(&mut self) -> ViewMut<'_, Self::Element, Self::Kind>;
@@ -90,16 +94,25 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
     }
 
     /// Like [`slice_mut`](Self::slice_mut), for as long as this view would have lived.
+    ///
+    /// # Errors
+    /// As for [`slice`](Self::slice).
     pub fn into_slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.0.slice(range).map(ViewMut)
     }
 
     /// Like [`split_at_mut`](Self::split_at_mut), for as long as this view would have lived.
+    ///
+    /// # Errors
+    /// As for [`split_at_mut`](Self::split_at_mut).
     pub fn into_split_at(self, middle: usize) -> Result<(Self, Self)> {
         Ok((ViewMut(self.0.slice(..middle)?), ViewMut(self.0.slice(middle..)?)))
     }
 
     /// Like [`cast_mut`](Self::cast_mut), for as long as this view would have lived.
+    ///
+    /// # Errors
+    /// As for [`cast`](Self::cast).
     pub fn into_cast<U: Element>(self) -> Result<ViewMut<'a, U, K>> {
         self.0.cast().map(ViewMut)
     }
@@ -143,6 +156,7 @@ macro_rules! reading {
             }
 
             /// The GPU that it was allocated on or for.
+            #[doc(alias = "device_id")]
             pub fn device(&self) -> Device {
                 self.context().device()
             }
@@ -160,12 +174,17 @@ macro_rules! reading {
             /// The address of its first element, which never changes (but see
             /// [`GraphScratch`](crate::GraphScratch)). Work that gets there by address must still name the
             /// memory: with [`Unpassed`](crate::Unpassed), or in an [`interop::Scope`](crate::interop::Scope).
+            #[doc(alias("device_ptr", "handle", "DevicePointerType"))]
             #[inline]
             pub fn address(&self) -> u64 {
                 self.region().address()
             }
 
             /// The elements in `range`.
+            ///
+            /// # Errors
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless the range lies within it.
+            #[doc(alias = "try_slice")]
             #[inline]
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<$life, T, $kind>> {
                 let (start, len) = resolve(range, self.len(), self.region().allocation)?;
@@ -173,6 +192,9 @@ macro_rules! reading {
             }
 
             /// Views of `len` elements each. The last may be shorter.
+            ///
+            /// # Errors
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `len` is 0.
             pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<$life, T, $kind>> + DoubleEndedIterator + use<$life, T $(, $any_kind)?>> {
                 if len == 0 {
                     return Err(Error::invalid("a chunk needs at least one element"));
@@ -184,7 +206,9 @@ macro_rules! reading {
             /// The same bytes as elements of another type.
             ///
             /// # Errors
-            /// If the size is no multiple of `U`'s, or the start is not aligned for `U`.
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the size is no multiple of `U`'s, or the start is
+            /// not aligned for `U`.
+            #[doc(alias = "transmute")]
             pub fn cast<U: Element>(&self) -> Result<View<$life, U, $kind>> {
                 check_cast::<U>(self.region()).map(View::new)
             }
@@ -258,22 +282,37 @@ macro_rules! writing {
     ($($type:ty, $kind:ident [$($any_kind:ident)?]);*) => {$(
         impl<T: Element $(, $any_kind: MemoryKind)?> $type {
             /// The elements in `range`, for writing.
+            ///
+            /// # Errors
+            /// As for [`slice`](Self::slice).
+            #[doc(alias = "try_slice_mut")]
             #[inline]
             pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T, $kind>> {
                 self.slice(range).map(ViewMut)
             }
 
             /// The elements before `middle` and the rest, for writing at the same time.
+            ///
+            /// # Errors
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `middle` is past the end.
+            #[doc(alias = "try_split_at_mut")]
             pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T, $kind>, ViewMut<'_, T, $kind>)> {
                 self.as_view_mut().into_split_at(middle)
             }
 
             /// Views of `len` elements each, for writing at the same time. The last may be shorter.
+            ///
+            /// # Errors
+            /// As for [`chunks`](Self::chunks).
             pub fn chunks_mut(&mut self, len: usize) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T, $kind>> + DoubleEndedIterator> {
                 Ok(self.chunks(len)?.map(ViewMut))
             }
 
             /// Like [`cast`](Self::cast), for writing.
+            ///
+            /// # Errors
+            /// As for [`cast`](Self::cast).
+            #[doc(alias = "transmute_mut")]
             pub fn cast_mut<U: Element>(&mut self) -> Result<ViewMut<'_, U, $kind>> {
                 self.cast().map(ViewMut)
             }

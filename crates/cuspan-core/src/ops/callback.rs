@@ -15,7 +15,10 @@ impl Stream {
     /// runs callbacks one at a time, so one that blocks holds up the others, and may hold up futures.
     ///
     /// # Errors
-    /// In a capture, since the closure can run only once: use [`add_graph_callback`](Self::add_graph_callback).
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, since the closure can run only once: use
+    /// [`add_graph_callback`](Self::add_graph_callback).
+    #[doc(alias("cuLaunchHostFunc", "cuStreamAddCallback", "cudaLaunchHostFunc", "cudaStreamAddCallback"))]
+    #[doc(alias = "host_launch")]
     pub fn add_callback(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         self.queue_callback(true, Box::new(callback))
     }
@@ -27,7 +30,8 @@ impl Stream {
     ///
     /// # Errors
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) outside a capture, and in a conditional's body.
-    #[doc(alias = "cuLaunchHostFunc")]
+    #[doc(alias("cuLaunchHostFunc", "cuGraphAddHostNode", "cudaLaunchHostFunc", "cudaGraphAddHostNode"))]
+    #[doc(alias("callback", "host_launch"))]
     pub fn add_graph_callback(&self, callback: impl FnMut() + Send + 'static) -> Result<()> {
         const ACTION: &str = "add a callback to a graph";
         capture::require(ACTION)?;

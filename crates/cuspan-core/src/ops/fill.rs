@@ -12,6 +12,9 @@ const SEED_BYTES: usize = 4096;
 
 impl Device {
     /// Allocates `len` zeroed elements on the [default stream](Self::default_stream).
+    ///
+    /// # Errors
+    /// As for [`Stream::zeros`].
     pub fn allocate<T: Element>(self, len: usize) -> Result<Buffer<T>> {
         self.default_stream()?.zeros(len)
     }
@@ -21,7 +24,8 @@ impl ManagedPool {
     /// Allocates `len` elements in the order of `stream`, which sets all their bits to zero.
     ///
     /// # Errors
-    /// [`Capture`](crate::ErrorKind::Capture) in a capture.
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     pub fn zeros<T: Element>(&self, len: usize, stream: &Stream) -> Result<ManagedBuffer<T>> {
         // SAFETY: it is filled before anything can read it.
         let mut buffer = unsafe { self.uninit::<T>(len, stream) }?;
@@ -32,6 +36,10 @@ impl ManagedPool {
 
 impl Stream {
     /// Allocates `len` elements, all bits zero.
+    ///
+    /// # Errors
+    /// As for [`uninit`](Self::uninit).
+    #[doc(alias("cudaMalloc", "cudaMallocAsync", "alloc_zeros"))]
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         // SAFETY: it is filled before anything can read it.
         let mut buffer = unsafe { self.uninit::<T>(len) }?;
@@ -40,6 +48,12 @@ impl Stream {
     }
 
     /// Sets every element of a buffer or view to `value`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the memory is another GPU's, and
+    /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds it.
+    #[doc(alias("cuMemsetD8Async", "cuMemsetD16Async", "cuMemsetD32Async", "cudaMemset"))]
+    #[doc(alias("cudaMemsetAsync", "memset_zeros"))]
     pub fn fill<V: AsViewMut>(&self, target: &mut V, value: V::Element) -> Result<()> {
         self.fill_region(target.as_view_mut().region(), bytemuck::bytes_of(&value))
     }

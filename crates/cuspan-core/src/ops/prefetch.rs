@@ -7,6 +7,11 @@ use crate::runtime::{Access, Operation, Stream, capture};
 
 impl Stream {
     /// Moves managed memory ahead of its use, in stream order. It counts as a read, and cannot be captured.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for a NUMA node that the machine lacks, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
+    #[doc(alias("cuMemPrefetchAsync", "cudaMemPrefetchAsync", "prefetch_batch"))]
     pub fn prefetch(&self, memory: &impl AsView<Kind = ManagedMemory>, to: Location) -> Result<()> {
         const ACTION: &str = "prefetch";
         let (region, site) = (memory.as_view().region(), to.site()?);
@@ -24,12 +29,15 @@ impl Stream {
     /// pages are then made ready there. It counts as a write, and cannot be captured.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 13.0, and
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) on the legacy default stream.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 13.0,
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) on the legacy default stream, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
-    #[doc(alias = "cuMemDiscardBatchAsync", alias = "discard_prefetch")]
+    #[doc(alias("cuMemDiscardBatchAsync", "cuMemDiscardAndPrefetchBatchAsync", "cudaMemDiscardBatchAsync"))]
+    #[doc(alias("cudaMemDiscardAndPrefetchBatchAsync", "discard_prefetch", "discard_batch"))]
+    #[doc(alias = "discard_prefetch_batch")]
     pub unsafe fn discard(
         &self,
         memory: &mut impl AsViewMut<Kind = ManagedMemory>,

@@ -10,8 +10,10 @@ impl<T: Element> GrowableBuffer<T> {
     /// Makes it `len` elements long. The new ones are zeroed on `stream`, and the host does not wait for the GPU.
     ///
     /// # Errors
-    /// If `len` is less than it has or more than its capacity, it is asleep, or the GPU is out of memory. It is then as it
-    /// was. Like the other changes, this is refused in a capture.
+    /// [`ErrorKind::InvalidInput`] if `len` is less than it has or more than its capacity, it is asleep, or the stream is another
+    /// GPU's, and [`ErrorKind::OutOfMemory`] if the GPU has no room. It is then as it was. Like the other changes, this gives
+    /// [`ErrorKind::Capture`] in a capture.
+    #[doc(alias("cuMemCreate", "cuMemMap", "modify_allocation"))]
     pub fn grow(&mut self, len: usize, stream: &Stream) -> Result<()> {
         self.check_resize("grow", len, self.len()..=self.capacity())?;
         self.region().check_local(stream, "grow")?;
@@ -44,8 +46,9 @@ impl<T: Element> GrowableBuffer<T> {
     /// address, so their work is waited for too. Where the GPU has no memory for that, less is given back.
     ///
     /// # Errors
-    /// If `len` is more than it has, or it is asleep. Should the driver fail, it has the new length all the same, and may keep
-    /// the memory.
+    /// [`ErrorKind::InvalidInput`] if `len` is more than it has, or it is asleep, and [`ErrorKind::Capture`] in a capture. Should
+    /// the driver fail, it has the new length all the same, and may keep the memory.
+    #[doc(alias("cuMemUnmap", "cuMemRelease"))]
     pub fn shrink(&mut self, len: usize) -> Result<()> {
         self.check_resize("shrink", len, 0..=self.len())?;
         let stream = self.context().create_side_stream()?;
@@ -65,7 +68,8 @@ impl<T: Element> GrowableBuffer<T> {
     /// until it [wakes](Self::wake). If it is asleep already, only [`Contents::Discard`] changes anything.
     ///
     /// # Errors
-    /// If the host has no memory for the contents. It then stays awake.
+    /// [`ErrorKind::OutOfMemory`] if the host has no memory for the contents, and [`ErrorKind::Capture`] in a capture. It then
+    /// stays awake.
     pub fn sleep(&mut self, contents: Contents) -> Result<()> {
         permit("put a growable buffer to sleep")?;
         if self.is_asleep() && contents == Contents::Keep {
@@ -88,7 +92,8 @@ impl<T: Element> GrowableBuffer<T> {
     /// Gets its memory again, with the contents that were kept or else with zeros, and returns once they are there. Waking one that is awake does nothing.
     ///
     /// # Errors
-    /// If the GPU is out of memory. It then stays asleep, with what was kept.
+    /// [`ErrorKind::OutOfMemory`] if the GPU has no room, and [`ErrorKind::Capture`] in a capture. It then stays asleep, with
+    /// what was kept.
     pub fn wake(&mut self) -> Result<()> {
         permit("wake a growable buffer")?;
         let Some(sleep) = &self.sleep else { return Ok(()) };

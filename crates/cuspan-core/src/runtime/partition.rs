@@ -23,8 +23,8 @@ use crate::error::{Error, Result};
 /// assert_eq!(urgent.download(&numbers)?, [1, 2]);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUgreenCtx", "green context", "SMResource", "SMResourceOptions"))]
 #[derive(Clone)]
-#[doc(alias = "green context", alias = "CUgreenCtx", alias = "SMResource")]
 pub struct Partition {
     green: Arc<Owned<Green>>,
     graph_context: driver::Context,
@@ -45,9 +45,11 @@ impl Device {
     /// last partition. The partitions of two calls overlap. This waits for the whole GPU.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if a size is 0 or the GPU has too few groups, and
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5.
-    #[doc(alias = "cuGreenCtxCreate", alias = "cuDevSmResourceSplitByCount")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a size is 0 or the GPU has too few groups,
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
+    #[doc(alias("cuGreenCtxCreate", "cuDevSmResourceSplitByCount", "cudaGreenCtxCreate"))]
+    #[doc(alias("cudaDevSmResourceSplitByCount", "resources", "DeviceResources"))]
     pub fn partition(self, sizes: &[u32]) -> Result<Vec<Partition>> {
         let action = || format!("partition {self} into {sizes:?}");
         driver::require_version((12, 5), "partition a GPU")?;
@@ -112,11 +114,13 @@ impl Partition {
     }
 
     /// How many multiprocessors it has.
+    #[doc(alias = "sm_count")]
     pub fn multiprocessor_count(&self) -> u32 {
         self.multiprocessors
     }
 
     /// The driver's handle, valid while this partition lives.
+    #[doc(alias = "handle")]
     pub fn as_raw(&self) -> CUgreenCtx {
         self.raw().raw()
     }

@@ -208,6 +208,9 @@ pub fn peer_access(accessor: Device, owner: Device) -> PeerAccess {
 /// This is the mechanism under `cuspan_p2p::enable_peer_access`, which also verifies the link. Withdrawing
 /// waits for the work that uses the link, and leaves alone what another library enabled first.
 ///
+/// # Errors
+/// [`ErrorKind::PeerAccess`] if the GPUs have no link, or the driver does not enable it.
+///
 /// # Safety
 /// A link that is granted must be verified before its data is trusted, as `cuspan_p2p` does: on some machines it
 /// silently loses writes, and then memory that counts as initialised is not.

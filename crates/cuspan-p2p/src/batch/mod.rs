@@ -41,7 +41,11 @@ use crate::link::Route;
 /// ```
 ///
 /// # Errors
-/// If a piece is out of range, or writes what another writes or reads. Nothing is copied then.
+/// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if a piece is out of range, or writes what another writes or
+/// reads, and [`ErrorKind::PeerAccess`](cuspan_core::ErrorKind::PeerAccess) if the direct route is forced and a link is closed.
+/// Nothing is copied then.
+#[doc(alias("cuMemcpyBatchAsync", "cudaMemcpyBatchAsync", "CopyOptions", "MemcpyOverlapMode"))]
+#[doc(alias = "MemcpySrcAccessOrder")]
 pub fn copy_batch<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T>],
     sources: &[impl AsView<Element = T>],
@@ -81,7 +85,8 @@ impl<T: Element> CopyPlan<T> {
     /// Checks the pieces against these buffers, and copies nothing.
     ///
     /// # Errors
-    /// If a piece is out of range, or writes what another writes or reads.
+    /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if a piece is out of range, or writes what another
+    /// writes or reads.
     pub fn new(
         targets: &[impl AsView<Element = T>],
         sources: &[impl AsView<Element = T>],
@@ -118,8 +123,9 @@ impl<T: Element> CopyPlan<T> {
     /// Queues the copies.
     ///
     /// # Errors
-    /// If the buffers differ in number, length or context from those that the plan was made for, or the direct
-    /// route is forced and a link is closed. Nothing is copied then.
+    /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if the buffers differ in number, length or context from
+    /// those that the plan was made for, and [`ErrorKind::PeerAccess`](cuspan_core::ErrorKind::PeerAccess) if the direct route is
+    /// forced and a link is closed. Nothing is copied then.
     pub fn run<'a>(
         &self,
         targets: &mut [impl AsViewMut<Element = T>],

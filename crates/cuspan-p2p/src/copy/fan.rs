@@ -20,7 +20,8 @@ use crate::invalid;
 /// ```
 ///
 /// # Errors
-/// If a target's length differs from the source's. Nothing is copied then.
+/// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if a target's length differs from the source's. Nothing is
+/// copied then.
 pub fn broadcast<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
@@ -42,7 +43,8 @@ pub fn broadcast<'a, T: Element>(
 /// waits for them all.
 ///
 /// # Errors
-/// If the targets' lengths do not add up to the source's. Nothing is copied then.
+/// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if the targets' lengths do not add up to the source's.
+/// Nothing is copied then.
 pub fn scatter<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
@@ -60,7 +62,8 @@ pub fn scatter<'a, T: Element>(
 /// Queues copies of `sources`, on any GPUs, to consecutive parts of `target`. The stream waits for them all.
 ///
 /// # Errors
-/// If the sources' lengths do not add up to the target's. Nothing is copied then.
+/// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if the sources' lengths do not add up to the target's.
+/// Nothing is copied then.
 pub fn gather<'a, T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     sources: &[impl AsView<Element = T, Kind = DeviceMemory>],

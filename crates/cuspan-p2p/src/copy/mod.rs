@@ -27,7 +27,9 @@ use crate::invalid;
 /// can be captured, and [`Route::on`](crate::Route::on) forces one.
 ///
 /// # Errors
-/// If the lengths differ.
+/// [`ErrorKind::InvalidInput`] if the lengths differ, and [`ErrorKind::PeerAccess`] if the direct route is forced and the link is
+/// closed or does not map the memory.
+#[doc(alias("cuMemcpyPeerAsync", "cudaMemcpyPeerAsync", "copy_to", "memcpy_dtod"))]
 pub fn copy_peer_async<'a, T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     source: &impl AsView<Element = T, Kind = DeviceMemory>,
@@ -37,6 +39,10 @@ pub fn copy_peer_async<'a, T: Element>(
 }
 
 /// Like [`copy_peer_async`], on a stream of its own, and returns once the data has arrived.
+///
+/// # Errors
+/// [`ErrorKind::InvalidInput`] if the lengths differ, and [`ErrorKind::Capture`] in a capture.
+#[doc(alias("cuMemcpyPeer", "cudaMemcpyPeer"))]
 pub fn copy_peer<T: Element>(
     target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
     source: &impl AsView<Element = T, Kind = DeviceMemory>,

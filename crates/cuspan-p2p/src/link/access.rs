@@ -14,8 +14,9 @@ use crate::topology::PeerLink;
 /// link is probed, which waits until both GPUs are idle.
 ///
 /// # Errors
-/// [`PeerAccess`](ErrorKind::PeerAccess), with the reason, if there is no link, the driver does not enable it, or
-/// it loses data.
+/// [`ErrorKind::PeerAccess`], with the reason, if there is no link, the driver does not enable it, or it loses data.
+#[doc(alias("cuCtxEnablePeerAccess", "cuMemPoolSetAccess", "cudaDeviceEnablePeerAccess"))]
+#[doc(alias("cudaMemPoolSetAccess", "peer_accessible_by"))]
 pub fn enable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     match enable(accessor, owner)? {
         (_, Some(refusal)) => Err(refusal),
@@ -51,6 +52,7 @@ fn enable(accessor: Device, owner: Device) -> Result<(Reason, Option<Error>)> {
 /// Copies between the two are staged until it is enabled again, and graphs that use the link are refused. What another
 /// library enabled first stays. One that came to rely on a link after cuspan had enabled it loses that link too, since the
 /// driver does not count grants. Disabling what is not enabled is fine.
+#[doc(alias("cuCtxDisablePeerAccess", "cudaDeviceDisablePeerAccess"))]
 pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     if accessor == owner {
         return Ok(());

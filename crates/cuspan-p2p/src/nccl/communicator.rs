@@ -29,6 +29,7 @@ pub(super) const SET_UP_ABORT_PATIENCE: Duration = Duration::from_secs(60);
 /// undefined results, so follow a replay with [`wait`](Self::wait) too.
 ///
 /// Dropping it waits for its work. NCCL lets go of a process's ranks together, once the last of them is dropped.
+#[doc(alias("ncclComm_t", "Comm"))]
 #[derive(Clone)]
 pub struct Communicator(pub(super) Arc<Rank>);
 
@@ -69,8 +70,11 @@ impl Communicator {
     /// links that are new are probed first, which waits until their GPUs are idle.
     ///
     /// # Errors
-    /// [`Timeout`](ErrorKind::Timeout) if a rank does not come; [`MissingLibrary`](ErrorKind::MissingLibrary), with how
-    /// to install it, if there is no NCCL.
+    /// - [`ErrorKind::InvalidInput`] if there is no such rank, or this thread's context of the GPU is not the primary one.
+    /// - [`ErrorKind::Timeout`] if a rank does not come.
+    /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no NCCL.
+    /// - [`ErrorKind::Collective`] if NCCL fails.
+    #[doc(alias("ncclCommInitRank", "ncclCommInitRankConfig", "from_rank"))]
     pub fn join(id: &UniqueId, rank: usize, size: usize, device: Device, timeout: Duration) -> Result<Self> {
         if rank >= size || i32::try_from(size).is_err() {
             return Err(invalid(format!("there is no rank {rank} among {size}")));
@@ -79,7 +83,11 @@ impl Communicator {
     }
 
     /// A rank for each of `devices`, in that order, all in this process. Queue their operations together in a
-    /// [`Group`](super::Group), or from a thread each. The timeout and the errors are as for [`join`](Self::join).
+    /// [`Group`](super::Group), or from a thread each. The timeout is as for [`join`](Self::join).
+    ///
+    /// # Errors
+    /// As for [`join`](Self::join), and [`ErrorKind::InvalidInput`] if there is no GPU in the list, or one is in it twice.
+    #[doc(alias("ncclCommInitAll", "from_devices"))]
     pub fn for_devices(devices: &[Device], timeout: Duration) -> Result<Vec<Self>> {
         if devices.is_empty() || (1..devices.len()).any(|at| devices[..at].contains(&devices[at])) {
             return Err(invalid(format!("a communicator needs one or more different GPUs, not {devices:?}")));
@@ -158,16 +166,19 @@ impl Communicator {
     }
 
     /// This rank's number.
+    #[doc(alias = "ncclCommUserRank")]
     pub fn rank(&self) -> usize {
         self.0.rank
     }
 
     /// How many ranks there are.
+    #[doc(alias("ncclCommCount", "world_size"))]
     pub fn size(&self) -> usize {
         self.0.size
     }
 
     /// This rank's GPU.
+    #[doc(alias = "ncclCommCuDevice")]
     pub fn device(&self) -> Device {
         self.0.device
     }
@@ -176,17 +187,27 @@ impl Communicator {
     ///
     /// Call it before any other wait for a collective's result: a plain sync or download would wait for a dead rank for
     /// ever.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Timeout`] if time runs out, and [`ErrorKind::Collective`] if a rank has failed or was aborted. Either
+    /// [aborts](Self::abort) the communicator.
+    #[doc(alias = "ncclCommGetAsyncError")]
     pub fn wait(&self, stream: &Stream, timeout: Duration) -> Result<()> {
         self.0.wait(stream, timeout)
     }
 
     /// Ends the pending work of this rank and of the others in this process, from any thread, such as a watchdog's, and
     /// refuses more.
+    #[doc(alias = "ncclCommAbort")]
     pub fn abort(&self) {
         self.0.family.abort(&interop::error(ErrorKind::Collective, "the communicator was aborted"));
     }
 
     /// NCCL's handle, which is non-blocking, and valid until this rank is aborted or dropped.
+    ///
+    /// # Errors
+    /// Once it is aborted, the error that led to that: [`ErrorKind::Collective`] or [`ErrorKind::Timeout`].
+    #[doc(alias = "handle")]
     pub fn as_raw(&self) -> Result<ncclComm_t> {
         self.0.state.lock().raw()
     }

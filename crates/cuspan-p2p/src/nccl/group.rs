@@ -54,6 +54,7 @@ struct Borrows<'a> {
 
 impl<'a> Group<'a> {
     /// An empty group.
+    #[doc(alias("ncclGroupStart", "group_start"))]
     pub fn new() -> Self {
         Self::default()
     }
@@ -103,8 +104,11 @@ impl<'a> Group<'a> {
     /// The first use of a connection waits on the host for the other ranks, up to the communicator's timeout.
     ///
     /// # Errors
-    /// Nothing is queued if two ranks in the group disagree about an operation, or a link between ranks of this process
-    /// has been [disabled](crate::disable_peer_access) since they joined.
+    /// Nothing is queued after [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput), if two ranks in the group
+    /// disagree about an operation, or [`ErrorKind::PeerAccess`](cuspan_core::ErrorKind::PeerAccess), if a link between ranks of
+    /// this process has been [disabled](crate::disable_peer_access) since they joined.
+    /// [`ErrorKind::Collective`](cuspan_core::ErrorKind::Collective) if NCCL fails.
+    #[doc(alias("ncclGroupEnd", "group_end"))]
     pub fn submit(mut self) -> Result<()> {
         agreement::check(self.parts)?;
         let Some(first) = self.calls.first() else { return Ok(()) };

@@ -10,15 +10,22 @@ use crate::invalid;
 
 /// The meeting point for one [`Communicator::join`](super::Communicator::join) of every rank. Its bytes are NCCL's
 /// own, so ranks in other languages can use them.
+#[doc(alias("ncclUniqueId", "Id"))]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct UniqueId([u8; UniqueId::LEN]);
 
 impl UniqueId {
     /// How many bytes it has.
+    #[doc(alias = "NCCL_UNIQUE_ID_BYTES")]
     pub const LEN: usize = 128;
 
     /// Opens a meeting point in this process, which must live until all ranks have joined. NCCL listens on a network
     /// interface for it, which `NCCL_SOCKET_IFNAME` chooses.
+    ///
+    /// # Errors
+    /// [`ErrorKind::MissingLibrary`](cuspan_core::ErrorKind::MissingLibrary) if there is no NCCL, and
+    /// [`ErrorKind::Collective`](cuspan_core::ErrorKind::Collective) if NCCL fails.
+    #[doc(alias = "ncclGetUniqueId")]
     pub fn generate() -> Result<Self> {
         let mut id = ncclUniqueId::default();
         // SAFETY: `id` is a valid place.
@@ -29,7 +36,7 @@ impl UniqueId {
     /// Reads the bytes that another rank has sent.
     ///
     /// # Errors
-    /// Unless there are [`LEN`](Self::LEN) of them.
+    /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless there are [`LEN`](Self::LEN) of them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         bytes
             .try_into()

@@ -15,7 +15,8 @@ pub(super) fn load() -> Result<&'static Nccl> {
 /// The version of the NCCL that is loaded, as major, minor and patch.
 ///
 /// # Errors
-/// [`MissingLibrary`](ErrorKind::MissingLibrary), with how to install it, if there is none.
+/// [`ErrorKind::MissingLibrary`], with how to install it, if there is none.
+#[doc(alias = "ncclGetVersion")]
 pub fn version() -> Result<(u32, u32, u32)> {
     let mut code: i32 = 0;
     // SAFETY: `code` is a valid place.

@@ -11,18 +11,24 @@ use super::library::load;
 use crate::invalid;
 
 /// How the ranks' elements are combined.
+#[doc(alias("ncclRedOp_t", "ReduceOp"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
     /// Added up.
+    #[doc(alias = "ncclSum")]
     Sum,
     /// Multiplied.
+    #[doc(alias = "ncclProd")]
     Product,
     /// The least.
+    #[doc(alias = "ncclMin")]
     Min,
     /// The greatest.
+    #[doc(alias = "ncclMax")]
     Max,
     /// Added up, and divided by the number of ranks.
+    #[doc(alias = "ncclAvg")]
     Average,
 }
 
@@ -33,6 +39,7 @@ mod sealed {
 }
 
 /// The elements that NCCL can reduce: `i8`, `u8`, 32- and 64-bit integers, `f16`, `bf16`, `f32` and `f64`.
+#[doc(alias("ncclDataType_t", "NcclType"))]
 pub trait Reducible: Element + sealed::Sealed {}
 
 macro_rules! numbers {

@@ -36,14 +36,17 @@ impl Communicator {
     /// It first waits for this rank's work. The new communicator has the same timeout, and fails and ends apart from this one.
     ///
     /// # Errors
-    /// [`Timeout`](ErrorKind::Timeout) if that work does not end, or if a rank does not come, which aborts this communicator;
-    /// [`InvalidInput`](ErrorKind::InvalidInput) for a colour past `i32::MAX`; [`Unsupported`](ErrorKind::Unsupported) before NCCL 2.18.
+    /// [`ErrorKind::Timeout`] if that work does not end, or if a rank does not come, which aborts this communicator;
+    /// [`ErrorKind::InvalidInput`] for a colour past `i32::MAX`; [`ErrorKind::Unsupported`] before NCCL 2.18.
     #[doc(alias = "ncclCommSplit")]
     pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
         Ok(Self::split_together(&[(self, color, key)])?.pop().flatten())
     }
 
     /// Does the [`split`](Self::split) of several ranks that one thread drives, each with its colour and its key.
+    ///
+    /// # Errors
+    /// As for [`split`](Self::split), and [`ErrorKind::InvalidInput`] if a rank is given twice.
     pub fn split_together(ranks: &[(&Self, Option<u32>, i32)]) -> Result<Vec<Option<Self>>> {
         load()?.ncclCommSplit()?;
         for (at, (rank, color, _)) in ranks.iter().enumerate() {

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::runtime::Arch;
 
 /// What a kernel needs of a GPU.
+#[doc(alias = "cudaFuncAttributes")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelAttributes {
@@ -54,6 +55,7 @@ pub struct KernelParameter {
 
 impl Kernel {
     /// What it needs of the GPU.
+    #[doc(alias("cuFuncGetAttribute", "cuKernelGetAttribute", "cudaFuncGetAttributes"))]
     pub fn attributes(&self) -> Result<KernelAttributes> {
         use CUfunction_attribute as A;
         let function = self.home()?;
@@ -91,8 +93,9 @@ impl Kernel {
     /// Its parameters, in order.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
-    #[doc(alias = "cuFuncGetParamInfo", alias = "arguments_info")]
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
+    #[doc(alias("cuFuncGetParamInfo", "cuKernelGetParamInfo", "cudaFuncGetParamInfo", "arguments_info"))]
+    #[doc(alias = "num_arguments")]
     pub fn parameters(&self) -> Result<Vec<KernelParameter>> {
         let function = self.home()?;
         let _current = function.code.context.enter()?;
@@ -101,6 +104,11 @@ impl Kernel {
 
     /// Hints what percentage of the on-chip memory should be shared memory and not L1 cache. With `None` the driver
     /// chooses.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for more than 100 percent.
+    #[doc(alias("cuFuncSetAttribute", "cudaFuncSetAttribute"))]
+    #[doc(alias = "cudaFuncAttributePreferredSharedMemoryCarveout")]
     pub fn set_shared_memory_carveout(&self, percent: Option<u32>) -> Result<()> {
         if let Some(percent @ 101..) = percent {
             return Err(Error::invalid(format!("a carveout is at most 100 percent, not {percent}")));
@@ -112,6 +120,8 @@ impl Kernel {
     }
 
     /// Allows clusters of more than 8 blocks, which not every GPU with clusters can run.
+    #[doc(alias("cuFuncSetAttribute", "cudaFuncSetAttribute"))]
+    #[doc(alias = "cudaFuncAttributeNonPortableClusterSizeAllowed")]
     pub fn set_large_clusters(&self, allowed: bool) -> Result<()> {
         self.set(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, allowed.into())
     }

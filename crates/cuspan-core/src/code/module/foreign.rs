@@ -19,6 +19,9 @@ impl Module {
     /// Adopts another library's module. Its kernels run in `context` alone, and its [code](Self::code) is empty. `owner` is dropped
     /// where a module of cuspan's would be unloaded.
     ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `raw` is null.
+    ///
     /// # Safety
     /// `raw` must be a module of `context` that stays loaded for as long as `owner` lives.
     pub unsafe fn from_raw(
@@ -39,6 +42,9 @@ impl Module {
 impl Kernel {
     /// Adopts another library's function, such as one from `cudaGetFuncBySymbol`, along with its [module](Module::from_raw). Its
     /// launches are checked as any are, except for the kinds of numbers.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `raw` is null.
     ///
     /// # Safety
     /// `raw` must be a function of `context` that stays loaded for as long as `owner` lives.
@@ -68,8 +74,12 @@ impl Kernel {
 
     /// Like [`from_raw`](Self::from_raw), for the kind of handle that belongs to no context, as cuda.core's and the CUDA runtime's do.
     ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `raw` is null.
+    ///
     /// # Safety
     /// `raw` must be a kernel whose library stays loaded for as long as `owner` lives.
+    #[doc(alias("cuKernelGetFunction", "from_handle"))]
     pub unsafe fn from_raw_kernel(
         raw: CUkernel,
         context: &Context,

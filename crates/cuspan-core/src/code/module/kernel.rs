@@ -18,6 +18,7 @@ use crate::runtime::Context;
 ///
 /// Attributes and occupancy are those on the GPU that the module was loaded for. What is set holds wherever the
 /// kernel is launched.
+#[doc(alias("CUfunction", "CUkernel", "cudaFunction_t", "cudaKernel_t", "CudaFunction"))]
 #[derive(Clone)]
 pub struct Kernel {
     pub(super) entry: Arc<Entry>,
@@ -53,17 +54,24 @@ impl Kernel {
     }
 
     /// The name that it was first looked up by.
+    #[doc(alias("cuFuncGetName", "cudaFuncGetName"))]
     pub fn name(&self) -> &str {
         &self.entry.name
     }
 
     /// Its module.
+    #[doc(alias = "cuFuncGetModule")]
     pub fn module(&self) -> &Module {
         &self.module
     }
 
     /// The driver's handle in a context, valid while this kernel and that context live. Unloading does not know of launches that
     /// are made through it.
+    ///
+    /// # Errors
+    /// As for [`Module::load_in`], if the context has yet to load it, and
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it was adopted in another context.
+    #[doc(alias = "handle")]
     pub fn as_raw(&self, context: &Context) -> Result<CUfunction> {
         self.function(context).map(|function| function.raw.raw())
     }

@@ -35,6 +35,7 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, LoadedCode, Pl
 /// long as that context has other users. The driver loads and unloads only while the context is idle, so load before
 /// queuing work that blocks. It is unloaded once its last handle, kernel and graph are gone and its launches are
 /// complete.
+#[doc(alias("CUmodule", "CUlibrary", "cudaLibrary_t", "CudaModule"))]
 #[derive(Clone)]
 pub struct Module(Arc<Inner>);
 
@@ -51,11 +52,22 @@ struct Inner {
 
 impl Module {
     /// Loads code into this thread's [context](Device::context) of a GPU.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for code that must be linked first,
+    /// [`ErrorKind::Compile`](crate::ErrorKind::Compile) if the driver rejects the code, and
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if it is for another architecture, or is PTX that is newer than
+    /// the driver.
+    #[doc(alias("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuLibraryLoadData"))]
+    #[doc(alias("cudaLibraryLoadData", "get_module", "load_module"))]
     pub fn load(code: &ObjectCode, device: Device) -> Result<Self> {
         Self::load_in(code, &device.context()?)
     }
 
     /// Loads code into a given context.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
     pub fn load_in(code: &ObjectCode, context: &Context) -> Result<Self> {
         if !code.kind().is_loadable() {
             return Err(Error::invalid(format!("a GPU cannot load {}: give it to a `Linker`", code.kind())));
@@ -89,6 +101,11 @@ impl Module {
 
     /// A kernel, by its `extern "C"` name, by a name expression that the program was compiled with, or by its
     /// mangled name.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if there is no such kernel.
+    #[doc(alias("cuModuleGetFunction", "cuLibraryGetKernel", "cudaLibraryGetKernel", "get_kernel"))]
+    #[doc(alias = "load_function")]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let symbol = self.symbol(name)?;
         let known = self.0.kernels.lock().get(&symbol).cloned();
@@ -100,8 +117,8 @@ impl Module {
     /// The names that [`kernel`](Self::kernel) finds its kernels by, in alphabetical order: a name expression where there is one.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
-    #[doc(alias = "cuModuleEnumerateFunctions")]
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
+    #[doc(alias("cuModuleEnumerateFunctions", "cuLibraryEnumerateKernels", "cudaLibraryEnumerateKernels"))]
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let (loaded, action) = (self.loaded(&self.0.home)?, || "list a module's kernels");
         let _current = loaded.context.enter()?;
@@ -120,11 +137,14 @@ impl Module {
     /// A `__device__` or `__constant__` variable, in the context that the module was loaded in, as a buffer.
     ///
     /// # Errors
-    /// If there is no such variable, or it does not hold exactly `len` elements of `T`.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if there is no such variable, or it does not hold exactly
+    /// `len` elements of `T`.
     ///
     /// # Safety
     /// Launches do not name the variables that their kernels use, so nothing orders them against work on the
     /// buffer. Name it with [`Unpassed`](crate::Unpassed), or keep both on one stream.
+    #[doc(alias("cuModuleGetGlobal", "cudaGetSymbolAddress", "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol"))]
+    #[doc(alias = "get_global")]
     pub unsafe fn global<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
         let (symbol, loaded) = (self.symbol(name)?, self.loaded(&self.0.home)?);
         let _current = loaded.context.enter()?;

@@ -37,14 +37,24 @@ impl Function {
 
 impl Kernel {
     /// How many blocks of this many threads, each with this much dynamic shared memory, fit on one multiprocessor.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for no threads, or for more threads or shared memory than a
+    /// block of this kernel can have.
     #[doc(alias = "cuOccupancyMaxActiveBlocksPerMultiprocessor")]
+    #[doc(alias("cudaOccupancyMaxActiveBlocksPerMultiprocessor", "max_active_blocks_per_multiprocessor"))]
+    #[doc(alias = "occupancy_max_active_blocks_per_multiprocessor")]
     pub fn occupancy(&self, threads: u32, shared_memory: usize) -> Result<u32> {
         self.home()?.resident_blocks(threads, shared_memory)
     }
 
     /// The block size with the best occupancy, and a grid that just fills the GPU: for kernels that loop over their
     /// data with the grid's stride, and for cooperative launches.
-    #[doc(alias = "cuOccupancyMaxPotentialBlockSize")]
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for more shared memory than the kernel can have.
+    #[doc(alias("cuOccupancyMaxPotentialBlockSize", "cudaOccupancyMaxPotentialBlockSize"))]
+    #[doc(alias("max_potential_block_size", "occupancy_max_potential_block_size"))]
     pub fn occupancy_config(&self, shared_memory: usize) -> Result<LaunchConfig> {
         let function = self.home()?;
         function.allow_shared(shared_memory)?;
@@ -57,7 +67,8 @@ impl Kernel {
     /// A block has at most `max_threads`, and `shared_memory` gives the bytes that one of so many threads needs.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if no block fits.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if no block fits.
+    #[doc(alias = "cudaOccupancyMaxPotentialBlockSizeVariableSMem")]
     pub fn occupancy_config_on(
         &self,
         stream: &Stream,
@@ -87,8 +98,9 @@ impl Kernel {
     /// The most dynamic shared memory for each block with which `blocks` blocks of this many threads fit on one multiprocessor.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if they do not fit with none.
-    #[doc(alias = "cuOccupancyAvailableDynamicSMemPerBlock")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if they do not fit with none.
+    #[doc(alias("cuOccupancyAvailableDynamicSMemPerBlock", "cudaOccupancyAvailableDynamicSMemPerBlock"))]
+    #[doc(alias("available_dynamic_shared_memory_per_block", "occupancy_available_dynamic_smem_per_block"))]
     pub fn available_shared_memory(&self, threads: u32, blocks: u32) -> Result<usize> {
         let function = self.home()?;
         let most: u32 = function.resident_blocks(threads, 0)?;
@@ -110,8 +122,10 @@ impl Kernel {
     /// The most blocks that a cluster of this launch can have. The config's own cluster is ignored.
     ///
     /// # Errors
-    /// Those that the launch would have, and [`Unsupported`](crate::ErrorKind::Unsupported) before `sm_90`.
-    #[doc(alias = "cuOccupancyMaxPotentialClusterSize")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for a config that the launch would refuse or an empty grid,
+    /// and [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) before `sm_90` or for another feature that the GPU lacks.
+    #[doc(alias("cuOccupancyMaxPotentialClusterSize", "cudaOccupancyMaxPotentialClusterSize"))]
+    #[doc(alias("max_potential_cluster_size", "occupancy_max_potential_cluster_size"))]
     pub fn max_cluster_size(&self, stream: &Stream, config: LaunchConfig) -> Result<u32> {
         let function = self.function(stream.context())?;
         let geometry: Geometry = function.clustered(&config.cluster(1), stream)?;
@@ -122,8 +136,10 @@ impl Kernel {
     /// How many clusters of this launch can run at once on the multiprocessors that `stream` has.
     ///
     /// # Errors
-    /// As for [`max_cluster_size`](Self::max_cluster_size), and if neither the config nor the kernel has a cluster size.
-    #[doc(alias = "cuOccupancyMaxActiveClusters")]
+    /// As for [`max_cluster_size`](Self::max_cluster_size), and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if
+    /// neither the config nor the kernel has a cluster size.
+    #[doc(alias("cuOccupancyMaxActiveClusters", "cudaOccupancyMaxActiveClusters"))]
+    #[doc(alias = "occupancy_max_active_clusters")]
     pub fn max_active_clusters(&self, stream: &Stream, config: LaunchConfig) -> Result<u32> {
         let function = self.function(stream.context())?;
         let Some(cluster) = config.cluster_size().or(self.attributes()?.required_cluster) else {

@@ -44,6 +44,7 @@ use target::Target;
 /// let fill = program.build(Device::new(0)?)?.kernel("fill<float>")?;
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("nvrtcProgram", "ProgramOptions", "CompileOptions"))]
 #[derive(Clone)]
 #[must_use]
 pub struct Program {
@@ -54,6 +55,7 @@ pub struct Program {
 
 impl Program {
     /// A program from source text.
+    #[doc(alias = "nvrtcCreateProgram")]
     pub fn new(source: impl Into<String>) -> Self {
         Self { source: source.into(), name: "program.cu".into(), options: Options::default() }
     }
@@ -101,6 +103,7 @@ impl Program {
 
     /// Defines a macro, replacing an earlier one of that name. The value is pasted as it prints, so a float
     /// is best given as text: `1.0` prints as `1`.
+    #[doc(alias = "define_macro")]
     pub fn define(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
         set(&mut self.options.defines, name.into(), value.to_string());
         self
@@ -119,18 +122,21 @@ impl Program {
     }
 
     /// Trades accuracy for speed in single-precision arithmetic, as `nvcc --use_fast_math` does.
+    #[doc(alias = "use_fast_math")]
     pub fn fast_math(mut self, on: bool) -> Self {
         self.options.fast_math = on;
         self
     }
 
     /// Keeps line numbers for profilers and compute-sanitizer. The code stays optimised.
+    #[doc(alias = "lineinfo")]
     pub fn line_info(mut self, on: bool) -> Self {
         self.options.line_info = on;
         self
     }
 
     /// Makes code that may call other programs' device functions, for a [`Linker`] to join.
+    #[doc(alias = "relocatable_device_code")]
     pub fn relocatable(mut self, on: bool) -> Self {
         self.options.relocatable = on;
         self
@@ -144,6 +150,7 @@ impl Program {
 
     /// Instantiates a kernel or variable whose name C++ mangles, such as `fill<float>` or `ops::scale`. The
     /// module then finds it by the same expression.
+    #[doc(alias = "nvrtcAddNameExpression")]
     pub fn name_expression(mut self, expression: impl Into<String>) -> Self {
         let expression = expression.into();
         if !self.options.expressions.contains(&expression) {
@@ -153,6 +160,8 @@ impl Program {
     }
 
     /// Sets whether the disk cache is used, which it is by default.
+    #[doc(alias("ProgramCacheResource", "FileStreamProgramCache", "InMemoryProgramCache"))]
+    #[doc(alias = "make_program_cache_key")]
     pub fn cache(mut self, on: bool) -> Self {
         self.options.cache = on;
         self
@@ -170,6 +179,7 @@ impl Program {
     /// [`ErrorKind::Compile`] with the compiler's [log](Error::log); [`ErrorKind::InvalidInput`] for a bad
     /// option or no architecture; [`ErrorKind::MissingLibrary`] without NVRTC; [`ErrorKind::Unsupported`] if
     /// NVRTC does not know the architecture.
+    #[doc(alias("nvrtcCompileProgram", "compile_ptx", "compile_ptx_with_opts"))]
     pub fn compile(&self) -> Result<ObjectCode> {
         let why = "it has no architecture: set one with `arch`, or `build` it for a device";
         let arch = self.options.arch.ok_or_else(|| self.refusal(ErrorKind::InvalidInput, why))?;
@@ -189,6 +199,9 @@ impl Program {
     }
 
     /// Like [`build`](Self::build), into a given context.
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build).
     pub fn build_in(&self, context: &crate::runtime::Context) -> Result<Module> {
         Module::load_in(&self.compile_for(context.device())?, context)
     }

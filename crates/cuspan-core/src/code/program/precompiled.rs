@@ -23,8 +23,8 @@ const MOST_KEPT: usize = 4;
 ///
 /// It keeps the headers of the last four kinds of program in the temporary folder until it is dropped, since they serve this process
 /// alone. It does nothing with an NVRTC before 12.8, for a program that the cache could not hold, or for one whose headers are no plain UTF-8.
-#[derive(Clone, Default)]
 #[doc(alias = "pch")]
+#[derive(Clone, Default)]
 pub struct PrecompiledHeaders(Arc<Mutex<State>>);
 
 // A panic in a compilation leaves at worst a folder without headers, which the next one fills.
@@ -45,7 +45,7 @@ impl PrecompiledHeaders {
     }
 
     /// How many times headers have been precompiled for it. If that grows with every program, they differ too much to gain.
-    #[doc(alias = "pch_status")]
+    #[doc(alias("nvrtcGetPCHCreateStatus", "pch_status", "PCHStatusType"))]
     pub fn times_made(&self) -> usize {
         self.0.lock().made
     }

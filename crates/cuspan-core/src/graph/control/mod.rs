@@ -25,7 +25,8 @@ impl Stream {
     /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless the condition has one element, and is on this GPU or the host.
     /// - [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver for less than CUDA 12.3.
     /// - The closure's. The capture then goes on, and no replay runs any of the body.
-    #[doc(alias = "conditional node")]
+    #[doc(alias("cuGraphAddNode", "cuGraphConditionalHandleCreate", "cudaGraphAddNode"))]
+    #[doc(alias("cudaGraphConditionalHandleCreate", "conditional node", "GraphCondition"))]
     pub fn if_then(
         &self,
         condition: &impl AsView<Element = u32>,
@@ -42,6 +43,10 @@ impl Stream {
 
     /// Like [`if_then`](Self::if_then), with two bodies. `body` is given `true` to queue the work for a condition that is not 0, and then
     /// `false` for the other: one closure, so that both can write the same buffers. This needs a driver for CUDA 12.8.
+    ///
+    /// # Errors
+    /// As for [`if_then`](Self::if_then), with [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver for less
+    /// than CUDA 12.8.
     pub fn if_else(
         &self,
         condition: &impl AsView<Element = u32>,
@@ -57,6 +62,11 @@ impl Stream {
 
     /// Like [`if_then`](Self::if_then), for 1 to 4,096 `cases`. `body` queues the work of the case that it is given. A replay runs the case
     /// that `index` holds, or none if there is no such case. This needs a driver for CUDA 12.8.
+    ///
+    /// # Errors
+    /// As for [`if_else`](Self::if_else), and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of cases
+    /// is out of its range.
+    #[doc(alias("CU_GRAPH_COND_TYPE_SWITCH", "cudaGraphCondTypeSwitch"))]
     pub fn switch(
         &self,
         index: &impl AsView<Element = u32>,
@@ -98,6 +108,10 @@ impl Stream {
     /// assert_eq!(stream.download(&x)?, [1536]);
     /// # Ok::<(), cuspan_core::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As for [`if_then`](Self::if_then).
+    #[doc(alias("CU_GRAPH_COND_TYPE_WHILE", "cudaGraphCondTypeWhile"))]
     pub fn while_loop<C: AsView<Element = u32>>(
         &self,
         condition: &mut C,

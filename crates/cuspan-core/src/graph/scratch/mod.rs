@@ -25,6 +25,7 @@ use crate::runtime::{Device, WeakList};
 /// Replays of graphs that share it take turns, in any order. A buffer that outlives its capture is never left where
 /// another graph would overwrite it: if it lies in shared memory, the graph ends by copying it out,
 /// and its [address](crate::Buffer::address) changes once, as the capture ends.
+#[doc(alias = "GraphMemoryResource")]
 #[derive(Clone, Default)]
 pub struct GraphScratch(Arc<Shared>);
 
@@ -59,6 +60,7 @@ impl GraphScratch {
     }
 
     /// Gives the memory that no graph, capture or buffer uses back to its resource, in stream order.
+    #[doc(alias("cuDeviceGraphMemTrim", "cudaDeviceGraphMemTrim"))]
     pub fn trim(&self) {
         self.0.trim(None);
     }

@@ -10,6 +10,7 @@ use crate::memory::{AsView, Element, ManagedMemory, View, ViewMut, numa};
 use crate::runtime::{Device, Region};
 
 /// Where managed memory can be.
+#[doc(alias("CUmemLocation", "cudaMemLocation", "ManagedMemoryLocationType"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Location {
@@ -46,6 +47,7 @@ impl Location {
 }
 
 /// A hint about how managed memory will be used. It changes speed, never results.
+#[doc(alias("CUmem_advise", "cudaMemoryAdvise"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Advice {
@@ -138,12 +140,17 @@ macro_rules! advising {
     ($($type:ty),*) => {$(
         impl<T: Element> $type {
             /// Tells the driver how the pages of these elements will be used.
+            ///
+            /// # Errors
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for a NUMA node that the machine lacks, and for any
+            /// NUMA node in [`Advice::AccessedBy`].
+            #[doc(alias("cuMemAdvise", "cudaMemAdvise"))]
             pub fn advise(&self, advice: Advice) -> Result<()> {
                 advise(self.as_view(), advice)
             }
 
             /// What the driver has been told of them.
-            #[doc(alias = "cuMemRangeGetAttribute")]
+            #[doc(alias("cuMemRangeGetAttribute", "cudaMemRangeGetAttribute"))]
             pub fn advised(&self) -> Result<Advised> {
                 read_back(self.region())
             }

@@ -16,19 +16,24 @@ use crate::runtime::{Backing, Block, Context, Device, Place};
 /// Memory whose pages move to whichever GPU or CPU touches them. The host reaches it through
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU. Dropping it waits for the GPU too, unless it is from a
 /// [`ManagedPool`].
+#[doc(alias = "UnifiedSlice")]
 pub type ManagedBuffer<T> = Buffer<T, ManagedMemory>;
 
 impl<T: Element> ManagedBuffer<T> {
     /// Allocates `len` elements, all bits zero. They start out on the host.
     ///
     /// # Errors
-    /// [`Unsupported`](ErrorKind::Unsupported) where the host may not touch managed memory while kernels run, as
-    /// on Windows and WSL: there, a guard could not be made safe.
+    /// [`ErrorKind::OutOfMemory`] if there is no room. [`ErrorKind::Unsupported`] where the host may not touch managed memory
+    /// while kernels run, as on Windows and WSL: there, a guard could not be made safe.
+    #[doc(alias("cuMemAllocManaged", "cudaMallocManaged", "alloc_unified"))]
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
         initialise(Self::allocate(device, len)?, None)
     }
 
-    /// Allocates a copy of `data`. It fails where [`zeros`](Self::zeros) does.
+    /// Allocates a copy of `data`.
+    ///
+    /// # Errors
+    /// As for [`zeros`](Self::zeros).
     pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
         initialise(Self::allocate(device, data.len())?, Some(data))
     }

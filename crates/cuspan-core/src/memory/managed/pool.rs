@@ -16,8 +16,8 @@ use crate::runtime::{Backing, Block, Context, Device, MemoryResource, Place, Str
 ///
 /// It serves the streams of every GPU, keeps what is freed until it is [trimmed](Self::trim_to), and lives until its last buffer is gone.
 /// The simulator has none.
+#[doc(alias("ManagedMemoryResource", "ManagedMemoryResourceOptions"))]
 #[derive(Clone)]
-#[doc(alias = "ManagedMemoryResource")]
 pub struct ManagedPool {
     raw: Arc<Owned<Raw>>,
     preferred: Option<Location>,
@@ -32,8 +32,9 @@ impl ManagedPool {
     /// location.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 13.0, and where [`ManagedBuffer::zeros`] is.
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for [`Location::CurrentNumaNode`], or a node that the machine lacks.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 13.0, and where [`ManagedBuffer::zeros`]
+    /// is. [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for [`Location::CurrentNumaNode`], or a node that the
+    /// machine lacks.
     pub fn new(device: Device, preferred: Option<Location>) -> Result<Self> {
         const ACTION: &str = "make a pool of managed memory";
         if preferred == Some(Location::CurrentNumaNode) {
@@ -52,7 +53,8 @@ impl ManagedPool {
     /// Allocates `len` elements in the order of `stream`, without initialising them.
     ///
     /// # Errors
-    /// [`Capture`](crate::ErrorKind::Capture) in a capture.
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room, and
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.

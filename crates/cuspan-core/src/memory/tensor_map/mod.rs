@@ -33,7 +33,7 @@ use check::{Layout, padded};
 ///
 /// It keeps the buffer alive. Loads from outside the tensor give zeros, and stores there are dropped, except that a store fills a row's
 /// last 16 bytes whole. So a map is refused for writing unless the buffer has those bytes.
-#[doc(alias = "CUtensorMap", alias = "TensorMapDescriptor", alias = "TMA")]
+#[doc(alias("CUtensorMap", "TensorMapDescriptor", "TMA"))]
 pub struct TensorMap {
     pub(crate) raw: CUtensorMap,
     pub(crate) binding: Binding,
@@ -85,7 +85,10 @@ impl TensorMap {
     }
 
     /// A map that gathers the pixels that a convolution needs. `shape` is the channels, one to three sides of an image, and the number
-    /// of images. It fails where [`tiled`](Self::tiled) does.
+    /// of images.
+    ///
+    /// # Errors
+    /// As for [`tiled`](Self::tiled).
     #[doc(alias = "cuTensorMapEncodeIm2col")]
     pub fn im2col<V: AsView<Element: TensorElement>>(
         memory: &V,

@@ -13,6 +13,7 @@ mod sealed {
 
 /// What a [`TensorMap`](super::TensorMap) can describe: integers of up to 64 bits, `f16`, `bf16`, `f32` and `f64`. Cast other
 /// types, such as those of 8-bit floats, to an integer of their size.
+#[doc(alias = "CUtensorMapDataType")]
 pub trait TensorElement: Element + sealed::Sealed {}
 
 macro_rules! elements {
@@ -34,6 +35,7 @@ elements!(true: half::f16 = CU_TENSOR_MAP_DATA_TYPE_FLOAT16, half::bf16 = CU_TEN
 elements!(true: f32 = CU_TENSOR_MAP_DATA_TYPE_FLOAT32, f64 = CU_TENSOR_MAP_DATA_TYPE_FLOAT64);
 
 /// How a tile's 16-byte pieces are shuffled in shared memory, against bank conflicts. A tile's row may be no longer than the span.
+#[doc(alias = "CUtensorMapSwizzle")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Swizzle {
@@ -49,6 +51,7 @@ pub enum Swizzle {
 }
 
 /// Whether channels are packed in slices, as in the layout NC/8HWC8. The first axis then counts slices, and there are at least three.
+#[doc(alias = "CUtensorMapInterleave")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Interleave {
@@ -62,6 +65,7 @@ pub enum Interleave {
 }
 
 /// How much the L2 cache fetches at a time for a load.
+#[doc(alias = "CUtensorMapL2promotion")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum L2Promotion {
@@ -77,6 +81,7 @@ pub enum L2Promotion {
 }
 
 /// The rest of a [`TensorMap`](super::TensorMap). By default the tensor has no gaps, and is moved as it is.
+#[doc(alias = "TensorMapDescriptorOptions")]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct TensorMapOptions {

@@ -17,7 +17,8 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, Place};
 /// [copies](crate::Stream::copy_to_array), a [`Texture`](super::Texture) or a [`Surface`](super::Surface).
 ///
 /// It is ordered as a buffer is, by level and by row. It belongs to one context. The driver frees it only once the GPU is idle.
-#[doc(alias = "CUarray", alias = "cudaArray", alias = "OpaqueArray", alias = "MipmappedArray")]
+#[doc(alias("CUarray", "CUmipmappedArray", "cudaArray", "cudaArray_t", "cudaMipmappedArray_t"))]
+#[doc(alias("OpaqueArray", "MipmappedArray"))]
 pub struct Array<T> {
     /// It counts the bytes of one level after another, as if they had no gaps.
     pub(super) allocation: Arc<Allocation>,
@@ -65,6 +66,7 @@ impl<T: Texel> Array<T> {
     }
 
     /// Its sizes.
+    #[doc(alias("cuArray3DGetDescriptor", "cudaArrayGetInfo"))]
     pub fn shape(&self) -> ArrayShape {
         self.shape
     }

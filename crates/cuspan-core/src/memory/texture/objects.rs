@@ -16,7 +16,7 @@ use crate::runtime::{Allocation, Context, Device, Region, Token};
 ///
 /// It keeps the memory alive, sees later writes to it, and works in the memory's context alone. Dropping it does not wait for its work,
 /// unless it is the last to hold memory whose own drop does.
-#[doc(alias = "cudaTextureObject_t", alias = "CUtexObject", alias = "TextureObject")]
+#[doc(alias("CUtexObject", "cudaTextureObject_t", "TextureObject"))]
 pub struct Texture {
     pub(crate) raw: u64,
     pub(crate) binding: Binding,
@@ -26,7 +26,7 @@ pub struct Texture {
 /// A way to read and write one level of an [`Array`]. Pass `&mut surface` for a `cudaSurfaceObject_t`, which is a write of that level.
 ///
 /// It lives as a [`Texture`] does. A kernel gives its x coordinates in bytes.
-#[doc(alias = "cudaSurfaceObject_t", alias = "CUsurfObject", alias = "SurfaceObject")]
+#[doc(alias("CUsurfObject", "cudaSurfaceObject_t", "SurfaceObject"))]
 pub struct Surface {
     pub(crate) raw: u64,
     pub(crate) binding: Binding,
@@ -36,8 +36,9 @@ impl Texture {
     /// A texture over all levels of an array.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput), with the option's name, if that does not go with the texel or the array.
-    #[doc(alias = "cuTexObjectCreate")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput), with the option's name, if that does not go with the texel or
+    /// the array.
+    #[doc(alias("cuTexObjectCreate", "cudaCreateTextureObject", "ResourceDescriptor"))]
     pub fn new<T: Texel>(array: &Array<T>, options: TextureOptions) -> Result<Self> {
         Self::create::<T>(
             Region::whole(&array.allocation),
@@ -50,7 +51,9 @@ impl Texture {
     /// A texture over a buffer or a view, for `tex1Dfetch`.
     ///
     /// # Errors
-    /// As for [`new`](Self::new), and if it is empty or too long, or its start is not aligned as a buffer's is.
+    /// As for [`new`](Self::new), and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is empty or too long, or
+    /// its start is not aligned as a buffer's is.
+    #[doc(alias("CU_RESOURCE_TYPE_LINEAR", "cudaResourceTypeLinear"))]
     pub fn over_buffer<V>(memory: &V, options: TextureOptions) -> Result<Self>
     where
         V: AsView<Kind = DeviceMemory, Element: Texel>,
@@ -72,8 +75,9 @@ impl Texture {
     /// A texture over `height` rows of `width` elements in a buffer or a view, which start `pitch` elements apart, for `tex2D`.
     ///
     /// # Errors
-    /// As for [`over_buffer`](Self::over_buffer), and if the rows do not lie in the memory, or the pitch is not
-    /// [aligned](crate::DeviceProperties::texture_pitch_alignment).
+    /// As for [`over_buffer`](Self::over_buffer), and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the rows do
+    /// not lie in the memory, or the pitch is not [aligned](crate::DeviceProperties::texture_pitch_alignment).
+    #[doc(alias("CU_RESOURCE_TYPE_PITCH2D", "cudaResourceTypePitch2D"))]
     pub fn over_rows<V>(
         memory: &V,
         [width, height]: [usize; 2],
@@ -120,6 +124,7 @@ impl Texture {
     }
 
     /// How it is sampled.
+    #[doc(alias("cuTexObjectGetTextureDesc", "cudaGetTextureObjectTextureDesc"))]
     pub fn options(&self) -> TextureOptions {
         self.options
     }
@@ -131,6 +136,7 @@ impl Texture {
 
     /// The driver's handle, for a table of textures. Work that gets it so must still name it, with [`Unpassed`](crate::Unpassed) or in a
     /// [scope](crate::interop::Scope::read_texture).
+    #[doc(alias = "handle")]
     pub fn as_raw(&self) -> u64 {
         self.raw
     }
@@ -140,8 +146,9 @@ impl Surface {
     /// A surface over one level of an array.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there is no such level, or the array is larger than the GPU's surfaces.
-    #[doc(alias = "cuSurfObjectCreate")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if there is no such level, or the array is larger than the
+    /// GPU's surfaces.
+    #[doc(alias("cuSurfObjectCreate", "cudaCreateSurfaceObject"))]
     pub fn new<T: Texel>(array: &mut Array<T>, level: u32) -> Result<Self> {
         if let Some(why) = array.shape().surface_fault(array.device().properties())? {
             return Err(Error::invalid(format!("cannot make a surface over this array: {why}")));
@@ -158,6 +165,7 @@ impl Surface {
     }
 
     /// The driver's handle: see [`Texture::as_raw`].
+    #[doc(alias = "handle")]
     pub fn as_raw(&self) -> u64 {
         self.raw
     }

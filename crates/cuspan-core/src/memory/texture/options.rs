@@ -10,6 +10,7 @@ use super::ArrayShape;
 use super::texel::Format;
 
 /// What a lookup past a texture's edge gives.
+#[doc(alias("CUaddress_mode", "cudaTextureAddressMode", "AddressModeType"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AddressMode {
@@ -25,6 +26,7 @@ pub enum AddressMode {
 }
 
 /// What a lookup between texels, or between mipmap levels, gives.
+#[doc(alias("CUfilter_mode", "cudaTextureFilterMode", "FilterModeType"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Filter {
@@ -36,6 +38,7 @@ pub enum Filter {
 }
 
 /// What a kernel gets for a texel.
+#[doc(alias("cudaTextureReadMode", "ReadModeType"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ReadMode {
@@ -47,6 +50,7 @@ pub enum ReadMode {
 }
 
 /// How a [`Texture`](super::Texture) is sampled. The default gives the nearest texel as it is, and counts coordinates in texels.
+#[doc(alias("CUDA_TEXTURE_DESC", "cudaTextureDesc", "TextureObjectOptions"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct TextureOptions {

@@ -18,6 +18,7 @@ const FACES: usize = 6;
 /// let skies = ArrayShape::cube(64).layers(2).levels(3);
 /// assert_eq!((skies.size(0), skies.size(2), skies.size(3)), (Some([64, 64, 12]), Some([16, 16, 12]), None));
 /// ```
+#[doc(alias("CUDA_ARRAY3D_DESCRIPTOR", "OpaqueArrayOptions", "MipmappedArrayOptions"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ArrayShape {

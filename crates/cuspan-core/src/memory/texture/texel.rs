@@ -25,6 +25,7 @@ pub(super) use sealed::Format;
 
 /// One element of an [`Array`](super::Array) or a [`Texture`](super::Texture): an integer of 8, 16 or 32 bits, an `f16` or an
 /// `f32`, or an array of two or four of one of those. Kernels read `f16` as `float`.
+#[doc(alias("CUarray_format", "cudaChannelFormatDesc", "ArrayFormatType"))]
 #[diagnostic::on_unimplemented(note = "a texel has 1, 2 or 4 channels: pad three to four")]
 pub trait Texel: Element + sealed::Sealed {}
 

@@ -23,7 +23,8 @@ impl<T: Texel> Array<T> {
     /// All of one level.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it has no such level.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it has no such level.
+    #[doc(alias("cuMipmappedArrayGetLevel", "cudaGetMipmappedArrayLevel", "get_level"))]
     pub fn level(&self, level: u32) -> Result<ArrayView<'_, T>> {
         let size: [usize; 3] = self.shape().size(level).ok_or_else(|| {
             Error::invalid(format!(
@@ -35,6 +36,9 @@ impl<T: Texel> Array<T> {
     }
 
     /// Like [`level`](Self::level), for writing.
+    ///
+    /// # Errors
+    /// As for [`level`](Self::level).
     pub fn level_mut(&mut self, level: u32) -> Result<ArrayViewMut<'_, T>> {
         self.level(level).map(ArrayViewMut)
     }
@@ -49,7 +53,7 @@ impl<'a, T: Texel> ArrayView<'a, T> {
     /// A smaller box, whose first texel is at `origin` in this one.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) unless it lies inside.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless it lies inside.
     pub fn part(self, origin: [usize; 3], size: [usize; 3]) -> Result<Self> {
         if (0..3).any(|axis| origin[axis].checked_add(size[axis]).is_none_or(|end| end > self.size[axis])) {
             return Err(Error::invalid(format!(
@@ -110,6 +114,9 @@ impl<T: Texel> ArrayViewMut<'_, T> {
     }
 
     /// Like [`ArrayView::part`].
+    ///
+    /// # Errors
+    /// As for [`ArrayView::part`].
     pub fn part(self, origin: [usize; 3], size: [usize; 3]) -> Result<Self> {
         self.0.part(origin, size).map(Self)
     }

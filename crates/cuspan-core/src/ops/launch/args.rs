@@ -176,6 +176,7 @@ pub trait ToArgs {
 #[diagnostic::on_unimplemented(
     note = "pass buffers as `&buffer` or `&mut buffer`, and structs as `ByValue(value)`"
 )]
+#[doc(alias = "PushKernelArg")]
 pub trait KernelArg: ToArg {}
 
 /// The arguments that are memory, and so can be optional or unpassed.
@@ -273,6 +274,7 @@ tuples!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 B0 B1 B2 B3 B4 B5 B6 B7 B8 B9 C0 C1 C2 C3 
 pub(super) type Word = MaybeUninit<u128>;
 
 /// Arguments that are put together at run time. Launch with `&list`, as often as you like.
+#[doc(alias = "LaunchArgs")]
 #[derive(Default)]
 pub struct ArgList<'a> {
     args: SmallVec<[Arg<'a>; 16]>,

@@ -45,9 +45,15 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// Nothing is launched if the number or the sizes of the arguments are wrong (from driver 12.4 on), an integer
-    /// is given for a floating-point parameter or the reverse (where the code has come with its types), the config is
-    /// past the GPU's limits, or a buffer is on another GPU without `cuspan_p2p::enable_peer_access`.
+    /// Nothing is launched after any of these.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number or the sizes of the arguments are wrong (from
+    ///   driver 12.4 on), an integer is given for a floating-point parameter or the reverse (where the code has come with its
+    ///   types), or the config is past the GPU's limits.
+    /// - [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if the config asks for a feature that the GPU lacks, such as
+    ///   clusters.
+    /// - [`ErrorKind::PeerAccess`](crate::ErrorKind::PeerAccess) if a buffer is on another GPU without
+    ///   `cuspan_p2p::enable_peer_access`.
+    /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds a buffer.
     ///
     /// # Safety
     /// The arguments must have the types that the kernel takes. It must touch only the memory that is named here, in
@@ -57,6 +63,8 @@ impl Stream {
     /// `asm volatile("griddepcontrol.wait;" ::: "memory")`, or the toolkit's `cudaGridDependencySynchronize()`. A thread that has not
     /// waited may not touch memory that earlier work writes, nor write what earlier work reads. A new buffer counts as such memory,
     /// since it may lie where a dropped one did.
+    #[doc(alias("cuLaunchKernel", "cuLaunchKernelEx", "cudaLaunchKernel", "cudaLaunchKernelEx"))]
+    #[doc(alias = "launch_builder")]
     pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
         let (function, device) = (kernel.function(self.context())?, self.device());
         function.check_arguments(&args)?;

@@ -18,9 +18,10 @@ impl<T: Texel> Array<T> {
     /// Allocates an array in the context of `stream`, which sets all its bits to zero.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput), with the size and its limit, for a shape that the GPU does not have, and
-    /// [`Capture`](crate::ErrorKind::Capture) in a capture.
-    #[doc(alias = "cuArray3DCreate", alias = "cuMipmappedArrayCreate", alias = "cudaMallocArray")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput), with the size and its limit, for a shape that the GPU does
+    /// not have, and [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
+    #[doc(alias("cuArray3DCreate", "cuMipmappedArrayCreate", "cuArrayCreate", "cudaMallocArray"))]
+    #[doc(alias("cudaMalloc3DArray", "cudaMallocMipmappedArray"))]
     pub fn zeros(shape: ArrayShape, stream: &Stream) -> Result<Self> {
         capture::refuse("allocate an array")?;
         let array = Self::allocate(shape, stream.context())?;
@@ -39,9 +40,9 @@ impl Stream {
     /// Copies to an array, or to a box of one, from whatever [`copy`](Self::copy) reads. The source has its rows and planes without gaps.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the lengths differ, the array is of another context, or the source is on
-    /// another GPU.
-    #[doc(alias = "cudaMemcpy2DToArrayAsync")]
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the lengths differ, the array is of another context, or the
+    /// source is on another GPU.
+    #[doc(alias("cuMemcpyHtoAAsync", "cuMemcpyDtoA", "cudaMemcpy2DToArrayAsync", "cudaMemcpy2DToArray"))]
     pub fn copy_to_array<'a, T: Texel>(
         &self,
         target: impl Into<ArrayViewMut<'a, T>>,
@@ -59,9 +60,13 @@ impl Stream {
         }
     }
 
-    /// Copies an array, or a box of one, to whatever [`copy`](Self::copy) writes. It fails where
-    /// [`copy_to_array`](Self::copy_to_array) does.
-    #[doc(alias = "cudaMemcpy2DFromArrayAsync")]
+    /// Copies an array, or a box of one, to whatever [`copy`](Self::copy) writes.
+    ///
+    /// # Errors
+    /// As for [`copy_to_array`](Self::copy_to_array), and [`ErrorKind::Capture`](crate::ErrorKind::Capture) for a copy to a slice
+    /// in a capture.
+    #[doc(alias("cuMemcpyAtoHAsync", "cuMemcpyAtoD", "cudaMemcpy2DFromArrayAsync"))]
+    #[doc(alias = "cudaMemcpy2DFromArray")]
     pub fn copy_from_array<'a, T: Texel>(
         &self,
         target: &mut (impl CopyTarget<T> + ?Sized),
@@ -87,7 +92,8 @@ impl Stream {
     /// Copies between two arrays, or boxes of them.
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if their sizes differ, or one is of another context.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if their sizes differ, or one is of another context.
+    #[doc(alias("cuMemcpyAtoA", "cudaMemcpy2DArrayToArray"))]
     pub fn copy_between_arrays<'a, T: Texel>(
         &self,
         target: impl Into<ArrayViewMut<'a, T>>,

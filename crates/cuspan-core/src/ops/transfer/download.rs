@@ -15,6 +15,11 @@ const SMALL: usize = 4 << 10;
 
 impl Stream {
     /// Waits for the stream, and gives the elements of a buffer or view in a new vector.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if the buffer is on another GPU, [`ErrorKind::OutOfMemory`] if the host has no room, and
+    /// [`ErrorKind::Capture`] in a capture.
+    #[doc(alias("cuMemcpyDtoH", "copy_to", "clone_dtoh", "memcpy_dtov"))]
     pub fn download<V: AsView>(&self, source: &V) -> Result<Vec<V::Element>> {
         let source = source.as_view();
         let mut elements = room_for::<V::Element>(source.len())?;
@@ -37,6 +42,11 @@ impl Stream {
     ///     stream.download_async(&buffer)?.await
     /// }
     /// ```
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if the buffer is on another GPU, [`ErrorKind::OutOfMemory`] if the host has no room, and
+    /// [`ErrorKind::Capture`] in a capture.
+    #[doc(alias = "cuMemcpyDtoHAsync")]
     pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
         capture::refuse("download")?;
         // SAFETY: the copy writes it before it is read.
@@ -71,7 +81,8 @@ impl<T: Element> Future for Download<T> {
 /// Downloads memory without gaps to some rows of a slice, as [`Stream::copy`] downloads to a whole one.
 ///
 /// # Errors
-/// If the rows do not lie in the slice, or the source is not of their size.
+/// [`ErrorKind::InvalidInput`] if the rows do not lie in the slice, or the source is not of their size, and
+/// [`ErrorKind::Capture`] in a capture.
 pub fn download_rows<K: MemoryKind>(
     stream: &Stream,
     target: &mut [u8],

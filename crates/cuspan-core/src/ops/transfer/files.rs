@@ -81,14 +81,17 @@ impl<'a> FileLoad<'a> {
     /// Waits for the work that uses the targets, reads everything, and returns once it has arrived.
     ///
     /// # Errors
-    /// [`Io`](crate::ErrorKind::Io), with the path and the range. A file that is missing or too short is found before
-    /// anything changes. After a later failure, such as of a file that is replaced meanwhile, each byte of a target is either the file's or what it was. A load cannot be
-    /// captured.
+    /// [`ErrorKind::Io`](crate::ErrorKind::Io), with the path and the range. A file that is missing or too short is found before
+    /// anything changes. After a later failure, such as of a file that is replaced meanwhile, each byte of a target is either the
+    /// file's or what it was. [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     pub fn run(self) -> Result<()> {
         self.run_with(|_| {})
     }
 
     /// Like [`run`](Self::run), and calls `progress` on this thread as the bytes arrive, last with all of them.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
     pub fn run_with(self, mut progress: impl FnMut(Progress)) -> Result<()> {
         run(Direction::Up, &self.0, &mut progress)
     }
@@ -116,14 +119,17 @@ impl<'a> FileSave<'a> {
     /// follow it with [`File::sync_all`](std::fs::File::sync_all).
     ///
     /// # Errors
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if two ranges under one path overlap, and
-    /// [`Io`](crate::ErrorKind::Io), with the path and the range. Nothing is written unless every file can be opened. A save
-    /// cannot be captured.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if two ranges under one path overlap,
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, and [`ErrorKind::Io`](crate::ErrorKind::Io), with the path
+    /// and the range. Nothing is written unless every file can be opened.
     pub fn run(self) -> Result<()> {
         self.run_with(|_| {})
     }
 
     /// Like [`run`](Self::run), and calls `progress` on this thread as the bytes are written, last with all of them.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
     pub fn run_with(self, mut progress: impl FnMut(Progress)) -> Result<()> {
         let mut parts: Vec<&Part<'_>> = self.0.iter().filter(|part| part.region.bytes > 0).collect();
         parts.sort_by_key(|part| (&part.path, part.offset));

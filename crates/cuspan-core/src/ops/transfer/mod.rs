@@ -37,7 +37,13 @@ impl Stream {
     /// the stream. So does such an upload once 48 MiB of them are pending on the stream, or 64 MiB on its GPU.
     ///
     /// # Errors
-    /// If the lengths differ, or a buffer is on another GPU, which is the job of `cuspan_p2p::copy_peer_async`.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the lengths differ, or a buffer is on another GPU, which
+    ///   is the job of `cuspan_p2p::copy_peer_async`.
+    /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds a buffer.
+    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) for a download to a slice in a capture.
+    #[doc(alias("cuMemcpy", "cuMemcpyAsync", "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync"))]
+    #[doc(alias("cuMemcpyDtoDAsync", "cudaMemcpy", "cudaMemcpyAsync", "copy_from", "copy_to"))]
+    #[doc(alias("HOST_COPY_FN", "pack_host_copy_args", "memcpy_htod", "memcpy_dtoh", "memcpy_dtod"))]
     pub fn copy<T: Element>(
         &self,
         target: &mut (impl CopyTarget<T> + ?Sized),

@@ -15,6 +15,10 @@ const STEP: usize = 128 << 10;
 
 impl Stream {
     /// Allocates a buffer with a copy of `data`, as [`copy`](Self::copy) makes it.
+    ///
+    /// # Errors
+    /// As for [`uninit`](Self::uninit).
+    #[doc(alias("cuMemcpyHtoD", "copy_from", "clone_htod", "memcpy_stod"))]
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
         // SAFETY: it is written before anything can read it.
         let mut buffer = unsafe { self.uninit(data.len()) }?;
@@ -32,7 +36,8 @@ pub(in crate::ops) fn upload(stream: &Stream, target: Region<'_>, data: &[u8]) -
 /// Uploads some rows of a slice to memory without gaps, as [`Stream::copy`] uploads a whole one.
 ///
 /// # Errors
-/// If the rows do not lie in the slice, or the target is not of their size.
+/// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the rows do not lie in the slice, or the target is not of their
+/// size.
 pub fn upload_rows<K: MemoryKind>(
     stream: &Stream,
     target: ViewMut<'_, u8, K>,

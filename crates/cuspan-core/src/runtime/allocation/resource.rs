@@ -37,6 +37,7 @@ pub unsafe trait MemoryResource: Any + Debug + Send + Sync {
 }
 
 /// One driver allocation for each buffer. It works on every GPU, but is slow, and each free waits for the GPU.
+#[doc(alias("cuMemAlloc", "cudaMalloc"))]
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct PlainResource;

@@ -10,6 +10,7 @@ use crate::driver;
 use crate::runtime::order::Label;
 
 /// What a node of a [`Graph`](crate::Graph) does.
+#[doc(alias("CUgraphNodeType", "cudaGraphNodeType", "GraphConditionalType"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NodeKind {

@@ -10,20 +10,27 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Device, capture};
 
 /// A setting of a [`Context`], which holds for every library that uses the context.
+#[doc(alias("CUlimit", "cudaLimit"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Limit {
     /// Bytes of stack for each thread, up to 512 KiB. Only recursion needs more than the compiler has worked out.
+    #[doc(alias("CU_LIMIT_STACK_SIZE", "cudaLimitStackSize"))]
     StackSize,
     /// Bytes for what kernels print. Set it before the first launch of one that calls `printf`.
+    #[doc(alias("CU_LIMIT_PRINTF_FIFO_SIZE", "cudaLimitPrintfFifoSize"))]
     PrintfBuffer,
     /// Bytes for what kernels allocate. Set it before the first launch of one that calls `malloc`.
+    #[doc(alias("CU_LIMIT_MALLOC_HEAP_SIZE", "cudaLimitMallocHeapSize"))]
     MallocHeap,
     /// How many launches that kernels have made may be pending.
+    #[doc(alias("CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT", "cudaLimitDevRuntimePendingLaunchCount"))]
     PendingLaunches,
     /// How many bytes the L2 cache fetches at a time, up to 128. It is only a hint.
+    #[doc(alias("CU_LIMIT_MAX_L2_FETCH_GRANULARITY", "cudaLimitMaxL2FetchGranularity"))]
     L2FetchGranularity,
     /// Bytes of the L2 cache that are set aside for [persisting](crate::LaunchConfig::persist_in_l2) data.
+    #[doc(alias("CU_LIMIT_PERSISTING_L2_CACHE_SIZE", "cudaLimitPersistingL2CacheSize"))]
     PersistingL2,
 }
 
@@ -52,7 +59,7 @@ impl Limit {
 
 impl Context {
     /// What a limit is now.
-    #[doc(alias = "cuCtxGetLimit", alias = "cudaDeviceGetLimit")]
+    #[doc(alias("cuCtxGetLimit", "cudaDeviceGetLimit", "get_limit"))]
     pub fn limit(&self, limit: Limit) -> Result<usize> {
         let _current = self.enter()?;
         driver::Context::limit(limit.raw()).doing(|| format!("read {limit:?} of {}", self.device()))
@@ -71,7 +78,7 @@ impl Context {
     /// # Errors
     /// [`ErrorKind::InvalidInput`] past what the GPU allows, [`ErrorKind::InUse`] once a kernel has used the heap or the buffer, and
     /// [`ErrorKind::Capture`] in a capture.
-    #[doc(alias = "cuCtxSetLimit", alias = "cudaDeviceSetLimit")]
+    #[doc(alias("cuCtxSetLimit", "cudaDeviceSetLimit"))]
     pub fn set_limit(&self, limit: Limit, value: usize) -> Result<usize> {
         capture::refuse("set a limit")?;
         let action = || format!("set {limit:?} of {} to {value}", self.device());
@@ -96,7 +103,10 @@ impl Context {
     }
 
     /// Makes ordinary data of all that [persists](crate::LaunchConfig::persist_in_l2) in the L2 cache.
-    #[doc(alias = "cuCtxResetPersistingL2Cache")]
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`] in a capture.
+    #[doc(alias("cuCtxResetPersistingL2Cache", "cudaCtxResetPersistingL2Cache"))]
     pub fn reset_persisting_l2(&self) -> Result<()> {
         capture::refuse("reset the L2 cache")?;
         let _current = self.enter()?;
@@ -104,7 +114,7 @@ impl Context {
     }
 
     /// The [priorities](crate::StreamOptions::priority) that its streams can have, from the most urgent to the least.
-    #[doc(alias = "cuCtxGetStreamPriorityRange")]
+    #[doc(alias("cuCtxGetStreamPriorityRange", "cudaDeviceGetStreamPriorityRange"))]
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         let _current = self.enter()?;
         let (most, least) =

@@ -32,6 +32,7 @@ pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
 ///
 /// Clones share the context. One that was created lives until its last handle, stream, buffer and module are
 /// gone; the primary context lives as long as the process.
+#[doc(alias("CUcontext", "ContextOptions", "CudaContext"))]
 #[derive(Clone)]
 pub struct Context {
     // Dropped first, so that it ends the context's attachments while the context is still there.
@@ -104,6 +105,9 @@ impl Context {
     ///
     /// A context that cuspan knows already, such as a primary one, gives the same `Context` again.
     ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if `raw` is null.
+    ///
     /// # Safety
     /// `raw` must be a context that stays valid for as long as `owner` lives.
     pub unsafe fn from_raw(raw: CUcontext, owner: impl Send + Sync + 'static) -> Result<Self> {
@@ -151,6 +155,7 @@ impl Context {
     }
 
     /// Its GPU.
+    #[doc(alias = "cuCtxGetDevice")]
     #[inline]
     pub fn device(&self) -> Device {
         self.shared.device
@@ -167,11 +172,19 @@ impl Context {
     }
 
     /// Makes an event for timing, or one whose waiters sleep.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] for a shareable event with timing, and [`ErrorKind::Unsupported`] if the GPU cannot share
+    /// events.
     pub fn create_event_with(&self, options: EventOptions) -> Result<Event> {
         Event::create(self, options)
     }
 
-    /// Waits for all work in this context. It is refused while one of its streams is being captured.
+    /// Waits for all work in this context.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`] while one of its streams is being captured.
+    #[doc(alias("cuCtxSynchronize", "synchronize"))]
     pub fn sync(&self) -> Result<()> {
         self.wait_idle()?;
         // Host callbacks have run by now, and what they dropped has yet to be freed.
@@ -183,6 +196,7 @@ impl Context {
     }
 
     /// The driver's handle, valid while this context lives.
+    #[doc(alias("handle", "cu_ctx"))]
     #[inline]
     pub fn as_raw(&self) -> CUcontext {
         self.raw().raw()

@@ -36,6 +36,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// }
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUdevice", "CudaContext"))]
 #[derive(Clone, Copy)]
 pub struct Device(&'static Gpu);
 
@@ -43,12 +44,17 @@ impl Device {
     /// How many GPUs are visible, which may be 0.
     ///
     /// # Errors
-    /// [`NoDriver`](crate::ErrorKind::NoDriver) if there is no driver to ask.
+    /// [`ErrorKind::NoDriver`] if there is no driver to ask.
+    #[doc(alias("cuDeviceGetCount", "cudaGetDeviceCount", "get_num_devices", "device_count"))]
     pub fn count() -> Result<usize> {
         driver::init()
     }
 
     /// Every visible GPU, by ordinal.
+    ///
+    /// # Errors
+    /// As for [`count`](Self::count).
+    #[doc(alias = "get_all_devices")]
     pub fn all() -> Result<Vec<Self>> {
         (0..Self::count()?).map(Self::new).collect()
     }
@@ -56,12 +62,18 @@ impl Device {
     /// The GPU with this ordinal.
     ///
     /// # Errors
-    /// [`NoDevice`](crate::ErrorKind::NoDevice) if there is no GPU at all. A bad ordinal names the valid range.
+    /// [`ErrorKind::NoDriver`] if there is no driver, [`ErrorKind::NoDevice`] if there is no GPU at all, and
+    /// [`ErrorKind::InvalidInput`], with the valid range, for a bad ordinal.
+    #[doc(alias("cuInit", "cuDeviceGet", "cudaSetDevice"))]
     pub fn new(ordinal: usize) -> Result<Self> {
         Gpu::get(ordinal).map(Self)
     }
 
     /// The GPU of the thread's current context, or GPU 0 if none is current.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NoDriver`] if there is no driver, and [`ErrorKind::NoDevice`] if there is no GPU.
+    #[doc(alias("cuCtxGetDevice", "cudaGetDevice"))]
     pub fn current() -> Result<Self> {
         let has_context = driver::init()? > 0 && !context::current()?.raw().is_null();
         let raw = if has_context { driver::device::current().doing(|| "find the current GPU")? } else { 0 };
@@ -70,22 +82,26 @@ impl Device {
     }
 
     /// Its place among the visible GPUs.
+    #[doc(alias = "device_id")]
     #[inline]
     pub fn ordinal(self) -> usize {
         self.0.ordinal
     }
 
     /// Its product name.
+    #[doc(alias = "cuDeviceGetName")]
     pub fn name(self) -> &'static str {
         &self.0.name
     }
 
     /// Its identity across processes.
+    #[doc(alias("cuDeviceGetUuid", "to_system_device"))]
     pub fn uuid(self) -> Uuid {
         self.0.uuid
     }
 
     /// Its address on the bus, as `domain:bus:device.function`.
+    #[doc(alias("cuDeviceGetPCIBusId", "cudaDeviceGetPCIBusId"))]
     pub fn pci_bus_id(self) -> &'static str {
         &self.0.pci_bus_id
     }
@@ -101,16 +117,19 @@ impl Device {
     }
 
     /// Its limits and features.
+    #[doc(alias("cuDeviceGetAttribute", "cudaDeviceGetAttribute", "cudaGetDeviceProperties", "attribute"))]
     pub fn properties(self) -> &'static DeviceProperties {
         &self.0.properties
     }
 
     /// Its memory in bytes.
+    #[doc(alias("cuDeviceTotalMem", "total_mem"))]
     pub fn total_memory(self) -> usize {
         self.0.total_memory
     }
 
     /// The bytes that no process is using. What a pool keeps for reuse counts as used.
+    #[doc(alias("cuMemGetInfo", "cudaMemGetInfo", "mem_get_info"))]
     pub fn free_memory(self) -> Result<usize> {
         let context = self.context()?;
         let _current = context.enter()?;
@@ -118,6 +137,7 @@ impl Device {
     }
 
     /// Whether the driver says that this GPU can reach `owner`'s memory. A GPU can always reach its own.
+    #[doc(alias("cuDeviceCanAccessPeer", "cudaDeviceCanAccessPeer"))]
     pub fn can_access_peer(self, owner: Self) -> Result<bool> {
         if self == owner {
             return Ok(true);
@@ -128,11 +148,13 @@ impl Device {
 
     /// The context that this thread's new streams and events go to: the one chosen with
     /// [`set_current`](Self::set_current), or else the primary context, which other CUDA libraries share.
+    #[doc(alias = "cuDevicePrimaryCtxRetain")]
     pub fn context(self) -> Result<Context> {
         singleton::with(self, |own| own.context.clone()).map_or_else(|| Context::primary(self).cloned(), Ok)
     }
 
     /// Makes a further context on this GPU. The current context stays as it is.
+    #[doc(alias("cuCtxCreate", "new_non_primary"))]
     pub fn create_context(self) -> Result<Context> {
         Context::create(self)
     }
@@ -144,7 +166,9 @@ impl Device {
     /// that [`context`](Self::context) answers with.
     ///
     /// # Errors
-    /// Inside an [interop scope](crate::interop::Scope), which puts the caller's context back as it ends.
+    /// [`ErrorKind::InUse`] inside an [interop scope](crate::interop::Scope), which puts the caller's context back as it ends,
+    /// and [`ErrorKind::InvalidInput`] if the context is another GPU's.
+    #[doc(alias("cuCtxSetCurrent", "cudaSetDevice", "bind_to_thread"))]
     pub fn set_current(self, context: Option<&Context>) -> Result<Option<Context>> {
         if driver::is_in_scope() {
             let message =
@@ -168,21 +192,31 @@ impl Device {
     }
 
     /// Makes an event without timing.
+    #[doc(alias("cuEventCreate", "cudaEventCreate", "new_event"))]
     pub fn create_event(self) -> Result<Event> {
         self.create_event_with(EventOptions::default())
     }
 
     /// Makes an event for timing, or one whose waiters sleep.
+    ///
+    /// # Errors
+    /// As for [`Context::create_event_with`].
+    #[doc(alias = "cudaEventCreateWithFlags")]
     pub fn create_event_with(self, options: EventOptions) -> Result<Event> {
         self.context()?.create_event_with(options)
     }
 
     /// Waits for all work on this GPU, in every context that cuspan knows.
+    ///
+    /// # Errors
+    /// As for [`Context::sync`].
+    #[doc(alias("cuCtxSynchronize", "cudaDeviceSynchronize", "synchronize"))]
     pub fn sync(self) -> Result<()> {
         Context::all_of(self)?.iter().try_for_each(Context::sync)
     }
 
     /// The driver's handle.
+    #[doc(alias("handle", "cu_device"))]
     pub fn as_raw(self) -> CUdevice {
         self.0.raw
     }

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 ///
 /// Each is read on first use and then cached, except the few that can change. A property that is newer than
 /// the driver is `false` if it is a feature, and otherwise an [`Unsupported`](ErrorKind::Unsupported) error.
+#[doc(alias("CUdevice_attribute", "cudaDeviceAttr", "cudaDeviceProp"))]
 pub struct DeviceProperties {
     device: CUdevice,
     cache: [OnceLock<i32>; COUNT],
@@ -29,6 +30,10 @@ impl DeviceProperties {
     }
 
     /// The property with this name.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if there is no such property, and [`ErrorKind::Unsupported`] if it is no feature and is newer
+    /// than the driver.
     pub fn get(&self, name: &str) -> Result<PropertyValue> {
         let found = GETTERS.iter().find(|(known, _)| *known == name);
         found.ok_or_else(|| Error::invalid(format!("there is no device property {name:?}")))?.1(self)

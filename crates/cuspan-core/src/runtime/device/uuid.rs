@@ -4,6 +4,7 @@ use std::fmt;
 
 /// A GPU's identity, the same in every process whatever its ordinal. It is shown as 8-4-4-4-12 hex digits.
 /// `CUDA_VISIBLE_DEVICES` takes it with `GPU-` in front.
+#[doc(alias("CUuuid", "cudaUUID_t"))]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Uuid(pub(crate) [u8; 16]);
 

@@ -38,6 +38,7 @@ use crate::error::Result;
 /// assert_eq!(first.download(&numbers)?, [1, 7, 7]); // waits for the fill
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUstream", "cudaStream_t", "CudaStream"))]
 #[derive(Clone)]
 pub struct Stream(Arc<Handle>);
 
@@ -64,6 +65,7 @@ impl StreamOptions {
     }
 
     /// Whether it takes turns with the legacy default stream.
+    #[doc(alias("CU_STREAM_NON_BLOCKING", "cudaStreamNonBlocking", "nonblocking"))]
     pub fn blocking(self, blocking: bool) -> Self {
         Self { blocking, ..self }
     }
@@ -119,6 +121,7 @@ impl Stream {
     }
 
     /// The same stream, allocating from another resource.
+    #[doc(alias("cuMemAllocFromPoolAsync", "cudaMallocFromPoolAsync"))]
     #[must_use]
     pub fn with_memory_resource(&self, resource: Arc<dyn MemoryResource>) -> Self {
         Self::new(self.0.queue.clone(), self.0.context.clone(), resource)
@@ -140,18 +143,21 @@ impl Stream {
     }
 
     /// Its GPU.
+    #[doc(alias("cuStreamGetDevice", "cudaStreamGetDevice", "device_id"))]
     #[inline]
     pub fn device(&self) -> Device {
         self.0.context.device()
     }
 
     /// Its context.
+    #[doc(alias = "cuStreamGetCtx")]
     #[inline]
     pub fn context(&self) -> &Context {
         &self.0.context
     }
 
     /// The part of its GPU that its kernels run on, unless they have all of it.
+    #[doc(alias("cuStreamGetGreenCtx", "is_green", "resources"))]
     pub fn partition(&self) -> Option<&Partition> {
         self.queue().partition.as_ref()
     }
@@ -176,23 +182,33 @@ impl Stream {
     }
 
     /// Its priority, after the driver's clamping.
+    #[doc(alias("cuStreamGetPriority", "cudaStreamGetPriority"))]
     pub fn priority(&self) -> Result<i32> {
         let _current = self.context().enter()?;
         self.raw().priority().doing(|| "read a stream's priority")
     }
 
     /// Whether it takes turns with the legacy default stream.
+    #[doc(alias("cuStreamGetFlags", "cudaStreamGetFlags", "is_nonblocking"))]
     pub fn is_blocking(&self) -> Result<bool> {
         let _current = self.context().enter()?;
         self.raw().is_blocking().doing(|| "read a stream's flags")
     }
 
     /// Waits for the work that is queued.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) while the stream is being captured.
+    #[doc(alias("cuStreamSynchronize", "cudaStreamSynchronize", "synchronize"))]
     pub fn sync(&self) -> Result<()> {
         self.queue().sync(&self.queue().busy()?)
     }
 
     /// Whether the work that is queued is complete. This does not wait.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) while the stream is being captured.
+    #[doc(alias("cuStreamQuery", "cudaStreamQuery"))]
     pub fn query(&self) -> Result<bool> {
         self.queue().check_usable()?;
         let timeline = &self.queue().timeline;
@@ -206,12 +222,18 @@ impl Stream {
 
     /// Makes later work on this stream wait for an event as it is recorded now, or for what another stream has
     /// queued now. Either may be of any GPU. The host does not wait.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) outside a capture for an event that was recorded in one, and for a wait
+    /// across the boundary of a conditional's body.
+    #[doc(alias("cuStreamWaitEvent", "cudaStreamWaitEvent", "join"))]
     pub fn wait(&self, other: &impl Waitable) -> Result<()> {
         other.precede(crate::Private, self)
     }
 
     /// The driver's handle, valid while this stream lives. Work that is queued through it is not ordered by
     /// buffer, unless that happens in an [`interop::Scope`](crate::interop::Scope).
+    #[doc(alias("handle", "cu_stream"))]
     #[inline]
     pub fn as_raw(&self) -> CUstream {
         self.raw().raw()

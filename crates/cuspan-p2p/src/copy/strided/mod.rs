@@ -31,7 +31,10 @@ use super::Via;
 /// ```
 ///
 /// # Errors
-/// If the shape does not fit in a side, or its rows or planes overlap. A copy to a slice cannot be captured.
+/// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if the shape does not fit in a side, or its rows or planes
+/// overlap, and [`ErrorKind::Capture`](cuspan_core::ErrorKind::Capture) for a copy to a slice in a capture.
+#[doc(alias("cuMemcpy2DAsync", "cuMemcpy3DAsync", "cuMemcpy3DPeerAsync", "cudaMemcpy2D"))]
+#[doc(alias("cudaMemcpy2DAsync", "cudaMemcpy3D", "cudaMemcpy3DAsync", "cudaMemcpy3DPeerAsync"))]
 pub fn copy_strided<'a, T: Element>(
     target: &mut (impl CopyTarget<T> + ?Sized),
     source: &(impl CopySource<T> + ?Sized),

@@ -20,6 +20,7 @@ use crate::invalid;
 /// assert_eq!(stream.download(&column)?, [3, 6]);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUDA_MEMCPY2D", "CUDA_MEMCPY3D", "cudaMemcpy3DParms"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Strided {

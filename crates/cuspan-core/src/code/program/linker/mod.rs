@@ -29,6 +29,7 @@ use crate::runtime::{Arch, Device};
 /// let run = Linker::new().input(&library).input(&kernel).build(gpu)?.kernel("run")?;
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUlinkState", "nvJitLinkHandle", "LinkerOptions"))]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Linker {
@@ -40,11 +41,13 @@ pub struct Linker {
 
 impl Linker {
     /// A linker with no inputs.
+    #[doc(alias("cuLinkCreate", "nvJitLinkCreate"))]
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Adds an input. Logs call the first one `input 1`.
+    #[doc(alias("cuLinkAddData", "cuLinkAddFile", "nvJitLinkAddData", "nvJitLinkAddFile"))]
     pub fn input(mut self, code: &ObjectCode) -> Self {
         self.inputs.push(code.clone());
         self
@@ -73,6 +76,7 @@ impl Linker {
     /// # Errors
     /// [`ErrorKind::Compile`] with the linker's [log](Error::log); [`ErrorKind::InvalidInput`] for no input or
     /// no architecture; [`ErrorKind::MissingLibrary`] without nvJitLink.
+    #[doc(alias("cuLinkComplete", "nvJitLinkComplete", "nvJitLinkGetLinkedCubin", "nvJitLinkGetLinkedPtx"))]
     pub fn link(&self) -> Result<ObjectCode> {
         let why = "there is no architecture: set one with `arch`, or `build` for a device";
         self.link_for(self.arch.ok_or_else(|| invalid(why.into()))?)

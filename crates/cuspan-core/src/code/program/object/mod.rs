@@ -17,6 +17,7 @@ use super::text;
 use crate::error::{Error, Result};
 
 /// The forms of [`ObjectCode`].
+#[doc(alias = "ObjectCodeFormatType")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ObjectKind {
@@ -66,6 +67,7 @@ impl fmt::Display for ObjectKind {
 /// assert!(ObjectCode::from_bytes(&bytes[..bytes.len() / 2]).is_err());
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias = "Ptx")]
 #[derive(Clone)]
 pub struct ObjectCode(Arc<Parts>);
 
@@ -92,6 +94,8 @@ impl ObjectCode {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
+    #[doc(alias("from_cubin", "from_ptx", "from_ltoir", "from_fatbin", "from_object", "from_library"))]
+    #[doc(alias("from_src", "from_binary"))]
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         Self::parse(bytes.as_ref())
             .map_err(|why| Error::invalid(format!("cannot use the bytes as object code: {why}")))
@@ -100,7 +104,8 @@ impl ObjectCode {
     /// Reads a file of the kinds that [`from_bytes`](Self::from_bytes) takes.
     ///
     /// # Errors
-    /// Those of `from_bytes`, and [`ErrorKind::Io`](crate::ErrorKind::Io).
+    /// As for [`from_bytes`](Self::from_bytes), and [`ErrorKind::Io`](crate::ErrorKind::Io) if the file cannot be read.
+    #[doc(alias("from_cubin", "from_ptx", "from_ltoir", "from_fatbin", "from_object", "from_library"))]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::parse(&std::fs::read(path).map_err(|error| super::unreadable(path, error))?)
@@ -141,6 +146,7 @@ impl ObjectCode {
     }
 
     /// The bytes, as they would be in a file. PTX is UTF-8, with no closing zero.
+    #[doc(alias("nvrtcGetCUBIN", "nvrtcGetPTX", "nvrtcGetLTOIR", "code"))]
     pub fn as_bytes(&self) -> &[u8] {
         &self.padded()[..self.0.length]
     }
@@ -157,17 +163,20 @@ impl ObjectCode {
     }
 
     /// Which form the code has.
+    #[doc(alias = "code_type")]
     pub fn kind(&self) -> ObjectKind {
         self.0.kind
     }
 
     /// The warnings of the compiler or linker that made it. Empty for code from bytes or a file.
+    #[doc(alias("nvrtcGetProgramLog", "nvJitLinkGetInfoLog", "get_info_log"))]
     pub fn log(&self) -> &str {
         &self.0.notes.log
     }
 
     /// The symbol for an expression that was given to
     /// [`Program::name_expression`](crate::Program::name_expression). [`as_bytes`](Self::as_bytes) does not hold these.
+    #[doc(alias = "nvrtcGetLoweredName")]
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
         self.0.notes.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
     }

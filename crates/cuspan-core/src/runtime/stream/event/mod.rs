@@ -34,6 +34,7 @@ use crate::runtime::{Context, Device};
 /// println!("{:?}", end.elapsed_since(&start)?);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
+#[doc(alias("CUevent", "cudaEvent_t", "CudaEvent"))]
 #[derive(Clone)]
 pub struct Event(Arc<Owned<Inner>>);
 
@@ -66,16 +67,19 @@ pub struct EventOptions {
 
 impl EventOptions {
     /// Whether it takes the time, for [`Event::elapsed_since`].
+    #[doc(alias("CU_EVENT_DISABLE_TIMING", "cudaEventDisableTiming"))]
     pub fn timing(self, timing: bool) -> Self {
         Self { timing, ..self }
     }
 
     /// Whether [`Event::sync`] sleeps, which frees the processor and wakes a little later.
+    #[doc(alias("CU_EVENT_BLOCKING_SYNC", "cudaEventBlockingSync"))]
     pub fn blocking_sync(self, blocking_sync: bool) -> Self {
         Self { blocking_sync, ..self }
     }
 
     /// Whether other processes can be given it, on Linux. It then has no timing.
+    #[doc(alias("CU_EVENT_INTERPROCESS", "cudaEventInterprocess", "ipc_enabled"))]
     pub fn shareable(self, shareable: bool) -> Self {
         Self { shareable, ..self }
     }
@@ -117,6 +121,7 @@ impl Event {
     }
 
     /// Its GPU.
+    #[doc(alias = "device_id")]
     pub fn device(&self) -> Device {
         self.0.context.device()
     }
@@ -137,16 +142,25 @@ impl Event {
     }
 
     /// Whether it was made with [`EventOptions::shareable`], or imported.
+    #[doc(alias = "is_ipc_enabled")]
     pub fn is_shareable(&self) -> bool {
         self.0.flags & CUevent_flags::CU_EVENT_INTERPROCESS.0 != 0
     }
 
     /// Waits for the work before its latest record. An event that was never recorded is complete.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`] if its latest record was in a capture, and is not one that replays make.
+    #[doc(alias("cuEventSynchronize", "cudaEventSynchronize", "synchronize"))]
     pub fn sync(&self) -> Result<()> {
         self.watch(|raw| raw.sync().map(|()| true)).map(drop)
     }
 
     /// Whether the work before its latest record is complete. This does not wait.
+    ///
+    /// # Errors
+    /// As for [`sync`](Self::sync).
+    #[doc(alias("cuEventQuery", "cudaEventQuery", "is_done", "is_complete"))]
     pub fn query(&self) -> Result<bool> {
         self.watch(driver::Event::query)
     }
@@ -154,7 +168,9 @@ impl Event {
     /// The time from `start` to this event, after waiting for both.
     ///
     /// # Errors
-    /// Unless both were made with [timing](EventOptions::timing) in one context, and recorded in that order.
+    /// [`ErrorKind::InvalidInput`] unless both were made with [timing](EventOptions::timing) in one context, and recorded in that
+    /// order.
+    #[doc(alias("cuEventElapsedTime", "cudaEventElapsedTime", "elapsed_ms"))]
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         let refuse = |why: &str| Err(Error::invalid(format!("cannot time between two events: {why}")));
         if !(self.has_timing() && start.has_timing()) {
@@ -177,6 +193,7 @@ impl Event {
     }
 
     /// The driver's handle, valid while this event lives. Record it only through [`Stream::record`].
+    #[doc(alias("handle", "cu_event"))]
     pub fn as_raw(&self) -> CUevent {
         self.0.raw.raw()
     }
@@ -238,6 +255,12 @@ impl Stream {
     ///
     /// In a capture, an event with [timing](EventOptions::timing) is recorded by every replay, and stands for the latest that has been
     /// queued. Any other can only be waited for within the capture.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if the event is of another context, and [`ErrorKind::Capture`] for one with timing in a
+    /// conditional's body.
+    #[doc(alias("cuEventRecord", "cuEventRecordWithFlags", "cudaEventRecord", "cudaEventRecordWithFlags"))]
+    #[doc(alias = "record_event")]
     pub fn record(&self, event: &Event) -> Result<()> {
         if event.context() != self.context() {
             let (theirs, ours) = (event.device(), self.place());
