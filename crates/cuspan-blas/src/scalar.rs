@@ -1,9 +1,9 @@
 //! The types that can be multiplied.
 
 use cuspan_core::Element;
-#[cfg(feature = "fp8")]
-use cuspan_core::float8::{F8E4M3, F8E5M2};
 use cuspan_core::half::{bf16, f16};
+#[cfg(feature = "fp8")]
+use cuspan_core::{F8E4M3, F8E5M2};
 use cuspan_sys::cublaslt::cudaDataType;
 
 mod sealed {

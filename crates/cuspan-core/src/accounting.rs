@@ -9,7 +9,7 @@ use crate::error::{Bytes, Result};
 use crate::graph::trim_scratch;
 use crate::memory::{self, MemoryPool, PinnedPool, PoolStats};
 use crate::ops::trim_staging;
-use crate::runtime::usage::{Account, Gauge, Name, Usage};
+use crate::runtime::usage::{Account, Gauge, MemoryUsage, Name};
 use crate::runtime::{Device, Place, WeakList, capture};
 
 const MOST_NAMED: usize = 10;
@@ -37,15 +37,15 @@ pub struct MemoryReport {
     /// Its [pools](MemoryPool), oldest first, each with what streams have cached of it.
     pub pools: Vec<PoolReport>,
     /// Buffers from a [`PlainResource`](crate::PlainResource).
-    pub plain: Usage,
+    pub plain: MemoryUsage,
     /// What was allocated for buffers in captures. It counts in its pool too, or as plain.
-    pub graph_scratch: Usage,
+    pub graph_scratch: MemoryUsage,
     /// What [growable buffers](crate::GrowableBuffer) have mapped.
-    pub growable: Usage,
+    pub growable: MemoryUsage,
     /// Managed buffers.
-    pub managed: Usage,
+    pub managed: MemoryUsage,
     /// Pinned host memory: buffers, pinned pools, and the staging of transfers.
-    pub pinned: Usage,
+    pub pinned: MemoryUsage,
     /// The ten largest buffers that have [names](crate::Buffer::set_name), largest first.
     pub largest: Vec<NamedBuffer>,
 }

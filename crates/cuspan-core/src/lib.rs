@@ -58,6 +58,8 @@ mod code;
 pub mod dlpack;
 mod driver;
 mod error;
+#[cfg(feature = "fp8")]
+mod fp8;
 mod graph;
 pub mod interop;
 #[cfg(target_os = "linux")]
@@ -69,7 +71,7 @@ mod runtime;
 mod variable;
 
 #[cfg(feature = "fp8")]
-pub use float8;
+pub use fp8::{F8E4M3, F8E5M2};
 pub use {bytemuck, half};
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
@@ -81,17 +83,17 @@ pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
 pub use memory::{
-    Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, Contents, DeviceMemory, Element, Flag,
-    GrowableBuffer, HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool, MemoryKind, MemoryPool,
-    PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolStats, Ranges, ReadGuard, Reuse, Unordered,
-    Until, View, ViewMut, WriteGuard, tensor_map, texture,
+    Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, DeviceMemory, Element, Flag, GrowableBuffer,
+    HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool, ManagedPoolOptions, MemoryKind,
+    MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolReuse, PoolStats, Ranges, ReadGuard,
+    SleepContents, Unordered, Until, View, ViewMut, WriteGuard, tensor_map, texture,
 };
 pub use ops::{
-    ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileSave, KernelArg, KernelArgs, MemoryArg,
-    Progress, Unpassed, set_transfer_threads,
+    ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave, KernelArg,
+    KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
 };
 pub use profile::ProfileRange;
-pub use runtime::usage::Usage;
+pub use runtime::usage::MemoryUsage;
 pub use runtime::{
     Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit,
     MemoryResource, NodeKind, NumaConfig, Partition, PlainResource, PropertyValue, RdmaWriteOrdering, Stream,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Lowest first.
 const LAYERS: [&[&str]; 6] = [
-    &["error", "variable", "profile", "driver"],
+    &["error", "variable", "profile", "fp8", "driver"],
     &["runtime"],
     &["memory", "code"],
     &["ops"],

@@ -2,10 +2,27 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr};
 use cuspan_core::{Element, ErrorKind, Result, Stream, View, ViewMut, interop};
 
 use crate::check;
+
+pub trait Sealed {}
+
+/// One of cudarc's own slices or views. Other types may implement [`DevicePtr`] safely, with any address.
+pub trait Slice<T>: DevicePtr<T> + Sealed {}
+
+/// A [`Slice`] that can be written.
+pub trait SliceMut<T>: DevicePtrMut<T> + Sealed {}
+
+impl<T> Sealed for CudaSlice<T> {}
+impl<T> Sealed for CudaView<'_, T> {}
+impl<T> Sealed for CudaViewMut<'_, T> {}
+impl<T> Slice<T> for CudaSlice<T> {}
+impl<T> Slice<T> for CudaView<'_, T> {}
+impl<T> Slice<T> for CudaViewMut<'_, T> {}
+impl<T> SliceMut<T> for CudaSlice<T> {}
+impl<T> SliceMut<T> for CudaViewMut<'_, T> {}
 
 /// Runs `work` with the context of both streams current. cudarc changes the current context, and this puts it back.
 fn in_context<R>(stream: &Stream, owner: &CudaStream, work: impl FnOnce() -> Result<R>) -> Result<R> {
@@ -29,7 +46,7 @@ fn in_context<R>(stream: &Stream, owner: &CudaStream, work: impl FnOnce() -> Res
 /// The closure's; [`ErrorKind::InvalidInput`] if `stream` is not of the slice's context; [`ErrorKind::Capture`] in a capture.
 pub fn borrow<T: Element, R>(
     stream: &Stream,
-    slice: &impl DevicePtr<T>,
+    slice: &impl Slice<T>,
     work: impl FnOnce(View<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let owner: &CudaStream = slice.stream();
@@ -47,7 +64,7 @@ pub fn borrow<T: Element, R>(
 /// As for [`borrow`].
 pub fn borrow_mut<T: Element, R>(
     stream: &Stream,
-    slice: &mut impl DevicePtrMut<T>,
+    slice: &mut impl SliceMut<T>,
     work: impl FnOnce(ViewMut<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let (owner, len): (Arc<CudaStream>, usize) = (slice.stream().clone(), slice.len());

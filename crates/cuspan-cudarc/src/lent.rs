@@ -33,7 +33,7 @@ pub trait Lend<'a> {
     /// What the closure gets for it.
     type Lent<'s>;
 
-    #[doc(hidden)]
+    /// Only this crate can call or implement it.
     fn name<'s>(self, _: Private, scope: &mut Scope<'a>, bridge: &'s Bridge) -> Result<Self::Lent<'s>>;
 }
 
@@ -142,9 +142,9 @@ macro_rules! lendable {
 
 lendable! {
     [T: Element, K: MemoryKind] View<'a, T, K> => Lent<T> =
-        |view, scope, bridge| Lent::new(view, bridge).inspect(|_| _ = scope.read(view));
+        |view, scope, bridge| Lent::new(view, bridge).map(|lent| Lent { address: scope.read(view), ..lent });
     [T: Element, K: MemoryKind] ViewMut<'a, T, K> => LentMut<T> =
-        |view, scope, bridge| Lent::new(view.as_view(), bridge).map(LentMut).inspect(|_| _ = scope.write(view));
+        |view, scope, bridge| Lent::new(view.as_view(), bridge).map(|lent| LentMut(Lent { address: scope.write(view), ..lent }));
     [V: AsView] &'a V => Lent<V::Element> = |memory, scope, bridge| memory.as_view().name(Private, scope, bridge);
     [V: AsViewMut] &'a mut V => LentMut<V::Element> = |memory, scope, bridge| memory.as_view_mut().name(Private, scope, bridge);
 }

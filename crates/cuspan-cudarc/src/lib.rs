@@ -31,7 +31,7 @@ mod borrow;
 mod bridge;
 mod lent;
 
-pub use borrow::{borrow, borrow_mut, upload};
+pub use borrow::{Slice, SliceMut, borrow, borrow_mut, upload};
 pub use bridge::Bridge;
 pub use lent::{Lend, Lent, LentMut};
 

@@ -146,6 +146,7 @@ fn textures(
 }
 
 #[cfg(target_os = "linux")]
+#[allow(unnameable_test_items)]
 fn testing() {
     sample!("testing-1");
 }

@@ -1,9 +1,9 @@
 //! Products of 8-bit floats.
 
 use cuspan_blas::{Activation, MatmulOptions, Matrix, MatrixMut, matmul, matmul_with};
-use cuspan_core::float8::{F8E4M3, F8E5M2};
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{Device, ErrorKind};
+use cuspan_core::{F8E4M3, F8E5M2};
 use cuspan_testkit::fixtures::{assert_fails, refused};
 
 use crate::harness::{Outcome, anywhere, sim};
@@ -16,8 +16,8 @@ tests! {
 }
 
 reals! {
-    F8E4M3: 0.0, F8E4M3::from_f64, |it: F8E4M3| it.to_f64();
-    F8E5M2: 0.0, F8E5M2::from_f64, |it: F8E5M2| it.to_f64();
+    F8E4M3: 0.0, |it| F8E4M3::from_f32(it as f32), |it: F8E4M3| it.to_f32().into();
+    F8E5M2: 0.0, |it| F8E5M2::from_f32(it as f32), |it: F8E5M2| it.to_f32().into();
 }
 
 fn each_pair_is_scaled() -> Outcome {

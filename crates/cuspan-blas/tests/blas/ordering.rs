@@ -67,7 +67,7 @@ fn each_context_and_partition_multiplies() -> Outcome {
     let mut streams = vec![
         second_context()?.create_stream()?,
         gpu.legacy_stream()?,
-        gpu.partition(&[8])?[0].create_stream()?,
+        gpu.create_partitions(&[8])?[0].create_stream()?,
     ];
     streams.push(gpu.create_context()?.create_stream()?);
     Ok(streams.iter().try_for_each(|stream| Job::new([128, 64, 256]).check::<bf16, bf16, f32>(stream))?)

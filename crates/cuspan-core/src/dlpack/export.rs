@@ -66,6 +66,7 @@ impl Tensor {
         consumer: Option<i64>,
     ) -> Result<Self> {
         capture::refuse("export a tensor")?;
+        driver::note_other_library();
         let (allocation, len): (&Arc<Allocation>, usize) = (region.allocation, region.bytes / size_of::<T>());
         let refuse = |why: String| {
             Err(Error::invalid(format!("cannot export {}: {why}", allocation.called("memory"))))

@@ -36,9 +36,9 @@ typed!(1: u8 u16 u32 u64);
 typed!(2: half::f16 f32 f64);
 typed!(4: half::bf16);
 #[cfg(feature = "fp8")]
-typed!(10: float8::F8E4M3);
+typed!(10: crate::fp8::F8E4M3);
 #[cfg(feature = "fp8")]
-typed!(12: float8::F8E5M2);
+typed!(12: crate::fp8::F8E5M2);
 
 impl DataType {
     pub(super) fn has_size_of<T>(self) -> bool {

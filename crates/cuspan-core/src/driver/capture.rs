@@ -25,10 +25,10 @@ const RELAXED: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE
 /// While it lives, this thread may allocate, load modules and query events without ruining another library's stricter capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);
 
-/// Whether cuspan has met another library's stream, which that library might capture.
+/// Whether cuspan has met another library, which might capture its streams.
 static IS_GUEST: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn note_foreign_stream() {
+pub(crate) fn note_other_library() {
     IS_GUEST.store(true, Ordering::Relaxed);
 }
 

@@ -70,7 +70,7 @@ use std::sync::OnceLock;
 
 use cuspan_sys::driver::{CUresult, Driver};
 
-pub(crate) use capture::{HostFunction, Nodes, Relaxed};
+pub(crate) use capture::{HostFunction, Nodes, Relaxed, note_other_library};
 pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use failure::{Doing, Failure, Status};

@@ -24,7 +24,7 @@ impl Stream {
     /// # Safety
     /// The handle must stay live for as long as the result is used.
     pub(crate) unsafe fn foreign(raw: CUstream) -> Self {
-        super::capture::note_foreign_stream();
+        super::note_other_library();
         if raw.is_null() { Self::LEGACY } else { Self(raw) }
     }
 

@@ -206,6 +206,7 @@ impl GraphBuilder {
 
     fn end<R>(self, make: impl FnOnce(Recording) -> Result<R>) -> Result<R> {
         driver::permitted().doing(|| "end a capture")?;
+        self.capture.borrow().check_can_end()?;
         let moves = driver::outside_capture(|| self.temporaries.borrow_mut().move_out_of_shared())?;
         // These copies are captured like any other, so the capture must not be borrowed meanwhile.
         moves.iter().try_for_each(|moved| moved.capture_copy())?;
@@ -219,11 +220,8 @@ impl GraphBuilder {
 
 impl Drop for GraphBuilder {
     fn drop(&mut self) {
-        capture::uninstall(&self.capture);
-        if driver::permitted().is_ok()
-            && let Ok(mut capture) = self.capture.try_borrow_mut()
-        {
-            capture.abandon();
+        capture::let_go(&self.capture);
+        if driver::permitted().is_ok() && self.capture.try_borrow_mut().is_ok() {
             self.temporaries.borrow_mut().share_unused();
         }
     }

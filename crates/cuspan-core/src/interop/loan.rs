@@ -74,7 +74,8 @@ impl Device {
     ///
     /// # Safety
     /// `owner` must be a stream of this GPU until the call returns, and no clone of the loan's stream may live longer. What is borrowed
-    /// must be valid whenever the graph is replayed.
+    /// must be valid whenever the graph is replayed. The stream's context or green context must last until the process ends, unless cuspan
+    /// has made or [adopted](crate::Context::from_raw) it.
     pub unsafe fn join_capture<R>(self, owner: CUstream, work: impl FnOnce(&Loan) -> Result<R>) -> Result<R> {
         let refuse = |why: &str| Err(Error::new(ErrorKind::Capture, format!("cannot join a capture: {why}")));
         if !driver::may_begin_capture() {

@@ -250,7 +250,7 @@ impl<'a> Scope<'a> {
                     let why = "a buffer has moved out of shared scratch memory since the scope named it";
                     return Err(Error::new(ErrorKind::Capture, why));
                 }
-                Ok(work(first.as_raw()))
+                Ok(driver::as_scope(|| work(first.as_raw())))
             })
     }
 }

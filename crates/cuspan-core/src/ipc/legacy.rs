@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::memory::{AsView, AsViewMut, DeviceMemory, Element, SealedView, View, ViewMut, byte_len};
 use crate::runtime::{Allocation, Backing, Block, Context, Device, Place, Region, Tracked, capture, order};
 
-/// By their address here. An entry stays until the driver has closed the import.
-static OPEN: Mutex<BTreeMap<u64, Weak<Allocation>>> = Mutex::new(BTreeMap::new());
+/// By their address here, with how often the driver has opened each. An entry stays until it has closed them all. They are closed
+/// together, since compute-sanitizer takes the first close for the last.
+static OPEN: Mutex<BTreeMap<u64, (Weak<Allocation>, usize)>> = Mutex::new(BTreeMap::new());
 static CLOSED: Condvar = Condvar::new();
 
 /// Names a place in another process's plain allocation: by the bytes of a `cudaIpcMemHandle_t`, which stand for the whole allocation,
@@ -117,26 +118,27 @@ pub unsafe fn import_legacy<T: Element>(
 fn open(context: &Context, handle: &LegacyHandle) -> Result<(Arc<Allocation>, i32)> {
     let (_current, action) = (context.enter()?, || "import memory by another process's legacy handle");
     let address: u64 = ipc::open_plain(handle.bytes).doing(action)?;
-    // SAFETY: it is open, and this is called once: at once if it was open already or gets no buffer, and else after the work on it.
+    // SAFETY: it is open, and this is called once for each opening: at once if it gets no buffer, and else after the work on it.
     let close = move || unsafe { ipc::close_plain(address) }.doing(|| "close an import");
     let (_, bytes, ordinal) = ipc::locate(address).doing(action).inspect_err(|_| drop(close()))?;
     let mut open = OPEN.lock();
-    while let Some(known) = open.get(&address) {
+    while let Some((known, openings)) = open.get_mut(&address) {
         let Some(whole) = known.upgrade() else {
             CLOSED.wait(&mut open);
             continue;
         };
-        drop(open);
-        return close().map(|()| (whole, ordinal));
+        *openings += 1;
+        return Ok((whole, ordinal));
     }
     let backing = Backing::Other(Box::new(move |block: Block| {
-        let closed = block.wait_and_enter().and_then(|_current| close());
+        let openings: usize = OPEN.lock().get(&address).map_or(1, |(_, openings)| *openings);
+        let closed = block.wait_and_enter().and_then(|_current| (0..openings).try_for_each(|_| close()));
         OPEN.lock().remove(&address);
         CLOSED.notify_all();
         closed
     }));
     let whole: Arc<Allocation> = Block::new(address, bytes, Place::Device, context.clone(), backing).share();
-    open.insert(address, Arc::downgrade(&whole));
+    open.insert(address, (Arc::downgrade(&whole), 1));
     Ok((whole, ordinal))
 }
 

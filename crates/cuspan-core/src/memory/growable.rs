@@ -17,7 +17,7 @@ use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservat
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
-/// use cuspan_core::{Contents, Device, GrowableBuffer};
+/// use cuspan_core::{Device, GrowableBuffer, SleepContents};
 ///
 /// let gpu = Device::new(0)?;
 /// let stream = gpu.create_stream()?;
@@ -26,7 +26,7 @@ use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservat
 /// stream.fill(&mut cache, 7)?;
 /// cache.grow(3, &stream)?;
 ///
-/// cache.sleep(Contents::Keep)?;
+/// cache.sleep(SleepContents::Keep)?;
 /// assert_eq!(cache.mapped_bytes(), 0);
 /// cache.wake()?;
 /// assert_eq!(stream.download(&cache)?, [7, 7, 0]);
@@ -51,7 +51,7 @@ pub(crate) enum Sleep {
 /// What becomes of a [`GrowableBuffer`]'s contents while it sleeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Contents {
+pub enum SleepContents {
     /// They are lost, and it wakes up with zeros.
     Discard,
     /// They wait in ordinary host memory.

@@ -5,7 +5,7 @@ use std::any::type_name;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What buffers can hold: numbers, `half::f16` and `half::bf16`, arrays of them, and any [`bytemuck::Pod`] struct
-/// that is not empty and is aligned to at most 256 bytes. The feature `fp8` adds `float8::F8E4M3` and `float8::F8E5M2`.
+/// that is not empty and is aligned to at most 256 bytes. The feature `fp8` adds `F8E4M3` and `F8E5M2`.
 #[doc(alias("DeviceRepr", "ValidAsZeroBits"))]
 pub trait Element: bytemuck::Pod + Send + Sync {}
 

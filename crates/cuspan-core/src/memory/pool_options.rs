@@ -62,7 +62,7 @@ pub struct PoolStats {
 /// memory, and takes the same in every run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Reuse {
+pub enum PoolReuse {
     /// If the stream follows the free already.
     AfterWaits,
     /// If the free happens to be complete.
@@ -71,7 +71,7 @@ pub enum Reuse {
     ByWaiting,
 }
 
-impl Reuse {
+impl PoolReuse {
     fn raw(self) -> CUmemPool_attribute {
         match self {
             Self::AfterWaits => CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
@@ -84,7 +84,7 @@ impl Reuse {
 impl MemoryPool {
     /// Whether it reuses memory in this way.
     #[doc(alias("cuMemPoolGetAttribute", "cudaMemPoolGetAttribute"))]
-    pub fn allows_reuse(&self, reuse: Reuse) -> Result<bool> {
+    pub fn allows_reuse(&self, reuse: PoolReuse) -> Result<bool> {
         self.raw
             .raw
             .switch(reuse.raw())
@@ -93,7 +93,7 @@ impl MemoryPool {
 
     /// Allows or forbids a way of reusing memory. A stream's own cache is not affected.
     #[doc(alias("cuMemPoolSetAttribute", "cudaMemPoolSetAttribute"))]
-    pub fn set_reuse(&self, reuse: Reuse, allowed: bool) -> Result<()> {
+    pub fn set_reuse(&self, reuse: PoolReuse, allowed: bool) -> Result<()> {
         self.raw
             .raw
             .set_switch(reuse.raw(), allowed)

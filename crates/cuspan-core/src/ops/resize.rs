@@ -3,7 +3,7 @@
 use super::transfer::{self, queue_copy};
 use crate::driver::{self, Doing, Pointer, Word};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::memory::{self, Buffer, Contents, Element, GrowableBuffer, Sleep};
+use crate::memory::{self, Buffer, Element, GrowableBuffer, Sleep, SleepContents};
 use crate::runtime::{Access, Backing, Block, Operation, Place, Range, Stream, Use, Work, capture};
 
 impl<T: Element> GrowableBuffer<T> {
@@ -65,19 +65,19 @@ impl<T: Element> GrowableBuffer<T> {
     }
 
     /// Waits for its work, and gives all its memory back. It keeps its length and its address, and work on it is refused
-    /// until it [wakes](Self::wake). If it is asleep already, only [`Contents::Discard`] changes anything.
+    /// until it [wakes](Self::wake). If it is asleep already, only [`SleepContents::Discard`] changes anything.
     ///
     /// # Errors
     /// [`ErrorKind::OutOfMemory`] if the host has no memory for the contents, and [`ErrorKind::Capture`] in a capture. It then
     /// stays awake.
-    pub fn sleep(&mut self, contents: Contents) -> Result<()> {
+    pub fn sleep(&mut self, contents: SleepContents) -> Result<()> {
         permit("put a growable buffer to sleep")?;
-        if self.is_asleep() && contents == Contents::Keep {
+        if self.is_asleep() && contents == SleepContents::Keep {
             return Ok(());
         }
         let (stream, mut sleep) = (self.context().create_side_stream()?, None);
         let unmapped = self.unmap_from(0, &stream, || {
-            sleep = Some(if contents == Contents::Keep {
+            sleep = Some(if contents == SleepContents::Keep {
                 Sleep::Kept(stream.download(&self.alias())?)
             } else {
                 Sleep::Zeros

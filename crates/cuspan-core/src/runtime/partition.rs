@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
-/// let parts = cuspan_core::Device::new(0)?.partition(&[16])?;
+/// let parts = cuspan_core::Device::new(0)?.create_partitions(&[16])?;
 /// let (urgent, bulk) = (parts[0].create_stream()?, parts[1].create_stream()?);
 /// let numbers = bulk.upload(&[1u32, 2])?;
 /// assert_eq!(urgent.download(&numbers)?, [1, 2]);
@@ -50,7 +50,7 @@ impl Device {
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     #[doc(alias("cuGreenCtxCreate", "cuDevSmResourceSplitByCount", "cudaGreenCtxCreate"))]
     #[doc(alias("cudaDevSmResourceSplitByCount", "resources", "DeviceResources"))]
-    pub fn partition(self, sizes: &[u32]) -> Result<Vec<Partition>> {
+    pub fn create_partitions(self, sizes: &[u32]) -> Result<Vec<Partition>> {
         let action = || format!("partition {self} into {sizes:?}");
         driver::require_version((12, 5), "partition a GPU")?;
         capture::refuse("partition a GPU")?;

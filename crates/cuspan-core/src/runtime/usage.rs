@@ -17,7 +17,7 @@ pub(crate) enum Account {
 /// Some bytes, and the most that there have been.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Usage {
+pub struct MemoryUsage {
     /// Now.
     pub bytes: usize,
     /// The most since the peaks were last [reset](Device::reset_memory_peaks).
@@ -50,9 +50,9 @@ impl Gauge {
         self.bytes.fetch_sub(bytes, Ordering::Relaxed);
     }
 
-    pub(crate) fn read(&self) -> Usage {
+    pub(crate) fn read(&self) -> MemoryUsage {
         let bytes = self.bytes.load(Ordering::Relaxed);
-        Usage { bytes, peak: self.peak.load(Ordering::Relaxed).max(bytes) }
+        MemoryUsage { bytes, peak: self.peak.load(Ordering::Relaxed).max(bytes) }
     }
 
     pub(crate) fn reset_peak(&self) {

@@ -96,16 +96,17 @@ impl Prepared {
     }
 
     fn direct(&self, all: &Buffers<'_>, by_copy_engine: bool, stream: &Stream) -> Result<()> {
-        let tables = match by_copy_engine || self.group.fragments.is_empty() {
-            true => None,
-            false => kernels::unless_short(stream, || Ok((self.table(stream)?, Bases::new(all, stream)?)))?,
-        };
-        let (contexts, moves) = (self.contexts(all), self.moves(tables.is_none()));
+        let contexts = self.contexts(all);
         let mut scope =
             direct::reaching(stream, contexts.unwrap_or([stream.context(); 2]).map(Context::device));
         self.name_writes(&mut scope, all)?;
         self.name_reads(&mut scope, all)?;
-        let spans = moves.iter().map(|it| Span {
+        // The scope notices a buffer that moves after it was named, so the addresses are read only now.
+        let tables = match by_copy_engine || self.group.fragments.is_empty() {
+            true => None,
+            false => kernels::unless_short(stream, || Ok((self.table(stream)?, Bases::new(all, stream)?)))?,
+        };
+        let spans = self.moves(tables.is_none()).iter().map(|it| Span {
             to: all[it.target].address() + it.to as u64,
             from: all[it.source].address() + it.from as u64,
             bytes: it.bytes,

@@ -84,9 +84,8 @@ unsafe fn load_or_reject(sim: &mut Locked, image: *const c_void) -> Result<Handl
     let (context, gpu) = sim.current()?;
     let arch = sim.machine.arch(gpu);
     // SAFETY: the program gives a whole image.
-    let built = MutexGuard::unlocked(sim, || {
-        compiler::build_image(unsafe { compiler::read_image(image.cast()) }, arch)
-    })?;
+    let image: &[u8] = unsafe { compiler::read_image(image.cast()) };
+    let built = MutexGuard::unlocked(sim, || compiler::build_image(image, arch))?;
     sim.add_module(built, (context, gpu), false)
 }
 

@@ -1,7 +1,7 @@
 //! Grows a cache under a graph that was captured once, swaps blocks out, shrinks it and puts it to sleep.
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Contents, Device, GrowableBuffer, LaunchConfig, PinnedBuffer, Program};
+use cuspan_core::{Device, GrowableBuffer, LaunchConfig, PinnedBuffer, Program, SleepContents};
 use cuspan_examples::verify;
 use cuspan_p2p::{Piece, copy_batch};
 
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
     verify("swapped out", &host.read()?, numbered(BLOCKS).skip(KEPT * BLOCK).rev())?;
     println!("After shrinking it has {} MiB.", cache.mapped_bytes() >> 20);
 
-    cache.sleep(Contents::Keep)?;
+    cache.sleep(SleepContents::Keep)?;
     let refusal = compute.launch_graph(&step).err();
     ensure!(refusal.is_some() && cache.mapped_bytes() == 0, "the cache is not asleep");
     refusal.inspect(|error| println!("Asleep it has nothing, and a replay is refused: {error}"));

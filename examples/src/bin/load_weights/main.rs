@@ -70,7 +70,7 @@ fn load(tensors: &[Tensor], streams: &[&Stream]) -> Result<Vec<Weights>> {
     }
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}")?);
-    load.run_with(|progress| {
+    load.run_with_progress(|progress| {
         bar.set_length(progress.total as u64);
         bar.set_position(progress.done as u64);
     })?;

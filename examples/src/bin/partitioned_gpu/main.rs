@@ -42,7 +42,7 @@ fn latency(work: &Kernel, urgent: &Stream, bulk: &Stream) -> Result<Duration> {
 
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
-    let parts = match gpu.partition(&[8]) {
+    let parts = match gpu.create_partitions(&[8]) {
         Err(error) if error.kind() == ErrorKind::Unsupported => skip(error),
         parts => parts?,
     };

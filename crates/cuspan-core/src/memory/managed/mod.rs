@@ -4,7 +4,7 @@ mod advice;
 mod pool;
 
 pub use advice::{Advice, Advised, Location};
-pub use pool::ManagedPool;
+pub use pool::{ManagedPool, ManagedPoolOptions};
 
 use super::guard::initialise;
 use super::{Buffer, Element, ManagedMemory, byte_len};

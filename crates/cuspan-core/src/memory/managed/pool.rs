@@ -16,11 +16,26 @@ use crate::runtime::{Backing, Block, Context, Device, MemoryResource, Place, Str
 ///
 /// It serves the streams of every GPU, keeps what is freed until it is [trimmed](Self::trim_to), and lives until its last buffer is gone.
 /// The simulator has none.
-#[doc(alias("ManagedMemoryResource", "ManagedMemoryResourceOptions"))]
+#[doc(alias = "ManagedMemoryResource")]
 #[derive(Clone)]
 pub struct ManagedPool {
     raw: Arc<Owned<Raw>>,
     preferred: Option<Location>,
+}
+
+/// How to make a [`ManagedPool`]. By default its buffers prefer no location.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+#[doc(alias = "ManagedMemoryResourceOptions")]
+pub struct ManagedPoolOptions {
+    preferred: Option<Location>,
+}
+
+impl ManagedPoolOptions {
+    /// The [preferred location](super::Advice::PreferredLocation) that its buffers start out with.
+    pub fn preferred_location(self, location: Location) -> Self {
+        Self { preferred: Some(location) }
+    }
 }
 
 struct Raw {
@@ -28,15 +43,15 @@ struct Raw {
 }
 
 impl ManagedPool {
-    /// Makes a pool, through `device`'s primary context, whose buffers start out with this [preferred](super::Advice::PreferredLocation)
-    /// location.
+    /// Makes a pool, through `device`'s primary context.
     ///
     /// # Errors
     /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 13.0, and where [`ManagedBuffer::zeros`]
     /// is. [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) for [`Location::CurrentNumaNode`], or a node that the
     /// machine lacks.
-    pub fn new(device: Device, preferred: Option<Location>) -> Result<Self> {
+    pub fn new(device: Device, options: ManagedPoolOptions) -> Result<Self> {
         const ACTION: &str = "make a pool of managed memory";
+        let ManagedPoolOptions { preferred } = options;
         if preferred == Some(Location::CurrentNumaNode) {
             return Err(Error::invalid(format!(
                 "cannot {ACTION} for the current NUMA node: give the node's number"

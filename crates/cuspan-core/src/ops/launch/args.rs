@@ -241,7 +241,7 @@ args!(@numbers Float: f32 f64);
 // Kernels take these as `unsigned short` too.
 args!(@numbers Other: half::f16 half::bf16);
 #[cfg(feature = "fp8")]
-args!(@numbers Other: float8::F8E4M3 float8::F8E5M2);
+args!(@numbers Other: crate::fp8::F8E4M3 crate::fp8::F8E5M2);
 
 macro_rules! tuples {
     () => { tuples!(@one); };

@@ -112,8 +112,8 @@ impl Stream {
             .try_for_each(|view| check(self, view, view.texels() * size_of::<T>()))?;
         submit::<T>(
             self,
-            (target.region(), target.corner()),
-            (source.region(), source.corner()),
+            (target.region(), Some(target.corner())),
+            (source.region(), Some(source.corner())),
             target.size(),
         )
     }
@@ -140,29 +140,19 @@ fn check<T: Texel>(stream: &Stream, view: ArrayView<'_, T>, bytes: usize) -> Res
 /// The region is at least as large as the box.
 fn copy_in<T: Texel>(stream: &Stream, target: ArrayView<'_, T>, source: Region<'_>) -> Result<()> {
     source.check_local(stream, "copy from")?;
-    submit::<T>(
-        stream,
-        (target.region(), target.corner()),
-        (source, Corner::Memory(source.pointer())),
-        target.size(),
-    )
+    submit::<T>(stream, (target.region(), Some(target.corner())), (source, None), target.size())
 }
 
 fn copy_out<T: Texel>(stream: &Stream, target: Region<'_>, source: ArrayView<'_, T>) -> Result<()> {
     target.check_local(stream, "copy to")?;
-    submit::<T>(
-        stream,
-        (target, Corner::Memory(target.pointer())),
-        (source.region(), source.corner()),
-        source.size(),
-    )
+    submit::<T>(stream, (target, None), (source.region(), Some(source.corner())), source.size())
 }
 
-/// A box of this size lies in both regions, from their corners on.
+/// A box of this size lies in both regions, from an array's corner or the start of memory on.
 fn submit<T>(
     stream: &Stream,
-    target: (Region<'_>, Corner),
-    source: (Region<'_>, Corner),
+    target: (Region<'_>, Option<Corner>),
+    source: (Region<'_>, Option<Corner>),
     [width, height, depth]: [usize; 3],
 ) -> Result<()> {
     if [width, height, depth].contains(&0) {
@@ -171,8 +161,11 @@ fn submit<T>(
     Operation::new(stream, &[source.0.access(Access::Read), target.0.access(Access::Write)])
         .node(&|| NodeSpec::of(NodeKind::Copy))
         .submit(|| {
+            // A buffer may move until the operation has it.
+            let [to, from] = [target, source]
+                .map(|(region, corner)| corner.unwrap_or_else(|| Corner::Memory(region.pointer())));
             // SAFETY: this operation has both regions.
-            unsafe { stream.raw().copy_box(target.1, source.1, [width * size_of::<T>(), height, depth]) }
+            unsafe { stream.raw().copy_box(to, from, [width * size_of::<T>(), height, depth]) }
                 .doing(|| format!("copy an array on {}", stream.place()))
         })
 }

@@ -32,7 +32,7 @@ use crate::runtime::{Device, Operation, Region, Stream, Use, Work, capture};
 /// let (mut front, mut back) = (stream.zeros::<u16>(1)?, stream.zeros::<u16>(3)?);
 /// let mut load = FileLoad::new();
 /// load.add(&mut front, &path, 0).add(&mut back, &path, 2);
-/// load.run_with(|progress| println!("{} of {} bytes", progress.done, progress.total))?;
+/// load.run_with_progress(|progress| println!("{} of {} bytes", progress.done, progress.total))?;
 /// assert_eq!(stream.download(&back)?, [2, 3, 4]);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
@@ -48,7 +48,7 @@ pub struct FileSave<'a>(Vec<Part<'a>>);
 /// How far a [`FileLoad`] or a [`FileSave`] is, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct FileProgress {
     /// What has arrived.
     pub done: usize,
     /// What there is to move.
@@ -85,14 +85,14 @@ impl<'a> FileLoad<'a> {
     /// anything changes. After a later failure, such as of a file that is replaced meanwhile, each byte of a target is either the
     /// file's or what it was. [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     pub fn run(self) -> Result<()> {
-        self.run_with(|_| {})
+        self.run_with_progress(|_| {})
     }
 
     /// Like [`run`](Self::run), and calls `progress` on this thread as the bytes arrive, last with all of them.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
-    pub fn run_with(self, mut progress: impl FnMut(Progress)) -> Result<()> {
+    pub fn run_with_progress(self, mut progress: impl FnMut(FileProgress)) -> Result<()> {
         run(Direction::Up, &self.0, &mut progress)
     }
 }
@@ -123,14 +123,14 @@ impl<'a> FileSave<'a> {
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, and [`ErrorKind::Io`](crate::ErrorKind::Io), with the path
     /// and the range. Nothing is written unless every file can be opened.
     pub fn run(self) -> Result<()> {
-        self.run_with(|_| {})
+        self.run_with_progress(|_| {})
     }
 
     /// Like [`run`](Self::run), and calls `progress` on this thread as the bytes are written, last with all of them.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
-    pub fn run_with(self, mut progress: impl FnMut(Progress)) -> Result<()> {
+    pub fn run_with_progress(self, mut progress: impl FnMut(FileProgress)) -> Result<()> {
         let mut parts: Vec<&Part<'_>> = self.0.iter().filter(|part| part.region.bytes > 0).collect();
         parts.sort_by_key(|part| (&part.path, part.offset));
         let overlap = |pair: &&[&Part<'_>]| pair[0].path == pair[1].path && pair[0].end() > pair[1].offset;
@@ -150,7 +150,7 @@ impl Part<'_> {
     }
 }
 
-fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(Progress)) -> Result<()> {
+fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(FileProgress)) -> Result<()> {
     const ACTION: &str = "load or save files";
     driver::permitted().doing(|| ACTION)?;
     capture::refuse(ACTION)?;
@@ -184,14 +184,14 @@ fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(Progre
             // SAFETY: this operation holds the regions, their earlier work is complete, and there is no slice.
             unsafe {
                 run_on_all(direction, by_gpu.into_values().collect(), &mut |done| {
-                    progress(Progress { done, total })
+                    progress(FileProgress { done, total })
                 })
             }
         })?;
         // Now nothing need wait for the operation.
         streams.iter().try_for_each(Stream::sync)?;
     }
-    progress(Progress { done: total, total });
+    progress(FileProgress { done: total, total });
     Ok(())
 }
 

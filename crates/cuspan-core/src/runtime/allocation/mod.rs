@@ -20,7 +20,7 @@ pub use resource::{MemoryResource, PlainResource};
 
 use super::usage::{Account, Charge, Name};
 use super::{Context, Current, Tracked, Tracker, WeakList, Work, notify, order};
-use crate::driver::{Owned, Release, retry_once};
+use crate::driver::{Owned, Release, as_scope, retry_once};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 
 pub(crate) type Allocation = Owned<Block>;
@@ -110,7 +110,7 @@ impl Backing {
     /// Waits on the host for the pending work, then calls `free` with the address and the context current.
     pub(crate) fn when_unused(free: impl FnOnce(u64) -> Result<()> + Send + 'static) -> Self {
         Self::Other(Box::new(|block| match block.wait_and_enter() {
-            Ok(_current) => free(block.address()),
+            Ok(_current) => as_scope(|| free(block.address())),
             Err(error) => {
                 // What `free` holds may be the memory itself.
                 std::mem::forget(free);

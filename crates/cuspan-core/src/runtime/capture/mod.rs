@@ -68,8 +68,30 @@ pub(crate) fn require(action: &str) -> Result<()> {
     if driver::is_capturing() { Ok(()) } else { Err(refused(format!("cannot {action} outside a capture"))) }
 }
 
-/// A capture, which may end while this is held.
+/// Abandons a capture whose builder is going away. Inside a scope or a conditional's body it only fails, and ends with the last of
+/// those: the rest of their closures would otherwise run for real, with nothing to order it.
+pub(crate) fn let_go(capture: &Rc<RefCell<Capture>>) {
+    let is_last: bool = Rc::strong_count(capture) == 1;
+    if is_last {
+        uninstall(capture);
+    }
+    match capture.try_borrow_mut() {
+        Ok(mut capture) if is_last && driver::permitted().is_ok() => capture.abandon(),
+        Ok(mut capture) => _ = capture.failure.get_or_insert_with(|| refused("it has ended")),
+        Err(_) => {}
+    }
+}
+
+/// A capture, which may outlive its builder while this is held.
 struct Handle(Rc<RefCell<Capture>>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if Rc::strong_count(&self.0) == 1 {
+            let_go(&self.0);
+        }
+    }
+}
 
 impl Handle {
     fn current() -> Result<Self> {

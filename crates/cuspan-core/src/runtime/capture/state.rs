@@ -239,11 +239,16 @@ impl Capture {
         self.frame.graph.ok_or_else(|| refused("the driver ended the capture without a graph"))
     }
 
-    pub(crate) fn finish(&mut self) -> Result<Captured> {
+    pub(crate) fn check_can_end(&self) -> Result<()> {
         self.check_usable()?;
         if !self.outer.is_empty() || !self.frame.open_lines.is_empty() {
             return Err(refused("cannot end a capture inside a conditional's body or an interop scope"));
         }
+        Ok(())
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<Captured> {
+        self.check_can_end()?;
         let mut contexts: Vec<Context> = Vec::new();
         for context in self.members.iter().map(Stream::context).chain(&self.contexts) {
             contexts.extend((!contexts.contains(context)).then(|| context.clone()));

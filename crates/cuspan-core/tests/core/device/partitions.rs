@@ -29,21 +29,25 @@ fn sizes(parts: &[Partition]) -> Vec<u32> {
 }
 
 fn two_streams(gpu: Device) -> Result<[Stream; 2]> {
-    let parts = gpu.partition(&[16])?;
+    let parts = gpu.create_partitions(&[16])?;
     Ok([parts[0].create_stream_with(StreamOptions::default().priority(-1))?, parts[1].create_stream()?])
 }
 
 fn sizes_are_rounded_up_and_the_rest_is_the_last_partition() -> Outcome {
     let gpu = Device::new(0)?;
-    let (all, parts) = (gpu.properties().multiprocessor_count()?, gpu.partition(&[10, 1])?);
+    let (all, parts) = (gpu.properties().multiprocessor_count()?, gpu.create_partitions(&[10, 1])?);
     let found = sizes(&parts);
     assert!(
         found.len() == 3 && (10..=16).contains(&found[0]) && found.iter().sum::<u32>() == all,
         "{found:?}"
     );
-    assert_eq!(sizes(&gpu.partition(&[])?), [all]);
-    refused(gpu.partition(&[8, 0]), ErrorKind::InvalidInput, "at least 1");
-    refused(gpu.partition(&[u32::MAX, u32::MAX]), ErrorKind::InvalidInput, "multiprocessors, and it has");
+    assert_eq!(sizes(&gpu.create_partitions(&[])?), [all]);
+    refused(gpu.create_partitions(&[8, 0]), ErrorKind::InvalidInput, "at least 1");
+    refused(
+        gpu.create_partitions(&[u32::MAX, u32::MAX]),
+        ErrorKind::InvalidInput,
+        "multiprocessors, and it has",
+    );
     refused(
         parts[0].create_stream_with(StreamOptions::default().blocking(true)),
         ErrorKind::InvalidInput,
@@ -185,7 +189,7 @@ fn occupancy_counts_the_partitions_share() -> Outcome {
 }
 
 fn an_old_driver_has_no_partitions() -> Outcome {
-    refused(Device::new(0)?.partition(&[8]), ErrorKind::Unsupported, "CUDA 12.5");
+    refused(Device::new(0)?.create_partitions(&[8]), ErrorKind::Unsupported, "CUDA 12.5");
     Ok(())
 }
 

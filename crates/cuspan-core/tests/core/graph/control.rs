@@ -20,6 +20,7 @@ tests! {
     a_host_function_of_other_code_in_a_body_ends_the_capture: anywhere(),
     a_raw_sync_in_a_body_ends_the_capture_and_leaves_the_streams_usable: anywhere().or_sim("nvlink:1,leaks=off").faults(),
     a_builder_may_be_dropped_or_finished_in_a_body: anywhere(),
+    what_follows_that_in_a_body_or_a_scope_never_runs: anywhere(),
     bad_conditions_are_refused: sim("nvlink:2"),
     a_driver_without_conditionals_is_named: sim("nvlink:1,driver=12.2"),
     a_driver_without_else_and_switch_is_named: sim("nvlink:1,driver=12.4"),
@@ -325,5 +326,30 @@ fn a_driver_without_else_and_switch_is_named() -> Outcome {
     ]));
     rig.a.launch_graph(&graph)?;
     assert_eq!(values(&rig.a, [&total])?, [1]);
+    Ok(())
+}
+
+fn what_follows_that_in_a_body_or_a_scope_never_runs() -> Outcome {
+    let rig = Rig::new()?;
+    let ([mut total], mut flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
+    let builder = rig.a.create_graph_builder()?;
+    let body = |_: &mut _| {
+        drop(builder);
+        refused(rig.a.create_graph_builder(), ErrorKind::Capture, "inside another");
+        Ok(())
+    };
+    refused(rig.a.while_loop(&mut flag, body), ErrorKind::Capture, "has ended");
+
+    let (builder, fill) =
+        (rig.a.create_graph_builder()?, cuspan_core::interop::driver()?.cuMemsetD32Async_v3020()?);
+    let mut scope = cuspan_core::interop::Scope::new(&rig.a);
+    let address = scope.write(&mut total);
+    let ran = scope.run(|raw| {
+        refused(builder.finish(), ErrorKind::Capture, "an interop scope");
+        // SAFETY: the scope has the word.
+        unsafe { fill(address, 7, 1, raw) }
+    });
+    refused(ran, ErrorKind::Capture, "has ended");
+    assert_eq!(values(&rig.a, [&total])?, [0]);
     Ok(())
 }

@@ -33,7 +33,7 @@ fn a_child_opens_two_views_of_one_allocation() -> Outcome {
         assert!(gate.is_none() || !rig.b.query()?, "the two imports share one ordering record");
         gate.into_iter().for_each(Gate::open);
         drop(first);
-        return Ok(rig.add(&rig.a, &mut second, 1000)?);
+        return Ok(rig.add(&rig.a, &mut second, 1000).and_then(|()| rig.a.sync())?);
     }
     let plain = rig.a.with_memory_resource(Arc::new(PlainResource::new()));
     let (_before, numbers) = (plain.zeros::<u8>(100)?, plain.upload(&[1u32, 2, 3, 4, 5])?);

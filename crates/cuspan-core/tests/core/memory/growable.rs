@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use cuspan_core::{Contents, Device, ErrorKind, Graph, GrowableBuffer, LaunchConfig, Result, Stream};
+use cuspan_core::{Device, ErrorKind, Graph, GrowableBuffer, LaunchConfig, Result, SleepContents, Stream};
 use cuspan_sim::{fail_call, live_handles, take_findings, total_calls};
 
 use crate::fixture::{Gate, Rig, assert_fails, pattern, refused};
@@ -105,7 +105,7 @@ fn shrinking_and_sleeping_wait_for_the_work_on_what_they_unmap() -> Outcome {
     let rig = Rig::new()?;
     type Change = fn(&mut GrowableBuffer<u32>) -> Result<()>;
     let changes: [Change; 3] =
-        [|it| it.shrink(GRAIN), |it| it.shrink(2 * GRAIN), |it| it.sleep(Contents::Discard)];
+        [|it| it.shrink(GRAIN), |it| it.shrink(2 * GRAIN), |it| it.sleep(SleepContents::Discard)];
     for (change, way) in changes.into_iter().flat_map(|change| (0..3).map(move |way| (change, way))) {
         let (mut buffer, mut out) = (grown::<u32>(&rig.a, &[GRAIN, 3 * GRAIN])?, rig.a.zeros::<u32>(1)?);
         rig.a.fill(&mut buffer, 3)?;
@@ -148,9 +148,11 @@ fn sleeping_keeps_the_contents_or_wakes_with_zeros() -> Outcome {
     for len in [0, 100, 11 * MIB] {
         let (mut buffer, data) = (grown::<u8>(&stream, &[len / 2, len])?, pattern(len, 2));
         stream.copy(&mut buffer, &data)?;
-        for (contents, expected) in [(Contents::Keep, data.clone()), (Contents::Discard, vec![0; len])] {
+        for (contents, expected) in
+            [(SleepContents::Keep, data.clone()), (SleepContents::Discard, vec![0; len])]
+        {
             buffer.sleep(contents)?;
-            buffer.sleep(Contents::Keep)?;
+            buffer.sleep(SleepContents::Keep)?;
             assert_eq!((buffer.is_asleep(), buffer.mapped_bytes(), buffer.len()), (true, 0, len));
             assert_eq!(stream.download(&buffer).is_err(), len > 0);
             buffer.wake()?;
@@ -179,7 +181,7 @@ fn a_graph_survives_every_change_and_is_refused_while_its_memory_is_gone() -> Ou
     assert_fails(replay(), ErrorKind::InvalidInput, &["\"cache\"", "has shrunk"]);
     buffer.grow(5 * GRAIN, &rig.a)?;
     assert_eq!(replay()?, [11, 3, 1]);
-    buffer.sleep(Contents::Keep)?;
+    buffer.sleep(SleepContents::Keep)?;
     refused(replay(), ErrorKind::InvalidInput, "asleep");
     buffer.wake()?;
     drop(buffer);
@@ -227,7 +229,7 @@ fn replays_on_another_thread_run_or_are_refused_but_never_fault() -> Outcome {
         let changed = (0..10).try_for_each(|_| {
             buffer.shrink(GRAIN)?;
             buffer.grow(3 * GRAIN, &rig.a)?;
-            buffer.sleep(Contents::Keep)?;
+            buffer.sleep(SleepContents::Keep)?;
             buffer.wake()
         });
         drop(changing);
@@ -256,10 +258,10 @@ fn wrong_lengths_and_moments_are_refused_and_change_nothing() -> Outcome {
     capture(&rig.a, || {
         refused(buffer.grow(5, &rig.a), ErrorKind::Capture, "grow");
         refused(buffer.shrink(3), ErrorKind::Capture, "shrink");
-        refused(buffer.sleep(Contents::Keep), ErrorKind::Capture, "sleep");
+        refused(buffer.sleep(SleepContents::Keep), ErrorKind::Capture, "sleep");
         rig.add(&rig.a, &mut buffer, 1)
     })?;
-    buffer.sleep(Contents::Keep)?;
+    buffer.sleep(SleepContents::Keep)?;
     refused(buffer.grow(5, &rig.a), invalid, "asleep");
     refused(rig.add(&rig.a, &mut buffer, 1), invalid, "asleep");
     refused(capture(&rig.a, || rig.add(&rig.a, &mut buffer, 1)), invalid, "asleep");
@@ -291,7 +293,7 @@ fn shrinking_on_a_full_gpu_keeps_the_contents() -> Outcome {
     stream.fill(&mut buffer, 9)?;
     buffer.shrink(1)?;
     assert_eq!((stream.download(&buffer)?, buffer.mapped_bytes()), (vec![9], 16 * MIB));
-    buffer.sleep(Contents::Keep)?;
+    buffer.sleep(SleepContents::Keep)?;
     buffer.wake()?;
     assert_eq!((stream.download(&buffer)?, buffer.mapped_bytes()), (vec![9], 2 * MIB));
     Ok(())
@@ -308,7 +310,7 @@ fn any_driver_call_of_a_change_may_fail() -> Outcome {
         let outcome = (|| {
             buffer.grow(3 * GRAIN, &stream)?;
             buffer.shrink(3)?;
-            buffer.sleep(Contents::Keep)?;
+            buffer.sleep(SleepContents::Keep)?;
             buffer.wake()
         })();
         fail_call(0);

@@ -1,6 +1,8 @@
 //! Managed memory.
 
-use cuspan_core::{Advice, Advised, Device, ErrorKind, Location, ManagedBuffer, ManagedPool};
+use cuspan_core::{
+    Advice, Advised, Device, ErrorKind, Location, ManagedBuffer, ManagedPool, ManagedPoolOptions,
+};
 
 use crate::fixture::{Gate, Rig, refused};
 use crate::harness::{Outcome, anywhere, gpu, sim, skip};
@@ -73,7 +75,14 @@ fn bad_locations_and_streams_are_named() -> Outcome {
     refused(rig.a.prefetch(&numbers, nowhere), invalid, "no NUMA node 2147483648");
     refused(numbers.advise(Advice::PreferredLocation(Some(nowhere))), invalid, "no NUMA node");
     refused(numbers.advise(Advice::AccessedBy(Location::NumaNode(0), true)), invalid, "the host or a GPU");
-    refused(ManagedPool::new(rig.gpu, Some(Location::CurrentNumaNode)), invalid, "give the node's number");
+    refused(
+        ManagedPool::new(
+            rig.gpu,
+            ManagedPoolOptions::default().preferred_location(Location::CurrentNumaNode),
+        ),
+        invalid,
+        "give the node's number",
+    );
     // SAFETY: it is never read.
     refused(
         unsafe { rig.gpu.legacy_stream()?.discard(&mut numbers, None) },
@@ -112,7 +121,10 @@ fn discarded_memory_is_written_again_and_its_neighbours_stay() -> Outcome {
 
 fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
     let rig = Rig::new()?;
-    let pool = match ManagedPool::new(rig.gpu, Some(Location::Device(rig.gpu))) {
+    let pool = match ManagedPool::new(
+        rig.gpu,
+        ManagedPoolOptions::default().preferred_location(Location::Device(rig.gpu)),
+    ) {
         Err(error) if error.kind() == ErrorKind::Unsupported => return Err(skip(error)),
         pool => pool?,
     };
@@ -131,7 +143,10 @@ fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
     drop(doubled);
     assert!(rig.gpu.sync().and_then(|()| pool.reserved())? > 0);
     assert_eq!(pool.trim_to(0).and_then(|()| pool.reserved())?, 0);
-    assert_eq!(*ManagedPool::new(rig.gpu, None)?.zeros::<u8>(2, &rig.a)?.read()?, [0; 2]);
+    assert_eq!(
+        *ManagedPool::new(rig.gpu, ManagedPoolOptions::default())?.zeros::<u8>(2, &rig.a)?.read()?,
+        [0; 2]
+    );
     let _builder = rig.a.create_graph_builder()?;
     refused(pool.zeros::<u8>(1, &rig.a), ErrorKind::Capture, "managed pool");
     Ok(())
@@ -139,7 +154,7 @@ fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
 
 fn an_old_driver_has_no_managed_pools_and_no_discard() -> Outcome {
     let rig = Rig::new()?;
-    refused(ManagedPool::new(rig.gpu, None), ErrorKind::Unsupported, "CUDA 13.0");
+    refused(ManagedPool::new(rig.gpu, ManagedPoolOptions::default()), ErrorKind::Unsupported, "CUDA 13.0");
     // SAFETY: it is never read.
     refused(
         unsafe { rig.a.discard(&mut ManagedBuffer::<u8>::zeros(rig.gpu, 1)?, None) },

@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuspan_core::{Buffer, Device, ErrorKind, FileLoad, FileSave, PinnedBuffer, Progress, Result};
+use cuspan_core::{Buffer, Device, ErrorKind, FileLoad, FileProgress, FileSave, PinnedBuffer, Result};
 
 use crate::fixture::{Rig, assert_fails, far_context, pattern, refused};
 use crate::harness::{Outcome, anywhere};
@@ -22,7 +22,7 @@ tests! {
 
 const MIB: usize = 1 << 20;
 
-fn assert_progress(reports: &[Progress], total: usize) {
+fn assert_progress(reports: &[FileProgress], total: usize) {
     assert!(
         reports.is_sorted_by_key(|it| it.done) && reports.iter().all(|it| it.total == total),
         "{reports:?}"
@@ -53,7 +53,7 @@ fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outco
     let (mut load, mut pinned) = (FileLoad::new(), PinnedBuffer::<u16>::zeros(streams[0].device(), 2)?);
     buffers.iter_mut().zip(parts).for_each(|(buffer, it)| _ = load.add(buffer, &files[it.0].0, it.1 as u64));
     load.add(&mut pinned, &files[0].0, 1);
-    load.run_with(|progress| reports.push(progress))?;
+    load.run_with_progress(|progress| reports.push(progress))?;
     assert_progress(&reports, total + 4);
     assert_eq!(cuspan_core::bytemuck::cast_slice::<u16, u8>(&pinned.read()?), &files[0].1[1..5]);
 
@@ -65,7 +65,7 @@ fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outco
         expected.extend(&files[file].1[offset..][..len]);
     }
     reports.clear();
-    save.run_with(|progress| reports.push(progress))?;
+    save.run_with_progress(|progress| reports.push(progress))?;
     assert_progress(&reports, total);
     assert!(fs::read(&copy)? == expected);
     Ok(FileLoad::new().run()?)
@@ -81,7 +81,7 @@ fn more_files_than_there_are_descriptors_are_loaded() -> Outcome {
     }
     let open = || fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
     let before = open();
-    load.run_with(|_| assert!(open() < before + 100))?;
+    load.run_with_progress(|_| assert!(open() < before + 100))?;
     assert!(stream.download(&all)?.into_iter().eq(0..2000));
     Ok(())
 }
@@ -134,7 +134,8 @@ fn a_file_that_is_cut_short_meanwhile_leaves_only_its_own_bytes_and_the_old_ones
     stream.fill(&mut buffer, 0)?;
     let mut load = FileLoad::new();
     load.add(&mut buffer, &file, 0);
-    let outcome = load.run_with(|_| file.as_file().set_len(3 * MIB as u64 + 5).expect("the file is ours"));
+    let outcome =
+        load.run_with_progress(|_| file.as_file().set_len(3 * MIB as u64 + 5).expect("the file is ours"));
     assert_fails(outcome, ErrorKind::Io, &["cannot read bytes", &file.path().display().to_string()]);
     assert!(!stream.download(&buffer)?.contains(&9));
     Ok(())
@@ -146,7 +147,7 @@ fn a_file_that_is_replaced_meanwhile_is_an_error() -> Outcome {
     fs::write(&old, [1; 4]).and(fs::write(&new, [2; 4]))?;
     let (mut buffer, mut load) = (stream.zeros::<u8>(4)?, FileLoad::new());
     load.add(&mut buffer, &old, 0);
-    refused(load.run_with(|_| drop(fs::rename(&new, &old))), ErrorKind::Io, "has been replaced");
+    refused(load.run_with_progress(|_| drop(fs::rename(&new, &old))), ErrorKind::Io, "has been replaced");
     assert_eq!(stream.download(&buffer)?, [0; 4]);
     Ok(())
 }
@@ -172,7 +173,7 @@ fn a_panic_in_the_callback_leaves_the_buffers_usable() -> Outcome {
     fs::write(&file, vec![1; 32 * MIB])?;
     let (mut buffer, mut load) = (stream.zeros::<u8>(32 * MIB)?, FileLoad::new());
     load.add(&mut buffer, &file, 0);
-    assert!(catch_unwind(AssertUnwindSafe(|| load.run_with(|it| assert_eq!(it.done, 0)))).is_err());
+    assert!(catch_unwind(AssertUnwindSafe(|| load.run_with_progress(|it| assert_eq!(it.done, 0)))).is_err());
     stream.fill(&mut buffer, 2)?;
     assert!(stream.download(&buffer)? == vec![2; 32 * MIB]);
     Ok(())

@@ -1,6 +1,6 @@
 //! Peers reach a growable buffer as they do pool memory.
 
-use cuspan_core::{Contents, GrowableBuffer, LaunchConfig, Program};
+use cuspan_core::{GrowableBuffer, LaunchConfig, Program, SleepContents};
 use cuspan_p2p::{copy_peer_async, disable_peer_access, enable_peer_access};
 
 use crate::fixture::{ROUTES, two_sides};
@@ -23,7 +23,7 @@ fn peers_reach_what_was_mapped_before_and_after_their_link() -> Outcome {
         match step {
             2 => cache.grow(4 * GRAIN, &near)?,
             3 => cache.shrink(2 * GRAIN)?,
-            4 => cache.sleep(Contents::Keep).and_then(|()| cache.wake())?,
+            4 => cache.sleep(SleepContents::Keep).and_then(|()| cache.wake())?,
             5 => disable_peer_access(far.device(), near.device())
                 .and_then(|()| cache.grow(5 * GRAIN, &near))?,
             _ => {}

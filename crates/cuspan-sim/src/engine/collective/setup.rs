@@ -40,7 +40,7 @@ impl Place {
     /// Clears it.
     ///
     /// # Safety
-    /// It must be null, or stay valid until the call that it is for has completed or failed.
+    /// It must be null, or stay valid for as long as this is used.
     pub(crate) unsafe fn new(place: *mut ncclComm_t) -> Outcome<Self> {
         if place.is_null() || !place.is_aligned() {
             return Err(Failure::argument("the place for the communicator is null or misaligned"));
