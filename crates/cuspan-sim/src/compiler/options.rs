@@ -154,7 +154,9 @@ impl Options {
             _ if is_among(IDLE_CHOICES, name) => _ = choice?,
             _ if is_among(IDLE_NUMBERS, name) => _ = value.parse::<u32>().map_err(|_| invalid)?,
             _ if is_among(IDLE_TEXTS, name) => _ = given?,
-            _ if is_among(REFUSED, name) => return Err("the simulator does not model this option"),
+            _ if is_among(REFUSED, name) => {
+                return Err("unrecognized option, or one that the simulator does not model");
+            }
             _ => return Err("unrecognized option"),
         }
         Ok(())

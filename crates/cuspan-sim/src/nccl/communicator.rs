@@ -46,6 +46,7 @@ fn new_rank(sim: &mut Sim, place: Place) -> (Handle, Option<Place>) {
     let handle: Handle = sim.new_handle();
     if group::is_open() {
         place.set(handle);
+        sim.collectives.promised.insert(handle);
     }
     (handle, (!group::is_open()).then_some(place))
 }

@@ -50,7 +50,10 @@ fn no_function_that_is_newer_resolves_and_all_that_we_call_do() -> Outcome {
     let ours: String = ours.into_iter().collect::<Result<_, _>>()?;
     let mut called: Vec<_> = newer.iter().chain(&others).collect();
     called.retain(|(name, _)| ours.contains(&format!("{name}(")));
-    assert!(called.len() > 50 && called.iter().all(|(_, resolves)| *resolves), "{called:?}");
+    let absent: Vec<_> = called.iter().filter(|(_, resolves)| !resolves).map(|(name, _)| *name).collect();
+    // `Stream::discard` has no older form, and says that it needs CUDA 13.0.
+    assert_eq!(absent, ["cuMemDiscardAndPrefetchBatchAsync_v13000", "cuMemDiscardBatchAsync_v13000"]);
+    assert!(called.len() > 50, "{called:?}");
 
     for name in ["cuGraphicsGLRegisterBuffer_v3000", "cuProfilerStart_v4000"] {
         assert!(others.contains(&(name, true)), "{name}");

@@ -1,6 +1,6 @@
 //! The default streams by name, and reading options back.
 
-use cuspan_core::{Device, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Reuse};
+use cuspan_core::{Device, EventOptions, LaunchConfig, MemoryPool, PoolOptions, PoolReuse};
 
 use crate::harness::{Outcome, anywhere, gpu};
 
@@ -49,7 +49,7 @@ fn events_launches_and_pools_tell_their_options() -> Outcome {
 fn each_way_of_reusing_a_pools_memory_is_switched_by_itself() -> Outcome {
     let (pool, ways) = (
         MemoryPool::new(Device::new(0)?, PoolOptions::default())?,
-        [Reuse::AfterWaits, Reuse::Opportunistic, Reuse::ByWaiting],
+        [PoolReuse::AfterWaits, PoolReuse::Opportunistic, PoolReuse::ByWaiting],
     );
     for off in ways {
         pool.set_reuse(off, false)?;

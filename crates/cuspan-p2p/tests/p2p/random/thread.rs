@@ -1,6 +1,6 @@
 //! What one thread does in a round: allocations, drops, waits, and operations on the memory that it was dealt.
 
-use cuspan_core::{Buffer, Contents, Context, GrowableBuffer, Kernel, Result, Stream};
+use cuspan_core::{Buffer, Context, GrowableBuffer, Kernel, Result, SleepContents, Stream};
 
 use super::memory::{Owned, Source, Storage, Target};
 use super::operations::{Awaited, Step};
@@ -111,12 +111,12 @@ impl<'a> Thread<'a> {
         let (stream, len) =
             (known.map_or_else(|| buffer.device().create_stream(), Ok)?, 2 + rng.below(setting.longest));
         match rng.below(6) {
-            0 => buffer.sleep(Contents::Keep).and_then(|()| buffer.wake())?,
-            1 => buffer.sleep(Contents::Discard).and_then(|()| buffer.wake()).map(|()| model.fill(0))?,
+            0 => buffer.sleep(SleepContents::Keep).and_then(|()| buffer.wake())?,
+            1 => buffer.sleep(SleepContents::Discard).and_then(|()| buffer.wake()).map(|()| model.fill(0))?,
             // Waking maps it in one piece, so this shrink has to move what stays.
             2 if rng.one_in(8) => {
                 buffer.grow(GRAIN + len, &stream)?;
-                buffer.sleep(Contents::Keep).and_then(|()| buffer.wake())?;
+                buffer.sleep(SleepContents::Keep).and_then(|()| buffer.wake())?;
                 stream.copy(&mut buffer.slice_mut(..model.len())?, &*model)?;
                 buffer.shrink(len)?;
             }

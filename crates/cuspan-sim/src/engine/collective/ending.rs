@@ -80,8 +80,16 @@ impl Collectives {
 }
 
 impl Sim {
+    /// Whether the handle was only promised, and there is no rank to end.
+    fn end_promise(&mut self, handle: Handle) -> bool {
+        self.collectives.promised.remove(&handle) && !self.collectives.ranks.contains_key(&handle)
+    }
+
     /// Ends a rank without waiting. What can complete does, and the rest of its work ends when its stream gets there.
     pub(crate) fn abort(&mut self, handle: Handle) -> Outcome {
+        if self.end_promise(handle) {
+            return Ok(());
+        }
         let last: Option<Point> = self.collectives.rank(handle)?.last.clone();
         self.advance(last.into_iter().map(|last| last.mark).collect());
         self.collectives.discard(handle);
@@ -90,6 +98,9 @@ impl Sim {
 
     /// Ends a rank once its work is over and no graph has its calls. It ends even if this fails, unless a call is in progress.
     pub(crate) fn destroy(sim: &mut Locked, handle: Handle) -> Outcome {
+        if sim.end_promise(handle) {
+            return Ok(());
+        }
         let failed: Outcome = sim.collectives.unfailed(handle).map(drop);
         if failed.is_ok() {
             sim.collectives.ready(handle)?;

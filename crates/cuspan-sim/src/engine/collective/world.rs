@@ -33,6 +33,8 @@ pub(crate) struct Collectives {
     pub(super) worlds: BTreeMap<u64, World>,
     pub(super) last_world: u64,
     pub(super) ranks: BTreeMap<Handle, Rank>,
+    /// The handles that were given out in a group, and are the program's to end even if that has failed.
+    pub(crate) promised: BTreeSet<Handle>,
     /// What the latest run of work left waiting for a rank's call.
     pub(in crate::engine) stalled: Vec<Rc<Exchange>>,
     /// Counts the changes that can end such a wait.

@@ -131,7 +131,7 @@ fn ranks_that_disagree_about_who_they_are_fail() -> Outcome {
                 assert_eq!(nccl!(ncclCommInitRank(&mut comms[gpu], size, id, rank)), OK);
             }
         });
-        assert_eq!((ended, comms), (USAGE, [null_mut(); 2]));
+        assert_eq!((ended, comms.map(|comm| nccl!(ncclCommAbort(comm)))), (USAGE, [OK; 2]));
         found(Collective, &[words]);
     }
     Ok(())
