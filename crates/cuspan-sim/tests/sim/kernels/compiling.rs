@@ -79,7 +79,7 @@ fn what_is_not_modelled_is_refused_by_name() -> Outcome {
         assert!(log(source, &[]).contains(name), "{source}: {}", log(source, &[]));
     }
     for option in ["--dlink-time-opt", "--optix-ir", "--create-pch=file"] {
-        assert!(log("", &[option]).contains(&format!("does not model this option: {option}")));
+        assert!(log("", &[option]).contains(&format!("does not model: {option}")));
     }
     compile("inline __device__ void unused() { asm(\"exit;\"); }", &[], &[], &[])?;
     Ok(())
