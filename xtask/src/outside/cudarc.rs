@@ -30,7 +30,7 @@ use Exception::{Finds, Needs, Skipped};
 const TIME: &str = "it measures time";
 const PTX: &str = "it brings PTX";
 const UNORDERED: &str =
-    "`clone_dtod` writes on the source's stream what the target's has yet to allocate, and a slice leaks";
+    "`clone_dtod` copies on a default stream before the target is allocated, and a slice leaks";
 
 /// By the last part of a name, with the reason.
 const EXCEPTIONS: &[(&str, Exception, &str)] = &[
