@@ -24,8 +24,11 @@ use crate::runtime::{Access, Context, Region, Stream};
 /// Each lane needs this much to be worth waking.
 const BYTES_PER_LANE: usize = 1 << 20;
 /// A copy engine stays with one stream for as long as that has copies, so another stream's would wait for a whole
-/// transfer. Pieces that take turns on several streams let it in within a millisecond.
+/// transfer. Pieces that take turns on several streams let it in after about a millisecond.
 const STREAMS: usize = 4;
+/// How many pieces in a row go to one stream. With fewer, pieces overtake each other while lanes wait for the older
+/// ones. With as many as all lanes have under way, other streams wait longer and nothing is gained.
+const PIECES_PER_TURN: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -137,8 +140,9 @@ impl Job<'_> {
         let end = ((start + skew + 1).next_multiple_of(self.step) - skew).min(segment.region.bytes);
         (cursor.segment, cursor.offset) =
             if end < segment.region.bytes { (index, end) } else { (index + 1, 0) };
+        let stream = &self.streams[index].0[cursor.pieces / PIECES_PER_TURN % STREAMS];
         cursor.pieces += 1;
-        Some(Piece { segment, bytes: start..end, stream: &self.streams[index].0[cursor.pieces % STREAMS] })
+        Some(Piece { segment, bytes: start..end, stream })
     }
 }
 
