@@ -31,11 +31,15 @@ pub struct Tensor {
 pub fn tensors(path: &Path) -> Result<Vec<Tensor>> {
     let mut tensors: Vec<Tensor> = Vec::new();
     for (file, listed) in files(path).with_context(|| format!("cannot open {}", path.display()))? {
-        let mut held =
-            read_header(&file).with_context(|| format!("{} is no safetensors file", file.display()))?;
+        let mut held = read_header(&file)
+            .with_context(|| format!("{} is no safetensors file", file.display()))?;
         if let Some(mut listed) = listed {
             held.retain(|tensor| listed.remove(&tensor.name));
-            ensure!(listed.is_empty(), "{} lacks {listed:?}, which the index lists", file.display());
+            ensure!(
+                listed.is_empty(),
+                "{} lacks {listed:?}, which the index lists",
+                file.display()
+            );
         }
         tensors.extend(held);
     }
@@ -49,21 +53,33 @@ fn files(path: &Path) -> Result<BTreeMap<PathBuf, Option<BTreeSet<String>>>> {
     if path.join(INDEX).exists() {
         return self::files(&path.join(INDEX));
     } else if fs::metadata(path)?.is_dir() {
-        files = fs::read_dir(path)?.map(|entry| Ok((entry?.path(), None))).collect::<Result<_>>()?;
+        files = fs::read_dir(path)?
+            .map(|entry| Ok((entry?.path(), None)))
+            .collect::<Result<_>>()?;
         files.retain(|file, _| has_extension(file, "safetensors"));
         ensure!(!files.is_empty(), "it has no safetensors file");
     } else if has_extension(path, "json") {
         let index: Value = serde_json::from_slice(&fs::read(path)?)?;
-        let is_beside =
-            |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        for (tensor, file) in index["weight_map"].as_object().context("it has no weight_map")? {
+        let is_beside = |name: &&str| {
+            Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
+        for (tensor, file) in index["weight_map"]
+            .as_object()
+            .context("it has no weight_map")?
+        {
             let name = file
                 .as_str()
                 .filter(is_beside)
                 .with_context(|| format!("{tensor} is in no file beside the index"))?;
             let file = path.with_file_name(name);
             ensure!(file.exists(), "its shard {name} is missing");
-            files.entry(file).or_default().get_or_insert_default().insert(tensor.clone());
+            files
+                .entry(file)
+                .or_default()
+                .get_or_insert_default()
+                .insert(tensor.clone());
         }
     } else {
         files.insert(path.into(), None);
@@ -77,11 +93,17 @@ fn read_header(path: &Path) -> Result<Vec<Tensor>> {
     let (mut file, mut length, mut header) = (File::open(path)?, [0u8; 8], Vec::<u8>::new());
     file.read_exact(&mut length)?;
     let length = u64::from_le_bytes(length);
-    ensure!(length <= LARGEST_HEADER.min(size - 8), "it cannot have a header of {length} bytes");
+    ensure!(
+        length <= LARGEST_HEADER.min(size - 8),
+        "it cannot have a header of {length} bytes"
+    );
     file.take(length).read_to_end(&mut header)?;
     let (metadata, start): (Metadata, u64) = (serde_json::from_slice(&header)?, 8 + length);
     let (listed, held) = (metadata.data_len(), size - start);
-    ensure!(listed as u64 == held, "its header lists {listed} bytes of tensors, and it has {held}");
+    ensure!(
+        listed as u64 == held,
+        "its header lists {listed} bytes of tensors, and it has {held}"
+    );
     let tensors = metadata.tensors().into_iter().map(|(name, info)| {
         let (first, end) = info.data_offsets;
         Tensor {

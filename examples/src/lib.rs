@@ -13,8 +13,10 @@ const SKIPPED: i32 = 77;
 /// A context for each GPU. With only one GPU, two contexts of it stand in for two.
 pub fn two_or_more_gpus() -> Result<Vec<Context>> {
     let first = Device::new(0)?;
-    let mut contexts: Vec<Context> =
-        Device::all()?.into_iter().map(Device::context).collect::<Result<_, _>>()?;
+    let mut contexts: Vec<Context> = Device::all()?
+        .into_iter()
+        .map(Device::context)
+        .collect::<Result<_, _>>()?;
     if contexts.len() == 1 {
         println!("There is one GPU, so two contexts of it stand in for two GPUs.");
         contexts.push(first.create_context()?);
@@ -28,9 +30,17 @@ pub fn verify<T: PartialEq + Debug + Copy>(
     actual: &[T],
     expected: impl ExactSizeIterator<Item = T>,
 ) -> Result<()> {
-    ensure!(actual.len() == expected.len(), "{what}: {} elements, not {}", actual.len(), expected.len());
-    if let Some((index, (actual, expected))) =
-        actual.iter().zip(expected).enumerate().find(|(_, (a, b))| *a != b)
+    ensure!(
+        actual.len() == expected.len(),
+        "{what}: {} elements, not {}",
+        actual.len(),
+        expected.len()
+    );
+    if let Some((index, (actual, expected))) = actual
+        .iter()
+        .zip(expected)
+        .enumerate()
+        .find(|(_, (a, b))| *a != b)
     {
         bail!("{what}: element {index} is {actual:?}, not {expected:?}");
     }

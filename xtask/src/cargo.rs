@@ -22,7 +22,9 @@ pub fn command(subcommand: &str) -> Command {
 /// `cargo build` with the `bundle` profile. Cargo would fill `target/bundle/`, so it gets another folder.
 pub fn optimised_build() -> Command {
     let mut build = command("build");
-    build.args(["--profile", "bundle", "--target-dir"]).arg(shell::target_dir().join("optimised"));
+    build
+        .args(["--profile", "bundle", "--target-dir"])
+        .arg(shell::target_dir().join("optimised"));
     build
 }
 
@@ -58,16 +60,30 @@ impl Built {
 
     fn note(&mut self, message: &Value) -> Option<()> {
         let name = message["target"]["name"].as_str()?.to_owned();
-        match (message["target"]["kind"][0].as_str()?, message["executable"].as_str()) {
+        match (
+            message["target"]["kind"][0].as_str()?,
+            message["executable"].as_str(),
+        ) {
             ("bin" | "example", Some(file)) if message["profile"]["test"] == false => {
                 self.programs.push((name, file.into()))
             }
             ("test" | "lib", Some(file)) => self.tests.push((name, file.into())),
-            (_, None) if message["target"]["crate_types"].as_array()?.contains(&"cdylib".into()) => {
-                let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
+            (_, None)
+                if message["target"]["crate_types"]
+                    .as_array()?
+                    .contains(&"cdylib".into()) =>
+            {
+                let mut files = message["filenames"]
+                    .as_array()?
+                    .iter()
+                    .filter_map(Value::as_str);
                 let file: &str = files.find(|file| file.ends_with(env::consts::DLL_SUFFIX))?;
                 self.libraries.push((
-                    format!("{}{name}{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX),
+                    format!(
+                        "{}{name}{}",
+                        env::consts::DLL_PREFIX,
+                        env::consts::DLL_SUFFIX
+                    ),
                     file.into(),
                 ));
             }
@@ -78,12 +94,19 @@ impl Built {
 
     pub fn program(&self, name: &str) -> Result<&Path> {
         let found = self.programs.iter().find(|(built, _)| built == name);
-        Ok(&found.with_context(|| format!("cargo built no program named {name}"))?.1)
+        Ok(&found
+            .with_context(|| format!("cargo built no program named {name}"))?
+            .1)
     }
 
     /// The simulator as a library file.
     pub fn simulator(&self) -> Result<&Path> {
-        let found = self.libraries.iter().find(|(name, _)| name.contains("cuspan_sim"));
-        Ok(&found.context("cargo did not build the simulator's library")?.1)
+        let found = self
+            .libraries
+            .iter()
+            .find(|(name, _)| name.contains("cuspan_sim"));
+        Ok(&found
+            .context("cargo did not build the simulator's library")?
+            .1)
     }
 }

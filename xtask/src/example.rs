@@ -18,10 +18,16 @@ pub const SKIPPED: i32 = 77;
 fn all() -> Vec<(String, PathBuf)> {
     let example = |path: PathBuf| {
         let name = path.file_stem()?.to_str()?.to_owned();
-        let main = if path.is_dir() { path.join("main.rs") } else { path };
+        let main = if path.is_dir() {
+            path.join("main.rs")
+        } else {
+            path
+        };
         (main.extension()? == "rs" && main.exists()).then_some((name, main))
     };
-    let plain = shell::entries(&shell::root().join("examples/src/bin")).into_iter().filter_map(example);
+    let plain = shell::entries(&shell::root().join("examples/src/bin"))
+        .into_iter()
+        .filter_map(example);
     let mut all: Vec<(String, PathBuf)> = plain.chain(packages()).collect();
     all.sort();
     all
@@ -29,7 +35,12 @@ fn all() -> Vec<(String, PathBuf)> {
 
 /// Those that are packages of their own, so that what they depend on does not slow the others' build.
 fn packages() -> impl Iterator<Item = (String, PathBuf)> {
-    let package = |path: PathBuf| Some((path.file_name()?.to_str()?.to_owned(), path.join("src/main.rs")));
+    let package = |path: PathBuf| {
+        Some((
+            path.file_name()?.to_str()?.to_owned(),
+            path.join("src/main.rs"),
+        ))
+    };
     shell::entries(&shell::root().join("examples"))
         .into_iter()
         .filter_map(package)
@@ -42,17 +53,32 @@ pub fn names() -> Vec<String> {
 
 pub fn list() -> Result<()> {
     let examples = all();
-    let width = examples.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    let width = examples
+        .iter()
+        .map(|(name, _)| name.len())
+        .max()
+        .unwrap_or_default();
     for (name, main) in examples {
-        println!("{name:width$}  {}", first_sentence(&fs::read_to_string(main)?));
+        println!(
+            "{name:width$}  {}",
+            first_sentence(&fs::read_to_string(main)?)
+        );
     }
     Ok(())
 }
 
 fn first_sentence(source: &str) -> String {
-    let lines: Vec<&str> = source.lines().map_while(|line| line.strip_prefix("//! ")).collect();
+    let lines: Vec<&str> = source
+        .lines()
+        .map_while(|line| line.strip_prefix("//! "))
+        .collect();
     let paragraph = lines.join(" ");
-    paragraph.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
+    paragraph
+        .split(". ")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches('.')
+        .to_owned()
 }
 
 pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
@@ -63,17 +89,32 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
         names.join(", ")
     );
     let machine = Machine::choose();
-    let mut build = if machine.is_simulated() { cargo::command("build") } else { cargo::optimised_build() };
+    let mut build = if machine.is_simulated() {
+        cargo::command("build")
+    } else {
+        cargo::optimised_build()
+    };
     if packages().any(|(package, _)| package == name) {
         build.args(["--package", name]);
     } else {
-        build.args(["--package", "cuspan-examples", "--all-features", "--bin", name, "--lib"]);
+        build.args([
+            "--package",
+            "cuspan-examples",
+            "--all-features",
+            "--bin",
+            name,
+            "--lib",
+        ]);
     }
     if machine.is_simulated() {
         build.args(["--package", "cuspan-sim"]);
     }
     let built = Built::by(&mut build)?;
-    machine.run(Command::new(built.program(name)?).args(arguments), &built, shell::run)
+    machine.run(
+        Command::new(built.program(name)?).args(arguments),
+        &built,
+        shell::run,
+    )
 }
 
 #[cfg(test)]

@@ -18,8 +18,14 @@ pub const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 /// What the simulator stands in for: the variable that tells cuspan, and the names that other programs look for.
 const LIBRARIES: [(&str, &[&str]); 4] = [
     ("CUSPAN_LIBCUDA", &["libcuda.so", "libcuda.so.1"]),
-    ("CUSPAN_LIBNVRTC", &["libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"]),
-    ("CUSPAN_LIBCUBLASLT", &["libcublasLt.so", "libcublasLt.so.12", "libcublasLt.so.13"]),
+    (
+        "CUSPAN_LIBNVRTC",
+        &["libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"],
+    ),
+    (
+        "CUSPAN_LIBCUBLASLT",
+        &["libcublasLt.so", "libcublasLt.so.12", "libcublasLt.so.13"],
+    ),
     (NCCL, &["libnccl.so", "libnccl.so.2"]),
 ];
 
@@ -58,13 +64,19 @@ impl Machine {
             probe::real_gpu(),
             "{what} needs a real GPU; `cargo xtask bundle` builds it for another machine"
         );
-        ensure!(chosen().is_none(), "{what} refuses the simulator; unset {MACHINE}");
+        ensure!(
+            chosen().is_none(),
+            "{what} refuses the simulator; unset {MACHINE}"
+        );
         Ok(Self::choose())
     }
 
     /// `why` starts the line that announces it.
     pub fn simulated(spec: Option<&str>, why: &str) -> Self {
-        let spec = spec.map(str::to_owned).or_else(chosen).unwrap_or_else(|| "nvlink:2".into());
+        let spec = spec
+            .map(str::to_owned)
+            .or_else(chosen)
+            .unwrap_or_else(|| "nvlink:2".into());
         eprintln!("{why}running on the simulator ({spec}), whose times are not a GPU's");
         Self::Simulated(spec)
     }
@@ -75,9 +87,10 @@ impl Machine {
 
     /// Sets what any program needs here, but leaves the choice of driver to it.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
-        for (variable, folder) in
-            [("CUSPAN_CACHE_DIR", "kernel-cache"), ("CUSPAN_SIM_CACHE_DIR", "sim-cache")]
-        {
+        for (variable, folder) in [
+            ("CUSPAN_CACHE_DIR", "kernel-cache"),
+            ("CUSPAN_SIM_CACHE_DIR", "sim-cache"),
+        ] {
             if env::var_os(variable).is_none() {
                 command.env(variable, shell::target_dir().join(folder));
             }
@@ -86,7 +99,10 @@ impl Machine {
             && !folders.is_empty()
         {
             let before = env::var_os("LD_LIBRARY_PATH");
-            let folders = before.iter().flat_map(env::split_paths).chain(folders.iter().cloned());
+            let folders = before
+                .iter()
+                .flat_map(env::split_paths)
+                .chain(folders.iter().cloned());
             command.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
         }
         Ok(command)
@@ -96,9 +112,15 @@ impl Machine {
     pub fn attach<'a>(&self, command: &'a mut Command, built: &Built) -> Result<&'a mut Command> {
         if let Self::Simulated(spec) = self {
             let library = built.simulator()?;
-            command.envs(LIBRARIES.map(|(variable, _)| (variable, library))).env(MACHINE, spec);
+            command
+                .envs(LIBRARIES.map(|(variable, _)| (variable, library)))
+                .env(MACHINE, spec);
             // A stand-in of the user's own stays.
-            command.envs(env::var_os(NCCL).filter(|file| !file.is_empty()).map(|file| (NCCL, file)));
+            command.envs(
+                env::var_os(NCCL)
+                    .filter(|file| !file.is_empty())
+                    .map(|file| (NCCL, file)),
+            );
             let folder: PathBuf = link_as_nvidias(library)?;
             // The second is for a command that builds a program which links them. The third is for Python, which takes NVRTC from
             // a wheel unless the process has one.
@@ -111,7 +133,9 @@ impl Machine {
                 command.env(
                     variable,
                     env::join_paths(
-                        [first.to_owned()].into_iter().chain(before.iter().flat_map(env::split_paths)),
+                        [first.to_owned()]
+                            .into_iter()
+                            .chain(before.iter().flat_map(env::split_paths)),
                     )?,
                 );
             }
@@ -141,10 +165,17 @@ impl Machine {
         let wanted = env::var_os("CUSPAN_SIM_REPORT").filter(|file| !file.is_empty());
         let report = std::path::absolute(wanted.map_or_else(|| own.clone(), PathBuf::from))?;
         let before: usize = fs::read(&report).map_or(0, |text| text.len());
-        let result: T = run(self.attach(command, built)?.env("CUSPAN_SIM_REPORT", &report));
+        let result: T = run(self
+            .attach(command, built)?
+            .env("CUSPAN_SIM_REPORT", &report));
         let text: Vec<u8> = fs::read(&report).unwrap_or_default();
         let _ = fs::remove_file(own);
-        Ok((result, Findings::of(&String::from_utf8_lossy(text.get(before..).unwrap_or(&text)))))
+        Ok((
+            result,
+            Findings::of(&String::from_utf8_lossy(
+                text.get(before..).unwrap_or(&text),
+            )),
+        ))
     }
 }
 
@@ -172,7 +203,9 @@ fn chosen() -> Option<String> {
 fn spare_compilers() -> Vec<PathBuf> {
     // SAFETY: this runs the initialisers of NVIDIA's library, if there is one.
     let loads = |name| unsafe { libloading::Library::new(name) }.is_ok();
-    if ["CUSPAN_LIBNVRTC", "CUDA_HOME", "CUDA_PATH"].iter().any(|name| env::var_os(name).is_some())
+    if ["CUSPAN_LIBNVRTC", "CUDA_HOME", "CUDA_PATH"]
+        .iter()
+        .any(|name| env::var_os(name).is_some())
         || Path::new("/usr/local/cuda/bin/nvcc").exists()
         || ["libnvrtc.so.13", "libnvrtc.so.12"].into_iter().any(loads)
     {
@@ -180,10 +213,16 @@ fn spare_compilers() -> Vec<PathBuf> {
     }
     let install = || -> Result<Vec<PathBuf>> {
         let roots = [wheels::CUDA_13.install()?, wheels::CUDA_12.install()?];
-        Ok(roots.iter().flat_map(|root| shell::entries(root)).map(|wheel| wheel.join("lib")).collect())
+        Ok(roots
+            .iter()
+            .flat_map(|root| shell::entries(root))
+            .map(|wheel| wheel.join("lib"))
+            .collect())
     };
-    install().context("this machine may lack NVRTC").unwrap_or_else(|error| {
-        eprintln!("warning: {error:#}");
-        Vec::new()
-    })
+    install()
+        .context("this machine may lack NVRTC")
+        .unwrap_or_else(|error| {
+            eprintln!("warning: {error:#}");
+            Vec::new()
+        })
 }

@@ -94,7 +94,9 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
-            error.downcast_ref::<shell::Failed>().map_or(ExitCode::FAILURE, shell::Failed::exit_code)
+            error
+                .downcast_ref::<shell::Failed>()
+                .map_or(ExitCode::FAILURE, shell::Failed::exit_code)
         }
     }
 }
@@ -103,7 +105,10 @@ fn run(task: Option<Task>) -> Result<()> {
     match task {
         None => Ok(Arguments::command().print_help()?),
         Some(Task::Example { name: None, .. }) => example::list(),
-        Some(Task::Example { name: Some(name), arguments }) => example::run(&name, &arguments),
+        Some(Task::Example {
+            name: Some(name),
+            arguments,
+        }) => example::run(&name, &arguments),
         Some(Task::Test { outside }) => test::run(outside),
         Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
@@ -124,20 +129,35 @@ mod tests {
     }
 
     fn parse(line: &str) -> Option<Task> {
-        Arguments::try_parse_from(words(&format!("xtask {line}"))).ok()?.task
+        Arguments::try_parse_from(words(&format!("xtask {line}")))
+            .ok()?
+            .task
     }
 
     #[test]
     fn sim_leaves_the_commands_own_options_alone() {
-        for line in ["sim --machine pcie:4 -- app --machine x", "sim --machine=pcie:4 app --machine x"] {
-            let expected = Task::Sim { machine: Some("pcie:4".into()), command: words("app --machine x") };
+        for line in [
+            "sim --machine pcie:4 -- app --machine x",
+            "sim --machine=pcie:4 app --machine x",
+        ] {
+            let expected = Task::Sim {
+                machine: Some("pcie:4".into()),
+                command: words("app --machine x"),
+            };
             assert_eq!(parse(line), Some(expected));
         }
     }
 
     #[test]
     fn sim_needs_a_command_and_a_value_for_its_option() {
-        for line in ["", "--", "--machine", "--machine pcie:4", "--machine -- app", "--mashine x -- app"] {
+        for line in [
+            "",
+            "--",
+            "--machine",
+            "--machine pcie:4",
+            "--machine -- app",
+            "--mashine x -- app",
+        ] {
             assert_eq!(parse(&format!("sim {line}")), None, "{line}");
         }
     }
@@ -145,11 +165,19 @@ mod tests {
     #[test]
     fn an_example_and_the_benchmark_get_their_options_with_or_without_dashes() {
         for dashes in ["", "--"] {
-            let example = Task::Example { name: Some("x".into()), arguments: words("--fast 2") };
-            assert_eq!(parse(&format!("example x {dashes} --fast 2")), Some(example));
+            let example = Task::Example {
+                name: Some("x".into()),
+                arguments: words("--fast 2"),
+            };
+            assert_eq!(
+                parse(&format!("example x {dashes} --fast 2")),
+                Some(example)
+            );
             assert_eq!(
                 parse(&format!("bench {dashes} --help")),
-                Some(Task::Bench { arguments: words("--help") })
+                Some(Task::Bench {
+                    arguments: words("--help")
+                })
             );
         }
     }

@@ -15,7 +15,15 @@ pub fn install() -> Result<PathBuf> {
     let library = folder.join("cuda-compat/libcuda.so.1");
     if !library.exists() {
         let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", "--prefix"]);
+        create.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--no-deps",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ]);
         shell::run(create.arg(&folder).arg(PACKAGE))
             .context("cannot install a 12.x driver (this needs micromamba)")?;
     }

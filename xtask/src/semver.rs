@@ -12,12 +12,21 @@ const LIBRARIES: [&str; 4] = ["cuspan-sys", "cuspan-core", "cuspan-p2p", "cuspan
 
 pub fn run() -> Result<()> {
     let mut version = cargo::command("semver-checks");
-    version.arg("--version").stdout(Stdio::null()).stderr(Stdio::null());
+    version
+        .arg("--version")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     ensure!(
         shell::run(&mut version).is_ok(),
         "this needs cargo-semver-checks: run `cargo install cargo-semver-checks --locked`"
     );
     let mut check = cargo::command("semver-checks");
-    check.args(["--baseline-rev", LAST_RELEASE, "--release-type", "minor", "--all-features"]);
+    check.args([
+        "--baseline-rev",
+        LAST_RELEASE,
+        "--release-type",
+        "minor",
+        "--all-features",
+    ]);
     shell::run(check.args(LIBRARIES.iter().flat_map(|name| ["--package", name])))
 }

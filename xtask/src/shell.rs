@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail};
 
 /// The workspace's top folder.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask lies inside the workspace")
 }
 
 /// Where cargo puts what it builds.
@@ -34,7 +36,10 @@ pub struct Failed {
 
 impl Failed {
     pub fn exit_code(&self) -> ExitCode {
-        self.status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+        self.status
+            .code()
+            .and_then(|code| u8::try_from(code).ok())
+            .map_or(ExitCode::FAILURE, ExitCode::from)
     }
 }
 
@@ -69,13 +74,24 @@ pub fn run_within(command: &mut Command, limit: Duration) -> Result<()> {
 
 /// Like [`run`], but returns the command's standard output.
 pub fn read(command: &mut Command) -> Result<String> {
-    let output = command.stderr(std::io::stderr()).output().with_context(|| cannot_run(command))?;
+    let output = command
+        .stderr(std::io::stderr())
+        .output()
+        .with_context(|| cannot_run(command))?;
     check(command, output.status)?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn check(command: &Command, status: ExitStatus) -> Result<()> {
-    if status.success() { Ok(()) } else { Err(Failed { program: name(command), status }.into()) }
+    if status.success() {
+        Ok(())
+    } else {
+        Err(Failed {
+            program: name(command),
+            status,
+        }
+        .into())
+    }
 }
 
 fn cannot_run(command: &Command) -> String {
@@ -83,5 +99,9 @@ fn cannot_run(command: &Command) -> String {
 }
 
 fn name(command: &Command) -> String {
-    Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string()
+    Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string()
 }

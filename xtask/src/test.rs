@@ -38,7 +38,8 @@ impl Steps {
 
     /// A step that is skipped if its wheels cannot be installed, unless they are required.
     fn run_with(&mut self, wheels: &Wheels, name: &str, step: impl FnOnce() -> Result<()>) {
-        let required = env::var("CUSPAN_TEST_REQUIRE_NVRTC").is_ok_and(|on| !on.is_empty() && on != "0");
+        let required =
+            env::var("CUSPAN_TEST_REQUIRE_NVRTC").is_ok_and(|on| !on.is_empty() && on != "0");
         match wheels.install() {
             Err(error) if !required => {
                 eprintln!("warning: {name}: skipped: {error:#}");
@@ -51,16 +52,36 @@ impl Steps {
 
 pub fn run(only_outside: bool) -> Result<()> {
     let mut steps = Steps::default();
-    let built: Built = if only_outside { cargo::simulator()? } else { run_ours(&mut steps)? };
+    let built: Built = if only_outside {
+        cargo::simulator()?
+    } else {
+        run_ours(&mut steps)?
+    };
     if cfg!(target_os = "linux") {
-        steps.run("a program that links the driver", || outside::linked(&built));
+        steps.run("a program that links the driver", || {
+            outside::linked(&built)
+        });
         steps.run("cudarc's tests and examples", || outside::cudarc(&built));
-        steps.run_with(&wheels::CUDA_CORE, "a cuda.core program", || outside::cuda_core(&built));
+        steps.run_with(&wheels::CUDA_CORE, "a cuda.core program", || {
+            outside::cuda_core(&built)
+        });
     }
 
-    let Steps { passed, skipped, failed } = steps;
-    let which = if skipped.is_empty() { String::new() } else { format!(" ({})", skipped.join(", ")) };
-    eprintln!("\n{passed} steps passed, {} failed, {} skipped{which}", failed.len(), skipped.len());
+    let Steps {
+        passed,
+        skipped,
+        failed,
+    } = steps;
+    let which = if skipped.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", skipped.join(", "))
+    };
+    eprintln!(
+        "\n{passed} steps passed, {} failed, {} skipped{which}",
+        failed.len(),
+        skipped.len()
+    );
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }
@@ -68,16 +89,30 @@ pub fn run(only_outside: bool) -> Result<()> {
 fn run_ours(steps: &mut Steps) -> Result<Built> {
     let machine = Machine::choose();
     for (version, wheels) in [("12", &wheels::CUDA_12), ("13", &wheels::CUDA_13)] {
-        steps.run_with(wheels, &format!("kernel files on NVRTC {version}"), || compile_kernel_files(wheels));
+        steps.run_with(wheels, &format!("kernel files on NVRTC {version}"), || {
+            compile_kernel_files(wheels)
+        });
     }
 
     // Without it, the one test that needs it reports itself as skipped.
-    let old_driver = old_driver::install().inspect_err(|error| eprintln!("warning: {error:#}")).ok();
-    let built = Built::by(cargo::command("build").args(EVERYTHING).args(["--lib", "--bins", "--tests"]))?;
+    let old_driver = old_driver::install()
+        .inspect_err(|error| eprintln!("warning: {error:#}"))
+        .ok();
+    let built = Built::by(
+        cargo::command("build")
+            .args(EVERYTHING)
+            .args(["--lib", "--bins", "--tests"]),
+    )?;
     let test = |which: &str| {
         let mut test = cargo::command("test");
-        test.args(EVERYTHING).args([which, "--no-fail-fast"]).env("CUSPAN_TEST_WHEELS", wheels::folder());
-        test.envs(old_driver.iter().map(|library| ("CUSPAN_TEST_OLD_DRIVER", library)));
+        test.args(EVERYTHING)
+            .args([which, "--no-fail-fast"])
+            .env("CUSPAN_TEST_WHEELS", wheels::folder());
+        test.envs(
+            old_driver
+                .iter()
+                .map(|library| ("CUSPAN_TEST_OLD_DRIVER", library)),
+        );
         test
     };
     steps.run("unit and integration tests", || {
@@ -87,12 +122,18 @@ fn run_ours(steps: &mut Steps) -> Result<Built> {
         shell::run(machine.prepare(test("--test=core").arg("--test=p2p").env(MEMORY_CACHE, "0"))?)
     });
     steps.run("the ordering engine under loom", || shell::run(&mut loom()));
-    steps.run("doc tests", || shell::run(machine.attach(&mut test("--doc"), &built)?));
-    steps.run("xtask's tests", || shell::run(cargo::command("test").args(["--quiet", "--package", "xtask"])));
+    steps.run("doc tests", || {
+        shell::run(machine.attach(&mut test("--doc"), &built)?)
+    });
+    steps.run("xtask's tests", || {
+        shell::run(cargo::command("test").args(["--quiet", "--package", "xtask"]))
+    });
     for name in example::names() {
         steps.run(&format!("example {name}"), || {
             let mut example = Command::new(built.program(&name)?);
-            machine.run(example.stdin(Stdio::null()), &built, |it| shell::run_within(it, EXAMPLE_LIMIT))
+            machine.run(example.stdin(Stdio::null()), &built, |it| {
+                shell::run_within(it, EXAMPLE_LIMIT)
+            })
         });
     }
     Ok(built)
@@ -101,8 +142,14 @@ fn run_ours(steps: &mut Steps) -> Result<Built> {
 /// The flag changes how every crate is built, so that goes to a folder of its own.
 fn loom() -> Command {
     let mut test = cargo::command("test");
-    test.args(["--package", "cuspan-order", "--test", "loom", "--target-dir"])
-        .arg(shell::target_dir().join("loom"));
+    test.args([
+        "--package",
+        "cuspan-order",
+        "--test",
+        "loom",
+        "--target-dir",
+    ])
+    .arg(shell::target_dir().join("loom"));
     test.env("RUSTFLAGS", "--cfg loom");
     test
 }
@@ -110,8 +157,10 @@ fn loom() -> Command {
 /// The simulator's g++ accepts programs that NVRTC rejects, so the real one must see every kernel file.
 fn compile_kernel_files(wheels: &Wheels) -> Result<()> {
     let nvrtc = Nvrtc::open(wheels)?;
-    let files: Vec<_> =
-        ["crates", "examples", "docs"].iter().flat_map(|top| nvrtc::kernel_files(Path::new(top))).collect();
+    let files: Vec<_> = ["crates", "examples", "docs"]
+        .iter()
+        .flat_map(|top| nvrtc::kernel_files(Path::new(top)))
+        .collect();
     let mut rejected: usize = 0;
     for file in &files {
         if let Err(error) = nvrtc.compile(file, &["-arch=sm_90", "-rdc=true"]) {
@@ -119,7 +168,11 @@ fn compile_kernel_files(wheels: &Wheels) -> Result<()> {
             rejected += 1;
         }
     }
-    ensure!(rejected == 0, "NVRTC rejects {rejected} of {} kernel files", files.len());
+    ensure!(
+        rejected == 0,
+        "NVRTC rejects {rejected} of {} kernel files",
+        files.len()
+    );
     eprintln!("{} kernel files compile", files.len());
     Ok(())
 }

@@ -19,7 +19,10 @@ pub struct Wheels {
 /// The oldest 12.x, whose PTX every supported driver loads.
 pub const CUDA_12_0: Wheels = Wheels {
     folder: "cu12.0",
-    pins: &["nvidia-cuda-nvrtc-cu12==12.0.140", "nvidia-cuda-runtime-cu12==12.0.146"],
+    pins: &[
+        "nvidia-cuda-nvrtc-cu12==12.0.140",
+        "nvidia-cuda-runtime-cu12==12.0.146",
+    ],
     nvrtc: "cuda_nvrtc/lib/libnvrtc.so.12",
 };
 
@@ -64,16 +67,27 @@ pub const CUDA_CORE: Wheels = Wheels {
 
 /// NCCL's header.
 #[cfg(feature = "bindgen")]
-pub const NCCL: Wheels = Wheels { folder: "nccl", pins: &["nvidia-nccl-cu13==2.32.7"], nvrtc: "" };
+pub const NCCL: Wheels = Wheels {
+    folder: "nccl",
+    pins: &["nvidia-nccl-cu13==2.32.7"],
+    nvrtc: "",
+};
 
 /// cuBLASLt's header.
 #[cfg(feature = "bindgen")]
-pub const CUBLAS: Wheels = Wheels { folder: "cublas", pins: &["nvidia-cublas==13.11.0.59"], nvrtc: "" };
+pub const CUBLAS: Wheels = Wheels {
+    folder: "cublas",
+    pins: &["nvidia-cublas==13.11.0.59"],
+    nvrtc: "",
+};
 
 /// The header of the driver's profiler calls.
 #[cfg(feature = "bindgen")]
-pub const PROFILER: Wheels =
-    Wheels { folder: "profiler", pins: &["nvidia-cuda-profiler-api==13.5.76"], nvrtc: "" };
+pub const PROFILER: Wheels = Wheels {
+    folder: "profiler",
+    pins: &["nvidia-cuda-profiler-api==13.5.76"],
+    nvrtc: "",
+};
 
 /// Where all wheels are unpacked.
 pub fn folder() -> PathBuf {
@@ -92,17 +106,34 @@ impl Wheels {
         let stamp = folder.join("pins.txt");
         let pins = self.pins.join("\n");
         if fs::read_to_string(&stamp).ok().as_ref() != Some(&pins) {
-            eprintln!("installing {} into {}", self.pins.join(", "), folder.display());
+            eprintln!(
+                "installing {} into {}",
+                self.pins.join(", "),
+                folder.display()
+            );
             if folder.exists() {
                 fs::remove_dir_all(&folder)?;
             }
             let mut pip = Command::new("python3");
-            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:"])
-                .args(["--disable-pip-version-check", "--retries=1", "--no-compile", "--target"])
-                .arg(&folder)
-                .args(self.pins)
-                .env("PIP_ROOT_USER_ACTION", "ignore");
-            shell::run(&mut pip).context("cannot install NVIDIA's wheels (this needs python3 with pip)")?;
+            pip.args([
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--no-deps",
+                "--only-binary=:all:",
+            ])
+            .args([
+                "--disable-pip-version-check",
+                "--retries=1",
+                "--no-compile",
+                "--target",
+            ])
+            .arg(&folder)
+            .args(self.pins)
+            .env("PIP_ROOT_USER_ACTION", "ignore");
+            shell::run(&mut pip)
+                .context("cannot install NVIDIA's wheels (this needs python3 with pip)")?;
             fs::write(&stamp, pins)?;
         }
         Ok(folder.join("nvidia"))

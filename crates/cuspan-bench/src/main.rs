@@ -50,17 +50,35 @@ fn main() -> Result<()> {
     for case in cases::all() {
         let (name, _, run) = &case;
         if options.cases.is_empty() || options.cases.iter().any(|part| name.contains(part)) {
-            let medians = if let Run::OnGpu(run) = run { run(&rig) } else { start_on_stand_in(name) }?;
+            let medians = if let Run::OnGpu(run) = run {
+                run(&rig)
+            } else {
+                start_on_stand_in(name)
+            }?;
             report.add(case, medians);
         }
     }
-    ensure!(!report.is_empty(), "no case is named like {:?}", options.cases);
-    println!("{}", if options.json { report.json() } else { report.table() });
+    ensure!(
+        !report.is_empty(),
+        "no case is named like {:?}",
+        options.cases
+    );
+    println!(
+        "{}",
+        if options.json {
+            report.json()
+        } else {
+            report.table()
+        }
+    );
     if let Some(file) = &options.save {
         std::fs::write(file, report.json() + "\n")
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    ensure!(!options.check || report.meets_targets(), "a case missed its target");
+    ensure!(
+        !options.check || report.meets_targets(),
+        "a case missed its target"
+    );
     Ok(())
 }
 
@@ -75,7 +93,8 @@ fn start_on_stand_in(name: &str) -> Result<Medians> {
 }
 
 fn run_on_stand_in(name: &str) -> Result<()> {
-    let Some((.., Run::OnStandIn(run))) = cases::all().into_iter().find(|case| case.0 == name) else {
+    let Some((.., Run::OnStandIn(run))) = cases::all().into_iter().find(|case| case.0 == name)
+    else {
         bail!("{name} is no case for the stand-in");
     };
     stand_in::install()?;

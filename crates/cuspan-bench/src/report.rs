@@ -46,13 +46,21 @@ impl Target {
         match self {
             Self::AtMostRaw(most) | Self::AtMost(most, _) => {
                 let ratio = medians[0] / medians[1];
-                (format!("{ratio:.3}x {}", self.contenders()[1]), format!("{most:.2}x"), ratio <= most)
+                (
+                    format!("{ratio:.3}x {}", self.contenders()[1]),
+                    format!("{most:.2}x"),
+                    ratio <= most,
+                )
             }
             Self::FasterThanRaw(times) | Self::FasterThan(times, _) => faster(1, times),
             Self::FasterThanCudarc(times) => faster(2, times),
             Self::FasterThanCudarcAndAtMost(times, most, names) => {
                 let (one, other) = (faster(2, times), Self::AtMost(most, names).judge(medians));
-                (format!("{}; {}", one.0, other.0), format!("{}; {}", one.1, other.1), one.2 && other.2)
+                (
+                    format!("{}; {}", one.0, other.0),
+                    format!("{}; {}", one.1, other.1),
+                    one.2 && other.2,
+                )
             }
         }
     }
@@ -78,7 +86,11 @@ fn duration(seconds: f64) -> String {
 impl Report {
     pub fn new(gpu: Device) -> Result<Self> {
         let (major, minor) = cuspan_core::driver_version()?;
-        let peers = if Device::count()? > 1 { "two GPUs" } else { "two contexts of one GPU" };
+        let peers = if Device::count()? > 1 {
+            "two GPUs"
+        } else {
+            "two contexts of one GPU"
+        };
         Ok(Self {
             gpu: gpu.name(),
             driver: format!("{major}.{minor}"),
@@ -89,7 +101,8 @@ impl Report {
     }
 
     pub fn add(&mut self, (name, target, run): Case, medians: Medians) {
-        self.stand_in.extend(matches!(run, Run::OnStandIn(_)).then(|| name.clone()));
+        self.stand_in
+            .extend(matches!(run, Run::OnStandIn(_)).then(|| name.clone()));
         self.cases.push((name, target, medians));
     }
 
@@ -98,14 +111,21 @@ impl Report {
     }
 
     pub fn meets_targets(&self) -> bool {
-        self.cases.iter().all(|(_, target, medians)| target.judge(medians).2)
+        self.cases
+            .iter()
+            .all(|(_, target, medians)| target.judge(medians).2)
     }
 
     pub fn json(&self) -> String {
         let seconds = |(name, target, medians): &(String, Target, Medians)| {
             (
                 name.clone(),
-                target.contenders().iter().copied().zip(medians.iter().copied()).collect::<Value>(),
+                target
+                    .contenders()
+                    .iter()
+                    .copied()
+                    .zip(medians.iter().copied())
+                    .collect::<Value>(),
             )
         };
         let cases: Map<String, Value> = self.cases.iter().map(seconds).collect();
@@ -130,13 +150,24 @@ impl Report {
         for (name, target, medians) in &self.cases {
             let [ours, raw, cudarc] = [0, 1, 2].map(|at| {
                 // A contender that is not the column's own is named.
-                let name = target.contenders().get(at).filter(|name| **name != CONTENDERS[at]);
+                let name = target
+                    .contenders()
+                    .get(at)
+                    .filter(|name| **name != CONTENDERS[at]);
                 let time = medians.get(at).copied().map(duration);
                 time.map(|time| name.map_or(time.clone(), |name| format!("{time} ({name})")))
                     .unwrap_or_default()
             });
             let (measured, wanted, met) = target.judge(medians);
-            table += &line([name, &ours, &raw, &cudarc, &measured, &wanted, if met { "yes" } else { "NO" }]);
+            table += &line([
+                name,
+                &ours,
+                &raw,
+                &cudarc,
+                &measured,
+                &wanted,
+                if met { "yes" } else { "NO" },
+            ]);
         }
         if !self.stand_in.is_empty() {
             table += &format!(

@@ -35,7 +35,8 @@ impl Rig {
         gpu.set_current(None)?;
         let module = Program::new(include_str!("kernels.cu")).build(gpu)?;
         let cudarc = CudaContext::new(0)?;
-        let cudarc_module = cudarc.load_module(Ptx::from_binary(module.code().as_bytes().to_vec()))?;
+        let cudarc_module =
+            cudarc.load_module(Ptx::from_binary(module.code().as_bytes().to_vec()))?;
         Ok(Self {
             gpu,
             stream: gpu.create_stream()?,
@@ -56,12 +57,18 @@ pub fn settled<T: Element>(stream: &Stream, len: usize) -> Result<Buffer<T>> {
 
 /// Words that are all different.
 pub fn pattern(len: usize) -> Vec<u32> {
-    (1..=len as u32).map(|index| index.wrapping_mul(0x9e37_79b1)).collect()
+    (1..=len as u32)
+        .map(|index| index.wrapping_mul(0x9e37_79b1))
+        .collect()
 }
 
 /// Checks what each contender has produced.
 pub fn verify<T: PartialEq>(expected: &[T], results: &[&[T]]) -> Result<()> {
     let wrong = results.iter().position(|result| *result != expected);
-    ensure!(wrong.is_none(), "wrong data from {}", crate::timing::CONTENDERS[wrong.unwrap_or_default()]);
+    ensure!(
+        wrong.is_none(),
+        "wrong data from {}",
+        crate::timing::CONTENDERS[wrong.unwrap_or_default()]
+    );
     Ok(())
 }

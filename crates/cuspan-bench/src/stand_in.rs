@@ -29,7 +29,11 @@ thread_local! {
 /// Makes it this process's driver.
 pub fn install() -> Result<()> {
     let resolve = |name: &CStr| {
-        if name == c"cuGetProcAddress_v2" { look_up as *const c_void } else { std::ptr::null() }
+        if name == c"cuGetProcAddress_v2" {
+            look_up as *const c_void
+        } else {
+            std::ptr::null()
+        }
     };
     // SAFETY: each function takes the leading arguments of its name's signature, and a C caller cleans up the rest.
     Ok(unsafe { Driver::install(resolve) }?)

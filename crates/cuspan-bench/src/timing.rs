@@ -46,7 +46,8 @@ pub fn race(rounds: usize, contenders: &mut [Contender<'_>]) -> Result<Medians> 
             samples[next].extend((round >= warm_up).then_some(seconds));
         }
     }
-    let median = |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
+    let median =
+        |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
     Ok(samples.into_iter().map(median).collect())
 }
 
@@ -57,7 +58,10 @@ pub struct Team<'a> {
 }
 
 /// Runs `case` on `count` threads, and gives the first one's medians.
-pub fn on_threads(count: usize, case: impl Fn(&Team<'_>) -> Result<Medians> + Sync) -> Result<Medians> {
+pub fn on_threads(
+    count: usize,
+    case: impl Fn(&Team<'_>) -> Result<Medians> + Sync,
+) -> Result<Medians> {
     let barrier = &Barrier::new(count);
     let member = |index: usize| {
         // The others would wait for this thread for ever.
@@ -91,7 +95,10 @@ impl Team<'_> {
             })?;
             Ok(seconds / f64::from(batch))
         };
-        race(rounds, &mut [&mut || together(ours), &mut || together(theirs)])
+        race(
+            rounds,
+            &mut [&mut || together(ours), &mut || together(theirs)],
+        )
     }
 }
 
@@ -100,7 +107,8 @@ mod tests {
     #[test]
     fn the_warm_up_is_left_out_of_the_median() {
         let mut times = [100.0, 3.0, 1.0, 2.0].into_iter();
-        let medians = super::race(3, &mut [&mut || Ok(times.next().unwrap()), &mut || Ok(7.0)]).unwrap();
+        let medians =
+            super::race(3, &mut [&mut || Ok(times.next().unwrap()), &mut || Ok(7.0)]).unwrap();
         assert_eq!(medians, [2.0, 7.0]);
     }
 }

@@ -33,7 +33,14 @@ impl Layout {
     #[doc(alias = "CUBLASLT_ORDER_ROW")]
     #[inline]
     pub fn row_major(rows: usize, columns: usize) -> Self {
-        Self { inner: columns, outer: rows, is_row_major: true, stride: columns, batch: 1, batch_stride: 0 }
+        Self {
+            inner: columns,
+            outer: rows,
+            is_row_major: true,
+            stride: columns,
+            batch: 1,
+            batch_stride: 0,
+        }
     }
 
     /// One column after another, with no gaps.
@@ -54,26 +61,44 @@ impl Layout {
     #[doc(alias = "CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT")]
     #[inline]
     pub fn batch(self, count: usize, stride: usize) -> Self {
-        Self { batch: count, batch_stride: if count > 1 { stride } else { 0 }, ..self }
+        Self {
+            batch: count,
+            batch_stride: if count > 1 { stride } else { 0 },
+            ..self
+        }
     }
 
     /// The same elements, with rows and columns exchanged.
     #[doc(alias = "CUBLAS_OP_T")]
     #[inline]
     pub fn transposed(self) -> Self {
-        Self { is_row_major: !self.is_row_major, ..self }
+        Self {
+            is_row_major: !self.is_row_major,
+            ..self
+        }
     }
 
     /// The rows and columns of one matrix.
     #[inline]
     pub fn shape(&self) -> [usize; 2] {
-        if self.is_row_major { [self.outer, self.inner] } else { [self.inner, self.outer] }
+        if self.is_row_major {
+            [self.outer, self.inner]
+        } else {
+            [self.inner, self.outer]
+        }
     }
 
     /// The elements from the first to the last, or what is wrong with it.
     #[inline]
     pub(crate) fn span(&self) -> Result<usize, &'static str> {
-        let Self { inner, outer, stride, batch, batch_stride, .. } = *self;
+        let Self {
+            inner,
+            outer,
+            stride,
+            batch,
+            batch_stride,
+            ..
+        } = *self;
         if inner | outer | stride | batch > MOST {
             return Err("its rows, columns, stride and count are each at most 2147483647");
         }
@@ -83,17 +108,27 @@ impl Layout {
         if [inner, outer, batch].contains(&0) {
             return Ok(0);
         }
-        Ok((batch - 1).saturating_mul(batch_stride).saturating_add(self.span_of_one()))
+        Ok((batch - 1)
+            .saturating_mul(batch_stride)
+            .saturating_add(self.span_of_one()))
     }
 
     fn span_of_one(&self) -> usize {
-        (self.outer - 1).saturating_mul(self.stride).saturating_add(self.inner)
+        (self.outer - 1)
+            .saturating_mul(self.stride)
+            .saturating_add(self.inner)
     }
 
     /// Whether the matrices follow each other, or lie side by side within the stride. Its span is not 0, and fits in memory.
     #[inline]
     pub(crate) fn is_disjoint(&self) -> bool {
-        let Self { inner, stride, batch, batch_stride, .. } = *self;
+        let Self {
+            inner,
+            stride,
+            batch,
+            batch_stride,
+            ..
+        } = *self;
         batch == 1
             || batch_stride >= self.span_of_one()
             || (batch_stride >= inner && (batch - 1) * batch_stride + inner <= stride)

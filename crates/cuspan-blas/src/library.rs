@@ -9,22 +9,30 @@ use cuspan_sys::cublaslt::{CublasLt, cublasLtContext, cublasLtHandle_t, cublasSt
 /// `action` reads on from "cannot".
 #[inline]
 pub(crate) fn check(status: Status, action: &str) -> Result<()> {
-    if status == Status::CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(failure(status, action)) }
+    if status == Status::CUBLAS_STATUS_SUCCESS {
+        Ok(())
+    } else {
+        Err(failure(status, action))
+    }
 }
 
 #[cold]
 fn failure(status: Status, action: &str) -> Error {
     let kind: ErrorKind = match status {
         Status::CUBLAS_STATUS_ALLOC_FAILED => ErrorKind::OutOfMemory,
-        Status::CUBLAS_STATUS_NOT_SUPPORTED | Status::CUBLAS_STATUS_ARCH_MISMATCH => ErrorKind::Unsupported,
+        Status::CUBLAS_STATUS_NOT_SUPPORTED | Status::CUBLAS_STATUS_ARCH_MISMATCH => {
+            ErrorKind::Unsupported
+        }
         Status::CUBLAS_STATUS_INVALID_VALUE => ErrorKind::InvalidInput,
         _ => ErrorKind::Driver,
     };
     let name = || -> Result<String> {
         // SAFETY: it gives a static text for any status.
-        Ok(unsafe { CStr::from_ptr(CublasLt::load()?.cublasLtGetStatusName()?(status)) }
-            .to_string_lossy()
-            .into_owned())
+        Ok(
+            unsafe { CStr::from_ptr(CublasLt::load()?.cublasLtGetStatusName()?(status)) }
+                .to_string_lossy()
+                .into_owned(),
+        )
     };
     let name: String = name().unwrap_or_else(|_| status.0.to_string());
     interop::error(kind, format!("cannot {action}: cuBLASLt says {name}"))
@@ -63,7 +71,14 @@ impl<T> Object<T> {
     ) -> Result<()> {
         // SAFETY: the object is live and ours alone, and the value has that size.
         check(
-            unsafe { function(self.raw, attribute, (&raw const value).cast(), size_of::<V>()) },
+            unsafe {
+                function(
+                    self.raw,
+                    attribute,
+                    (&raw const value).cast(),
+                    size_of::<V>(),
+                )
+            },
             "prepare a matrix product",
         )
     }
@@ -83,13 +98,17 @@ impl Handle {
     pub(crate) fn new(library: &'static CublasLt, context: &Context) -> Result<Self> {
         let (create, destroy) = (library.cublasLtCreate()?, library.cublasLtDestroy()?);
         // SAFETY: the two functions are a pair.
-        let handle = interop::with_context(context, || unsafe { Object::new(|raw| create(raw), destroy) })??;
+        let handle = interop::with_context(context, || unsafe {
+            Object::new(|raw| create(raw), destroy)
+        })??;
         Ok(Self(Some((handle, context.clone()))))
     }
 
     #[inline]
     pub(crate) fn raw(&self) -> cublasLtHandle_t {
-        self.0.as_ref().map_or(ptr::null_mut(), |(handle, _)| handle.raw)
+        self.0
+            .as_ref()
+            .map_or(ptr::null_mut(), |(handle, _)| handle.raw)
     }
 }
 

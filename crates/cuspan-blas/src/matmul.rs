@@ -26,8 +26,19 @@ const MOST_ALIGNMENT: u64 = 256;
 /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no cuBLASLt.
 /// - [`ErrorKind::Unsupported`] if it has no algorithm. FP8 needs `sm_89` or later, a row-major `a` and a column-major `b` before
 ///   `sm_100`, and rows or columns whose starts and lengths are multiples of 16 bytes.
-#[doc(alias("cublasLtMatmul", "cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasSgemm", "cublasDgemm"))]
-#[doc(alias("cublasHgemm", "cublasSgemmStridedBatched", "gemm", "gemm_strided_batched"))]
+#[doc(alias(
+    "cublasLtMatmul",
+    "cublasGemmEx",
+    "cublasGemmStridedBatchedEx",
+    "cublasSgemm",
+    "cublasDgemm"
+))]
+#[doc(alias(
+    "cublasHgemm",
+    "cublasSgemmStridedBatched",
+    "gemm",
+    "gemm_strided_batched"
+))]
 #[inline]
 pub fn matmul<A: Factor<B, C>, B: Scalar, C: Scalar>(
     target: MatrixMut<'_, C>,
@@ -47,11 +58,18 @@ pub fn matmul_new<A: Factor<B, C>, B: Scalar, C: Scalar>(
     b: Matrix<'_, B>,
     stream: &Stream,
 ) -> Result<Buffer<C>> {
-    let (product, count): (Layout, usize) = product_of(&a.layout, &b.layout).map(|it| (it, it.batch))?;
+    let (product, count): (Layout, usize) =
+        product_of(&a.layout, &b.layout).map(|it| (it, it.batch))?;
     let each: usize = product.inner.saturating_mul(product.outer);
     // SAFETY: the product writes every element and reads none.
     let mut buffer: Buffer<C> = unsafe { stream.uninit(each.saturating_mul(count)) }?;
-    matmul(MatrixMut::new(&mut buffer, product.batch(count, each))?, a, b, stream).map(|()| buffer)
+    matmul(
+        MatrixMut::new(&mut buffer, product.batch(count, each))?,
+        a,
+        b,
+        stream,
+    )
+    .map(|()| buffer)
 }
 
 /// Queues `target = activation(alpha * a * b + beta * target + bias)`.
@@ -78,7 +96,11 @@ pub fn matmul_with<A: Factor<B, C>, B: Scalar, C: Scalar>(
     // cuBLASLt refuses an empty sum, which is what a product of zeros gives too.
     let [rows, columns] = target.layout.shape();
     let zeros: Buffer<C> = stream.zeros(rows.max(columns))?;
-    let options = MatmulOptions { alpha: 0.0, scales: None, ..options };
+    let options = MatmulOptions {
+        alpha: 0.0,
+        scales: None,
+        ..options
+    };
     queue(
         target,
         Matrix::column_major(&zeros, rows, 1)?,
@@ -109,16 +131,24 @@ fn product_of(a: &Layout, b: &Layout) -> Result<Layout> {
 fn check_shapes(target: &Layout, a: &Layout, b: &Layout) -> Result<()> {
     let product: Layout = product_of(a, b)?;
     if target.shape() != product.shape() || (target.batch != product.batch && product.batch != 1) {
-        return Err(invalid(format!("cannot multiply {a} by {b} into {target}: the product is {product}")));
+        return Err(invalid(format!(
+            "cannot multiply {a} by {b} into {target}: the product is {product}"
+        )));
     }
     Ok(())
 }
 
 #[inline]
-fn check_options<A: Scalar, C: Scalar>(target: &Layout, options: &MatmulOptions<'_, C>) -> Result<()> {
+fn check_options<A: Scalar, C: Scalar>(
+    target: &Layout,
+    options: &MatmulOptions<'_, C>,
+) -> Result<()> {
     let (is_fp8, name) = (A::NUMBER.size == 1, A::NUMBER.name);
-    let refuse =
-        |why: String| Err(invalid(format!("cannot multiply matrices of {name} into {target}: {why}")));
+    let refuse = |why: String| {
+        Err(invalid(format!(
+            "cannot multiply matrices of {name} into {target}: {why}"
+        )))
+    };
     if let Some(bias) = &options.bias {
         if bias.len() != target.inner {
             let line: &str = if target.is_row_major { "row" } else { "column" };
@@ -134,9 +164,11 @@ fn check_options<A: Scalar, C: Scalar>(target: &Layout, options: &MatmulOptions<
     }
     match &options.scales {
         Some(_) if !is_fp8 => refuse("`scales` are for FP8, so use `alpha`".into()),
-        Some([a, b]) if [a.len(), b.len()] != [1, 1] => {
-            refuse(format!("`scales` are one number each, not {} and {}", a.len(), b.len()))
-        }
+        Some([a, b]) if [a.len(), b.len()] != [1, 1] => refuse(format!(
+            "`scales` are one number each, not {} and {}",
+            a.len(),
+            b.len()
+        )),
         _ => Ok(()),
     }
 }
@@ -164,8 +196,10 @@ fn alignment<T>(address: u64, layout: &Layout) -> u32 {
 fn usable(workspace: ViewMut<'_, u8>) -> Result<ViewMut<'_, u8>> {
     let start: usize =
         ((workspace.address().wrapping_neg() % WORKSPACE_ALIGNMENT) as usize).min(workspace.len());
-    let len: usize =
-        (workspace.len() - start).min(MOST_WORKSPACE).checked_ilog2().map_or(0, |bits| 1 << bits);
+    let len: usize = (workspace.len() - start)
+        .min(MOST_WORKSPACE)
+        .checked_ilog2()
+        .map_or(0, |bits| 1 << bits);
     workspace.into_slice(start..start + len)
 }
 
@@ -177,15 +211,31 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
     options: MatmulOptions<'_, C>,
     stream: &Stream,
 ) -> Result<()> {
-    let MatmulOptions { alpha, beta, bias, activation, mut scales, tf32, workspace } = options;
-    let (shapes, given): ([Layout; 3], Option<ViewMut<'_, u8>>) =
-        ([a.layout, b.layout, target.layout], workspace.map(usable).transpose()?);
+    let MatmulOptions {
+        alpha,
+        beta,
+        bias,
+        activation,
+        mut scales,
+        tf32,
+        workspace,
+    } = options;
+    let (shapes, given): ([Layout; 3], Option<ViewMut<'_, u8>>) = (
+        [a.layout, b.layout, target.layout],
+        workspace.map(usable).transpose()?,
+    );
     check_reach(a.memory, stream)?;
     check_reach(b.memory, stream)?;
     check_reach(target.memory.as_view(), stream)?;
-    bias.iter().try_for_each(|bias| check_reach(*bias, stream))?;
-    scales.iter().flatten().try_for_each(|scale| check_reach(*scale, stream))?;
-    given.iter().try_for_each(|given| check_reach(given.as_view(), stream))?;
+    bias.iter()
+        .try_for_each(|bias| check_reach(*bias, stream))?;
+    scales
+        .iter()
+        .flatten()
+        .try_for_each(|scale| check_reach(*scale, stream))?;
+    given
+        .iter()
+        .try_for_each(|given| check_reach(given.as_view(), stream))?;
 
     let mut copies: [Option<Buffer<f32>>; 2] = [None, None];
     for (copy, scale) in copies.iter_mut().zip(scales.iter_mut().flatten()) {
@@ -199,12 +249,18 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
     let mut scope = Scope::new(stream);
     scope.set_fully_named();
     scope.set_only_queues();
-    let mut addresses: [u64; 3] =
-        [scope.read(a.memory), scope.read(b.memory), scope.write::<C, AnyMemory>(target.memory)];
+    let mut addresses: [u64; 3] = [
+        scope.read(a.memory),
+        scope.read(b.memory),
+        scope.write::<C, AnyMemory>(target.memory),
+    ];
     let [a_scale, b_scale] = scales.map_or([0; 2], |scales| scales.map(|scale| scope.read(scale)));
     let mut extras: Extras = [bias.map_or(0, |bias| scope.read(bias)), a_scale, b_scale];
     let mut kind = Kind {
-        layouts: shapes.map(|layout| Layout { batch: shapes[2].batch, ..layout }),
+        layouts: shapes.map(|layout| Layout {
+            batch: shapes[2].batch,
+            ..layout
+        }),
         types: [A::NUMBER.raw, B::NUMBER.raw, C::NUMBER.raw],
         alignments: [
             alignment::<A>(addresses[0], &shapes[0]),
@@ -224,7 +280,9 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
             None if interop::is_in_joined_capture() => 0,
             None => MOST_WORKSPACE,
         },
-        multiprocessors: stream.partition().map_or(0, |partition| partition.multiprocessor_count()),
+        multiprocessors: stream
+            .partition()
+            .map_or(0, |partition| partition.multiprocessor_count()),
     };
     // cuBLASLt's epilogues need a column-major target, and a row-major one is that of the transposes in the other order.
     if shapes[2].is_row_major {
@@ -236,7 +294,9 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
     }
 
     let planner = Planner::of(stream.context()).map_err(|error| or_fault(error, stream))?;
-    let plan = planner.plan(&kind, extras, stream.context()).map_err(|error| or_fault(error, stream))?;
+    let plan = planner
+        .plan(&kind, extras, stream.context())
+        .map_err(|error| or_fault(error, stream))?;
     let plan = plan.ok_or_else(|| no_algorithm::<A, B, C>(&shapes, stream))?;
     let workspace: u64 = match given {
         _ if plan.workspace == 0 => 0,
@@ -247,14 +307,19 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
             scope.write(&mut allocated)
         }
     };
-    let (multiply, narrow): (_, [f32; 2]) = (planner.library.cublasLtMatmul()?, [alpha as f32, beta as f32]);
+    let (multiply, narrow): (_, [f32; 2]) = (
+        planner.library.cublasLtMatmul()?,
+        [alpha as f32, beta as f32],
+    );
     let [alpha, beta]: [*const c_void; 2] = match A::NUMBER.size {
         8 => [&alpha, &beta].map(|scalar| ptr::from_ref(scalar).cast()),
         _ => narrow.each_ref().map(|scalar| ptr::from_ref(scalar).cast()),
     };
     let pointer = |address: u64| ptr::without_provenance_mut::<c_void>(address as usize);
-    let ([a, b, c], [of_a, of_b, of_c]) =
-        (addresses.map(pointer), plan.layouts.each_ref().map(|layout| layout.raw));
+    let ([a, b, c], [of_a, of_b, of_c]) = (
+        addresses.map(pointer),
+        plan.layouts.each_ref().map(|layout| layout.raw),
+    );
     let status = planner.with_description((&kind, &plan), extras, |description| {
         // SAFETY: the plan is for these layouts, types and alignments. Each matrix lies within what the scope has, as do the extras and
         // the workspace. The scalars are read during the call.
@@ -286,11 +351,18 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
 /// cuBLASLt does not say when a kernel has faulted.
 #[cold]
 fn or_fault(error: Error, stream: &Stream) -> Error {
-    stream.query().err().filter(|fault| fault.kind() == ErrorKind::Fault).unwrap_or(error)
+    stream
+        .query()
+        .err()
+        .filter(|fault| fault.kind() == ErrorKind::Fault)
+        .unwrap_or(error)
 }
 
 #[cold]
-fn no_algorithm<A: Scalar, B: Scalar, C: Scalar>([a, b, target]: &[Layout; 3], stream: &Stream) -> Error {
+fn no_algorithm<A: Scalar, B: Scalar, C: Scalar>(
+    [a, b, target]: &[Layout; 3],
+    stream: &Stream,
+) -> Error {
     let [of_a, of_b, of_target] = [A::NUMBER.name, B::NUMBER.name, C::NUMBER.name];
     let mut message = format!(
         "cuBLASLt cannot multiply {a} of {of_a} by {b} of {of_b} into {target} of {of_target} with these options on {}",

@@ -21,7 +21,9 @@ pub struct MatrixMut<'a, T: Scalar> {
 
 #[cold]
 fn refuse(layout: &Layout, len: usize, why: &str) -> Error {
-    invalid(format!("cannot see {len} elements as a matrix of {layout}: {why}"))
+    invalid(format!(
+        "cannot see {len} elements as a matrix of {layout}: {why}"
+    ))
 }
 
 /// How many of `len` elements the layout spans.
@@ -43,7 +45,10 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     #[inline]
     pub fn new<K: MemoryKind>(memory: impl Into<View<'a, T, K>>, layout: Layout) -> Result<Self> {
         let memory: View<'a, T, AnyMemory> = memory.into().erase_kind();
-        Ok(Self { memory: memory.slice(..fit(&layout, memory.len())?)?, layout })
+        Ok(Self {
+            memory: memory.slice(..fit(&layout, memory.len())?)?,
+            layout,
+        })
     }
 }
 
@@ -54,7 +59,10 @@ impl<'a, T: Scalar> MatrixMut<'a, T> {
     /// As for [`Matrix::new`], and [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless a batch's matrices
     /// follow each other or lie side by side within the stride.
     #[inline]
-    pub fn new<K: MemoryKind>(memory: impl Into<ViewMut<'a, T, K>>, layout: Layout) -> Result<Self> {
+    pub fn new<K: MemoryKind>(
+        memory: impl Into<ViewMut<'a, T, K>>,
+        layout: Layout,
+    ) -> Result<Self> {
         let memory: ViewMut<'a, T, AnyMemory> = memory.into().erase_kind();
         let span: usize = fit(&layout, memory.len())?;
         if span > 0 && !layout.is_disjoint() {
@@ -64,7 +72,10 @@ impl<'a, T: Scalar> MatrixMut<'a, T> {
                 "the matrices of a batch that is written must not overlap",
             ));
         }
-        Ok(Self { memory: memory.into_slice(..span)?, layout })
+        Ok(Self {
+            memory: memory.into_slice(..span)?,
+            layout,
+        })
     }
 }
 

@@ -62,7 +62,10 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
     /// `f32` take none.
     #[doc(alias = "CUBLASLT_MATMUL_DESC_BIAS_POINTER")]
     pub fn bias<K: MemoryKind>(self, bias: impl Into<View<'a, C, K>>) -> Self {
-        Self { bias: Some(bias.into().erase_kind()), ..self }
+        Self {
+            bias: Some(bias.into().erase_kind()),
+            ..self
+        }
     }
 
     /// What is applied last.
@@ -72,13 +75,19 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
 
     /// For FP8: what the elements of `a` and of `b` are multiplied by. Each is one number on the GPU, read when the product runs.
     /// One that is not aligned to 16 bytes is copied first.
-    #[doc(alias("CUBLASLT_MATMUL_DESC_A_SCALE_POINTER", "CUBLASLT_MATMUL_DESC_B_SCALE_POINTER"))]
+    #[doc(alias(
+        "CUBLASLT_MATMUL_DESC_A_SCALE_POINTER",
+        "CUBLASLT_MATMUL_DESC_B_SCALE_POINTER"
+    ))]
     pub fn scales<K: MemoryKind>(
         self,
         a: impl Into<View<'a, f32, K>>,
         b: impl Into<View<'a, f32, K>>,
     ) -> Self {
-        Self { scales: Some([a.into().erase_kind(), b.into().erase_kind()]), ..self }
+        Self {
+            scales: Some([a.into().erase_kind(), b.into().erase_kind()]),
+            ..self
+        }
     }
 
     /// Whether factors of `f32` may be cut to 10 bits of fraction, which lets tensor cores multiply them.
@@ -90,6 +99,9 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
     /// Memory to work in, in place of an allocation from the stream. A product in a [joined capture](cuspan_core::Device::join_capture)
     /// has no other. Only algorithms that fit in it are chosen.
     pub fn workspace(self, workspace: impl Into<ViewMut<'a, u8>>) -> Self {
-        Self { workspace: Some(workspace.into()), ..self }
+        Self {
+            workspace: Some(workspace.into()),
+            ..self
+        }
     }
 }

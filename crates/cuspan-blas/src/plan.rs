@@ -5,9 +5,10 @@ use std::sync::Arc;
 use cuspan_core::{Context, ErrorKind, Result, interop};
 use cuspan_sys::cublaslt::{
     CublasLt, cublasComputeType_t as Compute, cublasLtEpilogue_t as Epilogue, cublasLtMatmulAlgo_t,
-    cublasLtMatmulDescAttributes_t as OfProduct, cublasLtMatmulDescOpaque_t, cublasLtMatmulHeuristicResult_t,
-    cublasLtMatmulPreferenceAttributes_t as OfPreference, cublasLtMatrixLayoutAttribute_t as OfLayout,
-    cublasLtMatrixLayoutOpaque_t, cublasLtReductionScheme_t as Reduction, cublasStatus_t, cudaDataType,
+    cublasLtMatmulDescAttributes_t as OfProduct, cublasLtMatmulDescOpaque_t,
+    cublasLtMatmulHeuristicResult_t, cublasLtMatmulPreferenceAttributes_t as OfPreference,
+    cublasLtMatrixLayoutAttribute_t as OfLayout, cublasLtMatrixLayoutOpaque_t,
+    cublasLtReductionScheme_t as Reduction, cublasStatus_t, cudaDataType,
 };
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -59,18 +60,29 @@ impl Planner {
     pub(crate) fn of(context: &Context) -> Result<Arc<Self>> {
         interop::attachment(context, |context| {
             let library: &'static CublasLt = CublasLt::load()?;
-            Ok(Self { library, handle: Handle::new(library, context)?, plans: Mutex::default() })
+            Ok(Self {
+                library,
+                handle: Handle::new(library, context)?,
+                plans: Mutex::default(),
+            })
         })
     }
 
     /// `None` if cuBLASLt has no algorithm.
     #[inline]
-    pub(crate) fn plan(&self, kind: &Kind, extras: Extras, context: &Context) -> Result<Option<Arc<Plan>>> {
+    pub(crate) fn plan(
+        &self,
+        kind: &Kind,
+        extras: Extras,
+        context: &Context,
+    ) -> Result<Option<Arc<Plan>>> {
         if let Some(plan) = self.plans.lock().get(kind) {
             return Ok(Some(plan.clone()));
         }
         let plan: Arc<Plan> = match interop::with_context(context, || self.choose(kind, extras))? {
-            Err(error) if error.kind() == ErrorKind::Unsupported && error.library_status().is_some() => {
+            Err(error)
+                if error.kind() == ErrorKind::Unsupported && error.library_status().is_some() =>
+            {
                 return Ok(None);
             }
             plan => Arc::new(plan?),
@@ -96,7 +108,9 @@ impl Planner {
         }
         let spare: Option<Description> = plan.spare.lock().pop();
         let mut description: Description = spare.map_or_else(|| self.describe(kind), Ok)?;
-        let outcome: Result<R> = self.set_extras(&mut description, extras).and_then(|()| work(&description));
+        let outcome: Result<R> = self
+            .set_extras(&mut description, extras)
+            .and_then(|()| work(&description));
         plan.spare.lock().push(description);
         outcome
     }
@@ -107,8 +121,10 @@ impl Planner {
         self.set_extras(&mut plain, extras)?;
         let layout = |at: usize| self.layout(kind.layouts[at], kind.types[at]);
         let layouts = [layout(0)?, layout(1)?, layout(2)?];
-        let (create, set) =
-            (lt.cublasLtMatmulPreferenceCreate()?, lt.cublasLtMatmulPreferenceSetAttribute()?);
+        let (create, set) = (
+            lt.cublasLtMatmulPreferenceCreate()?,
+            lt.cublasLtMatmulPreferenceSetAttribute()?,
+        );
         // SAFETY: the two functions are a pair.
         let mut preference =
             unsafe { Object::new(|raw| create(raw), lt.cublasLtMatmulPreferenceDestroy()?) }?;
@@ -131,16 +147,36 @@ impl Planner {
         ] {
             preference.set(set, attribute, value)?;
         }
-        let ([a, b, c], ask) =
-            (layouts.each_ref().map(|layout| layout.raw), lt.cublasLtMatmulAlgoGetHeuristic()?);
+        let ([a, b, c], ask) = (
+            layouts.each_ref().map(|layout| layout.raw),
+            lt.cublasLtMatmulAlgoGetHeuristic()?,
+        );
         let (mut best, mut found): (cublasLtMatmulHeuristicResult_t, i32) = Default::default();
         // SAFETY: all are live, and there is room for one result.
         let status = unsafe {
-            ask(self.handle.raw(), plain.raw, a, b, c, c, preference.raw, 1, &mut best, &mut found)
+            ask(
+                self.handle.raw(),
+                plain.raw,
+                a,
+                b,
+                c,
+                c,
+                preference.raw,
+                1,
+                &mut best,
+                &mut found,
+            )
         };
         const ACTION: &str = "choose how to multiply two matrices";
         check(status, ACTION)?;
-        check(if found > 0 { best.state } else { cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED }, ACTION)?;
+        check(
+            if found > 0 {
+                best.state
+            } else {
+                cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED
+            },
+            ACTION,
+        )?;
         Ok(Plan {
             layouts,
             algorithm: best.algo,
@@ -152,7 +188,10 @@ impl Planner {
 
     fn describe(&self, kind: &Kind) -> Result<Description> {
         let lt: &'static CublasLt = self.library;
-        let (create, set) = (lt.cublasLtMatmulDescCreate()?, lt.cublasLtMatmulDescSetAttribute()?);
+        let (create, set) = (
+            lt.cublasLtMatmulDescCreate()?,
+            lt.cublasLtMatmulDescSetAttribute()?,
+        );
         let scalars = if kind.compute == Compute::CUBLAS_COMPUTE_64F {
             cudaDataType::CUDA_R_64F
         } else {
@@ -160,7 +199,10 @@ impl Planner {
         };
         // SAFETY: the two functions are a pair.
         let mut description = unsafe {
-            Object::new(|raw| create(raw, kind.compute, scalars), lt.cublasLtMatmulDescDestroy()?)
+            Object::new(
+                |raw| create(raw, kind.compute, scalars),
+                lt.cublasLtMatmulDescDestroy()?,
+            )
         }?;
         let epilogue: Epilogue = match (kind.activation, kind.has_bias) {
             (Activation::None, false) => Epilogue::CUBLASLT_EPILOGUE_DEFAULT,
@@ -172,10 +214,19 @@ impl Planner {
         };
         // A row-major factor is the transpose of a column-major one.
         for (attribute, value) in [
-            (OfProduct::CUBLASLT_MATMUL_DESC_TRANSA, u32::from(kind.layouts[0].is_row_major)),
-            (OfProduct::CUBLASLT_MATMUL_DESC_TRANSB, u32::from(kind.layouts[1].is_row_major)),
+            (
+                OfProduct::CUBLASLT_MATMUL_DESC_TRANSA,
+                u32::from(kind.layouts[0].is_row_major),
+            ),
+            (
+                OfProduct::CUBLASLT_MATMUL_DESC_TRANSB,
+                u32::from(kind.layouts[1].is_row_major),
+            ),
             (OfProduct::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue.0),
-            (OfProduct::CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, kind.multiprocessors),
+            (
+                OfProduct::CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET,
+                kind.multiprocessors,
+            ),
         ] {
             description.set(set, attribute, value)?;
         }
@@ -189,13 +240,33 @@ impl Planner {
             OfProduct::CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
         ];
         let set = self.library.cublasLtMatmulDescSetAttribute()?;
-        let mut given = ATTRIBUTES.into_iter().zip(extras).filter(|(_, address)| *address != 0);
+        let mut given = ATTRIBUTES
+            .into_iter()
+            .zip(extras)
+            .filter(|(_, address)| *address != 0);
         given.try_for_each(|(attribute, address)| description.set(set, attribute, address))
     }
 
-    fn layout(&self, layout: Layout, number: cudaDataType) -> Result<Object<cublasLtMatrixLayoutOpaque_t>> {
-        let (lt, Layout { inner, outer, stride, batch, batch_stride, .. }) = (self.library, layout);
-        let (create, set) = (lt.cublasLtMatrixLayoutCreate()?, lt.cublasLtMatrixLayoutSetAttribute()?);
+    fn layout(
+        &self,
+        layout: Layout,
+        number: cudaDataType,
+    ) -> Result<Object<cublasLtMatrixLayoutOpaque_t>> {
+        let (
+            lt,
+            Layout {
+                inner,
+                outer,
+                stride,
+                batch,
+                batch_stride,
+                ..
+            },
+        ) = (self.library, layout);
+        let (create, set) = (
+            lt.cublasLtMatrixLayoutCreate()?,
+            lt.cublasLtMatrixLayoutSetAttribute()?,
+        );
         // SAFETY: the two functions are a pair.
         let mut made = unsafe {
             Object::new(
@@ -203,8 +274,16 @@ impl Planner {
                 lt.cublasLtMatrixLayoutDestroy()?,
             )
         }?;
-        made.set(set, OfLayout::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch as i32)?;
-        made.set(set, OfLayout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, batch_stride as i64)?;
+        made.set(
+            set,
+            OfLayout::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+            batch as i32,
+        )?;
+        made.set(
+            set,
+            OfLayout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+            batch_stride as i64,
+        )?;
         Ok(made)
     }
 }

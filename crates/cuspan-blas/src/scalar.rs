@@ -30,7 +30,9 @@ pub trait Scalar: Element + sealed::Sealed {}
 /// | two of `f64`, or of `f32` | the same |
 /// | two of `f16`, or of `bf16` | the same, or `f32` |
 /// | `F8E4M3` with itself or with `F8E5M2` | `f16`, `bf16` or `f32` |
-#[diagnostic::on_unimplemented(message = "cuBLASLt has no product of {Self} and {B} that gives {C}")]
+#[diagnostic::on_unimplemented(
+    message = "cuBLASLt has no product of {Self} and {B} that gives {C}"
+)]
 pub trait Factor<B, C>: Scalar {}
 
 macro_rules! scalars {

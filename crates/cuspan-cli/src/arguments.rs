@@ -6,7 +6,11 @@ use clap::{Parser, Subcommand, value_parser};
 
 /// Describe this machine's NVIDIA GPUs, check that they work, and measure their bandwidth
 #[derive(Parser)]
-#[command(name = "cuspan", version, after_help = "CUDA_VISIBLE_DEVICES chooses the GPUs.")]
+#[command(
+    name = "cuspan",
+    version,
+    after_help = "CUDA_VISIBLE_DEVICES chooses the GPUs."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -52,7 +56,11 @@ fn size(text: &str) -> Result<usize, &'static str> {
         "g" | "gib" => 1 << 30,
         _ => return Err(FORM),
     };
-    match digits.parse().ok().and_then(|count: usize| count.checked_mul(unit)) {
+    match digits
+        .parse()
+        .ok()
+        .and_then(|count: usize| count.checked_mul(unit))
+    {
         None => Err("it is more than this machine can address"),
         Some(0) => Err("a copy needs at least one byte"),
         Some(bytes) => Ok(bytes),
@@ -71,7 +79,18 @@ mod tests {
 
     #[test]
     fn sizes_that_could_be_misread_are_refused() {
-        for text in ["", "M", "0", "0K", "-1", "1.5G", "64MB", "1e6", "4é", "99999999999999999G"] {
+        for text in [
+            "",
+            "M",
+            "0",
+            "0K",
+            "-1",
+            "1.5G",
+            "64MB",
+            "1e6",
+            "4é",
+            "99999999999999999G",
+        ] {
             assert!(size(text).is_err(), "{text}");
         }
     }

@@ -13,7 +13,10 @@ use serde::Serialize;
 const MOST_NVLINKS: u32 = 64;
 
 const THROTTLES: [(ThrottleReasons, &str); 8] = [
-    (ThrottleReasons::APPLICATIONS_CLOCKS_SETTING, "clock_setting"),
+    (
+        ThrottleReasons::APPLICATIONS_CLOCKS_SETTING,
+        "clock_setting",
+    ),
     (ThrottleReasons::SW_POWER_CAP, "power_cap"),
     (ThrottleReasons::HW_SLOWDOWN, "hardware_slowdown"),
     (ThrottleReasons::SYNC_BOOST, "sync_boost"),
@@ -77,21 +80,30 @@ impl Hardware {
                 max_width: it.max_pcie_link_width()?,
             })
         };
-        let links: Vec<bool> =
-            (0..MOST_NVLINKS).filter_map(|link| it.link_wrapper_for(link).is_active().ok()).collect();
+        let links: Vec<bool> = (0..MOST_NVLINKS)
+            .filter_map(|link| it.link_wrapper_for(link).is_active().ok())
+            .collect();
         let watts = |milliwatts: Result<u32, NvmlError>| {
-            milliwatts.ok().map(|milliwatts| f64::from(milliwatts) / 1e3)
+            milliwatts
+                .ok()
+                .map(|milliwatts| f64::from(milliwatts) / 1e3)
         };
         let errors = |kind: MemoryError| it.total_ecc_errors(kind, EccCounter::Volatile).ok();
         let throttles = |all: ThrottleReasons| {
-            THROTTLES.iter().filter(|(one, _)| all.contains(*one)).map(|(_, name)| *name).collect()
+            THROTTLES
+                .iter()
+                .filter(|(one, _)| all.contains(*one))
+                .map(|(_, name)| *name)
+                .collect()
         };
         // NVML's own NUMA node is that of the GPU's memory, where that has one. This is the host's nearest.
         let driver_node: Option<u32> = gpu.properties().host_numa_id().ok().flatten();
         Ok(Self {
             pcie: pcie().ok(),
-            nvlink: (!links.is_empty())
-                .then(|| Nvlink { active: links.iter().filter(|is_up| **is_up).count(), total: links.len() }),
+            nvlink: (!links.is_empty()).then(|| Nvlink {
+                active: links.iter().filter(|is_up| **is_up).count(),
+                total: links.len(),
+            }),
             numa_node: driver_node.or_else(|| nearest_node(&it)),
             power_watts: watts(it.power_usage()),
             power_limit_watts: watts(it.enforced_power_limit()),
@@ -110,18 +122,30 @@ impl Hardware {
             Some(limit) => format!("{watts:.0} W of {limit:.0} W"),
             None => format!("{watts:.0} W"),
         });
-        let throttling = self.throttled_by.as_ref().map(|reasons| match &reasons[..] {
-            [] => "not throttled".to_owned(),
-            _ => format!("throttled by {}", reasons.join(" and ").replace('_', " ")),
-        });
+        let throttling = self
+            .throttled_by
+            .as_ref()
+            .map(|reasons| match &reasons[..] {
+                [] => "not throttled".to_owned(),
+                _ => format!("throttled by {}", reasons.join(" and ").replace('_', " ")),
+            });
         joined([draw, throttling])
     }
 
     /// What `info` shows, which leaves out what is not known.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let node = self.numa_node.map(|node| format!("NUMA node {node}"));
-        let links = joined([self.pcie.map(|it| it.to_string()), self.nvlink.map(|it| it.to_string()), node]);
-        [links, joined([self.power(), self.ecc.map(|it| it.to_string())])].into_iter().flatten()
+        let links = joined([
+            self.pcie.map(|it| it.to_string()),
+            self.nvlink.map(|it| it.to_string()),
+            node,
+        ]);
+        [
+            links,
+            joined([self.power(), self.ecc.map(|it| it.to_string())]),
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 
@@ -140,7 +164,14 @@ fn nearest_node(_: &nvml_wrapper::Device<'_>) -> Option<u32> {
 }
 
 fn joined(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
-    Some(parts.into_iter().flatten().collect::<Vec<String>>().join(", ")).filter(|text| !text.is_empty())
+    Some(
+        parts
+            .into_iter()
+            .flatten()
+            .collect::<Vec<String>>()
+            .join(", "),
+    )
+    .filter(|text| !text.is_empty())
 }
 
 impl fmt::Display for Pcie {
@@ -165,7 +196,10 @@ impl fmt::Display for Ecc {
         match self.corrected_errors.zip(self.uncorrected_errors) {
             Some((0, 0)) => write!(f, " with no errors"),
             Some((corrected, uncorrected)) => {
-                write!(f, " with {corrected} corrected and {uncorrected} uncorrected errors")
+                write!(
+                    f,
+                    " with {corrected} corrected and {uncorrected} uncorrected errors"
+                )
             }
             None => Ok(()),
         }

@@ -64,11 +64,16 @@ impl Report {
         let (topology, nvml) = (Topology::query()?, hardware::load().ok());
         let installed = |library: Library| {
             let found = library.find().ok()?;
-            Some(Installed { version: found.version, path: found.path })
+            Some(Installed {
+                version: found.version,
+                path: found.path,
+            })
         };
         Ok(Self {
             simulated: machine::is_simulated(topology.devices()),
-            libraries: Library::ALL.map(|library| (library.key(), installed(library))).into(),
+            libraries: Library::ALL
+                .map(|library| (library.key(), installed(library)))
+                .into(),
             gpus: topology
                 .devices()
                 .iter()
@@ -95,7 +100,9 @@ impl Gpu {
             multiprocessor_count: gpu.properties().multiprocessor_count()?,
             memory_bytes: gpu.total_memory(),
             hardware: nvml.and_then(|nvml| Hardware::query(nvml, gpu).ok()),
-            properties: all_properties.then(|| properties.collect::<Result<_>>()).transpose()?,
+            properties: all_properties
+                .then(|| properties.collect::<Result<_>>())
+                .transpose()?,
         })
     }
 }
@@ -148,11 +155,18 @@ impl fmt::Display for Report {
                 Some(Installed { version, path }) => {
                     writeln!(f, "{:10} {path}", library.version_text(version.as_deref()))?
                 }
-                None => writeln!(f, "{FAINT}not found (needed for {}){FAINT:#}", library.needed_for())?,
+                None => writeln!(
+                    f,
+                    "{FAINT}not found (needed for {}){FAINT:#}",
+                    library.needed_for()
+                )?,
             }
         }
         if self.gpus.is_empty() {
-            writeln!(f, "\nThe driver sees no GPU. `cuspan doctor` says what to try.")?;
+            writeln!(
+                f,
+                "\nThe driver sees no GPU. `cuspan doctor` says what to try."
+            )?;
         }
         self.gpus.iter().try_for_each(|gpu| write!(f, "\n{gpu}"))?;
         if !self.links.is_empty() {
@@ -168,7 +182,15 @@ impl fmt::Display for Report {
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { ordinal, name, uuid, pci_bus_id, compute_capability, multiprocessor_count, .. } = self;
+        let Self {
+            ordinal,
+            name,
+            uuid,
+            pci_bus_id,
+            compute_capability,
+            multiprocessor_count,
+            ..
+        } = self;
         let memory = Bytes(self.memory_bytes);
         writeln!(f, "{HEADING}GPU {ordinal:<7}{name}{HEADING:#}")?;
         writeln!(
@@ -176,12 +198,24 @@ impl fmt::Display for Gpu {
             "{:11}{memory}, {multiprocessor_count} multiprocessors, compute capability {compute_capability}",
             ""
         )?;
-        self.hardware.iter().flat_map(Hardware::lines).try_for_each(|line| writeln!(f, "{:11}{line}", ""))?;
+        self.hardware
+            .iter()
+            .flat_map(Hardware::lines)
+            .try_for_each(|line| writeln!(f, "{:11}{line}", ""))?;
         writeln!(f, "{:11}{FAINT}{pci_bus_id}  GPU-{uuid}{FAINT:#}", "")?;
-        let width = self.properties.iter().flatten().map(|(name, _)| name.len()).max().unwrap_or(0);
-        self.properties.iter().flatten().try_for_each(|(name, value)| match value.0 {
-            Some(value) => writeln!(f, "  {name:width$}  {value}"),
-            None => writeln!(f, "  {name:width$}  {FAINT}needs a newer driver{FAINT:#}"),
-        })
+        let width = self
+            .properties
+            .iter()
+            .flatten()
+            .map(|(name, _)| name.len())
+            .max()
+            .unwrap_or(0);
+        self.properties
+            .iter()
+            .flatten()
+            .try_for_each(|(name, value)| match value.0 {
+                Some(value) => writeln!(f, "  {name:width$}  {value}"),
+                None => writeln!(f, "  {name:width$}  {FAINT}needs a newer driver{FAINT:#}"),
+            })
     }
 }

@@ -48,9 +48,15 @@ impl Library {
     }
 
     pub fn find(self) -> Result<Found, LoadError> {
-        let found = |origin: &Origin, version: Option<String>| Found { version, path: origin.to_string() };
+        let found = |origin: &Origin, version: Option<String>| Found {
+            version,
+            path: origin.to_string(),
+        };
         Ok(match self {
-            Self::Driver => found(Driver::load()?.origin(), cuspan_core::driver_version().ok().map(dotted)),
+            Self::Driver => found(
+                Driver::load()?.origin(),
+                cuspan_core::driver_version().ok().map(dotted),
+            ),
             Self::Nvrtc => found(Nvrtc::load()?.origin(), nvrtc_version().map(dotted)),
             Self::NvJitLink => found(NvJitLink::load()?.origin(), nvjitlink_version().map(dotted)),
             Self::Nccl => {
@@ -86,5 +92,6 @@ fn nvrtc_version() -> Option<(u32, u32)> {
 fn nvjitlink_version() -> Option<(u32, u32)> {
     let (get, mut major, mut minor) = (NvJitLink::load().ok()?.nvJitLinkVersion().ok()?, 0, 0);
     // SAFETY: both places are valid.
-    (unsafe { get(&mut major, &mut minor) } == nvJitLinkResult::NVJITLINK_SUCCESS).then_some((major, minor))
+    (unsafe { get(&mut major, &mut minor) } == nvJitLinkResult::NVJITLINK_SUCCESS)
+        .then_some((major, minor))
 }

@@ -13,7 +13,10 @@ pub fn gpus() -> Result<Vec<Device>> {
 /// A simulator without GPUs shows only by its file's name.
 pub fn is_simulated(gpus: &[Device]) -> bool {
     let is_simulator = |driver: &Driver| driver.origin().to_string().contains("libcuspan_sim");
-    Driver::load().is_ok_and(is_simulator) || gpus.iter().any(|gpu| gpu.name().starts_with("Simulated GPU"))
+    Driver::load().is_ok_and(is_simulator)
+        || gpus
+            .iter()
+            .any(|gpu| gpu.name().starts_with("Simulated GPU"))
 }
 
 /// What stands in for two GPUs on a machine with one. Copies between them run the same code.
@@ -23,5 +26,9 @@ pub fn two_contexts(gpu: Device) -> Result<[Context; 2]> {
 
 /// The name in text and in JSON.
 pub fn route_name(route: Route) -> &'static str {
-    if route == Route::Direct { "direct" } else { "staged" }
+    if route == Route::Direct {
+        "direct"
+    } else {
+        "staged"
+    }
 }

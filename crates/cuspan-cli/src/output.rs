@@ -16,9 +16,16 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// A reader that has gone away is no error.
 pub fn print(report: &(impl Display + Serialize), json: bool) -> Result<()> {
-    let text = if json { serde_json::to_string_pretty(report)? + "\n" } else { report.to_string() };
+    let text = if json {
+        serde_json::to_string_pretty(report)? + "\n"
+    } else {
+        report.to_string()
+    };
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write the output"),
     }
@@ -31,9 +38,13 @@ pub fn complain(error: &anyhow::Error) {
 
 /// A bar on stderr, if that is a terminal. It vanishes when dropped.
 pub fn progress(steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}")
-        .map_or_else(|_| ProgressStyle::default_bar(), |style| style.progress_chars("=> "));
-    ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+    let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}").map_or_else(
+        |_| ProgressStyle::default_bar(),
+        |style| style.progress_chars("=> "),
+    );
+    ProgressBar::new(steps as u64)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }
 
 /// Shows a number of bytes in binary units.
@@ -48,7 +59,10 @@ impl Display for Bytes {
             0x10_0000..0x4000_0000 => (1 << 20, "MiB"),
             _ => (1 << 30, "GiB"),
         };
-        f.pad(&format!("{} {name}", (self.0 as f64 / f64::from(unit) * 10.0).round() / 10.0))
+        f.pad(&format!(
+            "{} {name}",
+            (self.0 as f64 / f64::from(unit) * 10.0).round() / 10.0
+        ))
     }
 }
 
@@ -65,7 +79,9 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
         });
         for word in words.filter(|word| !word.is_empty()) {
             match lines[first..].last_mut() {
-                Some(line) if line.chars().count() + word.chars().count() < width => line.extend([" ", word]),
+                Some(line) if line.chars().count() + word.chars().count() < width => {
+                    line.extend([" ", word])
+                }
                 _ => lines.push(word.to_owned()),
             }
         }
@@ -79,6 +95,9 @@ mod tests {
 
     #[test]
     fn wrapping_keeps_line_breaks_and_commands() {
-        assert_eq!(wrap("aa bb cc\nd `ls -l x` e", 5), ["aa bb", "cc", "d", "`ls -l x`", "e"]);
+        assert_eq!(
+            wrap("aa bb cc\nd `ls -l x` e", 5),
+            ["aa bb", "cc", "d", "`ls -l x`", "e"]
+        );
     }
 }

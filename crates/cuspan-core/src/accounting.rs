@@ -87,12 +87,19 @@ impl Device {
         });
         let read = |account: Account| Gauge::of(self, account).read();
         let of_pool = |pool: &Arc<MemoryPool>| {
-            Ok(PoolReport { id: pool.id(), is_default: pool.is_default(), stats: pool.stats()? })
+            Ok(PoolReport {
+                id: pool.id(),
+                is_default: pool.is_default(),
+                stats: pool.stats()?,
+            })
         };
         Ok(MemoryReport {
             device: self,
             free,
-            pools: MemoryPool::all(self).iter().map(of_pool).collect::<Result<_>>()?,
+            pools: MemoryPool::all(self)
+                .iter()
+                .map(of_pool)
+                .collect::<Result<_>>()?,
             plain: read(Account::Plain),
             graph_scratch: read(Account::GraphScratch),
             growable: read(Account::Growable),
@@ -106,7 +113,9 @@ impl Device {
     pub fn reset_memory_peaks(self) -> Result<()> {
         driver::permitted().doing(|| format!("use {self}"))?;
         Gauge::all(self).iter().for_each(Gauge::reset_peak);
-        MemoryPool::all(self).iter().try_for_each(|pool| pool.reset_peaks())
+        MemoryPool::all(self)
+            .iter()
+            .try_for_each(|pool| pool.reset_peaks())
     }
 
     /// Waits for the GPU, and gives back all that is kept only for reuse: by its pools and their caches, pinned pools,
@@ -124,20 +133,37 @@ impl Device {
             memory::trim_pools(self)?;
         }
         trim_staging(self);
-        PinnedPool::all(self).iter().try_for_each(|pool| pool.trim_to(0))
+        PinnedPool::all(self)
+            .iter()
+            .try_for_each(|pool| pool.trim_to(0))
     }
 }
 
 impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} of {} are free", self.device, Bytes(self.free), Bytes(self.device.total_memory()))?;
+        write!(
+            f,
+            "{}: {} of {} are free",
+            self.device,
+            Bytes(self.free),
+            Bytes(self.device.total_memory())
+        )?;
         let mut row = |what: &str, bytes: usize, peak: Option<usize>| {
             write!(f, "\n  {what:<24}{:>12}", Bytes(bytes).to_string())?;
             peak.map_or(Ok(()), |peak| write!(f, "   peak {}", Bytes(peak)))
         };
-        for PoolReport { id, is_default, stats: pool } in &self.pools {
+        for PoolReport {
+            id,
+            is_default,
+            stats: pool,
+        } in &self.pools
+        {
             row(
-                &if *is_default { "default pool".into() } else { format!("pool {id}") },
+                &if *is_default {
+                    "default pool".into()
+                } else {
+                    format!("pool {id}")
+                },
                 pool.reserved,
                 Some(pool.peak_reserved),
             )?;
@@ -151,7 +177,9 @@ impl fmt::Display for MemoryReport {
             ("managed", self.managed),
             ("pinned on the host", self.pinned),
         ];
-        others.into_iter().try_for_each(|(what, usage)| row(what, usage.bytes, Some(usage.peak)))?;
+        others
+            .into_iter()
+            .try_for_each(|(what, usage)| row(what, usage.bytes, Some(usage.peak)))?;
         self.largest
             .iter()
             .try_for_each(|buffer| row(&format!("buffer {:?}", buffer.name), buffer.bytes, None))

@@ -9,7 +9,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. The message names the operation, the objects, the driver's code and, where one is known,
 /// the cure; [`kind`](Error::kind) is for programs.
-#[doc(alias("CUresult", "cuGetErrorName", "cuGetErrorString", "cudaError_t", "cudaGetErrorString"))]
+#[doc(alias(
+    "CUresult",
+    "cuGetErrorName",
+    "cuGetErrorString",
+    "cudaError_t",
+    "cudaGetErrorString"
+))]
 #[doc(alias("CUDAError", "NVRTCError", "DriverError", "CompileError"))]
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
@@ -49,7 +55,11 @@ pub enum ErrorKind {
     /// The GPU, the driver or a library cannot do this.
     Unsupported,
     /// Device or pinned memory has run out.
-    #[doc(alias("CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "CUDAOutOfMemoryError"))]
+    #[doc(alias(
+        "CUDA_ERROR_OUT_OF_MEMORY",
+        "cudaErrorMemoryAllocation",
+        "CUDAOutOfMemoryError"
+    ))]
     OutOfMemory,
     /// Compiling, linking or loading device code failed. See [`Error::log`].
     Compile,
@@ -78,7 +88,14 @@ pub enum ErrorKind {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (driver_code, library_status, log, source) = Default::default();
-        Self(Arc::new(Details { kind, message: message.into(), driver_code, library_status, log, source }))
+        Self(Arc::new(Details {
+            kind,
+            message: message.into(),
+            driver_code,
+            library_status,
+            log,
+            source,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -102,7 +119,10 @@ impl Error {
 
     /// Gives it a cause, for [`source`](std::error::Error::source). The message stays as it is.
     #[must_use]
-    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+    pub fn with_source(
+        mut self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
         Arc::make_mut(&mut self.0).source = Some(Arc::new(AssertUnwindSafe(source.into())));
         self
     }
@@ -196,7 +216,12 @@ impl fmt::Display for Bytes {
         const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
         let power = self.0.max(1).ilog2() / 10;
         let scaled = format!("{:.1}", self.0 as f64 / 1024f64.powi(power as i32));
-        write!(f, "{} {}", scaled.trim_end_matches(".0"), UNITS[power as usize])
+        write!(
+            f,
+            "{} {}",
+            scaled.trim_end_matches(".0"),
+            UNITS[power as usize]
+        )
     }
 }
 

@@ -68,10 +68,25 @@ mod tests {
     #[test]
     fn values_round_to_even_saturate_and_come_back() {
         let values = [17.0, 19.0, 1e9, f32::NEG_INFINITY];
-        assert_eq!(values.map(|it| F8E4M3::from_f32(it).to_f32()), [16.0, 20.0, 448.0, -448.0]);
-        assert_eq!(values.map(|it| F8E5M2::from_f32(it).to_f32()), [16.0, 20.0, 57_344.0, -57_344.0]);
-        assert!(F8E4M3::from_f32(f32::NAN).to_f32().is_nan() && F8E5M2::from_f32(f32::NAN).to_f32().is_nan());
-        assert!((0..0x7F).all(|bits| F8E4M3::from_f32(F8E4M3::from_bits(bits).to_f32()).to_bits() == bits));
-        assert!((0..0x7C).all(|bits| F8E5M2::from_f32(F8E5M2::from_bits(bits).to_f32()).to_bits() == bits));
+        assert_eq!(
+            values.map(|it| F8E4M3::from_f32(it).to_f32()),
+            [16.0, 20.0, 448.0, -448.0]
+        );
+        assert_eq!(
+            values.map(|it| F8E5M2::from_f32(it).to_f32()),
+            [16.0, 20.0, 57_344.0, -57_344.0]
+        );
+        assert!(
+            F8E4M3::from_f32(f32::NAN).to_f32().is_nan()
+                && F8E5M2::from_f32(f32::NAN).to_f32().is_nan()
+        );
+        assert!(
+            (0..0x7F)
+                .all(|bits| F8E4M3::from_f32(F8E4M3::from_bits(bits).to_f32()).to_bits() == bits)
+        );
+        assert!(
+            (0..0x7C)
+                .all(|bits| F8E5M2::from_f32(F8E5M2::from_bits(bits).to_f32()).to_bits() == bits)
+        );
     }
 }

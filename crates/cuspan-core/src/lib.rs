@@ -76,28 +76,29 @@ pub use {bytemuck, half};
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
 pub use code::{
-    ClusterPolicy, CppStandard, Dim3, Kernel, KernelAttributes, KernelParameter, LaunchConfig, Linker,
-    Module, ObjectCode, ObjectKind, PrecompiledHeaders, Program,
+    ClusterPolicy, CppStandard, Dim3, Kernel, KernelAttributes, KernelParameter, LaunchConfig,
+    Linker, Module, ObjectCode, ObjectKind, PrecompiledHeaders, Program,
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
 pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
 pub use memory::{
-    Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, DeviceMemory, Element, Flag, GrowableBuffer,
-    HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool, ManagedPoolOptions, MemoryKind,
-    MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool, PoolOptions, PoolReuse, PoolStats, Ranges, ReadGuard,
-    SleepContents, Unordered, Until, View, ViewMut, WriteGuard, tensor_map, texture,
+    Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, DeviceMemory, Element, Flag,
+    GrowableBuffer, HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool,
+    ManagedPoolOptions, MemoryKind, MemoryPool, PinnedBuffer, PinnedMemory, PinnedPool,
+    PoolOptions, PoolReuse, PoolStats, Ranges, ReadGuard, SleepContents, Unordered, Until, View,
+    ViewMut, WriteGuard, tensor_map, texture,
 };
 pub use ops::{
-    ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave, KernelArg,
-    KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
+    ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave,
+    KernelArg, KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
 };
 pub use profile::ProfileRange;
 pub use runtime::usage::MemoryUsage;
 pub use runtime::{
     Arch, Completion, ComputeMode, Context, Device, DeviceProperties, Event, EventOptions, Limit,
-    MemoryResource, NodeKind, NumaConfig, Partition, PlainResource, PropertyValue, RdmaWriteOrdering, Stream,
-    StreamOptions, Uuid, Waitable,
+    MemoryResource, NodeKind, NumaConfig, Partition, PlainResource, PropertyValue,
+    RdmaWriteOrdering, Stream, StreamOptions, Uuid, Waitable,
 };
 
 use private::Private;

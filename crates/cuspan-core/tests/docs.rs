@@ -23,25 +23,42 @@ const WELL_KNOWN: [&str; 14] = [
 ];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_in(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 /// Every source file, with its text.
 fn sources() -> Vec<(PathBuf, String)> {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let files = CRATES.iter().flat_map(|name| files_in(&crates.join(name).join("src")));
+    let files = CRATES
+        .iter()
+        .flat_map(|name| files_in(&crates.join(name).join("src")));
     let rust = files.filter(|file| file.extension().is_some_and(|it| it == "rs"));
-    rust.map(|file| (file.clone(), fs::read_to_string(file).unwrap())).collect()
+    rust.map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
+        .collect()
 }
 
 /// Each `# Errors` section as one line, with the number of its heading's line.
 fn error_sections(text: &str) -> Vec<(usize, String)> {
-    let docs: Vec<Option<&str>> =
-        text.lines().map(|line| line.trim().strip_prefix("///").map(str::trim)).collect();
+    let docs: Vec<Option<&str>> = text
+        .lines()
+        .map(|line| line.trim().strip_prefix("///").map(str::trim))
+        .collect();
     let section = |heading: usize| {
         let lines = docs[heading + 1..].iter().map_while(|line| *line);
-        lines.take_while(|line| !line.starts_with("# ") && !line.starts_with("```")).collect::<Vec<_>>()
+        lines
+            .take_while(|line| !line.starts_with("# ") && !line.starts_with("```"))
+            .collect::<Vec<_>>()
     };
     (0..docs.len())
         .filter(|at| docs[*at] == Some("# Errors"))
@@ -50,11 +67,16 @@ fn error_sections(text: &str) -> Vec<(usize, String)> {
 }
 
 fn names_its_kinds(section: &str) -> bool {
-    ["ErrorKind::", "As for [`", "Those of [`", "those of [`"].iter().any(|words| section.contains(words))
+    ["ErrorKind::", "As for [`", "Those of [`", "those of [`"]
+        .iter()
+        .any(|words| section.contains(words))
 }
 
 fn aliases(text: &str) -> impl Iterator<Item = &str> {
-    let lists = text.split("#[doc(alias").skip(1).map(|rest| rest.split(")]").next().unwrap());
+    let lists = text
+        .split("#[doc(alias")
+        .skip(1)
+        .map(|rest| rest.split(")]").next().unwrap());
     lists.flat_map(|list| list.split('"').skip(1).step_by(2))
 }
 
@@ -75,7 +97,8 @@ fn every_errors_section_names_a_kind_or_links_to_another() {
 
 #[test]
 fn a_section_without_a_kind_is_caught() {
-    let passes = |body: &str| names_its_kinds(&error_sections(&format!("/// # Errors\n{body}"))[0].1);
+    let passes =
+        |body: &str| names_its_kinds(&error_sections(&format!("/// # Errors\n{body}"))[0].1);
     let vague = [
         "/// If the lengths differ.",
         "/// Unless there are [`LEN`](Self::LEN) of them.",
@@ -84,7 +107,11 @@ fn a_section_without_a_kind_is_caught() {
     ];
     assert_eq!(vague.map(passes), [false; 4]);
     assert_eq!(
-        ["/// [`ErrorKind::Io`] if it is missing.", "/// As for\n/// [`run`]."].map(passes),
+        [
+            "/// [`ErrorKind::Io`] if it is missing.",
+            "/// As for\n/// [`run`]."
+        ]
+        .map(passes),
         [true; 2]
     );
 }
@@ -93,5 +120,11 @@ fn a_section_without_a_kind_is_caught() {
 fn well_known_names_are_aliases() {
     let sources = sources();
     let known: Vec<&str> = sources.iter().flat_map(|(_, text)| aliases(text)).collect();
-    assert_eq!(WELL_KNOWN.into_iter().filter(|name| !known.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        WELL_KNOWN
+            .into_iter()
+            .filter(|name| !known.contains(name))
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }

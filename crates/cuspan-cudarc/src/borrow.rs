@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr};
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr,
+};
 use cuspan_core::{Element, ErrorKind, Result, Stream, View, ViewMut, interop};
 
 use crate::check;
@@ -25,7 +27,11 @@ impl<T> SliceMut<T> for CudaSlice<T> {}
 impl<T> SliceMut<T> for CudaViewMut<'_, T> {}
 
 /// Runs `work` with the context of both streams current. cudarc changes the current context, and this puts it back.
-fn in_context<R>(stream: &Stream, owner: &CudaStream, work: impl FnOnce() -> Result<R>) -> Result<R> {
+fn in_context<R>(
+    stream: &Stream,
+    owner: &CudaStream,
+    work: impl FnOnce() -> Result<R>,
+) -> Result<R> {
     if owner.context().cu_ctx() != stream.context().as_raw().cast() {
         let message = format!(
             "cannot use cudarc's memory of GPU {} with a stream of another context, on {}",
@@ -54,7 +60,11 @@ pub fn borrow<T: Element, R>(
         let (address, _read) = slice.device_ptr(owner);
         // SAFETY: the slice keeps its stream and its memory, and is not written while it is borrowed. Its stream now follows the earlier
         // writes, and the later ones follow `_read`, which ends after the loan. The driver is asked whether the elements are there.
-        unsafe { stream.borrow_from(owner.cu_stream().cast(), |loan| work(loan.view(address, slice.len())?)) }
+        unsafe {
+            stream.borrow_from(owner.cu_stream().cast(), |loan| {
+                work(loan.view(address, slice.len())?)
+            })
+        }
     })
 }
 
@@ -71,7 +81,11 @@ pub fn borrow_mut<T: Element, R>(
     in_context(stream, &owner, || {
         let (address, _written) = slice.device_ptr_mut(&owner);
         // SAFETY: as in `borrow`, for reads too.
-        unsafe { stream.borrow_from(owner.cu_stream().cast(), |loan| work(loan.view_mut(address, len)?)) }
+        unsafe {
+            stream.borrow_from(owner.cu_stream().cast(), |loan| {
+                work(loan.view_mut(address, len)?)
+            })
+        }
     })
 }
 
@@ -87,8 +101,10 @@ pub fn upload<T: Element + DeviceRepr>(
 ) -> Result<CudaSlice<T>> {
     in_context(stream, owner, || {
         // SAFETY: it is written whole, or dropped.
-        let mut slice: CudaSlice<T> =
-            check(unsafe { owner.alloc(data.len()) }, "allocate a slice of cudarc's")?;
+        let mut slice: CudaSlice<T> = check(
+            unsafe { owner.alloc(data.len()) },
+            "allocate a slice of cudarc's",
+        )?;
         borrow_mut(stream, &mut slice, |mut view| stream.copy(&mut view, data)).map(|()| slice)
     })
 }

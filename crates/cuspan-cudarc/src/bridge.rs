@@ -16,7 +16,10 @@ use crate::lent::{Lend, Private};
 static WRAPPED: Mutex<Vec<(Weak<CudaStream>, Stream)>> = Mutex::new(Vec::new());
 
 fn drop_unused_streams() {
-    let unused: Vec<_> = WRAPPED.lock().extract_if(.., |(theirs, _)| theirs.strong_count() == 0).collect();
+    let unused: Vec<_> = WRAPPED
+        .lock()
+        .extract_if(.., |(theirs, _)| theirs.strong_count() == 0)
+        .collect();
     drop(unused);
 }
 
@@ -74,8 +77,13 @@ impl Bridge {
             Ok(unsafe { context.wrap_borrowed_stream(stream.as_raw().cast()) })
         })??;
         drop_unused_streams();
-        WRAPPED.lock().push((Arc::downgrade(&theirs), stream.clone()));
-        Ok(Self { ours: stream.clone(), theirs: ManuallyDrop::new(theirs) })
+        WRAPPED
+            .lock()
+            .push((Arc::downgrade(&theirs), stream.clone()));
+        Ok(Self {
+            ours: stream.clone(),
+            theirs: ManuallyDrop::new(theirs),
+        })
     }
 
     /// The stream, as cuspan's.
@@ -109,8 +117,10 @@ impl Bridge {
 impl Drop for Bridge {
     fn drop(&mut self) {
         // SAFETY: the field is never used again.
-        let (theirs, context): (Arc<CudaStream>, Context) =
-            (unsafe { ManuallyDrop::take(&mut self.theirs) }, self.ours.context().clone());
+        let (theirs, context): (Arc<CudaStream>, Context) = (
+            unsafe { ManuallyDrop::take(&mut self.theirs) },
+            self.ours.context().clone(),
+        );
         // Dropping cudarc's context makes it current.
         interop::release(move || {
             interop::with_context(&context, || drop(theirs)).map(|()| drop_unused_streams())

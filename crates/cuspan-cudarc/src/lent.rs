@@ -34,7 +34,12 @@ pub trait Lend<'a> {
     type Lent<'s>;
 
     /// Only this crate can call or implement it.
-    fn name<'s>(self, _: Private, scope: &mut Scope<'a>, bridge: &'s Bridge) -> Result<Self::Lent<'s>>;
+    fn name<'s>(
+        self,
+        _: Private,
+        scope: &mut Scope<'a>,
+        bridge: &'s Bridge,
+    ) -> Result<Self::Lent<'s>>;
 }
 
 impl<'s, T> Lent<'s, T> {
@@ -44,10 +49,18 @@ impl<'s, T> Lent<'s, T> {
     {
         let gpu = bridge.stream().device();
         if memory.is_on_device() && memory.device() != gpu {
-            let message = format!("cannot lend memory of {} to cudarc on {gpu}", memory.device());
+            let message = format!(
+                "cannot lend memory of {} to cudarc on {gpu}",
+                memory.device()
+            );
             return Err(interop::error(ErrorKind::InvalidInput, message));
         }
-        Ok(Self { address: memory.address(), len: memory.len(), bridge, element: PhantomData })
+        Ok(Self {
+            address: memory.address(),
+            len: memory.len(),
+            bridge,
+            element: PhantomData,
+        })
     }
 
     /// The same bytes as elements of one of cudarc's types, such as cuFFT's `float2`.
@@ -58,13 +71,27 @@ impl<'s, T> Lent<'s, T> {
     /// # Safety
     /// The bytes must be valid values of `U`.
     pub unsafe fn cast<U: DeviceRepr>(self) -> Result<Lent<'s, U>> {
-        let (Self { address, bridge, .. }, bytes) = (&self, self.len * size_of::<T>());
-        if bytes.checked_rem(size_of::<U>()) != Some(0) || !address.is_multiple_of(align_of::<U>() as u64) {
-            let message =
-                format!("cannot see {bytes} bytes at {address:#x} as elements of {}", type_name::<U>());
+        let (
+            Self {
+                address, bridge, ..
+            },
+            bytes,
+        ) = (&self, self.len * size_of::<T>());
+        if bytes.checked_rem(size_of::<U>()) != Some(0)
+            || !address.is_multiple_of(align_of::<U>() as u64)
+        {
+            let message = format!(
+                "cannot see {bytes} bytes at {address:#x} as elements of {}",
+                type_name::<U>()
+            );
             return Err(interop::error(ErrorKind::InvalidInput, message));
         }
-        Ok(Lent { address: *address, len: bytes / size_of::<U>(), bridge, element: PhantomData })
+        Ok(Lent {
+            address: *address,
+            len: bytes / size_of::<U>(),
+            bridge,
+            element: PhantomData,
+        })
     }
 
     fn on<'a>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
@@ -74,7 +101,9 @@ impl<'s, T> Lent<'s, T> {
         }
         // The scope orders only the bridge's stream. cudarc reports the error at its next call.
         stream.context().record_err(own.synchronize());
-        stream.context().record_err(stream.context().bind_to_thread());
+        stream
+            .context()
+            .record_err(stream.context().bind_to_thread());
         (self.address, SyncOnDrop::Sync(Some(stream)))
     }
 }

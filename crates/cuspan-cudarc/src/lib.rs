@@ -43,7 +43,12 @@ use cuspan_core::{Result, interop};
 /// Turns cudarc's error into cuspan's. `action` reads on from "cannot".
 fn check<T>(result: Result<T, DriverError>, action: &str) -> Result<T> {
     result.map_err(|DriverError(code): DriverError| {
-        let code: CUresult = if code == CUresult::CUDA_SUCCESS { CUresult::CUDA_ERROR_UNKNOWN } else { code };
-        interop::check(driver::CUresult(code as u32), "cudarc", || action).expect_err("the code is a failure")
+        let code: CUresult = if code == CUresult::CUDA_SUCCESS {
+            CUresult::CUDA_ERROR_UNKNOWN
+        } else {
+            code
+        };
+        interop::check(driver::CUresult(code as u32), "cudarc", || action)
+            .expect_err("the code is a failure")
     })
 }

@@ -1,7 +1,16 @@
 //! Gives each sample of the README and the manual the variables that it takes for granted. Nothing here runs.
 
-#![allow(dead_code, unused_variables, unreachable_code, reason = "a sample shows only a part of a program")]
-#![allow(clippy::too_many_arguments, clippy::undocumented_unsafe_blocks, clippy::ptr_arg)]
+#![allow(
+    dead_code,
+    unused_variables,
+    unreachable_code,
+    reason = "a sample shows only a part of a program"
+)]
+#![allow(
+    clippy::too_many_arguments,
+    clippy::undocumented_unsafe_blocks,
+    clippy::ptr_arg
+)]
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -101,11 +101,18 @@ pub fn admit<B: Backend, U: Use<B>>(
     if let (Mode::Record { has_users }, [turn]) = (mode, &mut *turns)
         && turn.timeline.kind == StreamKind::Own
     {
-        let (time, is_first) = (turn.state.time + 1, turn.state.time == turn.state.undisturbed_since);
+        let (time, is_first) = (
+            turn.state.time + 1,
+            turn.state.time == turn.state.undisturbed_since,
+        );
         for used in uses {
-            let (Extent { range, set: None }, resource) = (used.extent(), used.resource()) else { break };
+            let (Extent { range, set: None }, resource) = (used.extent(), used.resource()) else {
+                break;
+            };
             if is_first || !resource.recent.repeat(range, used.access(), turn, time) {
-                let Some(wants_event) = repeat_in_record(used, turn, time) else { break };
+                let Some(wants_event) = repeat_in_record(used, turn, time) else {
+                    break;
+                };
                 record_event |= wants_event;
             }
             repeats += 1;
@@ -162,7 +169,9 @@ fn admit_rest<B: Backend, U: Use<B>>(
     drop(locked);
     for used in &uses[..repeats] {
         let mut state = used.resource().state.lock();
-        state.record.undo_repeat(used.extent().range, used.access(), &turns[0]);
+        state
+            .record
+            .undo_repeat(used.extent().range, used.access(), &turns[0]);
         used.resource().recent.invalidate();
     }
     Err(Obstacle::Wait(in_order(waits?, uses)))
@@ -187,13 +196,19 @@ pub fn reserve<'a, B: Backend, U: Use<B>>(
         hold(state, used, holder(turns, used, thread));
         held.push((used, holder(turns, used, thread)));
     });
-    Some(Reservation { held, backend: PhantomData })
+    Some(Reservation {
+        held,
+        backend: PhantomData,
+    })
 }
 
 impl<B: Backend, U: Use<B>> Drop for Reservation<'_, B, U> {
     fn drop(&mut self) {
         for (used, holder) in &self.held {
-            used.resource().state.lock().release(used.extent(), used.access(), *holder);
+            used.resource()
+                .state
+                .lock()
+                .release(used.extent(), used.access(), *holder);
             used.resource().state.notify_all();
         }
     }
@@ -212,13 +227,23 @@ impl<'a, B: Backend, U: Use<B>> Locked<'a, B, U> {
     #[inline(always)]
     fn new(uses: &'a [U], first: usize) -> Self {
         let address = |index: usize| ptr::from_ref(uses[index].resource()).addr();
-        let order = (first..uses.len()).map(|index| (address(index), index)).collect();
-        Self { uses, order, states: SmallVec::new() }
+        let order = (first..uses.len())
+            .map(|index| (address(index), index))
+            .collect();
+        Self {
+            uses,
+            order,
+            states: SmallVec::new(),
+        }
     }
 
     /// Takes the locks, and gives the waits that the uses need, or what else stands in their way.
     #[inline]
-    fn lock(&mut self, turns: &[Turn<'_, B>], thread: ThreadId) -> Result<Vec<Wait<B>>, Obstacle<B>> {
+    fn lock(
+        &mut self,
+        turns: &[Turn<'_, B>],
+        thread: ThreadId,
+    ) -> Result<Vec<Wait<B>>, Obstacle<B>> {
         let mut waits: Vec<Wait<B>> = Vec::new();
         self.order.sort_unstable();
         for group in self.order.chunk_by(|one, other| one.0 == other.0) {
@@ -234,15 +259,25 @@ impl<'a, B: Backend, U: Use<B>> Locked<'a, B, U> {
 
     #[inline]
     fn for_each(&mut self, mut visit: impl FnMut(&mut State<B>, &'a U)) {
-        for (group, state) in self.order.chunk_by(|one, other| one.0 == other.0).zip(&mut self.states) {
-            group.iter().for_each(|&(_, index)| visit(state, &self.uses[index]));
+        for (group, state) in self
+            .order
+            .chunk_by(|one, other| one.0 == other.0)
+            .zip(&mut self.states)
+        {
+            group
+                .iter()
+                .for_each(|&(_, index)| visit(state, &self.uses[index]));
         }
     }
 }
 
 /// Records a [held](Mode::Hold) operation, now that the driver has it, and releases its ranges. It says whether to
 /// record an event on its streams. The turns are in the order that `admit` saw.
-pub fn finish<B: Backend, U: Use<B>>(turns: &mut [Turn<'_, B>], uses: &[U], thread: ThreadId) -> bool {
+pub fn finish<B: Backend, U: Use<B>>(
+    turns: &mut [Turn<'_, B>],
+    uses: &[U],
+    thread: ThreadId,
+) -> bool {
     let mut record_event = !uses.is_empty() && advance(turns);
     for used in uses {
         let mut state = used.resource().state.lock();
@@ -263,7 +298,11 @@ fn look<B: Backend>(
     thread: ThreadId,
     waits: &mut Vec<Wait<B>>,
 ) -> Option<Obstacle<B>> {
-    let (extent, access, own) = (used.extent(), used.access(), Holder::Operation(thread, turn.timeline.id));
+    let (extent, access, own) = (
+        used.extent(),
+        used.access(),
+        Holder::Operation(thread, turn.timeline.id),
+    );
     if is_past_limit(state, used) {
         return Some(Obstacle::Refused(index, Refusal::Closed));
     }
@@ -280,11 +319,19 @@ fn look<B: Backend>(
         return None;
     }
     let mut conflicts: Vec<Pending<B>> = Vec::new();
-    state.record.conflicts(extent, access, Some(turn), &mut conflicts);
+    state
+        .record
+        .conflicts(extent, access, Some(turn), &mut conflicts);
     if !conflicts.is_empty() {
-        state.moves.note_wait(access == Access::Write, used.resource().recent.take_unheard());
+        state.moves.note_wait(
+            access == Access::Write,
+            used.resource().recent.take_unheard(),
+        );
         keep_latest(&mut conflicts);
-        waits.extend(conflicts.into_iter().map(|pending| Wait { cause: index, pending }));
+        waits.extend(conflicts.into_iter().map(|pending| Wait {
+            cause: index,
+            pending,
+        }));
     }
     None
 }
@@ -315,10 +362,18 @@ fn holder<B: Backend>(turns: &[Turn<'_, B>], used: &impl Use<B>, thread: ThreadI
 
 /// This and the next say whether an event should follow the operation.
 fn advance<B: Backend>(turns: &mut [Turn<'_, B>]) -> bool {
-    turns.iter_mut().fold(false, |any, turn| any | turn.advance())
+    turns
+        .iter_mut()
+        .fold(false, |any, turn| any | turn.advance())
 }
 
 fn record<B: Backend>(state: &mut State<B>, used: &impl Use<B>, turns: &[Turn<'_, B>]) -> bool {
     let keeps_moving = state.moves.note_use(used.access() == Access::Write);
-    keeps_moving | state.record.add(used.extent(), used.access(), &turns[used.stream()], turns.len() == 1)
+    keeps_moving
+        | state.record.add(
+            used.extent(),
+            used.access(),
+            &turns[used.stream()],
+            turns.len() == 1,
+        )
 }

@@ -25,7 +25,11 @@ impl Progress {
     pub(crate) fn new() -> Self {
         static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
         let stream = NEXT.fetch_add(1, Ordering::Relaxed);
-        Self { stream, complete: AtomicU64::new(0), forgotten: AtomicBool::new(false) }
+        Self {
+            stream,
+            complete: AtomicU64::new(0),
+            forgotten: AtomicBool::new(false),
+        }
     }
 
     #[inline]
@@ -63,7 +67,9 @@ impl Point {
 
     fn set_complete(&self) {
         if !self.is_complete() {
-            self.progress.complete.fetch_max(self.time, Ordering::AcqRel);
+            self.progress
+                .complete
+                .fetch_max(self.time, Ordering::AcqRel);
         }
     }
 
@@ -94,7 +100,10 @@ impl Snapshot {
 
     /// Notes that the host has seen this work complete. This takes no lock.
     pub fn set_complete(&self) {
-        self.earlier.iter().chain([&self.end]).for_each(Point::set_complete);
+        self.earlier
+            .iter()
+            .chain([&self.end])
+            .for_each(Point::set_complete);
     }
 }
 
@@ -111,7 +120,9 @@ pub(crate) struct Clock {
 impl Clock {
     #[inline]
     pub(crate) fn covers(&self, stream: u64, time: u64) -> bool {
-        self.points.get(&stream).is_some_and(|point| point.time >= time)
+        self.points
+            .get(&stream)
+            .is_some_and(|point| point.time >= time)
     }
 
     pub(crate) fn add(&mut self, point: &Point) {

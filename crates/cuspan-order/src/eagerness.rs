@@ -14,7 +14,9 @@ const SETTLED: u64 = 256;
 ///
 /// Two periods reach the next round of a pipeline. A stream that is needed seldom and only a little late stops sooner.
 pub(crate) fn early_operations(lateness: u64, period: u64) -> u64 {
-    (2 * period + 2).min(lateness.saturating_mul(8).saturating_add(32)).min(MOST_EARLY)
+    (2 * period + 2)
+        .min(lateness.saturating_mul(8).saturating_add(32))
+        .min(MOST_EARLY)
 }
 
 /// How a resource has moved between streams. One that moves again and again gets an event after each use, for about
@@ -37,9 +39,19 @@ impl Moves {
             return;
         }
         let repeats = self.has_moved && self.stay <= SETTLED;
-        let early_uses = if repeats { 2 * self.stay.max(self.previous_stay) + 2 } else { 0 };
+        let early_uses = if repeats {
+            2 * self.stay.max(self.previous_stay) + 2
+        } else {
+            0
+        };
         let previous_stay = if repeats { self.stay } else { 0 };
-        *self = Self { has_moved: true, written: false, stay: 0, previous_stay, early_uses };
+        *self = Self {
+            has_moved: true,
+            written: false,
+            stay: 0,
+            previous_stay,
+            early_uses,
+        };
     }
 
     /// Counts a use, and says whether to record an event right after it.
@@ -65,13 +77,27 @@ mod tests {
     #[test]
     fn weights_that_many_streams_read_never_record_early() {
         let mut moves = Moves::default();
-        assert_eq!([true, false, false, false].map(|writes| stay(&mut moves, writes, 20)), [0; 4]);
+        assert_eq!(
+            [true, false, false, false].map(|writes| stay(&mut moves, writes, 20)),
+            [0; 4]
+        );
     }
 
     #[test]
     fn a_pipeline_records_after_every_use_and_stops_once_the_buffer_settles() {
         let mut moves = Moves::default();
-        let stays = [(true, 1), (false, 30), (true, 1), (false, 30), (true, 1), (false, 1000), (false, 1000)];
-        assert_eq!(stays.map(|(writes, uses)| stay(&mut moves, writes, uses)), [0, 0, 1, 30, 1, 62, 0]);
+        let stays = [
+            (true, 1),
+            (false, 30),
+            (true, 1),
+            (false, 30),
+            (true, 1),
+            (false, 1000),
+            (false, 1000),
+        ];
+        assert_eq!(
+            stays.map(|(writes, uses)| stay(&mut moves, writes, uses)),
+            [0, 0, 1, 30, 1, 62, 0]
+        );
     }
 }

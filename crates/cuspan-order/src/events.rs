@@ -57,13 +57,19 @@ pub(crate) struct Events<B: Backend> {
 
 impl<B: Backend> Default for Events<B> {
     fn default() -> Self {
-        Self { recorded: VecDeque::new(), last_late_need: 0, busy: 0, closed: false }
+        Self {
+            recorded: VecDeque::new(),
+            last_late_need: 0,
+            busy: 0,
+            closed: false,
+        }
     }
 }
 
 impl<B: Backend> Events<B> {
     fn spare(&self) -> usize {
-        self.recorded.partition_point(|recorded| recorded.snapshot.end.is_complete())
+        self.recorded
+            .partition_point(|recorded| recorded.snapshot.end.is_complete())
     }
 
     /// Takes out the spare events that are too many. The caller drops them once the lock is released.
@@ -72,7 +78,10 @@ impl<B: Backend> Events<B> {
         if self.recorded.len() <= kept {
             return Retired::new();
         }
-        let retired = self.recorded.drain(..self.spare().saturating_sub(kept)).collect();
+        let retired = self
+            .recorded
+            .drain(..self.spare().saturating_sub(kept))
+            .collect();
         self.recorded.shrink_to(4 * self.recorded.len());
         retired
     }
@@ -86,8 +95,13 @@ impl<B: Backend> Timeline<B> {
         if self.is_complete(time) {
             return Cover::Complete;
         }
-        let first = events.recorded.partition_point(|recorded| recorded.snapshot.end.time < time);
-        events.recorded.get(first).map_or(Cover::Missing, |recorded| Cover::Event(recorded.clone()))
+        let first = events
+            .recorded
+            .partition_point(|recorded| recorded.snapshot.end.time < time);
+        events
+            .recorded
+            .get(first)
+            .map_or(Cover::Missing, |recorded| Cover::Event(recorded.clone()))
     }
 
     /// Lets go of the events that it has no use for any more.
@@ -167,8 +181,12 @@ impl<B: Backend> Timeline<B> {
         if lateness > 0 {
             let mut events = self.events.lock();
             let operations = self.operations.load(Ordering::Relaxed);
-            let period = operations.saturating_sub(std::mem::replace(&mut events.last_late_need, operations));
-            self.early_until.fetch_max(operations + early_operations(lateness, period), Ordering::Relaxed);
+            let period = operations
+                .saturating_sub(std::mem::replace(&mut events.last_late_need, operations));
+            self.early_until.fetch_max(
+                operations + early_operations(lateness, period),
+                Ordering::Relaxed,
+            );
         }
         lateness
     }
@@ -183,7 +201,10 @@ impl<B: Backend> Turn<'_, B> {
     /// An event of this stream that nobody needs any more.
     pub fn spare_event(&mut self) -> Option<B::Event> {
         let mut events = self.timeline.events.lock();
-        events.recorded.front().filter(|oldest| oldest.snapshot.end.is_complete())?;
+        events
+            .recorded
+            .front()
+            .filter(|oldest| oldest.snapshot.end.is_complete())?;
         let oldest = events.recorded.pop_front()?;
         drop(events);
         Arc::into_inner(oldest).map(|recorded| recorded.event)
@@ -194,14 +215,21 @@ impl<B: Backend> Turn<'_, B> {
     /// Now and then this also gives an older event, for the caller to query. That keeps the events of a stream that
     /// is never synced in proportion to its pending work.
     pub fn add_event(&mut self, event: B::Event) -> (Arc<Recorded<B>>, Option<Arc<Recorded<B>>>) {
-        let recorded = Arc::new(Recorded { event, snapshot: self.snapshot() });
+        let recorded = Arc::new(Recorded {
+            event,
+            snapshot: self.snapshot(),
+        });
         self.state.covered = self.state.time;
         let mut events = self.timeline.events.lock();
         events.recorded.push_back(recorded.clone());
         let _retired = events.retire();
         let (spare, all) = (events.spare(), events.recorded.len());
         let polls = (all - spare).is_multiple_of(POLL_EVERY);
-        let older = events.recorded.get(spare.midpoint(all)).filter(|_| polls).cloned();
+        let older = events
+            .recorded
+            .get(spare.midpoint(all))
+            .filter(|_| polls)
+            .cloned();
         drop(events);
         (recorded, older)
     }

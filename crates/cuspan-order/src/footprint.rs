@@ -12,7 +12,12 @@ pub type Footprint = Vec<(Range, Option<Arc<RangeSet>>, Access)>;
 /// reads, then the sets.
 pub fn join_footprint(mut all: Footprint) -> Footprint {
     all.sort_by_key(|(range, set, access)| {
-        (set.is_some(), *access == Access::Read, *range, set.as_ref().map(Arc::as_ptr))
+        (
+            set.is_some(),
+            *access == Access::Read,
+            *range,
+            set.as_ref().map(Arc::as_ptr),
+        )
     });
     all.dedup_by(|next, first| match (&first.1, &next.1) {
         _ if first.2 != next.2 => false,
@@ -20,8 +25,9 @@ pub fn join_footprint(mut all: Footprint) -> Footprint {
         (Some(own), Some(theirs)) => first.0 == next.0 && own.is(theirs),
         _ => false,
     });
-    let mut rest =
-        all.split_off(all.partition_point(|(_, set, access)| set.is_none() && *access == Access::Write));
+    let mut rest = all.split_off(
+        all.partition_point(|(_, set, access)| set.is_none() && *access == Access::Write),
+    );
     rest.retain(|(range, ..)| {
         let write = all.get(all.partition_point(|(write, ..)| write.end < range.end));
         !write.is_some_and(|(write, ..)| write.contains(*range))

@@ -31,7 +31,10 @@ impl Range {
     /// The same bytes of a part that lies at `offset`, as a range of the whole.
     #[must_use]
     pub fn shifted(self, offset: usize) -> Self {
-        Self::new(self.start.saturating_add(offset), self.end.saturating_add(offset))
+        Self::new(
+            self.start.saturating_add(offset),
+            self.end.saturating_add(offset),
+        )
     }
 
     /// The range to read for keeping these bytes alive without being ordered by them. It conflicts with no access to
@@ -64,7 +67,11 @@ impl Range {
     /// Grows by a range that starts no earlier, if the two touch, and says whether they do.
     pub(crate) fn take_in(&mut self, next: Self) -> bool {
         let touches = next.start <= self.end;
-        self.end = if touches { self.end.max(next.end) } else { self.end };
+        self.end = if touches {
+            self.end.max(next.end)
+        } else {
+            self.end
+        };
         touches
     }
 

@@ -36,7 +36,10 @@ struct Slot {
 impl Slot {
     #[inline(always)]
     fn range(&self) -> Range {
-        Range::new(self.start.load(Ordering::Relaxed), self.end.load(Ordering::Relaxed))
+        Range::new(
+            self.start.load(Ordering::Relaxed),
+            self.end.load(Ordering::Relaxed),
+        )
     }
 }
 
@@ -51,14 +54,15 @@ impl Recent {
         time: u64,
     ) -> bool {
         let slot = &self.slots[access as usize];
-        let is_same =
-            slot.range() == range && slot.recorded.load(Ordering::Relaxed) > turn.state.undisturbed_since;
+        let is_same = slot.range() == range
+            && slot.recorded.load(Ordering::Relaxed) > turn.state.undisturbed_since;
         // Only this turn could make the slot this stream's, so if it still is, all that was read above is its own.
         fence(Ordering::Acquire);
         let repeats = is_same && slot.stream.load(Ordering::Relaxed) == turn.timeline.id;
         if repeats {
             slot.latest.store(time, Ordering::Relaxed);
-            self.unheard.store(self.unheard.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+            self.unheard
+                .store(self.unheard.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         }
         repeats
     }
@@ -79,7 +83,10 @@ impl Recent {
     /// Has the next uses take the resource's lock, which the caller has.
     pub(crate) fn invalidate(&self) {
         self.slots.iter().for_each(|slot| {
-            slot.stream.store(slot.stream.load(Ordering::Relaxed) | INVALID, Ordering::Relaxed)
+            slot.stream.store(
+                slot.stream.load(Ordering::Relaxed) | INVALID,
+                Ordering::Relaxed,
+            )
         });
     }
 
@@ -88,13 +95,19 @@ impl Recent {
     }
 
     /// About when `stamp`'s stream last made an access that conflicts with this one, and that `stamp` stands for.
-    pub(crate) fn latest_time<B: Backend>(&self, range: Range, access: Access, stamp: &Stamp<B>) -> u64 {
+    pub(crate) fn latest_time<B: Backend>(
+        &self,
+        range: Range,
+        access: Access,
+        stamp: &Stamp<B>,
+    ) -> u64 {
         let conflicting = &self.slots[usize::from(access == Access::Read)..];
         let same = conflicting.iter().filter(|slot| {
             slot.stream.load(Ordering::Relaxed) & !INVALID == stamp.timeline.id
                 && slot.recorded.load(Ordering::Relaxed) <= stamp.time
                 && slot.range().overlaps(range)
         });
-        same.map(|slot| slot.latest.load(Ordering::Relaxed)).fold(stamp.time, u64::max)
+        same.map(|slot| slot.latest.load(Ordering::Relaxed))
+            .fold(stamp.time, u64::max)
     }
 }

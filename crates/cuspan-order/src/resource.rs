@@ -55,7 +55,13 @@ pub(crate) struct State<B: Backend> {
 impl<B: Backend> Default for State<B> {
     #[inline]
     fn default() -> Self {
-        Self { limit: usize::MAX, held: 0, moves: Moves::default(), record: Record::default(), holds: None }
+        Self {
+            limit: usize::MAX,
+            held: 0,
+            moves: Moves::default(),
+            record: Record::default(),
+            holds: None,
+        }
     }
 }
 
@@ -88,9 +94,18 @@ impl<B: Backend> State<B> {
     ) -> Option<Holder> {
         let [reads, writes] = &self.holds.as_ref()?.0;
         let pick = |range: Range, (holder, _): HoldTag, set: &Option<Arc<RangeSet>>| {
-            let conflicts =
-                counts(holder) && extent.first_common(Extent { range, set: set.as_ref() }).is_some();
-            if conflicts { ControlFlow::Break(holder) } else { ControlFlow::Continue(()) }
+            let conflicts = counts(holder)
+                && extent
+                    .first_common(Extent {
+                        range,
+                        set: set.as_ref(),
+                    })
+                    .is_some();
+            if conflicts {
+                ControlFlow::Break(holder)
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         writes
             .search(extent.range, 0, pick)
@@ -109,7 +124,10 @@ pub struct Resource<B: Backend> {
 impl<B: Backend> Default for Resource<B> {
     #[inline]
     fn default() -> Self {
-        Self { state: Monitor::new(State::default()), recent: Recent::default() }
+        Self {
+            state: Monitor::new(State::default()),
+            recent: Recent::default(),
+        }
     }
 }
 
@@ -144,14 +162,21 @@ impl<B: Backend> Resource<B> {
     /// Tells the stream of a pending access that an access of this kind is about to wait for it, and says how late that is:
     /// more than 0 if the stream has queued operations since. Such a stream then records events early for a while.
     pub fn note_need(&self, pending: &Pending<B>, access: Access) -> u64 {
-        pending.stamp.timeline.note_need(self.recent.latest_time(pending.range, access, &pending.stamp))
+        pending.stamp.timeline.note_need(self.recent.latest_time(
+            pending.range,
+            access,
+            &pending.stamp,
+        ))
     }
 
     /// Like [`pending`](Self::pending) for a write of all of it, once no other thread is queuing work on it.
     ///
     /// # Errors
     /// See [`HeldByThisThread`].
-    pub fn pending_once_queued(&self, thread: ThreadId) -> Result<Vec<Pending<B>>, HeldByThisThread> {
+    pub fn pending_once_queued(
+        &self,
+        thread: ThreadId,
+    ) -> Result<Vec<Pending<B>>, HeldByThisThread> {
         let mut state = self.once_queued(Range::ALL, Access::Write, thread)?;
         Ok(pending(&mut state, Range::ALL, Access::Write))
     }
@@ -178,7 +203,11 @@ impl<B: Backend> Resource<B> {
     /// The ranges that it remembers accesses to, with those of one kind that touch each other joined.
     pub fn footprint(&self) -> Footprint {
         let all = self.state.lock().record.all();
-        join_footprint(all.into_iter().map(|it| (it.range, it.set, it.access)).collect())
+        join_footprint(
+            all.into_iter()
+                .map(|it| (it.range, it.set, it.access))
+                .collect(),
+        )
     }
 
     /// Holds a range for the host until [`release_host`](Self::release_host), which refuses the operations that
@@ -195,7 +224,9 @@ impl<B: Backend> Resource<B> {
         let mut state = self.once_queued(range, access, thread)?;
         let pending = pending(&mut state, range, access);
         if !pending.is_empty() {
-            state.moves.note_wait(access == Access::Write, self.recent.take_unheard());
+            state
+                .moves
+                .note_wait(access == Access::Write, self.recent.take_unheard());
         }
         state.moves.note_use(access == Access::Write);
         state.hold(range.into(), access, Holder::Host);
@@ -205,12 +236,15 @@ impl<B: Backend> Resource<B> {
 
     /// Undoes one [`hold_for_host`](Self::hold_for_host).
     pub fn release_host(&self, range: Range, access: Access) {
-        self.state.lock().release(range.into(), access, Holder::Host);
+        self.state
+            .lock()
+            .release(range.into(), access, Holder::Host);
     }
 
     /// Sleeps while another thread is queuing an operation that conflicts with this access.
     pub fn wait_for_other_threads(&self, extent: Extent<'_>, access: Access, thread: ThreadId) {
-        let is_other = |holder: Holder| matches!(holder, Holder::Operation(other, _) if other != thread);
+        let is_other =
+            |holder: Holder| matches!(holder, Holder::Operation(other, _) if other != thread);
         let mut state = self.state.lock();
         while state.holder(extent, access, is_other).is_some() {
             state = self.state.wait(state);
@@ -220,8 +254,14 @@ impl<B: Backend> Resource<B> {
     /// Takes over the pending accesses of a part of it, which lay at `offset`.
     pub fn absorb(&self, mut part: Self, offset: usize) {
         let (all, mut state) = (part.state.get_mut().record.all(), self.state.lock());
-        for pending in all.into_iter().filter(|pending| !pending.stamp.is_complete()) {
-            state.record.adopt(Pending { range: pending.range.shifted(offset), ..pending });
+        for pending in all
+            .into_iter()
+            .filter(|pending| !pending.stamp.is_complete())
+        {
+            state.record.adopt(Pending {
+                range: pending.range.shifted(offset),
+                ..pending
+            });
         }
     }
 
@@ -258,7 +298,9 @@ impl<B: Backend> Resource<B> {
 
 fn pending<B: Backend>(state: &mut State<B>, range: Range, access: Access) -> Vec<Pending<B>> {
     let mut found: Vec<Pending<B>> = Vec::new();
-    state.record.conflicts(range.into(), access, None, &mut found);
+    state
+        .record
+        .conflicts(range.into(), access, None, &mut found);
     keep_latest(&mut found);
     found
 }

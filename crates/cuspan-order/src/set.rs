@@ -42,15 +42,29 @@ impl RangeSet {
             ranges.dedup_by(|next, first| first.take_in(*next));
             ranges
         };
-        Some(Self { hull, count, shape: Shape::List(LazyLock::new(Box::new(sort))), apart: Mutex::default() })
+        Some(Self {
+            hull,
+            count,
+            shape: Shape::List(LazyLock::new(Box::new(sort))),
+            apart: Mutex::default(),
+        })
     }
 
     /// Rows of `width` bytes from byte 0 on. `counts` has the rows of a plane and the planes, and `pitches` the
     /// distances between their starts. They are not empty, do not overlap, and end within `isize::MAX`.
     pub fn rows(width: usize, counts: [usize; 2], pitches: [usize; 2]) -> Self {
         let end = (counts[1] - 1) * pitches[1] + (counts[0] - 1) * pitches[0] + width;
-        let shape = Shape::Rows(Rows { width, counts, pitches });
-        Self { hull: Range::new(0, end), count: counts[0] * counts[1], shape, apart: Mutex::default() }
+        let shape = Shape::Rows(Rows {
+            width,
+            counts,
+            pitches,
+        });
+        Self {
+            hull: Range::new(0, end),
+            count: counts[0] * counts[1],
+            shape,
+            apart: Mutex::default(),
+        }
     }
 
     /// From its first byte to its last.
@@ -66,7 +80,10 @@ impl RangeSet {
     /// Its ranges, in order and apart.
     pub fn ranges(&self) -> impl Iterator<Item = Range> {
         let (mut at, mut cursor): (usize, usize) = (0, 0);
-        std::iter::from_fn(move || self.first_ending_after(at, &mut cursor).inspect(|range| at = range.end))
+        std::iter::from_fn(move || {
+            self.first_ending_after(at, &mut cursor)
+                .inspect(|range| at = range.end)
+        })
     }
 
     /// Whether the two are known to be the same without a look at their ranges.
@@ -80,7 +97,11 @@ impl RangeSet {
     /// `cursor` starts at 0, and speeds up a series of searches whose `at` never falls.
     #[inline]
     fn first_ending_after(&self, at: usize, cursor: &mut usize) -> Option<Range> {
-        let Rows { width, counts: [height, depth], pitches: [row, plane] } = match &self.shape {
+        let Rows {
+            width,
+            counts: [height, depth],
+            pitches: [row, plane],
+        } = match &self.shape {
             Shape::List(ranges) => {
                 let rest = &ranges[*cursor..];
                 *cursor += rest
@@ -94,7 +115,9 @@ impl RangeSet {
         };
         let z = at.checked_div(plane).unwrap_or(0).min(depth - 1);
         let past_first_row = (at - z * plane).checked_sub(width);
-        let y = past_first_row.map_or(0, |past| past.checked_div(row).map_or(height, |rows| rows + 1));
+        let y = past_first_row.map_or(0, |past| {
+            past.checked_div(row).map_or(height, |rows| rows + 1)
+        });
         let (y, z) = if y < height { (y, z) } else { (0, z + 1) };
         (z < depth).then(|| Range::new(0, width).shifted(z * plane + y * row))
     }
@@ -121,16 +144,29 @@ impl Extent<'_> {
     /// taken to overlap.
     #[inline]
     pub fn first_common(self, other: Extent<'_>) -> Option<Range> {
-        let both = self.range.overlaps(other.range).then(|| self.range.intersection(other.range))?;
+        let both = self
+            .range
+            .overlaps(other.range)
+            .then(|| self.range.intersection(other.range))?;
         let (Some(own), Some(theirs)) = (self.set, other.set) else {
             return self.search(other, both, usize::MAX);
         };
-        let key = (Arc::as_ptr(theirs).addr(), other.range.start.wrapping_sub(self.range.start));
+        let key = (
+            Arc::as_ptr(theirs).addr(),
+            other.range.start.wrapping_sub(self.range.start),
+        );
         if own.apart.lock().contains_key(&key) {
             return None;
         }
-        let is_listed = [own, theirs].iter().any(|set| matches!(set.shape, Shape::List(_)));
-        self.search(other, both, if is_listed { usize::MAX } else { EXACT_RANGES }).or_else(|| {
+        let is_listed = [own, theirs]
+            .iter()
+            .any(|set| matches!(set.shape, Shape::List(_)));
+        self.search(
+            other,
+            both,
+            if is_listed { usize::MAX } else { EXACT_RANGES },
+        )
+        .or_else(|| {
             let mut apart = own.apart.lock();
             if apart.len() == MOST_REMEMBERED {
                 apart.clear();
@@ -157,7 +193,10 @@ impl Extent<'_> {
     /// In order.
     pub(crate) fn ranges(self) -> impl Iterator<Item = Range> {
         let (mut at, mut cursor): (usize, usize) = (0, 0);
-        std::iter::from_fn(move || self.first_ending_after(at, &mut cursor).inspect(|found| at = found.end))
+        std::iter::from_fn(move || {
+            self.first_ending_after(at, &mut cursor)
+                .inspect(|found| at = found.end)
+        })
     }
 
     #[inline]

@@ -87,14 +87,20 @@ impl<B: Backend> Timeline<B> {
     /// the order of the timelines' addresses.
     #[inline]
     pub fn turn(self: &Arc<Self>) -> Turn<'_, B> {
-        Turn { timeline: self, state: self.state.lock() }
+        Turn {
+            timeline: self,
+            state: self.state.lock(),
+        }
     }
 
     /// Like [`turn`](Self::turn), but gives up where another thread is in a [driver call](Turn::call), which may block.
     pub fn turn_unless_calling(self: &Arc<Self>) -> Option<Turn<'_, B>> {
         loop {
             if let Some(state) = self.state.try_lock() {
-                return Some(Turn { timeline: self, state });
+                return Some(Turn {
+                    timeline: self,
+                    state,
+                });
             }
             if self.calling.load(Ordering::Relaxed) {
                 return None;
@@ -111,7 +117,10 @@ impl<B: Backend> Timeline<B> {
 
     /// Its latest operation, as of a moment during this call.
     pub fn latest(self: &Arc<Self>) -> Stamp<B> {
-        Stamp { timeline: self.clone(), time: self.latest_time() }
+        Stamp {
+            timeline: self.clone(),
+            time: self.latest_time(),
+        }
     }
 
     /// The time of its latest operation.
@@ -153,7 +162,10 @@ pub struct Stamp<B: Backend> {
 
 impl<B: Backend> Clone for Stamp<B> {
     fn clone(&self) -> Self {
-        Self { timeline: self.timeline.clone(), time: self.time }
+        Self {
+            timeline: self.timeline.clone(),
+            time: self.time,
+        }
     }
 }
 
@@ -171,6 +183,9 @@ impl<B: Backend> Stamp<B> {
 
     /// The stream's work up to the operation.
     pub fn point(&self) -> Point {
-        Point { progress: self.timeline.progress.clone(), time: self.time }
+        Point {
+            progress: self.timeline.progress.clone(),
+            time: self.time,
+        }
     }
 }

@@ -41,13 +41,20 @@ pub(crate) struct Tree<T, V> {
 impl<T, V> Default for Tree<T, V> {
     #[inline]
     fn default() -> Self {
-        Self { nodes: SmallVec::new(), root: NONE, vacant: NONE, len: 0 }
+        Self {
+            nodes: SmallVec::new(),
+            root: NONE,
+            vacant: NONE,
+            len: 0,
+        }
     }
 }
 
 /// A node's priority is a hash of its place, which has nothing to do with its range.
 fn priority(at: u32) -> u64 {
-    let mixed = u64::from(at).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let mixed = u64::from(at)
+        .wrapping_add(1)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (mixed ^ (mixed >> 31)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }
 
@@ -60,7 +67,9 @@ impl<T: Copy + Ord, V> Tree<T, V> {
     /// Whether an entry ends after this byte.
     #[inline]
     pub(crate) fn reaches_past(&self, at: usize) -> bool {
-        self.nodes.get(self.root as usize).is_some_and(|root| root.end > at)
+        self.nodes
+            .get(self.root as usize)
+            .is_some_and(|root| root.end > at)
     }
 
     #[inline(always)]
@@ -76,11 +85,32 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         }
     }
 
-    pub(crate) fn insert(&mut self, Entry { range, tag, version, value }: Entry<T, V>) {
-        let entry = Entry { range, tag, version, value: Some(value) };
-        let node = Node { entry, children: [NONE; 2], end: range.end, version };
+    pub(crate) fn insert(
+        &mut self,
+        Entry {
+            range,
+            tag,
+            version,
+            value,
+        }: Entry<T, V>,
+    ) {
+        let entry = Entry {
+            range,
+            tag,
+            version,
+            value: Some(value),
+        };
+        let node = Node {
+            entry,
+            children: [NONE; 2],
+            end: range.end,
+            version,
+        };
         let new = match self.nodes.get_mut(self.vacant as usize) {
-            Some(vacant) => std::mem::replace(&mut self.vacant, std::mem::replace(vacant, node).children[0]),
+            Some(vacant) => std::mem::replace(
+                &mut self.vacant,
+                std::mem::replace(vacant, node).children[0],
+            ),
             None => {
                 self.nodes.push(node);
                 self.nodes.len() as u32 - 1
@@ -95,7 +125,12 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         self.root = self.remove_below(self.root, (range, tag), &mut found);
         let node = self.nodes.get_mut(found as usize)?;
         node.children[0] = std::mem::replace(&mut self.vacant, found);
-        let removed = Entry { range, tag, version: node.entry.version, value: node.entry.value.take()? };
+        let removed = Entry {
+            range,
+            tag,
+            version: node.entry.version,
+            value: node.entry.value.take()?,
+        };
         self.len -= 1;
         if self.len == 0 && self.nodes.capacity() > MOST_SPARE_NODES {
             *self = Self::default();
@@ -111,7 +146,8 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         version: u64,
         mut visit: impl FnMut(Range, T, &V) -> ControlFlow<R>,
     ) -> Option<R> {
-        self.search_below(self.root, range, version, &mut visit).break_value()
+        self.search_below(self.root, range, version, &mut visit)
+            .break_value()
     }
 
     /// Visits all the entries that overlap `range` and are newer than `version`, in order.
@@ -129,7 +165,10 @@ impl<T: Copy + Ord, V> Tree<T, V> {
     }
 
     fn visit_inside(&self, mut at: u32, range: Range, visit: &mut impl FnMut(Range, T, &V)) {
-        while let Some(Node { entry, children, .. }) = self.nodes.get(at as usize) {
+        while let Some(Node {
+            entry, children, ..
+        }) = self.nodes.get(at as usize)
+        {
             if entry.range.start >= range.start {
                 self.visit_inside(children[0], range, visit);
             }
@@ -146,8 +185,18 @@ impl<T: Copy + Ord, V> Tree<T, V> {
     /// The entries, in no order.
     pub(crate) fn into_entries(self) -> impl Iterator<Item = Entry<T, V>> {
         self.nodes.into_iter().filter_map(|node| {
-            let Entry { range, tag, version, value } = node.entry;
-            Some(Entry { range, tag, version, value: value? })
+            let Entry {
+                range,
+                tag,
+                version,
+                value,
+            } = node.entry;
+            Some(Entry {
+                range,
+                tag,
+                version,
+                value: value?,
+            })
         })
     }
 
@@ -192,9 +241,14 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         let nodes = self.nodes.as_mut_slice();
         nodes[at as usize].children[side] = child;
         let node = &nodes[at as usize];
-        let children = node.children.iter().filter_map(|child| nodes.get(*child as usize));
+        let children = node
+            .children
+            .iter()
+            .filter_map(|child| nodes.get(*child as usize));
         let own = (node.entry.range.end, node.entry.version);
-        let most = children.fold(own, |most, child| (most.0.max(child.end), most.1.max(child.version)));
+        let most = children.fold(own, |most, child| {
+            (most.0.max(child.end), most.1.max(child.version))
+        });
         (nodes[at as usize].end, nodes[at as usize].version) = most;
         at
     }

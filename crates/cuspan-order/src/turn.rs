@@ -28,7 +28,15 @@ pub(crate) struct State<B: Backend> {
 impl<B: Backend> State<B> {
     pub(crate) fn new(stream: B::Stream) -> Self {
         let (follows, used) = Default::default();
-        Self { stream: Some(stream), time: 0, observed: 0, undisturbed_since: 0, covered: 0, follows, used }
+        Self {
+            stream: Some(stream),
+            time: 0,
+            observed: 0,
+            undisturbed_since: 0,
+            covered: 0,
+            follows,
+            used,
+        }
     }
 }
 
@@ -99,15 +107,24 @@ impl<'a, B: Backend> Turn<'a, B> {
         let state = &mut *self.state;
         state.time += 1;
         (state.observed, state.undisturbed_since) = (state.time, state.time);
-        let end = Point { progress: self.timeline.progress.clone(), time: state.time };
-        Snapshot { end, earlier: state.follows.passed_on(), may_block: self.timeline.may_block() }
+        let end = Point {
+            progress: self.timeline.progress.clone(),
+            time: state.time,
+        };
+        Snapshot {
+            end,
+            earlier: state.follows.passed_on(),
+            may_block: self.timeline.may_block(),
+        }
     }
 
     /// Notes that the stream has been made to wait for an event.
     pub fn note_wait(&mut self, wait: WaitKind<'_>) {
         if let WaitKind::Known(snapshot) = wait {
             let others = snapshot.earlier.iter().chain([&snapshot.end]);
-            others.filter(|it| it.stream() != self.timeline.id).for_each(|it| self.state.follows.add(it));
+            others
+                .filter(|it| it.stream() != self.timeline.id)
+                .for_each(|it| self.state.follows.add(it));
             self.state.time = self.state.time.max(snapshot.end.time);
             self.state.undisturbed_since = self.state.time;
         }
@@ -120,7 +137,9 @@ impl<'a, B: Backend> Turn<'a, B> {
     /// been given an event first, so that whoever needs that work does not wait behind this.
     pub fn note_blocker(&mut self) {
         self.state.time += 1;
-        self.timeline.blocker.store(self.state.time, Ordering::Release);
+        self.timeline
+            .blocker
+            .store(self.state.time, Ordering::Release);
     }
 
     /// Gives an operation its time, and says whether the stream wants an event right after it.
@@ -136,7 +155,10 @@ impl<'a, B: Backend> Turn<'a, B> {
 
     /// The stamp of the operation that has just been given its time.
     pub(crate) fn stamp(&self) -> Stamp<B> {
-        Stamp { timeline: self.timeline.clone(), time: self.state.time }
+        Stamp {
+            timeline: self.timeline.clone(),
+            time: self.state.time,
+        }
     }
 
     /// Whether `stamp` is of this stream, with no event or sync between it and now.

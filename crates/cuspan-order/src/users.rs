@@ -33,9 +33,14 @@ impl<B: Backend> Default for Users<B> {
     fn default() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         // With room for the first streams, so that their operations do not allocate.
-        let streams =
-            Streams { by_id: FxHashMap::with_capacity_and_hasher(7, Default::default()), prune_at: 7 };
-        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), streams: Mutex::new(Rank::Resource, streams) }
+        let streams = Streams {
+            by_id: FxHashMap::with_capacity_and_hasher(7, Default::default()),
+            prune_at: 7,
+        };
+        Self {
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
+            streams: Mutex::new(Rank::Resource, streams),
+        }
     }
 }
 
@@ -54,10 +59,15 @@ impl<B: Backend> Users<B> {
     fn add_stream(&self, timeline: &Arc<Timeline<B>>) {
         let mut streams = self.streams.lock();
         if streams.by_id.len() >= streams.prune_at {
-            streams.by_id.retain(|_, it| !(it.is_complete(it.latest_time()) && it.is_closed()));
+            streams
+                .by_id
+                .retain(|_, it| !(it.is_complete(it.latest_time()) && it.is_closed()));
             streams.prune_at = 2 * streams.by_id.len() + 7;
         }
-        streams.by_id.entry(timeline.id).or_insert_with(|| timeline.clone());
+        streams
+            .by_id
+            .entry(timeline.id)
+            .or_insert_with(|| timeline.clone());
     }
 
     /// For each stream, an operation that is no earlier than its last use.
@@ -65,7 +75,11 @@ impl<B: Backend> Users<B> {
         let streams = std::mem::take(&mut self.streams.get_mut().by_id);
         let last_use = |timeline: Arc<Timeline<B>>| {
             let (id, time) = timeline.turn().state.used.0[self.slot()];
-            if id == self.id { Stamp { timeline, time } } else { timeline.latest() }
+            if id == self.id {
+                Stamp { timeline, time }
+            } else {
+                timeline.latest()
+            }
         };
         streams.into_values().map(last_use).collect()
     }

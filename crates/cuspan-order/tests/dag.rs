@@ -28,7 +28,11 @@ fn write(resource: usize) -> Touch<'static> {
 
 impl Capture {
     fn new(most_chains: Option<usize>) -> Self {
-        Self { dag: Dag::new(most_chains), streams: Default::default(), steps: Vec::new() }
+        Self {
+            dag: Dag::new(most_chains),
+            streams: Default::default(),
+            steps: Vec::new(),
+        }
     }
 
     /// Gives the step's edges, by index.
@@ -38,7 +42,11 @@ impl Capture {
         let step = self.dag.add(draft, touches);
         self.streams[stream] = self.dag.order(step).clone();
         self.steps.push(step);
-        self.dag.edges(step).iter().map(|edge| (edge.from.index(), edge.cause)).collect()
+        self.dag
+            .edges(step)
+            .iter()
+            .map(|edge| (edge.from.index(), edge.cause))
+            .collect()
     }
 
     fn named(&mut self, touches: &[Touch<'_>]) -> Vec<(usize, Cause)> {
@@ -57,7 +65,10 @@ fn a_diamond_gets_its_four_edges() {
     assert_eq!(capture.named(&[write(0)]), []);
     assert_eq!(capture.named(&[read(0), write(1)]), [(0, Cause::Access(0))]);
     assert_eq!(capture.named(&[write(2), read(0)]), [(0, Cause::Access(1))]);
-    assert_eq!(capture.named(&[read(1), read(2), write(0)]), [(2, Cause::Access(1)), (1, Cause::Access(0))]);
+    assert_eq!(
+        capture.named(&[read(1), read(2), write(0)]),
+        [(2, Cause::Access(1)), (1, Cause::Access(0))]
+    );
 }
 
 #[test]
@@ -66,14 +77,23 @@ fn a_serial_capture_is_one_chain_for_each_stream() {
     assert_eq!(capture.named(&[write(0)]), []);
     assert_eq!(capture.named(&[write(1)]), [(0, Cause::Stream)]);
     assert_eq!(capture.run(1, &[write(2)], Reach::Named), []);
-    assert_eq!(capture.run(1, &[read(0)], Reach::Named), [(2, Cause::Stream), (0, Cause::Access(0))]);
+    assert_eq!(
+        capture.run(1, &[read(0)], Reach::Named),
+        [(2, Cause::Stream), (0, Cause::Access(0))]
+    );
 }
 
 #[test]
 fn past_the_limit_each_buffer_stays_on_one_chain() {
     let mut capture = Capture::new(Some(2));
-    let edges: Vec<_> = (0..8).flat_map(|at| capture.named(&[write(at % 4)])).map(|(from, _)| from).collect();
-    assert_eq!((edges, capture.dag.ends().count()), (vec![0, 1, 2, 3, 4, 5], 2));
+    let edges: Vec<_> = (0..8)
+        .flat_map(|at| capture.named(&[write(at % 4)]))
+        .map(|(from, _)| from)
+        .collect();
+    assert_eq!(
+        (edges, capture.dag.ends().count()),
+        (vec![0, 1, 2, 3, 4, 5], 2)
+    );
 }
 
 #[test]
@@ -82,7 +102,10 @@ fn no_edge_that_is_not_needed_leads_from_a_blocker() {
     capture.run(0, &[], Reach::Blocker);
     assert_eq!(capture.run(1, &[write(0)], Reach::Named), []);
     assert_eq!(capture.named(&[write(1)]), [(0, Cause::Stream)]);
-    assert_eq!(capture.named(&[write(2)]), [(0, Cause::Stream), (1, Cause::ChainLimit)]);
+    assert_eq!(
+        capture.named(&[write(2)]),
+        [(0, Cause::Stream), (1, Cause::ChainLimit)]
+    );
 }
 
 #[test]
@@ -120,10 +143,19 @@ fn an_old_conflict_is_found_behind_many_newer_accesses() {
 #[test]
 fn a_footprint_leaves_out_what_a_write_covers() {
     let of = |list: &[(usize, usize, Access)]| -> Vec<_> {
-        list.iter().map(|(start, end, access)| (Range::new(*start, *end), None, *access)).collect()
+        list.iter()
+            .map(|(start, end, access)| (Range::new(*start, *end), None, *access))
+            .collect()
     };
-    let all = of(&[(1, 3, Access::Read), (2, 4, Access::Write), (0, 2, Access::Write), (4, 6, Access::Read)]);
-    let joined = join_footprint(all).into_iter().map(|(range, _, access)| (range.start, range.end, access));
+    let all = of(&[
+        (1, 3, Access::Read),
+        (2, 4, Access::Write),
+        (0, 2, Access::Write),
+        (4, 6, Access::Read),
+    ]);
+    let joined = join_footprint(all)
+        .into_iter()
+        .map(|(range, _, access)| (range.start, range.end, access));
     assert!(joined.eq([(0, 4, Access::Write), (4, 6, Access::Read)]));
 }
 
@@ -136,7 +168,12 @@ fn operation() -> impl Strategy<Value = Operation> {
     (
         0..3usize,
         prop::collection::vec(
-            (0..2usize, 0..200usize, (0..7u32).prop_map(|power| 1usize << power), any::<bool>()),
+            (
+                0..2usize,
+                0..200usize,
+                (0..7u32).prop_map(|power| 1usize << power),
+                any::<bool>(),
+            ),
             0..3,
         ),
         0..12u8,

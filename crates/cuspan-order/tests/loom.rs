@@ -29,28 +29,45 @@ fn race<A: Send + 'static, B: 'static>(
     model.check(move || {
         let shared = Arc::new((World::default(), streams()));
         let theirs = shared.clone();
-        let thread =
-            loom::thread::Builder::new().stack_size(1 << 18).spawn(move || one(&theirs.0, &theirs.1));
+        let thread = loom::thread::Builder::new()
+            .stack_size(1 << 18)
+            .spawn(move || one(&theirs.0, &theirs.1));
         let second = other(&shared.0, &shared.1);
         check(thread.unwrap().join().unwrap(), second);
     });
 }
 
 fn assert_ordered(one: (Operation, Past), other: (Operation, Past)) {
-    assert!(comes_after(&one.1, other.0) || comes_after(&other.1, one.0), "{one:?} races {other:?}");
+    assert!(
+        comes_after(&one.1, other.0) || comes_after(&other.1, one.0),
+        "{one:?} races {other:?}"
+    );
 }
 
 #[test]
 fn conflicting_operations_of_two_threads_are_ordered_whatever_their_modes_and_streams() {
-    for (first, second, stream) in
-        [(false, false, 1), (false, true, 1), (true, true, 1), (false, true, 0), (true, true, 0)]
-    {
+    for (first, second, stream) in [
+        (false, false, 1),
+        (false, true, 1),
+        (true, true, 1),
+        (false, true, 0),
+        (true, true, 0),
+    ] {
         race(
             move |it, on| {
-                it.driver.submit(0, &on[0], &[write(&it.x, 0..2), read(&it.y, 0..2)], first).unwrap()
+                it.driver
+                    .submit(0, &on[0], &[write(&it.x, 0..2), read(&it.y, 0..2)], first)
+                    .unwrap()
             },
             move |it, on| {
-                it.driver.submit(1, &on[stream], &[write(&it.y, 1..3), read(&it.x, 1..3)], second).unwrap()
+                it.driver
+                    .submit(
+                        1,
+                        &on[stream],
+                        &[write(&it.y, 1..3), read(&it.x, 1..3)],
+                        second,
+                    )
+                    .unwrap()
             },
             assert_ordered,
         );
@@ -58,15 +75,28 @@ fn conflicting_operations_of_two_threads_are_ordered_whatever_their_modes_and_st
 }
 
 #[test]
-fn an_event_or_a_sync_of_another_thread_does_not_pass_for_covering_an_operation_that_is_not_yet_queued() {
+fn an_event_or_a_sync_of_another_thread_does_not_pass_for_covering_an_operation_that_is_not_yet_queued()
+ {
     for (syncs, holds) in [(false, false), (false, true), (true, false), (true, true)] {
         race(
             move |it, on| {
-                if syncs { it.driver.sync(&on[0]) } else { drop(it.driver.record(&mut on[0].turn())) }
+                if syncs {
+                    it.driver.sync(&on[0])
+                } else {
+                    drop(it.driver.record(&mut on[0].turn()))
+                }
             },
             move |it, on| {
-                let written = it.driver.submit(1, &on[0], &[write(&it.x, 0..1)], holds).unwrap();
-                (written, it.driver.submit(1, &on[1], &[read(&it.x, 0..1)], false).unwrap())
+                let written = it
+                    .driver
+                    .submit(1, &on[0], &[write(&it.x, 0..1)], holds)
+                    .unwrap();
+                (
+                    written,
+                    it.driver
+                        .submit(1, &on[1], &[read(&it.x, 0..1)], false)
+                        .unwrap(),
+                )
             },
             |(), (written, read)| assert_ordered(written, read),
         );
@@ -79,7 +109,9 @@ fn the_host_waits_for_an_operation_or_refuses_it() {
         race(
             move |it, on| it.driver.submit(0, &on[0], &[write(&it.x, 0..1)], holds),
             |it, _| {
-                let pending = it.x.hold_for_host(Range::ALL, Access::Read, ThreadId(1)).unwrap();
+                let pending =
+                    it.x.hold_for_host(Range::ALL, Access::Read, ThreadId(1))
+                        .unwrap();
                 pending
                     .iter()
                     .filter_map(|p| it.driver.event_for(&p.stamp))
@@ -113,13 +145,16 @@ fn a_capture_never_begins_under_a_busy_stream_and_leaves_no_earlier_work_uncover
     race(
         |it, on| {
             let busy = on[0].busy()?;
-            it.driver.submit(0, &on[0], &[write(&it.x, 0..1)], true).unwrap();
+            it.driver
+                .submit(0, &on[0], &[write(&it.x, 0..1)], true)
+                .unwrap();
             let ruined = it.capturing.load(Ordering::SeqCst);
             drop(busy);
             Some(ruined)
         },
         |it, on| {
-            it.driver.cover(&mut on[0].begin_capture(false, true).unwrap());
+            it.driver
+                .cover(&mut on[0].begin_capture(false, true).unwrap());
             it.capturing.store(true, Ordering::SeqCst);
             it.driver.log().events
         },
@@ -129,8 +164,14 @@ fn a_capture_never_begins_under_a_busy_stream_and_leaves_no_earlier_work_uncover
 
 /// The third of the same accesses takes no lock of its resource's.
 fn thrice(it: &World, stream: &Stream, writes: bool) -> Vec<Result<(Operation, Past), Refusal>> {
-    let used = if writes { write(&it.x, 0..1) } else { read(&it.x, 0..1) };
-    (0..3).map(|_| it.driver.submit(0, stream, &[used], false)).collect()
+    let used = if writes {
+        write(&it.x, 0..1)
+    } else {
+        read(&it.x, 0..1)
+    };
+    (0..3)
+        .map(|_| it.driver.submit(0, stream, &[used], false))
+        .collect()
 }
 
 #[test]
@@ -138,8 +179,16 @@ fn a_repeat_without_a_lock_is_ordered_with_another_stream() {
     for (writes, holds) in [(true, false), (false, false), (true, true)] {
         race(
             move |it, on| thrice(it, &on[0], writes),
-            move |it, on| it.driver.submit(1, &on[1], &[write(&it.x, 0..1)], holds).unwrap(),
-            |repeats, other| repeats.into_iter().for_each(|it| assert_ordered(it.unwrap(), other.clone())),
+            move |it, on| {
+                it.driver
+                    .submit(1, &on[1], &[write(&it.x, 0..1)], holds)
+                    .unwrap()
+            },
+            |repeats, other| {
+                repeats
+                    .into_iter()
+                    .for_each(|it| assert_ordered(it.unwrap(), other.clone()))
+            },
         );
     }
 }
@@ -163,7 +212,12 @@ fn a_repeat_without_a_lock_is_waited_for_or_refused_by_the_host_and_by_a_limit()
                 it.driver.log().seen.clone()
             },
             |repeats, seen| {
-                assert!(repeats.into_iter().flatten().all(|(operation, _)| comes_after(&seen, operation)))
+                assert!(
+                    repeats
+                        .into_iter()
+                        .flatten()
+                        .all(|(operation, _)| comes_after(&seen, operation))
+                )
             },
         );
     }

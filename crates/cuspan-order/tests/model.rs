@@ -21,11 +21,22 @@ fn sets() -> Vec<(Vec<Range>, Arc<RangeSet>)> {
     let list = |starts: &[usize], len: usize| -> Vec<Range> {
         starts.iter().map(|at| Range::new(*at, at + len)).collect()
     };
-    let listed = [list(&[9, 3, 20, 4], 2), list(&[0, 23], 1), list(&[2, 6, 10, 14, 18], 2), list(&[7], 3)];
+    let listed = [
+        list(&[9, 3, 20, 4], 2),
+        list(&[0, 23], 1),
+        list(&[2, 6, 10, 14, 18], 2),
+        list(&[7], 3),
+    ];
     let mut sets =
         Vec::from(listed.map(|ranges| (ranges.clone(), Arc::new(RangeSet::list(ranges).unwrap()))));
-    sets.push((list(&[0, 3, 6, 11, 14, 17], 2), Arc::new(RangeSet::rows(2, [3, 2], [3, 11]))));
-    sets.push((list(&[0, 8, 16], 1), Arc::new(RangeSet::rows(1, [1, 3], [0, 8]))));
+    sets.push((
+        list(&[0, 3, 6, 11, 14, 17], 2),
+        Arc::new(RangeSet::rows(2, [3, 2], [3, 11])),
+    ));
+    sets.push((
+        list(&[0, 8, 16], 1),
+        Arc::new(RangeSet::rows(1, [1, 3], [0, 8])),
+    ));
     sets
 }
 
@@ -60,7 +71,11 @@ fn touch() -> impl Strategy<Value = Touch> {
         1 => Just(Range::ALL),
         1 => Just(Range::new(0, 48).kept()),
     ];
-    (0..RESOURCES, range, prop_oneof![Just(Access::Read), Just(Access::Write)])
+    (
+        0..RESOURCES,
+        range,
+        prop_oneof![Just(Access::Read), Just(Access::Write)],
+    )
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -81,11 +96,15 @@ fn step() -> impl Strategy<Value = Step> {
 /// The earlier operations that conflict with these accesses, and that `past` does not have.
 fn missing(history: &[(Touch, Operation)], touches: &[Touch], past: &Past) -> Vec<Operation> {
     let conflicts = |old: &Touch| {
-        touches
-            .iter()
-            .any(|new| new.0 == old.0 && new.1.overlaps(old.1) && [new.2, old.2].contains(&Access::Write))
+        touches.iter().any(|new| {
+            new.0 == old.0 && new.1.overlaps(old.1) && [new.2, old.2].contains(&Access::Write)
+        })
     };
-    history.iter().filter(|(old, by)| conflicts(old) && !comes_after(past, *by)).map(|(_, by)| *by).collect()
+    history
+        .iter()
+        .filter(|(old, by)| conflicts(old) && !comes_after(past, *by))
+        .map(|(_, by)| *by)
+        .collect()
 }
 
 fn check(program: &[Step]) {
@@ -95,10 +114,18 @@ fn check(program: &[Step]) {
     let sets = sets();
     for step in program {
         let mut operate = |stream: usize, uses: &[Use<'_>], touches: &[Touch], holds: bool| {
-            let mut needed = missing(&history, touches, driver.log().pasts.entry(stream).or_default());
+            let mut needed = missing(
+                &history,
+                touches,
+                driver.log().pasts.entry(stream).or_default(),
+            );
             needed.retain(|operation| !comes_after(&driver.log().seen, *operation));
             let (operation, past) = driver.submit(0, &streams[stream], uses, holds).unwrap();
-            assert_eq!(missing(&history, touches, &past), [], "too few waits for {step:?}");
+            assert_eq!(
+                missing(&history, touches, &past),
+                [],
+                "too few waits for {step:?}"
+            );
             for (_, (producer, _)) in driver.take_waits() {
                 assert!(
                     needed.iter().any(|it| it.0 == producer),
@@ -108,20 +135,44 @@ fn check(program: &[Step]) {
             history.extend(touches.iter().map(|touch| (*touch, operation)));
         };
         match step {
-            Step::Operation { stream, touches, holds, times } => {
-                let uses: Vec<Use<'_>> =
-                    touches.iter().map(|it| Use(&resources[it.0], it.1.into(), it.2, 0)).collect();
+            Step::Operation {
+                stream,
+                touches,
+                holds,
+                times,
+            } => {
+                let uses: Vec<Use<'_>> = touches
+                    .iter()
+                    .map(|it| Use(&resources[it.0], it.1.into(), it.2, 0))
+                    .collect();
                 (0..*times).for_each(|_| operate(*stream, &uses, touches, *holds));
             }
-            Step::OnSet { stream, touch: (resource, at, access), set, holds } => {
+            Step::OnSet {
+                stream,
+                touch: (resource, at, access),
+                set,
+                holds,
+            } => {
                 let ((ranges, set), offset) = (&sets[*set], at.start % 24);
-                let extent = Extent { range: set.hull().shifted(offset), set: Some(set) };
-                let touches: Vec<Touch> =
-                    ranges.iter().map(|it| (*resource, it.shifted(offset), *access)).collect();
-                operate(*stream, &[Use(&resources[*resource], extent, *access, 0)], &touches, *holds);
+                let extent = Extent {
+                    range: set.hull().shifted(offset),
+                    set: Some(set),
+                };
+                let touches: Vec<Touch> = ranges
+                    .iter()
+                    .map(|it| (*resource, it.shifted(offset), *access))
+                    .collect();
+                operate(
+                    *stream,
+                    &[Use(&resources[*resource], extent, *access, 0)],
+                    &touches,
+                    *holds,
+                );
             }
             Step::Host(touch @ (resource, range, access)) => {
-                let pending = resources[*resource].hold_for_host(*range, *access, ThreadId(0)).unwrap();
+                let pending = resources[*resource]
+                    .hold_for_host(*range, *access, ThreadId(0))
+                    .unwrap();
                 pending
                     .iter()
                     .filter_map(|it| driver.event_for(&it.stamp))

@@ -40,9 +40,12 @@ pub mod nccl;
 mod topology;
 
 pub use batch::{CopyPlan, Piece, copy_batch};
-pub use copy::{Strided, Via, broadcast, copy_peer, copy_peer_async, copy_strided, gather, scatter};
+pub use copy::{
+    Strided, Via, broadcast, copy_peer, copy_peer_async, copy_strided, gather, scatter,
+};
 pub use link::{
-    PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access, enable_peer_access, prepare,
+    PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access, enable_peer_access,
+    prepare,
 };
 pub use topology::{PeerLink, Topology, find_peer_pair};
 

@@ -51,7 +51,11 @@ pub(crate) fn ordered_pairs(devices: &[Device]) -> Vec<(Device, Device)> {
     let mut devices = devices.to_vec();
     devices.sort();
     devices.dedup();
-    devices.iter().flat_map(|&a| devices.iter().map(move |&b| (a, b))).filter(|(a, b)| a != b).collect()
+    devices
+        .iter()
+        .flat_map(|&a| devices.iter().map(move |&b| (a, b)))
+        .filter(|(a, b)| a != b)
+        .collect()
 }
 
 /// The first two different GPUs that the driver says can each reach the other.
@@ -85,12 +89,15 @@ impl PeerLink {
             })?;
             Ok(value)
         };
-        let (can_access, reason) = (accessor.can_access_peer(owner)?, link::expected(accessor, owner)?);
+        let (can_access, reason) = (
+            accessor.can_access_peer(owner)?,
+            link::expected(accessor, owner)?,
+        );
         let rank = can_access
             .then(|| read(CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK))
             .transpose()?;
-        let native_atomics =
-            can_access && read(CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)? != 0;
+        let native_atomics = can_access
+            && read(CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)? != 0;
         let performance_rank = rank.and_then(|rank| rank.try_into().ok());
         Ok(Self {
             accessor,
@@ -111,7 +118,10 @@ impl Topology {
     /// As for [`Device::all`].
     pub fn query() -> Result<Self> {
         let devices = Device::all()?;
-        let links = ordered_pairs(&devices).into_iter().map(PeerLink::query).collect::<Result<_>>()?;
+        let links = ordered_pairs(&devices)
+            .into_iter()
+            .map(PeerLink::query)
+            .collect::<Result<_>>()?;
         Ok(Self { devices, links })
     }
 
@@ -127,7 +137,9 @@ impl Topology {
 
     /// One pair. `None` for a GPU with itself.
     pub fn link(&self, accessor: Device, owner: Device) -> Option<&PeerLink> {
-        self.links.iter().find(|link| (link.accessor, link.owner) == (accessor, owner))
+        self.links
+            .iter()
+            .find(|link| (link.accessor, link.owner) == (accessor, owner))
     }
 }
 
@@ -136,16 +148,25 @@ impl fmt::Display for Topology {
         let name = |device: &Device| format!("GPU {}", device.ordinal());
         let cell = |link: &PeerLink| match (link.route, link.performance_rank) {
             (Route::Direct, Some(rank)) => {
-                format!("direct {rank}{}", if link.native_atomics { "a" } else { "" })
+                format!(
+                    "direct {rank}{}",
+                    if link.native_atomics { "a" } else { "" }
+                )
             }
             (route, _) => route.to_string(),
         };
         write!(f, "{:7}", "")?;
-        self.devices.iter().try_for_each(|owner| write!(f, "{:>11}", name(owner)))?;
+        self.devices
+            .iter()
+            .try_for_each(|owner| write!(f, "{:>11}", name(owner)))?;
         for accessor in &self.devices {
             write!(f, "\n{:7}", name(accessor))?;
             self.devices.iter().try_for_each(|owner| {
-                write!(f, "{:>11}", self.link(*accessor, *owner).map_or("-".into(), cell))
+                write!(
+                    f,
+                    "{:>11}",
+                    self.link(*accessor, *owner).map_or("-".into(), cell)
+                )
             })?;
         }
         if !self.links.is_empty() {

@@ -123,5 +123,7 @@ pub fn in_driver_call() -> bool {
 /// Counts what is alive now.
 pub fn live_handles() -> LiveHandles {
     let _scope = driver::Scope::enter();
-    driver::lock().map(|sim| sim.live_handles()).unwrap_or_default()
+    driver::lock()
+        .map(|sim| sim.live_handles())
+        .unwrap_or_default()
 }

@@ -10,7 +10,9 @@ const DEFAULT: &str = "nvlink:2";
 const VARIABLE: &str = "CUSPAN_SIM_MACHINE";
 
 /// The architectures that a simulated GPU can have.
-pub(crate) const ARCHS: [u32; 17] = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120];
+pub(crate) const ARCHS: [u32; 17] = [
+    50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120,
+];
 const DEFAULT_DRIVER: i32 = 13000;
 
 static CHOSEN: OnceLock<Result<Machine, MachineError>> = OnceLock::new();
@@ -77,7 +79,9 @@ pub struct MachineError {
 pub fn set_machine(machine: Machine) {
     let chosen = CHOSEN.get_or_init(|| Ok(machine.clone()));
     assert!(
-        chosen.as_ref().is_ok_and(|chosen| chosen.spec == machine.spec),
+        chosen
+            .as_ref()
+            .is_ok_and(|chosen| chosen.spec == machine.spec),
         "cannot simulate {machine}: a process has one machine, which is chosen before the simulator's first use"
     );
 }
@@ -85,8 +89,12 @@ pub fn set_machine(machine: Machine) {
 /// The process's machine. A bad description is printed once.
 pub(crate) fn chosen() -> Option<&'static Machine> {
     let read = || {
-        let spec = std::env::var_os(VARIABLE).filter(|spec| !spec.is_empty()).unwrap_or(DEFAULT.into());
-        spec.to_string_lossy().parse().inspect_err(|error| eprintln!("cuspan-sim: {VARIABLE}: {error}"))
+        let spec = std::env::var_os(VARIABLE)
+            .filter(|spec| !spec.is_empty())
+            .unwrap_or(DEFAULT.into());
+        spec.to_string_lossy()
+            .parse()
+            .inspect_err(|error| eprintln!("cuspan-sim: {VARIABLE}: {error}"))
     };
     CHOSEN.get_or_init(read).as_ref().ok()
 }
@@ -106,12 +114,19 @@ impl Machine {
     }
 
     pub(crate) fn max_peers(&self) -> usize {
-        if self.links == Links::Pcie { PEERS_WITHOUT_A_SWITCH } else { MAX_GPUS }
+        if self.links == Links::Pcie {
+            PEERS_WITHOUT_A_SWITCH
+        } else {
+            MAX_GPUS
+        }
     }
 
     fn parse(spec: &str) -> Result<Self, String> {
         let mut parts = spec.split(',').map(str::trim);
-        let (kind, count) = parts.next().and_then(|head| head.split_once(':')).ok_or("expected KIND:N")?;
+        let (kind, count) = parts
+            .next()
+            .and_then(|head| head.split_once(':'))
+            .ok_or("expected KIND:N")?;
         let links = match kind {
             "nvlink" => Links::Nvlink,
             "pcie" => Links::Pcie,
@@ -119,7 +134,11 @@ impl Machine {
             "broken" => Links::Broken,
             _ => return Err("the kinds are nvlink, pcie, isolated and broken".into()),
         };
-        let gpus = count.parse().ok().filter(|gpus| *gpus <= MAX_GPUS).ok_or("N must be 0 to 16")?;
+        let gpus = count
+            .parse()
+            .ok()
+            .filter(|gpus| *gpus <= MAX_GPUS)
+            .ok_or("N must be 0 to 16")?;
         let mut machine = Self {
             spec: spec.into(),
             links,
@@ -145,21 +164,30 @@ impl Machine {
             _ => Err(format!("{key} must be on or off")),
         };
         match key {
-            "driver" => self.driver = version(value).ok_or("driver must be a version from 12.0 to 13.9")?,
+            "driver" => {
+                self.driver = version(value).ok_or("driver must be a version from 12.0 to 13.9")?
+            }
             "arch" => {
                 let arch = |text: &str| text.parse().ok().filter(|arch| ARCHS.contains(arch));
                 let archs: Option<_> = value.split('+').map(arch).collect();
                 self.archs = archs.ok_or(format!("arch must be among {ARCHS:?}, joined by +"))?;
             }
-            "memory" => self.memory = size(value).ok_or("memory must be a size such as 256M or 8G")?,
+            "memory" => {
+                self.memory = size(value).ok_or("memory must be a size such as 256M or 8G")?
+            }
             "pools" => self.pools = switch()?,
             "managed" => self.concurrent_managed = switch()?,
             "leaks" => self.leaks = switch()?,
             "peer_error" => {
                 let code = value.parse().ok().filter(|code| *code > 0);
-                self.peer_error = Some(code.ok_or("peer_error must be the number of a driver error")?);
+                self.peer_error =
+                    Some(code.ok_or("peer_error must be the number of a driver error")?);
             }
-            "fail" => self.fail = value.parse().map_err(|_| "fail must be the number of a call")?,
+            "fail" => {
+                self.fail = value
+                    .parse()
+                    .map_err(|_| "fail must be the number of a call")?
+            }
             _ => {
                 return Err(
                     "the options are driver, arch, memory, pools, managed, peer_error, fail and leaks".into(),
@@ -177,15 +205,24 @@ fn version(text: &str) -> Option<i32> {
 }
 
 fn size(text: &str) -> Option<usize> {
-    let bytes = parse_size::Config::new().with_binary().parse_size(text).ok()?;
-    bytes.try_into().ok().filter(|bytes| (1..=1 << 40).contains(bytes))
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok()?;
+    bytes
+        .try_into()
+        .ok()
+        .filter(|bytes| (1..=1 << 40).contains(bytes))
 }
 
 impl FromStr for Machine {
     type Err = MachineError;
 
     fn from_str(spec: &str) -> Result<Self, MachineError> {
-        Self::parse(spec).map_err(|why| MachineError { spec: spec.into(), why })
+        Self::parse(spec).map_err(|why| MachineError {
+            spec: spec.into(),
+            why,
+        })
     }
 }
 

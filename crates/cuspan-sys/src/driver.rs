@@ -28,7 +28,13 @@ const SEARCH: Search = Search {
     library: "the CUDA driver",
     variable: "CUSPAN_LIBCUDA",
     // `libcuda.so` comes last: it is often the toolkit's stub.
-    names: || vec![if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] }],
+    names: || {
+        vec![if cfg!(windows) {
+            &["nvcuda.dll"]
+        } else {
+            &["libcuda.so.1", "libcuda.so"]
+        }]
+    },
     wheels: &[],
     anchors: &[c"cuGetProcAddress_v2", c"cuInit"],
     cure: "install NVIDIA's driver for CUDA 12.0 or newer (in a container, start it with `--gpus all`), \
@@ -48,13 +54,19 @@ impl<'a> Abi<'a> {
         let plain = name.strip_suffix("_ptds").or(name.strip_suffix("_ptsz"));
         let (symbol, version) = plain.unwrap_or(name).rsplit_once("_v")?;
         let version: i32 = version.parse().ok().filter(|version| *version >= 2000)?;
-        Some(Self { symbol, version, per_thread: plain.is_some() })
+        Some(Self {
+            symbol,
+            version,
+            per_thread: plain.is_some(),
+        })
     }
 }
 
 /// What a driver may have beside its own functions. A resolver that gives one address for every name has none.
 pub(crate) fn optional(resolver: Resolver<'_>, name: &CStr) -> *const c_void {
-    Some(resolver(name)).filter(|address| *address != resolver(c"cuGetProcAddress_v2")).unwrap_or(ptr::null())
+    Some(resolver(name))
+        .filter(|address| *address != resolver(c"cuGetProcAddress_v2"))
+        .unwrap_or(ptr::null())
 }
 
 fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
@@ -75,7 +87,15 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
         };
         let mut address: *mut c_void = ptr::null_mut();
         // SAFETY: the name ends in a zero, `address` is a valid place, and the status is optional.
-        match unsafe { entry(symbol.as_ptr(), &mut address, abi.version, flags.0.into(), ptr::null_mut()) } {
+        match unsafe {
+            entry(
+                symbol.as_ptr(),
+                &mut address,
+                abi.version,
+                flags.0.into(),
+                ptr::null_mut(),
+            )
+        } {
             CUresult::CUDA_SUCCESS => Ok(address),
             code => Err(code),
         }
@@ -84,14 +104,25 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
         return Err("it is the toolkit's stub, which only serves linking".into());
     }
     // Asked at a version above its own, a 12.x driver hands out the older function, whose signature may differ.
-    let newest = find("cuDriverGetVersion_v2020").ok().filter(|get| !get.is_null()).and_then(|get| {
-        // SAFETY: the address was resolved under this function's name.
-        version(unsafe { std::mem::transmute::<*const c_void, PFN_cuDriverGetVersion_v2020>(get) })
-    });
-    let is_too_new =
-        |name: &str| Abi::parse(name).zip(newest).is_some_and(|(abi, newest)| abi.version > newest);
+    let newest = find("cuDriverGetVersion_v2020")
+        .ok()
+        .filter(|get| !get.is_null())
+        .and_then(|get| {
+            // SAFETY: the address was resolved under this function's name.
+            version(unsafe {
+                std::mem::transmute::<*const c_void, PFN_cuDriverGetVersion_v2020>(get)
+            })
+        });
+    let is_too_new = |name: &str| {
+        Abi::parse(name)
+            .zip(newest)
+            .is_some_and(|(abi, newest)| abi.version > newest)
+    };
     let mut table = Table::fill(origin, NAMES, |name| {
-        find(name).ok().filter(|_| !is_too_new(name)).unwrap_or(ptr::null())
+        find(name)
+            .ok()
+            .filter(|_| !is_too_new(name))
+            .unwrap_or(ptr::null())
     });
     // SAFETY: the address is null, or was resolved under this function's name.
     table.declare = unsafe { std::mem::transmute::<*const c_void, Option<Declare>>(declare) };
@@ -116,7 +147,11 @@ mod tests {
     #[test]
     fn every_function_is_resolved_at_the_version_in_its_name() {
         assert!(NAMES.iter().all(|name| Abi::parse(name).is_some()));
-        let abi = Abi { symbol: "cuMemcpyAsync", version: 7000, per_thread: true };
+        let abi = Abi {
+            symbol: "cuMemcpyAsync",
+            version: 7000,
+            per_thread: true,
+        };
         assert_eq!(Abi::parse("cuMemcpyAsync_v7000_ptsz"), Some(abi));
     }
 }

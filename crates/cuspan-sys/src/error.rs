@@ -55,7 +55,9 @@ impl MissingFunction {
 impl fmt::Display for MissingFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Abi::parse(self.name) {
-            Some(Abi { symbol, version, .. }) => {
+            Some(Abi {
+                symbol, version, ..
+            }) => {
                 let (major, minor) = (version / 1000, version % 1000 / 10);
                 write!(
                     f,
@@ -63,7 +65,11 @@ impl fmt::Display for MissingFunction {
                     self.origin
                 )
             }
-            None => write!(f, "{} lacks {}, which needs a newer version of it", self.origin, self.name),
+            None => write!(
+                f,
+                "{} lacks {}, which needs a newer version of it",
+                self.origin, self.name
+            ),
         }
     }
 }

@@ -13,15 +13,18 @@ impl File {
     /// Opens a path, or hands a bare name to the system loader.
     pub(crate) fn open(path: &Path) -> Result<Self, String> {
         // SAFETY: this runs the initialisers of an NVIDIA library, or of the file that the user named.
-        unsafe { Library::new(path) }.map(Self).map_err(|error| error.source().unwrap_or(&error).to_string())
+        unsafe { Library::new(path) }
+            .map(Self)
+            .map_err(|error| error.source().unwrap_or(&error).to_string())
     }
 
     /// The copy that the process has loaded already, if any.
     pub(crate) fn loaded(name: &str) -> Option<Self> {
         #[cfg(unix)]
         // SAFETY: `RTLD_NOLOAD` loads nothing, so no initialiser runs.
-        let library =
-            unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        let library = unsafe {
+            libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+        };
         #[cfg(windows)]
         let library = libloading::os::windows::Library::open_already_loaded(name);
         library.ok().map(|library| Self(library.into()))
@@ -63,7 +66,9 @@ pub(crate) fn path_of(_: *const c_void) -> Option<PathBuf> {
 
 /// Loads the shared libraries beside `path` that have `part` in their name.
 pub(crate) fn load_neighbours(path: &Path, part: &str) {
-    let Some(Ok(entries)) = path.parent().map(Path::read_dir) else { return };
+    let Some(Ok(entries)) = path.parent().map(Path::read_dir) else {
+        return;
+    };
     for entry in entries.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         let shared = name.contains(".so.") || name.ends_with(".dll");

@@ -12,7 +12,13 @@ pub struct Nccl(Table);
 const SEARCH: Search = Search {
     library: "NCCL",
     variable: "CUSPAN_LIBNCCL",
-    names: || vec![if cfg!(windows) { &["nccl.dll"] } else { &["libnccl.so.2"] }],
+    names: || {
+        vec![if cfg!(windows) {
+            &["nccl.dll"]
+        } else {
+            &["libnccl.so.2"]
+        }]
+    },
     wheels: &["nccl"],
     anchors: &[c"ncclGetVersion"],
     cure: "run `pip install nvidia-nccl-cu13` (`nvidia-nccl-cu12` for a 12.x driver), \

@@ -33,5 +33,7 @@ fn fill(origin: Origin, resolver: Resolver<'_>) -> Result<Table, String> {
             .map(|name| resolve(resolver, name))
             .find(|address| !address.is_null())
     };
-    Ok(Table::fill(origin, NAMES, |name| find(name).unwrap_or(std::ptr::null())))
+    Ok(Table::fill(origin, NAMES, |name| {
+        find(name).unwrap_or(std::ptr::null())
+    }))
 }

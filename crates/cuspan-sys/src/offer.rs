@@ -20,7 +20,12 @@ static OFFERED: OnceLock<BTreeMap<&str, usize>> = OnceLock::new();
 /// Takes note of a resolver that has been installed for a library.
 pub(crate) fn note(library: &Search, resolver: Resolver<'_>) {
     if library.variable == DRIVER && !optional(resolver, c"ncclGetVersion").is_null() {
-        OFFERED.get_or_init(|| nccl::NAMES.iter().map(|it| (*it, resolve(resolver, it) as usize)).collect());
+        OFFERED.get_or_init(|| {
+            nccl::NAMES
+                .iter()
+                .map(|it| (*it, resolve(resolver, it) as usize))
+                .collect()
+        });
     }
 }
 

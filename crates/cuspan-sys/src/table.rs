@@ -52,7 +52,12 @@ impl Table {
         names: &'static [&'static str],
         find: impl Fn(&str) -> *const c_void,
     ) -> Self {
-        Self { origin, names, addresses: names.iter().map(|name| find(name)).collect(), declare: None }
+        Self {
+            origin,
+            names,
+            addresses: names.iter().map(|name| find(name)).collect(),
+            declare: None,
+        }
     }
 
     #[inline(always)]
@@ -66,7 +71,10 @@ impl Table {
 
     #[cold]
     fn missing(&'static self, slot: usize) -> MissingFunction {
-        MissingFunction { name: self.names[slot], origin: &self.origin }
+        MissingFunction {
+            name: self.names[slot],
+            origin: &self.origin,
+        }
     }
 }
 

@@ -18,31 +18,50 @@ pub fn real_gpu() -> bool {
     let files: Vec<String> = match std::env::var("CUSPAN_LIBCUDA") {
         Ok(file) if file.contains("cuspan_sim") => Vec::new(),
         Ok(file) if !file.is_empty() => vec![file],
-        _ => ["", "/usr/lib/wsl/lib/", "/usr/local/nvidia/lib64/", "/usr/local/nvidia/lib/"]
-            .map(|folder| format!("{folder}libcuda.so.1"))
-            .into(),
+        _ => [
+            "",
+            "/usr/lib/wsl/lib/",
+            "/usr/local/nvidia/lib64/",
+            "/usr/local/nvidia/lib/",
+        ]
+        .map(|folder| format!("{folder}libcuda.so.1"))
+        .into(),
     };
-    files.into_iter().filter_map(|file| CString::new(file).ok()).any(|file| {
-        let mut name = [0 as c_char; 256];
-        // SAFETY: the file is a CUDA driver, which gives these two names these signatures. `name` is longer
-        // than the length passed, so it ends in a zero.
-        unsafe {
-            let library = dlopen(file.as_ptr(), RTLD_LAZY);
-            if library.is_null() {
-                return false;
+    files
+        .into_iter()
+        .filter_map(|file| CString::new(file).ok())
+        .any(|file| {
+            let mut name = [0 as c_char; 256];
+            // SAFETY: the file is a CUDA driver, which gives these two names these signatures. `name` is longer
+            // than the length passed, so it ends in a zero.
+            unsafe {
+                let library = dlopen(file.as_ptr(), RTLD_LAZY);
+                if library.is_null() {
+                    return false;
+                }
+                let init =
+                    transmute::<*mut c_void, Option<Init>>(dlsym(library, c"cuInit".as_ptr()));
+                let get = transmute::<*mut c_void, Option<GetName>>(dlsym(
+                    library,
+                    c"cuDeviceGetName".as_ptr(),
+                ));
+                let (Some(init), Some(get)) = (init, get) else {
+                    return false;
+                };
+                init(0) == 0
+                    && get(name.as_mut_ptr(), 255, 0) == 0
+                    && !CStr::from_ptr(name.as_ptr())
+                        .to_bytes()
+                        .starts_with(b"Simulated GPU")
             }
-            let init = transmute::<*mut c_void, Option<Init>>(dlsym(library, c"cuInit".as_ptr()));
-            let get = transmute::<*mut c_void, Option<GetName>>(dlsym(library, c"cuDeviceGetName".as_ptr()));
-            let (Some(init), Some(get)) = (init, get) else { return false };
-            init(0) == 0
-                && get(name.as_mut_ptr(), 255, 0) == 0
-                && !CStr::from_ptr(name.as_ptr()).to_bytes().starts_with(b"Simulated GPU")
-        }
-    })
+        })
 }
 
 /// Whether a driver is present and sees a GPU that is not simulated.
 #[cfg(not(unix))]
 pub fn real_gpu() -> bool {
-    std::process::Command::new("nvidia-smi").arg("-L").output().is_ok_and(|output| output.status.success())
+    std::process::Command::new("nvidia-smi")
+        .arg("-L")
+        .output()
+        .is_ok_and(|output| output.status.success())
 }

@@ -28,8 +28,13 @@ impl<T: Number> Shelf<T> {
 
     /// One copy for each page, between its place here and its place in a list.
     fn pieces(&self, pages: &[u32], piece: impl Fn(usize, usize) -> [usize; 2]) -> Vec<Piece> {
-        let places = pages.iter().enumerate().map(|(listed, page)| piece(listed, *page as usize));
-        places.map(|[to, from]| Piece::new(to * self.page_len, from * self.page_len, self.page_len)).collect()
+        let places = pages
+            .iter()
+            .enumerate()
+            .map(|(listed, page)| piece(listed, *page as usize));
+        places
+            .map(|[to, from]| Piece::new(to * self.page_len, from * self.page_len, self.page_len))
+            .collect()
     }
 }
 
@@ -51,14 +56,24 @@ impl<T: Number> Cache<T> {
             "the cache holds 1 to {} tokens, not {most_tokens}",
             MOST_PAGES * PAGE
         );
-        Ok(Self { shelves: Vec::new(), most_pages, free: Vec::new() })
+        Ok(Self {
+            shelves: Vec::new(),
+            most_pages,
+            free: Vec::new(),
+        })
     }
 
     pub fn add_shelf(&mut self, layers: usize, config: &Config, stream: Stream) -> Result<()> {
         let page_len: usize = layers * PAGE * 2 * config.key_len();
-        let memory = GrowableBuffer::reserve(stream.device(), self.most_pages.saturating_mul(page_len))?;
+        let memory =
+            GrowableBuffer::reserve(stream.device(), self.most_pages.saturating_mul(page_len))?;
         memory.set_name("keys and values");
-        self.shelves.push(Shelf { memory, layers, page_len, stream });
+        self.shelves.push(Shelf {
+            memory,
+            layers,
+            page_len,
+            stream,
+        });
         Ok(())
     }
 
@@ -68,9 +83,14 @@ impl<T: Number> Cache<T> {
     }
 
     pub fn take(&mut self, count: usize) -> Result<Vec<u32>> {
-        let (before, missing) = (self.shelves[0].pages(), count.saturating_sub(self.free.len()));
+        let (before, missing) = (
+            self.shelves[0].pages(),
+            count.saturating_sub(self.free.len()),
+        );
         for shelf in self.shelves.iter_mut().filter(|_| missing > 0) {
-            shelf.memory.grow((before + missing) * shelf.page_len, &shelf.stream)?;
+            shelf
+                .memory
+                .grow((before + missing) * shelf.page_len, &shelf.stream)?;
         }
         self.free.extend(before as u32..(before + missing) as u32);
         Ok(self.free.split_off(self.free.len() - count))
@@ -83,7 +103,11 @@ impl<T: Number> Cache<T> {
     /// The pages can be taken again at once: whatever writes them next waits for these copies.
     pub fn swap_out(&mut self, pages: Vec<u32>) -> Result<Swapped<T>> {
         let copy = |shelf: &Shelf<T>| {
-            let mut host = shelf.stream.device().pinned_pool().zeros(pages.len() * shelf.page_len)?;
+            let mut host = shelf
+                .stream
+                .device()
+                .pinned_pool()
+                .zeros(pages.len() * shelf.page_len)?;
             copy_batch(
                 &mut [&mut host],
                 &[&shelf.memory],

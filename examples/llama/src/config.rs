@@ -71,21 +71,32 @@ impl Config {
         if path.exists() {
             let generation: Value = serde_json::from_slice(&fs::read(&path)?)
                 .with_context(|| format!("cannot use {}", path.display()))?;
-            config.end_tokens.extend(tokens(&generation["eos_token_id"]));
+            config
+                .end_tokens
+                .extend(tokens(&generation["eos_token_id"]));
         }
         Ok(config)
     }
 
     fn new(file: File) -> Result<Self> {
-        ensure!(file.model_type == "llama", "its `model_type` is {:?}, not \"llama\"", file.model_type);
-        ensure!(file.hidden_act.as_deref().is_none_or(|it| it == "silu"), "its `hidden_act` is not \"silu\"");
+        ensure!(
+            file.model_type == "llama",
+            "its `model_type` is {:?}, not \"llama\"",
+            file.model_type
+        );
+        ensure!(
+            file.hidden_act.as_deref().is_none_or(|it| it == "silu"),
+            "its `hidden_act` is not \"silu\""
+        );
         ensure!(
             ![file.attention_bias, file.mlp_bias].contains(&Some(true)),
             "layers with a bias are not supported"
         );
         let (heads, hidden) = (file.num_attention_heads, file.hidden_size);
-        let (kv_heads, head) =
-            (file.num_key_value_heads.unwrap_or(heads), file.head_dim.unwrap_or(hidden / heads.max(1)));
+        let (kv_heads, head) = (
+            file.num_key_value_heads.unwrap_or(heads),
+            file.head_dim.unwrap_or(hidden / heads.max(1)),
+        );
         let sizes = [
             file.vocab_size,
             hidden,
@@ -106,7 +117,10 @@ impl Config {
             head.is_multiple_of(2) && head <= LARGEST_HEAD,
             "a head's size must be even and at most {LARGEST_HEAD}, not {head}"
         );
-        let rope: Rope = file.rope_scaling.or(file.rope_parameters).unwrap_or_default();
+        let rope: Rope = file
+            .rope_scaling
+            .or(file.rope_parameters)
+            .unwrap_or_default();
         let theta: f32 = rope.rope_theta.or(file.rope_theta).unwrap_or(10_000.0);
         let frequency = |pair: usize| rope.scale(theta.powf(-2.0 * pair as f32 / head as f32));
         Ok(Self {
@@ -137,15 +151,24 @@ impl Config {
 
 /// One number, or a list of them.
 fn tokens(value: &Value) -> Vec<u32> {
-    let all: &[Value] = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    all.iter().filter_map(|token| token.as_u64()?.try_into().ok()).collect()
+    let all: &[Value] = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter()
+        .filter_map(|token| token.as_u64()?.try_into().ok())
+        .collect()
 }
 
 impl Rope {
     /// Models with long contexts slow their frequencies down.
     fn scale(&self, frequency: f32) -> Result<f32> {
         let given = |field: Option<f32>| field.context("its scaling of positions lacks a field");
-        match self.rope_type.as_deref().or(self.r#type.as_deref()).unwrap_or("default") {
+        match self
+            .rope_type
+            .as_deref()
+            .or(self.r#type.as_deref())
+            .unwrap_or("default")
+        {
             "default" => Ok(frequency),
             "linear" => Ok(frequency / given(self.factor)?),
             "llama3" => {

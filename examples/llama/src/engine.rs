@@ -73,24 +73,51 @@ impl Engine {
         gpus: &[Context],
         settings: Settings,
     ) -> Result<Self> {
-        let Settings { has_graphs, cache_tokens } = settings;
-        let (model, vocabulary) =
-            (Model::<T>::load(checkpoint, &config, gpus, Cache::new(cache_tokens)?)?, config.vocabulary);
+        let Settings {
+            has_graphs,
+            cache_tokens,
+        } = settings;
+        let (model, vocabulary) = (
+            Model::<T>::load(checkpoint, &config, gpus, Cache::new(cache_tokens)?)?,
+            config.vocabulary,
+        );
         let (graphs, scratch, sequences, statistics) = Default::default();
-        let server = Server { model, config, has_graphs, graphs, scratch, sequences, statistics };
+        let server = Server {
+            model,
+            config,
+            has_graphs,
+            graphs,
+            scratch,
+            sequences,
+            statistics,
+        };
         let (jobs, arrivals) = mpsc::channel::<Job>();
-        Ok(Self { jobs, thread: thread::spawn(move || server.serve(&arrivals)), vocabulary, cache_tokens })
+        Ok(Self {
+            jobs,
+            thread: thread::spawn(move || server.serve(&arrivals)),
+            vocabulary,
+            cache_tokens,
+        })
     }
 
     /// The tokens arrive as they are made. Dropping the receiver ends the request. If the engine fails, they stop, and `stop` says why.
     pub fn submit(&self, request: Request) -> Result<Receiver<Reply>> {
-        let (len, room) = (request.prompt.len().saturating_add(request.most_tokens), self.cache_tokens);
+        let (len, room) = (
+            request.prompt.len().saturating_add(request.most_tokens),
+            self.cache_tokens,
+        );
         ensure!(!request.prompt.is_empty(), "the prompt has no tokens");
         ensure!(
-            request.prompt.iter().all(|token| (*token as usize) < self.vocabulary),
+            request
+                .prompt
+                .iter()
+                .all(|token| (*token as usize) < self.vocabulary),
             "the prompt has a token that the model lacks"
         );
-        ensure!(len <= room, "the prompt and its continuation have {len} tokens, and the cache holds {room}");
+        ensure!(
+            len <= room,
+            "the prompt and its continuation have {len} tokens, and the cache holds {room}"
+        );
         let (replies, receiver) = mpsc::channel::<Reply>();
         if request.most_tokens > 0 {
             let _ = self.jobs.send((request, replies));
@@ -101,7 +128,9 @@ impl Engine {
     /// Waits for the requests that it has.
     pub fn stop(self) -> Result<Statistics> {
         drop(self.jobs);
-        self.thread.join().map_err(|_| anyhow!("the engine has panicked"))?
+        self.thread
+            .join()
+            .map_err(|_| anyhow!("the engine has panicked"))?
     }
 }
 
@@ -130,7 +159,11 @@ struct Server<T> {
 impl<T: Number> Server<T> {
     fn serve(mut self, arrivals: &Receiver<Job>) -> Result<Statistics> {
         loop {
-            let awaited: Option<Job> = self.sequences.is_empty().then(|| arrivals.recv().ok()).flatten();
+            let awaited: Option<Job> = self
+                .sequences
+                .is_empty()
+                .then(|| arrivals.recv().ok())
+                .flatten();
             let new = |(request, replies): Job| Sequence {
                 request,
                 replies,
@@ -138,9 +171,13 @@ impl<T: Number> Server<T> {
                 pages: Vec::new(),
                 swapped: None,
             };
-            self.sequences.extend(awaited.into_iter().chain(arrivals.try_iter()).map(new));
+            self.sequences
+                .extend(awaited.into_iter().chain(arrivals.try_iter()).map(new));
             if self.sequences.is_empty() {
-                return Ok(Statistics { graphs: self.graphs.len(), ..self.statistics });
+                return Ok(Statistics {
+                    graphs: self.graphs.len(),
+                    ..self.statistics
+                });
             }
             let _range = ProfileRange::new("step");
             let (step, due) = self.plan()?;
@@ -153,7 +190,10 @@ impl<T: Number> Server<T> {
     fn plan(&mut self) -> Result<(Step, Vec<(usize, usize)>)> {
         let (mut step, mut due): (Step, Vec<(usize, usize)>) = Default::default();
         for index in 0..self.sequences.len() {
-            let (start, len) = (self.sequences[index].cached, self.sequences[index].request.prompt.len());
+            let (start, len) = (
+                self.sequences[index].cached,
+                self.sequences[index].request.prompt.len(),
+            );
             let end: usize = len.min(start + MOST_ROWS - step.rows.len());
             if end == start || !self.make_room(index, end.div_ceil(PAGE))? {
                 break;
@@ -174,7 +214,9 @@ impl<T: Number> Server<T> {
     /// Gets a sequence this many pages on the GPUs, swapping the youngest out if it must. `false` means that older ones have them.
     fn make_room(&mut self, index: usize, pages: usize) -> Result<bool> {
         let cache: &mut Cache<T> = &mut self.model.cache;
-        let [sequence, younger @ ..] = &mut self.sequences[index..] else { return Ok(false) };
+        let [sequence, younger @ ..] = &mut self.sequences[index..] else {
+            return Ok(false);
+        };
         while cache.available() < pages - sequence.pages.len() {
             let Some(victim) = younger.iter_mut().rfind(|other| !other.pages.is_empty()) else {
                 return Ok(false);
@@ -185,7 +227,9 @@ impl<T: Number> Server<T> {
         if let Some(swapped) = sequence.swapped.take() {
             sequence.pages = cache.swap_in(swapped)?;
         }
-        sequence.pages.extend(cache.take(pages - sequence.pages.len())?);
+        sequence
+            .pages
+            .extend(cache.take(pages - sequence.pages.len())?);
         Ok(true)
     }
 
@@ -211,17 +255,39 @@ impl<T: Number> Server<T> {
 
     /// Sends the step's tokens, and ends the sequences that are complete.
     fn answer(&mut self, rows: usize, due: &[(usize, usize)]) -> Result<()> {
-        let chosen: Vec<u32> = self.model.stream().download(&self.model.chosen.slice(..rows)?)?;
+        let chosen: Vec<u32> = self
+            .model
+            .stream()
+            .download(&self.model.chosen.slice(..rows)?)?;
         for &(index, row) in due.iter().rev() {
-            let (Sequence { request, replies, .. }, token) = (&mut self.sequences[index], chosen[row]);
-            let len: usize = if request.wants_logits { self.config.vocabulary } else { 0 };
-            let logits: Vec<f32> =
-                self.model.stream().download(&self.model.logits.slice(row * len..(row + 1) * len)?)?;
-            let is_heard: bool = replies.send(Reply { token, logits, time: Instant::now() }).is_ok();
+            let (
+                Sequence {
+                    request, replies, ..
+                },
+                token,
+            ) = (&mut self.sequences[index], chosen[row]);
+            let len: usize = if request.wants_logits {
+                self.config.vocabulary
+            } else {
+                0
+            };
+            let logits: Vec<f32> = self
+                .model
+                .stream()
+                .download(&self.model.logits.slice(row * len..(row + 1) * len)?)?;
+            let is_heard: bool = replies
+                .send(Reply {
+                    token,
+                    logits,
+                    time: Instant::now(),
+                })
+                .is_ok();
             request.prompt.push(token);
             request.most_tokens -= 1;
             if !is_heard || request.most_tokens == 0 || self.config.end_tokens.contains(&token) {
-                self.model.cache.give_back(self.sequences.remove(index).pages);
+                self.model
+                    .cache
+                    .give_back(self.sequences.remove(index).pages);
             }
         }
         Ok(())

@@ -56,8 +56,9 @@ impl<T: Number> Kernels<T> {
             ("PAGE", PAGE),
             ("MOST_ROWS", MOST_ROWS),
         ];
-        let program =
-            Program::new(include_str!("kernels.cu")).define("NUMBER", T::IN_CUDA).define("THREADS", THREADS);
+        let program = Program::new(include_str!("kernels.cu"))
+            .define("NUMBER", T::IN_CUDA)
+            .define("THREADS", THREADS);
         let module = sizes
             .into_iter()
             .fold(program, |program, (name, size)| program.define(name, size))
@@ -91,11 +92,15 @@ impl<T: Number> Kernels<T> {
             pages.iter().all(|page| (*page as usize) < shelf.pages()),
             "a step has a page that the cache lacks"
         );
-        let mut table: Vec<u32> =
-            rows.iter().flat_map(|row| [row.token, row.position as u32, row.first_page as u32]).collect();
+        let mut table: Vec<u32> = rows
+            .iter()
+            .flat_map(|row| [row.token, row.position as u32, row.first_page as u32])
+            .collect();
         table.resize(3 * MOST_ROWS, 0);
         table.extend(pages);
-        Ok(self.stream.copy(&mut self.table.slice_mut(..table.len())?, &table)?)
+        Ok(self
+            .stream
+            .copy(&mut self.table.slice_mut(..table.len())?, &table)?)
     }
 
     pub fn embed(&self, embedding: &Buffer<T>, rows: usize) -> Result<Buffer<f32>> {
@@ -128,7 +133,12 @@ impl<T: Number> Kernels<T> {
     }
 
     /// Adds the rows' keys and values to one of the shelf's layers, and has each row attend to its sequence so far.
-    pub fn attend(&self, mut qkv: Buffer<f32>, shelf: &mut Shelf<T>, layer: usize) -> Result<Buffer<T>> {
+    pub fn attend(
+        &self,
+        mut qkv: Buffer<f32>,
+        shelf: &mut Shelf<T>,
+        layer: usize,
+    ) -> Result<Buffer<T>> {
         let rows: usize = qkv.len() / (self.config.query_len() + 2 * self.config.key_len());
         ensure!(rows <= MOST_ROWS && layer < shelf.layers);
         let (layer, layers, heads) = (
@@ -142,7 +152,14 @@ impl<T: Number> Kernels<T> {
             self.stream.launch(
                 &self.store,
                 block_each(rows),
-                (&mut qkv, &mut shelf.memory, &self.table, &self.frequencies, layer, layers),
+                (
+                    &mut qkv,
+                    &mut shelf.memory,
+                    &self.table,
+                    &self.frequencies,
+                    layer,
+                    layers,
+                ),
             )?;
             self.stream.launch(
                 &self.attend,
@@ -159,7 +176,11 @@ impl<T: Number> Kernels<T> {
         // SAFETY: it writes all of `y`, from twice as much.
         unsafe {
             let mut y = self.stream.uninit(n)?;
-            self.stream.launch(&self.gate, LaunchConfig::for_len(n), (&mut y, gate_and_up, len as u32, n))?;
+            self.stream.launch(
+                &self.gate,
+                LaunchConfig::for_len(n),
+                (&mut y, gate_and_up, len as u32, n),
+            )?;
             Ok(y)
         }
     }

@@ -30,7 +30,12 @@ struct Options {
     #[arg(long, value_name = "DIR", requires = "prompt")]
     model: Option<PathBuf>,
     /// The text to continue. Give several to have them served together, and printed in order.
-    #[arg(long, value_name = "TEXT", requires = "model", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "model",
+        allow_hyphen_values = true
+    )]
     prompt: Vec<String>,
     /// The most tokens to add to each.
     #[arg(long, value_name = "N", default_value_t = 32, requires = "model")]
@@ -48,37 +53,67 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    options.model.as_deref().map_or_else(check::run, |folder| complete(folder, &options))
+    options
+        .model
+        .as_deref()
+        .map_or_else(check::run, |folder| complete(folder, &options))
 }
 
 fn complete(folder: &Path, options: &Options) -> Result<()> {
     let file: PathBuf = folder.join("tokenizer.json");
-    let mut tokenizer =
-        Tokenizer::from_file(&file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
-    tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::from_boxed)?;
+    let mut tokenizer = Tokenizer::from_file(&file)
+        .map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
+    tokenizer
+        .with_padding(None)
+        .with_truncation(None)
+        .map_err(anyhow::Error::from_boxed)?;
     let encode = |text: &String| {
-        Ok(tokenizer.encode(text.as_str(), true).map_err(anyhow::Error::from_boxed)?.get_ids().to_vec())
+        Ok(tokenizer
+            .encode(text.as_str(), true)
+            .map_err(anyhow::Error::from_boxed)?
+            .get_ids()
+            .to_vec())
     };
     let prompts: Vec<Vec<u32>> = options.prompt.iter().map(encode).collect::<Result<_>>()?;
 
     Device::new(0)?;
-    let gpus: Vec<Context> = Device::all()?.into_iter().map(Device::context).collect::<Result<_, _>>()?;
+    let gpus: Vec<Context> = Device::all()?
+        .into_iter()
+        .map(Device::context)
+        .collect::<Result<_, _>>()?;
     let engine = Engine::start(
         folder,
         &gpus,
-        Settings { has_graphs: !options.eager, cache_tokens: options.cache_tokens },
+        Settings {
+            has_graphs: !options.eager,
+            cache_tokens: options.cache_tokens,
+        },
     )?;
-    let (start, most_tokens, wants_logits) = (Instant::now(), options.tokens, options.logits.is_some());
-    let submit =
-        |prompt: &Vec<u32>| engine.submit(Request { prompt: prompt.clone(), most_tokens, wants_logits });
+    let (start, most_tokens, wants_logits) =
+        (Instant::now(), options.tokens, options.logits.is_some());
+    let submit = |prompt: &Vec<u32>| {
+        engine.submit(Request {
+            prompt: prompt.clone(),
+            most_tokens,
+            wants_logits,
+        })
+    };
     let pending: Result<Vec<Receiver<Reply>>> = prompts.iter().map(submit).collect();
     engine.stop()?;
     let answers: Vec<Vec<Reply>> = pending?.into_iter().map(Vec::from_iter).collect();
 
     for (prompt, answer) in prompts.iter().zip(&answers) {
         // A tokenizer may drop a space at the start of a text, so the prompt is decoded too.
-        let all: Vec<u32> = prompt.iter().copied().chain(answer.iter().map(|reply| reply.token)).collect();
-        let decode = |tokens: &[u32]| tokenizer.decode(tokens, true).map_err(anyhow::Error::from_boxed);
+        let all: Vec<u32> = prompt
+            .iter()
+            .copied()
+            .chain(answer.iter().map(|reply| reply.token))
+            .collect();
+        let decode = |tokens: &[u32]| {
+            tokenizer
+                .decode(tokens, true)
+                .map_err(anyhow::Error::from_boxed)
+        };
         let whole: String = decode(&all)?;
         println!(
             "{}",
@@ -89,7 +124,11 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
         report_speed(start, answer);
     }
     if let Some(file) = &options.logits {
-        let logits: Vec<f32> = answers.into_iter().flatten().flat_map(|reply| reply.logits).collect();
+        let logits: Vec<f32> = answers
+            .into_iter()
+            .flatten()
+            .flat_map(|reply| reply.logits)
+            .collect();
         fs::write(file, bytemuck::cast_slice(&logits))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
@@ -97,9 +136,14 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
 }
 
 fn report_speed(start: Instant, answer: &[Reply]) {
-    let mut gaps: Vec<Duration> = answer.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let mut gaps: Vec<Duration> = answer
+        .windows(2)
+        .map(|pair| pair[1].time - pair[0].time)
+        .collect();
     gaps.sort();
-    let first: Duration = answer.first().map_or(Duration::ZERO, |reply| reply.time - start);
+    let first: Duration = answer
+        .first()
+        .map_or(Duration::ZERO, |reply| reply.time - start);
     let rate: f64 = 1.0 / gaps.get(gaps.len() / 2).unwrap_or(&first).as_secs_f64();
     if !answer.is_empty() {
         eprintln!(

@@ -36,15 +36,22 @@ impl<T: Number> Model<T> {
         gpus: &[Context],
         mut cache: Cache<T>,
     ) -> Result<Self> {
-        let (mut stages, count): (Vec<Stage<T>>, usize) = (Vec::new(), gpus.len().min(config.layers));
+        let (mut stages, count): (Vec<Stage<T>>, usize) =
+            (Vec::new(), gpus.len().min(config.layers));
         for (index, gpu) in gpus[..count].iter().enumerate() {
-            let (stream, own) =
-                (gpu.create_stream()?, index * config.layers / count..(index + 1) * config.layers / count);
+            let (stream, own) = (
+                gpu.create_stream()?,
+                index * config.layers / count..(index + 1) * config.layers / count,
+            );
             stream.set_name(format!("layers {own:?}"));
-            let layers: Vec<Layer<T>> =
-                own.map(|layer| checkpoint.layer(layer, config, &stream)).collect::<Result<_>>()?;
+            let layers: Vec<Layer<T>> = own
+                .map(|layer| checkpoint.layer(layer, config, &stream))
+                .collect::<Result<_>>()?;
             cache.add_shelf(layers.len(), config, gpu.create_stream()?)?;
-            stages.push(Stage { kernels: Kernels::new(stream, config, cache.most_pages)?, layers });
+            stages.push(Stage {
+                kernels: Kernels::new(stream, config, cache.most_pages)?,
+                layers,
+            });
         }
         let first: Stream = stages[0].kernels.stream.clone();
         let per_token =
@@ -53,7 +60,9 @@ impl<T: Number> Model<T> {
             stages,
             embedding: per_token(EMBEDDING)?,
             last_norm: checkpoint.load(&[("model.norm", vec![config.hidden])], &first)?,
-            unembedding: (!config.is_tied).then(|| per_token("lm_head")).transpose()?,
+            unembedding: (!config.is_tied)
+                .then(|| per_token("lm_head"))
+                .transpose()?,
             cache,
             logits: first.zeros(MOST_ROWS * config.vocabulary)?,
             chosen: first.zeros(MOST_ROWS)?,
@@ -82,7 +91,12 @@ impl<T: Number> Model<T> {
         let normal: Buffer<T> = first.normalise(&bring(x, &first.stream)?, &self.last_norm)?;
         let last: &Linear<T> = self.unembedding.as_ref().unwrap_or(&self.embedding);
         let logits = MatrixMut::row_major(&mut self.logits, rows, last.outputs())?;
-        matmul(logits, Matrix::row_major(&normal, rows, last.inputs)?, last.matrix()?, &first.stream)?;
+        matmul(
+            logits,
+            Matrix::row_major(&normal, rows, last.inputs)?,
+            last.matrix()?,
+            &first.stream,
+        )?;
         first.choose(self.chosen.slice_mut(..rows)?, &self.logits)
     }
 }
@@ -92,8 +106,13 @@ impl<T: Number> Stage<T> {
         let kernels: &Kernels<T> = &self.kernels;
         for (index, layer) in self.layers.iter().enumerate() {
             let qkv = self.apply(&layer.qkv, &kernels.normalise(&x, &layer.attention_norm)?)?;
-            self.add(&mut x, &layer.attention_out, &kernels.attend(qkv, shelf, index)?)?;
-            let gate_and_up = self.apply(&layer.gate_and_up, &kernels.normalise(&x, &layer.mlp_norm)?)?;
+            self.add(
+                &mut x,
+                &layer.attention_out,
+                &kernels.attend(qkv, shelf, index)?,
+            )?;
+            let gate_and_up =
+                self.apply(&layer.gate_and_up, &kernels.normalise(&x, &layer.mlp_norm)?)?;
             self.add(&mut x, &layer.down, &kernels.gate(&gate_and_up)?)?;
         }
         Ok(x)
@@ -111,7 +130,13 @@ impl<T: Number> Stage<T> {
             MatrixMut::row_major(x, rows, linear.outputs())?,
             Matrix::row_major(input, rows, linear.inputs)?,
         );
-        Ok(matmul_with(x, input, linear.matrix()?, MatmulOptions::default().beta(1.0), &self.kernels.stream)?)
+        Ok(matmul_with(
+            x,
+            input,
+            linear.matrix()?,
+            MatmulOptions::default().beta(1.0),
+            &self.kernels.stream,
+        )?)
     }
 }
 

@@ -17,7 +17,10 @@ fn linear(weights: &[f32], x: &[f32]) -> Vec<f32> {
 
 fn normalise(weights: &[f32], x: &[f32], config: &Config) -> Vec<f32> {
     let size: f32 = (dot(x, x) / x.len() as f32 + config.epsilon).sqrt();
-    x.iter().zip(weights).map(|(x, weight)| x / size * weight).collect()
+    x.iter()
+        .zip(weights)
+        .map(|(x, weight)| x / size * weight)
+        .collect()
 }
 
 fn turn(mut heads: Vec<f32>, position: usize, config: &Config) -> Vec<f32> {
@@ -41,7 +44,10 @@ fn attend(queries: &[f32], seen: &[[Vec<f32>; 2]], config: &Config) -> Vec<f32> 
             .map(|[keys, _]| (dot(query, &keys[start..]) / (config.head as f32).sqrt()).exp())
             .collect();
         let mix = |at: usize| {
-            seen.iter().zip(&weights).map(|([_, values], weight)| weight * values[at]).sum::<f32>()
+            seen.iter()
+                .zip(&weights)
+                .map(|([_, values], weight)| weight * values[at])
+                .sum::<f32>()
         };
         mixed.extend((start..start + config.head).map(|at| mix(at) / weights.iter().sum::<f32>()));
     }
@@ -51,27 +57,38 @@ fn attend(queries: &[f32], seen: &[[Vec<f32>; 2]], config: &Config) -> Vec<f32> 
 /// The logits after each token.
 pub fn logits(tokens: &[u32], weights: &Weights, config: &Config) -> Vec<Vec<f32>> {
     let mut seen: Vec<Vec<[Vec<f32>; 2]>> = vec![Vec::new(); config.layers];
-    let add = |x: &mut Vec<f32>, more: Vec<f32>| x.iter_mut().zip(more).for_each(|(x, more)| *x += more);
+    let add =
+        |x: &mut Vec<f32>, more: Vec<f32>| x.iter_mut().zip(more).for_each(|(x, more)| *x += more);
     let step = |(position, token): (usize, &u32)| {
-        let mut x: Vec<f32> =
-            weights["model.embed_tokens"][*token as usize * config.hidden..][..config.hidden].to_vec();
+        let mut x: Vec<f32> = weights["model.embed_tokens"][*token as usize * config.hidden..]
+            [..config.hidden]
+            .to_vec();
         for (layer, seen) in seen.iter_mut().enumerate() {
             let of = |module: &str| &weights[&format!("model.layers.{layer}.{module}")];
             let normal: Vec<f32> = normalise(of("input_layernorm"), &x, config);
-            let [queries, keys, values] =
-                ["q", "k", "v"].map(|which| linear(of(&format!("self_attn.{which}_proj")), &normal));
+            let [queries, keys, values] = ["q", "k", "v"]
+                .map(|which| linear(of(&format!("self_attn.{which}_proj")), &normal));
             seen.push([turn(keys, position, config), values]);
             add(
                 &mut x,
-                linear(of("self_attn.o_proj"), &attend(&turn(queries, position, config), seen, config)),
+                linear(
+                    of("self_attn.o_proj"),
+                    &attend(&turn(queries, position, config), seen, config),
+                ),
             );
             let normal: Vec<f32> = normalise(of("post_attention_layernorm"), &x, config);
-            let pairs =
-                linear(of("mlp.gate_proj"), &normal).into_iter().zip(linear(of("mlp.up_proj"), &normal));
-            let gated: Vec<f32> = pairs.map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up).collect();
+            let pairs = linear(of("mlp.gate_proj"), &normal)
+                .into_iter()
+                .zip(linear(of("mlp.up_proj"), &normal));
+            let gated: Vec<f32> = pairs
+                .map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up)
+                .collect();
             add(&mut x, linear(of("mlp.down_proj"), &gated));
         }
-        linear(&weights["lm_head"], &normalise(&weights["model.norm"], &x, config))
+        linear(
+            &weights["lm_head"],
+            &normalise(&weights["model.norm"], &x, config),
+        )
     };
     tokens.iter().enumerate().map(step).collect()
 }

@@ -48,7 +48,11 @@ impl<T: Number> Linear<T> {
 
     /// What rows of inputs are multiplied by.
     pub fn matrix(&self) -> Result<Matrix<'_, T>> {
-        Ok(Matrix::column_major(&self.weights, self.inputs, self.outputs())?)
+        Ok(Matrix::column_major(
+            &self.weights,
+            self.inputs,
+            self.outputs(),
+        )?)
     }
 }
 
@@ -67,7 +71,10 @@ pub struct Checkpoint(HashMap<String, Tensor>);
 impl Checkpoint {
     pub fn open(folder: &Path) -> Result<Self> {
         Ok(Self(
-            checkpoint::tensors(folder)?.into_iter().map(|tensor| (tensor.name.clone(), tensor)).collect(),
+            checkpoint::tensors(folder)?
+                .into_iter()
+                .map(|tensor| (tensor.name.clone(), tensor))
+                .collect(),
         ))
     }
 
@@ -78,9 +85,15 @@ impl Checkpoint {
     }
 
     /// Loads tensors of these shapes into one buffer, one after another.
-    pub fn load<T: Number>(&self, parts: &[(&str, Vec<usize>)], stream: &Stream) -> Result<Buffer<T>> {
+    pub fn load<T: Number>(
+        &self,
+        parts: &[(&str, Vec<usize>)],
+        stream: &Stream,
+    ) -> Result<Buffer<T>> {
         let find = |(module, wanted): &(&str, Vec<usize>)| {
-            let tensor @ Tensor { name, dtype, shape, .. } = self.find(module)?;
+            let tensor @ Tensor {
+                name, dtype, shape, ..
+            } = self.find(module)?;
             ensure!(
                 (*dtype, shape) == (T::DTYPE, wanted),
                 "{name} is {dtype:?} {shape:?}, not {:?} {wanted:?}",
@@ -89,8 +102,12 @@ impl Checkpoint {
             Ok(tensor)
         };
         let tensors: Vec<&Tensor> = parts.iter().map(find).collect::<Result<_>>()?;
-        let mut buffer =
-            stream.zeros::<T>(tensors.iter().map(|tensor| tensor.bytes / size_of::<T>()).sum())?;
+        let mut buffer = stream.zeros::<T>(
+            tensors
+                .iter()
+                .map(|tensor| tensor.bytes / size_of::<T>())
+                .sum(),
+        )?;
         buffer.set_name(parts[0].0);
         let (mut load, mut rest) = (FileLoad::new(), buffer.as_view_mut());
         for tensor in tensors {
@@ -109,17 +126,33 @@ impl Checkpoint {
         inputs: usize,
         stream: &Stream,
     ) -> Result<Linear<T>> {
-        let parts: Vec<(&str, Vec<usize>)> =
-            modules.iter().map(|(module, outputs)| (*module, vec![*outputs, inputs])).collect();
-        Ok(Linear { weights: self.load(&parts, stream)?, inputs })
+        let parts: Vec<(&str, Vec<usize>)> = modules
+            .iter()
+            .map(|(module, outputs)| (*module, vec![*outputs, inputs]))
+            .collect();
+        Ok(Linear {
+            weights: self.load(&parts, stream)?,
+            inputs,
+        })
     }
 
-    pub fn layer<T: Number>(&self, index: usize, config: &Config, stream: &Stream) -> Result<Layer<T>> {
-        let (hidden, inner, queries, keys) =
-            (config.hidden, config.intermediate, config.query_len(), config.key_len());
+    pub fn layer<T: Number>(
+        &self,
+        index: usize,
+        config: &Config,
+        stream: &Stream,
+    ) -> Result<Layer<T>> {
+        let (hidden, inner, queries, keys) = (
+            config.hidden,
+            config.intermediate,
+            config.query_len(),
+            config.key_len(),
+        );
         let name = |module: &str| format!("model.layers.{index}.{module}");
-        let [q, k, v, o] = ["q", "k", "v", "o"].map(|which| name(&format!("self_attn.{which}_proj")));
-        let [gate, up, down] = ["gate", "up", "down"].map(|which| name(&format!("mlp.{which}_proj")));
+        let [q, k, v, o] =
+            ["q", "k", "v", "o"].map(|which| name(&format!("self_attn.{which}_proj")));
+        let [gate, up, down] =
+            ["gate", "up", "down"].map(|which| name(&format!("mlp.{which}_proj")));
         Ok(Layer {
             attention_norm: self.load(&[(&name("input_layernorm"), vec![hidden])], stream)?,
             qkv: self.linear(&[(&q, queries), (&k, keys), (&v, keys)], hidden, stream)?,

@@ -14,16 +14,25 @@ async fn serve(gpu: Device, request: u32, done: mpsc::Sender<u32>) -> Result<()>
 
     let arrived = stream.download_async(&answer)?.await?;
     (&stream).await?;
-    verify(&format!("request {request}"), &arrived, std::iter::repeat_n(request, answer.len()))
+    verify(
+        &format!("request {request}"),
+        &arrived,
+        std::iter::repeat_n(request, answer.len()),
+    )
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let (gpu, (done, calls)) = (Device::new(0)?, mpsc::channel());
-    let tasks: Vec<_> = (1..=4).map(|request| tokio::spawn(serve(gpu, request, done.clone()))).collect();
+    let tasks: Vec<_> = (1..=4)
+        .map(|request| tokio::spawn(serve(gpu, request, done.clone())))
+        .collect();
     for task in tasks {
         task.await??;
     }
-    ensure!(calls.try_iter().sum::<u32>() == 10, "a host callback did not run");
+    ensure!(
+        calls.try_iter().sum::<u32>() == 10,
+        "a host callback did not run"
+    );
     Ok(())
 }

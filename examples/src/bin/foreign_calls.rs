@@ -15,7 +15,11 @@ fn library_copy(target: &mut Buffer<u32>, source: &Buffer<u32>, stream: &Stream)
     let (to, from) = (scope.write(target), scope.read(source));
     // SAFETY: the scope has both buffers on this stream, and they are equally long.
     let code = scope.run(|raw| unsafe { copy(to, from, bytes, raw) })?;
-    Ok(interop::check(code, "cuMemcpyAsync", || "copy in the other library")?)
+    Ok(interop::check(
+        code,
+        "cuMemcpyAsync",
+        || "copy in the other library",
+    )?)
 }
 
 fn main() -> Result<()> {
@@ -25,5 +29,9 @@ fn main() -> Result<()> {
     let mut target = ours.zeros::<u32>(source.len())?;
     library_copy(&mut target, &source, &lent)?;
     drop(source);
-    verify("copied by the other library", &ours.download(&target)?, 0..10_000)
+    verify(
+        "copied by the other library",
+        &ours.download(&target)?,
+        0..10_000,
+    )
 }

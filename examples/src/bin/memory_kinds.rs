@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use cuspan_core::{
-    Advice, Device, ErrorKind, Location, ManagedBuffer, MemoryPool, PinnedBuffer, PinnedPool, PoolOptions,
+    Advice, Device, ErrorKind, Location, ManagedBuffer, MemoryPool, PinnedBuffer, PinnedPool,
+    PoolOptions,
 };
 use cuspan_examples::{skip, verify};
 
@@ -19,7 +20,9 @@ fn main() -> Result<()> {
     let mut on_gpu = stream.zeros::<u32>(LEN)?;
     let refused = stream.zeros::<u32>(1).err();
     ensure!(
-        refused.as_ref().is_some_and(|error| error.kind() == ErrorKind::OutOfMemory),
+        refused
+            .as_ref()
+            .is_some_and(|error| error.kind() == ErrorKind::OutOfMemory),
         "the limit did not hold"
     );
     println!("{:?}\n{refused:?}", pool.stats()?);
@@ -37,8 +40,15 @@ fn main() -> Result<()> {
     for round in 1..=2 {
         let mut on_host = pinned.zeros::<u32>(LEN)?;
         stream.copy(&mut on_host, &on_gpu)?;
-        verify(&format!("pooled pinned memory, round {round}"), &on_host.read()?, 0..LEN as u32)?;
+        verify(
+            &format!("pooled pinned memory, round {round}"),
+            &on_host.read()?,
+            0..LEN as u32,
+        )?;
     }
-    ensure!(pinned.kept() == 4 * LEN, "the pinned pool did not reuse its memory");
+    ensure!(
+        pinned.kept() == 4 * LEN,
+        "the pinned pool did not reuse its memory"
+    );
     Ok(())
 }

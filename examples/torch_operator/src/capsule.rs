@@ -44,8 +44,11 @@ pub fn give(python: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     }
     // SAFETY: the name is static, and the result is a new reference or null.
     unsafe {
-        let capsule =
-            ffi::PyCapsule_New(tensor.into_raw().as_ptr().cast(), FULL.as_ptr(), Some(delete_unless_taken));
+        let capsule = ffi::PyCapsule_New(
+            tensor.into_raw().as_ptr().cast(),
+            FULL.as_ptr(),
+            Some(delete_unless_taken),
+        );
         Bound::from_owned_ptr_or_err(python, capsule)
     }
 }

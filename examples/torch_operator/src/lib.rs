@@ -31,12 +31,18 @@ struct Output {
 /// A tensor as a matrix, which may be transposed or cut out of a wider one.
 fn layout(tensor: &Tensor) -> Result<Layout> {
     Ok(match (tensor.layout().shape(), tensor.layout().strides()) {
-        (&[rows, columns], _) if tensor.layout().is_contiguous() => Layout::row_major(rows, columns),
-        (&[rows, columns], &[stride @ (0..), 1]) => Layout::row_major(rows, columns).stride(stride as usize),
+        (&[rows, columns], _) if tensor.layout().is_contiguous() => {
+            Layout::row_major(rows, columns)
+        }
+        (&[rows, columns], &[stride @ (0..), 1]) => {
+            Layout::row_major(rows, columns).stride(stride as usize)
+        }
         (&[rows, columns], &[1, stride @ (0..)]) => {
             Layout::column_major(rows, columns).stride(stride as usize)
         }
-        (shape, strides) => bail!("an array of shape {shape:?} with strides {strides:?} is no matrix"),
+        (shape, strides) => {
+            bail!("an array of shape {shape:?} with strides {strides:?} is no matrix")
+        }
     })
 }
 
@@ -51,7 +57,11 @@ impl Inputs {
     fn new(x: &Bound<'_, PyAny>, weights: &Bound<'_, PyAny>, stream: i64) -> Result<Self> {
         let tensors = [capsule::take(x, stream)?, capsule::take(weights, stream)?];
         let layouts = [layout(&tensors[0])?, layout(&tensors[1])?];
-        Ok(Self { tensors, layouts, owner: ptr::with_exposed_provenance_mut(stream.try_into()?) })
+        Ok(Self {
+            tensors,
+            layouts,
+            owner: ptr::with_exposed_provenance_mut(stream.try_into()?),
+        })
     }
 
     fn output_shape(&self) -> [usize; 2] {
@@ -61,10 +71,19 @@ impl Inputs {
 
 impl Layer {
     /// The loan is from the inputs' owner.
-    fn queue(&self, loan: &Loan, inputs: &Inputs, mut y: ViewMut<'_, f32>) -> cuspan_core::Result<()> {
+    fn queue(
+        &self,
+        loan: &Loan,
+        inputs: &Inputs,
+        mut y: ViewMut<'_, f32>,
+    ) -> cuspan_core::Result<()> {
         // SAFETY: the tensors were asked for on the owner's stream, and outlive the loan.
-        let matrix =
-            |at: usize| Matrix::new(unsafe { inputs.tensors[at].borrow::<f32>(loan) }?, inputs.layouts[at]);
+        let matrix = |at: usize| {
+            Matrix::new(
+                unsafe { inputs.tensors[at].borrow::<f32>(loan) }?,
+                inputs.layouts[at],
+            )
+        };
         let [rows, columns] = inputs.output_shape();
         matmul(
             MatrixMut::row_major(&mut y, rows, columns)?,
@@ -74,7 +93,11 @@ impl Layer {
         )?;
         // SAFETY: `swish` reads and writes `y` below `n`.
         unsafe {
-            loan.stream().launch(&self.swish, LaunchConfig::for_len(rows * columns), (y, rows * columns))
+            loan.stream().launch(
+                &self.swish,
+                LaunchConfig::for_len(rows * columns),
+                (y, rows * columns),
+            )
         }
     }
 }
@@ -86,22 +109,34 @@ impl Layer {
         let gpu = Device::new(gpu)?;
         Ok(Self {
             stream: gpu.create_stream()?,
-            swish: Program::new(include_str!("swish.cu")).build(gpu)?.kernel("swish")?,
+            swish: Program::new(include_str!("swish.cu"))
+                .build(gpu)?
+                .kernel("swish")?,
         })
     }
 
     /// Gives a new array.
-    fn apply(&self, x: &Bound<'_, PyAny>, weights: &Bound<'_, PyAny>, stream: i64) -> Result<Output> {
+    fn apply(
+        &self,
+        x: &Bound<'_, PyAny>,
+        weights: &Bound<'_, PyAny>,
+        stream: i64,
+    ) -> Result<Output> {
         let inputs = Inputs::new(x, weights, stream)?;
         let shape: [usize; 2] = inputs.output_shape();
         // SAFETY: the caller's stream is alive during the call.
         let values: Buffer<f32> = unsafe {
             self.stream.borrow_from(inputs.owner, |loan| {
                 let mut values = self.stream.zeros(shape[0].saturating_mul(shape[1]))?;
-                self.queue(loan, &inputs, values.as_view_mut()).map(|()| values)
+                self.queue(loan, &inputs, values.as_view_mut())
+                    .map(|()| values)
             })
         }?;
-        Ok(Output { values: Mutex::new(values), shape, gpu: self.stream.device() })
+        Ok(Output {
+            values: Mutex::new(values),
+            shape,
+            gpu: self.stream.device(),
+        })
     }
 
     /// Writes the caller's array, which must not overlap the inputs. Only this way works while the stream `is_capturing`.
@@ -113,7 +148,10 @@ impl Layer {
         stream: i64,
         is_capturing: bool,
     ) -> Result<()> {
-        let (inputs, out) = (Inputs::new(x, weights, stream)?, capsule::take(out, stream)?);
+        let (inputs, out) = (
+            Inputs::new(x, weights, stream)?,
+            capsule::take(out, stream)?,
+        );
         let shape: [usize; 2] = inputs.output_shape();
         ensure!(
             out.layout().is_contiguous() && out.layout().shape() == shape,
@@ -148,15 +186,26 @@ impl Output {
         dl_device: Option<(i32, usize)>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        ensure!(max_version >= Some((1, 0)), "this needs a consumer of DLPack 1.0 or later");
+        ensure!(
+            max_version >= Some((1, 0)),
+            "this needs a consumer of DLPack 1.0 or later"
+        );
         ensure!(
             copy != Some(true) && dl_device.is_none_or(|it| it == self.__dlpack_device__()),
             "this array cannot be copied"
         );
-        let mut values = self.values.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut values = self
+            .values
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         // SAFETY: the consumer keeps its stream for as long as its array, and cuspan has no later work on the values.
-        let tensor =
-            unsafe { Tensor::export_mut(&mut *values, dlpack::Layout::contiguous(&self.shape)?, stream) }?;
+        let tensor = unsafe {
+            Tensor::export_mut(
+                &mut *values,
+                dlpack::Layout::contiguous(&self.shape)?,
+                stream,
+            )
+        }?;
         Ok(capsule::give(python, tensor)?)
     }
 }

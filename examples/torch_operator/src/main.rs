@@ -21,9 +21,14 @@ fn main() -> Result<()> {
     fs::copy(&library, folder.path().join("cuspan_operator.so"))
         .with_context(|| format!("cannot copy {}", library.display()))?;
     fs::write(folder.path().join("check.py"), include_str!("check.py"))?;
-    let status = Command::new("python3").arg(folder.path().join("check.py")).status();
+    let status = Command::new("python3")
+        .arg(folder.path().join("check.py"))
+        .status();
     drop(folder);
     process::exit(
-        status.unwrap_or_else(|error| skip(format!("cannot start python3: {error}"))).code().unwrap_or(1),
+        status
+            .unwrap_or_else(|error| skip(format!("cannot start python3: {error}")))
+            .code()
+            .unwrap_or(1),
     )
 }

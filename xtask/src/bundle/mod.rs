@@ -19,24 +19,44 @@ pub const PARTS: [&str; 3] = ["tests", "examples", "bench"];
 /// Bundles the named parts, or all.
 pub fn run(parts: &[String]) -> Result<()> {
     let has = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let examples = if has("examples") { example::names() } else { Vec::new() };
-    let others = [("tests", "cuspan"), ("bench", "cuspan-bench")].into_iter().filter(|(part, _)| has(part));
-    let programs = examples.iter().map(String::as_str).chain(others.map(|(_, program)| program));
+    let examples = if has("examples") {
+        example::names()
+    } else {
+        Vec::new()
+    };
+    let others = [("tests", "cuspan"), ("bench", "cuspan-bench")]
+        .into_iter()
+        .filter(|(part, _)| has(part));
+    let programs = examples
+        .iter()
+        .map(String::as_str)
+        .chain(others.map(|(_, program)| program));
 
     let mut build = cargo::optimised_build();
-    build.args(EVERYTHING).arg("--lib").args(programs.flat_map(|program| ["--bin", program]));
+    build
+        .args(EVERYTHING)
+        .arg("--lib")
+        .args(programs.flat_map(|program| ["--bin", program]));
     if has("tests") {
         build.args(SUITES.iter().flat_map(|suite| ["--test", suite]));
     }
     let built = Built::by(&mut build)?;
     let folder = shell::target_dir().join("bundle");
     if folder.exists() {
-        fs::remove_dir_all(&folder).with_context(|| format!("cannot replace {}", folder.display()))?;
+        fs::remove_dir_all(&folder)
+            .with_context(|| format!("cannot replace {}", folder.display()))?;
     }
     fs::create_dir_all(folder.join("bin"))?;
 
-    let libraries = built.libraries.iter().filter(|_| has("tests") || has("examples")).cloned();
-    let tests = built.tests.iter().map(|(name, file)| (format!("test-{name}"), file.clone()));
+    let libraries = built
+        .libraries
+        .iter()
+        .filter(|_| has("tests") || has("examples"))
+        .cloned();
+    let tests = built
+        .tests
+        .iter()
+        .map(|(name, file)| (format!("test-{name}"), file.clone()));
     for (name, file) in built.programs.iter().cloned().chain(tests).chain(libraries) {
         let copy = folder.join("bin").join(&name);
         ensure!(!copy.exists(), "two programs are named {name}");
@@ -46,9 +66,18 @@ pub fn run(parts: &[String]) -> Result<()> {
     write_script(&folder.join("run-tests"), &script)?;
 
     let archive = folder.with_extension("tar.gz");
-    shell::run(Command::new("tar").arg("-czf").arg(&archive).arg("bundle").current_dir(shell::target_dir()))?;
+    shell::run(
+        Command::new("tar")
+            .arg("-czf")
+            .arg(&archive)
+            .arg("bundle")
+            .current_dir(shell::target_dir()),
+    )?;
     let size = fs::metadata(&archive)?.len() as f64 / MIB;
-    ensure!(size < LIMIT_MIB, "the packed bundle has {size:.1} MiB, and must stay under {LIMIT_MIB}");
+    ensure!(
+        size < LIMIT_MIB,
+        "the packed bundle has {size:.1} MiB, and must stay under {LIMIT_MIB}"
+    );
     println!(
         "{} has {size:.1} MiB; on the GPU machine, unpack it and start `bundle/run-tests`",
         archive.display()
@@ -60,7 +89,10 @@ pub fn run(parts: &[String]) -> Result<()> {
 pub fn report() -> Result<()> {
     let machine: Machine = Machine::real("the report")?;
     run(&[])?;
-    shell::run(machine.prepare(Command::new(shell::target_dir().join("bundle/run-tests")).arg("--report"))?)
+    shell::run(
+        machine
+            .prepare(Command::new(shell::target_dir().join("bundle/run-tests")).arg("--report"))?,
+    )
 }
 
 fn write_script(path: &Path, text: &str) -> Result<()> {

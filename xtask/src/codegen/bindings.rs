@@ -78,10 +78,19 @@ pub fn generate() -> Result<Vec<(String, String)>> {
     for library in &LIBRARIES {
         let (types, functions) = split(bind(library, &includes)?);
         let stem = format!("crates/cuspan-sys/src/generated/{}", library.module);
-        files.push((format!("{stem}_types.rs"), format!("{BANNER}{}", prettyplease::unparse(&types))));
+        files.push((
+            format!("{stem}_types.rs"),
+            format!("{BANNER}{}", prettyplease::unparse(&types)),
+        ));
         files.push((format!("{stem}_table.rs"), table(library, &functions)?));
     }
-    let declared = bind(&Library { functions: "cu.*", ..LIBRARIES[0] }, &includes)?;
+    let declared = bind(
+        &Library {
+            functions: "cu.*",
+            ..LIBRARIES[0]
+        },
+        &includes,
+    )?;
     files.push((
         "crates/cuspan-sim/src/generated/exports.rs".into(),
         BANNER.to_owned() + &exports::table(&declared)?,
@@ -96,7 +105,10 @@ fn bind(library: &Library, includes: &[PathBuf]) -> Result<syn::File> {
         .allowlist_type(library.items)
         .allowlist_var(library.items)
         .allowlist_function(library.functions)
-        .default_enum_style(bindgen::EnumVariation::NewType { is_bitfield: false, is_global: false })
+        .default_enum_style(bindgen::EnumVariation::NewType {
+            is_bitfield: false,
+            is_global: false,
+        })
         .generate_comments(false)
         .layout_tests(false)
         .derive_default(true)
@@ -106,9 +118,13 @@ fn bind(library: &Library, includes: &[PathBuf]) -> Result<syn::File> {
     if library.module != "driver" {
         builder = builder.blocklist_type("CUstream_st");
         // It takes a C `FILE`.
-        builder = builder.blocklist_function("cublasLtLoggerSetFile").blocklist_type("FILE|_IO_.*|__off.*");
+        builder = builder
+            .blocklist_function("cublasLtLoggerSetFile")
+            .blocklist_type("FILE|_IO_.*|__off.*");
     }
-    let text = builder.generate().with_context(|| format!("bindgen failed on {}", library.module))?;
+    let text = builder
+        .generate()
+        .with_context(|| format!("bindgen failed on {}", library.module))?;
     Ok(syn::parse_file(&text.to_string())?)
 }
 
@@ -127,11 +143,22 @@ fn split(mut file: syn::File) -> (syn::File, Vec<String>) {
             }
             Item::ForeignMod(block) => {
                 for item in block.items {
-                    let ForeignItem::Fn(function) = item else { continue };
-                    let syn::Signature { ident, inputs, output, .. } = function.sig;
+                    let ForeignItem::Fn(function) = item else {
+                        continue;
+                    };
+                    let syn::Signature {
+                        ident,
+                        inputs,
+                        output,
+                        ..
+                    } = function.sig;
                     let alias = syn::Ident::new(&format!("PFN_{ident}"), ident.span());
-                    let inputs = inputs.iter().filter(|input| matches!(input, FnArg::Typed(_)));
-                    items.push(parse_quote!(pub type #alias = unsafe extern "C" fn(#(#inputs),*) #output;));
+                    let inputs = inputs
+                        .iter()
+                        .filter(|input| matches!(input, FnArg::Typed(_)));
+                    items.push(
+                        parse_quote!(pub type #alias = unsafe extern "C" fn(#(#inputs),*) #output;),
+                    );
                     names.push(ident.to_string());
                 }
             }
@@ -144,9 +171,15 @@ fn split(mut file: syn::File) -> (syn::File, Vec<String>) {
 }
 
 pub(super) fn inside_option(option: &Type) -> Option<Type> {
-    let Type::Path(path) = option else { return None };
-    let PathArguments::AngleBracketed(generics) = &path.path.segments.last()?.arguments else { return None };
-    let GenericArgument::Type(inner) = generics.args.first()? else { return None };
+    let Type::Path(path) = option else {
+        return None;
+    };
+    let PathArguments::AngleBracketed(generics) = &path.path.segments.last()?.arguments else {
+        return None;
+    };
+    let GenericArgument::Type(inner) = generics.args.first()? else {
+        return None;
+    };
     Some(inner.clone())
 }
 

@@ -23,8 +23,11 @@ const HEADLINES: [(&str, &str); 8] = [
     ("small_copies", "32,768 scattered 4-byte copies"),
 ];
 /// A contender's key, its name and its colour.
-const CONTENDERS: [(&str, &str, &str); 3] =
-    [("cuspan", "cuspan", "#1f6feb"), ("raw", "raw driver", "#8c959f"), ("cudarc", "cudarc", "#d4a72c")];
+const CONTENDERS: [(&str, &str, &str); 3] = [
+    ("cuspan", "cuspan", "#1f6feb"),
+    ("raw", "raw driver", "#8c959f"),
+    ("cudarc", "cudarc", "#d4a72c"),
+];
 
 const WIDTH: u32 = 760;
 /// Where the bars start, and how long each job's longest is.
@@ -33,8 +36,11 @@ const LONGEST: f64 = 380.0;
 const ROW: u32 = 16;
 
 fn duration(seconds: f64) -> String {
-    let (value, unit): (f64, &str) =
-        if seconds < 1e-3 { (seconds * 1e6, "µs") } else { (seconds * 1e3, "ms") };
+    let (value, unit): (f64, &str) = if seconds < 1e-3 {
+        (seconds * 1e6, "µs")
+    } else {
+        (seconds * 1e3, "ms")
+    };
     format!("{value:.*} {unit}", if value < 100.0 { 1 } else { 0 })
 }
 
@@ -47,7 +53,12 @@ fn draw(figures: &Value) -> Result<String> {
             .flatten()
             .reduce(f64::max)
             .with_context(|| format!("{FIGURES} has no case {case}"))?;
-        writeln!(body, r#"<text x="{}" y="{}" text-anchor="end">{job}</text>"#, LEFT - 10, y + 11)?;
+        writeln!(
+            body,
+            r#"<text x="{}" y="{}" text-anchor="end">{job}</text>"#,
+            LEFT - 10,
+            y + 11
+        )?;
         for ((_, name, colour), time) in CONTENDERS.into_iter().zip(times) {
             let Some(time) = time else { continue };
             let length: f64 = LONGEST * time / slowest;
@@ -67,7 +78,9 @@ fn draw(figures: &Value) -> Result<String> {
         }
         y += 12;
     }
-    let gpu: &str = figures["gpu"].as_str().with_context(|| format!("{FIGURES} names no GPU"))?;
+    let gpu: &str = figures["gpu"]
+        .as_str()
+        .with_context(|| format!("{FIGURES} names no GPU"))?;
     Ok(format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <rect width="100%" height="100%" fill="#ffffff"/>
@@ -80,5 +93,8 @@ fn draw(figures: &Value) -> Result<String> {
 pub fn generate() -> Result<Vec<(String, String)>> {
     let figures: Vec<u8> =
         fs::read(shell::root().join(FIGURES)).with_context(|| format!("cannot read {FIGURES}"))?;
-    Ok(vec![(CHART.into(), draw(&serde_json::from_slice(&figures).context(FIGURES)?)?)])
+    Ok(vec![(
+        CHART.into(),
+        draw(&serde_json::from_slice(&figures).context(FIGURES)?)?,
+    )])
 }

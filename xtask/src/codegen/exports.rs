@@ -17,11 +17,18 @@ struct Families(BTreeMap<(String, String), BTreeMap<u32, (String, usize)>>);
 
 impl Families {
     fn add(&mut self, name: &str, parameters: usize) {
-        let stem: &str = name.strip_suffix("_ptds").or(name.strip_suffix("_ptsz")).unwrap_or(name);
-        let numbered =
-            stem.rsplit_once("_v").and_then(|(plain, version)| Some((plain, version.parse().ok()?)));
+        let stem: &str = name
+            .strip_suffix("_ptds")
+            .or(name.strip_suffix("_ptsz"))
+            .unwrap_or(name);
+        let numbered = stem
+            .rsplit_once("_v")
+            .and_then(|(plain, version)| Some((plain, version.parse().ok()?)));
         let (plain, version): (&str, u32) = numbered.unwrap_or((stem, 1));
-        let family = self.0.entry((plain.into(), name[stem.len()..].into())).or_default();
+        let family = self
+            .0
+            .entry((plain.into(), name[stem.len()..].into()))
+            .or_default();
         family.insert(version, (name.into(), parameters));
     }
 }
@@ -48,8 +55,15 @@ pub fn table(declared: &syn::File) -> Result<String> {
     let mut text = String::from("exports! {\n");
     for (family, abis) in abis.0 {
         let exports = exports.0.remove(&family).unwrap_or_default();
-        let pair_up: bool = exports.values().map(|it| it.1).eq(abis.values().map(|it| it.1));
-        ensure!(pair_up, "the declarations of {} do not pair up with its typedefs", family.0);
+        let pair_up: bool = exports
+            .values()
+            .map(|it| it.1)
+            .eq(abis.values().map(|it| it.1));
+        ensure!(
+            pair_up,
+            "the declarations of {} do not pair up with its typedefs",
+            family.0
+        );
         for ((export, count), (abi, _)) in exports.values().zip(abis.values()) {
             let letters: Vec<String> = ('A'..='Z').take(*count).map(String::from).collect();
             writeln!(text, "    {export}: PFN_{abi}({}),", letters.join(" "))?;

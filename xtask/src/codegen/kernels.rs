@@ -17,16 +17,28 @@ pub fn generate() -> Result<Vec<(String, String)>> {
     let generate = |file: &PathBuf| {
         let ptx = nvrtc.compile(file, &["-arch=compute_50"])?;
         let source = fs::read_to_string(shell::root().join(file))?;
-        Ok((file.with_extension("ptx").display().to_string(), with_source(&ptx, &source)))
+        Ok((
+            file.with_extension("ptx").display().to_string(),
+            with_source(&ptx, &source),
+        ))
     };
     sources.iter().map(generate).collect()
 }
 
 /// Drops the compiler's banner, and appends the source, which is what the simulator runs.
 fn with_source(ptx: &str, source: &str) -> String {
-    let code: Vec<&str> = ptx.lines().skip_while(|line| line.is_empty() || line.starts_with("//")).collect();
-    let quoted: String = source.lines().flat_map(|line| ["// ", line, "\n"]).collect();
-    format!("{}\n\n// cuspan-source-begin\n{quoted}// cuspan-source-end\n", code.join("\n").trim_end())
+    let code: Vec<&str> = ptx
+        .lines()
+        .skip_while(|line| line.is_empty() || line.starts_with("//"))
+        .collect();
+    let quoted: String = source
+        .lines()
+        .flat_map(|line| ["// ", line, "\n"])
+        .collect();
+    format!(
+        "{}\n\n// cuspan-source-begin\n{quoted}// cuspan-source-end\n",
+        code.join("\n").trim_end()
+    )
 }
 
 #[cfg(test)]
@@ -34,8 +46,7 @@ mod tests {
     #[test]
     fn the_banner_goes_and_the_source_follows_the_code() {
         let text = super::with_source("//\n// Banner\n//\n\n.version 8.0\n// kept\n\n", "a\n\nb\n");
-        let expected =
-            ".version 8.0\n// kept\n\n// cuspan-source-begin\n// a\n// \n// b\n// cuspan-source-end\n";
+        let expected = ".version 8.0\n// kept\n\n// cuspan-source-begin\n// a\n// \n// b\n// cuspan-source-end\n";
         assert_eq!(text, expected);
     }
 }

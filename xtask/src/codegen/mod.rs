@@ -36,7 +36,16 @@ fn update_bindings(check: bool) -> Result<()> {
 #[cfg(not(feature = "bindgen"))]
 fn update_bindings(check: bool) -> Result<()> {
     let mut again = crate::cargo::command("run");
-    again.args(["--quiet", "--package", "xtask", "--features", "bindgen", "--", "codegen", "bindings"]);
+    again.args([
+        "--quiet",
+        "--package",
+        "xtask",
+        "--features",
+        "bindgen",
+        "--",
+        "codegen",
+        "bindings",
+    ]);
     shell::run(again.args(check.then_some("--check")))
 }
 
@@ -55,7 +64,11 @@ fn update(part: &str, files: Vec<(String, String)>, check: bool) -> Result<()> {
             println!("wrote {name}");
         }
     }
-    ensure!(stale.is_empty(), "stale: {}; run `cargo xtask codegen`", stale.join(", "));
+    ensure!(
+        stale.is_empty(),
+        "stale: {}; run `cargo xtask codegen`",
+        stale.join(", ")
+    );
     println!("the generated {part} are current");
     Ok(())
 }

@@ -32,18 +32,31 @@ fn source(name: &str) -> PathBuf {
 fn expect(command: &mut Command, machine: &str, kinds: &[&str], built: &Built) -> Result<()> {
     let path: PathBuf = folder()?.join("output.txt");
     let output = fs::File::create(&path)?;
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output);
     let (ended, Findings(findings)) =
-        Machine::Simulated(machine.into()).observe(command, built, |it| shell::run_within(it, LIMIT))?;
-    let mut found: Vec<&str> = findings.iter().filter_map(|(first, _)| first.split(": ").next()).collect();
+        Machine::Simulated(machine.into())
+            .observe(command, built, |it| shell::run_within(it, LIMIT))?;
+    let mut found: Vec<&str> = findings
+        .iter()
+        .filter_map(|(first, _)| first.split(": ").next())
+        .collect();
     found.sort_unstable();
     found.dedup();
     let judged = ended.and_then(|()| {
-        ensure!(found == kinds, "the findings are {found:?}, and should be {kinds:?}");
+        ensure!(
+            found == kinds,
+            "the findings are {found:?}, and should be {kinds:?}"
+        );
         Ok(())
     });
     judged.with_context(|| {
-        format!("its output was:\n{}", String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()))
+        format!(
+            "its output was:\n{}",
+            String::from_utf8_lossy(&fs::read(&path).unwrap_or_default())
+        )
     })
 }
 
@@ -53,7 +66,10 @@ pub fn cuda_core(built: &Built) -> Result<()> {
     let python = |arguments: &[&str], kinds: &[&str]| {
         let mut python = Command::new("python3");
         expect(
-            python.arg(source("cuda_core.py")).args(arguments).env("PYTHONPATH", &packages),
+            python
+                .arg(source("cuda_core.py"))
+                .args(arguments)
+                .env("PYTHONPATH", &packages),
             TWO_GPUS,
             kinds,
             built,
@@ -65,7 +81,10 @@ pub fn cuda_core(built: &Built) -> Result<()> {
 pub fn linked(built: &Built) -> Result<()> {
     let (program, mut compile): (&Path, Command) = (&folder()?.join("linked"), Command::new("g++"));
     expect(
-        compile.arg(source("linked.cpp")).args(["-lcuda", "-lnvrtc", "-o"]).arg(program),
+        compile
+            .arg(source("linked.cpp"))
+            .args(["-lcuda", "-lnvrtc", "-o"])
+            .arg(program),
         TWO_GPUS,
         &[],
         built,

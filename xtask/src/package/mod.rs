@@ -18,31 +18,64 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SAMPLE: &str = "examples/src/bin/two_gpus.rs";
 
 pub fn run() -> Result<()> {
-    let outside = tempfile::Builder::new().prefix("cuspan-package-").tempdir()?;
-    let newcomer = Newcomer { home: outside.path(), machine: Machine::simulated(Some("nvlink:2"), "") };
+    let outside = tempfile::Builder::new()
+        .prefix("cuspan-package-")
+        .tempdir()?;
+    let newcomer = Newcomer {
+        home: outside.path(),
+        machine: Machine::simulated(Some("nvlink:2"), ""),
+    };
 
     eprintln!("\n== the packages");
     let unpacked = archives::make_and_unpack(newcomer.home)?;
     // What the registry will serve once they are published.
     let patches = |names: &[&str]| -> Vec<String> {
-        let patch = |name: &&str| format!("--config=patch.crates-io.{name}.path={}", json!(unpacked[*name]));
+        let patch = |name: &&str| {
+            format!(
+                "--config=patch.crates-io.{name}.path={}",
+                json!(unpacked[*name])
+            )
+        };
         names.iter().map(patch).collect()
     };
-    let libraries = ["cuspan-sys", "cuspan-order", "cuspan-core", "cuspan-p2p", "cuspan-sim"];
+    let libraries = [
+        "cuspan-sys",
+        "cuspan-order",
+        "cuspan-core",
+        "cuspan-p2p",
+        "cuspan-sim",
+    ];
 
     eprintln!("\n== the sample, from the packages");
-    let mut build = newcomer.project("from-packages", &libraries[2..], &format!("\"={VERSION}\""))?;
-    let packaged = Built::by(build.args(patches(&libraries)).args(["--package", "cuspan-sim"]))?;
-    newcomer.run(&mut Command::new(packaged.program("from-packages")?), &packaged)?;
+    let mut build =
+        newcomer.project("from-packages", &libraries[2..], &format!("\"={VERSION}\""))?;
+    let packaged = Built::by(
+        build
+            .args(patches(&libraries))
+            .args(["--package", "cuspan-sim"]),
+    )?;
+    newcomer.run(
+        &mut Command::new(packaged.program("from-packages")?),
+        &packaged,
+    )?;
 
     eprintln!("\n== the other libraries, from the packages");
     let others = ["cuspan-blas", "cuspan-cudarc"];
-    let mut build = newcomer.project("with-others", &[&libraries[2..4], &others].concat(), "\"*\"")?;
+    let mut build = newcomer.project(
+        "with-others",
+        &[&libraries[2..4], &others].concat(),
+        "\"*\"",
+    )?;
     shell::run(build.args(patches(&libraries[..4])).args(patches(&others)))?;
 
     eprintln!("\n== cargo install, from the packages");
     let mut install = newcomer.install("packages");
-    shell::run(install.args(patches(&libraries[..4])).arg("--path").arg(&unpacked["cuspan-cli"]))?;
+    shell::run(
+        install
+            .args(patches(&libraries[..4]))
+            .arg("--path")
+            .arg(&unpacked["cuspan-cli"]),
+    )?;
     newcomer.run(&mut newcomer.doctor("packages"), &packaged)?;
 
     eprintln!("\n== the sample, from a git URL");
@@ -55,7 +88,11 @@ pub fn run() -> Result<()> {
     shell::run(newcomer.install("git").args(["--git", &url, "cuspan-cli"]))?;
     newcomer.run(&mut newcomer.doctor("git"), &packaged)?;
 
-    println!("\n{} packages work, and are in {}", unpacked.len(), archives::folder().display());
+    println!(
+        "\n{} packages work, and are in {}",
+        unpacked.len(),
+        archives::folder().display()
+    );
     Ok(())
 }
 
@@ -73,19 +110,32 @@ struct Newcomer<'a> {
 impl Newcomer<'_> {
     fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = cargo::command(subcommand);
-        cargo.current_dir(self.home).arg("--target-dir").arg(work_folder());
-        cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+        cargo
+            .current_dir(self.home)
+            .arg("--target-dir")
+            .arg(work_folder());
+        cargo
+            .env("CARGO_PROFILE_DEV_DEBUG", "false")
+            .env("CARGO_INCREMENTAL", "0");
         cargo
     }
 
     /// Makes a project of the sample whose `dependencies` come from `source`, and gives the command to build it.
     fn project(&self, name: &str, dependencies: &[&str], source: &str) -> Result<Command> {
         let folder = self.home.join(name);
-        ensure!(!folder.starts_with(shell::root()), "TMPDIR must lie outside the checkout");
+        ensure!(
+            !folder.starts_with(shell::root()),
+            "TMPDIR must lie outside the checkout"
+        );
         fs::create_dir_all(folder.join("src"))?;
         fs::copy(shell::root().join(SAMPLE), folder.join("src/main.rs")).context(SAMPLE)?;
-        let mut manifest = format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[dependencies]\n");
-        manifest.extend(dependencies.iter().map(|dependency| format!("{dependency} = {source}\n")));
+        let mut manifest =
+            format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[dependencies]\n");
+        manifest.extend(
+            dependencies
+                .iter()
+                .map(|dependency| format!("{dependency} = {source}\n")),
+        );
         fs::write(folder.join("Cargo.toml"), manifest)?;
         let mut build = self.cargo("build");
         build.current_dir(folder).args(["--package", name]);
@@ -94,7 +144,9 @@ impl Newcomer<'_> {
 
     fn install(&self, root: &str) -> Command {
         let mut install = self.cargo("install");
-        install.args(["--debug", "--root"]).arg(self.home.join(root));
+        install
+            .args(["--debug", "--root"])
+            .arg(self.home.join(root));
         install
     }
 
@@ -106,6 +158,7 @@ impl Newcomer<'_> {
 
     /// Runs a program on the simulator that is in `built`.
     fn run(&self, program: &mut Command, built: &Built) -> Result<()> {
-        self.machine.run(program.current_dir(self.home), built, shell::run)
+        self.machine
+            .run(program.current_dir(self.home), built, shell::run)
     }
 }

@@ -17,7 +17,11 @@ pub fn run(rig: &Rig) -> Result<Medians> {
         for module in module.iter() {
             // SAFETY: the one thread changes the one element.
             unsafe {
-                rig.stream.launch(&module.kernel("square")?, LaunchConfig::new(1, 1), (&mut numbers,))?
+                rig.stream.launch(
+                    &module.kernel("square")?,
+                    LaunchConfig::new(1, 1),
+                    (&mut numbers,),
+                )?
             };
         }
         verify(&[f16::from_f32(2.25)], &[&rig.stream.download(&numbers)?]).map(|()| seconds)

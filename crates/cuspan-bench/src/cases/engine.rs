@@ -22,14 +22,21 @@ use crate::timing::{Medians, race, time};
 pub fn load_file(rig: &Rig) -> Result<Medians> {
     const TENSORS: usize = 160;
     let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(2048 * MIB / 4));
-    let (mut file, len) = (tempfile::NamedTempFile::new()?, data.len().div_ceil(TENSORS));
+    let (mut file, len) = (
+        tempfile::NamedTempFile::new()?,
+        data.len().div_ceil(TENSORS),
+    );
     file.write_all(bytemuck::cast_slice(&data))?;
     // Else the system would be writing it back meanwhile.
     file.as_file().sync_all()?;
-    let mut tensors: Vec<Buffer<u32>> =
-        data.chunks(len).map(|it| settled(stream, it.len())).collect::<Result<_>>()?;
-    let mut their_tensors =
-        data.chunks(len).map(|it| theirs.alloc_zeros::<u32>(it.len())).collect::<Result<Vec<_>, _>>()?;
+    let mut tensors: Vec<Buffer<u32>> = data
+        .chunks(len)
+        .map(|it| settled(stream, it.len()))
+        .collect::<Result<_>>()?;
+    let mut their_tensors = data
+        .chunks(len)
+        .map(|it| theirs.alloc_zeros::<u32>(it.len()))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut whole = settled::<u32>(stream, data.len())?;
     let mut job = || {
         let mut load = FileLoad::new();
@@ -42,7 +49,9 @@ pub fn load_file(rig: &Rig) -> Result<Medians> {
     let mut their_job = || {
         // SAFETY: nothing changes the file.
         let mapped = unsafe { Mmap::map(file.as_file()) }?;
-        let mut pairs = bytemuck::cast_slice::<u8, u32>(&mapped).chunks(len).zip(&mut their_tensors);
+        let mut pairs = bytemuck::cast_slice::<u8, u32>(&mapped)
+            .chunks(len)
+            .zip(&mut their_tensors);
         time(|| {
             Ok(pairs
                 .try_for_each(|(from, to)| theirs.memcpy_htod(from, to))
@@ -51,7 +60,11 @@ pub fn load_file(rig: &Rig) -> Result<Medians> {
     };
     let medians = race(
         7,
-        &mut [&mut || time(&mut job), &mut || time(|| Ok(stream.copy(&mut whole, &data)?)), &mut their_job],
+        &mut [
+            &mut || time(&mut job),
+            &mut || time(|| Ok(stream.copy(&mut whole, &data)?)),
+            &mut their_job,
+        ],
     )?;
     for (index, expected) in data.chunks(len).enumerate() {
         let part = whole.slice(index * len..index * len + expected.len())?;
@@ -71,13 +84,24 @@ pub fn load_file(rig: &Rig) -> Result<Medians> {
 pub fn upload_threads(rig: &Rig) -> Result<Medians> {
     const THREADS: usize = 4;
     let data = pattern(THREADS * 32 * MIB / 4);
-    let (mut shared, mut alone) =
-        (settled::<u32>(&rig.stream, data.len())?, settled::<u32>(&rig.stream, data.len())?);
-    let (len, barrier, is_over) = (data.len() / THREADS, &Barrier::new(THREADS + 1), &AtomicBool::new(false));
-    let streams: Vec<Stream> = (0..THREADS).map(|_| rig.gpu.create_stream()).collect::<Result<_, _>>()?;
+    let (mut shared, mut alone) = (
+        settled::<u32>(&rig.stream, data.len())?,
+        settled::<u32>(&rig.stream, data.len())?,
+    );
+    let (len, barrier, is_over) = (
+        data.len() / THREADS,
+        &Barrier::new(THREADS + 1),
+        &AtomicBool::new(false),
+    );
+    let streams: Vec<Stream> = (0..THREADS)
+        .map(|_| rig.gpu.create_stream())
+        .collect::<Result<_, _>>()?;
     let medians = thread::scope(|scope| {
-        let uploaders =
-            shared.chunks_mut(len)?.zip(data.chunks(len)).zip(&streams).map(|((mut to, from), stream)| {
+        let uploaders = shared
+            .chunks_mut(len)?
+            .zip(data.chunks(len))
+            .zip(&streams)
+            .map(|((mut to, from), stream)| {
                 scope.spawn(move || {
                     let mut outcome = Ok(());
                     while (barrier.wait(), !is_over.load(Ordering::SeqCst)).1 {
@@ -102,18 +126,36 @@ pub fn upload_threads(rig: &Rig) -> Result<Medians> {
         barrier.wait();
         uploaders
             .into_iter()
-            .try_for_each(|uploader| Ok(uploader.join().map_err(|_| anyhow!("an uploader panicked"))??))
+            .try_for_each(|uploader| {
+                Ok(uploader
+                    .join()
+                    .map_err(|_| anyhow!("an uploader panicked"))??)
+            })
             .and(medians)
     })?;
-    verify(&data, &[&rig.stream.download(&shared)?, &rig.stream.download(&alone)?])?;
+    verify(
+        &data,
+        &[
+            &rig.stream.download(&shared)?,
+            &rig.stream.download(&alone)?,
+        ],
+    )?;
     Ok(medians)
 }
 
 /// A download of 4 bytes that begins 5 ms into one of 1 GiB on another thread, and that large one.
 pub fn small_beside_large(rig: &Rig) -> Result<Medians> {
     const ROUNDS: usize = 21;
-    let (stream, other, data) = (&rig.stream, rig.gpu.create_stream()?, pattern(1024 * MIB / 4));
-    let (small, large, mut out) = (other.upload(&[7u32])?, stream.upload(&data)?, vec![0u32; data.len()]);
+    let (stream, other, data) = (
+        &rig.stream,
+        rig.gpu.create_stream()?,
+        pattern(1024 * MIB / 4),
+    );
+    let (small, large, mut out) = (
+        other.upload(&[7u32])?,
+        stream.upload(&data)?,
+        vec![0u32; data.len()],
+    );
     let mut large_times: Vec<f64> = Vec::new();
     let mut round = || {
         thread::scope(|scope| {
@@ -122,7 +164,9 @@ pub fn small_beside_large(rig: &Rig) -> Result<Medians> {
                 time(|| verify(&[7], &[&other.download(&small)?]))
             });
             large_times.push(time(|| Ok(stream.copy(&mut out, &large)?))?);
-            beside.join().map_err(|_| anyhow!("the small download panicked"))?
+            beside
+                .join()
+                .map_err(|_| anyhow!("the small download panicked"))?
         })
     };
     let mut medians = race(ROUNDS, &mut [&mut round])?;
@@ -145,18 +189,26 @@ pub fn grow(rig: &Rig) -> Result<Medians> {
                 .try_for_each(|step| buffer.grow(FIRST + step * STEP, stream))
                 .and_then(|()| stream.sync())?)
         })?;
-        verify(&[0; 4096], &[&stream.download(&buffer.slice(LAST - 4096..)?)?])?;
+        verify(
+            &[0; 4096],
+            &[&stream.download(&buffer.slice(LAST - 4096..)?)?],
+        )?;
         Ok(stream.fill(&mut buffer, 1).map(|()| seconds)?)
     };
-    let mut location =
-        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+    let mut location = CUmemLocation {
+        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        ..Default::default()
+    };
     location.__bindgen_anon_1.id = rig.gpu.as_raw();
     let properties = CUmemAllocationProp {
         type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         location,
         ..Default::default()
     };
-    let access = CUmemAccessDesc { location, flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+    let access = CUmemAccessDesc {
+        location,
+        flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+    };
     // SAFETY: each range lies in the reservation, is mapped before it is filled, and is unmapped after a sync.
     let mut raw = || unsafe {
         let (mut start, mut handles): (u64, Vec<u64>) = (0, Vec::new());
@@ -172,7 +224,9 @@ pub fn grow(rig: &Rig) -> Result<Medians> {
         };
         add(0, FIRST).and_then(|()| Ok(stream.sync()?))?;
         let seconds = time(|| {
-            (0..16).try_for_each(|step| add(FIRST + step * STEP, STEP)).and_then(|()| Ok(stream.sync()?))
+            (0..16)
+                .try_for_each(|step| add(FIRST + step * STEP, STEP))
+                .and_then(|()| Ok(stream.sync()?))
         })?;
         raw!(cuMemsetD8Async_v3020(start, 1, LAST, stream.as_raw()));
         stream.sync()?;

@@ -33,10 +33,22 @@ struct RawGraph(CUgraphExec);
 
 impl<'a> Job<'a> {
     fn new(kernel: &'a Kernel, launches: usize, buffers: usize) -> Self {
-        Self { kernel, launches, buffers, micros: None, is_dependent: false, chains: 1 }
+        Self {
+            kernel,
+            launches,
+            buffers,
+            micros: None,
+            is_dependent: false,
+            chains: 1,
+        }
     }
 
-    fn capture(self, stream: &Stream, options: GraphOptions, buffers: &mut [Buffer<u32>]) -> Result<Graph> {
+    fn capture(
+        self,
+        stream: &Stream,
+        options: GraphOptions,
+        buffers: &mut [Buffer<u32>],
+    ) -> Result<Graph> {
         let (builder, config) = (
             stream.create_graph_builder_with(options)?,
             LaunchConfig::new(1, THREADS).dependent(self.is_dependent),
@@ -57,7 +69,10 @@ impl<'a> Job<'a> {
     fn capture_raw(self, stream: &Stream, buffers: &[Buffer<u32>]) -> Result<RawGraph> {
         let (mut template, mut graph): (CUgraph, CUgraphExec) = (ptr::null_mut(), ptr::null_mut());
         let id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        let mut attribute = CUlaunchAttribute { id, ..CUlaunchAttribute::default() };
+        let mut attribute = CUlaunchAttribute {
+            id,
+            ..CUlaunchAttribute::default()
+        };
         attribute.value.programmaticStreamSerializationAllowed = 1;
         let config = CUlaunchConfig {
             gridDimX: 1,
@@ -80,8 +95,9 @@ impl<'a> Job<'a> {
             ));
             let mut ends: Vec<CUgraphNode> = Vec::new();
             for buffer in buffers.iter().cycle().take(self.launches) {
-                let mut after: Vec<CUgraphNode> =
-                    ends.drain(..usize::from(ends.len() == self.chains)).collect();
+                let mut after: Vec<CUgraphNode> = ends
+                    .drain(..usize::from(ends.len() == self.chains))
+                    .collect();
                 if self.chains > 1 {
                     raw!(cuStreamUpdateCaptureDependencies_v11030(
                         stream.as_raw(),
@@ -91,8 +107,14 @@ impl<'a> Job<'a> {
                     ));
                 }
                 let mut args: [u64; 2] = [buffer.address(), self.micros.unwrap_or(0)];
-                let mut pointers: [*mut c_void; 2] = args.each_mut().map(|arg| ptr::from_mut(arg).cast());
-                raw!(cuLaunchKernelEx_v11060(&config, function, pointers.as_mut_ptr(), ptr::null_mut()));
+                let mut pointers: [*mut c_void; 2] =
+                    args.each_mut().map(|arg| ptr::from_mut(arg).cast());
+                raw!(cuLaunchKernelEx_v11060(
+                    &config,
+                    function,
+                    pointers.as_mut_ptr(),
+                    ptr::null_mut()
+                ));
                 let (mut status, mut last, mut count) = (CUstreamCaptureStatus(0), ptr::null(), 0);
                 raw!(cuStreamGetCaptureInfo_v11030(
                     stream.as_raw(),
@@ -104,7 +126,12 @@ impl<'a> Job<'a> {
                 ));
                 ends.push(*last);
             }
-            raw!(cuStreamUpdateCaptureDependencies_v11030(stream.as_raw(), ends.as_mut_ptr(), ends.len(), 1));
+            raw!(cuStreamUpdateCaptureDependencies_v11030(
+                stream.as_raw(),
+                ends.as_mut_ptr(),
+                ends.len(),
+                1
+            ));
             raw!(cuStreamEndCapture_v10000(stream.as_raw(), &mut template));
             raw!(cuGraphInstantiateWithFlags_v11040(&mut graph, template, 0));
             raw!(cuGraphDestroy_v10000(template));
@@ -114,22 +141,34 @@ impl<'a> Job<'a> {
 
     /// cuspan's capture against the driver's, and against the driver's of `third`. `adds` is what a launch adds to its buffer's first
     /// element. All use the same buffers, since where one lies changes a short kernel's time.
-    fn race(self, stream: &Stream, options: GraphOptions, third: Option<Self>, adds: u32) -> Result<Medians> {
-        let mut buffers: Vec<Buffer<u32>> =
-            (0..self.buffers).map(|_| settled(stream, THREADS as usize)).collect::<Result<_>>()?;
-        let (graph, raw) =
-            (self.capture(stream, options, &mut buffers)?, self.capture_raw(stream, &buffers)?);
+    fn race(
+        self,
+        stream: &Stream,
+        options: GraphOptions,
+        third: Option<Self>,
+        adds: u32,
+    ) -> Result<Medians> {
+        let mut buffers: Vec<Buffer<u32>> = (0..self.buffers)
+            .map(|_| settled(stream, THREADS as usize))
+            .collect::<Result<_>>()?;
+        let (graph, raw) = (
+            self.capture(stream, options, &mut buffers)?,
+            self.capture_raw(stream, &buffers)?,
+        );
         let (other, mut rounds): (RawGraph, usize) =
             (third.unwrap_or(self).capture_raw(stream, &buffers)?, 0);
         let mut ours = || {
             rounds += 1;
             time(|| Ok(stream.launch_graph(&graph).and_then(|()| stream.sync())?))
         };
-        let all: &mut [Contender<'_>] =
-            &mut [&mut ours, &mut || raw.time(stream), &mut || other.time(stream)];
+        let all: &mut [Contender<'_>] = &mut [&mut ours, &mut || raw.time(stream), &mut || {
+            other.time(stream)
+        }];
         let medians = race(1001, &mut all[..2 + usize::from(third.is_some())])?;
         let expected = adds * (rounds * medians.len() * self.launches / self.buffers) as u32;
-        buffers.iter().try_for_each(|buffer| verify(&[expected], &[&stream.download(buffer)?[..1]]))?;
+        buffers
+            .iter()
+            .try_for_each(|buffer| verify(&[expected], &[&stream.download(buffer)?[..1]]))?;
         raw.destroy().and(other.destroy()).map(|()| medians)
     }
 }
@@ -156,7 +195,12 @@ fn parallel() -> GraphOptions {
 }
 
 pub fn serial(rig: &Rig) -> Result<Medians> {
-    Job::new(&rig.module.kernel("count_up")?, 100, 100).race(&rig.stream, GraphOptions::default(), None, 1)
+    Job::new(&rig.module.kernel("count_up")?, 100, 100).race(
+        &rig.stream,
+        GraphOptions::default(),
+        None,
+        1,
+    )
 }
 
 pub fn wide(rig: &Rig) -> Result<Medians> {
@@ -166,26 +210,39 @@ pub fn wide(rig: &Rig) -> Result<Medians> {
 }
 
 pub fn narrow(rig: &Rig) -> Result<Medians> {
-    Job { micros: Some(5), ..Job::new(&rig.module.kernel("spin")?, 256, 32) }.race(
-        &rig.stream,
-        parallel(),
-        None,
-        1,
-    )
+    Job {
+        micros: Some(5),
+        ..Job::new(&rig.module.kernel("spin")?, 256, 32)
+    }
+    .race(&rig.stream, parallel(), None, 1)
 }
 
 pub fn chain(rig: &Rig, is_dependent: bool) -> Result<Medians> {
-    let kernel = rig.module.kernel(if is_dependent { "count_up_dependent" } else { "count_up" })?;
+    let kernel = rig.module.kernel(if is_dependent {
+        "count_up_dependent"
+    } else {
+        "count_up"
+    })?;
     let plain = Job::new(&kernel, 256, 1);
-    Job { is_dependent, ..plain }.race(&rig.stream, parallel(), is_dependent.then_some(plain), 1)
+    Job {
+        is_dependent,
+        ..plain
+    }
+    .race(&rig.stream, parallel(), is_dependent.then_some(plain), 1)
 }
 
 /// A loop of 1,000 rounds on the GPU, against one on the host.
 pub fn while_loop(rig: &Rig) -> Result<Medians> {
     let (stream, kernel) = (&rig.stream, rig.module.kernel("iterate")?);
-    let (mut rounds, raw_rounds, raw_more) =
-        (settled::<u32>(stream, 1)?, settled::<u32>(stream, 1)?, settled::<u32>(stream, 1)?);
-    let (landing, function) = (rig.gpu.pinned_pool().zeros::<u32>(1)?, kernel.as_raw(stream.context())?);
+    let (mut rounds, raw_rounds, raw_more) = (
+        settled::<u32>(stream, 1)?,
+        settled::<u32>(stream, 1)?,
+        settled::<u32>(stream, 1)?,
+    );
+    let (landing, function) = (
+        rig.gpu.pinned_pool().zeros::<u32>(1)?,
+        kernel.as_raw(stream.context())?,
+    );
     let builder = stream.create_graph_builder()?;
     // SAFETY: the kernel writes the one element of each.
     stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
@@ -200,8 +257,18 @@ pub fn while_loop(rig: &Rig) -> Result<Medians> {
     let raw_job = || unsafe {
         let flag = landing.address() as *mut u32;
         loop {
-            raw_launch(function, 1, stream.as_raw(), [raw_rounds.address(), raw_more.address()])?;
-            raw!(cuMemcpyDtoHAsync_v3020(flag.cast(), raw_more.address(), 4, stream.as_raw()));
+            raw_launch(
+                function,
+                1,
+                stream.as_raw(),
+                [raw_rounds.address(), raw_more.address()],
+            )?;
+            raw!(cuMemcpyDtoHAsync_v3020(
+                flag.cast(),
+                raw_more.address(),
+                4,
+                stream.as_raw()
+            ));
             raw!(cuStreamSynchronize_v2000(stream.as_raw()));
             if flag.read_volatile() == 0 {
                 return Ok(());
@@ -209,6 +276,9 @@ pub fn while_loop(rig: &Rig) -> Result<Medians> {
         }
     };
     let medians = race(31, &mut [&mut ours, &mut || time(raw_job)])?;
-    verify(&[1000 * replays], &[&stream.download(&rounds)?, &stream.download(&raw_rounds)?])?;
+    verify(
+        &[1000 * replays],
+        &[&stream.download(&rounds)?, &stream.download(&raw_rounds)?],
+    )?;
     Ok(medians)
 }

@@ -18,7 +18,11 @@ const BATCH: u32 = 200;
 const ROUNDS: usize = 401;
 
 pub fn cudarc_config(blocks: u32) -> cudarc::driver::LaunchConfig {
-    cudarc::driver::LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS, 1, 1), shared_mem_bytes: 0 }
+    cudarc::driver::LaunchConfig {
+        grid_dim: (blocks, 1, 1),
+        block_dim: (THREADS, 1, 1),
+        shared_mem_bytes: 0,
+    }
 }
 
 /// Every argument is passed as the low bytes of a 64-bit number.
@@ -66,7 +70,12 @@ pub unsafe fn raw_temp_launch(
     let mut temporary: u64 = 0;
     // SAFETY: the caller's promise, and `temporary` is a valid place.
     unsafe {
-        raw!(cuMemAllocFromPoolAsync_v11020(&mut temporary, MIB, pool.as_raw(), stream.as_raw()));
+        raw!(cuMemAllocFromPoolAsync_v11020(
+            &mut temporary,
+            MIB,
+            pool.as_raw(),
+            stream.as_raw()
+        ));
         raw_launch(kernel, 1, stream.as_raw(), [temporary, out])?;
         raw!(cuMemFreeAsync_v11020(temporary, stream.as_raw()));
     }
@@ -76,18 +85,25 @@ pub unsafe fn raw_temp_launch(
 /// Unless `current`, cuspan runs on a thread with no current context, as it does in a program that never sets one.
 pub fn launch(rig: &Rig, current: bool) -> Result<Medians> {
     let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(THREADS as usize));
-    let (kernel, their_kernel) =
-        (rig.module.kernel("add_scaled")?, rig.cudarc_module.load_function("add_scaled")?);
+    let (kernel, their_kernel) = (
+        rig.module.kernel("add_scaled")?,
+        rig.cudarc_module.load_function("add_scaled")?,
+    );
     let (a, b, mut out, raw_out) = (
         stream.upload(&data)?,
         stream.upload(&data)?,
         settled::<u32>(stream, data.len())?,
         settled::<u32>(stream, data.len())?,
     );
-    let (their_a, their_b, mut their_out) =
-        (theirs.clone_htod(&data)?, theirs.clone_htod(&data)?, theirs.alloc_zeros::<u32>(data.len())?);
-    let (function, raw_args) =
-        (kernel.as_raw(stream.context())?, [a.address(), b.address(), raw_out.address(), 2]);
+    let (their_a, their_b, mut their_out) = (
+        theirs.clone_htod(&data)?,
+        theirs.clone_htod(&data)?,
+        theirs.alloc_zeros::<u32>(data.len())?,
+    );
+    let (function, raw_args) = (
+        kernel.as_raw(stream.context())?,
+        [a.address(), b.address(), raw_out.address(), 2],
+    );
     let mut ours = || {
         if !current {
             // SAFETY: null is no context.
@@ -98,7 +114,9 @@ pub fn launch(rig: &Rig, current: bool) -> Result<Medians> {
             // SAFETY: the kernel reads `a` and `b` and writes `out`, one element for each thread.
             Ok(unsafe { stream.launch(&kernel, LaunchConfig::new(1, THREADS), args) }?)
         };
-        time_each(BATCH, job, || Ok(rig.gpu.set_current(None).and(stream.sync())?))
+        time_each(BATCH, job, || {
+            Ok(rig.gpu.set_current(None).and(stream.sync())?)
+        })
     };
     // SAFETY: as above.
     let raw_job = || unsafe { raw_launch(function, 1, stream.as_raw(), raw_args) };
@@ -121,7 +139,11 @@ pub fn launch(rig: &Rig, current: bool) -> Result<Medians> {
     let expected: Vec<u32> = data.iter().map(|word| word.wrapping_mul(3)).collect();
     verify(
         &expected,
-        &[&stream.download(&out)?, &stream.download(&raw_out)?, &theirs.clone_dtoh(&their_out)?],
+        &[
+            &stream.download(&out)?,
+            &stream.download(&raw_out)?,
+            &theirs.clone_dtoh(&their_out)?,
+        ],
     )?;
     Ok(medians)
 }
@@ -129,11 +151,19 @@ pub fn launch(rig: &Rig, current: bool) -> Result<Medians> {
 /// The raw contender gets a pool that keeps its memory, as a careful program would give it.
 pub fn temp_launch(rig: &Rig) -> Result<Medians> {
     let (stream, theirs, len) = (&rig.stream, &rig.cudarc_stream, THREADS as usize);
-    let (kernel, their_kernel) = (rig.module.kernel("relay")?, rig.cudarc_module.load_function("relay")?);
-    let (mut out, raw_out, mut their_out) =
-        (settled::<u32>(stream, len)?, settled::<u32>(stream, len)?, theirs.alloc_zeros::<u32>(len)?);
-    let (function, pool) =
-        (kernel.as_raw(stream.context())?, MemoryPool::new(rig.gpu, PoolOptions::default())?);
+    let (kernel, their_kernel) = (
+        rig.module.kernel("relay")?,
+        rig.cudarc_module.load_function("relay")?,
+    );
+    let (mut out, raw_out, mut their_out) = (
+        settled::<u32>(stream, len)?,
+        settled::<u32>(stream, len)?,
+        theirs.alloc_zeros::<u32>(len)?,
+    );
+    let (function, pool) = (
+        kernel.as_raw(stream.context())?,
+        MemoryPool::new(rig.gpu, PoolOptions::default())?,
+    );
     // SAFETY: the kernel writes the temporary before it reads it, one element for each thread.
     let mut job = || unsafe {
         Ok(stream.launch(
@@ -160,15 +190,22 @@ pub fn temp_launch(rig: &Rig) -> Result<Medians> {
     let expected: Vec<u32> = (0..THREADS).collect();
     verify(
         &expected,
-        &[&stream.download(&out)?, &stream.download(&raw_out)?, &theirs.clone_dtoh(&their_out)?],
+        &[
+            &stream.download(&out)?,
+            &stream.download(&raw_out)?,
+            &theirs.clone_dtoh(&their_out)?,
+        ],
     )?;
     Ok(medians)
 }
 
 /// The raw contender gets a pool that keeps its memory.
 pub fn alloc_drop(rig: &Rig) -> Result<Medians> {
-    let (stream, theirs, pool) =
-        (&rig.stream, &rig.cudarc_stream, MemoryPool::new(rig.gpu, PoolOptions::default())?);
+    let (stream, theirs, pool) = (
+        &rig.stream,
+        &rig.cudarc_stream,
+        MemoryPool::new(rig.gpu, PoolOptions::default())?,
+    );
     // SAFETY: the memory is never read.
     let job = || Ok(unsafe { stream.uninit::<u8>(MIB) }.map(drop)?);
     // SAFETY: as above.
@@ -176,7 +213,12 @@ pub fn alloc_drop(rig: &Rig) -> Result<Medians> {
     // SAFETY: as above.
     let raw_job = || unsafe {
         let mut address: u64 = 0;
-        raw!(cuMemAllocFromPoolAsync_v11020(&mut address, MIB, pool.as_raw(), stream.as_raw()));
+        raw!(cuMemAllocFromPoolAsync_v11020(
+            &mut address,
+            MIB,
+            pool.as_raw(),
+            stream.as_raw()
+        ));
         raw!(cuMemFreeAsync_v11020(address, stream.as_raw()));
         Ok(())
     };
@@ -191,10 +233,17 @@ pub fn realloc(rig: &Rig) -> Result<Medians> {
     const BYTES: usize = 64 * MIB;
     let (stream, theirs) = (&rig.stream, &rig.cudarc_stream);
     // SAFETY: the memory is never read.
-    let job = || Ok(unsafe { stream.uninit::<u8>(BYTES) }.map(drop).and_then(|()| stream.sync())?);
+    let job = || {
+        Ok(unsafe { stream.uninit::<u8>(BYTES) }
+            .map(drop)
+            .and_then(|()| stream.sync())?)
+    };
     // SAFETY: as above.
-    let their_job =
-        || Ok(unsafe { theirs.alloc::<u8>(BYTES) }.map(drop).and_then(|()| theirs.synchronize())?);
+    let their_job = || {
+        Ok(unsafe { theirs.alloc::<u8>(BYTES) }
+            .map(drop)
+            .and_then(|()| theirs.synchronize())?)
+    };
     // SAFETY: as above.
     let raw_job = || unsafe {
         let mut address: u64 = 0;
@@ -204,5 +253,10 @@ pub fn realloc(rig: &Rig) -> Result<Medians> {
         Ok(())
     };
     let ten = |job: &dyn Fn() -> Result<()>| Ok(time(|| (0..10).try_for_each(|_| job()))? / 10.0);
-    race(51, &mut [&mut || ten(&job), &mut || ten(&raw_job), &mut || ten(&their_job)])
+    race(
+        51,
+        &mut [&mut || ten(&job), &mut || ten(&raw_job), &mut || {
+            ten(&their_job)
+        }],
+    )
 }

@@ -10,9 +10,9 @@ use cuspan_core::half::bf16;
 use cuspan_core::{Buffer, Stream};
 use cuspan_sys::cublaslt::{
     CublasLt, PFN_cublasLtMatmul, cublasComputeType_t, cublasLtHandle_t, cublasLtMatmulDesc_t,
-    cublasLtMatmulDescAttributes_t as OfProduct, cublasLtMatmulHeuristicResult_t, cublasLtMatmulPreference_t,
-    cublasLtMatmulPreferenceAttributes_t as OfPreference, cublasLtMatrixLayout_t, cublasStatus_t,
-    cudaDataType,
+    cublasLtMatmulDescAttributes_t as OfProduct, cublasLtMatmulHeuristicResult_t,
+    cublasLtMatmulPreference_t, cublasLtMatmulPreferenceAttributes_t as OfPreference,
+    cublasLtMatrixLayout_t, cublasStatus_t, cudaDataType,
 };
 
 use crate::rig::{Rig, pattern, settled, verify};
@@ -49,8 +49,10 @@ impl Raw {
             workspace: settled(stream, WORKSPACE)?,
         };
         let (mut preference, mut found): (cublasLtMatmulPreference_t, i32) = (ptr::null_mut(), 0);
-        let (transposed, room): (*const c_void, *const c_void) =
-            (ptr::from_ref(&1u32).cast(), ptr::from_ref(&WORKSPACE).cast());
+        let (transposed, room): (*const c_void, *const c_void) = (
+            ptr::from_ref(&1u32).cast(),
+            ptr::from_ref(&WORKSPACE).cast(),
+        );
         // SAFETY: each place is valid, and each attribute has its size.
         unsafe {
             lt!(cublasLtCreate(&mut raw.handle));
@@ -102,8 +104,12 @@ impl Raw {
     /// # Safety
     /// The addresses must be of `w`, `x` and `y`, with no other work on them but reads of the first two.
     unsafe fn run(&self, addresses: [u64; 3], stream: &Stream) -> Result<()> {
-        let ([w, x, y], [of_w, of_x, of_y]) = (addresses.map(|address| address as *mut c_void), self.layouts);
-        let [one, zero]: [*const c_void; 2] = [&1.0f32, &0.0].map(|scalar| ptr::from_ref(scalar).cast());
+        let ([w, x, y], [of_w, of_x, of_y]) = (
+            addresses.map(|address| address as *mut c_void),
+            self.layouts,
+        );
+        let [one, zero]: [*const c_void; 2] =
+            [&1.0f32, &0.0].map(|scalar| ptr::from_ref(scalar).cast());
         let (room, algorithm) = (self.workspace.address() as *mut c_void, &self.best.algo);
         // SAFETY: the caller's promise.
         let status = unsafe {
@@ -126,7 +132,10 @@ impl Raw {
                 stream.as_raw(),
             )
         };
-        ensure!(status == cublasStatus_t::CUBLAS_STATUS_SUCCESS, "cublasLtMatmul gives {status:?}");
+        ensure!(
+            status == cublasStatus_t::CUBLAS_STATUS_SUCCESS,
+            "cublasLtMatmul gives {status:?}"
+        );
         Ok(())
     }
 }
@@ -142,7 +151,14 @@ fn numbers(len: usize) -> Vec<bf16> {
 /// The first row of the product.
 fn first_row(x: &[bf16], w: &[bf16], side: usize) -> Vec<bf16> {
     w.chunks(side)
-        .map(|row| bf16::from_f32(row.iter().zip(x).map(|(w, x)| w.to_f32() * x.to_f32()).sum()))
+        .map(|row| {
+            bf16::from_f32(
+                row.iter()
+                    .zip(x)
+                    .map(|(w, x)| w.to_f32() * x.to_f32())
+                    .sum(),
+            )
+        })
         .collect()
 }
 
@@ -153,20 +169,43 @@ fn linear(
     [rows, side]: [usize; 2],
     stream: &Stream,
 ) -> Result<()> {
-    let (x, w) = (Matrix::row_major(x, rows, side)?, Matrix::row_major(w, side, side)?);
-    Ok(matmul(MatrixMut::row_major(y, rows, side)?, x, w.transposed(), stream)?)
+    let (x, w) = (
+        Matrix::row_major(x, rows, side)?,
+        Matrix::row_major(w, side, side)?,
+    );
+    Ok(matmul(
+        MatrixMut::row_major(y, rows, side)?,
+        x,
+        w.transposed(),
+        stream,
+    )?)
 }
 
 pub fn small(rig: &Rig) -> Result<Medians> {
     const SIDE: usize = 2048;
     const BATCH: u32 = 100;
-    let (stream, theirs, x, w) = (&rig.stream, &rig.cudarc_stream, numbers(SIDE), numbers(SIDE * SIDE));
-    let (our_x, our_w, their_x, their_w) =
-        (stream.upload(&x)?, stream.upload(&w)?, theirs.clone_htod(&x)?, theirs.clone_htod(&w)?);
-    let (mut y, raw_y, mut their_y) =
-        (settled(stream, SIDE)?, settled::<bf16>(stream, SIDE)?, theirs.alloc_zeros::<bf16>(SIDE)?);
+    let (stream, theirs, x, w) = (
+        &rig.stream,
+        &rig.cudarc_stream,
+        numbers(SIDE),
+        numbers(SIDE * SIDE),
+    );
+    let (our_x, our_w, their_x, their_w) = (
+        stream.upload(&x)?,
+        stream.upload(&w)?,
+        theirs.clone_htod(&x)?,
+        theirs.clone_htod(&w)?,
+    );
+    let (mut y, raw_y, mut their_y) = (
+        settled(stream, SIDE)?,
+        settled::<bf16>(stream, SIDE)?,
+        theirs.alloc_zeros::<bf16>(SIDE)?,
+    );
     let (prepared, blas) = (Raw::new(1, SIDE, stream)?, CudaBlasLT::new(theirs.clone())?);
-    let (addresses, side) = ([our_w.address(), our_x.address(), raw_y.address()], SIDE as i64);
+    let (addresses, side) = (
+        [our_w.address(), our_x.address(), raw_y.address()],
+        SIDE as i64,
+    );
     let config = MatmulConfig {
         transa: true,
         transb: false,
@@ -186,18 +225,29 @@ pub fn small(rig: &Rig) -> Result<Medians> {
         batch_size: None,
     };
     let settle = || Ok(stream.sync()?);
-    let mut ours = || time_each(BATCH, || linear(&mut y, &our_x, &our_w, [1, SIDE], stream), settle);
+    let mut ours = || {
+        time_each(
+            BATCH,
+            || linear(&mut y, &our_x, &our_w, [1, SIDE], stream),
+            settle,
+        )
+    };
     // SAFETY: the buffers have these shapes, and only this writes `raw_y`.
     let mut raw = || time_each(BATCH, || unsafe { prepared.run(addresses, stream) }, settle);
     let mut cudarc = || {
         // SAFETY: the slices have these shapes.
-        let multiply = || Ok(unsafe { blas.matmul(config, &their_w, &their_x, &mut their_y, None, None) }?);
+        let multiply =
+            || Ok(unsafe { blas.matmul(config, &their_w, &their_x, &mut their_y, None, None) }?);
         time_each(BATCH, multiply, || Ok(theirs.synchronize()?))
     };
     let medians = race(301, &mut [&mut ours, &mut raw, &mut cudarc])?;
     verify(
         &first_row(&x, &w, SIDE),
-        &[&stream.download(&y)?, &stream.download(&raw_y)?, &theirs.clone_dtoh(&their_y)?],
+        &[
+            &stream.download(&y)?,
+            &stream.download(&raw_y)?,
+            &theirs.clone_dtoh(&their_y)?,
+        ],
     )?;
     Ok(medians)
 }
@@ -206,15 +256,23 @@ pub fn large(rig: &Rig) -> Result<Medians> {
     const SIDE: usize = 8192;
     let (stream, data) = (&rig.stream, numbers(SIDE * SIDE));
     let (x, w) = (stream.upload(&data)?, stream.upload(&data)?);
-    let (mut y, raw_y, prepared) =
-        (settled(stream, data.len())?, settled::<bf16>(stream, data.len())?, Raw::new(SIDE, SIDE, stream)?);
-    let mut ours = || time(|| linear(&mut y, &x, &w, [SIDE; 2], stream).and_then(|()| Ok(stream.sync()?)));
+    let (mut y, raw_y, prepared) = (
+        settled(stream, data.len())?,
+        settled::<bf16>(stream, data.len())?,
+        Raw::new(SIDE, SIDE, stream)?,
+    );
+    let mut ours =
+        || time(|| linear(&mut y, &x, &w, [SIDE; 2], stream).and_then(|()| Ok(stream.sync()?)));
     let addresses = [w.address(), x.address(), raw_y.address()];
     // SAFETY: the buffers have these shapes, and only this writes `raw_y`.
-    let mut raw = || time(|| unsafe { prepared.run(addresses, stream) }.and_then(|()| Ok(stream.sync()?)));
+    let mut raw =
+        || time(|| unsafe { prepared.run(addresses, stream) }.and_then(|()| Ok(stream.sync()?)));
     let medians = race(201, &mut [&mut ours, &mut raw])?;
     let (found, raw_found) = (stream.download(&y)?, stream.download(&raw_y)?);
-    verify(&first_row(&data, &data, SIDE), &[&found[..SIDE], &raw_found[..SIDE]])?;
+    verify(
+        &first_row(&data, &data, SIDE),
+        &[&found[..SIDE], &raw_found[..SIDE]],
+    )?;
     verify(&raw_found, &[&found])?;
     Ok(medians)
 }

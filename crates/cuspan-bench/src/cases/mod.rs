@@ -34,7 +34,11 @@ pub enum Run {
     OnStandIn(fn() -> Result<Medians>),
 }
 
-fn case(name: impl Into<String>, target: Target, run: impl Fn(&Rig) -> Result<Medians> + 'static) -> Case {
+fn case(
+    name: impl Into<String>,
+    target: Target,
+    run: impl Fn(&Rig) -> Result<Medians> + 'static,
+) -> Case {
     (name.into(), target, Run::OnGpu(Box::new(run)))
 }
 
@@ -42,59 +46,121 @@ pub fn all() -> Vec<Case> {
     let sizes = (2..=30).step_by(4).map(|power| 1usize << power);
     let mut cases = vec![
         case("launch", AtMostRaw(1.05), |rig| launch::launch(rig, true)),
-        case("launch_no_context", AtMostRaw(1.05), |rig| launch::launch(rig, false)),
+        case("launch_no_context", AtMostRaw(1.05), |rig| {
+            launch::launch(rig, false)
+        }),
         case("temp_launch", AtMostRaw(0.90), launch::temp_launch),
         case("alloc_drop", AtMostRaw(0.25), launch::alloc_drop),
         case("threads_temp", AtMostRaw(0.25), threads::temp),
         case("realloc", FasterThanCudarc(30.0), launch::realloc),
-        case("upload", FasterThanCudarc(4.0), |rig| transfer::upload(rig, 256 * MIB)),
-        case("download", FasterThanCudarc(2.5), |rig| transfer::download(rig, 256 * MIB)),
-        case("download_new", FasterThanCudarc(8.0), transfer::download_new),
+        case("upload", FasterThanCudarc(4.0), |rig| {
+            transfer::upload(rig, 256 * MIB)
+        }),
+        case("download", FasterThanCudarc(2.5), |rig| {
+            transfer::download(rig, 256 * MIB)
+        }),
+        case(
+            "download_new",
+            FasterThanCudarc(8.0),
+            transfer::download_new,
+        ),
         case("pinned", AtMostRaw(1.03), transfer::pinned),
     ];
-    cases.extend(
-        sizes
-            .clone()
-            .map(|n| case(format!("upload_{n}"), AtMostRaw(1.10), move |rig| transfer::upload(rig, n))),
-    );
-    cases.extend(
-        sizes.map(|n| case(format!("download_{n}"), AtMostRaw(1.10), move |rig| transfer::download(rig, n))),
-    );
+    cases.extend(sizes.clone().map(|n| {
+        case(format!("upload_{n}"), AtMostRaw(1.10), move |rig| {
+            transfer::upload(rig, n)
+        })
+    }));
+    cases.extend(sizes.map(|n| {
+        case(format!("download_{n}"), AtMostRaw(1.10), move |rig| {
+            transfer::download(rig, n)
+        })
+    }));
     cases.extend([
         case("pipeline", AtMostRaw(1.05), pipeline::run),
         case("stages", AtMostRaw(1.05), ordering::stages),
         case("readers", AtMostRaw(2.0), ordering::readers),
         case("await_step", AtMostRaw(1.15), ordering::await_step),
         case("graph", AtMostRaw(1.05), graph::serial),
-        case("graph_wide", FasterThan(3.5, &["cuspan", "raw", "by_hand"]), graph::wide),
+        case(
+            "graph_wide",
+            FasterThan(3.5, &["cuspan", "raw", "by_hand"]),
+            graph::wide,
+        ),
         case("graph_narrow", FasterThanRaw(10.0), graph::narrow),
-        case("graph_chain", AtMostRaw(1.02), |rig| graph::chain(rig, false)),
-        case("graph_dependent", AtMost(1.02, &["cuspan", "raw", "plain"]), |rig| graph::chain(rig, true)),
+        case("graph_chain", AtMostRaw(1.02), |rig| {
+            graph::chain(rig, false)
+        }),
+        case(
+            "graph_dependent",
+            AtMost(1.02, &["cuspan", "raw", "plain"]),
+            |rig| graph::chain(rig, true),
+        ),
         case("graph_while", FasterThanRaw(2.0), graph::while_loop),
         case("cached_build", FasterThanRaw(10.0), compile::run),
         case("peer_direct", AtMostRaw(1.03), peer::direct),
-        case("peer_staged", AtMostRaw(1.25), |rig| peer::staged(rig, false)),
-        case("peer_staged_duplex", AtMostRaw(1.10), |rig| peer::staged(rig, true)),
-        case("small_copies", FasterThanRaw(100.0), |rig| peer::small_copies(rig, false)),
-        case("small_copies_planned", FasterThanRaw(500.0), |rig| peer::small_copies(rig, true)),
-        case("swap_in", AtMost(2.0, SWAP), |rig| swap::scattered(rig, true, false)),
-        case("swap_out", AtMost(2.0, SWAP), |rig| swap::scattered(rig, false, false)),
-        case("swap_in_planned", AtMost(1.25, SWAP), |rig| swap::scattered(rig, true, true)),
-        case("swap_out_planned", AtMost(1.25, SWAP), |rig| swap::scattered(rig, false, true)),
-        case("swap_beside", AtMost(1.15, &["cuspan", "alone"]), swap::beside),
+        case("peer_staged", AtMostRaw(1.25), |rig| {
+            peer::staged(rig, false)
+        }),
+        case("peer_staged_duplex", AtMostRaw(1.10), |rig| {
+            peer::staged(rig, true)
+        }),
+        case("small_copies", FasterThanRaw(100.0), |rig| {
+            peer::small_copies(rig, false)
+        }),
+        case("small_copies_planned", FasterThanRaw(500.0), |rig| {
+            peer::small_copies(rig, true)
+        }),
+        case("swap_in", AtMost(2.0, SWAP), |rig| {
+            swap::scattered(rig, true, false)
+        }),
+        case("swap_out", AtMost(2.0, SWAP), |rig| {
+            swap::scattered(rig, false, false)
+        }),
+        case("swap_in_planned", AtMost(1.25, SWAP), |rig| {
+            swap::scattered(rig, true, true)
+        }),
+        case("swap_out_planned", AtMost(1.25, SWAP), |rig| {
+            swap::scattered(rig, false, true)
+        }),
+        case(
+            "swap_beside",
+            AtMost(1.15, &["cuspan", "alone"]),
+            swap::beside,
+        ),
         case(
             "load_file",
             FasterThanCudarcAndAtMost(4.0, 1.15, &["cuspan", "upload", "cudarc"]),
             engine::load_file,
         ),
-        case("upload_threads", AtMost(1.15, &["cuspan", "one_thread"]), engine::upload_threads),
-        case("small_beside_large", AtMost(0.1, &["cuspan", "large"]), engine::small_beside_large),
+        case(
+            "upload_threads",
+            AtMost(1.15, &["cuspan", "one_thread"]),
+            engine::upload_threads,
+        ),
+        case(
+            "small_beside_large",
+            AtMost(0.1, &["cuspan", "large"]),
+            engine::small_beside_large,
+        ),
         case("grow", AtMostRaw(1.2), engine::grow),
         case("matmul_small", AtMostRaw(1.10), matmul::small),
         case("matmul_large", AtMostRaw(1.02), matmul::large),
-        case("bridge_upload", FasterThan(4.0, &["cuspan", "cudarc"]), transfer::bridge_upload),
-        ("eight_gpus_launch".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_launch)),
-        ("eight_gpus_temp".into(), AtMostRaw(1.10), Run::OnStandIn(threads::eight_gpus_temp)),
+        case(
+            "bridge_upload",
+            FasterThan(4.0, &["cuspan", "cudarc"]),
+            transfer::bridge_upload,
+        ),
+        (
+            "eight_gpus_launch".into(),
+            AtMostRaw(1.10),
+            Run::OnStandIn(threads::eight_gpus_launch),
+        ),
+        (
+            "eight_gpus_temp".into(),
+            AtMostRaw(1.10),
+            Run::OnStandIn(threads::eight_gpus_temp),
+        ),
         (
             "eight_gpus_replay".into(),
             AtMost(1.3, &["cuspan", "one_thread"]),

@@ -44,7 +44,11 @@ pub fn direct(rig: &Rig) -> Result<Medians> {
     let (mut here, mut there) = (near.upload(&data)?, settled::<u32>(&far, data.len())?);
     let (raw_here, raw_there) = (near.upload(&data)?, settled::<u32>(&far, data.len())?);
     let hundred = |there_and_back: &mut dyn FnMut() -> Result<()>| {
-        Ok(time(|| (0..50).try_for_each(|_| there_and_back()).and_then(|()| Ok(near.sync()?)))? / 100.0)
+        Ok(time(|| {
+            (0..50)
+                .try_for_each(|_| there_and_back())
+                .and_then(|()| Ok(near.sync()?))
+        })? / 100.0)
     };
     let mut job = || {
         Ok(copy_peer_async(&mut there, &here, near)
@@ -55,7 +59,10 @@ pub fn direct(rig: &Rig) -> Result<Medians> {
         raw_peer_copy(&raw_there, &raw_here, near)?;
         raw_peer_copy(&raw_here, &raw_there, near)
     };
-    let medians = race(21, &mut [&mut || hundred(&mut job), &mut || hundred(&mut raw_job)])?;
+    let medians = race(
+        21,
+        &mut [&mut || hundred(&mut job), &mut || hundred(&mut raw_job)],
+    )?;
     verify(&data, &[&far.download(&there)?, &far.download(&raw_there)?])?;
     Ok(medians)
 }
@@ -65,27 +72,51 @@ pub fn direct(rig: &Rig) -> Result<Medians> {
 pub fn staged(rig: &Rig, duplex: bool) -> Result<Medians> {
     let (near, far, data) = (&rig.stream, far_stream(rig)?, pattern(256 * MIB / 4));
     let (source, mut target) = (far.upload(&data)?, settled::<u32>(near, data.len())?);
-    let (pinned, raw_target) = (PinnedBuffer::from_slice(rig.gpu, &data)?, settled::<u32>(near, data.len())?);
+    let (pinned, raw_target) = (
+        PinnedBuffer::from_slice(rig.gpu, &data)?,
+        settled::<u32>(near, data.len())?,
+    );
     let mut ours = || {
-        time(|| Ok(copy_peer_async(&mut target, &source, Route::Staged.on(near)).and_then(|()| near.sync())?))
+        time(|| {
+            Ok(
+                copy_peer_async(&mut target, &source, Route::Staged.on(near))
+                    .and_then(|()| near.sync())?,
+            )
+        })
     };
-    let pinned_target = PinnedBuffer::<u32>::zeros(far.device(), if duplex { data.len() } else { 0 })?;
+    let pinned_target =
+        PinnedBuffer::<u32>::zeros(far.device(), if duplex { data.len() } else { 0 })?;
     let raw_job = || {
         if duplex {
             let download = interop::driver()?.cuMemcpyDtoHAsync_v3020()?;
             // SAFETY: both are as long as the data, and the sync below comes before any other use.
             let code = Scope::new(&far).run(|raw| unsafe {
-                download(pinned_target.address() as _, source.address(), 256 * MIB, raw)
+                download(
+                    pinned_target.address() as _,
+                    source.address(),
+                    256 * MIB,
+                    raw,
+                )
             })?;
             interop::check(code, "cuMemcpyDtoHAsync", || "run the raw contender")?;
         }
         // SAFETY: both are as long as the data.
-        unsafe { raw_upload(raw_target.address(), pinned.address() as *const u32, 256 * MIB, near) }?;
+        unsafe {
+            raw_upload(
+                raw_target.address(),
+                pinned.address() as *const u32,
+                256 * MIB,
+                near,
+            )
+        }?;
         Ok(far.sync()?)
     };
     let mut raw = || time(raw_job);
     let medians = race(21, &mut [&mut ours, &mut raw])?;
-    verify(&data, &[&near.download(&target)?, &near.download(&raw_target)?])?;
+    verify(
+        &data,
+        &[&near.download(&target)?, &near.download(&raw_target)?],
+    )?;
     Ok(medians)
 }
 
@@ -93,12 +124,21 @@ pub fn staged(rig: &Rig, duplex: bool) -> Result<Medians> {
 pub fn small_copies(rig: &Rig, planned: bool) -> Result<Medians> {
     const COUNT: usize = 32_768;
     let (near, far, data) = (&rig.stream, far_stream(rig)?, pattern(16 * COUNT));
-    let places: Vec<(usize, usize)> =
-        (0..COUNT).map(|n| (n * 12_347 % COUNT * 4, n * 7_919 % COUNT * 16 + 3)).collect();
-    let pieces: Vec<Piece> = places.iter().map(|(to, from)| Piece::new(*to, *from, 1)).collect();
+    let places: Vec<(usize, usize)> = (0..COUNT)
+        .map(|n| (n * 12_347 % COUNT * 4, n * 7_919 % COUNT * 16 + 3))
+        .collect();
+    let pieces: Vec<Piece> = places
+        .iter()
+        .map(|(to, from)| Piece::new(*to, *from, 1))
+        .collect();
     let (sources, mut targets) = ([near.upload(&data)?], [settled::<u32>(&far, 4 * COUNT)?]);
-    let (raw_target, plan) = (settled::<u32>(&far, 4 * COUNT)?, CopyPlan::new(&targets, &sources, &pieces)?);
-    let streams: Vec<Stream> = (0..10).map(|_| rig.gpu.create_stream()).collect::<Result<_, _>>()?;
+    let (raw_target, plan) = (
+        settled::<u32>(&far, 4 * COUNT)?,
+        CopyPlan::new(&targets, &sources, &pieces)?,
+    );
+    let streams: Vec<Stream> = (0..10)
+        .map(|_| rig.gpu.create_stream())
+        .collect::<Result<_, _>>()?;
     near.sync()?;
     let mut job = || {
         if planned {
@@ -110,7 +150,10 @@ pub fn small_copies(rig: &Rig, planned: bool) -> Result<Medians> {
     };
     let raw_job = || {
         for ((to, from), stream) in places.iter().zip(streams.iter().cycle()) {
-            let (to, from) = (raw_target.address() + 4 * *to as u64, sources[0].address() + 4 * *from as u64);
+            let (to, from) = (
+                raw_target.address() + 4 * *to as u64,
+                sources[0].address() + 4 * *from as u64,
+            );
             // SAFETY: every place is in bounds, and no two copies write the same one.
             unsafe { raw!(cuMemcpyAsync_v4000(to, from, 4, stream.as_raw())) };
         }
@@ -118,7 +161,12 @@ pub fn small_copies(rig: &Rig, planned: bool) -> Result<Medians> {
     };
     let medians = race(7, &mut [&mut || time(&mut job), &mut || time(raw_job)])?;
     let mut expected: Vec<u32> = vec![0; 4 * COUNT];
-    places.iter().for_each(|(to, from)| expected[*to] = data[*from]);
-    verify(&expected, &[&far.download(&targets[0])?, &far.download(&raw_target)?])?;
+    places
+        .iter()
+        .for_each(|(to, from)| expected[*to] = data[*from]);
+    verify(
+        &expected,
+        &[&far.download(&targets[0])?, &far.download(&raw_target)?],
+    )?;
     Ok(medians)
 }

@@ -23,7 +23,10 @@ pub fn temp(rig: &Rig) -> Result<Medians> {
         gpu.set_current(None)?;
         let (stream, expected): (Stream, Vec<u32>) = (gpu.create_stream()?, (0..THREADS).collect());
         let (medians, [out, raw_out]) = race_temporaries(team, &stream, &kernel, &pool, 600)?;
-        verify(&expected, &[&stream.download(&out)?, &stream.download(&raw_out)?])?;
+        verify(
+            &expected,
+            &[&stream.download(&out)?, &stream.download(&raw_out)?],
+        )?;
         Ok(medians)
     })
 }
@@ -35,11 +38,18 @@ fn race_temporaries(
     pool: &MemoryPool,
     batch: u32,
 ) -> Result<(Medians, [Buffer<u32>; 2])> {
-    let (mut out, raw_out) = (settled::<u32>(stream, THREADS as usize)?, settled(stream, THREADS as usize)?);
-    let (function, config) = (kernel.as_raw(stream.context())?, LaunchConfig::new(1, THREADS));
+    let (mut out, raw_out) = (
+        settled::<u32>(stream, THREADS as usize)?,
+        settled(stream, THREADS as usize)?,
+    );
+    let (function, config) = (
+        kernel.as_raw(stream.context())?,
+        LaunchConfig::new(1, THREADS),
+    );
     // SAFETY: the kernel writes the temporary before it reads it, one element for each thread.
-    let mut job =
-        || unsafe { Ok(stream.launch(kernel, config, (&mut stream.uninit::<u8>(MIB)?, &mut out))?) };
+    let mut job = || unsafe {
+        Ok(stream.launch(kernel, config, (&mut stream.uninit::<u8>(MIB)?, &mut out))?)
+    };
     // SAFETY: as above.
     let mut raw_job = || unsafe { raw_temp_launch(function, stream, pool, raw_out.address()) };
     let medians = team.race(ROUNDS, batch, stream, &mut [&mut job, &mut raw_job])?;
@@ -47,7 +57,9 @@ fn race_temporaries(
 }
 
 /// Runs `case` on a thread for each of the stand-in's GPUs, with a stream there and a kernel that does nothing.
-fn on_each_gpu(case: impl Fn(&Team<'_>, &Stream, &Kernel) -> Result<Medians> + Sync) -> Result<Medians> {
+fn on_each_gpu(
+    case: impl Fn(&Team<'_>, &Stream, &Kernel) -> Result<Medians> + Sync,
+) -> Result<Medians> {
     let code = ObjectCode::from_bytes(".version 8.0\n.target sm_80\n")?;
     let kernel = Module::load(&code, Device::new(0)?)?.kernel("any")?;
     on_threads(GPUS, |team| {
@@ -59,13 +71,22 @@ fn on_each_gpu(case: impl Fn(&Team<'_>, &Stream, &Kernel) -> Result<Medians> + S
 
 pub fn eight_gpus_launch() -> Result<Medians> {
     on_each_gpu(|team, stream, kernel| {
-        let (a, b, mut out) =
-            (settled::<u32>(stream, 1)?, settled::<u32>(stream, 1)?, settled::<u32>(stream, 1)?);
-        let (function, addresses) =
-            (kernel.as_raw(stream.context())?, [a.address(), b.address(), out.address()]);
+        let (a, b, mut out) = (
+            settled::<u32>(stream, 1)?,
+            settled::<u32>(stream, 1)?,
+            settled::<u32>(stream, 1)?,
+        );
+        let (function, addresses) = (
+            kernel.as_raw(stream.context())?,
+            [a.address(), b.address(), out.address()],
+        );
         // SAFETY: the stand-in runs nothing.
         let mut job =
-            || Ok(unsafe { stream.launch(kernel, LaunchConfig::new(1, THREADS), (&a, &b, &mut out)) }?);
+            || {
+                Ok(unsafe {
+                    stream.launch(kernel, LaunchConfig::new(1, THREADS), (&a, &b, &mut out))
+                }?)
+            };
         // SAFETY: as above.
         let mut raw_job = || unsafe { raw_launch(function, 1, stream.as_raw(), addresses) };
         team.race(ROUNDS, BATCH, stream, &mut [&mut job, &mut raw_job])
@@ -82,7 +103,9 @@ pub fn eight_gpus_temp() -> Result<Medians> {
 /// The second contender is the first thread's replays, while the others sleep.
 pub fn eight_gpus_replay() -> Result<Medians> {
     on_each_gpu(|team, stream, kernel| {
-        let mut buffers: Vec<Buffer<u32>> = (0..1000).map(|_| settled(stream, 1)).collect::<Result<_>>()?;
+        let mut buffers: Vec<Buffer<u32>> = (0..1000)
+            .map(|_| settled(stream, 1))
+            .collect::<Result<_>>()?;
         let builder = stream.create_graph_builder()?;
         for buffer in &mut buffers {
             // SAFETY: the stand-in runs nothing.
@@ -90,8 +113,12 @@ pub fn eight_gpus_replay() -> Result<Medians> {
         }
         let graph = builder.finish()?;
         let mut all = || Ok(stream.launch_graph(&graph)?);
-        let mut alone =
-            || Ok((team.index == 0).then(|| stream.launch_graph(&graph)).transpose().map(drop)?);
+        let mut alone = || {
+            Ok((team.index == 0)
+                .then(|| stream.launch_graph(&graph))
+                .transpose()
+                .map(drop)?)
+        };
         team.race(ROUNDS, BATCH / 10, stream, &mut [&mut all, &mut alone])
     })
 }

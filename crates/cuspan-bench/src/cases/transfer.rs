@@ -20,7 +20,12 @@ fn rounds(bytes: usize) -> usize {
 pub unsafe fn raw_upload(to: u64, from: *const u32, bytes: usize, stream: &Stream) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
-        raw!(cuMemcpyHtoDAsync_v3020(to, from.cast(), bytes, stream.as_raw()));
+        raw!(cuMemcpyHtoDAsync_v3020(
+            to,
+            from.cast(),
+            bytes,
+            stream.as_raw()
+        ));
         raw!(cuStreamSynchronize_v2000(stream.as_raw()));
     }
     Ok(())
@@ -31,7 +36,12 @@ pub unsafe fn raw_upload(to: u64, from: *const u32, bytes: usize, stream: &Strea
 unsafe fn raw_download(to: *mut u32, from: u64, bytes: usize, stream: &Stream) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
-        raw!(cuMemcpyDtoHAsync_v3020(to.cast(), from, bytes, stream.as_raw()));
+        raw!(cuMemcpyDtoHAsync_v3020(
+            to.cast(),
+            from,
+            bytes,
+            stream.as_raw()
+        ));
         raw!(cuStreamSynchronize_v2000(stream.as_raw()));
     }
     Ok(())
@@ -55,34 +65,66 @@ pub fn pinned(rig: &Rig) -> Result<Medians> {
 fn upload_from(
     rig: &Rig,
     data: &[u32],
-    sources: (&impl cuspan_core::CopySource<u32>, *const u32, &impl cudarc::driver::HostSlice<u32>),
+    sources: (
+        &impl cuspan_core::CopySource<u32>,
+        *const u32,
+        &impl cudarc::driver::HostSlice<u32>,
+    ),
 ) -> Result<Medians> {
     let (stream, theirs, bytes) = (&rig.stream, &rig.cudarc_stream, size_of_val(data));
-    let (mut out, raw_out) = (settled::<u32>(stream, data.len())?, settled::<u32>(stream, data.len())?);
+    let (mut out, raw_out) = (
+        settled::<u32>(stream, data.len())?,
+        settled::<u32>(stream, data.len())?,
+    );
     let mut their_out = theirs.alloc_zeros::<u32>(data.len())?;
-    let mut ours = || time(|| Ok(stream.copy(&mut out, sources.0).and_then(|()| stream.sync())?));
+    let mut ours = || {
+        time(|| {
+            Ok(stream
+                .copy(&mut out, sources.0)
+                .and_then(|()| stream.sync())?)
+        })
+    };
     // SAFETY: both are as long as the data.
     let mut raw = || time(|| unsafe { raw_upload(raw_out.address(), sources.1, bytes, stream) });
-    let mut cudarc =
-        || time(|| Ok(theirs.memcpy_htod(sources.2, &mut their_out).and_then(|()| theirs.synchronize())?));
+    let mut cudarc = || {
+        time(|| {
+            Ok(theirs
+                .memcpy_htod(sources.2, &mut their_out)
+                .and_then(|()| theirs.synchronize())?)
+        })
+    };
     let medians = race(rounds(bytes), &mut [&mut ours, &mut raw, &mut cudarc])?;
-    verify(data, &[&stream.download(&out)?, &stream.download(&raw_out)?, &theirs.clone_dtoh(&their_out)?])?;
+    verify(
+        data,
+        &[
+            &stream.download(&out)?,
+            &stream.download(&raw_out)?,
+            &theirs.clone_dtoh(&their_out)?,
+        ],
+    )?;
     Ok(medians)
 }
 
 /// Both write a slice of cudarc's, whose stream is then synced.
 pub fn bridge_upload(rig: &Rig) -> Result<Medians> {
     let (stream, theirs, data) = (&rig.stream, &rig.cudarc_stream, pattern(LARGE / 4));
-    let (mut out, mut their_out) =
-        (theirs.alloc_zeros::<u32>(data.len())?, theirs.alloc_zeros::<u32>(data.len())?);
+    let (mut out, mut their_out) = (
+        theirs.alloc_zeros::<u32>(data.len())?,
+        theirs.alloc_zeros::<u32>(data.len())?,
+    );
     let mut ours = || {
         time(|| {
             cuspan_cudarc::borrow_mut(stream, &mut out, |mut view| stream.copy(&mut view, &data))?;
             Ok(theirs.synchronize()?)
         })
     };
-    let mut cudarc =
-        || time(|| Ok(theirs.memcpy_htod(&data, &mut their_out).and_then(|()| theirs.synchronize())?));
+    let mut cudarc = || {
+        time(|| {
+            Ok(theirs
+                .memcpy_htod(&data, &mut their_out)
+                .and_then(|()| theirs.synchronize())?)
+        })
+    };
     let medians = race(rounds(LARGE), &mut [&mut ours, &mut cudarc])?;
     anyhow::ensure!(
         theirs.clone_dtoh(&out)? == data && theirs.clone_dtoh(&their_out)? == data,
@@ -99,7 +141,14 @@ pub fn download(rig: &Rig, bytes: usize) -> Result<Medians> {
     let mut ours = || time(|| Ok(stream.copy(&mut *out.borrow_mut(), &source)?));
     let mut raw = || {
         // SAFETY: both are as long as the data, and the upload is on the same stream.
-        time(|| unsafe { raw_download(out.borrow_mut().as_mut_ptr(), source.address(), bytes, stream) })
+        time(|| unsafe {
+            raw_download(
+                out.borrow_mut().as_mut_ptr(),
+                source.address(),
+                bytes,
+                stream,
+            )
+        })
     };
     let mut cudarc = || {
         time(|| {
@@ -135,7 +184,11 @@ pub fn download_new(rig: &Rig) -> Result<Medians> {
     };
     let mut ours = || fresh(&|| Ok(stream.download(&source)?));
     let mut cudarc = || {
-        fresh(&|| Ok(theirs.clone_dtoh(&their_source).and_then(|out| theirs.synchronize().map(|()| out))?))
+        fresh(&|| {
+            Ok(theirs
+                .clone_dtoh(&their_source)
+                .and_then(|out| theirs.synchronize().map(|()| out))?)
+        })
     };
     race(5, &mut [&mut ours, &mut || fresh(&raw_job), &mut cudarc])
 }

@@ -22,22 +22,40 @@ reals! {
 
 fn each_pair_is_scaled() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    for (scales, by_rows, gap) in
-        [(None, true, 0), (Some([0.5, 3.0]), true, 16), (Some([0.25, 1.0]), false, 0)]
-    {
-        let job = Job { scales, gap, row_major: [true, false, by_rows], ..Job::new([16, 32, 48]) };
+    for (scales, by_rows, gap) in [
+        (None, true, 0),
+        (Some([0.5, 3.0]), true, 16),
+        (Some([0.25, 1.0]), false, 0),
+    ] {
+        let job = Job {
+            scales,
+            gap,
+            row_major: [true, false, by_rows],
+            ..Job::new([16, 32, 48])
+        };
         job.check::<F8E4M3, F8E4M3, f32>(&stream)?;
         job.check::<F8E4M3, F8E5M2, f16>(&stream)?;
-        Job { batches: [2; 3], ..job }.check::<F8E5M2, F8E4M3, bf16>(&stream)?;
-        Job { has_bias: true, activation: Activation::Relu, beta: 1.0, ..job }
-            .check::<F8E4M3, F8E4M3, bf16>(&stream)?;
+        Job {
+            batches: [2; 3],
+            ..job
+        }
+        .check::<F8E5M2, F8E4M3, bf16>(&stream)?;
+        Job {
+            has_bias: true,
+            activation: Activation::Relu,
+            beta: 1.0,
+            ..job
+        }
+        .check::<F8E4M3, F8E4M3, bf16>(&stream)?;
     }
     Ok(Job::new([4, 0, 4]).check::<F8E4M3, F8E4M3, bf16>(&stream)?)
 }
 
 fn every_finite_value_is_read_as_it_is() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let identity: Vec<F8E4M3> = (0..256).map(|at| F8E4M3::of(f64::from(at % 17 == 0))).collect();
+    let identity: Vec<F8E4M3> = (0..256)
+        .map(|at| F8E4M3::of(f64::from(at % 17 == 0)))
+        .collect();
     let (identity, mut found) = (stream.upload(&identity)?, stream.zeros::<f32>(256)?);
     let identity = Matrix::column_major(&identity, 16, 16)?;
     macro_rules! check {
@@ -51,7 +69,10 @@ fn every_finite_value_is_read_as_it_is() -> Outcome {
                 identity,
                 &stream,
             )?;
-            assert_eq!(stream.download(&found)?, all.iter().map(|it| it.get() as f32).collect::<Vec<f32>>());
+            assert_eq!(
+                stream.download(&found)?,
+                all.iter().map(|it| it.get() as f32).collect::<Vec<f32>>()
+            );
         };
     }
     check!(F8E4M3, |bits| bits < 0x7F);
@@ -61,11 +82,21 @@ fn every_finite_value_is_read_as_it_is() -> Outcome {
 
 fn what_fp8_needs_is_said() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let (x, mut y, scales) =
-        (stream.zeros::<F8E4M3>(256)?, stream.zeros::<f32>(256)?, stream.zeros::<f32>(16)?);
+    let (x, mut y, scales) = (
+        stream.zeros::<F8E4M3>(256)?,
+        stream.zeros::<f32>(256)?,
+        stream.zeros::<f32>(16)?,
+    );
     let x = Matrix::row_major(&x, 16, 16)?;
-    let mut multiply =
-        |b, options| matmul_with(MatrixMut::row_major(&mut y, 16, 16)?, x, b, options, &stream);
+    let mut multiply = |b, options| {
+        matmul_with(
+            MatrixMut::row_major(&mut y, 16, 16)?,
+            x,
+            b,
+            options,
+            &stream,
+        )
+    };
     assert_fails(
         multiply(x, MatmulOptions::default()),
         ErrorKind::Unsupported,
@@ -77,7 +108,10 @@ fn what_fp8_needs_is_said() -> Outcome {
         "f16 or bf16",
     );
     refused(
-        multiply(x.transposed(), MatmulOptions::default().scales(&scales, &scales)),
+        multiply(
+            x.transposed(),
+            MatmulOptions::default().scales(&scales, &scales),
+        ),
         ErrorKind::InvalidInput,
         "one number each",
     );

@@ -1,6 +1,8 @@
 //! A product, done on the GPU and by the definition.
 
-use cuspan_blas::{Activation, Factor, Layout, MatmulOptions, Matrix, MatrixMut, Scalar, matmul_with};
+use cuspan_blas::{
+    Activation, Factor, Layout, MatmulOptions, Matrix, MatrixMut, Scalar, matmul_with,
+};
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{Buffer, Result, Stream};
 
@@ -31,7 +33,9 @@ reals! {
 
 /// Quarters from -1.5 to 1.5, which every type holds exactly.
 pub fn numbers<T: Real>(len: usize, seed: usize) -> Vec<T> {
-    (0..len).map(|at| T::of(((at * at + at / 7 + seed * 5) % 13) as f64 / 4.0 - 1.5)).collect()
+    (0..len)
+        .map(|at| T::of(((at * at + at / 7 + seed * 5) % 13) as f64 / 4.0 - 1.5))
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +72,12 @@ impl Job {
 
     /// An operand's layout, its buffer's length, and where an element is in that.
     fn operand(&self, which: usize) -> (Layout, usize, impl Fn(usize, usize, usize) -> usize) {
-        let ([m, k, n], by_rows, count, gap) =
-            (self.size, self.row_major[which], self.batches[which], self.gap);
+        let ([m, k, n], by_rows, count, gap) = (
+            self.size,
+            self.row_major[which],
+            self.batches[which],
+            self.gap,
+        );
         let [rows, columns] = [[m, k], [k, n], [m, n]][which];
         let (layout, [lines, len]) = match by_rows {
             true => (Layout::row_major(rows, columns), [rows, columns]),
@@ -77,53 +85,103 @@ impl Job {
         };
         let (stride, each) = (len + gap, lines * (len + gap) + gap);
         let at = move |batch: usize, row: usize, column: usize| {
-            gap + batch % count * each + if by_rows { row * stride + column } else { column * stride + row }
+            gap + batch % count * each
+                + if by_rows {
+                    row * stride + column
+                } else {
+                    column * stride + row
+                }
         };
-        (layout.stride(stride).batch(count, each), gap + count * each, at)
+        (
+            layout.stride(stride).batch(count, each),
+            gap + count * each,
+            at,
+        )
     }
 
     pub fn check<A: Real + Factor<B, C>, B: Real, C: Real>(&self, stream: &Stream) -> Result<()> {
         let ([m, k, n], gap) = (self.size, self.gap);
-        let [(of_a, a_len, in_a), (of_b, b_len, in_b), (of_c, c_len, in_c)] =
-            [0, 1, 2].map(|which| self.operand(which));
-        let (a, b, c) = (numbers::<A>(a_len, 1), numbers::<B>(b_len, 2), numbers::<C>(c_len, 3));
+        let [
+            (of_a, a_len, in_a),
+            (of_b, b_len, in_b),
+            (of_c, c_len, in_c),
+        ] = [0, 1, 2].map(|which| self.operand(which));
+        let (a, b, c) = (
+            numbers::<A>(a_len, 1),
+            numbers::<B>(b_len, 2),
+            numbers::<C>(c_len, 3),
+        );
         let bias = numbers::<C>(gap + if self.row_major[2] { n } else { m }, 4);
-        let (gpu_a, gpu_b, mut gpu_c, gpu_bias) =
-            (stream.upload(&a)?, stream.upload(&b)?, stream.upload(&c)?, stream.upload(&bias)?);
+        let (gpu_a, gpu_b, mut gpu_c, gpu_bias) = (
+            stream.upload(&a)?,
+            stream.upload(&b)?,
+            stream.upload(&c)?,
+            stream.upload(&bias)?,
+        );
         let scales: Buffer<f32> = stream.upload(&self.scales.unwrap_or([1.0; 2]))?;
-        let mut options =
-            MatmulOptions::default().alpha(self.alpha).beta(self.beta).activation(self.activation);
+        let mut options = MatmulOptions::default()
+            .alpha(self.alpha)
+            .beta(self.beta)
+            .activation(self.activation);
         if self.has_bias {
             options = options.bias(gpu_bias.slice(gap..)?);
         }
         if self.scales.is_some() {
             options = options.scales(scales.slice(..1)?, scales.slice(1..)?);
         }
-        let (left, right) =
-            (Matrix::new(gpu_a.slice(gap..)?, of_a)?, Matrix::new(gpu_b.slice(gap..)?, of_b)?);
-        matmul_with(MatrixMut::new(gpu_c.slice_mut(gap..)?, of_c)?, left, right, options, stream)
-            .inspect_err(|_| eprintln!("{self:?}"))?;
+        let (left, right) = (
+            Matrix::new(gpu_a.slice(gap..)?, of_a)?,
+            Matrix::new(gpu_b.slice(gap..)?, of_b)?,
+        );
+        matmul_with(
+            MatrixMut::new(gpu_c.slice_mut(gap..)?, of_c)?,
+            left,
+            right,
+            options,
+            stream,
+        )
+        .inspect_err(|_| eprintln!("{self:?}"))?;
 
-        let scale: f64 = self.scales.iter().flatten().map(|it| f64::from(*it)).product();
+        let scale: f64 = self
+            .scales
+            .iter()
+            .flatten()
+            .map(|it| f64::from(*it))
+            .product();
         let mut expected: Vec<f64> = c.iter().map(|it| it.get()).collect();
-        for (batch, row, column) in (0..self.batches[2] * m * n).map(|at| (at / n / m, at / n % m, at % n)) {
-            let sum: f64 =
-                (0..k).map(|at| a[in_a(batch, row, at)].get() * b[in_b(batch, at, column)].get()).sum();
+        for (batch, row, column) in
+            (0..self.batches[2] * m * n).map(|at| (at / n / m, at / n % m, at % n))
+        {
+            let sum: f64 = (0..k)
+                .map(|at| a[in_a(batch, row, at)].get() * b[in_b(batch, at, column)].get())
+                .sum();
             let bias = if self.has_bias {
                 bias[gap + if self.row_major[2] { column } else { row }].get()
             } else {
                 0.0
             };
-            let x = self.alpha * scale * sum + self.beta * expected[in_c(batch, row, column)] + bias;
+            let x =
+                self.alpha * scale * sum + self.beta * expected[in_c(batch, row, column)] + bias;
             expected[in_c(batch, row, column)] = match self.activation {
                 Activation::Relu => x.max(0.0),
-                Activation::Gelu => x / (1.0 + (-1.595_769_121_605_730_8 * (x + 0.044715 * x * x * x)).exp()),
+                Activation::Gelu => {
+                    x / (1.0 + (-1.595_769_121_605_730_8 * (x + 0.044715 * x * x * x)).exp())
+                }
                 _ => x,
             };
         }
         // The GPU's `tanh` is an approximation.
-        let error = if self.activation == Activation::Gelu { C::ERROR.max(2e-3) } else { C::ERROR };
-        for (at, (found, expected)) in stream.download(&gpu_c)?.into_iter().zip(expected).enumerate() {
+        let error = if self.activation == Activation::Gelu {
+            C::ERROR.max(2e-3)
+        } else {
+            C::ERROR
+        };
+        for (at, (found, expected)) in stream
+            .download(&gpu_c)?
+            .into_iter()
+            .zip(expected)
+            .enumerate()
+        {
             let (found, name) = (found.get(), std::any::type_name::<(A, C)>());
             assert!(
                 (found - expected).abs() <= error * expected.abs().max(1.0),

@@ -30,11 +30,20 @@ fn gram(
     stream: &Stream,
 ) -> Result<()> {
     let x = Matrix::row_major(x, SIDE, DEPTH)?;
-    matmul_with(MatrixMut::row_major(y, SIDE, SIDE)?, x, x.transposed(), options, stream)
+    matmul_with(
+        MatrixMut::row_major(y, SIDE, SIDE)?,
+        x,
+        x.transposed(),
+        options,
+        stream,
+    )
 }
 
 fn operands(stream: &Stream, value: f32) -> Result<(Buffer<f32>, Buffer<f32>)> {
-    Ok((stream.upload(&vec![value; SIDE * DEPTH])?, stream.zeros(SIDE * SIDE)?))
+    Ok((
+        stream.upload(&vec![value; SIDE * DEPTH])?,
+        stream.zeros(SIDE * SIDE)?,
+    ))
 }
 
 fn products_on_two_streams_are_ordered_by_their_buffers() -> Outcome {
@@ -43,7 +52,12 @@ fn products_on_two_streams_are_ordered_by_their_buffers() -> Outcome {
     let (mut x, mut y) = operands(&streams[0], 0.0)?;
     for step in 0..6 {
         streams[step % 2].fill(&mut x, step as f32)?;
-        gram(&mut y, &x, MatmulOptions::default().beta(1.0), &streams[step / 2 % 2])?;
+        gram(
+            &mut y,
+            &x,
+            MatmulOptions::default().beta(1.0),
+            &streams[step / 2 % 2],
+        )?;
     }
     assert_eq!(streams[1].download(&y)?, [55.0 * DEPTH as f32; SIDE * SIDE]);
     Ok(())
@@ -53,13 +67,26 @@ fn threads_share_a_plan_and_keep_their_own_biases() -> Outcome {
     let work = |own: f32| -> Result<()> {
         let stream = Device::new(0)?.create_stream()?;
         let ((x, mut y), bias) = (operands(&stream, 1.0)?, stream.upload(&[own; SIDE])?);
-        (0..20)
-            .try_for_each(|_| gram(&mut y, &x, MatmulOptions::default().beta(1.0).bias(&bias), &stream))?;
-        assert_eq!(stream.download(&y)?, [20.0 * (DEPTH as f32 + own); SIDE * SIDE]);
+        (0..20).try_for_each(|_| {
+            gram(
+                &mut y,
+                &x,
+                MatmulOptions::default().beta(1.0).bias(&bias),
+                &stream,
+            )
+        })?;
+        assert_eq!(
+            stream.download(&y)?,
+            [20.0 * (DEPTH as f32 + own); SIDE * SIDE]
+        );
         Ok(())
     };
-    let threads: Vec<_> = (0..4).map(|own| thread::spawn(move || work(own as f32))).collect();
-    Ok(threads.into_iter().try_for_each(|thread| thread.join().unwrap())?)
+    let threads: Vec<_> = (0..4)
+        .map(|own| thread::spawn(move || work(own as f32)))
+        .collect();
+    Ok(threads
+        .into_iter()
+        .try_for_each(|thread| thread.join().unwrap())?)
 }
 
 fn each_context_and_partition_multiplies() -> Outcome {
@@ -70,7 +97,9 @@ fn each_context_and_partition_multiplies() -> Outcome {
         gpu.create_partitions(&[8])?[0].create_stream()?,
     ];
     streams.push(gpu.create_context()?.create_stream()?);
-    Ok(streams.iter().try_for_each(|stream| Job::new([128, 64, 256]).check::<bf16, bf16, f32>(stream))?)
+    Ok(streams
+        .iter()
+        .try_for_each(|stream| Job::new([128, 64, 256]).check::<bf16, bf16, f32>(stream))?)
 }
 
 fn a_parallel_graph_leaves_products_independent() -> Outcome {
@@ -81,7 +110,13 @@ fn a_parallel_graph_leaves_products_independent() -> Outcome {
     gram(&mut y, &x, MatmulOptions::default(), &stream)?;
     gram(&mut z, &w, MatmulOptions::default().alpha(0.5), &stream)?;
     let graph = builder.finish()?;
-    assert_eq!(graph.nodes().map(|node| node.dependencies().count()).collect::<Vec<_>>(), [0, 0]);
+    assert_eq!(
+        graph
+            .nodes()
+            .map(|node| node.dependencies().count())
+            .collect::<Vec<_>>(),
+        [0, 0]
+    );
     for value in [1.0, 3.0] {
         stream.fill(&mut x, value)?;
         stream.launch_graph(&graph)?;
@@ -99,10 +134,19 @@ fn a_workspace_of_any_size_and_alignment_serves() -> Outcome {
     for range in [0..0, 1..100, 3..1000, 0..1 << 20, 77..1 << 20] {
         let mut room = stream.zeros::<u8>((1 << 20) + 512)?;
         stream.fill(&mut y, 0.0)?;
-        gram(&mut y, &x, MatmulOptions::default().workspace(room.slice_mut(range.clone())?), &stream)?;
+        gram(
+            &mut y,
+            &x,
+            MatmulOptions::default().workspace(room.slice_mut(range.clone())?),
+            &stream,
+        )?;
         assert_eq!(stream.download(&y)?, [DEPTH as f32; SIDE * SIDE]);
         assert!(
-            stream.download(&room)?.iter().enumerate().all(|(at, byte)| *byte == 0 || range.contains(&at))
+            stream
+                .download(&room)?
+                .iter()
+                .enumerate()
+                .all(|(at, byte)| *byte == 0 || range.contains(&at))
         );
     }
     Ok(())
@@ -112,7 +156,9 @@ fn a_product_can_be_in_a_conditionals_body() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let ((x, mut y), mut flag) = (operands(&stream, 1.0)?, stream.zeros::<u32>(1)?);
     let builder = stream.create_graph_builder()?;
-    stream.if_then(&flag, || gram(&mut y, &x, MatmulOptions::default(), &stream))?;
+    stream.if_then(&flag, || {
+        gram(&mut y, &x, MatmulOptions::default(), &stream)
+    })?;
     let graph = builder.finish()?;
     for runs in [0, 1] {
         stream.fill(&mut flag, runs)?;

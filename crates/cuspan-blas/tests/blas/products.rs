@@ -1,6 +1,8 @@
 //! Products give what their definition does, and touch nothing else.
 
-use cuspan_blas::{Activation, Layout, MatmulOptions, Matrix, MatrixMut, matmul, matmul_new, matmul_with};
+use cuspan_blas::{
+    Activation, Layout, MatmulOptions, Matrix, MatrixMut, matmul, matmul_new, matmul_with,
+};
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{Device, Result, Stream};
 
@@ -29,11 +31,20 @@ fn in_every_type(job: Job, stream: &Stream) -> Result<()> {
 
 fn every_order_of_every_type_with_any_alignment() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    for (size, gap) in [([16, 32, 24], 0), ([16, 32, 24], 1), ([5, 7, 3], 2), ([1, 9, 1], 0), ([4, 1, 6], 8)]
-    {
+    for (size, gap) in [
+        ([16, 32, 24], 0),
+        ([16, 32, 24], 1),
+        ([5, 7, 3], 2),
+        ([1, 9, 1], 0),
+        ([4, 1, 6], 8),
+    ] {
         for bits in 0..8 {
             in_every_type(
-                Job { row_major: [1, 2, 4].map(|bit| bits & bit != 0), gap, ..Job::new(size) },
+                Job {
+                    row_major: [1, 2, 4].map(|bit| bits & bit != 0),
+                    gap,
+                    ..Job::new(size)
+                },
                 &stream,
             )?;
         }
@@ -43,9 +54,31 @@ fn every_order_of_every_type_with_any_alignment() -> Outcome {
 
 fn batches_are_strided_and_a_single_factor_serves_them_all() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    for (batches, gap) in [([3, 3, 3], 0), ([3, 3, 3], 3), ([1, 4, 4], 0), ([2, 1, 2], 1), ([1, 1, 2], 0)] {
-        in_every_type(Job { batches, gap, ..Job::new([8, 16, 24]) }, &stream)?;
-        in_every_type(Job { batches, gap, has_bias: true, beta: 1.0, ..Job::new([8, 16, 24]) }, &stream)?;
+    for (batches, gap) in [
+        ([3, 3, 3], 0),
+        ([3, 3, 3], 3),
+        ([1, 4, 4], 0),
+        ([2, 1, 2], 1),
+        ([1, 1, 2], 0),
+    ] {
+        in_every_type(
+            Job {
+                batches,
+                gap,
+                ..Job::new([8, 16, 24])
+            },
+            &stream,
+        )?;
+        in_every_type(
+            Job {
+                batches,
+                gap,
+                has_bias: true,
+                beta: 1.0,
+                ..Job::new([8, 16, 24])
+            },
+            &stream,
+        )?;
     }
     Ok(())
 }
@@ -53,10 +86,27 @@ fn batches_are_strided_and_a_single_factor_serves_them_all() -> Outcome {
 fn scalars_bias_and_activations_apply() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     for activation in [Activation::None, Activation::Relu, Activation::Gelu] {
-        for (has_bias, by_rows, gap) in [(false, true, 0), (true, true, 0), (true, false, 0), (true, true, 1)]
-        {
-            let job = Job { activation, has_bias, gap, alpha: 0.5, beta: -2.0, ..Job::new([8, 16, 24]) };
-            in_every_type(Job { row_major: [true, false, by_rows], ..job }, &stream)?;
+        for (has_bias, by_rows, gap) in [
+            (false, true, 0),
+            (true, true, 0),
+            (true, false, 0),
+            (true, true, 1),
+        ] {
+            let job = Job {
+                activation,
+                has_bias,
+                gap,
+                alpha: 0.5,
+                beta: -2.0,
+                ..Job::new([8, 16, 24])
+            };
+            in_every_type(
+                Job {
+                    row_major: [true, false, by_rows],
+                    ..job
+                },
+                &stream,
+            )?;
         }
     }
     Ok(())
@@ -66,7 +116,16 @@ fn an_empty_sum_is_zero_and_an_empty_target_is_nothing() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     for size in [[3, 0, 4], [0, 3, 4], [3, 4, 0]] {
         in_every_type(Job::new(size), &stream)?;
-        in_every_type(Job { beta: 2.0, has_bias: true, batches: [2; 3], gap: 1, ..Job::new(size) }, &stream)?;
+        in_every_type(
+            Job {
+                beta: 2.0,
+                has_bias: true,
+                batches: [2; 3],
+                gap: 1,
+                ..Job::new(size)
+            },
+            &stream,
+        )?;
     }
     Ok(())
 }
@@ -74,24 +133,39 @@ fn an_empty_sum_is_zero_and_an_empty_target_is_nothing() -> Outcome {
 fn heads_may_lie_side_by_side() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let heads = Layout::row_major(2, 2).stride(4).batch(2, 2);
-    let (x, mut y) = (stream.upload(&[1.0f32, 2.0, 5.0, 6.0, 3.0, 4.0, 7.0, 8.0])?, stream.zeros::<f32>(8)?);
+    let (x, mut y) = (
+        stream.upload(&[1.0f32, 2.0, 5.0, 6.0, 3.0, 4.0, 7.0, 8.0])?,
+        stream.zeros::<f32>(8)?,
+    );
     matmul(
         MatrixMut::new(&mut y, heads)?,
         Matrix::new(&x, heads)?,
         Matrix::new(&x, heads)?.transposed(),
         &stream,
     )?;
-    assert_eq!(stream.download(&y)?, [5.0, 11.0, 61.0, 83.0, 11.0, 25.0, 83.0, 113.0]);
-    let new =
-        matmul_new::<_, _, f32>(Matrix::new(&x, heads)?, Matrix::new(&x, heads)?.transposed(), &stream)?;
-    assert_eq!(stream.download(&new)?, [5.0, 11.0, 11.0, 25.0, 61.0, 83.0, 83.0, 113.0]);
+    assert_eq!(
+        stream.download(&y)?,
+        [5.0, 11.0, 61.0, 83.0, 11.0, 25.0, 83.0, 113.0]
+    );
+    let new = matmul_new::<_, _, f32>(
+        Matrix::new(&x, heads)?,
+        Matrix::new(&x, heads)?.transposed(),
+        &stream,
+    )?;
+    assert_eq!(
+        stream.download(&new)?,
+        [5.0, 11.0, 11.0, 25.0, 61.0, 83.0, 83.0, 113.0]
+    );
     Ok(())
 }
 
 fn f32_is_exact_unless_tf32_is_asked_for() -> Outcome {
     const SIDE: usize = 256;
     let (stream, fine) = (Device::new(0)?.create_stream()?, 1.0 + 1.0 / 8192.0f32);
-    let (a, b) = (stream.upload(&vec![fine; SIDE * SIDE])?, stream.upload(&vec![1.0f32; SIDE * SIDE])?);
+    let (a, b) = (
+        stream.upload(&vec![fine; SIDE * SIDE])?,
+        stream.upload(&vec![1.0f32; SIDE * SIDE])?,
+    );
     let (a, b, mut c) = (
         Matrix::row_major(&a, SIDE, SIDE)?,
         Matrix::row_major(&b, SIDE, SIDE)?,
@@ -106,7 +180,10 @@ fn f32_is_exact_unless_tf32_is_asked_for() -> Outcome {
             MatmulOptions::default().tf32(tf32),
             &stream,
         )?;
-        assert_eq!(stream.download(&c)?[0], SIDE as f32 * if tf32 { 1.0 } else { fine });
+        assert_eq!(
+            stream.download(&c)?[0],
+            SIDE as f32 * if tf32 { 1.0 } else { fine }
+        );
     }
     Ok(())
 }
@@ -124,7 +201,12 @@ fn pinned_and_managed_memory_serve_too() -> Outcome {
     );
     x.write()?.copy_from_slice(&[3.0, 4.0]);
     let row = Matrix::row_major(&x, 1, 2)?;
-    matmul(MatrixMut::row_major(&mut y, 1, 1)?, row, row.transposed(), &stream)?;
+    matmul(
+        MatrixMut::row_major(&mut y, 1, 1)?,
+        row,
+        row.transposed(),
+        &stream,
+    )?;
     assert_eq!(*y.read()?, [25.0]);
     Ok(())
 }

@@ -14,9 +14,15 @@ tests! {
 }
 
 fn a_matrix_must_fit_its_buffer() -> Outcome {
-    let (mut buffer, square) = (Device::new(0)?.create_stream()?.zeros::<f32>(12)?, Layout::row_major(2, 2));
+    let (mut buffer, square) = (
+        Device::new(0)?.create_stream()?.zeros::<f32>(12)?,
+        Layout::row_major(2, 2),
+    );
     for (layout, words) in [
-        (Layout::row_major(4, 4), "12 elements as a matrix of [4, 4]: it spans 16"),
+        (
+            Layout::row_major(4, 4),
+            "12 elements as a matrix of [4, 4]: it spans 16",
+        ),
         (square.stride(11), "it spans 13"),
         (square.stride(1), "stride is shorter"),
         (square.batch(3, 5), "3 x [2, 2]: it spans 14"),
@@ -25,31 +31,76 @@ fn a_matrix_must_fit_its_buffer() -> Outcome {
         (Layout::row_major(0, 1 << 31), "at most 2147483647"),
     ] {
         refused(Matrix::new(&buffer, layout), ErrorKind::InvalidInput, words);
-        refused(MatrixMut::new(&mut buffer, layout), ErrorKind::InvalidInput, words);
+        refused(
+            MatrixMut::new(&mut buffer, layout),
+            ErrorKind::InvalidInput,
+            words,
+        );
     }
-    for layout in
-        [square.batch(2, 0), square.batch(2, 3), square.stride(4).batch(3, 2), square.stride(4).batch(2, 1)]
-    {
+    for layout in [
+        square.batch(2, 0),
+        square.batch(2, 3),
+        square.stride(4).batch(3, 2),
+        square.stride(4).batch(2, 1),
+    ] {
         assert_eq!(Matrix::new(&buffer, layout)?.layout(), layout);
-        refused(MatrixMut::new(&mut buffer, layout), ErrorKind::InvalidInput, "must not overlap");
+        refused(
+            MatrixMut::new(&mut buffer, layout),
+            ErrorKind::InvalidInput,
+            "must not overlap",
+        );
     }
     Ok(())
 }
 
 fn wrong_shapes_are_both_named_and_change_nothing() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let (x, mut y, of) = (stream.upload(&[1.0f32; 64])?, stream.upload(&[7.0f32; 64])?, Layout::row_major);
+    let (x, mut y, of) = (
+        stream.upload(&[1.0f32; 64])?,
+        stream.upload(&[7.0f32; 64])?,
+        Layout::row_major,
+    );
     let mut multiply = |[a, b, c]: [Layout; 3], options| {
-        matmul_with(MatrixMut::new(&mut y, c)?, Matrix::new(&x, a)?, Matrix::new(&x, b)?, options, &stream)
+        matmul_with(
+            MatrixMut::new(&mut y, c)?,
+            Matrix::new(&x, a)?,
+            Matrix::new(&x, b)?,
+            options,
+            &stream,
+        )
     };
     let (plain, right) = (MatmulOptions::default, [of(2, 3), of(3, 4), of(2, 4)]);
     for (layouts, options, words) in [
-        ([of(2, 3), of(4, 5), of(2, 5)], plain(), "multiply [2, 3] by [4, 5]"),
-        ([of(2, 3), of(3, 4), of(4, 2)], plain(), "into [4, 2]: the product is [2, 4]"),
-        ([of(2, 3).batch(2, 6), of(3, 4).batch(3, 12), of(2, 4)], plain(), "2 x [2, 3] by 3 x [3, 4]"),
-        ([of(2, 3).batch(2, 6), of(3, 4), of(2, 4)], plain(), "the product is 2 x [2, 4]"),
-        (right, plain().bias(x.slice(..2)?), "each row, and so needs 4 elements, not 2"),
-        (right, plain().scales(x.slice(..1)?, x.slice(..1)?), "are for FP8"),
+        (
+            [of(2, 3), of(4, 5), of(2, 5)],
+            plain(),
+            "multiply [2, 3] by [4, 5]",
+        ),
+        (
+            [of(2, 3), of(3, 4), of(4, 2)],
+            plain(),
+            "into [4, 2]: the product is [2, 4]",
+        ),
+        (
+            [of(2, 3).batch(2, 6), of(3, 4).batch(3, 12), of(2, 4)],
+            plain(),
+            "2 x [2, 3] by 3 x [3, 4]",
+        ),
+        (
+            [of(2, 3).batch(2, 6), of(3, 4), of(2, 4)],
+            plain(),
+            "the product is 2 x [2, 4]",
+        ),
+        (
+            right,
+            plain().bias(x.slice(..2)?),
+            "each row, and so needs 4 elements, not 2",
+        ),
+        (
+            right,
+            plain().scales(x.slice(..1)?, x.slice(..1)?),
+            "are for FP8",
+        ),
     ] {
         refused(multiply(layouts, options), ErrorKind::InvalidInput, words);
     }
@@ -58,7 +109,10 @@ fn wrong_shapes_are_both_named_and_change_nothing() -> Outcome {
 }
 
 fn memory_of_another_gpu_is_refused() -> Outcome {
-    let (near, far) = (Device::new(0)?.create_stream()?, Device::new(1)?.create_stream()?);
+    let (near, far) = (
+        Device::new(0)?.create_stream()?,
+        Device::new(1)?.create_stream()?,
+    );
     let (x, mut y) = (far.zeros::<f32>(1)?, near.zeros::<f32>(1)?);
     let x = Matrix::row_major(&x, 1, 1)?;
     for stream in [&near, &far] {
@@ -78,6 +132,10 @@ fn a_missing_library_says_how_to_install_it() -> Outcome {
     let (x, mut y) = (stream.zeros::<f32>(1)?, stream.zeros::<f32>(1)?);
     let x = Matrix::row_major(&x, 1, 1)?;
     let product = matmul(MatrixMut::row_major(&mut y, 1, 1)?, x, x, &stream);
-    assert_fails(product, ErrorKind::MissingLibrary, &["cuBLASLt", "pip install nvidia-cublas"]);
+    assert_fails(
+        product,
+        ErrorKind::MissingLibrary,
+        &["cuBLASLt", "pip install nvidia-cublas"],
+    );
     Ok(())
 }

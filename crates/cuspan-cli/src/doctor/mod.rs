@@ -25,8 +25,10 @@ pub fn examine() -> Report {
 
     let found = machine::gpus().map_err(Problem::from);
     let gpus = found.clone().unwrap_or_default();
-    checks
-        .push(Subject::new("gpus", "GPUs", &[]).outcome(found.map(|gpus| format!("{} visible", gpus.len()))));
+    checks.push(
+        Subject::new("gpus", "GPUs", &[])
+            .outcome(found.map(|gpus| format!("{} visible", gpus.len()))),
+    );
     checks.extend(exercise(&gpus, can_compile));
     checks.extend(condition::examine(&gpus));
     Report::new(machine::is_simulated(&gpus), checks)
@@ -35,26 +37,35 @@ pub fn examine() -> Report {
 fn library(library: Library) -> Check {
     let subject = Subject::new(library.key(), library.title(), &[]);
     match library.find().map_err(Problem::from) {
-        Ok(found) => {
-            subject.outcome(Ok(format!("{}, {}", library.version_text(found.version.as_deref()), found.path)))
+        Ok(found) => subject.outcome(Ok(format!(
+            "{}, {}",
+            library.version_text(found.version.as_deref()),
+            found.path
+        ))),
+        Err(problem) if matches!(library, Library::Driver | Library::Nvrtc) => {
+            subject.outcome(Err(problem))
         }
-        Err(problem) if matches!(library, Library::Driver | Library::Nvrtc) => subject.outcome(Err(problem)),
-        Err(Problem { cure, .. }) => {
-            subject.skipped(format!("not found, and needed only for {}", library.needed_for()), Some(cure))
-        }
+        Err(Problem { cure, .. }) => subject.skipped(
+            format!("not found, and needed only for {}", library.needed_for()),
+            Some(cure),
+        ),
     }
 }
 
 fn exercise(gpus: &[Device], can_compile: bool) -> Vec<Check> {
     let pairs: Vec<[Device; 2]> = match gpus {
         [only] => vec![[*only; 2]],
-        _ => gpus.iter().flat_map(|&a| gpus.iter().filter(move |&&b| a < b).map(move |&b| [a, b])).collect(),
+        _ => gpus
+            .iter()
+            .flat_map(|&a| gpus.iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
+            .collect(),
     };
     let (mut checks, mut working) = (Vec::new(), Vec::new());
     let progress = output::progress(gpus.len() + pairs.len());
     for &gpu in gpus {
         progress.set_message(gpu.to_string());
-        let subject = |check: &str| Subject::new(check, format!("GPU {} {check}", gpu.ordinal()), &[gpu]);
+        let subject =
+            |check: &str| Subject::new(check, format!("GPU {} {check}", gpu.ordinal()), &[gpu]);
         let memory = subject("memory").outcome(trials::memory(gpu));
         let kernel = match (memory.passed(), can_compile) {
             (false, _) => subject("kernel").skipped("the GPU's memory does not work", None),

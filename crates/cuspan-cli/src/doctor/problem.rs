@@ -3,8 +3,7 @@
 use cuspan_core::interop::sys::LoadError;
 use cuspan_core::{Error, ErrorKind};
 
-pub const SICK_GPU: &str =
-    "look for Xid errors in `dmesg` and for ECC errors in `nvidia-smi -q`, then reset the GPU or reboot";
+pub const SICK_GPU: &str = "look for Xid errors in `dmesg` and for ECC errors in `nvidia-smi -q`, then reset the GPU or reboot";
 pub const LOSSY_LINK: &str = "boot with `iommu=pt`, or turn PCIe ACS off in the firmware. Until then, set \
     CUSPAN_PEER_ACCESS=0 and NCCL_P2P_DISABLE=1 so that copies go through the host";
 
@@ -16,14 +15,21 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(cause: impl Into<String>, cure: &str) -> Self {
-        Self { cause: cause.into(), cure: cure.to_owned() }
+        Self {
+            cause: cause.into(),
+            cure: cure.to_owned(),
+        }
     }
 }
 
 impl From<LoadError> for Problem {
     fn from(error: LoadError) -> Self {
         Self::new(
-            format!("cannot load {}. Tried: {}", error.library(), error.tried().join("; ")),
+            format!(
+                "cannot load {}. Tried: {}",
+                error.library(),
+                error.tried().join("; ")
+            ),
             error.cure(),
         )
     }
@@ -40,7 +46,9 @@ impl From<Error> for Problem {
                 "unset CUDA_VISIBLE_DEVICES, start a container with `--gpus all`, or ask the job scheduler for a \
                  GPU. If `nvidia-smi` lists none either, the kernel module is not loaded or there is no GPU"
             }
-            ErrorKind::OutOfMemory => "end the processes that hold the memory; `nvidia-smi` lists them",
+            ErrorKind::OutOfMemory => {
+                "end the processes that hold the memory; `nvidia-smi` lists them"
+            }
             ErrorKind::MissingLibrary | ErrorKind::Compile | ErrorKind::Unsupported => {
                 "do what the message says. Kernels need an NVRTC that knows this GPU (12.x for one older than sm_75), and \
                  a driver of at least that NVRTC's major version"

@@ -58,15 +58,30 @@ impl Subject {
             Ok(shown) => (Status::Passed, shown, None),
             Err(Problem { cause, cure }) => (Status::Failed, cause, Some(cure)),
         };
-        Check { subject: self, status, detail, cure }
+        Check {
+            subject: self,
+            status,
+            detail,
+            cure,
+        }
     }
 
     pub fn warning(self, detail: String, cure: &str) -> Check {
-        Check { subject: self, status: Status::Warning, detail, cure: Some(cure.into()) }
+        Check {
+            subject: self,
+            status: Status::Warning,
+            detail,
+            cure: Some(cure.into()),
+        }
     }
 
     pub fn skipped(self, why: impl Into<String>, cure: Option<String>) -> Check {
-        Check { subject: self, status: Status::Skipped, detail: why.into(), cure }
+        Check {
+            subject: self,
+            status: Status::Skipped,
+            detail: why.into(),
+            cure,
+        }
     }
 }
 
@@ -78,7 +93,11 @@ impl Check {
 
 impl Report {
     pub fn new(simulated: bool, checks: Vec<Check>) -> Self {
-        Self { healthy: checks.iter().all(|check| check.status != Status::Failed), simulated, checks }
+        Self {
+            healthy: checks.iter().all(|check| check.status != Status::Failed),
+            simulated,
+            checks,
+        }
     }
 
     pub fn healthy(&self) -> bool {
@@ -86,7 +105,10 @@ impl Report {
     }
 
     fn count(&self, status: Status) -> usize {
-        self.checks.iter().filter(|check| check.status == status).count()
+        self.checks
+            .iter()
+            .filter(|check| check.status == status)
+            .count()
     }
 }
 
@@ -95,25 +117,55 @@ impl fmt::Display for Report {
         if self.simulated {
             writeln!(f, "{CAUTION}This is a simulated machine.{CAUTION:#}\n")?;
         }
-        let width = self.checks.iter().map(|check| check.subject.title.len()).max().unwrap_or(0);
+        let width = self
+            .checks
+            .iter()
+            .map(|check| check.subject.title.len())
+            .max()
+            .unwrap_or(0);
         let indent = "skip  ".len() + width + 2;
-        let lines = |text: &str| output::wrap(text, PAGE_WIDTH - indent).join(&format!("\n{:indent$}", ""));
-        for Check { subject, status, detail, cure } in &self.checks {
+        let lines =
+            |text: &str| output::wrap(text, PAGE_WIDTH - indent).join(&format!("\n{:indent$}", ""));
+        for Check {
+            subject,
+            status,
+            detail,
+            cure,
+        } in &self.checks
+        {
             let (style, word) = match status {
                 Status::Passed => (GOOD, "ok"),
                 Status::Failed => (BAD, "FAIL"),
                 Status::Skipped => (CAUTION, "skip"),
                 Status::Warning => (CAUTION, "WARN"),
             };
-            writeln!(f, "{style}{word:4}{style:#}  {:width$}  {}", subject.title, lines(detail))?;
+            writeln!(
+                f,
+                "{style}{word:4}{style:#}  {:width$}  {}",
+                subject.title,
+                lines(detail)
+            )?;
             if let Some(cure) = cure {
-                let label = if *status == Status::Skipped { "to add:" } else { "cure:" };
-                writeln!(f, "{:6}{HEADING}{label:>width$}{HEADING:#}  {}", "", lines(cure))?;
+                let label = if *status == Status::Skipped {
+                    "to add:"
+                } else {
+                    "cure:"
+                };
+                writeln!(
+                    f,
+                    "{:6}{HEADING}{label:>width$}{HEADING:#}  {}",
+                    "",
+                    lines(cure)
+                )?;
             }
         }
         let [passed, failed, skipped] =
             [Status::Passed, Status::Failed, Status::Skipped].map(|it| self.count(it));
-        let (style, verdict) = if self.healthy { (GOOD, "Healthy") } else { (BAD, "Not healthy") };
+        let (style, verdict) = if self.healthy {
+            (GOOD, "Healthy")
+        } else {
+            (BAD, "Not healthy")
+        };
         let warnings: String = match self.count(Status::Warning) {
             0 => String::new(),
             count => format!(", {count} with a warning"),

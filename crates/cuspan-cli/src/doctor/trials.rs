@@ -28,25 +28,46 @@ fn fresh_data(bytes: usize) -> (Pattern, Vec<u8>) {
 pub fn memory(gpu: Device) -> Trial {
     let (stream, (pattern, data)) = (gpu.create_stream()?, fresh_data(LARGE));
     if !pattern.is_in(&stream.download(&stream.upload(&data)?)?) {
-        return Err(Problem::new(format!("data that was copied to {gpu} and back has changed"), SICK_GPU));
+        return Err(Problem::new(
+            format!("data that was copied to {gpu} and back has changed"),
+            SICK_GPU,
+        ));
     }
-    let (name, free, total) = (gpu.name(), Bytes(gpu.free_memory()?), Bytes(gpu.total_memory()));
+    let (name, free, total) = (
+        gpu.name(),
+        Bytes(gpu.free_memory()?),
+        Bytes(gpu.total_memory()),
+    );
     Ok(format!("{name} keeps data; {free} of {total} are free"))
 }
 
 pub fn kernel(gpu: Device) -> Trial {
     // The first shows that the cache's settings are good. A cached copy would hide a compiler that does not work.
     Program::new(SOURCE).name("doctor.cu").build(gpu)?;
-    let mix = Program::new(SOURCE).name("doctor.cu").cache(false).build(gpu)?.kernel("mix")?;
+    let mix = Program::new(SOURCE)
+        .name("doctor.cu")
+        .cache(false)
+        .build(gpu)?
+        .kernel("mix")?;
     let stream = gpu.create_stream()?;
     let input: Vec<u32> = (1..=1000).rev().collect();
     let (x, mut y) = (stream.upload(&input)?, stream.zeros::<u32>(input.len())?);
     // SAFETY: `mix` reads `x` and writes `y`, both below `n`.
     unsafe { stream.launch(&mix, LaunchConfig::for_len(x.len()), (&x, &mut y, x.len()))? };
-    if !stream.download(&y)?.into_iter().eq(input.iter().zip(0..).map(|(x, i)| x * 3 + i)) {
-        return Err(Problem::new(format!("a kernel on {gpu} gave a wrong answer"), SICK_GPU));
+    if !stream
+        .download(&y)?
+        .into_iter()
+        .eq(input.iter().zip(0..).map(|(x, i)| x * 3 + i))
+    {
+        return Err(Problem::new(
+            format!("a kernel on {gpu} gave a wrong answer"),
+            SICK_GPU,
+        ));
     }
-    Ok(format!("compiled for {}, ran, and gave the right answer", gpu.arch()))
+    Ok(format!(
+        "compiled for {}, ran, and gave the right answer",
+        gpu.arch()
+    ))
 }
 
 pub fn link(a: Device, b: Device) -> Trial {
@@ -58,7 +79,10 @@ pub fn link(a: Device, b: Device) -> Trial {
 
 fn open_and_copy(a: Device, b: Device) -> Trial {
     let refused = cuspan_p2p::enable_all_peer_access(&[a, b])?.refused;
-    if refused.iter().any(|link| link.reason == Reason::FailedProbe) {
+    if refused
+        .iter()
+        .any(|link| link.reason == Reason::FailedProbe)
+    {
         let cause = format!(
             "the driver reports peer access between {a} and {b}, but the link loses data. cuspan notices and \
              copies through the host; other programs may get wrong results"
@@ -68,7 +92,9 @@ fn open_and_copy(a: Device, b: Device) -> Trial {
     copy_both_ways(&[a.context()?, b.context()?])?;
     Ok(match refused.first() {
         None => "direct and staged copies arrive, both ways".to_owned(),
-        Some(cuspan_p2p::PeerLink { reason, .. }) => format!("staged copies arrive, both ways; {reason}"),
+        Some(cuspan_p2p::PeerLink { reason, .. }) => {
+            format!("staged copies arrive, both ways; {reason}")
+        }
     })
 }
 
@@ -90,7 +116,10 @@ fn copy_both_ways([a, b]: &[Context; 2]) -> Result<(), Problem> {
             }
             if !pattern.is_in(&to.download(&target)?) {
                 let cause = format!("a copy from {} to {} lost data", from.device(), to.device());
-                return Err(Problem::new(cause, if staged { SICK_GPU } else { LOSSY_LINK }));
+                return Err(Problem::new(
+                    cause,
+                    if staged { SICK_GPU } else { LOSSY_LINK },
+                ));
             }
         }
     }

@@ -33,7 +33,10 @@ fn an_error_opens_the_gate() -> Outcome {
     let gpu = Device::new(0)?;
     let (stream, mut gate) = (gpu.create_stream()?, Gate::new(gpu)?);
     let outcome = gate.hold(&stream, || anyhow::bail!("cannot queue"));
-    assert_eq!(outcome.map_err(|error| error.to_string()), Err("cannot queue".into()));
+    assert_eq!(
+        outcome.map_err(|error| error.to_string()),
+        Err("cannot queue".into())
+    );
     Ok(stream.sync()?)
 }
 

@@ -77,20 +77,35 @@ fn doctor_warns_of_what_slows_a_gpu_and_gives_the_cure() -> Outcome {
             .collect()
     };
     for name in ["pcie", "nvlink", "power", "ecc"] {
-        assert_eq!(statuses(name), json!([[0, "passed"], [1, "warning"]]), "{name}");
+        assert_eq!(
+            statuses(name),
+            json!([[0, "passed"], [1, "warning"]]),
+            "{name}"
+        );
     }
-    assert_eq!((statuses("nvml"), &report["healthy"]), (json!([[3, "skipped"]]), &json!(true)));
+    assert_eq!(
+        (statuses("nvml"), &report["healthy"]),
+        (json!([[3, "skipped"]]), &json!(true))
+    );
     let text = mock.cuspan("doctor").exits(0)?.stdout;
-    assert_says(&text, "WARN GPU 1 PCIe PCIe 5 x4 (at most 5 x16) cure: move the card to a slot");
+    assert_says(
+        &text,
+        "WARN GPU 1 PCIe PCIe 5 x4 (at most 5 x16) cure: move the card to a slot",
+    );
     assert_says(&text, "4 with a warning");
     Ok(())
 }
 
 fn without_nvml_the_rest_is_shown_and_checked() -> Outcome {
-    let report = cuspan("info").env("CUSPAN_LIBNVML", "/nonexistent").json(0)?;
+    let report = cuspan("info")
+        .env("CUSPAN_LIBNVML", "/nonexistent")
+        .json(0)?;
     assert!(report["gpus"][0]["hardware"].is_null() && report["gpus"][0]["name"].is_string());
     assert_says(
-        &cuspan("doctor").env("CUSPAN_LIBNVML", "/nonexistent").exits(0)?.stdout,
+        &cuspan("doctor")
+            .env("CUSPAN_LIBNVML", "/nonexistent")
+            .exits(0)?
+            .stdout,
         "skip NVML not found",
     );
     Ok(())
@@ -101,7 +116,10 @@ fn a_real_gpu_is_as_nvidia_smi_says() -> Outcome {
     let fields = "--query-gpu=pcie.link.gen.max,pcie.link.width.max,enforced.power.limit";
     let id = format!("--id=GPU-{}", shown["uuid"].as_str().unwrap());
     let told = String::from_utf8(
-        Command::new("nvidia-smi").args([&id, fields, "--format=csv,noheader,nounits"]).output()?.stdout,
+        Command::new("nvidia-smi")
+            .args([&id, fields, "--format=csv,noheader,nounits"])
+            .output()?
+            .stdout,
     )?;
     let told: Vec<f64> = told
         .split(',')
@@ -109,7 +127,15 @@ fn a_real_gpu_is_as_nvidia_smi_says() -> Outcome {
         .collect::<Result<_, _>>()
         .map_err(|_| skip("nvidia-smi does not tell"))?;
     let it = &shown["hardware"];
-    let ours = [&it["pcie"]["max_generation"], &it["pcie"]["max_width"], &it["power_limit_watts"]];
-    assert_eq!(ours.map(|value| value.as_f64().unwrap()), told[..], "{it:#}");
+    let ours = [
+        &it["pcie"]["max_generation"],
+        &it["pcie"]["max_width"],
+        &it["power_limit_watts"],
+    ];
+    assert_eq!(
+        ours.map(|value| value.as_f64().unwrap()),
+        told[..],
+        "{it:#}"
+    );
     Ok(())
 }

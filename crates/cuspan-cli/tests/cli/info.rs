@@ -20,7 +20,10 @@ fn info_describes_the_gpus_that_the_library_sees() -> Outcome {
     assert_eq!(fields(&report["libraries"]["driver"]), "path version");
     assert_eq!(report["simulated"], harness::simulated());
     let (major, minor) = cuspan_core::driver_version()?;
-    assert_eq!(report["libraries"]["driver"]["version"], format!("{major}.{minor}"));
+    assert_eq!(
+        report["libraries"]["driver"]["version"],
+        format!("{major}.{minor}")
+    );
     assert_says(&text, &format!("Driver CUDA {major}.{minor}"));
 
     assert_eq!(list(&report["gpus"]).len(), Device::count()?);
@@ -46,13 +49,23 @@ fn info_describes_the_gpus_that_the_library_sees() -> Outcome {
 
 fn all_adds_every_property() -> Outcome {
     let shown = &cuspan("info --all").json(0)?["gpus"][0]["properties"];
-    let mut names: Vec<&str> = Device::new(0)?.properties().iter().map(|(name, _)| name).collect();
+    let mut names: Vec<&str> = Device::new(0)?
+        .properties()
+        .iter()
+        .map(|(name, _)| name)
+        .collect();
     names.sort_unstable();
     assert_eq!(fields(shown), names.join(" "));
-    assert_eq!((&shown["warp_size"], &shown["unified_addressing"]), (&json!(32), &json!(true)));
+    assert_eq!(
+        (&shown["warp_size"], &shown["unified_addressing"]),
+        (&json!(32), &json!(true))
+    );
     assert_eq!(
         (&shown["compute_mode"], &shown["numa_id"]),
-        (&json!("shared"), &json!(Device::new(0)?.properties().numa_id()?))
+        (
+            &json!("shared"),
+            &json!(Device::new(0)?.properties().numa_id()?)
+        )
     );
     assert_says(&cuspan("info --all").exits(0)?.stdout, "warp_size 32");
     Ok(())
@@ -60,15 +73,27 @@ fn all_adds_every_property() -> Outcome {
 
 fn a_property_newer_than_the_driver_is_null() -> Outcome {
     let report = cuspan("info --all").json(0)?;
-    let (name, _) =
-        Device::new(0)?.properties().iter().find(|(_, value)| value.is_err()).ok_or("none is new")?;
-    assert_eq!(report["gpus"][0]["properties"].get(name), Some(&json!(null)));
-    assert_says(&cuspan("info --all").exits(0)?.stdout, &format!("{name} needs a newer driver"));
+    let (name, _) = Device::new(0)?
+        .properties()
+        .iter()
+        .find(|(_, value)| value.is_err())
+        .ok_or("none is new")?;
+    assert_eq!(
+        report["gpus"][0]["properties"].get(name),
+        Some(&json!(null))
+    );
+    assert_says(
+        &cuspan("info --all").exits(0)?.stdout,
+        &format!("{name} needs a newer driver"),
+    );
     Ok(())
 }
 
 fn a_uuid_is_shown_as_cuda_visible_devices_takes_it() -> Outcome {
-    assert_says(&cuspan("info").exits(0)?.stdout, &format!("GPU-{}", Device::new(0)?.uuid()));
+    assert_says(
+        &cuspan("info").exits(0)?.stdout,
+        &format!("GPU-{}", Device::new(0)?.uuid()),
+    );
     Ok(())
 }
 
@@ -80,7 +105,10 @@ fn links_show_their_route() -> Outcome {
             "detail": cuspan_p2p::Reason::NoLink.to_string(),
         })
     };
-    assert_eq!(cuspan("info").json(0)?["links"], json!([link(0, 1), link(1, 0)]));
+    assert_eq!(
+        cuspan("info").json(0)?["links"],
+        json!([link(0, 1), link(1, 0)])
+    );
     assert_says(&cuspan("info").exits(0)?.stdout, "GPU 0 - staged");
     Ok(())
 }
@@ -88,6 +116,9 @@ fn links_show_their_route() -> Outcome {
 fn no_gpu_is_a_fact_and_no_failure() -> Outcome {
     assert_says(&cuspan("info").exits(0)?.stdout, "sees no GPU");
     let report = cuspan("info").json(0)?;
-    assert_eq!((&report["gpus"], &report["simulated"]), (&json!([]), &json!(true)));
+    assert_eq!(
+        (&report["gpus"], &report["simulated"]),
+        (&json!([]), &json!(true))
+    );
     Ok(())
 }

@@ -10,7 +10,10 @@ use crate::harness;
 /// The command with these arguments, whatever the developer's own colour settings are.
 pub fn cuspan(arguments: &str) -> Command {
     let mut command = harness::program("cuspan");
-    command.args(arguments.split_whitespace()).env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
+    command
+        .args(arguments.split_whitespace())
+        .env_remove("NO_COLOR")
+        .env_remove("CLICOLOR_FORCE");
     command
 }
 
@@ -31,12 +34,18 @@ impl Expect for Command {
         let output = self.output()?;
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
-        assert_eq!(output.status.code(), Some(status), "{self:?}\n{stdout}{stderr}");
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{self:?}\n{stdout}{stderr}"
+        );
         Ok(Printed { stdout, stderr })
     }
 
     fn json(&mut self, status: i32) -> io::Result<Value> {
-        Ok(serde_json::from_str(&self.arg("--json").exits(status)?.stdout)?)
+        Ok(serde_json::from_str(
+            &self.arg("--json").exits(status)?.stdout,
+        )?)
     }
 }
 
@@ -49,8 +58,12 @@ pub fn assert_says(text: &str, wanted: &str) {
 
 /// The names of an object's fields, in alphabetical order.
 pub fn fields(object: &Value) -> String {
-    let mut names: Vec<&str> =
-        object.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
+    let mut names: Vec<&str> = object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name.as_str())
+        .collect();
     names.sort_unstable();
     names.join(" ")
 }

@@ -73,7 +73,9 @@ impl ClusterPolicy {
     pub(super) fn raw(self) -> CUclusterSchedulingPolicy {
         match self {
             Self::Spread => CUclusterSchedulingPolicy::CU_CLUSTER_SCHEDULING_POLICY_SPREAD,
-            Self::LoadBalancing => CUclusterSchedulingPolicy::CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING,
+            Self::LoadBalancing => {
+                CUclusterSchedulingPolicy::CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING
+            }
         }
     }
 }
@@ -97,7 +99,13 @@ impl LaunchConfig {
     /// A grid of blocks, each of `block` threads. An empty grid launches nothing.
     #[inline]
     pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
-        Self { shape: Shape::Given { grid: grid.into(), block: block.into() }, ..Self::for_len(0) }
+        Self {
+            shape: Shape::Given {
+                grid: grid.into(),
+                block: block.into(),
+            },
+            ..Self::for_len(0)
+        }
     }
 
     /// At least `len` threads along x, in blocks of a size that is chosen at launch. The kernel must ignore the
@@ -121,20 +129,38 @@ impl LaunchConfig {
     /// Gives each block this many bytes of dynamic shared memory. More than 48 KiB is opted in to at launch.
     #[doc(alias("shmem_size", "shared_mem_bytes"))]
     pub const fn shared_memory(self, bytes: usize) -> Self {
-        Self { shared_memory: bytes, ..self }
+        Self {
+            shared_memory: bytes,
+            ..self
+        }
     }
 
     /// Groups the blocks into clusters of this size, which must divide the grid's. It needs `sm_90` or newer.
-    #[doc(alias("CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION", "cudaLaunchAttributeClusterDimension"))]
+    #[doc(alias(
+        "CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION",
+        "cudaLaunchAttributeClusterDimension"
+    ))]
     pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
-        Self { cluster: Some(blocks.into()), ..self }.settled()
+        Self {
+            cluster: Some(blocks.into()),
+            ..self
+        }
+        .settled()
     }
 
     /// Whether the kernel may synchronise its whole grid, which must then fit on the GPU at once: see
     /// [`Kernel::occupancy_config`](crate::Kernel::occupancy_config).
-    #[doc(alias("cuLaunchCooperativeKernel", "cudaLaunchCooperativeKernel", "launch_cooperative"))]
+    #[doc(alias(
+        "cuLaunchCooperativeKernel",
+        "cudaLaunchCooperativeKernel",
+        "launch_cooperative"
+    ))]
     pub const fn cooperative(self, cooperative: bool) -> Self {
-        Self { cooperative, ..self }.settled()
+        Self {
+            cooperative,
+            ..self
+        }
+        .settled()
     }
 
     /// Whether the kernel may start before the one before it has ended, which hides the time that starting takes. It must then wait
@@ -153,14 +179,22 @@ impl LaunchConfig {
     /// [`GraphOptions::priorities`](crate::GraphOptions::priorities).
     #[doc(alias("CU_LAUNCH_ATTRIBUTE_PRIORITY", "cudaLaunchAttributePriority"))]
     pub const fn priority(self, priority: i32) -> Self {
-        Self { priority: Some(priority), ..self }.settled()
+        Self {
+            priority: Some(priority),
+            ..self
+        }
+        .settled()
     }
 
     /// Says where the blocks of a cluster should go. It needs `sm_90` or newer.
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE")]
     #[doc(alias = "cudaLaunchAttributeClusterSchedulingPolicyPreference")]
     pub const fn cluster_policy(self, policy: ClusterPolicy) -> Self {
-        Self { cluster_policy: Some(policy), ..self }.settled()
+        Self {
+            cluster_policy: Some(policy),
+            ..self
+        }
+        .settled()
     }
 
     /// Asks the L2 cache to keep what the kernel touches of `memory`, for later kernels too, in the room that
@@ -173,25 +207,41 @@ impl LaunchConfig {
     pub fn persist_in_l2(self, memory: &impl AsView, share: f32) -> Self {
         let region = memory.as_view().region();
         Self {
-            window: Some(Window { address: region.address(), bytes: region.bytes, share: share.to_bits() }),
+            window: Some(Window {
+                address: region.address(),
+                bytes: region.bytes,
+                share: share.to_bits(),
+            }),
             ..self
         }
         .settled()
     }
 
     const fn settled(self) -> Self {
-        let has_more = self.priority.is_some() | self.cluster_policy.is_some() | self.window.is_some();
-        Self { is_plain: !(self.cluster.is_some() | self.cooperative | self.dependent | has_more), ..self }
+        let has_more =
+            self.priority.is_some() | self.cluster_policy.is_some() | self.window.is_some();
+        Self {
+            is_plain: !(self.cluster.is_some() | self.cooperative | self.dependent | has_more),
+            ..self
+        }
     }
 
     /// The grid, unless it is chosen at launch.
     pub fn grid_size(&self) -> Option<[u32; 3]> {
-        if let Shape::Given { grid, .. } = self.shape { Some(grid.0) } else { None }
+        if let Shape::Given { grid, .. } = self.shape {
+            Some(grid.0)
+        } else {
+            None
+        }
     }
 
     /// The block, unless it is chosen at launch.
     pub fn block_size(&self) -> Option<[u32; 3]> {
-        if let Shape::Given { block, .. } = self.shape { Some(block.0) } else { None }
+        if let Shape::Given { block, .. } = self.shape {
+            Some(block.0)
+        } else {
+            None
+        }
     }
 
     /// The bytes of dynamic shared memory for each block.

@@ -7,7 +7,9 @@ use super::{Layout, Tensor, Typed, abi};
 use crate::driver::{self, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{View, ViewMut};
-use crate::runtime::{Access, Allocation, Operation, Range, Region, Stream, Tracked, Use, capture, order};
+use crate::runtime::{
+    Access, Allocation, Operation, Range, Region, Stream, Tracked, Use, capture, order,
+};
 
 /// Memory that a consumer may have work pending on, even once it has deleted its tensor.
 struct Consumed {
@@ -67,26 +69,39 @@ impl Tensor {
     ) -> Result<Self> {
         capture::refuse("export a tensor")?;
         driver::note_other_library();
-        let (allocation, len): (&Arc<Allocation>, usize) = (region.allocation, region.bytes / size_of::<T>());
+        let (allocation, len): (&Arc<Allocation>, usize) =
+            (region.allocation, region.bytes / size_of::<T>());
         let refuse = |why: String| {
-            Err(Error::invalid(format!("cannot export {}: {why}", allocation.called("memory"))))
+            Err(Error::invalid(format!(
+                "cannot export {}: {why}",
+                allocation.called("memory")
+            )))
         };
         if layout.span() > len {
             let (shape, span) = (layout.shape(), layout.span());
-            return refuse(format!("a tensor of shape {shape:?} spans {span} elements, and it has {len}"));
+            return refuse(format!(
+                "a tensor of shape {shape:?} spans {span} elements, and it has {len}"
+            ));
         }
         if allocation.is_borrowed || allocation.is_growable || !T::DATA_TYPE.has_size_of::<T>() {
             return refuse(
-                "it is borrowed or growable, or its `DATA_TYPE` is not of its elements' size".into(),
+                "it is borrowed or growable, or its `DATA_TYPE` is not of its elements' size"
+                    .into(),
             );
         }
         let consumer: Option<driver::Stream> = match consumer.unwrap_or(1) {
             -1 => None,
             number @ 1.. => {
                 // SAFETY: the caller's promise.
-                Some(unsafe { driver::Stream::foreign(ptr::with_exposed_provenance_mut(number as usize)) })
+                Some(unsafe {
+                    driver::Stream::foreign(ptr::with_exposed_provenance_mut(number as usize))
+                })
             }
-            number => return refuse(format!("DLPack has no stream {number}, and calls the legacy one 1")),
+            number => {
+                return refuse(format!(
+                    "DLPack has no stream {number}, and calls the legacy one 1"
+                ));
+            }
         };
         let region: Region<'_> = region.part(0, layout.span() * size_of::<T>());
         let consumer: Option<driver::Stream> = consumer.filter(|_| region.bytes > 0);
@@ -103,8 +118,13 @@ impl Tensor {
             )?;
         }
         // Any thread may delete the tensor, and the legacy stream waits for every per-thread one.
-        let consumer =
-            consumer.map(|it| if it == driver::Stream::PER_THREAD { driver::Stream::LEGACY } else { it });
+        let consumer = consumer.map(|it| {
+            if it == driver::Stream::PER_THREAD {
+                driver::Stream::LEGACY
+            } else {
+                it
+            }
+        });
         Ok(Self {
             address: region.address() + (layout.offset() * size_of::<T>()) as u64,
             device: allocation.context.device(),
@@ -125,7 +145,9 @@ impl Tensor {
 impl Consumed {
     /// Has the consumer's work count as an access to the memory.
     fn record(&self) -> Result<()> {
-        let Some(consumer) = self.consumer else { return Ok(()) };
+        let Some(consumer) = self.consumer else {
+            return Ok(());
+        };
         let stream: Stream = self.allocation.context.create_stream()?;
         order::follow_foreign(&stream, consumer)?;
         let uses = [Use::new(&self.allocation, self.range, self.access).ignoring_limit(true)];
@@ -135,9 +157,17 @@ impl Consumed {
 
 impl Release for Consumed {
     fn release(self) -> Result<()> {
-        let Err(error) = self.record() else { return Ok(()) };
+        let Err(error) = self.record() else {
+            return Ok(());
+        };
         // The consumer's stream may be gone before it could be asked again.
-        self.allocation.context.keep_until_sync(self.allocation.clone());
-        if error.kind() == ErrorKind::Capture { Ok(()) } else { Err(error) }
+        self.allocation
+            .context
+            .keep_until_sync(self.allocation.clone());
+        if error.kind() == ErrorKind::Capture {
+            Ok(())
+        } else {
+            Err(error)
+        }
     }
 }

@@ -15,8 +15,9 @@ use crate::runtime::{Backing, Stream, capture};
 /// Deleters may wait for Python's lock, whose holder may be waiting for any other thread of cuspan's.
 static DELETIONS: LazyLock<Sender<Tensor>> = LazyLock::new(|| {
     let (sender, tensors) = mpsc::channel::<Tensor>();
-    if let Err(error) =
-        thread::Builder::new().name("cuspan-dlpack".into()).spawn(|| tensors.into_iter().for_each(drop))
+    if let Err(error) = thread::Builder::new()
+        .name("cuspan-dlpack".into())
+        .spawn(|| tensors.into_iter().for_each(drop))
     {
         tracing::warn!(%error, "imported tensors are leaked");
     }
@@ -69,35 +70,57 @@ impl Tensor {
     pub unsafe fn import<T: Typed>(self, stream: &Stream) -> Result<Import<T>> {
         capture::refuse("import a tensor")?;
         let (layout, is_read_only) = (self.layout.clone(), self.is_read_only);
-        let allocation =
-            foreign_block::<T>(self.start::<T>(stream)?, layout.span(), stream.context(), true)?.share();
+        let allocation = foreign_block::<T>(
+            self.start::<T>(stream)?,
+            layout.span(),
+            stream.context(),
+            true,
+        )?
+        .share();
         allocation.set_backing(Backing::when_complete(move || {
             DELETIONS.send(self).unwrap_or_else(mem::forget);
             Ok(())
         }));
         mark_written(&allocation, stream)?;
-        Ok(Import { memory: Buffer::new(allocation), layout, is_read_only })
+        Ok(Import {
+            memory: Buffer::new(allocation),
+            layout,
+            is_read_only,
+        })
     }
 
     /// The address of its lowest element.
     fn start<T: Typed>(&self, stream: &Stream) -> Result<u64> {
-        let refuse = |why: String| Error::invalid(format!("cannot use a tensor of {} {why}", self.data_type));
+        let refuse = |why: String| {
+            Error::invalid(format!("cannot use a tensor of {} {why}", self.data_type))
+        };
         if self.data_type != T::DATA_TYPE || !self.data_type.has_size_of::<T>() {
             return Err(refuse(format!("as one of {}", type_name::<T>())));
         }
         if self.device != stream.device() {
-            return Err(refuse(format!("in {} on {}", self.device, stream.queue().label())));
+            return Err(refuse(format!(
+                "in {} on {}",
+                self.device,
+                stream.queue().label()
+            )));
         }
         let below: Option<usize> = self.layout.offset().checked_mul(size_of::<T>());
         below
             .and_then(|bytes| self.address.checked_sub(bytes as u64))
-            .ok_or_else(|| refuse(format!("whose strides {:?} reach below address 0", self.layout.strides())))
+            .ok_or_else(|| {
+                refuse(format!(
+                    "whose strides {:?} reach below address 0",
+                    self.layout.strides()
+                ))
+            })
     }
 }
 
 fn check_writable(is_read_only: bool) -> Result<()> {
     if is_read_only {
-        Err(Error::invalid("cannot write a tensor that its producer has marked as read-only"))
+        Err(Error::invalid(
+            "cannot write a tensor that its producer has marked as read-only",
+        ))
     } else {
         Ok(())
     }

@@ -35,8 +35,11 @@ impl Layout {
     /// than fit in memory.
     pub fn strided(shape: &[usize], strides: &[isize]) -> Result<Self> {
         check_axes(shape.len().max(strides.len()))?;
-        let refuse =
-            |why: &str| Error::invalid(format!("a tensor of shape {shape:?} with strides {strides:?} {why}"));
+        let refuse = |why: &str| {
+            Error::invalid(format!(
+                "a tensor of shape {shape:?} with strides {strides:?} {why}"
+            ))
+        };
         if shape.len() != strides.len() {
             return Err(refuse("needs one stride for each axis"));
         }
@@ -46,10 +49,19 @@ impl Layout {
             offset = offset.saturating_add(if *stride < 0 { reach } else { 0 });
             span = span.saturating_add(reach);
         }
-        if shape.iter().chain([&span]).any(|len| isize::try_from(*len).is_err()) {
+        if shape
+            .iter()
+            .chain([&span])
+            .any(|len| isize::try_from(*len).is_err())
+        {
             return Err(refuse("is larger than any memory"));
         }
-        Ok(Self { shape: shape.to_vec(), strides: strides.to_vec(), offset, span })
+        Ok(Self {
+            shape: shape.to_vec(),
+            strides: strides.to_vec(),
+            offset,
+            span,
+        })
     }
 
     /// The length of each axis.
@@ -74,7 +86,12 @@ impl Layout {
 
     /// Whether it is row-major, with no gaps.
     pub fn is_contiguous(&self) -> bool {
-        let axes = self.shape.iter().zip(&self.strides).rev().filter(|(len, _)| **len > 1);
+        let axes = self
+            .shape
+            .iter()
+            .zip(&self.strides)
+            .rev()
+            .filter(|(len, _)| **len > 1);
         let next = |expected: usize, (len, stride): (&usize, &isize)| {
             (usize::try_from(*stride) == Ok(expected)).then(|| expected * len)
         };
@@ -84,7 +101,9 @@ impl Layout {
 
 pub(super) fn check_axes(axes: usize) -> Result<()> {
     if axes > MOST_AXES {
-        return Err(Error::invalid(format!("a tensor has at most {MOST_AXES} axes, not {axes}")));
+        return Err(Error::invalid(format!(
+            "a tensor has at most {MOST_AXES} axes, not {axes}"
+        )));
     }
     Ok(())
 }

@@ -18,7 +18,8 @@ unsafe impl<M> Send for Deleter<M> {}
 impl<M> Drop for Deleter<M> {
     fn drop(&mut self) {
         // SAFETY: this owns the struct, and nothing uses it afterwards.
-        self.1.inspect(|deleter| unsafe { deleter(self.0.as_ptr()) });
+        self.1
+            .inspect(|deleter| unsafe { deleter(self.0.as_ptr()) });
     }
 }
 
@@ -51,12 +52,19 @@ impl Tensor {
         // SAFETY: the caller's promise. Every version has these two where they are now.
         let ([major, minor], deleter) = unsafe { ((*at).version, Deleter(raw, (*at).deleter)) };
         if major != abi::VERSION[0] {
-            let message =
-                format!("cannot take a tensor of DLPack {major}.{minor}: ask for `max_version=(1, 1)`");
+            let message = format!(
+                "cannot take a tensor of DLPack {major}.{minor}: ask for `max_version=(1, 1)`"
+            );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         // SAFETY: the caller's promise, and the struct is of this version.
-        unsafe { Self::read((*at).tensor, (*at).flags & abi::READ_ONLY != 0, Box::new(deleter)) }
+        unsafe {
+            Self::read(
+                (*at).tensor,
+                (*at).flags & abi::READ_ONLY != 0,
+                Box::new(deleter),
+            )
+        }
     }
 
     /// Like [`from_raw`](Self::from_raw), for the form from before DLPack 1.0.
@@ -68,38 +76,73 @@ impl Tensor {
     /// As for that.
     pub unsafe fn from_raw_unversioned(raw: NonNull<DLManagedTensor>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::read(raw.as_ref().tensor, false, Box::new(Deleter(raw, raw.as_ref().deleter))) }
+        unsafe {
+            Self::read(
+                raw.as_ref().tensor,
+                false,
+                Box::new(Deleter(raw, raw.as_ref().deleter)),
+            )
+        }
     }
 
     /// # Safety
     /// The lists must be null, or have an entry for each axis.
-    unsafe fn read(tensor: Description, is_read_only: bool, producer: Box<dyn Send>) -> Result<Self> {
-        let Description { data, device_type, device, axes, data_type, shape, strides, byte_offset } = tensor;
+    unsafe fn read(
+        tensor: Description,
+        is_read_only: bool,
+        producer: Box<dyn Send>,
+    ) -> Result<Self> {
+        let Description {
+            data,
+            device_type,
+            device,
+            axes,
+            data_type,
+            shape,
+            strides,
+            byte_offset,
+        } = tensor;
         let refuse = |why: String| Error::invalid(format!("cannot take a tensor {why}"));
         if ![abi::CUDA, abi::CUDA_MANAGED].contains(&device_type) {
             return Err(refuse(format!(
                 "of DLPack's device type {device_type}: it must be in an NVIDIA GPU's memory"
             )));
         }
-        let device = Device::new(usize::try_from(device).map_err(|_| refuse(format!("on GPU {device}")))?)?;
+        let device =
+            Device::new(usize::try_from(device).map_err(|_| refuse(format!("on GPU {device}")))?)?;
         let axes = usize::try_from(axes).map_err(|_| refuse(format!("with {axes} axes")))?;
         check_axes(axes)?;
         // SAFETY: the caller's promise.
-        let list = |list: *mut i64| (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, axes) });
-        let shape: &[i64] =
-            list(shape).or((axes == 0).then_some(&[])).ok_or_else(|| refuse("with no shape".into()))?;
+        let list = |list: *mut i64| {
+            (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, axes) })
+        };
+        let shape: &[i64] = list(shape)
+            .or((axes == 0).then_some(&[]))
+            .ok_or_else(|| refuse("with no shape".into()))?;
         let lens: Result<Vec<usize>, _> = shape.iter().map(|len| usize::try_from(*len)).collect();
         let shape: Vec<usize> = lens.map_err(|_| refuse(format!("of shape {shape:?}")))?;
         let layout: Layout = match list(strides) {
-            Some(strides) => {
-                Layout::strided(&shape, &strides.iter().map(|it| *it as isize).collect::<Vec<isize>>())
-            }
+            Some(strides) => Layout::strided(
+                &shape,
+                &strides
+                    .iter()
+                    .map(|it| *it as isize)
+                    .collect::<Vec<isize>>(),
+            ),
             None => Layout::contiguous(&shape),
         }?;
         let address: u64 = (data.addr() as u64)
             .checked_add(byte_offset)
             .ok_or_else(|| refuse(format!("with a `byte_offset` of {byte_offset}")))?;
-        Ok(Self { address, device, device_type, data_type, layout, is_read_only, _producer: producer })
+        Ok(Self {
+            address,
+            device,
+            device_type,
+            data_type,
+            layout,
+            is_read_only,
+            _producer: producer,
+        })
     }
 
     /// The struct for a consumer, which must call its deleter.
@@ -126,12 +169,21 @@ impl Tensor {
                 "a read-only tensor needs a consumer of DLPack 1.0 or later",
             ));
         }
-        Ok(self.manage(|tensor| DLManagedTensor { tensor, manager: ptr::null_mut(), deleter: Some(delete) }))
+        Ok(self.manage(|tensor| DLManagedTensor {
+            tensor,
+            manager: ptr::null_mut(),
+            deleter: Some(delete),
+        }))
     }
 
     fn manage<M>(self, head: impl FnOnce(Description) -> M) -> NonNull<M> {
         let mut shape: Vec<i64> = self.layout.shape().iter().map(|len| *len as i64).collect();
-        let mut strides: Vec<i64> = self.layout.strides().iter().map(|stride| *stride as i64).collect();
+        let mut strides: Vec<i64> = self
+            .layout
+            .strides()
+            .iter()
+            .map(|stride| *stride as i64)
+            .collect();
         let head: M = head(Description {
             data: ptr::without_provenance_mut(self.address as usize),
             device_type: self.device_type,
@@ -142,6 +194,11 @@ impl Tensor {
             strides: strides.as_mut_ptr(),
             byte_offset: 0,
         });
-        NonNull::from(Box::leak(Box::new(Managed { head, _lists: [shape, strides], _tensor: self }))).cast()
+        NonNull::from(Box::leak(Box::new(Managed {
+            head,
+            _lists: [shape, strides],
+            _tensor: self,
+        })))
+        .cast()
     }
 }

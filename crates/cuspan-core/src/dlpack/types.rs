@@ -60,6 +60,10 @@ impl fmt::Display for DataType {
             12 => write!(f, "float8_e5m2"),
             _ => write!(f, "type {code} of {bits} bits"),
         }?;
-        if lanes == 1 { Ok(()) } else { write!(f, " x {lanes}") }
+        if lanes == 1 {
+            Ok(())
+        } else {
+            write!(f, " x {lanes}")
+        }
     }
 }

@@ -24,8 +24,17 @@ pub(crate) enum Whole {
 #[derive(Clone, Copy)]
 pub(crate) enum Resource {
     Array(Whole),
-    Line { address: u64, format: (CUarray_format, u32), bytes: usize },
-    Rows { address: u64, format: (CUarray_format, u32), texels: [usize; 2], pitch: usize },
+    Line {
+        address: u64,
+        format: (CUarray_format, u32),
+        bytes: usize,
+    },
+    Rows {
+        address: u64,
+        format: (CUarray_format, u32),
+        texels: [usize; 2],
+        pitch: usize,
+    },
 }
 
 /// One side of a copy.
@@ -42,7 +51,9 @@ impl Whole {
         // SAFETY: both are valid places.
         unsafe {
             match levels {
-                1 => output(|raw| cu!(cuArray3DCreate_v3020(raw, descriptor))).map(Array).map(Self::Single),
+                1 => output(|raw| cu!(cuArray3DCreate_v3020(raw, descriptor)))
+                    .map(Array)
+                    .map(Self::Single),
                 _ => output(|raw| cu!(cuMipmappedArrayCreate_v5000(raw, descriptor, levels)))
                     .map(Mipmaps)
                     .map(Self::Mipmaps),
@@ -56,7 +67,8 @@ impl Whole {
             Self::Single(array) => Ok(array),
             Self::Mipmaps(all) => {
                 // SAFETY: it is live, and `raw` is a valid place.
-                output(|raw| unsafe { cu!(cuMipmappedArrayGetLevel_v5000(raw, all.0, level)) }).map(Array)
+                output(|raw| unsafe { cu!(cuMipmappedArrayGetLevel_v5000(raw, all.0, level)) })
+                    .map(Array)
             }
         }
     }
@@ -87,12 +99,21 @@ impl Resource {
                 it.mipmap.hMipmappedArray = mipmaps.0;
                 CUresourcetype::CU_RESOURCE_TYPE_MIPMAPPED_ARRAY
             }
-            Self::Line { address, format, bytes } => {
+            Self::Line {
+                address,
+                format,
+                bytes,
+            } => {
                 (it.linear.devPtr, it.linear.sizeInBytes) = (address, bytes);
                 (it.linear.format, it.linear.numChannels) = format;
                 CUresourcetype::CU_RESOURCE_TYPE_LINEAR
             }
-            Self::Rows { address, format, texels, pitch } => {
+            Self::Rows {
+                address,
+                format,
+                texels,
+                pitch,
+            } => {
                 (it.pitch2D.devPtr, it.pitch2D.pitchInBytes) = (address, pitch);
                 (it.pitch2D.format, it.pitch2D.numChannels) = format;
                 [it.pitch2D.width, it.pitch2D.height] = texels;
@@ -104,7 +125,14 @@ impl Resource {
 
     pub(crate) fn create_texture(self, sampling: &CUDA_TEXTURE_DESC_st) -> Status<u64> {
         // SAFETY: the handles are live, and all three are valid places.
-        output(|raw| unsafe { cu!(cuTexObjectCreate_v5000(raw, &self.describe(), sampling, ptr::null())) })
+        output(|raw| unsafe {
+            cu!(cuTexObjectCreate_v5000(
+                raw,
+                &self.describe(),
+                sampling,
+                ptr::null()
+            ))
+        })
     }
 
     pub(crate) fn create_surface(self) -> Status<u64> {
@@ -131,12 +159,21 @@ impl Corner {
     fn parts(self) -> (CUmemorytype, u64, *mut CUarray_st, [usize; 3]) {
         match self {
             Self::Array(array, at) => (CUmemorytype::CU_MEMORYTYPE_ARRAY, 0, array.0, at),
-            Self::Memory(Pointer { address, on_host: true }) => {
-                (CUmemorytype::CU_MEMORYTYPE_HOST, address, ptr::null_mut(), [0; 3])
-            }
-            Self::Memory(Pointer { address, .. }) => {
-                (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, ptr::null_mut(), [0; 3])
-            }
+            Self::Memory(Pointer {
+                address,
+                on_host: true,
+            }) => (
+                CUmemorytype::CU_MEMORYTYPE_HOST,
+                address,
+                ptr::null_mut(),
+                [0; 3],
+            ),
+            Self::Memory(Pointer { address, .. }) => (
+                CUmemorytype::CU_MEMORYTYPE_DEVICE,
+                address,
+                ptr::null_mut(),
+                [0; 3],
+            ),
         }
     }
 }
@@ -152,10 +189,24 @@ impl Stream {
         source: Corner,
         [width, height, depth]: [usize; 3],
     ) -> Status {
-        let mut it =
-            CUDA_MEMCPY3D_st { WidthInBytes: width, Height: height, Depth: depth, ..Default::default() };
-        (it.dstMemoryType, it.dstDevice, it.dstArray, [it.dstXInBytes, it.dstY, it.dstZ]) = target.parts();
-        (it.srcMemoryType, it.srcDevice, it.srcArray, [it.srcXInBytes, it.srcY, it.srcZ]) = source.parts();
+        let mut it = CUDA_MEMCPY3D_st {
+            WidthInBytes: width,
+            Height: height,
+            Depth: depth,
+            ..Default::default()
+        };
+        (
+            it.dstMemoryType,
+            it.dstDevice,
+            it.dstArray,
+            [it.dstXInBytes, it.dstY, it.dstZ],
+        ) = target.parts();
+        (
+            it.srcMemoryType,
+            it.srcDevice,
+            it.srcArray,
+            [it.srcXInBytes, it.srcY, it.srcZ],
+        ) = source.parts();
         (it.dstHost, it.dstPitch, it.dstHeight) = (it.dstDevice as *mut c_void, width, height);
         (it.srcHost, it.srcPitch, it.srcHeight) = (it.srcDevice as *const c_void, width, height);
         // SAFETY: the caller's promise. The driver reads only the fields that go with each side's type.

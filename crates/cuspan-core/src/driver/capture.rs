@@ -37,7 +37,11 @@ impl Relaxed {
     /// cuspan's own threads.
     #[inline(always)]
     pub(crate) fn if_guest() -> Option<Self> {
-        if IS_GUEST.load(Ordering::Relaxed) { Self::enter().ok() } else { None }
+        if IS_GUEST.load(Ordering::Relaxed) {
+            Self::enter().ok()
+        } else {
+            None
+        }
     }
 
     #[inline(never)]
@@ -51,7 +55,8 @@ impl Relaxed {
 impl Drop for Relaxed {
     fn drop(&mut self) {
         // SAFETY: as above.
-        if let Err(failure) = unsafe { cu!(cuThreadExchangeStreamCaptureMode_v10010(&mut self.0)) } {
+        if let Err(failure) = unsafe { cu!(cuThreadExchangeStreamCaptureMode_v10010(&mut self.0)) }
+        {
             tracing::warn!(?failure, "the thread's capture mode was not put back");
         }
     }
@@ -88,7 +93,8 @@ impl Stream {
 
     /// The graph that it is captured into, and the nodes that its next one will follow. `None` unless a capture takes its work.
     pub(crate) fn capture_state(self) -> Status<Option<(Graph, Nodes)>> {
-        const ACTIVE: CUstreamCaptureStatus = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE;
+        const ACTIVE: CUstreamCaptureStatus =
+            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE;
         let (mut status, mut graph): (CUstreamCaptureStatus, CUgraph) = (ACTIVE, ptr::null_mut());
         let (mut first, mut count): (*const CUgraphNode, usize) = (ptr::null(), 0);
         // SAFETY: the stream is live, and the places are valid. The driver's list lasts until the next call on the stream, and
@@ -106,7 +112,9 @@ impl Stream {
                 Err(Failure::Missing(_)) => {}
                 answered => answered?,
             }
-            let mut nodes: Nodes = (0..count).map(|at| Node::from_raw(*first.add(at))).collect();
+            let mut nodes: Nodes = (0..count)
+                .map(|at| Node::from_raw(*first.add(at)))
+                .collect();
             nodes.sort_unstable();
             Ok((status == ACTIVE).then(|| (Graph::from_raw(graph), nodes)))
         }
@@ -133,7 +141,13 @@ impl Stream {
     pub(crate) unsafe fn capture_record(self, event: Event) -> Status {
         let external = CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL.0;
         // SAFETY: both are live.
-        unsafe { cu!(cuEventRecordWithFlags_v11010(event.raw(), self.raw(), external)) }
+        unsafe {
+            cu!(cuEventRecordWithFlags_v11010(
+                event.raw(),
+                self.raw(),
+                external
+            ))
+        }
     }
 
     /// # Safety
@@ -141,7 +155,11 @@ impl Stream {
     pub(crate) unsafe fn capture_host_function(self, function: &HostFunction) -> Status {
         // SAFETY: the caller's promise.
         unsafe {
-            cu!(cuLaunchHostFunc_v10000(self.raw(), Some(run), ptr::from_ref(function).cast_mut().cast()))
+            cu!(cuLaunchHostFunc_v10000(
+                self.raw(),
+                Some(run),
+                ptr::from_ref(function).cast_mut().cast()
+            ))
         }
     }
 }

@@ -15,7 +15,9 @@ impl Context {
 
     pub(crate) fn is_primary_active(device: CUdevice) -> Status<bool> {
         // SAFETY: both are valid places.
-        Ok(output(|active| unsafe { cu!(cuDevicePrimaryCtxGetState_v7000(device, &mut 0, active)) })? != 0)
+        Ok(output(|active| unsafe {
+            cu!(cuDevicePrimaryCtxGetState_v7000(device, &mut 0, active))
+        })? != 0)
     }
 
     /// This also pushes it, which [`pop_current`](Self::pop_current) undoes.
@@ -68,7 +70,8 @@ impl Context {
     pub(crate) fn priorities() -> Status<(i32, i32)> {
         let (mut most, mut least): (i32, i32) = (0, 0);
         // SAFETY: both are valid places.
-        unsafe { cu!(cuCtxGetStreamPriorityRange_v5050(&mut least, &mut most)) }.map(|()| (most, least))
+        unsafe { cu!(cuCtxGetStreamPriorityRange_v5050(&mut least, &mut most)) }
+            .map(|()| (most, least))
     }
 
     /// Maps or unmaps this context's memory for the current one.

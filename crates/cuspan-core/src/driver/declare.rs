@@ -42,7 +42,11 @@ impl Declaration {
             argument,
             address: addresses.start,
             bytes: (addresses.end - addresses.start) as usize,
-            name: if name.is_empty() { ptr::null() } else { name.as_ptr() },
+            name: if name.is_empty() {
+                ptr::null()
+            } else {
+                name.as_ptr()
+            },
             name_bytes: name.len(),
         };
         // SAFETY: the statement and its name outlive the call.

@@ -16,8 +16,12 @@ pub(crate) struct Identity {
 }
 
 pub(crate) fn identify(ordinal: usize) -> Status<Identity> {
-    let text =
-        |bytes: &[u8]| CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned();
+    let text = |bytes: &[u8]| {
+        CStr::from_bytes_until_nul(bytes)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
     let (mut name, mut bus) = ([0u8; 256], [0u8; 32]);
     // SAFETY: every place is valid, and each text gets its length, less one byte that stays zero.
     unsafe {

@@ -24,7 +24,11 @@ pub(crate) enum Failure {
 impl Failure {
     #[inline]
     pub(crate) fn check(code: CUresult, function: &'static str) -> Status {
-        if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Self::Code(code, function)) }
+        if code == CUresult::CUDA_SUCCESS {
+            Ok(())
+        } else {
+            Err(Self::Code(code, function))
+        }
     }
 
     /// For a query: whether the work is complete.
@@ -47,11 +51,15 @@ impl Failure {
     /// The error for failing to do `action`, which reads on from "cannot".
     #[cold]
     pub(crate) fn into_error(self, action: &dyn Display) -> Error {
-        let error = |kind: ErrorKind, why: &dyn Display| Error::new(kind, format!("cannot {action}: {why}"));
+        let error = |kind: ErrorKind, why: &dyn Display| {
+            Error::new(kind, format!("cannot {action}: {why}"))
+        };
         match self {
             Self::Code(code, function) => {
                 let (kind, cure) = classify(code);
-                let function = function.rsplit_once("_v").map_or(function, |(name, _)| name);
+                let function = function
+                    .rsplit_once("_v")
+                    .map_or(function, |(name, _)| name);
                 let why = format!("{function} returned {} ({}){cure}", name(code), code.0);
                 error(kind, &why).with_driver_code(code.0)
             }
@@ -84,7 +92,10 @@ impl<T> Doing<T> for Result<T, Failure> {
 
 fn name(code: CUresult) -> String {
     let mut name: *const c_char = std::ptr::null();
-    if let Some(get) = Driver::load().ok().and_then(|table| table.cuGetErrorName_v6000().ok()) {
+    if let Some(get) = Driver::load()
+        .ok()
+        .and_then(|table| table.cuGetErrorName_v6000().ok())
+    {
         // SAFETY: `name` is a valid place.
         unsafe { get(code, &mut name) };
     }
@@ -92,30 +103,50 @@ fn name(code: CUresult) -> String {
         return "an unknown code".into();
     }
     // SAFETY: the driver gave a static string that ends in a zero.
-    unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(name) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn classify(code: CUresult) -> (ErrorKind, &'static str) {
     match code.0 {
         2 => (ErrorKind::OutOfMemory, ""),
-        34 => (ErrorKind::NoDriver, "; this is the toolkit's stub, so take it off LD_LIBRARY_PATH"),
-        46 => (ErrorKind::Driver, "; another process may hold the GPU in exclusive mode"),
+        34 => (
+            ErrorKind::NoDriver,
+            "; this is the toolkit's stub, so take it off LD_LIBRARY_PATH",
+        ),
+        46 => (
+            ErrorKind::Driver,
+            "; another process may hold the GPU in exclusive mode",
+        ),
         100 => (ErrorKind::NoDevice, ""),
         200 | 218 | 300 => (ErrorKind::Compile, ""),
-        209 => (ErrorKind::Unsupported, "; the code was compiled for another architecture"),
+        209 => (
+            ErrorKind::Unsupported,
+            "; the code was compiled for another architecture",
+        ),
         217 => (ErrorKind::PeerAccess, ""),
         222 => (
             ErrorKind::Unsupported,
             "; the PTX is newer than the driver, so compile a cubin or update the driver",
         ),
-        701 => (ErrorKind::InvalidInput, "; use fewer threads per block, or fewer registers"),
-        711 => (ErrorKind::PeerAccess, "; without an NVSwitch a GPU has at most eight peers"),
+        701 => (
+            ErrorKind::InvalidInput,
+            "; use fewer threads per block, or fewer registers",
+        ),
+        711 => (
+            ErrorKind::PeerAccess,
+            "; without an NVSwitch a GPU has at most eight peers",
+        ),
         720 => (
             ErrorKind::InvalidInput,
             "; a cooperative grid must fit on the GPU at once (see Kernel::occupancy)",
         ),
         801 => (ErrorKind::Unsupported, ""),
-        802 => (ErrorKind::NoDriver, "; on an NVSwitch machine, start nvidia-fabricmanager"),
+        802 => (
+            ErrorKind::NoDriver,
+            "; on an NVSwitch machine, start nvidia-fabricmanager",
+        ),
         803 | 804 => (
             ErrorKind::NoDriver,
             "; the library and the kernel module differ, so reboot or reinstall the driver",

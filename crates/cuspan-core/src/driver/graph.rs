@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cuspan_sys::driver::{
-    CU_GRAPH_COND_ASSIGN_DEFAULT, CUDA_CONDITIONAL_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS_v1, CUgraph_st,
-    CUgraphConditionalNodeType, CUgraphExec_st, CUgraphExecUpdateResultInfo, CUgraphInstantiate_flags,
-    CUgraphNode, CUgraphNode_st, CUgraphNodeParams, CUgraphNodeType, CUresult,
+    CU_GRAPH_COND_ASSIGN_DEFAULT, CUDA_CONDITIONAL_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS_v1,
+    CUgraph_st, CUgraphConditionalNodeType, CUgraphExec_st, CUgraphExecUpdateResultInfo,
+    CUgraphInstantiate_flags, CUgraphNode, CUgraphNode_st, CUgraphNodeParams, CUgraphNodeType,
+    CUresult,
 };
 
 use super::{Context, Function, Geometry, Status, Stream, output};
@@ -46,18 +47,30 @@ impl Graph {
         let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0
             * u32::from(with_priorities);
         // SAFETY: the graph is live, and `raw` is a valid place.
-        output(|raw| unsafe { cu!(cuGraphInstantiateWithFlags_v11040(raw, self.0, flags.into())) })
-            .map(Executable)
+        output(|raw| unsafe {
+            cu!(cuGraphInstantiateWithFlags_v11040(
+                raw,
+                self.0,
+                flags.into()
+            ))
+        })
+        .map(Executable)
     }
 
     /// Adds one that follows nothing yet.
-    pub(crate) fn add_conditional(&mut self, context: Context, control: Control) -> Status<Conditional> {
+    pub(crate) fn add_conditional(
+        &mut self,
+        context: Context,
+        control: Control,
+    ) -> Status<Conditional> {
         let (type_, size, idle) = match control {
             Control::If => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF, 1, 0),
             Control::While => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE, 1, 0),
-            Control::Switch(count) => {
-                (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH, count, u32::MAX)
-            }
+            Control::Switch(count) => (
+                CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH,
+                count,
+                u32::MAX,
+            ),
         };
         let (ctx, mut parameters) = (context.raw(), CUgraphNodeParams::default());
         // SAFETY: the graph and the context are live, and the places are valid. The driver fills in a list of `size` bodies.
@@ -72,10 +85,22 @@ impl Graph {
                 ))
             })?;
             parameters.type_ = CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-            parameters.__bindgen_anon_1.conditional =
-                CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size, phGraph_out: ptr::null_mut(), ctx };
-            let node =
-                output(|node| cu!(cuGraphAddNode_v12020(node, self.0, ptr::null(), 0, &mut parameters)))?;
+            parameters.__bindgen_anon_1.conditional = CUDA_CONDITIONAL_NODE_PARAMS {
+                handle,
+                type_,
+                size,
+                phGraph_out: ptr::null_mut(),
+                ctx,
+            };
+            let node = output(|node| {
+                cu!(cuGraphAddNode_v12020(
+                    node,
+                    self.0,
+                    ptr::null(),
+                    0,
+                    &mut parameters
+                ))
+            })?;
             let bodies = parameters.__bindgen_anon_1.conditional.phGraph_out;
             Ok(Conditional {
                 node: Node(node),
@@ -89,16 +114,22 @@ impl Graph {
     pub(crate) fn add_child(&mut self, after: &[Node], child: &mut Self) -> Status<Node> {
         // SAFETY: all are live, and `node` is a valid place.
         output(|node| unsafe {
-            cu!(cuGraphAddChildGraphNode_v10000(node, self.0, Node::list(after), after.len(), child.0))
+            cu!(cuGraphAddChildGraphNode_v10000(
+                node,
+                self.0,
+                Node::list(after),
+                after.len(),
+                child.0
+            ))
         })
         .map(Node)
     }
 
     pub(crate) fn add_edges(&mut self, after: &[Node], node: Node) -> Status {
         // SAFETY: all are live.
-        after
-            .iter()
-            .try_for_each(|from| unsafe { cu!(cuGraphAddDependencies_v10000(self.0, &from.0, &node.0, 1)) })
+        after.iter().try_for_each(|from| unsafe {
+            cu!(cuGraphAddDependencies_v10000(self.0, &from.0, &node.0, 1))
+        })
     }
 
     /// What a conditional's body may not hold, if it has any of that.
@@ -109,7 +140,13 @@ impl Graph {
         let mut nodes: Vec<CUgraphNode> = vec![ptr::null_mut(); count];
         if count > 0 {
             // SAFETY: there is room for that many.
-            unsafe { cu!(cuGraphGetNodes_v10000(self.0, nodes.as_mut_ptr(), &mut count)) }?;
+            unsafe {
+                cu!(cuGraphGetNodes_v10000(
+                    self.0,
+                    nodes.as_mut_ptr(),
+                    &mut count
+                ))
+            }?;
         }
         for node in nodes {
             let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
@@ -133,7 +170,12 @@ impl Graph {
     /// As for [`Stream::launch`].
     pub(crate) unsafe fn set_launch(&mut self, node: Node, launch: &mut NodeLaunch<'_>) -> Status {
         // SAFETY: the caller's promise.
-        unsafe { cu!(cuGraphKernelNodeSetParams_v10000(node.0, &launch.parameters())) }
+        unsafe {
+            cu!(cuGraphKernelNodeSetParams_v10000(
+                node.0,
+                &launch.parameters()
+            ))
+        }
     }
 
     /// # Safety
@@ -153,7 +195,11 @@ pub(crate) struct NodeLaunch<'a> {
 
 impl NodeLaunch<'_> {
     fn parameters(&mut self) -> CUDA_KERNEL_NODE_PARAMS_v1 {
-        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = self.geometry;
+        let Geometry {
+            grid: [gx, gy, gz],
+            block: [bx, by, bz],
+            shared_memory,
+        } = self.geometry;
         CUDA_KERNEL_NODE_PARAMS_v1 {
             func: self.function.raw(),
             gridDimX: gx,
@@ -176,7 +222,10 @@ impl Executable {
         // SAFETY: both graphs are live, and `info` is a valid place.
         match unsafe { cu!(cuGraphExecUpdate_v12000(self.0, graph.0, &mut info)) } {
             Err(failure) if failure.is(CUresult::CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) => {
-                tracing::debug!(reason = info.result.0, "a graph changed too much to be updated in place");
+                tracing::debug!(
+                    reason = info.result.0,
+                    "a graph changed too much to be updated in place"
+                );
                 Ok(false)
             }
             status => status.map(|()| true),
@@ -187,14 +236,26 @@ impl Executable {
     /// As for [`Graph::set_launch`], and the node must be of the graph that this was instantiated from.
     pub(crate) unsafe fn set_launch(&mut self, node: Node, launch: &mut NodeLaunch<'_>) -> Status {
         // SAFETY: the caller's promise.
-        unsafe { cu!(cuGraphExecKernelNodeSetParams_v10010(self.0, node.0, &launch.parameters())) }
+        unsafe {
+            cu!(cuGraphExecKernelNodeSetParams_v10010(
+                self.0,
+                node.0,
+                &launch.parameters()
+            ))
+        }
     }
 
     /// # Safety
     /// The node must be of the graph that this was instantiated from, and the rest must be sound with it so.
     pub(crate) unsafe fn set_enabled(&mut self, node: Node, is_enabled: bool) -> Status {
         // SAFETY: the caller's promise.
-        unsafe { cu!(cuGraphNodeSetEnabled_v11060(self.0, node.0, is_enabled.into())) }
+        unsafe {
+            cu!(cuGraphNodeSetEnabled_v11060(
+                self.0,
+                node.0,
+                is_enabled.into()
+            ))
+        }
     }
 
     /// # Safety

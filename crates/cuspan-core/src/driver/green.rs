@@ -24,7 +24,11 @@ impl Multiprocessors {
 
     pub(crate) fn count(&self) -> u32 {
         // SAFETY: any bits are a number.
-        if self.0.type_ == SM { unsafe { self.0.__bindgen_anon_1.sm.smCount } } else { 0 }
+        if self.0.type_ == SM {
+            unsafe { self.0.__bindgen_anon_1.sm.smCount }
+        } else {
+            0
+        }
     }
 
     /// The smallest equal groups that the GPU has, and what is left over, which may be nothing.
@@ -54,7 +58,11 @@ impl Green {
         // SAFETY: the list has that many groups, and the places are valid.
         unsafe {
             let share: CUdevResourceDesc = output(|share| {
-                cu!(cuDevResourceGenerateDesc_v12040(share, groups.as_mut_ptr().cast(), groups.len() as u32))
+                cu!(cuDevResourceGenerateDesc_v12040(
+                    share,
+                    groups.as_mut_ptr().cast(),
+                    groups.len() as u32
+                ))
             })?;
             output(|raw| cu!(cuGreenCtxCreate_v12040(raw, share, device, flags))).map(Self)
         }
@@ -63,7 +71,9 @@ impl Green {
     /// The one that a stream belongs to, if any.
     pub(crate) fn of(stream: Stream) -> Status<Option<Self>> {
         // SAFETY: the stream is live, and `raw` is a valid place.
-        match output::<CUgreenCtx>(|raw| unsafe { cu!(cuStreamGetGreenCtx_v12040(stream.raw(), raw)) }) {
+        match output::<CUgreenCtx>(|raw| unsafe {
+            cu!(cuStreamGetGreenCtx_v12040(stream.raw(), raw))
+        }) {
             Err(Failure::Missing(_)) => Ok(None),
             raw => raw.map(|raw| (!raw.is_null()).then_some(Self(raw))),
         }
@@ -71,13 +81,17 @@ impl Green {
 
     pub(crate) fn multiprocessors(self) -> Status<Multiprocessors> {
         // SAFETY: it is live, and `own` is a valid place.
-        output(|own| unsafe { cu!(cuGreenCtxGetDevResource_v12040(self.0, own, SM)) }).map(Multiprocessors)
+        output(|own| unsafe { cu!(cuGreenCtxGetDevResource_v12040(self.0, own, SM)) })
+            .map(Multiprocessors)
     }
 
     /// What a graph knows it as. This must never be made current, since only one thread may have it so.
     pub(crate) fn as_context(self) -> Status<Context> {
         // SAFETY: it is live, and so is the context for as long. `raw` is a valid place.
-        unsafe { output(|raw| cu!(cuCtxFromGreenCtx_v12040(raw, self.0))).map(|raw| Context::from_raw(raw)) }
+        unsafe {
+            output(|raw| cu!(cuCtxFromGreenCtx_v12040(raw, self.0)))
+                .map(|raw| Context::from_raw(raw))
+        }
     }
 
     pub(crate) fn create_stream(self, priority: i32) -> Status<Stream> {

@@ -23,9 +23,14 @@ impl Event {
     /// # Safety
     /// The exporter must keep its event for as long as this one is used.
     pub(crate) unsafe fn import(exported: Exported) -> Status<Self> {
-        let handle = CUipcEventHandle { reserved: bytemuck::cast(exported) };
+        let handle = CUipcEventHandle {
+            reserved: bytemuck::cast(exported),
+        };
         // SAFETY: the caller's promise, and `raw` is a valid place.
-        unsafe { output(|raw| cu!(cuIpcOpenEventHandle_v4010(raw, handle))).map(|raw| Self::from_raw(raw)) }
+        unsafe {
+            output(|raw| cu!(cuIpcOpenEventHandle_v4010(raw, handle)))
+                .map(|raw| Self::from_raw(raw))
+        }
     }
 }
 
@@ -34,7 +39,12 @@ impl Pool {
         // SAFETY: the pool is live, this kind of handle is an `int`, and the driver opens the file for us alone.
         unsafe {
             output::<i32>(|file| {
-                cu!(cuMemPoolExportToShareableHandle_v11020(file.cast(), self.raw(), Self::BY_FILE, 0))
+                cu!(cuMemPoolExportToShareableHandle_v11020(
+                    file.cast(),
+                    self.raw(),
+                    Self::BY_FILE,
+                    0
+                ))
             })
             .map(|file| OwnedFd::from_raw_fd(file))
         }
@@ -45,20 +55,34 @@ impl Pool {
         let handle = ptr::without_provenance_mut(file.as_raw_fd() as usize);
         // SAFETY: the file is open, the driver checks what it is, and `raw` is a valid place.
         unsafe {
-            output(|raw| cu!(cuMemPoolImportFromShareableHandle_v11020(raw, handle, Self::BY_FILE, 0)))
-                .map(|raw| Self::from_raw(raw))
+            output(|raw| {
+                cu!(cuMemPoolImportFromShareableHandle_v11020(
+                    raw,
+                    handle,
+                    Self::BY_FILE,
+                    0
+                ))
+            })
+            .map(|raw| Self::from_raw(raw))
         }
     }
 
     pub(crate) fn export_memory(address: u64) -> Status<Exported> {
         // SAFETY: the driver checks the address, and `data` is a valid place.
-        output(|data| unsafe { cu!(cuMemPoolExportPointer_v11020(data, address)) }).map(|data| data.reserved)
+        output(|data| unsafe { cu!(cuMemPoolExportPointer_v11020(data, address)) })
+            .map(|data| data.reserved)
     }
 
     pub(crate) fn import_memory(self, exported: Exported) -> Status<u64> {
         let mut data = CUmemPoolPtrExportData { reserved: exported };
         // SAFETY: the pool is live, and both are valid places.
-        output(|address| unsafe { cu!(cuMemPoolImportPointer_v11020(address, self.raw(), &mut data)) })
+        output(|address| unsafe {
+            cu!(cuMemPoolImportPointer_v11020(
+                address,
+                self.raw(),
+                &mut data
+            ))
+        })
     }
 
     /// Whether `address` is the start of one of its allocations.
@@ -66,8 +90,14 @@ impl Pool {
         // SAFETY: these attributes are a pool's handle and an address.
         let (owner, start): (CUmemoryPool, u64) = unsafe {
             (
-                attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address)?,
-                attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address)?,
+                attribute(
+                    CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                    address,
+                )?,
+                attribute(
+                    CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                    address,
+                )?,
             )
         };
         Ok(owner == self.raw() && start == address)
@@ -75,7 +105,12 @@ impl Pool {
 
     pub(crate) fn allocation_size(address: u64) -> Status<usize> {
         // SAFETY: this attribute is a size.
-        unsafe { attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, address) }
+        unsafe {
+            attribute(
+                CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                address,
+            )
+        }
     }
 }
 
@@ -83,8 +118,10 @@ impl Pool {
 pub(crate) fn export_plain(address: u64) -> Status<Option<Exported>> {
     // SAFETY: this attribute is a boolean of at most 32 bits. The driver checks the address, and `handle` is a valid place.
     unsafe {
-        if attribute::<u32>(CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, address)?
-            == 0
+        if attribute::<u32>(
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+            address,
+        )? == 0
         {
             return Ok(None);
         }
@@ -96,7 +133,9 @@ pub(crate) fn export_plain(address: u64) -> Status<Option<Exported>> {
 /// Opening a handle again gives the same address, which must then be closed twice.
 pub(crate) fn open_plain(exported: Exported) -> Status<u64> {
     let (handle, flags) = (
-        CUipcMemHandle { reserved: bytemuck::cast(exported) },
+        CUipcMemHandle {
+            reserved: bytemuck::cast(exported),
+        },
         CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS.0,
     );
     // SAFETY: the driver checks the handle, and `address` is a valid place.
@@ -116,7 +155,14 @@ pub(crate) fn locate(address: u64) -> Status<(u64, usize, i32)> {
     // SAFETY: both are valid places, and the attribute is an `int`.
     unsafe {
         cu!(cuMemGetAddressRange_v3020(&mut start, &mut bytes, address))?;
-        Ok((start, bytes, attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)?))
+        Ok((
+            start,
+            bytes,
+            attribute(
+                CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                address,
+            )?,
+        ))
     }
 }
 
@@ -124,5 +170,11 @@ pub(crate) fn locate(address: u64) -> Status<(u64, usize, i32)> {
 /// The attribute must be a `T`.
 unsafe fn attribute<T: Default>(attribute: CUpointer_attribute, address: u64) -> Status<T> {
     // SAFETY: the caller's promise.
-    output::<T>(|value| unsafe { cu!(cuPointerGetAttribute_v4000(value.cast(), attribute, address)) })
+    output::<T>(|value| unsafe {
+        cu!(cuPointerGetAttribute_v4000(
+            value.cast(),
+            attribute,
+            address
+        ))
+    })
 }

@@ -16,7 +16,10 @@ pub(crate) struct Site(pub(crate) Type, pub(crate) i32);
 
 impl Site {
     fn raw(self) -> CUmemLocation {
-        let mut location = CUmemLocation { type_: self.0, ..Default::default() };
+        let mut location = CUmemLocation {
+            type_: self.0,
+            ..Default::default()
+        };
         location.__bindgen_anon_1.id = self.1;
         location
     }
@@ -64,11 +67,16 @@ impl Pool {
     pub(crate) fn create_managed(preferred: Option<Site>) -> Status<Self> {
         let properties = CUmemPoolProps {
             allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_MANAGED,
-            location: preferred.unwrap_or(Site(Type::CU_MEM_LOCATION_TYPE_NONE, 0)).raw(),
+            location: preferred
+                .unwrap_or(Site(Type::CU_MEM_LOCATION_TYPE_NONE, 0))
+                .raw(),
             ..CUmemPoolProps::default()
         };
         // SAFETY: both point to valid places, and the new pool is live.
-        unsafe { output(|raw| cu!(cuMemPoolCreate_v11020(raw, &properties))).map(|raw| Self::from_raw(raw)) }
+        unsafe {
+            output(|raw| cu!(cuMemPoolCreate_v11020(raw, &properties)))
+                .map(|raw| Self::from_raw(raw))
+        }
     }
 }
 
@@ -80,18 +88,35 @@ impl Stream {
         unsafe {
             match to.as_device() {
                 Some(device) => cu!(cuMemPrefetchAsync_v8000(address, bytes, device, self.raw())),
-                None => cu!(cuMemPrefetchAsync_v12020(address, bytes, to.raw(), 0, self.raw())),
+                None => cu!(cuMemPrefetchAsync_v12020(
+                    address,
+                    bytes,
+                    to.raw(),
+                    0,
+                    self.raw()
+                )),
             }
         }
     }
 
     /// # Safety
     /// As for [`prefetch`](Self::prefetch), and it must be ordered as a write.
-    pub(crate) unsafe fn discard(self, mut address: u64, mut bytes: usize, then_to: Option<Site>) -> Status {
+    pub(crate) unsafe fn discard(
+        self,
+        mut address: u64,
+        mut bytes: usize,
+        then_to: Option<Site>,
+    ) -> Status {
         // SAFETY: the caller's promise, and each list has the one entry.
         unsafe {
             match then_to {
-                None => cu!(cuMemDiscardBatchAsync_v13000(&mut address, &mut bytes, 1, 0, self.raw())),
+                None => cu!(cuMemDiscardBatchAsync_v13000(
+                    &mut address,
+                    &mut bytes,
+                    1,
+                    0,
+                    self.raw()
+                )),
                 Some(to) => {
                     cu!(cuMemDiscardAndPrefetchBatchAsync_v13000(
                         &mut address,

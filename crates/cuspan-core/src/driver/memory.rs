@@ -34,7 +34,8 @@ pub(crate) unsafe fn free(address: u64) -> Status {
 pub(crate) fn allocate_pinned(bytes: usize) -> Status<u64> {
     let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
     // SAFETY: `start` is a valid place.
-    output(|start| unsafe { cu!(cuMemHostAlloc_v2020(start, bytes, flags)) }).map(|start| start as u64)
+    output(|start| unsafe { cu!(cuMemHostAlloc_v2020(start, bytes, flags)) })
+        .map(|start| start as u64)
 }
 
 /// # Safety
@@ -49,7 +50,11 @@ pub(crate) unsafe fn free_pinned(address: u64) -> Status {
 pub(crate) unsafe fn register(start: *mut c_void, bytes: usize) -> Status {
     // SAFETY: the caller's promise.
     unsafe {
-        cu!(cuMemHostRegister_v6050(start, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP))
+        cu!(cuMemHostRegister_v6050(
+            start,
+            bytes,
+            CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP
+        ))
     }
 }
 
@@ -62,10 +67,18 @@ pub(crate) unsafe fn unregister(address: u64) -> Status {
 
 /// Whether this is memory that the driver does not know.
 pub(crate) fn is_pageable(address: u64) -> Status<bool> {
-    let (mut attribute, mut memory_type) = (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
+    let (mut attribute, mut memory_type) =
+        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
     let mut place: *mut c_void = (&raw mut memory_type).cast();
     // SAFETY: one attribute is asked for, which is a 32-bit number. Memory that the driver does not know gives 0.
-    unsafe { cu!(cuPointerGetAttributes_v7000(1, &mut attribute, &mut place, address)) }?;
+    unsafe {
+        cu!(cuPointerGetAttributes_v7000(
+            1,
+            &mut attribute,
+            &mut place,
+            address
+        ))
+    }?;
     Ok(memory_type == 0)
 }
 
@@ -85,22 +98,55 @@ pub(crate) fn origin(address: u64) -> Status<Option<Origin>> {
     let (mut context, mut start, mut bytes): (usize, u64, usize) = (0, 0, 0);
     let mut pool: CUmemoryPool = std::ptr::null_mut();
     let asked: [(CUpointer_attribute, *mut c_void); 7] = [
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut device).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, (&raw mut is_plain).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut start).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut bytes).cast()),
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (&raw mut pool).cast()),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            (&raw mut memory_type).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            (&raw mut device).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+            (&raw mut is_plain).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT,
+            (&raw mut context).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+            (&raw mut start).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+            (&raw mut bytes).cast(),
+        ),
+        (
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+            (&raw mut pool).cast(),
+        ),
     ];
-    let (mut attributes, mut places) = (asked.map(|(attribute, _)| attribute), asked.map(|(_, place)| place));
+    let (mut attributes, mut places) = (
+        asked.map(|(attribute, _)| attribute),
+        asked.map(|(_, place)| place),
+    );
     // SAFETY: each place has its attribute's type.
-    unsafe { cu!(cuPointerGetAttributes_v7000(7, attributes.as_mut_ptr(), places.as_mut_ptr(), address)) }?;
-    Ok((memory_type == CUmemorytype::CU_MEMORYTYPE_DEVICE.0).then(|| Origin {
-        device,
-        plain_in: (is_plain != 0 && pool.is_null()).then_some(context),
-        // SAFETY: the handle is only compared.
-        pool: (!pool.is_null()).then(|| unsafe { Pool::from_raw(pool) }),
-        end: start.saturating_add(bytes as u64),
-    }))
+    unsafe {
+        cu!(cuPointerGetAttributes_v7000(
+            7,
+            attributes.as_mut_ptr(),
+            places.as_mut_ptr(),
+            address
+        ))
+    }?;
+    Ok(
+        (memory_type == CUmemorytype::CU_MEMORYTYPE_DEVICE.0).then(|| Origin {
+            device,
+            plain_in: (is_plain != 0 && pool.is_null()).then_some(context),
+            // SAFETY: the handle is only compared.
+            pool: (!pool.is_null()).then(|| unsafe { Pool::from_raw(pool) }),
+            end: start.saturating_add(bytes as u64),
+        }),
+    )
 }

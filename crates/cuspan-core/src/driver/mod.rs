@@ -28,7 +28,10 @@ macro_rules! handle {
         // SAFETY: as above.
         unsafe impl Sync for $name {}
 
-        #[allow(dead_code, reason = "not every kind of handle is adopted or handed out")]
+        #[allow(
+            dead_code,
+            reason = "not every kind of handle is adopted or handed out"
+        )]
         impl $name {
             /// # Safety
             /// The handle must stay live for as long as the result is used.
@@ -127,7 +130,11 @@ pub(crate) fn init() -> Result<usize> {
 ///
 /// # Errors
 /// [`ErrorKind::NoDriver`] if there is no driver.
-#[doc(alias("cuDriverGetVersion", "cudaDriverGetVersion", "get_user_mode_driver_version"))]
+#[doc(alias(
+    "cuDriverGetVersion",
+    "cudaDriverGetVersion",
+    "get_user_mode_driver_version"
+))]
 pub fn driver_version() -> Result<(u32, u32)> {
     let mut version: i32 = 0;
     // SAFETY: `version` is a valid place.
@@ -154,7 +161,11 @@ pub(crate) fn no_device() -> Error {
         |_| "check `nvidia-smi`".to_owned(),
         |value| {
             let is_bare_uuid = |entry: &str| {
-                entry.trim().len() >= 8 && entry.trim().chars().all(|it| it.is_ascii_hexdigit() || it == '-')
+                entry.trim().len() >= 8
+                    && entry
+                        .trim()
+                        .chars()
+                        .all(|it| it.is_ascii_hexdigit() || it == '-')
             };
             let cure = if value.split(',').any(is_bare_uuid) {
                 ", and a UUID there needs the prefix `GPU-`"
@@ -164,6 +175,11 @@ pub(crate) fn no_device() -> Error {
             format!("CUDA_VISIBLE_DEVICES is {value:?}{cure}")
         },
     );
-    let origin = Driver::load().map(|table| table.origin().to_string()).unwrap_or_default();
-    Error::new(ErrorKind::NoDevice, format!("the driver in {origin} sees no GPU: {hidden}"))
+    let origin = Driver::load()
+        .map(|table| table.origin().to_string())
+        .unwrap_or_default();
+    Error::new(
+        ErrorKind::NoDevice,
+        format!("the driver in {origin} sees no GPU: {hidden}"),
+    )
 }

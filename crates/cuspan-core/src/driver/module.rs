@@ -18,20 +18,31 @@ impl Module {
     /// # Safety
     /// The image must be whole, since the driver takes no length.
     pub(crate) unsafe fn load(image: *const c_void, log: &mut [u8]) -> Status<Self> {
-        let mut options =
-            [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len().saturating_sub(1))];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values: [*mut c_void; 2] = [
+            log.as_mut_ptr().cast(),
+            ptr::without_provenance_mut(log.len().saturating_sub(1)),
+        ];
         // SAFETY: the caller's promise, and the two options describe the log's buffer.
         output(|raw| unsafe {
-            cu!(cuModuleLoadDataEx_v2010(raw, image, 2, options.as_mut_ptr(), values.as_mut_ptr()))
+            cu!(cuModuleLoadDataEx_v2010(
+                raw,
+                image,
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            ))
         })
         .map(Self)
     }
 
     pub(crate) fn function(self, symbol: &CStr) -> Status<Function> {
         // SAFETY: the module is live, the name ends in a zero, and `raw` is a valid place.
-        output(|raw| unsafe { cu!(cuModuleGetFunction_v2000(raw, self.0, symbol.as_ptr())) }).map(Function)
+        output(|raw| unsafe { cu!(cuModuleGetFunction_v2000(raw, self.0, symbol.as_ptr())) })
+            .map(Function)
     }
 
     pub(crate) fn functions(self) -> Status<Vec<Function>> {
@@ -40,7 +51,11 @@ impl Module {
             let count: u32 = output(|count| cu!(cuModuleGetFunctionCount_v12040(count, self.0)))?;
             let mut all: Vec<Function> = vec![Function(ptr::null_mut()); count as usize];
             if count > 0 {
-                cu!(cuModuleEnumerateFunctions_v12040(all.as_mut_ptr().cast(), count, self.0))?;
+                cu!(cuModuleEnumerateFunctions_v12040(
+                    all.as_mut_ptr().cast(),
+                    count,
+                    self.0
+                ))?;
             }
             Ok(all)
         }
@@ -50,7 +65,14 @@ impl Module {
     pub(crate) fn global(self, symbol: &CStr) -> Status<(u64, usize)> {
         let (mut address, mut bytes): (u64, usize) = (0, 0);
         // SAFETY: the module is live, the name ends in a zero, and the rest are valid places.
-        unsafe { cu!(cuModuleGetGlobal_v3020(&mut address, &mut bytes, self.0, symbol.as_ptr())) }?;
+        unsafe {
+            cu!(cuModuleGetGlobal_v3020(
+                &mut address,
+                &mut bytes,
+                self.0,
+                symbol.as_ptr()
+            ))
+        }?;
         Ok((address, bytes))
     }
 
@@ -78,15 +100,24 @@ impl Function {
     pub(crate) fn symbol(self) -> Status<CString> {
         let mut name: *const c_char = c"".as_ptr();
         // SAFETY: the function is live, and its name ends in a zero and lives as long.
-        unsafe { cu!(cuFuncGetName_v12030(&mut name, self.0)).map(|()| CStr::from_ptr(name).to_owned()) }
+        unsafe {
+            cu!(cuFuncGetName_v12030(&mut name, self.0)).map(|()| CStr::from_ptr(name).to_owned())
+        }
     }
 
     /// A parameter's offset and size.
     pub(crate) fn parameter(self, index: usize) -> Status<(usize, usize)> {
         let (mut offset, mut size): (usize, usize) = (0, 0);
         // SAFETY: the function is live, and both are valid places.
-        unsafe { cu!(cuFuncGetParamInfo_v12040(self.0, index, &mut offset, &mut size)) }
-            .map(|()| (offset, size))
+        unsafe {
+            cu!(cuFuncGetParamInfo_v12040(
+                self.0,
+                index,
+                &mut offset,
+                &mut size
+            ))
+        }
+        .map(|()| (offset, size))
     }
 
     pub(crate) fn attribute(self, attribute: CUfunction_attribute) -> Status<i32> {
@@ -99,7 +130,11 @@ impl Function {
         unsafe { cu!(cuFuncSetAttribute_v9000(self.0, attribute, value)) }
     }
 
-    pub(crate) fn blocks_per_multiprocessor(self, threads: u32, shared_memory: usize) -> Status<u32> {
+    pub(crate) fn blocks_per_multiprocessor(
+        self,
+        threads: u32,
+        shared_memory: usize,
+    ) -> Status<u32> {
         // SAFETY: the function is live, and `blocks` is a valid place.
         output(|blocks| unsafe {
             cu!(cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050(
@@ -115,8 +150,12 @@ impl Function {
     pub(crate) fn max_cluster_size(self, stream: Stream, geometry: Geometry) -> Status<u32> {
         let config = geometry.config(stream, &mut []);
         // SAFETY: the function and the stream are live, and `blocks` is a valid place.
-        output(|blocks| unsafe { cu!(cuOccupancyMaxPotentialClusterSize_v11070(blocks, self.0, &config)) })
-            .map(|blocks| blocks as u32)
+        output(|blocks| unsafe {
+            cu!(cuOccupancyMaxPotentialClusterSize_v11070(
+                blocks, self.0, &config
+            ))
+        })
+        .map(|blocks| blocks as u32)
     }
 
     pub(crate) fn max_clusters(
@@ -136,7 +175,14 @@ impl Function {
         let (mut grid, mut block): (i32, i32) = (0, 0);
         // SAFETY: the function is live, and both are valid places.
         unsafe {
-            cu!(cuOccupancyMaxPotentialBlockSize_v6050(&mut grid, &mut block, self.0, None, shared_memory, 0))
+            cu!(cuOccupancyMaxPotentialBlockSize_v6050(
+                &mut grid,
+                &mut block,
+                self.0,
+                None,
+                shared_memory,
+                0
+            ))
         }?;
         Ok((grid as u32, block as u32))
     }

@@ -10,8 +10,10 @@ use super::{Status, Stream, output};
 handle!(Pool: CUmemPoolHandle_st);
 
 pub(super) fn location(device: CUdevice) -> CUmemLocation {
-    let mut location =
-        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+    let mut location = CUmemLocation {
+        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        ..Default::default()
+    };
     location.__bindgen_anon_1.id = device;
     location
 }
@@ -23,7 +25,10 @@ pub(super) fn access(accessor: CUdevice, mapped: bool) -> CUmemAccessDesc {
     } else {
         CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE
     };
-    CUmemAccessDesc { location: location(accessor), flags }
+    CUmemAccessDesc {
+        location: location(accessor),
+        flags,
+    }
 }
 
 impl Pool {
@@ -52,7 +57,14 @@ impl Pool {
 
     pub(crate) fn allocate(self, bytes: usize, stream: Stream) -> Status<u64> {
         // SAFETY: the pool and the stream are live, and `address` is a valid place.
-        output(|address| unsafe { cu!(cuMemAllocFromPoolAsync_v11020(address, bytes, self.0, stream.raw())) })
+        output(|address| unsafe {
+            cu!(cuMemAllocFromPoolAsync_v11020(
+                address,
+                bytes,
+                self.0,
+                stream.raw()
+            ))
+        })
     }
 
     /// # Safety
@@ -65,19 +77,34 @@ impl Pool {
     /// Reads an attribute that is a number of bytes.
     pub(crate) fn bytes(self, attribute: CUmemPool_attribute) -> Status<usize> {
         // SAFETY: the pool is live, and no attribute is larger than 64 bits.
-        output::<u64>(|value| unsafe { cu!(cuMemPoolGetAttribute_v11020(self.0, attribute, value.cast())) })
-            .map(|value| value as usize)
+        output::<u64>(|value| unsafe {
+            cu!(cuMemPoolGetAttribute_v11020(
+                self.0,
+                attribute,
+                value.cast()
+            ))
+        })
+        .map(|value| value as usize)
     }
 
     pub(crate) fn set_release_threshold(self, bytes: usize) -> Status {
-        self.set_bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes)
+        self.set_bytes(
+            CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+            bytes,
+        )
     }
 
     /// Sets an attribute that is a number of bytes.
     pub(crate) fn set_bytes(self, attribute: CUmemPool_attribute, bytes: usize) -> Status {
         let mut value = bytes as u64;
         // SAFETY: the pool is live, and no attribute is larger than 64 bits.
-        unsafe { cu!(cuMemPoolSetAttribute_v11020(self.0, attribute, (&raw mut value).cast())) }
+        unsafe {
+            cu!(cuMemPoolSetAttribute_v11020(
+                self.0,
+                attribute,
+                (&raw mut value).cast()
+            ))
+        }
     }
 
     /// Reads an attribute that says yes or no.

@@ -19,7 +19,10 @@ struct Deferred {
     has_thread: bool,
 }
 
-static DEFERRED: Mutex<Deferred> = Mutex::new(Deferred { work: VecDeque::new(), has_thread: false });
+static DEFERRED: Mutex<Deferred> = Mutex::new(Deferred {
+    work: VecDeque::new(),
+    has_thread: false,
+});
 static EVER_DEFERRED: AtomicBool = AtomicBool::new(false);
 static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
 
@@ -55,7 +58,9 @@ fn defer(work: Box<dyn FnOnce() -> Result<()> + Send>) {
     let mut deferred = DEFERRED.lock();
     deferred.work.push_back(work);
     if !deferred.has_thread {
-        let spawned = std::thread::Builder::new().name("cuspan-release".into()).spawn(serve);
+        let spawned = std::thread::Builder::new()
+            .name("cuspan-release".into())
+            .spawn(serve);
         deferred.has_thread = spawned.is_ok();
         if let Err(error) = spawned {
             tracing::warn!(%error, "a drop in a host callback waits for the next device sync");

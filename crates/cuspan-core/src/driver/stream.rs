@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cuspan_sys::driver::{CUdevice, CUresult, CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus};
+use cuspan_sys::driver::{
+    CUdevice, CUresult, CUstream, CUstream_flags, CUstream_st, CUstreamCaptureStatus,
+};
 
 use super::{Context, Doing, Event, Failure, Status, as_callback, output};
 use crate::error::Result;
@@ -25,20 +27,30 @@ impl Stream {
     /// The handle must stay live for as long as the result is used.
     pub(crate) unsafe fn foreign(raw: CUstream) -> Self {
         super::note_other_library();
-        if raw.is_null() { Self::LEGACY } else { Self(raw) }
+        if raw.is_null() {
+            Self::LEGACY
+        } else {
+            Self(raw)
+        }
     }
 
     /// In the current context.
     pub(crate) fn create(blocking: bool, priority: i32) -> Status<Self> {
-        let flags =
-            if blocking { CUstream_flags::CU_STREAM_DEFAULT } else { CUstream_flags::CU_STREAM_NON_BLOCKING };
+        let flags = if blocking {
+            CUstream_flags::CU_STREAM_DEFAULT
+        } else {
+            CUstream_flags::CU_STREAM_NON_BLOCKING
+        };
         // SAFETY: `raw` is a valid place.
-        output(|raw| unsafe { cu!(cuStreamCreateWithPriority_v5050(raw, flags.0, priority)) }).map(Self)
+        output(|raw| unsafe { cu!(cuStreamCreateWithPriority_v5050(raw, flags.0, priority)) })
+            .map(Self)
     }
 
     pub(crate) fn context(self) -> Status<Context> {
         // SAFETY: the stream is live, and so is its context. `raw` is a valid place.
-        unsafe { output(|raw| cu!(cuStreamGetCtx_v9020(self.0, raw))).map(|raw| Context::from_raw(raw)) }
+        unsafe {
+            output(|raw| cu!(cuStreamGetCtx_v9020(self.0, raw))).map(|raw| Context::from_raw(raw))
+        }
     }
 
     pub(crate) fn device(self) -> Status<CUdevice> {
@@ -90,8 +102,13 @@ impl Stream {
         let callback: *mut Callback = Box::into_raw(Box::new(callback));
         // SAFETY: the stream is live. `run` takes the box back, once, unless the driver refuses it.
         unsafe {
-            cu!(cuStreamAddCallback_v5000(self.0, Some(run), callback.cast(), 0))
-                .map_err(|failure| (failure, *Box::from_raw(callback)))
+            cu!(cuStreamAddCallback_v5000(
+                self.0,
+                Some(run),
+                callback.cast(),
+                0
+            ))
+            .map_err(|failure| (failure, *Box::from_raw(callback)))
         }
     }
 
@@ -108,5 +125,7 @@ impl Stream {
 unsafe extern "C" fn run(_: CUstream, code: CUresult, callback: *mut c_void) {
     // SAFETY: this is the box that `add_callback` made, and the driver calls here once.
     let callback = unsafe { Box::from_raw(callback.cast::<Callback>()) };
-    as_callback(|| callback(Failure::check(code, "the stream").doing(|| "complete the queued work")));
+    as_callback(|| {
+        callback(Failure::check(code, "the stream").doing(|| "complete the queued work"))
+    });
 }

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use cuspan_sys::driver::{
-    CUtensorMap, CUtensorMapDataType, CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion,
-    CUtensorMapSwizzle,
+    CUtensorMap, CUtensorMapDataType, CUtensorMapFloatOOBfill, CUtensorMapInterleave,
+    CUtensorMapL2promotion, CUtensorMapSwizzle,
 };
 
 use super::{Status, output};
@@ -28,8 +28,18 @@ pub(crate) struct Tensor {
 
 impl Tensor {
     pub(crate) fn tiled(&self, tile: [u32; MOST_AXES]) -> Status<CUtensorMap> {
-        let Self { address, element, rank, sizes, strides, steps, interleave, swizzle, promotion, fill } =
-            self;
+        let Self {
+            address,
+            element,
+            rank,
+            sizes,
+            strides,
+            steps,
+            interleave,
+            swizzle,
+            promotion,
+            fill,
+        } = self;
         // SAFETY: the driver takes no rank that the lists are too short for, and does not touch the memory. `map` is a valid place.
         output(|map| unsafe {
             cu!(cuTensorMapEncodeTiled_v12000(
@@ -55,8 +65,18 @@ impl Tensor {
         channels: u32,
         pixels: u32,
     ) -> Status<CUtensorMap> {
-        let Self { address, element, rank, sizes, strides, steps, interleave, swizzle, promotion, fill } =
-            self;
+        let Self {
+            address,
+            element,
+            rank,
+            sizes,
+            strides,
+            steps,
+            interleave,
+            swizzle,
+            promotion,
+            fill,
+        } = self;
         // SAFETY: as in `tiled`.
         output(|map| unsafe {
             cu!(cuTensorMapEncodeIm2col_v12000(

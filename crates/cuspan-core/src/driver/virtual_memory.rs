@@ -13,13 +13,23 @@ pub(crate) struct Physical(u64);
 
 fn properties(device: CUdevice) -> CUmemAllocationProp {
     let type_ = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-    CUmemAllocationProp { type_, location: location(device), ..Default::default() }
+    CUmemAllocationProp {
+        type_,
+        location: location(device),
+        ..Default::default()
+    }
 }
 
 pub(crate) fn grain(device: CUdevice) -> Status<usize> {
     let which = CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_RECOMMENDED;
     // SAFETY: both point to valid places.
-    output(|bytes| unsafe { cu!(cuMemGetAllocationGranularity_v10020(bytes, &properties(device), which)) })
+    output(|bytes| unsafe {
+        cu!(cuMemGetAllocationGranularity_v10020(
+            bytes,
+            &properties(device),
+            which
+        ))
+    })
 }
 
 pub(crate) fn reserve(bytes: usize) -> Status<u64> {
@@ -43,15 +53,28 @@ pub(crate) unsafe fn unmap(address: u64, bytes: usize) -> Status {
 
 /// # Safety
 /// The range must be whole mappings. Access may be taken away only where the GPU has no work pending.
-pub(crate) unsafe fn set_access(address: u64, bytes: usize, accessor: CUdevice, granted: bool) -> Status {
+pub(crate) unsafe fn set_access(
+    address: u64,
+    bytes: usize,
+    accessor: CUdevice,
+    granted: bool,
+) -> Status {
     // SAFETY: the caller's promise, and there is one entry.
-    unsafe { cu!(cuMemSetAccess_v10020(address, bytes, &access(accessor, granted), 1)) }
+    unsafe {
+        cu!(cuMemSetAccess_v10020(
+            address,
+            bytes,
+            &access(accessor, granted),
+            1
+        ))
+    }
 }
 
 impl Physical {
     pub(crate) fn create(device: CUdevice, bytes: usize) -> Status<Self> {
         // SAFETY: both point to valid places.
-        output(|handle| unsafe { cu!(cuMemCreate_v10020(handle, bytes, &properties(device), 0)) }).map(Self)
+        output(|handle| unsafe { cu!(cuMemCreate_v10020(handle, bytes, &properties(device), 0)) })
+            .map(Self)
     }
 
     /// No GPU has access to it there yet.

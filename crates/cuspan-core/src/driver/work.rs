@@ -32,8 +32,16 @@ pub(crate) struct Geometry {
 
 impl Geometry {
     /// It points to the attributes.
-    pub(super) fn config(self, stream: Stream, attributes: &mut [CUlaunchAttribute]) -> CUlaunchConfig {
-        let Self { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = self;
+    pub(super) fn config(
+        self,
+        stream: Stream,
+        attributes: &mut [CUlaunchAttribute],
+    ) -> CUlaunchConfig {
+        let Self {
+            grid: [gx, gy, gz],
+            block: [bx, by, bz],
+            shared_memory,
+        } = self;
         CUlaunchConfig {
             gridDimX: gx,
             gridDimY: gy,
@@ -58,7 +66,12 @@ impl Stream {
         // SAFETY: the caller's promise.
         unsafe {
             match (target.on_host, source.on_host) {
-                (false, true) => cu!(cuMemcpyHtoDAsync_v3020(to, from as *const c_void, bytes, raw)),
+                (false, true) => cu!(cuMemcpyHtoDAsync_v3020(
+                    to,
+                    from as *const c_void,
+                    bytes,
+                    raw
+                )),
                 (true, false) => cu!(cuMemcpyDtoHAsync_v3020(to as *mut c_void, from, bytes, raw)),
                 _ => cu!(cuMemcpyAsync_v4000(to, from, bytes, raw)),
             }
@@ -72,8 +85,12 @@ impl Stream {
         unsafe {
             match word {
                 Word::One(word) => cu!(cuMemsetD8Async_v3020(address, word, bytes, self.raw())),
-                Word::Two(word) => cu!(cuMemsetD16Async_v3020(address, word, bytes / 2, self.raw())),
-                Word::Four(word) => cu!(cuMemsetD32Async_v3020(address, word, bytes / 4, self.raw())),
+                Word::Two(word) => {
+                    cu!(cuMemsetD16Async_v3020(address, word, bytes / 2, self.raw()))
+                }
+                Word::Four(word) => {
+                    cu!(cuMemsetD32Async_v3020(address, word, bytes / 4, self.raw()))
+                }
             }
         }
     }
@@ -87,9 +104,21 @@ impl Stream {
 
     /// # Safety
     /// The address must be of a word that stays valid until the wait has ended.
-    pub(crate) unsafe fn wait_word(self, address: u64, value: u32, test: CUstreamWaitValue_flags) -> Status {
+    pub(crate) unsafe fn wait_word(
+        self,
+        address: u64,
+        value: u32,
+        test: CUstreamWaitValue_flags,
+    ) -> Status {
         // SAFETY: the caller's promise.
-        unsafe { cu!(cuStreamWaitValue32_v11070(self.raw(), address, value, test.0)) }
+        unsafe {
+            cu!(cuStreamWaitValue32_v11070(
+                self.raw(),
+                address,
+                value,
+                test.0
+            ))
+        }
     }
 
     /// The driver copies the values before it returns.
@@ -100,13 +129,34 @@ impl Stream {
     pub(crate) unsafe fn launch(
         self,
         function: Function,
-        Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory }: Geometry,
+        Geometry {
+            grid: [gx, gy, gz],
+            block: [bx, by, bz],
+            shared_memory,
+        }: Geometry,
         values: &mut [*mut c_void],
     ) -> Status {
-        let (raw, stream, values, extra) = (function.raw(), self.raw(), values.as_mut_ptr(), ptr::null_mut());
+        let (raw, stream, values, extra) = (
+            function.raw(),
+            self.raw(),
+            values.as_mut_ptr(),
+            ptr::null_mut(),
+        );
         // SAFETY: the caller's promise.
         unsafe {
-            cu!(cuLaunchKernel_v4000(raw, gx, gy, gz, bx, by, bz, shared_memory, stream, values, extra))
+            cu!(cuLaunchKernel_v4000(
+                raw,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared_memory,
+                stream,
+                values,
+                extra
+            ))
         }
     }
 
@@ -121,6 +171,13 @@ impl Stream {
     ) -> Status {
         let config = geometry.config(self, attributes);
         // SAFETY: the caller's promise, and the attributes outlive the call.
-        unsafe { cu!(cuLaunchKernelEx_v11060(&config, function.raw(), values.as_mut_ptr(), ptr::null_mut())) }
+        unsafe {
+            cu!(cuLaunchKernelEx_v11060(
+                &config,
+                function.raw(),
+                values.as_mut_ptr(),
+                ptr::null_mut()
+            ))
+        }
     }
 }

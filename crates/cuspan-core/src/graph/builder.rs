@@ -50,7 +50,10 @@ pub struct GraphOptions {
 impl GraphOptions {
     /// Takes the memory for the graph's temporaries from `scratch`, which other graphs may share.
     pub fn scratch(self, scratch: &GraphScratch) -> Self {
-        Self { scratch: Some(scratch.clone()), ..self }
+        Self {
+            scratch: Some(scratch.clone()),
+            ..self
+        }
     }
 
     /// Whether each operation follows only those that its buffers call for, so that independent work runs side by side even if it was
@@ -78,13 +81,19 @@ impl GraphOptions {
     /// How many chains of work a parallel graph may run side by side in each context: 1 to 128, and 16 unless set. Each makes a replay
     /// cost the host more.
     pub fn max_chains(self, chains: usize) -> Self {
-        Self { max_chains: Some(chains), ..self }
+        Self {
+            max_chains: Some(chains),
+            ..self
+        }
     }
 
     /// How many bytes of dropped temporaries a parallel capture leaves unused, since work that reused them would have to wait: 64 MiB
     /// unless set. Past that, those that were dropped first are reused.
     pub fn extra_scratch(self, bytes: usize) -> Self {
-        Self { extra_scratch: Some(bytes), ..self }
+        Self {
+            extra_scratch: Some(bytes),
+            ..self
+        }
     }
 
     /// Whether each kernel runs with the priority that it was captured with, its stream's or [its own](crate::LaunchConfig::priority).
@@ -103,7 +112,12 @@ impl Stream {
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
     /// [`outside_capture`](crate::interop::outside_capture), and on the legacy default stream or a foreign one.
     /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) inside an interop scope that uses the stream.
-    #[doc(alias("cuStreamBeginCapture", "cudaStreamBeginCapture", "begin_capture", "begin_building"))]
+    #[doc(alias(
+        "cuStreamBeginCapture",
+        "cudaStreamBeginCapture",
+        "begin_capture",
+        "begin_building"
+    ))]
     pub fn create_graph_builder(&self) -> Result<GraphBuilder> {
         self.create_graph_builder_with(GraphOptions::default())
     }
@@ -115,16 +129,38 @@ impl Stream {
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out of its range.
     pub fn create_graph_builder_with(&self, options: GraphOptions) -> Result<GraphBuilder> {
         driver::permitted().doing(|| "begin a capture")?;
-        let GraphOptions { scratch, parallel, max_chains, extra_scratch, priorities } = options;
+        let GraphOptions {
+            scratch,
+            parallel,
+            max_chains,
+            extra_scratch,
+            priorities,
+        } = options;
         let chains = max_chains.unwrap_or(USUAL_CHAINS);
         if !(1..=MOST_CHAINS).contains(&chains) {
-            return Err(Error::invalid(format!("a graph has 1 to {MOST_CHAINS} chains, not {chains}")));
+            return Err(Error::invalid(format!(
+                "a graph has 1 to {MOST_CHAINS} chains, not {chains}"
+            )));
         }
-        let extra = if parallel { extra_scratch.unwrap_or(USUAL_EXTRA_SCRATCH) } else { 0 };
-        let temporaries = Rc::new(RefCell::new(Temporaries::new(scratch.unwrap_or_default(), extra)));
-        let capture = capture::install(Capture::new(temporaries.clone(), parallel.then_some(chains)))?;
-        let builder =
-            GraphBuilder { stream: self.clone(), capture, temporaries, with_priorities: priorities };
+        let extra = if parallel {
+            extra_scratch.unwrap_or(USUAL_EXTRA_SCRATCH)
+        } else {
+            0
+        };
+        let temporaries = Rc::new(RefCell::new(Temporaries::new(
+            scratch.unwrap_or_default(),
+            extra,
+        )));
+        let capture = capture::install(Capture::new(
+            temporaries.clone(),
+            parallel.then_some(chains),
+        ))?;
+        let builder = GraphBuilder {
+            stream: self.clone(),
+            capture,
+            temporaries,
+            with_priorities: priorities,
+        };
         builder.capture.borrow_mut().begin(self)?;
         Ok(builder)
     }
@@ -171,7 +207,10 @@ impl GraphBuilder {
         queue()?;
         let capture = borrow()?;
         match capture.nodes().get(before..).unwrap_or_default() {
-            [index] => Ok(NodeId { capture: capture.id(), index: *index }),
+            [index] => Ok(NodeId {
+                capture: capture.id(),
+                index: *index,
+            }),
             added => Err(Error::invalid(format!(
                 "cannot name the node of work that has added {} of them",
                 added.len()
@@ -184,8 +223,18 @@ impl GraphBuilder {
     /// # Errors
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside a conditional's body, or if an earlier failure has spoiled the
     /// capture.
-    #[doc(alias("cuStreamEndCapture", "cuGraphInstantiate", "cuGraphInstantiateWithFlags"))]
-    #[doc(alias("cudaStreamEndCapture", "cudaGraphInstantiate", "complete", "end_building", "end_capture"))]
+    #[doc(alias(
+        "cuStreamEndCapture",
+        "cuGraphInstantiate",
+        "cuGraphInstantiateWithFlags"
+    ))]
+    #[doc(alias(
+        "cudaStreamEndCapture",
+        "cudaGraphInstantiate",
+        "complete",
+        "end_building",
+        "end_capture"
+    ))]
     pub fn finish(self) -> Result<Graph> {
         self.end(Graph::instantiate)
     }
@@ -198,7 +247,11 @@ impl GraphBuilder {
     /// # Errors
     /// As for [`finish`](Self::finish).
     #[doc(alias("cuGraphExecUpdate", "cudaGraphExecUpdate"))]
-    #[doc(alias("ExecutableChildGraphNode", "ExecutableEventRecordNode", "ExecutableEventWaitNode"))]
+    #[doc(alias(
+        "ExecutableChildGraphNode",
+        "ExecutableEventRecordNode",
+        "ExecutableEventWaitNode"
+    ))]
     #[doc(alias = "ExecutableHostCallbackNode")]
     pub fn update(self, graph: &mut Graph) -> Result<bool> {
         self.end(|recording| graph.update(recording))
@@ -229,6 +282,8 @@ impl Drop for GraphBuilder {
 
 impl fmt::Debug for GraphBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GraphBuilder").field("stream", &self.stream).finish_non_exhaustive()
+        f.debug_struct("GraphBuilder")
+            .field("stream", &self.stream)
+            .finish_non_exhaustive()
     }
 }

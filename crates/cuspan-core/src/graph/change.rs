@@ -47,10 +47,16 @@ impl Graph {
     /// sound after it.
     #[doc(alias("cuGraphExecKernelNodeSetParams", "cudaGraphExecKernelNodeSetParams"))]
     #[doc(alias = "ExecutableKernelNode")]
-    pub unsafe fn set_arguments(&mut self, node: NodeId, first: usize, args: impl KernelArgs) -> Result<()> {
+    pub unsafe fn set_arguments(
+        &mut self,
+        node: NodeId,
+        first: usize,
+        args: impl KernelArgs,
+    ) -> Result<()> {
         let found = self.node(node)?;
         let (old, before) = (launch_of(found)?, &found.node().uses);
-        let (launch, uses) = old.with_arguments(before, first, &args, |used| self.translate(used))?;
+        let (launch, uses) =
+            old.with_arguments(before, first, &args, |used| self.translate(used))?;
         if launch.has_unnamed() && !old.has_unnamed() && self.recording.is_parallel {
             return Err(needs_edge(
                 found,
@@ -60,7 +66,8 @@ impl Graph {
         }
         let new: Vec<&GraphUse> = uses.iter().filter(|new| !before.contains(new)).collect();
         let is_same = new.is_empty() && before.iter().all(|old| uses.contains(old));
-        new.into_iter().try_for_each(|used| self.check_edges(node.index, used))?;
+        new.into_iter()
+            .try_for_each(|used| self.check_edges(node.index, used))?;
         let has_unnamed = launch.has_unnamed();
         // SAFETY: the caller's promise. The edges order the new uses within the graph, and the footprint gets them next.
         unsafe { self.set_launch(node, launch) }?;
@@ -95,11 +102,18 @@ impl Graph {
     ///
     /// # Safety
     /// The rest of the graph must be sound so. A temporary that the node would have written holds whatever was there before.
-    #[doc(alias("cuGraphNodeSetEnabled", "cudaGraphNodeSetEnabled", "ExecutableGraphNode"))]
+    #[doc(alias(
+        "cuGraphNodeSetEnabled",
+        "cudaGraphNodeSetEnabled",
+        "ExecutableGraphNode"
+    ))]
     #[doc(alias("ExecutableMemcpyNode", "ExecutableMemsetNode"))]
     pub unsafe fn set_enabled(&mut self, node: NodeId, enabled: bool) -> Result<()> {
         let found = self.node(node)?;
-        let can_switch = matches!(found.kind(), NodeKind::Launch | NodeKind::Copy | NodeKind::Fill);
+        let can_switch = matches!(
+            found.kind(),
+            NodeKind::Launch | NodeKind::Copy | NodeKind::Fill
+        );
         let raw = found.node().raw().filter(|_| can_switch).ok_or_else(|| {
             Error::invalid(format!(
                 "cannot switch {found} on or off: it is not a single launch, copy or fill"
@@ -111,8 +125,12 @@ impl Graph {
         self.make_changeable()?;
         let _current = self.recording.contexts[0].enter()?;
         // SAFETY: the caller's promise, and the executable is of this template.
-        unsafe { self.executable.raw.set_enabled(raw, enabled) }.doing(|| "switch a node of a graph")?;
-        (self.recording.outline.nodes[node.index].is_enabled, self.footprint) = (enabled, OnceLock::new());
+        unsafe { self.executable.raw.set_enabled(raw, enabled) }
+            .doing(|| "switch a node of a graph")?;
+        (
+            self.recording.outline.nodes[node.index].is_enabled,
+            self.footprint,
+        ) = (enabled, OnceLock::new());
         Ok(())
     }
 
@@ -127,7 +145,8 @@ impl Graph {
         self.make_changeable()?;
         launch.with_raw(|it| {
             // SAFETY: the caller's promise, and the executable is of this template.
-            unsafe { self.executable.raw.set_launch(raw, it) }.doing(|| "change a launch in a graph")
+            unsafe { self.executable.raw.set_launch(raw, it) }
+                .doing(|| "change a launch in a graph")
         })?;
         self.recording.changed.insert(node.index);
         self.recording.outline.nodes[node.index].detail = Some(Box::new(launch));
@@ -163,22 +182,37 @@ impl Graph {
         let (outline, users) = (&self.recording.outline, &mut self.recording.users);
         if users.is_empty() {
             for (at, node) in outline.nodes.iter().enumerate() {
-                node.uses.iter().for_each(|used| _ = users.entry(used.key()).or_default().insert(at));
+                node.uses
+                    .iter()
+                    .for_each(|used| _ = users.entry(used.key()).or_default().insert(at));
             }
         }
         users.entry(new.key()).or_default().insert(index);
         let races = |other: &&usize| {
-            outline.nodes[**other].uses.iter().any(|used| used.conflicts_with(new))
+            outline.nodes[**other]
+                .uses
+                .iter()
+                .any(|used| used.conflicts_with(new))
                 && !outline.are_ordered(index, **other)
         };
-        let Some(&other) = users[&new.key()].iter().find(races) else { return Ok(()) };
-        let node = |index: usize| GraphNode { recording: &self.recording, index };
-        Err(needs_edge(node(index), &node(other).to_string(), &new.tracked.describe()))
+        let Some(&other) = users[&new.key()].iter().find(races) else {
+            return Ok(());
+        };
+        let node = |index: usize| GraphNode {
+            recording: &self.recording,
+            index,
+        };
+        Err(needs_edge(
+            node(index),
+            &node(other).to_string(),
+            &new.tracked.describe(),
+        ))
     }
 }
 
 fn launch_of(node: GraphNode<'_>) -> Result<&CapturedLaunch> {
-    node.launch().ok_or_else(|| Error::invalid(format!("cannot change {node}: it is no launch")))
+    node.launch()
+        .ok_or_else(|| Error::invalid(format!("cannot change {node}: it is no launch")))
 }
 
 fn needs_edge(node: GraphNode<'_>, other: &str, cause: &str) -> Error {

@@ -20,7 +20,12 @@ impl Stream {
         capture::require(ACTION)?;
         child.check_device(self, "add")?;
         let recording = &child.recording;
-        let refuse = |why: &str| Err(Error::new(ErrorKind::Capture, format!("cannot {ACTION} that {why}")));
+        let refuse = |why: &str| {
+            Err(Error::new(
+                ErrorKind::Capture,
+                format!("cannot {ACTION} that {why}"),
+            ))
+        };
         if recording.outline.levels.len() > 1 {
             return refuse("has a conditional: capture its work again here");
         }
@@ -28,32 +33,50 @@ impl Stream {
             return refuse("has a node switched off");
         }
         if capture::uses_scratch(&recording.scratches)? {
-            return refuse("shares scratch memory with this capture, whose temporaries it would overwrite");
+            return refuse(
+                "shares scratch memory with this capture, whose temporaries it would overwrite",
+            );
         }
-        let is_elsewhere = recording.graph_contexts.iter().any(|context| *context != self.graph_context());
-        let node = || NodeSpec {
-            is_barrier: recording.outline.levels[0].has_barrier,
-            unfit_for_body: recording
-                .unfit_for_body
-                .or(is_elsewhere.then_some("a child graph with work in another context or partition")),
-            parts: recording.uses(),
-            ..NodeSpec::of(NodeKind::Child)
-        };
-        Operation::new(self, &[]).running(&recording.code).may_block(recording.may_block).node(&node).submit(
-            || {
+        let is_elsewhere = recording
+            .graph_contexts
+            .iter()
+            .any(|context| *context != self.graph_context());
+        let node =
+            || NodeSpec {
+                is_barrier: recording.outline.levels[0].has_barrier,
+                unfit_for_body: recording.unfit_for_body.or(is_elsewhere
+                    .then_some("a child graph with work in another context or partition")),
+                parts: recording.uses(),
+                ..NodeSpec::of(NodeKind::Child)
+            };
+        Operation::new(self, &[])
+            .running(&recording.code)
+            .may_block(recording.may_block)
+            .node(&node)
+            .submit(|| {
                 let mut template = recording.template.lock();
                 capture::keep(template.kept.clone()).and_then(|()| {
-                    capture::note_child(&recording.contexts, &recording.graph_contexts, &recording.scratches)
+                    capture::note_child(
+                        &recording.contexts,
+                        &recording.graph_contexts,
+                        &recording.scratches,
+                    )
                 })?;
-                for node in recording.changed.iter().map(|index| GraphNode { recording, index: *index }) {
-                    let Some((launch, raw)) = node.launch().zip(node.node().raw()) else { continue };
+                for node in recording.changed.iter().map(|index| GraphNode {
+                    recording,
+                    index: *index,
+                }) {
+                    let Some((launch, raw)) = node.launch().zip(node.node().raw()) else {
+                        continue;
+                    };
                     // SAFETY: this is the launch that the child's own replays have there.
-                    launch.with_raw(|it| unsafe { template.raw.set_launch(raw, it) }.doing(|| ACTION))?;
+                    launch.with_raw(|it| {
+                        unsafe { template.raw.set_launch(raw, it) }.doing(|| ACTION)
+                    })?;
                 }
                 capture::append(self, |graph, after| {
                     graph.add_child(after, &mut template.raw).doing(|| ACTION)
                 })
-            },
-        )
+            })
     }
 }

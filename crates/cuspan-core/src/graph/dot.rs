@@ -15,10 +15,17 @@ impl Graph {
     #[doc(alias("cuGraphDebugDotPrint", "cudaGraphDebugDotPrint", "debug_dot_print"))]
     #[doc(alias = "GraphDebugPrintOptions")]
     pub fn write_dot(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, mut text) = (path.as_ref(), String::from("digraph cuspan {\nnode [shape=box];\n"));
+        let (path, mut text) = (
+            path.as_ref(),
+            String::from("digraph cuspan {\nnode [shape=box];\n"),
+        );
         self.draw(&mut text);
         std::fs::write(path, text + "}\n").map_err(|error| {
-            Error::new(ErrorKind::Io, format!("cannot write {}: {error}", path.display())).with_source(error)
+            Error::new(
+                ErrorKind::Io,
+                format!("cannot write {}: {error}", path.display()),
+            )
+            .with_source(error)
         })
     }
 
@@ -34,7 +41,11 @@ impl Graph {
                 let label = quoted(&format!("{node}\n{}", node.node().stream));
                 *text += &format!(
                     "n{index} [label={label}{}];\n",
-                    if node.is_enabled() { "" } else { ", style=dashed" }
+                    if node.is_enabled() {
+                        ""
+                    } else {
+                        ", style=dashed"
+                    }
                 );
                 for (from, cause) in outline.dependencies(index).zip(&node.node().causes) {
                     *text += &format!("n{from} -> n{index} [label={}];\n", quoted(cause));
@@ -46,5 +57,10 @@ impl Graph {
 }
 
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n")
+    )
 }

@@ -16,10 +16,18 @@ impl Footprint {
     pub(super) fn new(mut owners: Vec<GraphUse>) -> Self {
         owners.sort_by_cached_key(|used| !used.repeats());
         // SAFETY: the elements of the vector stay where they are until this is dropped, and `uses` lends these for no longer.
-        let lasting =
-            |used: &GraphUse| unsafe { std::mem::transmute::<Use<'_>, Use<'static>>(used.as_use()) };
-        let links = owners.iter().filter_map(|used| used.tracked.linked_gpus()).collect();
-        Self { uses: owners.iter().map(lasting).collect(), _owners: owners, links }
+        let lasting = |used: &GraphUse| unsafe {
+            std::mem::transmute::<Use<'_>, Use<'static>>(used.as_use())
+        };
+        let links = owners
+            .iter()
+            .filter_map(|used| used.tracked.linked_gpus())
+            .collect();
+        Self {
+            uses: owners.iter().map(lasting).collect(),
+            _owners: owners,
+            links,
+        }
     }
 
     #[inline]

@@ -47,7 +47,13 @@ use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stre
 /// }
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
-#[doc(alias("CUgraph", "CUgraphExec", "cudaGraph_t", "cudaGraphExec_t", "CudaGraph"))]
+#[doc(alias(
+    "CUgraph",
+    "CUgraphExec",
+    "cudaGraph_t",
+    "cudaGraphExec_t",
+    "CudaGraph"
+))]
 pub struct Graph {
     // The driver's objects go before what they refer to.
     executable: Owned<Executable>,
@@ -126,7 +132,9 @@ impl Recording {
     fn uses(&self) -> Vec<GraphUse> {
         let nodes = self.outline.nodes.iter().filter(|node| node.is_enabled);
         GraphUse::join(
-            nodes.flat_map(|node| &node.uses).chain(self.outputs.values().map(|output| &output.written)),
+            nodes
+                .flat_map(|node| &node.uses)
+                .chain(self.outputs.values().map(|output| &output.written)),
         )
     }
 
@@ -136,20 +144,36 @@ impl Recording {
 
     fn instantiate(&mut self) -> Result<Owned<Executable>> {
         let (_current, template) = (self.contexts[0].enter()?, self.template.get_mut());
-        let raw = template.raw.instantiate(self.with_priorities).doing(|| "instantiate a graph")?;
+        let raw = template
+            .raw
+            .instantiate(self.with_priorities)
+            .doing(|| "instantiate a graph")?;
         let (kept, until_complete) = (template.kept.clone(), template.kept.clone());
         let release = || {
             drop(until_complete);
             Ok(())
         };
-        let replays = if kept.is_empty() { Token::new() } else { Token::with_release(release) };
-        Ok(Owned::new(Executable { raw, source: self.id, replays, kept }))
+        let replays = if kept.is_empty() {
+            Token::new()
+        } else {
+            Token::with_release(release)
+        };
+        Ok(Owned::new(Executable {
+            raw,
+            source: self.id,
+            replays,
+            kept,
+        }))
     }
 }
 
 impl Graph {
     fn instantiate(mut recording: Recording) -> Result<Self> {
-        let graph = Self { executable: recording.instantiate()?, recording, footprint: OnceLock::new() };
+        let graph = Self {
+            executable: recording.instantiate()?,
+            recording,
+            footprint: OnceLock::new(),
+        };
         graph.footprint();
         Ok(graph)
     }
@@ -159,13 +183,20 @@ impl Graph {
         let is_kept = |new: &Owner| self.executable.kept.iter().any(|old| Arc::ptr_eq(old, new));
         // The driver would leave a node off.
         let is_alike = (&new.contexts, &new.graph_contexts, new.with_priorities)
-            == (&self.recording.contexts, &self.recording.graph_contexts, self.recording.with_priorities)
+            == (
+                &self.recording.contexts,
+                &self.recording.graph_contexts,
+                self.recording.with_priorities,
+            )
             && new.template.get_mut().kept.iter().all(is_kept)
             && !self.recording.has_node_off();
         if is_alike {
             let current = new.contexts[0].enter()?;
-            let updated =
-                self.executable.raw.update(&mut new.template.get_mut().raw).doing(|| "update a graph")?;
+            let updated = self
+                .executable
+                .raw
+                .update(&mut new.template.get_mut().raw)
+                .doing(|| "update a graph")?;
             drop(current);
             if updated {
                 (self.recording, self.footprint) = (new, OnceLock::new());
@@ -216,8 +247,16 @@ impl Stream {
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
         const ACTION: &str = "replay a graph";
         graph.check_device(self, "replay")?;
-        let (Recording { code, may_block, .. }, footprint) = (&graph.recording, graph.footprint());
-        footprint.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
+        let (
+            Recording {
+                code, may_block, ..
+            },
+            footprint,
+        ) = (&graph.recording, graph.footprint());
+        footprint
+            .links
+            .iter()
+            .try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
         Operation::new(self, footprint.uses())
             .running(code)
             .may_block(*may_block)
@@ -239,11 +278,14 @@ impl Stream {
         const ACTION: &str = "upload a graph";
         graph.check_device(self, "upload")?;
         let uses = [graph.executable.replays.access(Access::Write)];
-        Operation::new(self, &uses).running(&graph.recording.code).uncapturable(ACTION).submit(|| {
-            // SAFETY: this operation has the graph.
-            unsafe { graph.executable.raw.upload(self.raw()) }
-                .doing(|| format!("{ACTION} on {}", self.place()))
-        })
+        Operation::new(self, &uses)
+            .running(&graph.recording.code)
+            .uncapturable(ACTION)
+            .submit(|| {
+                // SAFETY: this operation has the graph.
+                unsafe { graph.executable.raw.upload(self.raw()) }
+                    .doing(|| format!("{ACTION} on {}", self.place()))
+            })
     }
 }
 
@@ -256,6 +298,8 @@ impl Release for Executable {
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Graph")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }

@@ -17,8 +17,21 @@ pub struct NodeId {
 }
 
 /// One captured operation, as [`Graph::nodes`] lists it.
-#[doc(alias("KernelNode", "MemcpyNode", "MemsetNode", "HostCallbackNode", "EventRecordNode"))]
-#[doc(alias("ChildGraphNode", "ConditionalNode", "IfNode", "IfElseNode", "SwitchNode", "WhileNode"))]
+#[doc(alias(
+    "KernelNode",
+    "MemcpyNode",
+    "MemsetNode",
+    "HostCallbackNode",
+    "EventRecordNode"
+))]
+#[doc(alias(
+    "ChildGraphNode",
+    "ConditionalNode",
+    "IfNode",
+    "IfElseNode",
+    "SwitchNode",
+    "WhileNode"
+))]
 #[derive(Clone, Copy)]
 pub struct GraphNode<'a> {
     pub(super) recording: &'a Recording,
@@ -29,7 +42,10 @@ impl Graph {
     /// Its nodes, in the order that they were captured in. A conditional comes after the nodes of its bodies.
     #[doc(alias("cuGraphGetNodes", "cudaGraphGetNodes"))]
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = GraphNode<'_>> {
-        (0..self.recording.outline.nodes.len()).map(|index| GraphNode { recording: &self.recording, index })
+        (0..self.recording.outline.nodes.len()).map(|index| GraphNode {
+            recording: &self.recording,
+            index,
+        })
     }
 
     /// One of its nodes.
@@ -42,7 +58,10 @@ impl Graph {
                 "cannot use a node of another graph, or of this one before it was updated",
             ));
         }
-        Ok(GraphNode { recording: &self.recording, index: id.index })
+        Ok(GraphNode {
+            recording: &self.recording,
+            index: id.index,
+        })
     }
 }
 
@@ -66,12 +85,17 @@ impl<'a> GraphNode<'a> {
     /// The nodes that it follows directly.
     #[doc(alias("cuGraphNodeGetDependencies", "cudaGraphNodeGetDependencies"))]
     pub fn dependencies(self) -> impl Iterator<Item = NodeId> {
-        self.recording.outline.dependencies(self.index).map(move |index| self.id_of(index))
+        self.recording
+            .outline
+            .dependencies(self.index)
+            .map(move |index| self.id_of(index))
     }
 
     /// The conditional whose body it is in.
     pub fn parent(self) -> Option<NodeId> {
-        self.recording.outline.levels[self.node().level].parent.map(|(index, _)| self.id_of(index))
+        self.recording.outline.levels[self.node().level]
+            .parent
+            .map(|(index, _)| self.id_of(index))
     }
 
     /// Whether it runs: see [`Graph::set_enabled`].
@@ -89,7 +113,10 @@ impl<'a> GraphNode<'a> {
     }
 
     fn id_of(self, index: usize) -> NodeId {
-        NodeId { capture: self.recording.id, index }
+        NodeId {
+            capture: self.recording.id,
+            index,
+        }
     }
 }
 

@@ -49,9 +49,18 @@ impl Device {
         self.foreign_stream(raw, owner.clone(), Kind::Foreign(owner))
     }
 
-    pub(super) fn foreign_stream(self, raw: driver::Stream, owner: Owner, kind: Kind) -> Result<Stream> {
+    pub(super) fn foreign_stream(
+        self,
+        raw: driver::Stream,
+        owner: Owner,
+        kind: Kind,
+    ) -> Result<Stream> {
         let is_default: bool = [driver::Stream::LEGACY, driver::Stream::PER_THREAD].contains(&raw);
-        let partition = if is_default { None } else { Partition::of_foreign(raw, &owner)? };
+        let partition = if is_default {
+            None
+        } else {
+            Partition::of_foreign(raw, &owner)?
+        };
         let context = match &partition {
             Some(partition) => partition.context().clone(),
             None if is_default => self.context()?,
@@ -59,9 +68,16 @@ impl Device {
             None => Context::adopt(raw.context().doing(|| "wrap a foreign stream")?, owner)?,
         };
         if context.device() != self {
-            return Err(Error::invalid(format!("cannot wrap a stream of {} for {self}", context.device())));
+            return Err(Error::invalid(format!(
+                "cannot wrap a stream of {} for {self}",
+                context.device()
+            )));
         }
         let resource = self.memory_resource()?;
-        Ok(Stream::new(Queue::new(raw, &context, kind, partition), context, resource))
+        Ok(Stream::new(
+            Queue::new(raw, &context, kind, partition),
+            context,
+            resource,
+        ))
     }
 }

@@ -52,7 +52,11 @@ impl Stream {
     ///
     /// # Safety
     /// `owner` must be a stream of this stream's context until the call returns. It may be null or the legacy or per-thread handle.
-    pub unsafe fn borrow_from<R>(&self, owner: CUstream, work: impl FnOnce(&Loan) -> Result<R>) -> Result<R> {
+    pub unsafe fn borrow_from<R>(
+        &self,
+        owner: CUstream,
+        work: impl FnOnce(&Loan) -> Result<R>,
+    ) -> Result<R> {
         capture::refuse("borrow memory")?;
         // SAFETY: the caller's promise.
         let owner = unsafe { driver::Stream::foreign(owner) };
@@ -76,16 +80,28 @@ impl Device {
     /// `owner` must be a stream of this GPU until the call returns, and no clone of the loan's stream may live longer. What is borrowed
     /// must be valid whenever the graph is replayed. The stream's context or green context must last until the process ends, unless cuspan
     /// has made or [adopted](crate::Context::from_raw) it.
-    pub unsafe fn join_capture<R>(self, owner: CUstream, work: impl FnOnce(&Loan) -> Result<R>) -> Result<R> {
-        let refuse = |why: &str| Err(Error::new(ErrorKind::Capture, format!("cannot join a capture: {why}")));
+    pub unsafe fn join_capture<R>(
+        self,
+        owner: CUstream,
+        work: impl FnOnce(&Loan) -> Result<R>,
+    ) -> Result<R> {
+        let refuse = |why: &str| {
+            Err(Error::new(
+                ErrorKind::Capture,
+                format!("cannot join a capture: {why}"),
+            ))
+        };
         if !driver::may_begin_capture() {
             return refuse("this thread is in one already, or inside `outside_capture`");
         }
         // Making the context or the pool on first need must not ruin the capture.
         let _relaxed = driver::Relaxed::enter().doing(|| "join a capture")?;
         // SAFETY: the caller's promise.
-        let stream: Stream =
-            self.foreign_stream(unsafe { driver::Stream::foreign(owner) }, Arc::new(()), Kind::Joined)?;
+        let stream: Stream = self.foreign_stream(
+            unsafe { driver::Stream::foreign(owner) },
+            Arc::new(()),
+            Kind::Joined,
+        )?;
         let current = stream.context().enter()?;
         if !stream.raw().is_capturing().doing(|| "join a capture")? {
             return refuse("the stream is not being captured, so use `Stream::borrow_from`");
@@ -98,7 +114,11 @@ impl Device {
 
 impl Loan {
     fn run<R>(stream: Stream, owner: Lender, work: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
-        let mut loan = Self { borrowed: Arena::with_capacity(8), owner: Some(owner), stream };
+        let mut loan = Self {
+            borrowed: Arena::with_capacity(8),
+            owner: Some(owner),
+            stream,
+        };
         let (outcome, ended): (Result<R>, Result<()>) = (work(&loan), loan.end());
         outcome.and_then(|value| ended.map(|()| value))
     }
@@ -137,7 +157,13 @@ impl Loan {
         // What a captured allocation gives is not memory yet, so the driver cannot be asked about it.
         let asks_driver: bool = matches!(self.owner, Some(Lender::Stream(_)));
         let block: Block = foreign_block::<T>(address, len, self.stream.context(), asks_driver)?;
-        let allocation: &Arc<Allocation> = self.borrowed.alloc(Block { is_borrowed: true, ..block }.share());
+        let allocation: &Arc<Allocation> = self.borrowed.alloc(
+            Block {
+                is_borrowed: true,
+                ..block
+            }
+            .share(),
+        );
         if let Some(Lender::Capture(joined)) = &self.owner {
             allocation.tracker.set_closed(true);
             joined.admit(&allocation.tracker);
@@ -149,7 +175,9 @@ impl Loan {
     }
 
     fn end(&mut self) -> Result<()> {
-        let Some(Lender::Stream(owner)) = self.owner.take() else { return Ok(()) };
+        let Some(Lender::Stream(owner)) = self.owner.take() else {
+            return Ok(());
+        };
         driver::permitted().doing(|| "give borrowed memory back")?;
         let mut pending: Vec<Pending> = Vec::new();
         for allocation in self.borrowed.iter_mut() {
@@ -173,6 +201,9 @@ impl Drop for Loan {
 
 impl fmt::Debug for Loan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loan").field("stream", &self.stream).field("views", &self.borrowed.len()).finish()
+        f.debug_struct("Loan")
+            .field("stream", &self.stream)
+            .field("views", &self.borrowed.len())
+            .finish()
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use crate::driver::{self, Doing};
 use crate::error::{Error, Result};
 use crate::memory::{Element, byte_len};
-use crate::runtime::{Access, Allocation, Backing, Block, Context, Operation, Place, Region, Stream, peers};
+use crate::runtime::{
+    Access, Allocation, Backing, Block, Context, Operation, Place, Region, Stream, peers,
+};
 
 /// A block that nobody frees. If it `asks_driver`, a wrong address is refused, and the block knows whether peer access maps it.
 pub(crate) fn foreign_block<T: Element>(
@@ -17,9 +19,20 @@ pub(crate) fn foreign_block<T: Element>(
 ) -> Result<Block> {
     let (bytes, device) = (byte_len::<T>(len)?, context.device());
     let refuse = |why: &str| {
-        Error::invalid(format!("cannot use {len} elements of {} at {address:#x}: {why}", type_name::<T>()))
+        Error::invalid(format!(
+            "cannot use {len} elements of {} at {address:#x}: {why}",
+            type_name::<T>()
+        ))
     };
-    let block = |address: u64| Block::new(address, bytes, Place::Device, context.clone(), Backing::None);
+    let block = |address: u64| {
+        Block::new(
+            address,
+            bytes,
+            Place::Device,
+            context.clone(),
+            Backing::None,
+        )
+    };
     if bytes == 0 {
         return Ok(block(0));
     }
@@ -35,7 +48,8 @@ pub(crate) fn foreign_block<T: Element>(
         let found = driver::memory::origin(address).doing(|| "look at another library's memory")?;
         Result::<_>::Ok(found.filter(|origin| origin.device == device.as_raw()))
     };
-    let first = origin(address)?.ok_or_else(|| refuse(&format!("that is not memory of {device}")))?;
+    let first =
+        origin(address)?.ok_or_else(|| refuse(&format!("that is not memory of {device}")))?;
     // Mapped memory may go on in the next reservation.
     let is_mapped: bool = first.plain_in.is_none() && first.pool.is_none();
     if end > Some(first.end) && !(is_mapped && origin(address + bytes as u64 - 1)?.is_some()) {
@@ -48,7 +62,10 @@ pub(crate) fn foreign_block<T: Element>(
         Some(pool) => peers::admit_foreign_pool(pool, device)?,
         None => first.plain_in == Some(context.as_raw().addr()),
     };
-    Ok(Block { peer_mapped, ..block(address) })
+    Ok(Block {
+        peer_mapped,
+        ..block(address)
+    })
 }
 
 /// Has the memory count as written by what is queued on `stream` now.

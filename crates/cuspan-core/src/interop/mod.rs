@@ -44,7 +44,11 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
 /// # Errors
 /// For any code but success, the kind that it stands for, such as [`ErrorKind::OutOfMemory`] or [`ErrorKind::Fault`], and
 /// otherwise [`ErrorKind::Driver`].
-pub fn check<A: Display>(code: CUresult, function: &'static str, action: impl FnOnce() -> A) -> Result<()> {
+pub fn check<A: Display>(
+    code: CUresult,
+    function: &'static str,
+    action: impl FnOnce() -> A,
+) -> Result<()> {
     Failure::check(code, function).doing(action)
 }
 

@@ -80,7 +80,10 @@ impl<'a> Scope<'a> {
     ///
     /// This does not check that the stream's GPU can access the memory.
     #[inline]
-    pub fn read<T: Element, K: MemoryKind>(&mut self, memory: impl Into<View<'a, T, K>>) -> CUdeviceptr {
+    pub fn read<T: Element, K: MemoryKind>(
+        &mut self,
+        memory: impl Into<View<'a, T, K>>,
+    ) -> CUdeviceptr {
         self.name((memory.into().region(), Touch::All(Access::Read)))
     }
 
@@ -88,7 +91,10 @@ impl<'a> Scope<'a> {
     ///
     /// This does not check that the stream's GPU can access the memory.
     #[inline]
-    pub fn write<T: Element, K: MemoryKind>(&mut self, memory: impl Into<ViewMut<'a, T, K>>) -> CUdeviceptr {
+    pub fn write<T: Element, K: MemoryKind>(
+        &mut self,
+        memory: impl Into<ViewMut<'a, T, K>>,
+    ) -> CUdeviceptr {
         self.name((memory.into().region(), Touch::All(Access::Write)))
     }
 
@@ -120,7 +126,8 @@ impl<'a> Scope<'a> {
     /// Those of passing it to a kernel on the stream: [`ErrorKind::InvalidInput`] if it is of another context, and
     /// [`ErrorKind::Capture`] if its buffer has moved out of shared scratch memory since it was made.
     pub fn read_texture(&mut self, texture: &'a Texture) -> Result<u64> {
-        self.name_bound(&texture.binding, Access::Read).map(|()| texture.raw)
+        self.name_bound(&texture.binding, Access::Read)
+            .map(|()| texture.raw)
     }
 
     /// Names a surface that the work writes, and gives its handle.
@@ -128,7 +135,8 @@ impl<'a> Scope<'a> {
     /// # Errors
     /// As for [`read_texture`](Self::read_texture).
     pub fn write_surface(&mut self, surface: &'a mut Surface) -> Result<u64> {
-        self.name_bound(&surface.binding, Access::Write).map(|()| surface.raw)
+        self.name_bound(&surface.binding, Access::Write)
+            .map(|()| surface.raw)
     }
 
     /// Names a tensor map that the work loads through, and gives it.
@@ -136,7 +144,8 @@ impl<'a> Scope<'a> {
     /// # Errors
     /// [`ErrorKind::Capture`] if its buffer has moved out of shared scratch memory since it was made.
     pub fn read_tensor_map(&mut self, map: &'a TensorMap) -> Result<&'a CUtensorMap> {
-        self.name_bound(&map.binding, Access::Read).map(|()| &map.raw)
+        self.name_bound(&map.binding, Access::Read)
+            .map(|()| &map.raw)
     }
 
     /// Names a tensor map that the work stores through, and gives it.
@@ -144,13 +153,20 @@ impl<'a> Scope<'a> {
     /// # Errors
     /// As for [`read_tensor_map`](Self::read_tensor_map), and [`ErrorKind::InvalidInput`] if the map may only be read.
     pub fn write_tensor_map(&mut self, map: &'a mut TensorMap) -> Result<&'a CUtensorMap> {
-        self.name_bound(&map.binding, Access::Write).map(|()| &map.raw)
+        self.name_bound(&map.binding, Access::Write)
+            .map(|()| &map.raw)
     }
 
     fn name_bound(&mut self, binding: &'a Binding, access: Access) -> Result<()> {
-        binding.check(self.streams[self.streams.len() - 1].context(), Touch::All(access))?;
+        binding.check(
+            self.streams[self.streams.len() - 1].context(),
+            Touch::All(access),
+        )?;
         self.name((binding.region(), Touch::All(access)));
-        binding.object_use().into_iter().for_each(|used| self.add(used));
+        binding
+            .object_use()
+            .into_iter()
+            .for_each(|used| self.add(used));
         Ok(())
     }
 
@@ -186,7 +202,8 @@ impl<'a> Scope<'a> {
     /// as is a later replay, and withdrawing it waits for the work.
     pub fn link(&mut self, accessor: Device, owner: Device, access: PeerAccess) {
         if accessor != owner && access != PeerAccess::None {
-            self.links.extend(Some((accessor, owner)).filter(|pair| !self.links.contains(pair)));
+            self.links
+                .extend(Some((accessor, owner)).filter(|pair| !self.links.contains(pair)));
             self.add(peers::use_link(accessor, owner, access));
         }
     }
@@ -233,21 +250,37 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];
-        self.links.iter().try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
+        self.links
+            .iter()
+            .try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
         let is_capturing: bool = driver::is_capturing();
         if is_capturing {
             capture::keep(self.kept)?;
         }
         // A capture takes a driver call for a single node.
         let is_call: bool = self.only_queues && self.streams.len() == 1 && !is_capturing;
-        let node = || NodeSpec { is_barrier: !self.is_fully_named, ..NodeSpec::default() };
-        let operation = Operation::new(first, &self.uses).also_on(&self.streams[1..]).node(&node);
+        let node = || NodeSpec {
+            is_barrier: !self.is_fully_named,
+            ..NodeSpec::default()
+        };
+        let operation = Operation::new(first, &self.uses)
+            .also_on(&self.streams[1..])
+            .node(&node);
         operation
-            .work(if is_call { Work::DriverCall } else { Work::UserCode })
+            .work(if is_call {
+                Work::DriverCall
+            } else {
+                Work::UserCode
+            })
             .may_block(self.may_block)
             .submit(|| {
-                if self.named.iter().any(|(region, address)| region.address() != *address) {
-                    let why = "a buffer has moved out of shared scratch memory since the scope named it";
+                if self
+                    .named
+                    .iter()
+                    .any(|(region, address)| region.address() != *address)
+                {
+                    let why =
+                        "a buffer has moved out of shared scratch memory since the scope named it";
                     return Err(Error::new(ErrorKind::Capture, why));
                 }
                 Ok(driver::as_scope(|| work(first.as_raw())))
@@ -257,6 +290,9 @@ impl<'a> Scope<'a> {
 
 impl fmt::Debug for Scope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").field("streams", &self.streams.len()).field("uses", &self.uses.len()).finish()
+        f.debug_struct("Scope")
+            .field("streams", &self.streams.len())
+            .field("uses", &self.uses.len())
+            .finish()
     }
 }

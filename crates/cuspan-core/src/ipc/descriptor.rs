@@ -47,17 +47,30 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
 
 impl Descriptor {
     pub(super) fn to_bytes(self, subject: Subject) -> Vec<u8> {
-        let numbers =
-            [self.process, self.pool, self.address, self.element_size, self.len].map(u64::to_le_bytes);
-        let mut bytes =
-            [&MAGIC[..], &[VERSION, subject as u8], &self.gpu.0, numbers.as_flattened(), &self.handle]
-                .concat();
+        let numbers = [
+            self.process,
+            self.pool,
+            self.address,
+            self.element_size,
+            self.len,
+        ]
+        .map(u64::to_le_bytes);
+        let mut bytes = [
+            &MAGIC[..],
+            &[VERSION, subject as u8],
+            &self.gpu.0,
+            numbers.as_flattened(),
+            &self.handle,
+        ]
+        .concat();
         bytes.extend(checksum(&bytes));
         bytes
     }
 
     pub(super) fn parse(bytes: &[u8], subject: Subject) -> Result<Self> {
-        let what: String = format!("{subject:?}").to_lowercase().replace("pinned", "pinned buffer");
+        let what: String = format!("{subject:?}")
+            .to_lowercase()
+            .replace("pinned", "pinned buffer");
         let refuse = |why: &str| Err(Error::invalid(format!("cannot import the {what}: {why}")));
         let Some([version, kind, ..]) = bytes.strip_prefix(MAGIC) else {
             return refuse("these bytes are no cuspan descriptor");
@@ -68,16 +81,22 @@ impl Descriptor {
             ));
         }
         if bytes.len() != LEN {
-            return refuse(&format!("the descriptor has {} bytes, not {LEN}", bytes.len()));
+            return refuse(&format!(
+                "the descriptor has {} bytes, not {LEN}",
+                bytes.len()
+            ));
         }
         if checksum(&bytes[..LEN - 8]) != bytes[LEN - 8..] {
             return refuse("the descriptor is damaged");
         }
         if *kind != subject as u8 {
-            return refuse(&format!("the descriptor is of something other than a {what}"));
+            return refuse(&format!(
+                "the descriptor is of something other than a {what}"
+            ));
         }
-        let number =
-            |nth: usize| u64::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[24 + 8 * nth..][..8]));
+        let number = |nth: usize| {
+            u64::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[24 + 8 * nth..][..8]))
+        };
         Ok(Self {
             gpu: Uuid(bytemuck::pod_read_unaligned(&bytes[8..24])),
             process: number(0),
@@ -98,7 +117,9 @@ impl Descriptor {
                 "cannot import a buffer of {theirs}-byte elements as {name}, which has {size}"
             )));
         }
-        let bytes = usize::try_from(self.len).ok().and_then(|len| len.checked_mul(size));
+        let bytes = usize::try_from(self.len)
+            .ok()
+            .and_then(|len| len.checked_mul(size));
         bytes.ok_or_else(|| {
             Error::invalid(format!(
                 "cannot import a buffer of {} elements: no memory is that large",
@@ -123,13 +144,18 @@ mod tests {
     };
 
     fn complaint(bytes: &[u8]) -> String {
-        Descriptor::parse(bytes, Subject::Buffer).unwrap_err().to_string()
+        Descriptor::parse(bytes, Subject::Buffer)
+            .unwrap_err()
+            .to_string()
     }
 
     #[test]
     fn format_1_is_read_back_whole() {
         let bytes = SAMPLE.to_bytes(Subject::Buffer);
-        assert_eq!((&bytes[..8], bytes[56], bytes.len()), (&b"cuspan\x01B"[..], 5, 136));
+        assert_eq!(
+            (&bytes[..8], bytes[56], bytes.len()),
+            (&b"cuspan\x01B"[..], 5, 136)
+        );
         assert_eq!(Descriptor::parse(&bytes, Subject::Buffer).unwrap(), SAMPLE);
     }
 
@@ -149,7 +175,20 @@ mod tests {
         assert!(complaint(b"cuspan\x02B").contains("has format 2"));
         assert!(complaint(&SAMPLE.to_bytes(Subject::Event)).contains("other than a buffer"));
         assert_eq!(SAMPLE.bytes_of::<f32>().unwrap(), 20);
-        assert!(SAMPLE.bytes_of::<f64>().unwrap_err().to_string().contains("4-byte elements as f64"));
-        assert!(Descriptor { len: u64::MAX, ..SAMPLE }.bytes_of::<f32>().is_err());
+        assert!(
+            SAMPLE
+                .bytes_of::<f64>()
+                .unwrap_err()
+                .to_string()
+                .contains("4-byte elements as f64")
+        );
+        assert!(
+            Descriptor {
+                len: u64::MAX,
+                ..SAMPLE
+            }
+            .bytes_of::<f32>()
+            .is_err()
+        );
     }
 }

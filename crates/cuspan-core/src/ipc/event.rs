@@ -12,11 +12,17 @@ use crate::runtime::{Event, EventOptions};
 #[doc(alias("cuIpcGetEventHandle", "cudaIpcGetEventHandle", "ipc_descriptor"))]
 pub fn export_event(event: &Event) -> Result<Vec<u8>> {
     if !event.is_shareable() {
-        return Err(Error::invalid("cannot export this event: make it with `EventOptions::shareable`"));
+        return Err(Error::invalid(
+            "cannot export this event: make it with `EventOptions::shareable`",
+        ));
     }
     let _current = event.context().enter()?;
     let handle = event.raw().export().doing(|| "export an event")?;
-    Ok(Descriptor { handle, ..Descriptor::blank(event.device())? }.to_bytes(Subject::Event))
+    Ok(Descriptor {
+        handle,
+        ..Descriptor::blank(event.device())?
+    }
+    .to_bytes(Subject::Event))
 }
 
 /// Opens another process's event, in this thread's context of its GPU.
@@ -27,7 +33,11 @@ pub fn export_event(event: &Event) -> Result<Vec<u8>> {
 ///
 /// # Safety
 /// The exporter must keep its event for as long as this one is used.
-#[doc(alias("cuIpcOpenEventHandle", "cudaIpcOpenEventHandle", "from_ipc_descriptor"))]
+#[doc(alias(
+    "cuIpcOpenEventHandle",
+    "cudaIpcOpenEventHandle",
+    "from_ipc_descriptor"
+))]
 pub unsafe fn import_event(descriptor: &[u8]) -> Result<Event> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Event)?;
     let context = device.context()?;
@@ -35,5 +45,9 @@ pub unsafe fn import_event(descriptor: &[u8]) -> Result<Event> {
     // SAFETY: the caller's promise.
     let raw = unsafe { driver::Event::import(descriptor.handle) }
         .doing(|| format!("import an event on {device}"))?;
-    Ok(Event::own(raw, &context, EventOptions::default().shareable(true).flags()))
+    Ok(Event::own(
+        raw,
+        &context,
+        EventOptions::default().shareable(true).flags(),
+    ))
 }

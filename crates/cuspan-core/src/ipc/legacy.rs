@@ -9,8 +9,12 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::driver::{Doing, ipc};
 use crate::error::{Error, Result};
-use crate::memory::{AsView, AsViewMut, DeviceMemory, Element, SealedView, View, ViewMut, byte_len};
-use crate::runtime::{Allocation, Backing, Block, Context, Device, Place, Region, Tracked, capture, order};
+use crate::memory::{
+    AsView, AsViewMut, DeviceMemory, Element, SealedView, View, ViewMut, byte_len,
+};
+use crate::runtime::{
+    Allocation, Backing, Block, Context, Device, Place, Region, Tracked, capture, order,
+};
 
 /// By their address here, with how often the driver has opened each. An entry stays until it has closed them all. They are closed
 /// together, since compute-sanitizer takes the first close for the last.
@@ -80,7 +84,10 @@ pub unsafe fn export_legacy(memory: &impl AsView<Kind = DeviceMemory>) -> Result
     })?;
     order::wait_unused(&region.allocation.tracker)?;
     let (start, ..) = ipc::locate(region.address()).doing(|| ACTION)?;
-    Ok(LegacyHandle { bytes, offset: (region.address() - start) as usize })
+    Ok(LegacyHandle {
+        bytes,
+        offset: (region.address() - start) as usize,
+    })
 }
 
 /// Opens `len` elements of another process's memory on `device`. Peer access does not map them.
@@ -99,8 +106,11 @@ pub unsafe fn import_legacy<T: Element>(
     len: usize,
 ) -> Result<LegacyImport<T>> {
     let (offset, bytes) = (handle.offset, byte_len::<T>(len)?);
-    let refuse =
-        |why: String| Err(Error::invalid(format!("cannot import {bytes} bytes at offset {offset}: {why}")));
+    let refuse = |why: String| {
+        Err(Error::invalid(format!(
+            "cannot import {bytes} bytes at offset {offset}: {why}"
+        )))
+    };
     if !offset.is_multiple_of(align_of::<T>()) {
         return refuse(format!("the offset is a multiple of {}", align_of::<T>()));
     }
@@ -108,19 +118,32 @@ pub unsafe fn import_legacy<T: Element>(
     if ordinal != device.as_raw() {
         return refuse(format!("they are on GPU {ordinal}, and not on {device}"));
     }
-    if offset.checked_add(bytes).is_none_or(|end| end > whole.bytes) {
+    if offset
+        .checked_add(bytes)
+        .is_none_or(|end| end > whole.bytes)
+    {
         return refuse(format!("the allocation has {}", whole.bytes));
     }
-    Ok(LegacyImport { whole, offset, bytes, element: PhantomData })
+    Ok(LegacyImport {
+        whole,
+        offset,
+        bytes,
+        element: PhantomData,
+    })
 }
 
 /// The whole allocation, and the ordinal of its GPU.
 fn open(context: &Context, handle: &LegacyHandle) -> Result<(Arc<Allocation>, i32)> {
-    let (_current, action) = (context.enter()?, || "import memory by another process's legacy handle");
+    let (_current, action) = (
+        context.enter()?,
+        || "import memory by another process's legacy handle",
+    );
     let address: u64 = ipc::open_plain(handle.bytes).doing(action)?;
     // SAFETY: it is open, and this is called once for each opening: at once if it gets no buffer, and else after the work on it.
     let close = move || unsafe { ipc::close_plain(address) }.doing(|| "close an import");
-    let (_, bytes, ordinal) = ipc::locate(address).doing(action).inspect_err(|_| drop(close()))?;
+    let (_, bytes, ordinal) = ipc::locate(address)
+        .doing(action)
+        .inspect_err(|_| drop(close()))?;
     let mut open = OPEN.lock();
     while let Some((known, openings)) = open.get_mut(&address) {
         let Some(whole) = known.upgrade() else {
@@ -131,13 +154,19 @@ fn open(context: &Context, handle: &LegacyHandle) -> Result<(Arc<Allocation>, i3
         return Ok((whole, ordinal));
     }
     let backing = Backing::Other(Box::new(move |block: Block| {
-        let openings: usize = OPEN.lock().get(&address).map_or(1, |(_, openings)| *openings);
-        let closed = block.wait_and_enter().and_then(|_current| (0..openings).try_for_each(|_| close()));
+        let openings: usize = OPEN
+            .lock()
+            .get(&address)
+            .map_or(1, |(_, openings)| *openings);
+        let closed = block
+            .wait_and_enter()
+            .and_then(|_current| (0..openings).try_for_each(|_| close()));
         OPEN.lock().remove(&address);
         CLOSED.notify_all();
         closed
     }));
-    let whole: Arc<Allocation> = Block::new(address, bytes, Place::Device, context.clone(), backing).share();
+    let whole: Arc<Allocation> =
+        Block::new(address, bytes, Place::Device, context.clone(), backing).share();
     open.insert(address, (Arc::downgrade(&whole), 1));
     Ok((whole, ordinal))
 }
@@ -167,6 +196,8 @@ impl<T: Element> AsViewMut for LegacyImport<T> {
 
 impl<T: Element> fmt::Debug for LegacyImport<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LegacyImport").field(&self.as_view()).finish()
+        f.debug_tuple("LegacyImport")
+            .field(&self.as_view())
+            .finish()
     }
 }

@@ -12,7 +12,9 @@ use super::{Descriptor, Subject};
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Buffer, Element, MemoryPool};
-use crate::runtime::{Allocation, Backing, Block, Context, Device, Place, RawPool, Tracked, capture, order};
+use crate::runtime::{
+    Allocation, Backing, Block, Context, Device, Place, RawPool, Tracked, capture, order,
+};
 
 /// The exporting process, and its pool's serial number.
 type PoolName = (u64, u64);
@@ -50,26 +52,41 @@ impl ImportedPool {
 
 impl fmt::Debug for ImportedPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ImportedPool").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("ImportedPool")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }
 
 fn describe(pool: &MemoryPool) -> Result<Descriptor> {
     if !pool.options.shareable {
-        return Err(Error::invalid("cannot export from this pool: make it with `PoolOptions::shareable`"));
+        return Err(Error::invalid(
+            "cannot export from this pool: make it with `PoolOptions::shareable`",
+        ));
     }
-    Ok(Descriptor { pool: pool.serial as u64, ..Descriptor::blank(pool.device())? })
+    Ok(Descriptor {
+        pool: pool.serial as u64,
+        ..Descriptor::blank(pool.device())?
+    })
 }
 
 /// Describes a pool to another process. The file descriptor travels over a Unix socket, or is inherited.
 ///
 /// # Errors
 /// [`ErrorKind::InvalidInput`] if the pool is not shareable.
-#[doc(alias("cuMemPoolExportToShareableHandle", "cudaMemPoolExportToShareableHandle", "allocation_handle"))]
+#[doc(alias(
+    "cuMemPoolExportToShareableHandle",
+    "cudaMemPoolExportToShareableHandle",
+    "allocation_handle"
+))]
 pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
     let descriptor = describe(pool)?;
     let _current = Context::primary(pool.device())?.enter()?;
-    let file = pool.raw.raw.export().doing(|| format!("export a pool of {}", pool.device()))?;
+    let file = pool
+        .raw
+        .raw
+        .export()
+        .doing(|| format!("export a pool of {}", pool.device()))?;
     Ok((descriptor.to_bytes(Subject::Pool), file))
 }
 
@@ -81,7 +98,10 @@ pub fn export_pool(pool: &MemoryPool) -> Result<(Vec<u8>, OwnedFd)> {
 /// - [`ErrorKind::NoDevice`] if its GPU is not visible here.
 /// - [`ErrorKind::Timeout`] if the earlier import is still being closed after that wait.
 /// - [`ErrorKind::Io`] if the file descriptor cannot be duplicated.
-#[doc(alias("cuMemPoolImportFromShareableHandle", "cudaMemPoolImportFromShareableHandle"))]
+#[doc(alias(
+    "cuMemPoolImportFromShareableHandle",
+    "cudaMemPoolImportFromShareableHandle"
+))]
 #[doc(alias("from_allocation_handle", "from_registry"))]
 pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPool> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Pool)?;
@@ -91,8 +111,7 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
         match known.upgrade() {
             Some(raw) => return Ok(ImportedPool { raw, name }),
             None if POOL_CLOSED.wait_until(&mut pools, deadline).timed_out() => {
-                let why =
-                    "cannot import the pool: its earlier import is still closing, behind work on a peer link";
+                let why = "cannot import the pool: its earlier import is still closing, behind work on a peer link";
                 return Err(Error::new(ErrorKind::Timeout, why));
             }
             None => {}
@@ -120,8 +139,14 @@ pub fn import_pool(descriptor: &[u8], file: BorrowedFd<'_>) -> Result<ImportedPo
 #[doc(alias("cuMemPoolExportPointer", "cudaMemPoolExportPointer", "ipc_descriptor"))]
 pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -> Result<Vec<u8>> {
     capture::refuse("export a buffer")?;
-    let (address, element_size, len) = (buffer.address(), size_of::<T>() as u64, buffer.len() as u64);
-    let mut descriptor = Descriptor { address, element_size, len, ..describe(pool)? };
+    let (address, element_size, len) =
+        (buffer.address(), size_of::<T>() as u64, buffer.len() as u64);
+    let mut descriptor = Descriptor {
+        address,
+        element_size,
+        len,
+        ..describe(pool)?
+    };
     if !buffer.is_empty() {
         let allocation = buffer.region().allocation;
         if allocation.tracker.is_closed() {
@@ -129,8 +154,15 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
         }
         order::wait_unused(&allocation.tracker)?;
         let _current = buffer.context().enter()?;
-        if !pool.raw.raw.has_allocation_at(address).doing(|| "look at a shared buffer")? {
-            return Err(Error::invalid("cannot export the buffer: it is no whole allocation of this pool"));
+        if !pool
+            .raw
+            .raw
+            .has_allocation_at(address)
+            .doing(|| "look at a shared buffer")?
+        {
+            return Err(Error::invalid(
+                "cannot export the buffer: it is no whole allocation of this pool",
+            ));
         }
         // The driver exports no buffer of a pool that has never been exported.
         export_pool(pool)?;
@@ -149,19 +181,31 @@ pub unsafe fn export_buffer<T: Element>(pool: &MemoryPool, buffer: &Buffer<T>) -
 /// # Safety
 /// The exporter must keep the buffer until this one is dropped. The processes must order their work on it by other
 /// means, so that neither touches it while the other writes.
-#[doc(alias("cuMemPoolImportPointer", "cudaMemPoolImportPointer", "from_ipc_descriptor"))]
-pub unsafe fn import_buffer<T: Element>(pool: &ImportedPool, descriptor: &[u8]) -> Result<Buffer<T>> {
+#[doc(alias(
+    "cuMemPoolImportPointer",
+    "cudaMemPoolImportPointer",
+    "from_ipc_descriptor"
+))]
+pub unsafe fn import_buffer<T: Element>(
+    pool: &ImportedPool,
+    descriptor: &[u8],
+) -> Result<Buffer<T>> {
     let (descriptor, device) = Descriptor::receive(descriptor, Subject::Buffer)?;
     let (bytes, context) = (descriptor.bytes_of::<T>()?, Context::primary(device)?);
     if (descriptor.process, descriptor.pool) != pool.name {
-        return Err(Error::invalid("cannot import the buffer: it is of another pool"));
+        return Err(Error::invalid(
+            "cannot import the buffer: it is of another pool",
+        ));
     }
     if bytes == 0 {
-        return Ok(Buffer::new(Block::new(0, 0, Place::Device, context.clone(), Backing::None).share()));
+        return Ok(Buffer::new(
+            Block::new(0, 0, Place::Device, context.clone(), Backing::None).share(),
+        ));
     }
     let _current = context.enter()?;
     let allocation = open(pool, &descriptor, bytes, context)?;
-    let real = driver::Pool::allocation_size(allocation.address()).doing(|| "look at a shared buffer")?;
+    let real =
+        driver::Pool::allocation_size(allocation.address()).doing(|| "look at a shared buffer")?;
     if bytes > real || bytes != allocation.bytes {
         let real = real.min(allocation.bytes);
         return Err(Error::invalid(format!(
@@ -185,13 +229,17 @@ fn open(
             None => CLOSED.wait(&mut buffers),
         }
     }
-    let address = pool.raw.raw.import_memory(descriptor.handle).doing(|| "import a buffer")?;
+    let address = pool
+        .raw
+        .raw
+        .import_memory(descriptor.handle)
+        .doing(|| "import a buffer")?;
     let pool = pool.clone();
     let close = move |block: Block| {
         // SAFETY: all work on the import is complete, and nothing else has it.
-        let closed = block
-            .wait_and_enter()
-            .and_then(|_current| unsafe { driver::memory::free(address) }.doing(|| "close an import"));
+        let closed = block.wait_and_enter().and_then(|_current| {
+            unsafe { driver::memory::free(address) }.doing(|| "close an import")
+        });
         BUFFERS.lock().remove(&name);
         CLOSED.notify_all();
         drop(pool);
@@ -199,7 +247,13 @@ fn open(
     };
     let allocation = Block {
         peer_mapped: true,
-        ..Block::new(address, bytes, Place::Device, context.clone(), Backing::Other(Box::new(close)))
+        ..Block::new(
+            address,
+            bytes,
+            Place::Device,
+            context.clone(),
+            Backing::Other(Box::new(close)),
+        )
     }
     .share();
     buffers.insert(name, Arc::downgrade(&allocation));
@@ -217,17 +271,26 @@ mod tests {
     #[test]
     fn an_import_waits_until_an_earlier_one_of_that_pool_is_closed() {
         cuspan_sim::install().unwrap();
-        let descriptor =
-            Descriptor { process: 7, pool: 3, ..Descriptor::blank(Device::new(0).unwrap()).unwrap() };
+        let descriptor = Descriptor {
+            process: 7,
+            pool: 3,
+            ..Descriptor::blank(Device::new(0).unwrap()).unwrap()
+        };
         POOLS.lock().insert((7, 3), Weak::new());
         let (closing, (sender, outcome)) = (Listed((7, 3)), mpsc::channel());
         std::thread::spawn(move || {
             let file = std::fs::File::open("/dev/null").unwrap();
-            sender.send(import_pool(&descriptor.to_bytes(Subject::Pool), file.as_fd()))
+            sender.send(import_pool(
+                &descriptor.to_bytes(Subject::Pool),
+                file.as_fd(),
+            ))
         });
         assert!(outcome.recv_timeout(Duration::from_millis(100)).is_err());
         drop(closing);
         let error = outcome.recv().unwrap().unwrap_err().to_string();
-        assert!(error.contains("cuMemPoolImportFromShareableHandle"), "{error}");
+        assert!(
+            error.contains("cuMemPoolImportFromShareableHandle"),
+            "{error}"
+        );
     }
 }

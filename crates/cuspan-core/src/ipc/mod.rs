@@ -35,7 +35,10 @@ use crate::runtime::Device;
 /// Process ids repeat across containers, and over time.
 static THIS_PROCESS: LazyLock<Result<u64>> = LazyLock::new(|| {
     getrandom::u64().map_err(|error| {
-        Error::new(crate::error::ErrorKind::Io, format!("cannot name this process: {error}"))
+        Error::new(
+            crate::error::ErrorKind::Io,
+            format!("cannot name this process: {error}"),
+        )
     })
 });
 
@@ -55,7 +58,9 @@ impl Descriptor {
     fn of_another_process(bytes: &[u8], subject: Subject) -> Result<Self> {
         let descriptor = Self::parse(bytes, subject)?;
         if descriptor.process == THIS_PROCESS.clone()? {
-            return Err(Error::invalid("cannot import what this process has exported: use the original"));
+            return Err(Error::invalid(
+                "cannot import what this process has exported: use the original",
+            ));
         }
         Ok(descriptor)
     }
@@ -63,8 +68,10 @@ impl Descriptor {
     /// Reads a descriptor from another process, and finds its GPU here.
     fn receive(bytes: &[u8], subject: Subject) -> Result<(Self, Device)> {
         let descriptor = Self::of_another_process(bytes, subject)?;
-        let device =
-            Device::all()?.into_iter().find(|device| device.uuid() == descriptor.gpu).ok_or_else(|| {
+        let device = Device::all()?
+            .into_iter()
+            .find(|device| device.uuid() == descriptor.gpu)
+            .ok_or_else(|| {
                 let message = format!(
                     "GPU {} is not visible to this process: check CUDA_VISIBLE_DEVICES",
                     descriptor.gpu

@@ -30,13 +30,18 @@ pub unsafe fn share_pinned<T: Element>(
     let (bytes, machine) = (byte_len::<T>(len)?, rustix::system::sysinfo());
     let most: usize = machine.totalram as usize * machine.mem_unit as usize;
     if bytes > most {
-        let message =
-            format!("cannot share {} of pinned memory: the machine has {}", Bytes(bytes), Bytes(most));
+        let message = format!(
+            "cannot share {} of pinned memory: the machine has {}",
+            Bytes(bytes),
+            Bytes(most)
+        );
         return Err(Error::new(ErrorKind::OutOfMemory, message));
     }
     let create = || {
-        let file: OwnedFd =
-            fs::memfd_create("cuspan-pinned", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        let file: OwnedFd = fs::memfd_create(
+            "cuspan-pinned",
+            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+        )?;
         fs::ftruncate(&file, bytes as u64)?;
         fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
         Ok((fs::fstat(&file)?.st_ino, file))
@@ -44,7 +49,9 @@ pub unsafe fn share_pinned<T: Element>(
     let (inode, file) = create().map_err(failure)?;
     // Pinning the pages is what allocates them.
     // SAFETY: the caller's promise, and the file cannot shrink.
-    let buffer = numa::allocating_on(numa_node, device, || unsafe { pin(device, file.as_fd(), bytes) })?;
+    let buffer = numa::allocating_on(numa_node, device, || unsafe {
+        pin(device, file.as_fd(), bytes)
+    })?;
     let descriptor = Descriptor {
         address: inode,
         element_size: size_of::<T>() as u64,
@@ -68,9 +75,12 @@ pub unsafe fn import_pinned<T: Element>(
     file: BorrowedFd<'_>,
 ) -> Result<PinnedBuffer<T>> {
     let descriptor = Descriptor::of_another_process(descriptor, Subject::Pinned)?;
-    let (bytes, status) =
-        (descriptor.bytes_of::<T>()?, fs::fstat(file).map_err(|error| failure(error.into()))?);
-    let is_sealed: bool = fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+    let (bytes, status) = (
+        descriptor.bytes_of::<T>()?,
+        fs::fstat(file).map_err(|error| failure(error.into()))?,
+    );
+    let is_sealed: bool =
+        fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
     if !is_sealed || status.st_ino != descriptor.address || (status.st_size as u64) < bytes as u64 {
         return Err(Error::invalid(
             "cannot import the pinned buffer: the file is not the one that the descriptor came with",
@@ -82,12 +92,20 @@ pub unsafe fn import_pinned<T: Element>(
 
 /// # Safety
 /// The file must keep that many bytes, and whatever else touches them must be ordered with the buffer's uses.
-unsafe fn pin<T: Element>(device: Device, file: BorrowedFd<'_>, bytes: usize) -> Result<PinnedBuffer<T>> {
+unsafe fn pin<T: Element>(
+    device: Device,
+    file: BorrowedFd<'_>,
+    bytes: usize,
+) -> Result<PinnedBuffer<T>> {
     // SAFETY: the caller's promise.
     let mapping = unsafe { MmapOptions::new().len(bytes).map_mut(&file) }.map_err(failure)?;
     Ok(PinnedBuffer::<u8>::register(device, mapping)?.into_cast()?)
 }
 
 fn failure(error: io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot share pinned memory: {error}")).with_source(error)
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot share pinned memory: {error}"),
+    )
+    .with_source(error)
 }

@@ -9,15 +9,17 @@ use super::cache::{self, Cache, Flush};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream, Work,
-    capture, peers,
+    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream,
+    Work, capture, peers,
 };
 
 impl Stream {
     /// Device memory that is not initialised.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Arc<Allocation>> {
         if bytes == 0 {
-            return Ok(Block::new(0, 0, Place::Device, self.context().clone(), Backing::None).share());
+            return Ok(
+                Block::new(0, 0, Place::Device, self.context().clone(), Backing::None).share(),
+            );
         }
         driver::permitted().doing(|| self.allocating(bytes))?;
         if driver::is_capturing() {
@@ -28,15 +30,19 @@ impl Stream {
         {
             return Ok(allocation);
         }
-        self.allocate_new(bytes).or_else(|error| self.allocate_again(bytes, error))
+        self.allocate_new(bytes)
+            .or_else(|error| self.allocate_again(bytes, error))
     }
 
     #[inline(never)]
     fn allocate_new(&self, bytes: usize) -> Result<Arc<Allocation>> {
         let resource = self.memory_resource();
         // Our pool only calls the driver. Any other resource may wait, or use the stream.
-        let work =
-            if (&**resource as &dyn Any).is::<MemoryPool>() { Work::DriverCall } else { Work::Compound };
+        let work = if (&**resource as &dyn Any).is::<MemoryPool>() {
+            Work::DriverCall
+        } else {
+            Work::Compound
+        };
         let block = Block::new(
             0,
             bytes,
@@ -44,9 +50,19 @@ impl Stream {
             self.context().clone(),
             Backing::Resource(resource.clone(), work),
         );
-        let (peer_mapped, recycler) =
-            (resource.follows_peer_access(), Cache::of(self).map(|it| it.clone() as _));
-        self.allocate_from(&**resource, work, Block { peer_mapped, recycler, ..block })
+        let (peer_mapped, recycler) = (
+            resource.follows_peer_access(),
+            Cache::of(self).map(|it| it.clone() as _),
+        );
+        self.allocate_from(
+            &**resource,
+            work,
+            Block {
+                peer_mapped,
+                recycler,
+                ..block
+            },
+        )
     }
 
     /// Gives a block that is not empty its address. This thread is not capturing.
@@ -58,13 +74,16 @@ impl Stream {
         block: Block,
     ) -> Result<Arc<Allocation>> {
         let (bytes, allocation) = (block.bytes, block.share());
-        Operation::new(self, &[Region::whole(&allocation).access(Access::Write)]).work(work).submit(
-            || {
+        Operation::new(self, &[Region::whole(&allocation).access(Access::Write)])
+            .work(work)
+            .submit(|| {
                 // SAFETY: the size is not 0, the context is current, and the stream is not being captured.
-                allocation.address.store(unsafe { resource.allocate(bytes, self) }?, Ordering::Relaxed);
+                allocation.address.store(
+                    unsafe { resource.allocate(bytes, self) }?,
+                    Ordering::Relaxed,
+                );
                 Ok(())
-            },
-        )?;
+            })?;
         Ok(allocation)
     }
 
@@ -103,13 +122,19 @@ impl Stream {
 /// Has a GPU's caches and pools give back all that they can without waiting.
 pub(crate) fn trim_pools(device: Device) -> Result<()> {
     cache::flush(device, None, Flush::All)?;
-    peers::pools_of(device).iter().try_for_each(|pool| pool.trim_to(0))
+    peers::pools_of(device)
+        .iter()
+        .try_for_each(|pool| pool.trim_to(0))
 }
 
 /// Says how much is free, if the driver was out of memory. `action` reads on from "cannot".
 pub(crate) fn explain_shortage(error: Error, device: Device, action: &str) -> Error {
-    let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else { return error };
-    let Ok(free) = device.free_memory() else { return error };
+    let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else {
+        return error;
+    };
+    let Ok(free) = device.free_memory() else {
+        return error;
+    };
     let (free, total) = (Bytes(free), Bytes(device.total_memory()));
     let message = format!("cannot {action}: {free} of {total} are free (CUDA_ERROR_OUT_OF_MEMORY)");
     Error::new(ErrorKind::OutOfMemory, message).with_driver_code(code)

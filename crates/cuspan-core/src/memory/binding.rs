@@ -21,7 +21,11 @@ pub(crate) struct Binding {
 
 impl Binding {
     pub(super) fn new(what: &'static str, region: Region<'_>) -> Self {
-        let Region { allocation, offset, bytes } = region;
+        let Region {
+            allocation,
+            offset,
+            bytes,
+        } = region;
         Self {
             what,
             object: None,
@@ -34,7 +38,11 @@ impl Binding {
     }
 
     pub(crate) fn region(&self) -> Region<'_> {
-        Region { allocation: &self.allocation, offset: self.offset, bytes: self.bytes }
+        Region {
+            allocation: &self.allocation,
+            offset: self.offset,
+            bytes: self.bytes,
+        }
     }
 
     /// The use that keeps the driver's object alive.
@@ -45,7 +53,14 @@ impl Binding {
     /// Fails unless work in `context` may touch the memory through it in this way.
     pub(crate) fn check(&self, context: &Context, touch: Touch<'_>) -> Result<()> {
         let refuse = |kind: ErrorKind, why: &str| {
-            Err(Error::new(kind, format!("cannot pass {}{}: {why}", self.what, self.allocation.of_name())))
+            Err(Error::new(
+                kind,
+                format!(
+                    "cannot pass {}{}: {why}",
+                    self.what,
+                    self.allocation.of_name()
+                ),
+            ))
         };
         if self.object.is_some() && *context != self.allocation.context {
             let why = format!(
@@ -55,8 +70,7 @@ impl Binding {
             return refuse(ErrorKind::InvalidInput, &why);
         }
         if self.address != self.region().address() {
-            let why =
-                "its buffer has moved out of shared scratch memory as the capture ended, so make it again";
+            let why = "its buffer has moved out of shared scratch memory as the capture ended, so make it again";
             return refuse(ErrorKind::Capture, why);
         }
         match (&self.read_only, touch) {

@@ -26,7 +26,14 @@ use crate::runtime::{
 /// assert_eq!(buffer.cast::<u8>()?.len(), 8);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
-#[doc(alias("CUdeviceptr", "cuMemFree", "cuMemFreeAsync", "cudaFree", "cudaFreeAsync", "CudaSlice"))]
+#[doc(alias(
+    "CUdeviceptr",
+    "cuMemFree",
+    "cuMemFreeAsync",
+    "cudaFree",
+    "cudaFreeAsync",
+    "CudaSlice"
+))]
 pub struct Buffer<T, K = DeviceMemory> {
     allocation: BufferMemory,
     types: PhantomData<fn() -> (T, K)>,
@@ -35,7 +42,10 @@ pub struct Buffer<T, K = DeviceMemory> {
 impl<T: Element, K: MemoryKind> Buffer<T, K> {
     #[inline]
     pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
-        Self { allocation: BufferMemory::new(allocation), types: PhantomData }
+        Self {
+            allocation: BufferMemory::new(allocation),
+            types: PhantomData,
+        }
     }
 
     #[inline]
@@ -60,7 +70,10 @@ impl<T: Element, K: MemoryKind> Buffer<T, K> {
     /// As for [`cast`](Self::cast). The error hands the buffer back.
     pub fn into_cast<U: Element>(self) -> Result<Buffer<U, K>, Refused<Self>> {
         match self.cast::<U>() {
-            Ok(_) => Ok(Buffer { allocation: self.allocation, types: PhantomData }),
+            Ok(_) => Ok(Buffer {
+                allocation: self.allocation,
+                types: PhantomData,
+            }),
             Err(error) => Err(Refused { error, value: self }),
         }
     }
@@ -98,8 +111,16 @@ impl<T: Element> Buffer<T> {
             drop(owner);
             Ok(())
         });
-        let buffer =
-            Self::new(Block::new(address, bytes, Place::Device, stream.context().clone(), backing).share());
+        let buffer = Self::new(
+            Block::new(
+                address,
+                bytes,
+                Place::Device,
+                stream.context().clone(),
+                backing,
+            )
+            .share(),
+        );
         let written = (bytes > 0).then(|| buffer.region().access(Access::Write));
         Operation::new(stream, written.as_slice()).submit(|| Ok(()))?;
         Ok(buffer)
@@ -115,7 +136,14 @@ impl Stream {
     ///
     /// # Safety
     /// Each element must be written before it is read.
-    #[doc(alias("cuMemAlloc", "cuMemAllocAsync", "cudaMalloc", "cudaMallocAsync", "allocate", "alloc"))]
+    #[doc(alias(
+        "cuMemAlloc",
+        "cuMemAllocAsync",
+        "cudaMalloc",
+        "cudaMallocAsync",
+        "allocate",
+        "alloc"
+    ))]
     #[inline]
     pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         self.allocate(byte_len::<T>(len)?).map(Buffer::new)

@@ -17,7 +17,11 @@ struct DefaultPool(OnceCell<Arc<MemoryPool>>);
 
 impl MemoryPool {
     pub(crate) fn is_default(&self) -> bool {
-        self.device().attachment(DefaultPool::default).0.get().is_some_and(|pool| pool.id() == self.id())
+        self.device()
+            .attachment(DefaultPool::default)
+            .0
+            .get()
+            .is_some_and(|pool| pool.id() == self.id())
     }
 }
 
@@ -46,7 +50,11 @@ impl Partition {
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it should be blocking.
     pub fn create_stream_with(&self, options: StreamOptions) -> Result<Stream> {
         let resource = self.device().memory_resource()?;
-        Ok(Stream::new(Queue::create_in(self, options)?, self.context().clone(), resource))
+        Ok(Stream::new(
+            Queue::create_in(self, options)?,
+            self.context().clone(),
+            resource,
+        ))
     }
 }
 
@@ -58,7 +66,11 @@ impl Device {
     }
 
     /// Makes a stream with a priority, or a blocking one.
-    #[doc(alias("cuStreamCreateWithPriority", "cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"))]
+    #[doc(alias(
+        "cuStreamCreateWithPriority",
+        "cudaStreamCreateWithFlags",
+        "cudaStreamCreateWithPriority"
+    ))]
     pub fn create_stream_with(self, options: StreamOptions) -> Result<Stream> {
         self.context()?.create_stream_with(options)
     }
@@ -72,7 +84,11 @@ impl Device {
     pub fn default_stream(self) -> Result<Stream> {
         static PER_THREAD: LazyLock<Result<bool>> =
             LazyLock::new(|| variable::flag("CUSPAN_PER_THREAD_DEFAULT_STREAM", false));
-        if PER_THREAD.clone()? { self.per_thread_stream() } else { self.legacy_stream() }
+        if PER_THREAD.clone()? {
+            self.per_thread_stream()
+        } else {
+            self.legacy_stream()
+        }
     }
 
     /// The default stream that all threads share, and that takes turns with every blocking stream. It allocates from the thread's
@@ -84,7 +100,11 @@ impl Device {
 
     /// A blocking stream that this thread owns, and that other threads can be given. It allocates from the thread's memory resource
     /// as that is now. Other libraries have a per-thread stream of their own.
-    #[doc(alias("CU_STREAM_PER_THREAD", "cudaStreamPerThread", "PER_THREAD_DEFAULT_STREAM"))]
+    #[doc(alias(
+        "CU_STREAM_PER_THREAD",
+        "cudaStreamPerThread",
+        "PER_THREAD_DEFAULT_STREAM"
+    ))]
     pub fn per_thread_stream(self) -> Result<Stream> {
         let stream = match self.with_singleton(|own| own.stream.clone()) {
             Some(stream) => stream,
@@ -129,6 +149,7 @@ impl Device {
             // In a forked child the cell may be busy for good.
             driver::permitted().doing(|| "use CUDA")?;
         }
-        pool.get_or_try_init(|| MemoryPool::new(self, Default::default())).cloned()
+        pool.get_or_try_init(|| MemoryPool::new(self, Default::default()))
+            .cloned()
     }
 }

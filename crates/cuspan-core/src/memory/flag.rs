@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Context, Device, Place, Range, Region, Touch, capture, order,
+    Access, Allocation, Backing, Block, Context, Device, Place, Range, Region, Touch, capture,
+    order,
 };
 
 const PAGE: usize = 64 << 10;
@@ -55,9 +56,9 @@ pub enum Until {
 impl Until {
     pub(crate) fn check(self) -> Result<()> {
         match self {
-            Self::AnySet(0) | Self::AnyClear(0) => {
-                Err(Error::invalid(format!("a wait until {self:?} would never end: name a bit")))
-            }
+            Self::AnySet(0) | Self::AnyClear(0) => Err(Error::invalid(format!(
+                "a wait until {self:?} would never end: name a bit"
+            ))),
             _ => Ok(()),
         }
     }
@@ -83,14 +84,18 @@ impl Flag {
     /// Makes one that starts at `value`, in memory that is pinned through `device`'s primary context.
     pub fn new(device: Device, value: u32) -> Result<Self> {
         driver::permitted().doing(|| "make a flag")?;
-        let (slots, context) = (device.attachment(Slots::default), Context::primary(device)?.clone());
+        let (slots, context) = (
+            device.attachment(Slots::default),
+            Context::primary(device)?.clone(),
+        );
         let spare: Option<u64> = slots.free.lock().pop();
         let address: u64 = spare.map_or_else(|| slots.add_page(device), Ok)?;
         let backing = Backing::when_complete(move || {
             slots.free.lock().push(address);
             Ok(())
         });
-        let flag = Self(Block::new(address, size_of::<u32>(), Place::Pinned, context, backing).share());
+        let flag =
+            Self(Block::new(address, size_of::<u32>(), Place::Pinned, context, backing).share());
         flag.set(value).map(|()| flag)
     }
 
@@ -122,8 +127,10 @@ impl Flag {
         while !until.holds_for(self.get()?) {
             let waited: Duration = start.elapsed();
             if waited > timeout {
-                let message =
-                    format!("a flag is still {} after {timeout:?} of waiting until {until:?}", self.get()?);
+                let message = format!(
+                    "a flag is still {} after {timeout:?} of waiting until {until:?}",
+                    self.get()?
+                );
                 return Err(Error::new(ErrorKind::Timeout, message));
             }
             self.0
@@ -140,7 +147,14 @@ impl Flag {
 
     /// What work does to it.
     pub(crate) fn parts(&self) -> (Region<'_>, Touch<'_>) {
-        (Region::whole(&self.0), Touch::Only { reads: None, writes: None, has_unnamed: true })
+        (
+            Region::whole(&self.0),
+            Touch::Only {
+                reads: None,
+                writes: None,
+                has_unnamed: true,
+            },
+        )
     }
 
     fn word(&self) -> Result<&AtomicU32> {
@@ -149,7 +163,9 @@ impl Flag {
             driver::permitted().doing(|| "use a flag")?;
         }
         // SAFETY: the slot is aligned host memory that is never freed, and the host only touches it through this.
-        Ok(unsafe { AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(self.0.address() as usize)) })
+        Ok(unsafe {
+            AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(self.0.address() as usize))
+        })
     }
 }
 
@@ -159,7 +175,9 @@ impl Slots {
         let page = driver::outside_capture(|| Block::pinned(device, PAGE))?.share();
         let first: u64 = page.address();
         self.pages.lock().push(page);
-        self.free.lock().extend((first..first + PAGE as u64).step_by(SLOT).skip(1));
+        self.free
+            .lock()
+            .extend((first..first + PAGE as u64).step_by(SLOT).skip(1));
         Ok(first)
     }
 }

@@ -32,7 +32,11 @@ use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservat
 /// assert_eq!(stream.download(&cache)?, [7, 7, 0]);
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
-#[doc(alias("VirtualMemoryResource", "VirtualMemoryResourceOptions", "VirtualMemoryBuffer"))]
+#[doc(alias(
+    "VirtualMemoryResource",
+    "VirtualMemoryResourceOptions",
+    "VirtualMemoryBuffer"
+))]
 pub struct GrowableBuffer<T> {
     /// It is as long as the capacity, and its tracker's limit is what work may use.
     pub(crate) allocation: Arc<Allocation>,
@@ -75,8 +79,19 @@ impl<T: Element> GrowableBuffer<T> {
         });
         let block = Block::new(reservation.address, bytes, Place::Device, context, backing);
         block.tracker.set_limit(0);
-        let allocation = Block { peer_mapped: true, is_growable: true, ..block }.share();
-        Ok(Self { allocation, reservation, bytes: 0, sleep: None, element: PhantomData })
+        let allocation = Block {
+            peer_mapped: true,
+            is_growable: true,
+            ..block
+        }
+        .share();
+        Ok(Self {
+            allocation,
+            reservation,
+            bytes: 0,
+            sleep: None,
+            element: PhantomData,
+        })
     }
 
     #[inline]
@@ -92,7 +107,11 @@ impl<T: Element> GrowableBuffer<T> {
     /// How much of the GPU's memory it has: its size, rounded up to the driver's grain of usually 2 MiB.
     pub fn mapped_bytes(&self) -> usize {
         // In a forked child the lock may be held for good.
-        if crate::driver::is_forked() { 0 } else { self.reservation.mapped() }
+        if crate::driver::is_forked() {
+            0
+        } else {
+            self.reservation.mapped()
+        }
     }
 
     /// Whether it is between [`sleep`](Self::sleep) and [`wake`](Self::wake).

@@ -33,7 +33,11 @@ fn hold<T>(region: Region<'_>, access: Access) -> Result<ReadGuard<'_, T>> {
     let start = NonNull::new(ptr::with_exposed_provenance_mut(region.address() as usize))
         .unwrap_or(NonNull::dangling());
     let elements = ptr::slice_from_raw_parts(start.as_ptr(), region.bytes / size::<T>());
-    Ok(ReadGuard { elements, _borrow: PhantomData, _hold })
+    Ok(ReadGuard {
+        elements,
+        _borrow: PhantomData,
+        _hold,
+    })
 }
 
 macro_rules! reading {
@@ -78,9 +82,9 @@ pub(super) fn initialise<T: Element, K: HostKind>(
     // SAFETY: the memory is the host's and held, and nothing else refers to it yet.
     unsafe {
         match data {
-            Some(data) => {
-                elements.cast::<T>().copy_from_nonoverlapping(data[..elements.len()].as_ptr(), elements.len())
-            }
+            Some(data) => elements
+                .cast::<T>()
+                .copy_from_nonoverlapping(data[..elements.len()].as_ptr(), elements.len()),
             None => elements.cast::<T>().write_bytes(0, elements.len()),
         }
     }

@@ -23,11 +23,15 @@ pub(crate) const fn size<T>() -> usize {
 }
 
 pub(crate) fn byte_len<T>(len: usize) -> Result<usize> {
-    len.checked_mul(size::<T>()).filter(|bytes| isize::try_from(*bytes).is_ok()).ok_or_else(|| {
-        let message =
-            format!("cannot allocate {len} elements of {}: no memory is that large", type_name::<T>());
-        Error::new(ErrorKind::OutOfMemory, message)
-    })
+    len.checked_mul(size::<T>())
+        .filter(|bytes| isize::try_from(*bytes).is_ok())
+        .ok_or_else(|| {
+            let message = format!(
+                "cannot allocate {len} elements of {}: no memory is that large",
+                type_name::<T>()
+            );
+            Error::new(ErrorKind::OutOfMemory, message)
+        })
 }
 
 mod sealed {

@@ -29,7 +29,9 @@ pub(crate) use growable::Sleep;
 pub use growable::{GrowableBuffer, SleepContents};
 pub use guard::{ReadGuard, WriteGuard};
 pub(crate) use kind::byte_len;
-pub use kind::{AnyMemory, DeviceMemory, Element, HostKind, ManagedMemory, MemoryKind, PinnedMemory};
+pub use kind::{
+    AnyMemory, DeviceMemory, Element, HostKind, ManagedMemory, MemoryKind, PinnedMemory,
+};
 pub use managed::{Advice, Advised, Location, ManagedBuffer, ManagedPool, ManagedPoolOptions};
 pub use pinned::PinnedBuffer;
 pub use pinned_pool::PinnedPool;

@@ -51,12 +51,23 @@ mod system {
     pub(super) struct Policy(i32, Nodes);
 
     fn checked(returned: libc::c_long) -> io::Result<()> {
-        if returned == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        if returned == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
     }
 
     fn set(mode: i32, nodes: &Nodes) -> io::Result<()> {
         // SAFETY: the list has that many bits, and a policy changes no contents.
-        checked(unsafe { libc::syscall(libc::SYS_set_mempolicy, mode, nodes.as_ptr(), MOST_NODES as usize) })
+        checked(unsafe {
+            libc::syscall(
+                libc::SYS_set_mempolicy,
+                mode,
+                nodes.as_ptr(),
+                MOST_NODES as usize,
+            )
+        })
     }
 
     impl Policy {
@@ -99,7 +110,14 @@ mod system {
         let mut node: u32 = 0;
         // SAFETY: `node` is a valid place, there is no list, and the system checks the address.
         checked(unsafe {
-            libc::syscall(libc::SYS_get_mempolicy, &raw mut node, 0usize, 0usize, address, NODE_OF_ADDRESS)
+            libc::syscall(
+                libc::SYS_get_mempolicy,
+                &raw mut node,
+                0usize,
+                0usize,
+                address,
+                NODE_OF_ADDRESS,
+            )
         })
         .ok()
         .map(|()| node)

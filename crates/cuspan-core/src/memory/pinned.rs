@@ -26,7 +26,12 @@ use crate::runtime::{Backing, Block, Context, Device, Place};
 /// assert_eq!(*host.read()?, [4, 5, 6]); // waits for the copy
 /// # Ok::<(), cuspan_core::Error>(())
 /// ```
-#[doc(alias("cuMemFreeHost", "cudaFreeHost", "LegacyPinnedMemoryResource", "PinnedHostSlice"))]
+#[doc(alias(
+    "cuMemFreeHost",
+    "cudaFreeHost",
+    "LegacyPinnedMemoryResource",
+    "PinnedHostSlice"
+))]
 pub type PinnedBuffer<T> = Buffer<T, PinnedMemory>;
 
 impl Block {
@@ -61,9 +66,18 @@ impl<T: Element> PinnedBuffer<T> {
     ///
     /// # Errors
     /// [`ErrorKind::OutOfMemory`] if the host cannot pin that much.
-    #[doc(alias("cuMemAllocHost", "cuMemHostAlloc", "cudaMallocHost", "cudaHostAlloc", "alloc_pinned"))]
+    #[doc(alias(
+        "cuMemAllocHost",
+        "cuMemHostAlloc",
+        "cudaMallocHost",
+        "cudaHostAlloc",
+        "alloc_pinned"
+    ))]
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
-        initialise(Self::new(Block::pinned(device, byte_len::<T>(len)?)?.share()), None)
+        initialise(
+            Self::new(Block::pinned(device, byte_len::<T>(len)?)?.share()),
+            None,
+        )
     }
 
     /// Like [`zeros`](Self::zeros), on a given NUMA node for as far as that has room.
@@ -73,7 +87,10 @@ impl<T: Element> PinnedBuffer<T> {
     /// choice: other than on Linux, and in a container without the capability `SYS_NICE`.
     pub fn zeros_on_numa_node(device: Device, len: usize, node: u32) -> Result<Self> {
         initialise(
-            Self::new(Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?.share()),
+            Self::new(
+                Block::pinned_on(Some(numa::check_node(node)?), device, byte_len::<T>(len)?)?
+                    .share(),
+            ),
             None,
         )
     }
@@ -88,7 +105,10 @@ impl<T: Element> PinnedBuffer<T> {
     /// # Errors
     /// As for [`zeros`](Self::zeros).
     pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
-        initialise(Self::new(Block::pinned(device, size_of_val(data))?.share()), Some(data))
+        initialise(
+            Self::new(Block::pinned(device, size_of_val(data))?.share()),
+            Some(data),
+        )
     }
 
     /// Pins memory that exists already, such as a `Vec` or a writable mapping, where it is. The owner is dropped
@@ -98,7 +118,10 @@ impl<T: Element> PinnedBuffer<T> {
     /// [`ErrorKind::Unsupported`] if the GPU cannot use registered memory, and [`ErrorKind::Driver`] if the driver refuses this
     /// memory, such as when it is pinned already. The error hands the owner back.
     #[doc(alias("cuMemHostRegister", "cudaHostRegister"))]
-    pub fn register<O: AsMut<[T]> + Send + 'static>(device: Device, owner: O) -> Result<Self, Refused<O>> {
+    pub fn register<O: AsMut<[T]> + Send + 'static>(
+        device: Device,
+        owner: O,
+    ) -> Result<Self, Refused<O>> {
         // A vector, since unlike a box it may move while its element is borrowed.
         let mut owner: Vec<O> = vec![owner];
         let memory: *mut [T] = owner[0].as_mut();
@@ -106,7 +129,12 @@ impl<T: Element> PinnedBuffer<T> {
         // SAFETY: nothing touches the owner until the memory is unregistered.
         let context = match unsafe { pin(device, memory.cast(), bytes) } {
             Ok(context) => context,
-            Err(error) => return Err(Refused { error, value: owner.remove(0) }),
+            Err(error) => {
+                return Err(Refused {
+                    error,
+                    value: owner.remove(0),
+                });
+            }
         };
         let backing = Backing::when_unused(move |address| {
             let status = if bytes > 0 {
@@ -118,7 +146,13 @@ impl<T: Element> PinnedBuffer<T> {
             drop(owner);
             status.doing(|| "unregister host memory")
         });
-        let block = Block::new(memory.cast::<T>() as u64, bytes, Place::Pinned, context, backing);
+        let block = Block::new(
+            memory.cast::<T>() as u64,
+            bytes,
+            Place::Pinned,
+            context,
+            backing,
+        );
         block.count_as(Account::Pinned);
         Ok(Self::new(block.share()))
     }
@@ -128,8 +162,11 @@ impl<T: Element> PinnedBuffer<T> {
 /// The memory must stay valid until it is unregistered.
 unsafe fn pin(device: Device, start: *mut c_void, bytes: usize) -> Result<Context> {
     let properties = device.properties();
-    if !(properties.host_register_supported()? && properties.can_use_host_pointer_for_registered_mem()?) {
-        let message = format!("{device} cannot use registered memory: use PinnedBuffer::from_slice");
+    if !(properties.host_register_supported()?
+        && properties.can_use_host_pointer_for_registered_mem()?)
+    {
+        let message =
+            format!("{device} cannot use registered memory: use PinnedBuffer::from_slice");
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     let context = Context::primary(device)?;

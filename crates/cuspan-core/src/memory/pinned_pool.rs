@@ -60,7 +60,8 @@ impl Device {
     /// The pool that asynchronous downloads and captured uploads use, one per GPU and process. It keeps up to
     /// 256 MiB.
     pub fn pinned_pool(self) -> &'static PinnedPool {
-        self.attachment(OnceLock::new).get_or_init(|| PinnedPool::new(self, DEFAULT_CAPACITY))
+        self.attachment(OnceLock::new)
+            .get_or_init(|| PinnedPool::new(self, DEFAULT_CAPACITY))
     }
 }
 
@@ -74,7 +75,12 @@ impl Blocks {
         self.serial += 1;
         self.bytes += kept.block.bytes;
         self.by_size.insert((kept.block.bytes, self.serial));
-        self.held_up.extend(kept.pending.iter().any(Stamp::may_block).then_some(self.serial));
+        self.held_up.extend(
+            kept.pending
+                .iter()
+                .any(Stamp::may_block)
+                .then_some(self.serial),
+        );
         self.all.insert(self.serial, kept);
     }
 
@@ -88,7 +94,8 @@ impl Blocks {
 
     /// Takes off the oldest blocks until at most `bytes` are left.
     fn take_surplus(&mut self, bytes: usize) -> Vec<Kept> {
-        std::iter::from_fn(|| self.remove(*self.all.keys().next().filter(|_| self.bytes > bytes)?)).collect()
+        std::iter::from_fn(|| self.remove(*self.all.keys().next().filter(|_| self.bytes > bytes)?))
+            .collect()
     }
 
     fn has_held_up(&mut self) -> bool {
@@ -103,7 +110,9 @@ impl Blocks {
     }
 
     fn of_size(&self, bytes: usize) -> impl DoubleEndedIterator<Item = u64> {
-        self.by_size.range((bytes, 0)..=(bytes, u64::MAX)).map(|(_, serial)| *serial)
+        self.by_size
+            .range((bytes, 0)..=(bytes, u64::MAX))
+            .map(|(_, serial)| *serial)
     }
 
     /// The oldest blocks of a size, which are the likeliest to be idle, and the newest, which their stream follows.
@@ -111,7 +120,10 @@ impl Blocks {
         let mut fitting = self.of_size(bytes);
         let mut serials: Vec<u64> = fitting.by_ref().take(LOOKS).collect();
         serials.extend(fitting.rev().take(LOOKS));
-        serials.into_iter().map(|serial| (serial, self.all[&serial].pending.clone())).collect()
+        serials
+            .into_iter()
+            .map(|serial| (serial, self.all[&serial].pending.clone()))
+            .collect()
     }
 }
 
@@ -128,7 +140,12 @@ impl PinnedPool {
     }
 
     fn placed(device: Device, capacity: usize, numa_node: Option<u32>) -> Self {
-        let shared = Arc::new(Shared { device, capacity, numa_node, blocks: Mutex::default() });
+        let shared = Arc::new(Shared {
+            device,
+            capacity,
+            numa_node,
+            blocks: Mutex::default(),
+        });
         // In a forked child the list's lock may be held for good.
         if !driver::is_forked() {
             WeakList::of(device).add(&shared);
@@ -146,7 +163,10 @@ impl PinnedPool {
     /// # Errors
     /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if the host cannot pin that much.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        initialise(PinnedBuffer::new(self.take(byte_len::<T>(len)?, None)?), None)
+        initialise(
+            PinnedBuffer::new(self.take(byte_len::<T>(len)?, None)?),
+            None,
+        )
     }
 
     /// A buffer with a copy of `data`.
@@ -154,7 +174,10 @@ impl PinnedPool {
     /// # Errors
     /// As for [`zeros`](Self::zeros).
     pub fn from_slice<T: Element>(&self, data: &[T]) -> Result<PinnedBuffer<T>> {
-        initialise(PinnedBuffer::new(self.take(size_of_val(data), None)?), Some(data))
+        initialise(
+            PinnedBuffer::new(self.take(size_of_val(data), None)?),
+            Some(data),
+        )
     }
 
     /// A buffer of `len` elements that are not initialised, which `stream` will write first. This never waits for the
@@ -165,8 +188,13 @@ impl PinnedPool {
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
-    pub unsafe fn uninit<T: Element>(&self, len: usize, stream: &Stream) -> Result<PinnedBuffer<T>> {
-        self.take(byte_len::<T>(len)?, Some(stream)).map(PinnedBuffer::new)
+    pub unsafe fn uninit<T: Element>(
+        &self,
+        len: usize,
+        stream: &Stream,
+    ) -> Result<PinnedBuffer<T>> {
+        self.take(byte_len::<T>(len)?, Some(stream))
+            .map(PinnedBuffer::new)
     }
 
     /// The bytes that it keeps for reuse now.
@@ -193,16 +221,26 @@ impl PinnedPool {
         }
         let block = self.0.reuse(size_class(bytes), first_user);
         let block = block.map_or_else(
-            || Block::pinned_on(self.0.numa_node, self.0.device, size_class(bytes)).map(Block::share),
+            || {
+                Block::pinned_on(self.0.numa_node, self.0.device, size_class(bytes))
+                    .map(Block::share)
+            },
             Ok,
         )?;
-        let (pool, whole): (Weak<Shared>, Arc<Allocation>) = (Arc::downgrade(&self.0), block.clone());
+        let (pool, whole): (Weak<Shared>, Arc<Allocation>) =
+            (Arc::downgrade(&self.0), block.clone());
         let put_back = move |mut lent: Block| {
             whole.tracker.swap(&mut lent.tracker);
             pool.upgrade().map_or(Ok(()), |pool| pool.put_back(whole))
         };
         let backing = Backing::Other(Box::new(put_back));
-        let mut lent = Block::new(block.address(), bytes, Place::Pinned, block.context.clone(), backing);
+        let mut lent = Block::new(
+            block.address(),
+            bytes,
+            Place::Pinned,
+            block.context.clone(),
+            backing,
+        );
         block.tracker.swap(&mut lent.tracker);
         Ok(lent.share())
     }
@@ -210,12 +248,19 @@ impl PinnedPool {
 
 impl Shared {
     fn put_back(&self, block: Arc<Allocation>) -> Result<()> {
-        let pending = block.tracker.pending(Range::ALL, Access::Write).into_iter().map(|it| it.stamp);
+        let pending = block
+            .tracker
+            .pending(Range::ALL, Access::Write)
+            .into_iter()
+            .map(|it| it.stamp);
         let (pending, bytes): (Arc<[Stamp]>, usize) = (pending.collect(), block.bytes);
         let (surplus, has_others) = {
             let mut blocks = self.blocks.lock();
             let has_others = blocks.of_size(bytes).next().is_some();
-            blocks.insert(Kept { block, pending: pending.clone() });
+            blocks.insert(Kept {
+                block,
+                pending: pending.clone(),
+            });
             if blocks.bytes > self.capacity.max(blocks.overflow) && blocks.has_held_up() {
                 blocks.overflow = blocks.bytes;
             }
@@ -224,7 +269,10 @@ impl Shared {
         };
         drop(surplus);
         // Blocks are piling up. Only an event shows how far a busy stream is, and the next user may not record one there.
-        pending.iter().filter(|_| has_others).try_for_each(|stamp| order::event_for(stamp).map(drop))
+        pending
+            .iter()
+            .filter(|_| has_others)
+            .try_for_each(|stamp| order::event_for(stamp).map(drop))
     }
 
     /// `None` if a new block is to be made.
@@ -235,7 +283,9 @@ impl Shared {
         };
         let candidates = self.blocks.lock().candidates(bytes);
         let take_if = |fits: &dyn Fn(&Stamp) -> bool| {
-            let mut fitting = candidates.iter().filter(|(_, pending)| pending.iter().all(fits));
+            let mut fitting = candidates
+                .iter()
+                .filter(|(_, pending)| pending.iter().all(fits));
             fitting.find_map(|(serial, _)| remove(*serial))
         };
         let needs_no_wait = |stamp: &Stamp| {
@@ -243,7 +293,8 @@ impl Shared {
                 || first_user.is_some_and(|stream| stream.queue().timeline.turn().follows(stamp))
         };
         // A failure belongs to that other work, and shows wherever that is waited for.
-        let idle = take_if(&needs_no_wait).or_else(|| take_if(&|stamp| order::poll(stamp).unwrap_or(false)));
+        let idle = take_if(&needs_no_wait)
+            .or_else(|| take_if(&|stamp| order::poll(stamp).unwrap_or(false)));
         let can_grow = || {
             let blocks = self.blocks.lock();
             blocks.bytes + bytes <= self.capacity.max(blocks.overflow)

@@ -10,7 +10,9 @@ use super::cache::{self, Flush};
 use super::{PoolOptions, PoolStats};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::runtime::{Allocation, Backing, Device, MemoryResource, RawPool, Stream, WeakList, Work};
+use crate::runtime::{
+    Allocation, Backing, Device, MemoryResource, RawPool, Stream, WeakList, Work,
+};
 use crate::variable;
 
 /// All streams together cache at most this much of a pool, and a sixteenth of the GPU's memory.
@@ -73,9 +75,14 @@ impl MemoryPool {
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
         let by_file = driver::Pool::BY_FILE;
         if !device.properties().memory_pools_supported()? {
-            return Err(Error::new(ErrorKind::Unsupported, format!("{device} has no memory pools")));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} has no memory pools"),
+            ));
         }
-        if options.shareable && device.properties().mempool_supported_handle_types()? & by_file.0 == 0 {
+        if options.shareable
+            && device.properties().mempool_supported_handle_types()? & by_file.0 == 0
+        {
             return Err(Error::new(
                 ErrorKind::Unsupported,
                 format!("{device} cannot share pools between processes"),
@@ -83,13 +90,19 @@ impl MemoryPool {
         }
         // By itself the driver reserves twice the GPU's memory, and before 12.2 it takes no other size.
         let is_settable = driver::driver_version()? >= (12, 2);
-        let max_size =
-            options.limit.map(address_space).filter(|size| is_settable && size / 2 < device.total_memory());
+        let max_size = options
+            .limit
+            .map(address_space)
+            .filter(|size| is_settable && size / 2 < device.total_memory());
         let raw = RawPool::open(device, || {
             driver::Pool::create(device.as_raw(), options.shareable, max_size.unwrap_or(0))
         })?;
-        let pool =
-            Self { raw, options, counts: Counts::default(), serial: SERIAL.fetch_add(1, Ordering::Relaxed) };
+        let pool = Self {
+            raw,
+            options,
+            counts: Counts::default(),
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+        };
         pool.set_release_threshold(options.release_threshold)?;
         let pool = Arc::new(pool);
         WeakList::of(device).add(&pool);
@@ -120,8 +133,15 @@ impl MemoryPool {
         // The driver sees the threshold at a sync, and another process may have the address of a shared block.
         let caches = MAY_CACHE.clone()? && bytes == usize::MAX && !self.options.shareable;
         let device = self.device();
-        self.raw.raw.set_release_threshold(bytes).doing(|| format!("set what a pool of {device} keeps"))?;
-        let most_cached = if caches { MOST_CACHED.min(device.total_memory() / 16) } else { 0 };
+        self.raw
+            .raw
+            .set_release_threshold(bytes)
+            .doing(|| format!("set what a pool of {device} keeps"))?;
+        let most_cached = if caches {
+            MOST_CACHED.min(device.total_memory() / 16)
+        } else {
+            0
+        };
         if self.counts.most_cached.swap(most_cached, Ordering::Relaxed) > most_cached {
             cache::flush(device, Some(self), Flush::All)?;
         }
@@ -141,17 +161,26 @@ impl MemoryPool {
     #[doc(alias("cuMemPoolGetAttribute", "cudaMemPoolGetAttribute", "attributes"))]
     pub fn stats(&self) -> Result<PoolStats> {
         let read = |attribute: CUmemPool_attribute| {
-            self.raw.raw.bytes(attribute).doing(|| format!("read what a pool of {} holds", self.device()))
+            self.raw
+                .raw
+                .bytes(attribute)
+                .doing(|| format!("read what a pool of {} holds", self.device()))
         };
         // The driver also counts what other libraries have allocated from it, and takes cached memory for used.
-        let used = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?.saturating_sub(self.cached());
+        let used = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?
+            .saturating_sub(self.cached());
         let reserved = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
         Ok(PoolStats {
             used,
             reserved,
             cached: self.cached(),
-            peak_used: self.counts.most_lent.fetch_max(used, Ordering::Relaxed).max(used),
-            peak_reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?.max(reserved),
+            peak_used: self
+                .counts
+                .most_lent
+                .fetch_max(used, Ordering::Relaxed)
+                .max(used),
+            peak_reserved: read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?
+                .max(reserved),
         })
     }
 
@@ -162,7 +191,9 @@ impl MemoryPool {
             .raw
             .set_bytes(peak, 0)
             .doing(|| format!("reset the peaks of a pool of {}", self.device()))?;
-        self.counts.most_lent.store(self.counts.lent.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.counts
+            .most_lent
+            .store(self.counts.lent.load(Ordering::Relaxed), Ordering::Relaxed);
         Ok(())
     }
 
@@ -181,16 +212,21 @@ impl MemoryPool {
         stream: &Stream,
         get: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let Counts { lent, most_lent, .. } = &self.counts;
+        let Counts {
+            lent, most_lent, ..
+        } = &self.counts;
         let (value, before) = match self.options.limit {
             None => (get()?, lent.fetch_add(bytes, Ordering::Relaxed)),
             Some(limit) => {
                 let within = |lent: usize| lent.checked_add(bytes).filter(|lent| *lent <= limit);
-                let before =
-                    lent.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map_err(|lent| {
-                        let (action, lent, limit) = (stream.allocating(bytes), Bytes(lent), Bytes(limit));
-                        let message =
-                            format!("cannot {action}: {lent} of the pool's limit of {limit} are in use");
+                let before = lent
+                    .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within)
+                    .map_err(|lent| {
+                        let (action, lent, limit) =
+                            (stream.allocating(bytes), Bytes(lent), Bytes(limit));
+                        let message = format!(
+                            "cannot {action}: {lent} of the pool's limit of {limit} are in use"
+                        );
                         Error::new(ErrorKind::OutOfMemory, message)
                     })?;
                 (get().inspect_err(|_| self.take_back(bytes))?, before)
@@ -210,7 +246,10 @@ impl MemoryPool {
 
     #[inline]
     fn cached(&self) -> usize {
-        self.counts.held.load(Ordering::Relaxed).saturating_sub(self.counts.lent.load(Ordering::Relaxed))
+        self.counts
+            .held
+            .load(Ordering::Relaxed)
+            .saturating_sub(self.counts.lent.load(Ordering::Relaxed))
     }
 
     #[inline]
@@ -245,7 +284,9 @@ unsafe impl MemoryResource for MemoryPool {
             )));
         }
         // SAFETY: the caller's promise, and the stream is of the pool's GPU.
-        let address = self.lend(bytes, stream, || unsafe { self.raw.allocate(bytes, stream) })?;
+        let address = self.lend(bytes, stream, || unsafe {
+            self.raw.allocate(bytes, stream)
+        })?;
         self.counts.held.fetch_add(bytes, Ordering::Relaxed);
         Ok(address)
     }
@@ -260,6 +301,9 @@ unsafe impl MemoryResource for MemoryPool {
 
 impl fmt::Debug for MemoryPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryPool").field("device", &self.device()).field("raw", &self.as_raw()).finish()
+        f.debug_struct("MemoryPool")
+            .field("device", &self.device())
+            .field("raw", &self.as_raw())
+            .finish()
     }
 }

@@ -18,21 +18,31 @@ pub struct PoolOptions {
 
 impl Default for PoolOptions {
     fn default() -> Self {
-        Self { release_threshold: usize::MAX, limit: None, shareable: false }
+        Self {
+            release_threshold: usize::MAX,
+            limit: None,
+            shareable: false,
+        }
     }
 }
 
 impl PoolOptions {
     /// See [`MemoryPool::set_release_threshold`].
     pub fn release_threshold(self, bytes: usize) -> Self {
-        Self { release_threshold: bytes, ..self }
+        Self {
+            release_threshold: bytes,
+            ..self
+        }
     }
 
     /// The most bytes that its live buffers may have together. The pool then reserves 16 times that and 1 GiB of
     /// address space, where that is less than the driver's twice the GPU's memory.
     #[doc(alias = "max_size")]
     pub fn limit(self, bytes: usize) -> Self {
-        Self { limit: Some(bytes), ..self }
+        Self {
+            limit: Some(bytes),
+            ..self
+        }
     }
 
     /// Whether other processes can be given its buffers, on Linux.
@@ -74,9 +84,13 @@ pub enum PoolReuse {
 impl PoolReuse {
     fn raw(self) -> CUmemPool_attribute {
         match self {
-            Self::AfterWaits => CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
+            Self::AfterWaits => {
+                CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES
+            }
             Self::Opportunistic => CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC,
-            Self::ByWaiting => CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+            Self::ByWaiting => {
+                CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES
+            }
         }
     }
 }
@@ -103,7 +117,10 @@ impl MemoryPool {
     /// What [`set_release_threshold`](Self::set_release_threshold) has set.
     pub fn release_threshold(&self) -> Result<usize> {
         let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        self.raw.raw.bytes(threshold).doing(|| format!("read what a pool of {} keeps", self.device()))
+        self.raw
+            .raw
+            .bytes(threshold)
+            .doing(|| format!("read what a pool of {} keeps", self.device()))
     }
 
     /// Its [limit](PoolOptions::limit), if it has one.

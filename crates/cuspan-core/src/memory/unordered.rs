@@ -31,24 +31,34 @@ impl<T: Element> Ranges<T> {
                 wrong.get_or_insert(range);
                 return None;
             }
-            (!range.is_empty()).then(|| Range::new(range.start * size::<T>(), range.end * size::<T>()))
+            (!range.is_empty())
+                .then(|| Range::new(range.start * size::<T>(), range.end * size::<T>()))
         });
         let set = RangeSet::list(bytes.collect()).map(Arc::new);
-        wrong.map_or(Ok(Self { set, element: PhantomData }), |range| {
-            Err(Error::invalid(format!("{range:?} is no range of a buffer")))
-        })
+        wrong.map_or(
+            Ok(Self {
+                set,
+                element: PhantomData,
+            }),
+            |range| Err(Error::invalid(format!("{range:?} is no range of a buffer"))),
+        )
     }
 }
 
 impl From<Rows> for Ranges<u8> {
     fn from(rows: Rows) -> Self {
-        Self { set: Some(Arc::new(rows.set())), element: PhantomData }
+        Self {
+            set: Some(Arc::new(rows.set())),
+            element: PhantomData,
+        }
     }
 }
 
 impl<T> fmt::Debug for Ranges<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ranges").field("count", &self.set.as_ref().map_or(0, |set| set.count())).finish()
+        f.debug_struct("Ranges")
+            .field("count", &self.set.as_ref().map_or(0, |set| set.count()))
+            .finish()
     }
 }
 
@@ -84,7 +94,12 @@ pub struct Unordered<'a, T> {
 impl<'a, T: Element> Unordered<'a, T> {
     #[inline]
     pub(super) fn new(region: Region<'a>) -> Self {
-        Self { region, reads: None, writes: None, has_unnamed: true }
+        Self {
+            region,
+            reads: None,
+            writes: None,
+            has_unnamed: true,
+        }
     }
 
     /// Names the ranges that the work reads, counted from this memory's first element.
@@ -93,7 +108,10 @@ impl<'a, T: Element> Unordered<'a, T> {
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if one lies outside the memory, or ranges to read have been
     /// named already.
     pub fn reading(self, ranges: &'a Ranges<T>) -> Result<Self> {
-        Ok(Self { reads: Some(self.check(ranges, self.reads, "read")?), ..self })
+        Ok(Self {
+            reads: Some(self.check(ranges, self.reads, "read")?),
+            ..self
+        })
     }
 
     /// Names the ranges that the work writes, and may read.
@@ -102,16 +120,27 @@ impl<'a, T: Element> Unordered<'a, T> {
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if one lies outside the memory, or ranges to write have been
     /// named already.
     pub fn writing(self, ranges: &'a Ranges<T>) -> Result<Self> {
-        Ok(Self { writes: Some(self.check(ranges, self.writes, "written")?), ..self })
+        Ok(Self {
+            writes: Some(self.check(ranges, self.writes, "written")?),
+            ..self
+        })
     }
 
     /// Says that all that the work touches here is named. Otherwise a launch keeps its place in its stream's order in a
     /// [parallel graph](crate::GraphOptions::parallel).
     pub fn fully_named(self) -> Self {
-        Self { has_unnamed: false, ..self }
+        Self {
+            has_unnamed: false,
+            ..self
+        }
     }
 
-    fn check(self, ranges: &'a Ranges<T>, earlier: Option<&Ranges<T>>, how: &str) -> Result<&'a Ranges<T>> {
+    fn check(
+        self,
+        ranges: &'a Ranges<T>,
+        earlier: Option<&Ranges<T>>,
+        how: &str,
+    ) -> Result<&'a Ranges<T>> {
         let end = ranges.set.as_ref().map_or(0, |set| set.hull().end);
         let why = match earlier {
             None if end <= self.region.bytes => return Ok(ranges),
@@ -133,7 +162,11 @@ impl<'a, T: Element> Unordered<'a, T> {
         let set = |ranges: Option<&'a Ranges<T>>| ranges.and_then(|ranges| ranges.set.as_ref());
         (
             self.region,
-            Touch::Only { reads: set(self.reads), writes: set(self.writes), has_unnamed: self.has_unnamed },
+            Touch::Only {
+                reads: set(self.reads),
+                writes: set(self.writes),
+                has_unnamed: self.has_unnamed,
+            },
         )
     }
 }

@@ -56,7 +56,10 @@ pub trait AsViewMut: AsView {
 impl<'a, T: Element, K: MemoryKind> View<'a, T, K> {
     #[inline]
     pub(crate) fn new(region: Region<'a>) -> Self {
-        Self { region, types: PhantomData }
+        Self {
+            region,
+            types: PhantomData,
+        }
     }
 
     /// The same view without its kind of memory in its type, for a list that has several kinds.
@@ -106,7 +109,10 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
     /// # Errors
     /// As for [`split_at_mut`](Self::split_at_mut).
     pub fn into_split_at(self, middle: usize) -> Result<(Self, Self)> {
-        Ok((ViewMut(self.0.slice(..middle)?), ViewMut(self.0.slice(middle..)?)))
+        Ok((
+            ViewMut(self.0.slice(..middle)?),
+            ViewMut(self.0.slice(middle..)?),
+        ))
     }
 
     /// Like [`cast_mut`](Self::cast_mut), for as long as this view would have lived.
@@ -264,7 +270,9 @@ reading!(['a] ViewMut<'a, T, K>, '_, "ViewMut", K [K]);
 reading!([] GrowableBuffer<T>, '_, "GrowableBuffer", DeviceMemory []);
 
 fn check_cast<U>(region: Region<'_>) -> Result<Region<'_>> {
-    if region.bytes.is_multiple_of(size::<U>()) && region.address().is_multiple_of(align_of::<U>() as u64) {
+    if region.bytes.is_multiple_of(size::<U>())
+        && region.address().is_multiple_of(align_of::<U>() as u64)
+    {
         return Ok(region);
     }
     Err(Error::invalid(format!(

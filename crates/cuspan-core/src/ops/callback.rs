@@ -17,7 +17,12 @@ impl Stream {
     /// # Errors
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, since the closure can run only once: use
     /// [`add_graph_callback`](Self::add_graph_callback).
-    #[doc(alias("cuLaunchHostFunc", "cuStreamAddCallback", "cudaLaunchHostFunc", "cudaStreamAddCallback"))]
+    #[doc(alias(
+        "cuLaunchHostFunc",
+        "cuStreamAddCallback",
+        "cudaLaunchHostFunc",
+        "cudaStreamAddCallback"
+    ))]
     #[doc(alias = "host_launch")]
     pub fn add_callback(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         self.queue_callback(true, Box::new(callback))
@@ -30,18 +35,28 @@ impl Stream {
     ///
     /// # Errors
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) outside a capture, and in a conditional's body.
-    #[doc(alias("cuLaunchHostFunc", "cuGraphAddHostNode", "cudaLaunchHostFunc", "cudaGraphAddHostNode"))]
+    #[doc(alias(
+        "cuLaunchHostFunc",
+        "cuGraphAddHostNode",
+        "cudaLaunchHostFunc",
+        "cudaGraphAddHostNode"
+    ))]
     #[doc(alias("callback", "host_launch"))]
     pub fn add_graph_callback(&self, callback: impl FnMut() + Send + 'static) -> Result<()> {
         const ACTION: &str = "add a callback to a graph";
         capture::require(ACTION)?;
         let function: Arc<HostFunction> = Arc::new(HostFunction::new(Box::new(callback)));
-        let node =
-            || NodeSpec { unfit_for_body: Some("a host callback"), ..NodeSpec::of(NodeKind::Callback) };
-        Operation::new(self, &[]).may_block(true).node(&node).submit(|| {
-            capture::keep(vec![function.clone()])?;
-            // SAFETY: the graph keeps the function.
-            unsafe { self.raw().capture_host_function(&function) }.doing(|| ACTION)
-        })
+        let node = || NodeSpec {
+            unfit_for_body: Some("a host callback"),
+            ..NodeSpec::of(NodeKind::Callback)
+        };
+        Operation::new(self, &[])
+            .may_block(true)
+            .node(&node)
+            .submit(|| {
+                capture::keep(vec![function.clone()])?;
+                // SAFETY: the graph keeps the function.
+                unsafe { self.raw().capture_host_function(&function) }.doing(|| ACTION)
+            })
     }
 }

@@ -52,7 +52,12 @@ impl Stream {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the memory is another GPU's, and
     /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds it.
-    #[doc(alias("cuMemsetD8Async", "cuMemsetD16Async", "cuMemsetD32Async", "cudaMemset"))]
+    #[doc(alias(
+        "cuMemsetD8Async",
+        "cuMemsetD16Async",
+        "cuMemsetD32Async",
+        "cudaMemset"
+    ))]
     #[doc(alias("cudaMemsetAsync", "memset_zeros"))]
     pub fn fill<V: AsViewMut>(&self, target: &mut V, value: V::Element) -> Result<()> {
         self.fill_region(target.as_view_mut().region(), bytemuck::bytes_of(&value))
@@ -64,14 +69,24 @@ impl Stream {
             return Ok(());
         }
         let word = repeated_word(region.address(), pattern);
-        let work = if word.is_some() { Work::DriverCall } else { Work::Compound };
+        let work = if word.is_some() {
+            Work::DriverCall
+        } else {
+            Work::Compound
+        };
         Operation::new(self, &[region.access(Access::Write)])
             .work(work)
             .node(&|| NodeSpec::of(NodeKind::Fill))
             .submit(|| match word {
                 // SAFETY: this operation has the region for writing. It is aligned for the word wherever a capture moves it.
                 Some(word) => unsafe { self.raw().fill(region.address(), region.bytes, word) }
-                    .doing(|| format!("fill {} of {}", region.allocation.called("memory"), self.device())),
+                    .doing(|| {
+                        format!(
+                            "fill {} of {}",
+                            region.allocation.called("memory"),
+                            self.device()
+                        )
+                    }),
                 None => self.fill_by_doubling(region, pattern),
             })
     }
@@ -94,7 +109,9 @@ impl Stream {
 fn repeated_word(address: u64, pattern: &[u8]) -> Option<Word> {
     let repeats_every = |width: &usize| {
         address.is_multiple_of(*width as u64)
-            && pattern.chunks(*width).all(|word| Some(word) == pattern.get(..*width))
+            && pattern
+                .chunks(*width)
+                .all(|word| Some(word) == pattern.get(..*width))
     };
     match pattern[..[1, 2, 4].into_iter().find(repeats_every)?] {
         [a] => Some(Word::One(a)),

@@ -16,7 +16,9 @@ impl Stream {
     #[doc(alias = "cuStreamWriteValue32")]
     pub fn write_flag(&self, flag: &Flag, value: u32) -> Result<()> {
         // SAFETY: the operation keeps the flag alive.
-        self.use_flag(flag, false, |address| unsafe { self.raw().write_word(address, value) })
+        self.use_flag(flag, false, |address| unsafe {
+            self.raw().write_word(address, value)
+        })
     }
 
     /// Holds this stream's later work back until a flag passes a test. The host does not wait.
@@ -35,7 +37,9 @@ impl Stream {
             Until::AtLeast(value) => (value, Test::CU_STREAM_WAIT_VALUE_GEQ),
             Until::Equals(value) => (value, Test::CU_STREAM_WAIT_VALUE_EQ),
             Until::AnySet(bits) => (bits, Test::CU_STREAM_WAIT_VALUE_AND),
-            Until::AnyClear(bits) if self.device().properties().can_use_stream_wait_value_nor()? => {
+            Until::AnyClear(bits)
+                if self.device().properties().can_use_stream_wait_value_nor()? =>
+            {
                 (!bits, Test::CU_STREAM_WAIT_VALUE_NOR)
             }
             Until::AnyClear(_) => {
@@ -46,7 +50,9 @@ impl Stream {
             }
         };
         // SAFETY: the operation keeps the flag alive.
-        self.use_flag(flag, true, |address| unsafe { self.raw().wait_word(address, value, test) })
+        self.use_flag(flag, true, |address| unsafe {
+            self.raw().wait_word(address, value, test)
+        })
     }
 
     fn use_flag(&self, flag: &Flag, waits: bool, queue: impl FnOnce(u64) -> Status) -> Result<()> {

@@ -18,11 +18,13 @@ impl Stream {
         if region.bytes == 0 {
             return capture::refuse(ACTION);
         }
-        Operation::new(self, &[region.access(Access::Read)]).uncapturable(ACTION).submit(|| {
-            // SAFETY: the range is managed memory, and this operation has it.
-            unsafe { self.raw().prefetch(region.address(), region.bytes, site) }
-                .doing(|| format!("prefetch to {to:?}"))
-        })
+        Operation::new(self, &[region.access(Access::Read)])
+            .uncapturable(ACTION)
+            .submit(|| {
+                // SAFETY: the range is managed memory, and this operation has it.
+                unsafe { self.raw().prefetch(region.address(), region.bytes, site) }
+                    .doing(|| format!("prefetch to {to:?}"))
+            })
     }
 
     /// Says, in stream order, that the contents of managed memory are no longer needed, so that they are not moved. With `then_to`, its
@@ -35,8 +37,16 @@ impl Stream {
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
-    #[doc(alias("cuMemDiscardBatchAsync", "cuMemDiscardAndPrefetchBatchAsync", "cudaMemDiscardBatchAsync"))]
-    #[doc(alias("cudaMemDiscardAndPrefetchBatchAsync", "discard_prefetch", "discard_batch"))]
+    #[doc(alias(
+        "cuMemDiscardBatchAsync",
+        "cuMemDiscardAndPrefetchBatchAsync",
+        "cudaMemDiscardBatchAsync"
+    ))]
+    #[doc(alias(
+        "cudaMemDiscardAndPrefetchBatchAsync",
+        "discard_prefetch",
+        "discard_batch"
+    ))]
     #[doc(alias = "discard_prefetch_batch")]
     pub unsafe fn discard(
         &self,
@@ -44,7 +54,10 @@ impl Stream {
         then_to: Option<Location>,
     ) -> Result<()> {
         const ACTION: &str = "discard managed memory";
-        let (region, site) = (memory.as_view().region(), then_to.map(Location::site).transpose()?);
+        let (region, site) = (
+            memory.as_view().region(),
+            then_to.map(Location::site).transpose()?,
+        );
         if self.raw() == driver::Stream::LEGACY {
             return Err(Error::invalid(format!(
                 "cannot {ACTION} on the legacy default stream: use a created stream"
@@ -53,9 +66,11 @@ impl Stream {
         if region.bytes == 0 {
             return capture::refuse(ACTION);
         }
-        Operation::new(self, &[region.access(Access::Write)]).uncapturable(ACTION).submit(|| {
-            // SAFETY: the range is managed memory, and this operation has it for writing.
-            unsafe { self.raw().discard(region.address(), region.bytes, site) }.doing(|| ACTION)
-        })
+        Operation::new(self, &[region.access(Access::Write)])
+            .uncapturable(ACTION)
+            .submit(|| {
+                // SAFETY: the range is managed memory, and this operation has it for writing.
+                unsafe { self.raw().discard(region.address(), region.bytes, site) }.doing(|| ACTION)
+            })
     }
 }

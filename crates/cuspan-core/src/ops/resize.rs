@@ -24,12 +24,13 @@ impl<T: Element> GrowableBuffer<T> {
         }
         self.map(bytes)?;
         let (address, mut is_queued) = (self.address() + before as u64, false);
-        let zeroed = Operation::new(stream, &[self.writing(Range::new(before, bytes))]).submit(|| {
-            // SAFETY: the range is mapped, and this operation has it.
-            let zeroed = unsafe { stream.raw().fill(address, bytes - before, Word::One(0)) };
-            is_queued = zeroed.is_ok();
-            zeroed.doing(|| format!("zero new memory on {}", stream.place()))
-        });
+        let zeroed =
+            Operation::new(stream, &[self.writing(Range::new(before, bytes))]).submit(|| {
+                // SAFETY: the range is mapped, and this operation has it.
+                let zeroed = unsafe { stream.raw().fill(address, bytes - before, Word::One(0)) };
+                is_queued = zeroed.is_ok();
+                zeroed.doing(|| format!("zero new memory on {}", stream.place()))
+            });
         match is_queued {
             true => self.bytes = bytes,
             // SAFETY: the limit has kept all work off the new mappings, and the fill was not queued.
@@ -55,11 +56,13 @@ impl<T: Element> GrowableBuffer<T> {
         self.bytes = len * size_of::<T>();
         let unmap = || self.unmap_from(self.bytes, &stream, || Ok(()));
         let unmapped =
-            unmap().and_then(|()| match self.reservation.first_affected(self.bytes) < self.bytes {
-                // There was no memory for the move.
-                true => memory::trim_pools(self.device()).and_then(|()| unmap()),
-                false => Ok(()),
-            });
+            unmap().and_then(
+                |()| match self.reservation.first_affected(self.bytes) < self.bytes {
+                    // There was no memory for the move.
+                    true => memory::trim_pools(self.device()).and_then(|()| unmap()),
+                    false => Ok(()),
+                },
+            );
         self.settle();
         unmapped
     }
@@ -96,7 +99,9 @@ impl<T: Element> GrowableBuffer<T> {
     /// what was kept.
     pub fn wake(&mut self) -> Result<()> {
         permit("wake a growable buffer")?;
-        let Some(sleep) = &self.sleep else { return Ok(()) };
+        let Some(sleep) = &self.sleep else {
+            return Ok(());
+        };
         let stream = self.context().create_side_stream()?;
         self.map(self.bytes)?;
         let mut alias = self.alias();
@@ -116,14 +121,26 @@ impl<T: Element> GrowableBuffer<T> {
         filled?
     }
 
-    fn check_resize(&self, verb: &str, len: usize, allowed: std::ops::RangeInclusive<usize>) -> Result<()> {
+    fn check_resize(
+        &self,
+        verb: &str,
+        len: usize,
+        allowed: std::ops::RangeInclusive<usize>,
+    ) -> Result<()> {
         permit(&format!("{verb} a growable buffer"))?;
         let why = match self.sleep {
             Some(_) => "it is asleep".into(),
             None if allowed.contains(&len) => return Ok(()),
-            None => format!("it has {}, and a capacity of {}", self.len(), self.capacity()),
+            None => format!(
+                "it has {}, and a capacity of {}",
+                self.len(),
+                self.capacity()
+            ),
         };
-        Err(Error::invalid(format!("cannot {verb} {} to {len} elements: {why}", self.called())))
+        Err(Error::invalid(format!(
+            "cannot {verb} {} to {len} elements: {why}",
+            self.called()
+        )))
     }
 
     fn called(&self) -> String {
@@ -137,8 +154,14 @@ impl<T: Element> GrowableBuffer<T> {
     /// Its bytes as a buffer that knows nothing of its work or its limit, for while all other work is kept out.
     fn alias(&self) -> Buffer<u8> {
         Buffer::new(
-            Block::new(self.address(), self.bytes, Place::Device, self.context().clone(), Backing::None)
-                .share(),
+            Block::new(
+                self.address(),
+                self.bytes,
+                Place::Device,
+                self.context().clone(),
+                Backing::None,
+            )
+            .share(),
         )
     }
 
@@ -147,49 +170,74 @@ impl<T: Element> GrowableBuffer<T> {
         let device = self.device();
         let action = || format!("map {} for {} on {device}", Bytes(bytes), self.called());
         if bytes > device.total_memory() {
-            let message = format!("cannot {}: it has only {}", action(), Bytes(device.total_memory()));
+            let message = format!(
+                "cannot {}: it has only {}",
+                action(),
+                Bytes(device.total_memory())
+            );
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
         match self.reservation.map_up_to(bytes) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => memory::trim_pools(device)?,
             mapped => return mapped,
         }
-        self.reservation.map_up_to(bytes).map_err(|error| memory::explain_shortage(error, device, &action()))
+        self.reservation
+            .map_up_to(bytes)
+            .map_err(|error| memory::explain_shortage(error, device, &action()))
     }
 
     /// Refuses new work past `bytes`, waits for what is pending there, runs `before`, and unmaps.
-    fn unmap_from(&self, bytes: usize, stream: &Stream, before: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn unmap_from(
+        &self,
+        bytes: usize,
+        stream: &Stream,
+        before: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         self.allocation.tracker.set_limit(bytes);
-        let affected = Range::new(self.reservation.first_affected(bytes).min(bytes), self.mapped_bytes());
+        let affected = Range::new(
+            self.reservation.first_affected(bytes).min(bytes),
+            self.mapped_bytes(),
+        );
         if affected.start >= affected.end {
             return before();
         }
         let copy = |target: u64, source: u64, bytes: usize| {
-            let [target, source] = [target, source].map(|address| Pointer { address, on_host: false });
+            let [target, source] = [target, source].map(|address| Pointer {
+                address,
+                on_host: false,
+            });
             let _current = stream.context().enter()?;
             // SAFETY: both are mapped and free of other work, and the sync comes before either is unmapped.
             unsafe { queue_copy(stream, target, source, bytes) }?;
             driver::retry_once(|| stream.sync())
         };
         let uses = [affected, affected.kept()].map(|range| self.writing(range));
-        Operation::new(stream, &uses).work(Work::Compound).submit(|| {
-            stream.sync()?;
-            before()?;
-            // SAFETY: the work on the affected bytes is complete, and this operation holds them. The limit is lowered to
-            // what is mapped before that ends.
-            let unmapped = unsafe { self.reservation.unmap_from(bytes, copy) };
-            self.allocation.tracker.set_limit(bytes.min(self.mapped_bytes()));
-            unmapped
-        })
+        Operation::new(stream, &uses)
+            .work(Work::Compound)
+            .submit(|| {
+                stream.sync()?;
+                before()?;
+                // SAFETY: the work on the affected bytes is complete, and this operation holds them. The limit is lowered to
+                // what is mapped before that ends.
+                let unmapped = unsafe { self.reservation.unmap_from(bytes, copy) };
+                self.allocation
+                    .tracker
+                    .set_limit(bytes.min(self.mapped_bytes()));
+                unmapped
+            })
     }
 
     /// Lets work use what it has now, and tells reports of that.
     fn settle(&mut self) {
         if !self.is_asleep() {
             // Only a driver that fails twice in a row leaves less mapped.
-            self.bytes = self.bytes.min(self.mapped_bytes() / size_of::<T>() * size_of::<T>());
+            self.bytes = self
+                .bytes
+                .min(self.mapped_bytes() / size_of::<T>() * size_of::<T>());
         }
-        self.allocation.tracker.set_limit(if self.is_asleep() { 0 } else { self.bytes });
+        self.allocation
+            .tracker
+            .set_limit(if self.is_asleep() { 0 } else { self.bytes });
         self.name().into_iter().for_each(|name| self.set_name(name));
     }
 }

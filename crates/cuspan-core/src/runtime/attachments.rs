@@ -18,8 +18,12 @@ impl Attachments {
     pub(crate) fn get<T: Send + Sync + 'static>(&self, make: impl Fn() -> T) -> &T {
         let mut list = self;
         loop {
-            let node =
-                list.0.get_or_init(|| Box::new(Node { value: Box::new(make()), next: Self::default() }));
+            let node = list.0.get_or_init(|| {
+                Box::new(Node {
+                    value: Box::new(make()),
+                    next: Self::default(),
+                })
+            });
             if let Some(value) = node.value.downcast_ref() {
                 return value;
             }

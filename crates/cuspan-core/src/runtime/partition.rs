@@ -48,19 +48,30 @@ impl Device {
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a size is 0 or the GPU has too few groups,
     /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5, and
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
-    #[doc(alias("cuGreenCtxCreate", "cuDevSmResourceSplitByCount", "cudaGreenCtxCreate"))]
+    #[doc(alias(
+        "cuGreenCtxCreate",
+        "cuDevSmResourceSplitByCount",
+        "cudaGreenCtxCreate"
+    ))]
     #[doc(alias("cudaDevSmResourceSplitByCount", "resources", "DeviceResources"))]
     pub fn create_partitions(self, sizes: &[u32]) -> Result<Vec<Partition>> {
         let action = || format!("partition {self} into {sizes:?}");
         driver::require_version((12, 5), "partition a GPU")?;
         capture::refuse("partition a GPU")?;
         let _current = Context::primary(self)?.enter()?;
-        let (mut groups, rest) =
-            Multiprocessors::of(self.as_raw()).and_then(|all| all.split()).doing(action)?;
-        let counts = count_groups(sizes, groups.first().map_or(1, Multiprocessors::count), groups.len())
-            .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
-        let mut shares: Vec<Vec<Multiprocessors>> =
-            counts.into_iter().map(|count| groups.drain(..count).collect()).collect();
+        let (mut groups, rest) = Multiprocessors::of(self.as_raw())
+            .and_then(|all| all.split())
+            .doing(action)?;
+        let counts = count_groups(
+            sizes,
+            groups.first().map_or(1, Multiprocessors::count),
+            groups.len(),
+        )
+        .map_err(|why| Error::invalid(format!("cannot {}: {why}", action())))?;
+        let mut shares: Vec<Vec<Multiprocessors>> = counts
+            .into_iter()
+            .map(|count| groups.drain(..count).collect())
+            .collect();
         groups.extend(Some(rest).filter(|rest| rest.count() > 0));
         shares.extend(Some(groups).filter(|groups| !groups.is_empty()));
         let create = |share: &mut Vec<Multiprocessors>| {
@@ -76,18 +87,23 @@ fn count_groups(sizes: &[u32], each: u32, groups: usize) -> Result<Vec<usize>, S
     if sizes.contains(&0) {
         return Err("a partition has at least 1 multiprocessor".into());
     }
-    let counts: Vec<usize> = sizes.iter().map(|size| size.div_ceil(each) as usize).collect();
+    let counts: Vec<usize> = sizes
+        .iter()
+        .map(|size| size.div_ceil(each) as usize)
+        .collect();
     match counts.iter().sum::<usize>() {
-        needed if needed > groups => {
-            Err(format!("that takes {needed} groups of {each} multiprocessors, and it has {groups}"))
-        }
+        needed if needed > groups => Err(format!(
+            "that takes {needed} groups of {each} multiprocessors, and it has {groups}"
+        )),
         _ => Ok(counts),
     }
 }
 
 impl Partition {
     fn new(green: Green, device: Device) -> Result<Self> {
-        let (green, action) = (Arc::new(Owned::new(green)), || format!("look at a partition of {device}"));
+        let (green, action) = (Arc::new(Owned::new(green)), || {
+            format!("look at a partition of {device}")
+        });
         Ok(Self {
             graph_context: green.raw.as_context().doing(action)?,
             multiprocessors: green.raw.multiprocessors().doing(action)?.count(),
@@ -99,13 +115,22 @@ impl Partition {
     /// That of another library's stream, if it has one.
     pub(crate) fn of_foreign(stream: driver::Stream, owner: &Owner) -> Result<Option<Self>> {
         let action = || "wrap a foreign stream";
-        let Some(raw) = driver::Green::of(stream).doing(action)? else { return Ok(None) };
+        let Some(raw) = driver::Green::of(stream).doing(action)? else {
+            return Ok(None);
+        };
         let device: Device = match stream.device() {
             // Only by making the green context current would a driver before 12.8 tell.
             Err(Failure::Missing(_)) => return Ok(None),
             ordinal => Device::new(ordinal.doing(action)? as usize)?,
         };
-        Self::new(Green { raw, owner: Some(owner.clone()) }, device).map(Some)
+        Self::new(
+            Green {
+                raw,
+                owner: Some(owner.clone()),
+            },
+            device,
+        )
+        .map(Some)
     }
 
     /// Its GPU.

@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use cuspan_sys::driver::{CUcontext, CUresult};
 use parking_lot::Mutex;
 
-use super::{Access, Context, Device, Range, RawPool, Reservation, Tracked, Tracker, Use, WeakList, order};
+use super::{
+    Access, Context, Device, Range, RawPool, Reservation, Tracked, Tracker, Use, WeakList, order,
+};
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -50,8 +52,17 @@ impl Tracked for Link {
     }
 
     fn refusal(&self) -> Error {
-        let Self { accessor, owner, level, .. } = self;
-        let what = if *level == PeerAccess::Launches { "a kernel" } else { "a direct copy" };
+        let Self {
+            accessor,
+            owner,
+            level,
+            ..
+        } = self;
+        let what = if *level == PeerAccess::Launches {
+            "a kernel"
+        } else {
+            "a direct copy"
+        };
         let message = format!(
             "{what} on {accessor} cannot use memory of {owner}: call `cuspan_p2p::enable_peer_access(accessor, \
              owner)` first, or bring the data over with `copy_peer_async`"
@@ -66,13 +77,21 @@ struct Links(Vec<OnceLock<[Arc<Link>; 2]>>);
 fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link> {
     let closed = |level: PeerAccess| {
         let (changing, is_shared) = Default::default();
-        let link = Link { tracker: Tracker::default(), accessor, owner, level, changing, is_shared };
+        let link = Link {
+            tracker: Tracker::default(),
+            accessor,
+            owner,
+            level,
+            changing,
+            is_shared,
+        };
         link.tracker.set_closed(true);
         Arc::new(link)
     };
-    let links = accessor.attachment(|| Links((0..accessor.gpu().count).map(|_| OnceLock::new()).collect()));
-    let pair =
-        links.0[owner.ordinal()].get_or_init(|| [PeerAccess::Copies, PeerAccess::Launches].map(closed));
+    let links =
+        accessor.attachment(|| Links((0..accessor.gpu().count).map(|_| OnceLock::new()).collect()));
+    let pair = links.0[owner.ordinal()]
+        .get_or_init(|| [PeerAccess::Copies, PeerAccess::Launches].map(closed));
     &pair[usize::from(level == PeerAccess::Launches)]
 }
 
@@ -84,7 +103,10 @@ pub(crate) fn use_link(accessor: Device, owner: Device, level: PeerAccess) -> Us
 /// Grants a pair again if another library may have withdrawn it since its last use. The driver cannot be asked.
 #[inline]
 pub(crate) fn restore(accessor: Device, owner: Device) -> Result<()> {
-    if link(accessor, owner, PeerAccess::Copies).is_shared.load(Ordering::Relaxed) {
+    if link(accessor, owner, PeerAccess::Copies)
+        .is_shared
+        .load(Ordering::Relaxed)
+    {
         grant_again(accessor, owner)
     } else {
         Ok(())
@@ -163,7 +185,13 @@ impl Mappings {
             }
             Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => {}
             status => status
-                .doing(|| format!("change the access of {} to {}", accessor.device(), owner.device()))
+                .doing(|| {
+                    format!(
+                        "change the access of {} to {}",
+                        accessor.device(),
+                        owner.device()
+                    )
+                })
                 .map_err(as_refusal)?,
         }
         self.contexts.retain(|other| *other != pair);
@@ -184,13 +212,31 @@ fn set_mapped(accessor: Device, owner: Device, on: bool) -> Result<()> {
     mappings.pairs.extend(on.then_some((accessor, owner)));
     // Contexts come first: only they say at once when the pair is one too many.
     let by_context = context_pairs(&contexts, accessor, owner);
-    let by_pool = pools.iter().filter(|pool| pool.device == owner).map(|pool| pool.set_mapped(accessor, on));
-    let by_reservation = reservations.iter().map(|reservation| reservation.set_mapped(accessor, on));
-    let default_pool = mappings.default_pools.iter().copied().find(|(device, _)| on && *device == owner);
-    let by_default_pool = default_pool.into_iter().map(|(_, pool)| open_default_pool(pool, accessor, owner));
+    let by_pool = pools
+        .iter()
+        .filter(|pool| pool.device == owner)
+        .map(|pool| pool.set_mapped(accessor, on));
+    let by_reservation = reservations
+        .iter()
+        .map(|reservation| reservation.set_mapped(accessor, on));
+    let default_pool = mappings
+        .default_pools
+        .iter()
+        .copied()
+        .find(|(device, _)| on && *device == owner);
+    let by_default_pool = default_pool
+        .into_iter()
+        .map(|(_, pool)| open_default_pool(pool, accessor, owner));
     let by_context = by_context.map(|(from, to)| mappings.set_context(from, to, on));
-    let mut steps = by_context.chain(by_pool).chain(by_reservation).chain(by_default_pool);
-    if on { steps.try_for_each(|step| step) } else { steps.fold(Ok(()), Result::and) }
+    let mut steps = by_context
+        .chain(by_pool)
+        .chain(by_reservation)
+        .chain(by_default_pool);
+    if on {
+        steps.try_for_each(|step| step)
+    } else {
+        steps.fold(Ok(()), Result::and)
+    }
 }
 
 /// What `accessor` may do with `owner`'s memory now. A GPU may do anything with its own.
@@ -198,9 +244,13 @@ pub fn peer_access(accessor: Device, owner: Device) -> PeerAccess {
     if driver::permitted().is_err() {
         return PeerAccess::None;
     }
-    let granted =
-        |level: &PeerAccess| accessor == owner || !link(accessor, owner, *level).tracker.is_closed();
-    [PeerAccess::Launches, PeerAccess::Copies].into_iter().find(granted).unwrap_or_default()
+    let granted = |level: &PeerAccess| {
+        accessor == owner || !link(accessor, owner, *level).tracker.is_closed()
+    };
+    [PeerAccess::Launches, PeerAccess::Copies]
+        .into_iter()
+        .find(granted)
+        .unwrap_or_default()
 }
 
 /// Grants or withdraws access, for every context and pool of the two GPUs, present and future.
@@ -220,25 +270,35 @@ pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAcces
     }
     Context::primary(accessor)?;
     Context::primary(owner)?;
-    let links = [PeerAccess::Copies, PeerAccess::Launches].map(|level| link(accessor, owner, level));
+    let links =
+        [PeerAccess::Copies, PeerAccess::Launches].map(|level| link(accessor, owner, level));
     let _changing = links[0].changing.lock();
     let before = peer_access(accessor, owner);
     if before == PeerAccess::None && access != PeerAccess::None {
         if !accessor.can_access_peer(owner)? {
-            return Err(Error::new(ErrorKind::PeerAccess, format!("{accessor} has no peer link to {owner}")));
+            return Err(Error::new(
+                ErrorKind::PeerAccess,
+                format!("{accessor} has no peer link to {owner}"),
+            ));
         }
-        set_mapped(accessor, owner, true).inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
+        set_mapped(accessor, owner, true)
+            .inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
     } else if access == before {
         // Asking again also mends a grant of ours that another library has withdrawn.
         grant_again(accessor, owner)?;
     } else if access != PeerAccess::None {
         restore(accessor, owner)?;
     }
-    let open_up_to =
-        |access: PeerAccess| links.iter().for_each(|link| link.tracker.set_closed(link.level > access));
+    let open_up_to = |access: PeerAccess| {
+        links
+            .iter()
+            .for_each(|link| link.tracker.set_closed(link.level > access))
+    };
     open_up_to(access);
     let mut withdrawn = links.iter().filter(|link| link.level > access);
-    withdrawn.try_for_each(|link| order::wait_unused(&link.tracker)).inspect_err(|_| open_up_to(before))?;
+    withdrawn
+        .try_for_each(|link| order::wait_unused(&link.tracker))
+        .inspect_err(|_| open_up_to(before))?;
     if before != PeerAccess::None && access == PeerAccess::None {
         set_mapped(accessor, owner, false)?;
     }
@@ -251,7 +311,10 @@ pub(crate) fn admit_context(new: &Context, register: impl FnOnce()) -> Result<()
     let mut mappings = MAPPINGS.lock();
     contexts = Context::all();
     for (accessor, owner) in contexts.iter().flat_map(|old| [(new, old), (old, new)]) {
-        if mappings.pairs.contains(&(accessor.device(), owner.device())) {
+        if mappings
+            .pairs
+            .contains(&(accessor.device(), owner.device()))
+        {
             mappings.set_context(accessor, owner, true)?;
         }
     }
@@ -261,13 +324,19 @@ pub(crate) fn admit_context(new: &Context, register: impl FnOnce()) -> Result<()
 
 /// A later context may get this one's handle, and must inherit nothing.
 pub(crate) fn forget_context(raw: CUcontext) {
-    MAPPINGS.lock().contexts.retain(|(accessor, owner)| *accessor != raw.addr() && *owner != raw.addr());
+    MAPPINGS
+        .lock()
+        .contexts
+        .retain(|(accessor, owner)| *accessor != raw.addr() && *owner != raw.addr());
 }
 
 /// Opens a new pool to the GPUs that may reach its owner, now and later.
 pub(crate) fn admit_pool(pool: &Arc<RawPool>) -> Result<()> {
     let mut mappings = MAPPINGS.lock();
-    let mut granted = mappings.pairs.iter().filter(|(_, owner)| *owner == pool.device);
+    let mut granted = mappings
+        .pairs
+        .iter()
+        .filter(|(_, owner)| *owner == pool.device);
     granted.try_for_each(|(accessor, _)| pool.set_mapped(*accessor, true))?;
     mappings.pools.retain(|pool| pool.strong_count() > 0);
     mappings.pools.push(Arc::downgrade(pool));
@@ -277,13 +346,19 @@ pub(crate) fn admit_pool(pool: &Arc<RawPool>) -> Result<()> {
 /// Whether granting peer access maps the memory of a pool that another library allocates from. It will from now on if that is
 /// the driver's default one.
 pub(crate) fn admit_foreign_pool(pool: driver::Pool, owner: Device) -> Result<bool> {
-    if pool != driver::Pool::default_of(owner.as_raw()).doing(|| format!("look at a pool of {owner}"))? {
+    if pool
+        != driver::Pool::default_of(owner.as_raw())
+            .doing(|| format!("look at a pool of {owner}"))?
+    {
         return Ok(pools_of(owner).iter().any(|own| own.raw == pool));
     }
     let mut mappings = MAPPINGS.lock();
     if !mappings.default_pools.contains(&(owner, pool)) {
         let mut granted = mappings.pairs.iter().filter(|(_, of)| *of == owner);
-        if granted.try_for_each(|(accessor, _)| open_default_pool(pool, *accessor, owner)).is_err() {
+        if granted
+            .try_for_each(|(accessor, _)| open_default_pool(pool, *accessor, owner))
+            .is_err()
+        {
             return Ok(false);
         }
         mappings.default_pools.push((owner, pool));
@@ -293,13 +368,18 @@ pub(crate) fn admit_foreign_pool(pool: driver::Pool, owner: Device) -> Result<bo
 
 fn open_default_pool(pool: driver::Pool, accessor: Device, owner: Device) -> Result<()> {
     let action = || format!("give {accessor} access to the default pool of {owner}");
-    pool.set_mapped(accessor.as_raw(), true).doing(action).map_err(as_refusal)
+    pool.set_mapped(accessor.as_raw(), true)
+        .doing(action)
+        .map_err(as_refusal)
 }
 
 /// Like [`admit_pool`], for a new reservation.
 pub(super) fn admit_reservation(reservation: &Arc<Reservation>) -> Result<()> {
     let mappings = MAPPINGS.lock();
-    let mut granted = mappings.pairs.iter().filter(|(_, owner)| *owner == reservation.device());
+    let mut granted = mappings
+        .pairs
+        .iter()
+        .filter(|(_, owner)| *owner == reservation.device());
     granted.try_for_each(|(accessor, _)| reservation.set_mapped(*accessor, true))?;
     WeakList::of(reservation.device()).add(reservation);
     Ok(())
@@ -308,5 +388,9 @@ pub(super) fn admit_reservation(reservation: &Arc<Reservation>) -> Result<()> {
 /// The live pools of a GPU.
 pub(crate) fn pools_of(device: Device) -> Vec<Arc<RawPool>> {
     let pools: Vec<Weak<RawPool>> = MAPPINGS.lock().pools.clone();
-    pools.iter().filter_map(Weak::upgrade).filter(|pool| pool.device == device).collect()
+    pools
+        .iter()
+        .filter_map(Weak::upgrade)
+        .filter(|pool| pool.device == device)
+        .collect()
 }

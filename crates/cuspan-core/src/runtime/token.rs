@@ -56,7 +56,10 @@ impl Token {
     }
 
     fn own(clean_up: Option<CleanUp>) -> Self {
-        Self(Arc::new(Owned::new(State { tracker: Tracker::default(), clean_up: Mutex::new(clean_up) })))
+        Self(Arc::new(Owned::new(State {
+            tracker: Tracker::default(),
+            clean_up: Mutex::new(clean_up),
+        })))
     }
 
     /// Whether all the queued work that names it is complete. This does not wait.
@@ -92,9 +95,9 @@ impl Tracked for Owned<State> {
 
 impl Release for State {
     fn release(self) -> Result<()> {
-        self.clean_up
-            .into_inner()
-            .map_or(Ok(()), |clean_up| notify::release_after(&[&self.tracker], clean_up))
+        self.clean_up.into_inner().map_or(Ok(()), |clean_up| {
+            notify::release_after(&[&self.tracker], clean_up)
+        })
     }
 }
 

@@ -43,7 +43,10 @@ impl Gauge {
     }
 
     pub(super) fn add(&self, bytes: usize) {
-        self.peak.fetch_max(self.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes, Ordering::Relaxed);
+        self.peak.fetch_max(
+            self.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes,
+            Ordering::Relaxed,
+        );
     }
 
     pub(super) fn subtract(&self, bytes: usize) {
@@ -52,11 +55,15 @@ impl Gauge {
 
     pub(crate) fn read(&self) -> MemoryUsage {
         let bytes = self.bytes.load(Ordering::Relaxed);
-        MemoryUsage { bytes, peak: self.peak.load(Ordering::Relaxed).max(bytes) }
+        MemoryUsage {
+            bytes,
+            peak: self.peak.load(Ordering::Relaxed).max(bytes),
+        }
     }
 
     pub(crate) fn reset_peak(&self) {
-        self.peak.store(self.bytes.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.peak
+            .store(self.bytes.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 }
 

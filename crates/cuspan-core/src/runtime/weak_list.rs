@@ -16,7 +16,14 @@ struct Entries<T> {
 
 impl<T> Default for WeakList<T> {
     fn default() -> Self {
-        Self(Mutex::new(cuspan_order::sync::Rank::Leaf, Entries { all: Vec::new(), prune_at: 0, turns: 0 }))
+        Self(Mutex::new(
+            cuspan_order::sync::Rank::Leaf,
+            Entries {
+                all: Vec::new(),
+                prune_at: 0,
+                turns: 0,
+            },
+        ))
     }
 }
 

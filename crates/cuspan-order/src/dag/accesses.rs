@@ -34,19 +34,41 @@ impl Accesses {
         is_implied: impl Fn(Step, &Front) -> bool,
     ) -> Front {
         let mut found = Front::default();
-        for (tree, makers) in self.trees.iter().zip(&self.makers).skip(usize::from(access == Access::Read)) {
-            let latest: u64 = makers.steps().iter().map(|step| version(*step)).max().unwrap_or(0);
-            let mut window = if tree.len() as u64 > FIRST_WINDOW { FIRST_WINDOW } else { latest };
+        for (tree, makers) in self
+            .trees
+            .iter()
+            .zip(&self.makers)
+            .skip(usize::from(access == Access::Read))
+        {
+            let latest: u64 = makers
+                .steps()
+                .iter()
+                .map(|step| version(*step))
+                .max()
+                .unwrap_or(0);
+            let mut window = if tree.len() as u64 > FIRST_WINDOW {
+                FIRST_WINDOW
+            } else {
+                latest
+            };
             loop {
                 let since = latest.saturating_sub(window);
                 tree.for_each(extent.range, since, |range, _, (step, set)| {
-                    if !found.has(*step) && extent.first_common(Extent { range, set: set.as_ref() }).is_some()
+                    if !found.has(*step)
+                        && extent
+                            .first_common(Extent {
+                                range,
+                                set: set.as_ref(),
+                            })
+                            .is_some()
                     {
                         found.add(*step);
                     }
                 });
                 let is_settled = |step: &Step| {
-                    found.latest_of(step.chain).is_some_and(|it| version(it) > since)
+                    found
+                        .latest_of(step.chain)
+                        .is_some_and(|it| version(it) > since)
                         || is_implied(*step, &found)
                 };
                 if since == 0 || makers.steps().iter().all(is_settled) {
@@ -66,18 +88,31 @@ impl Accesses {
         step: Step,
         follows: &Front,
     ) {
-        for tree in self.trees.iter_mut().filter(|_| access == Access::Write && set.is_none()) {
+        for tree in self
+            .trees
+            .iter_mut()
+            .filter(|_| access == Access::Write && set.is_none())
+        {
             let mut replaced: Vec<(Range, Tag)> = Vec::new();
             tree.for_each_inside(range, |theirs, tag, (earlier, _)| {
                 replaced.extend(follows.has(*earlier).then_some((theirs, tag)));
             });
-            replaced.into_iter().for_each(|(theirs, tag)| drop(tree.remove(theirs, tag)));
+            replaced
+                .into_iter()
+                .for_each(|(theirs, tag)| drop(tree.remove(theirs, tag)));
         }
-        let (tree, tag) =
-            (&mut self.trees[access as usize], (step.chain, set.map_or(0, |set| Arc::as_ptr(set).addr())));
+        let (tree, tag) = (
+            &mut self.trees[access as usize],
+            (step.chain, set.map_or(0, |set| Arc::as_ptr(set).addr())),
+        );
         self.makers[access as usize].add(step);
         tree.remove(range, tag);
-        tree.insert(Entry { range, tag, version: version(step), value: (step, set.cloned()) });
+        tree.insert(Entry {
+            range,
+            tag,
+            version: version(step),
+            value: (step, set.cloned()),
+        });
     }
 }
 

@@ -30,11 +30,15 @@ impl Front {
     }
 
     pub(super) fn latest_of(&self, chain: u32) -> Option<Step> {
-        self.0.binary_search_by_key(&chain, |step| step.chain).ok().map(|at| self.0[at])
+        self.0
+            .binary_search_by_key(&chain, |step| step.chain)
+            .ok()
+            .map(|at| self.0[at])
     }
 
     pub(super) fn has(&self, step: Step) -> bool {
-        self.latest_of(step.chain).is_some_and(|latest| latest >= step)
+        self.latest_of(step.chain)
+            .is_some_and(|latest| latest >= step)
     }
 
     pub(super) fn add(&mut self, step: Step) {
@@ -50,7 +54,12 @@ impl Front {
 
     /// Forgets all but the latest `count`.
     pub(super) fn keep_latest(&mut self, count: usize) {
-        if let Some(surplus) = self.0.len().checked_sub(count).filter(|surplus| *surplus > 0) {
+        if let Some(surplus) = self
+            .0
+            .len()
+            .checked_sub(count)
+            .filter(|surplus| *surplus > 0)
+        {
             let oldest = *self.0.clone().select_nth_unstable(surplus).1;
             self.0.retain(|step| *step >= oldest);
             self.0.shrink_to_fit();

@@ -78,12 +78,20 @@ impl Draft {
     /// A step on a stream that stands at `order`. Each group, such as a GPU, has chains of its own. A step with none gets only
     /// the edges that it needs.
     pub fn new(order: Order, group: Option<usize>) -> Self {
-        Self { order, group, ..Self::default() }
+        Self {
+            order,
+            group,
+            ..Self::default()
+        }
     }
 
     /// What it follows whatever its accesses.
     fn in_order(&self) -> &Front {
-        if self.reach == Reach::Named { &self.order.floor } else { &self.order.past }
+        if self.reach == Reach::Named {
+            &self.order.floor
+        } else {
+            &self.order.past
+        }
     }
 }
 
@@ -114,15 +122,30 @@ pub struct Dag {
 impl Dag {
     /// A parallel one with at most so many chains for each group, or else a serial one.
     pub fn new(most_chains: Option<usize>) -> Self {
-        Self { most_chains, ..Self::default() }
+        Self {
+            most_chains,
+            ..Self::default()
+        }
     }
 
     /// Gives the edges that a draft needs for these accesses, beyond those that it has. None of them follows from the others.
-    pub fn connect<'d>(&mut self, draft: &'d mut Draft, touches: &[Touch<'_>], reach: Reach) -> &'d [Edge] {
-        draft.reach = draft.reach.max(reach).max(self.most_chains.map_or(Reach::Barrier, |_| Reach::Named));
+    pub fn connect<'d>(
+        &mut self,
+        draft: &'d mut Draft,
+        touches: &[Touch<'_>],
+        reach: Reach,
+    ) -> &'d [Edge] {
+        draft.reach = draft
+            .reach
+            .max(reach)
+            .max(self.most_chains.map_or(Reach::Barrier, |_| Reach::Named));
         let mut wanted: Vec<Edge> = Vec::new();
         let is_implied = |step: Step, found: &Front| {
-            let mut later = found.steps().iter().chain(draft.in_order().steps()).take(REMEMBERED_CHAINS);
+            let mut later = found
+                .steps()
+                .iter()
+                .chain(draft.in_order().steps())
+                .take(REMEMBERED_CHAINS);
             later.any(|later| self.steps[later.index()].follows.has(step))
         };
         for (index, (resource, extent, access)) in touches.iter().enumerate() {
@@ -131,13 +154,23 @@ impl Dag {
                 .get(resource)
                 .map(|it| it.conflicts(*extent, *access, is_implied))
                 .unwrap_or_default();
-            wanted.extend(found.steps().iter().map(|&from| Edge { from, cause: Cause::Access(index) }));
+            wanted.extend(found.steps().iter().map(|&from| Edge {
+                from,
+                cause: Cause::Access(index),
+            }));
         }
-        wanted.iter().for_each(|edge| draft.order.inherit(&self.steps[edge.from.index()].order));
-        wanted.extend(draft.in_order().steps().iter().map(|&from| Edge { from, cause: Cause::Stream }));
+        wanted
+            .iter()
+            .for_each(|edge| draft.order.inherit(&self.steps[edge.from.index()].order));
+        wanted.extend(draft.in_order().steps().iter().map(|&from| Edge {
+            from,
+            cause: Cause::Stream,
+        }));
         wanted.sort_unstable_by_key(|edge| (Reverse(edge.from), edge.cause));
         let before = draft.edges.len();
-        wanted.into_iter().for_each(|edge| self.add_edge(draft, edge));
+        wanted
+            .into_iter()
+            .for_each(|edge| self.add_edge(draft, edge));
         if draft.chain.is_none() {
             let chain = self.choose_chain(draft);
             self.chains[chain as usize].is_taken = true;
@@ -150,18 +183,31 @@ impl Dag {
     /// its stream stands.
     pub fn add(&mut self, mut draft: Draft, touches: &[Touch<'_>]) -> Step {
         let chain = draft.chain.expect("a draft is connected first");
-        let step = Step { index: self.steps.len() as u32, chain };
+        let step = Step {
+            index: self.steps.len() as u32,
+            chain,
+        };
         let own = &mut self.chains[chain as usize];
         (own.tail, own.is_taken) = (Some(step), false);
         draft.follows.add(step);
         for (resource, extent, access) in touches {
-            self.resources.entry(*resource).or_default().add(*extent, *access, step, &draft.follows);
+            self.resources.entry(*resource).or_default().add(
+                *extent,
+                *access,
+                step,
+                &draft.follows,
+            );
         }
         draft.follows.keep_latest(REMEMBERED_CHAINS);
         draft.is_behind_blocker |= draft.reach == Reach::Blocker;
         match draft.reach {
             Reach::Named => draft.order.past.add(step),
-            _ => draft.order = Order { past: Front::of(step), floor: Front::of(step) },
+            _ => {
+                draft.order = Order {
+                    past: Front::of(step),
+                    floor: Front::of(step),
+                }
+            }
         }
         self.steps.push(draft);
         step
@@ -185,20 +231,26 @@ impl Dag {
     /// Whether one of two steps is known to end before the other begins.
     pub fn are_ordered(&self, one: Step, other: Step) -> bool {
         let (earlier, later) = (one.min(other), &self.steps[one.max(other).index()]);
-        later.edges[..later.first_edges].iter().any(|edge| self.steps[edge.from.index()].follows.has(earlier))
+        later.edges[..later.first_edges]
+            .iter()
+            .any(|edge| self.steps[edge.from.index()].follows.has(earlier))
     }
 
     /// Whether any step conflicts with this access.
     pub fn conflicts(&self, (resource, extent, access): Touch<'_>) -> bool {
-        self.resources
-            .get(&resource)
-            .is_some_and(|it| !it.conflicts(extent, access, |_, _| false).steps().is_empty())
+        self.resources.get(&resource).is_some_and(|it| {
+            !it.conflicts(extent, access, |_, _| false)
+                .steps()
+                .is_empty()
+        })
     }
 
     /// Lets go of what only new steps need.
     pub fn close(&mut self) {
         self.resources = FxHashMap::default();
-        self.steps.iter_mut().for_each(|step| step.order = Order::default());
+        self.steps
+            .iter_mut()
+            .for_each(|step| step.order = Order::default());
     }
 
     fn add_edge(&self, draft: &mut Draft, edge: Edge) {
@@ -215,7 +267,8 @@ impl Dag {
     fn choose_chain(&mut self, draft: &mut Draft) -> u32 {
         let is_end = |step: &&Step| {
             let chain = &self.chains[step.chain as usize];
-            chain.free_end() == Some(**step) && draft.group.is_none_or(|group| chain.group == Some(group))
+            chain.free_end() == Some(**step)
+                && draft.group.is_none_or(|group| chain.group == Some(group))
         };
         if let Some(end) = draft.follows.steps().iter().filter(is_end).max() {
             return end.chain;
@@ -224,33 +277,64 @@ impl Dag {
             let earlier = &self.steps[from.index()];
             draft.edges.retain(|edge| !earlier.follows.has(edge.from));
             draft.order.inherit(&earlier.order);
-            self.add_edge(draft, Edge { from, cause: Cause::ChainLimit });
+            self.add_edge(
+                draft,
+                Edge {
+                    from,
+                    cause: Cause::ChainLimit,
+                },
+            );
             // A barrier comes after all that those before it would have come after.
             if draft.reach != Reach::Named {
                 let mut past: Vec<Step> = draft.order.past.steps().to_vec();
                 past.sort_unstable_by_key(|step| Reverse(*step));
-                past.into_iter().for_each(|from| self.add_edge(draft, Edge { from, cause: Cause::Stream }));
+                past.into_iter().for_each(|from| {
+                    self.add_edge(
+                        draft,
+                        Edge {
+                            from,
+                            cause: Cause::Stream,
+                        },
+                    )
+                });
             }
             return from.chain;
         }
         let chain = self.chains.len() as u32;
-        self.chains.push(Chain { tail: None, is_taken: false, group: draft.group });
-        draft.group.inspect(|group| self.groups.entry(*group).or_default().push(chain));
+        self.chains.push(Chain {
+            tail: None,
+            is_taken: false,
+            group: draft.group,
+        });
+        draft
+            .group
+            .inspect(|group| self.groups.entry(*group).or_default().push(chain));
         chain
     }
 
     /// If the draft's group may have no more chains, the end of one to put it behind.
     fn cheapest_end(&self, draft: &Draft) -> Option<Step> {
         let most = self.most_chains?;
-        let chains = self.groups.get(&draft.group?).filter(|chains| chains.len() >= most)?;
+        let chains = self
+            .groups
+            .get(&draft.group?)
+            .filter(|chains| chains.len() >= most)?;
         // A blocker lies at or before the floor of whatever is behind it.
         let adds_no_blocker = |end: &Step| {
             let end = &self.steps[end.index()];
-            !end.is_behind_blocker || end.order.floor.steps().iter().all(|step| draft.follows.has(*step))
+            !end.is_behind_blocker
+                || end
+                    .order
+                    .floor
+                    .steps()
+                    .iter()
+                    .all(|step| draft.follows.has(*step))
         };
         let cost = |end: &Step| {
-            let (depth, has_edge) =
-                (self.steps[end.index()].depth + 1, draft.edges.iter().any(|it| it.from.chain == end.chain));
+            let (depth, has_edge) = (
+                self.steps[end.index()].depth + 1,
+                draft.edges.iter().any(|it| it.from.chain == end.chain),
+            );
             (depth.max(draft.depth), !has_edge, Reverse(depth), *end)
         };
         chains

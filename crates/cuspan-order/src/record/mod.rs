@@ -62,7 +62,12 @@ struct Value<B: Backend> {
 
 impl<B: Backend> Value<B> {
     fn new(stamp: Stamp<B>, checked: u64) -> Self {
-        Self { first: stamp.time, before: stamp.time, stamp, checked }
+        Self {
+            first: stamp.time,
+            before: stamp.time,
+            stamp,
+            checked,
+        }
     }
 
     /// Makes it stand for one operation at `time`.
@@ -86,7 +91,10 @@ struct Accesses<B: Backend> {
 impl<B: Backend> Default for Accesses<B> {
     #[inline]
     fn default() -> Self {
-        Self { tree: Tree::default(), only: 0 }
+        Self {
+            tree: Tree::default(),
+            only: 0,
+        }
     }
 }
 
@@ -103,21 +111,29 @@ impl<B: Backend> Accesses<B> {
         let version = old.as_ref().map_or(version, |old| version.max(old.version));
         old.inspect(|old| value.set_time(old.value.stamp.time.max(value.stamp.time)));
         self.only = if self.are_all_of(tag) { tag } else { 0 };
-        self.tree.insert(Entry { range, tag, version, value });
+        self.tree.insert(Entry {
+            range,
+            tag,
+            version,
+            value,
+        });
     }
 
     /// Visits the entries that overlap `range` and are newer than `version`, and drops those that are complete.
     fn visit(&mut self, range: Range, version: u64, mut visit: impl FnMut(Range, &Value<B>)) {
         let mut complete = Keys::new();
-        self.tree.for_each(range, version, |found, stream, value| match value.stamp.is_complete() {
-            true => complete.push((found, stream)),
-            false => visit(found, value),
+        self.tree.for_each(range, version, |found, stream, value| {
+            match value.stamp.is_complete() {
+                true => complete.push((found, stream)),
+                false => visit(found, value),
+            }
         });
         self.remove(complete);
     }
 
     fn remove(&mut self, keys: Keys) {
-        keys.into_iter().for_each(|(range, stream)| drop(self.tree.remove(range, stream)));
+        keys.into_iter()
+            .for_each(|(range, stream)| drop(self.tree.remove(range, stream)));
     }
 
     /// Drops what is complete. If too much is left, each stream's ranges are merged in pairs, at this version.
@@ -129,17 +145,22 @@ impl<B: Backend> Accesses<B> {
             pending.sort_unstable_by_key(|it| (it.tag, it.range));
             let mut is_merged = false;
             pending.dedup_by(|next, first| {
-                is_merged =
-                    !is_merged && first.tag == next.tag && first.range.is_kept() == next.range.is_kept();
+                is_merged = !is_merged
+                    && first.tag == next.tag
+                    && first.range.is_kept() == next.range.is_kept();
                 if is_merged {
                     (first.range, first.version, first.value.checked) =
                         (first.range.hull(next.range), version, 0);
-                    first.value.set_time(first.value.stamp.time.max(next.value.stamp.time));
+                    first
+                        .value
+                        .set_time(first.value.stamp.time.max(next.value.stamp.time));
                 }
                 is_merged
             });
         }
-        pending.into_iter().for_each(|it| self.put(it.range, it.version, it.value));
+        pending
+            .into_iter()
+            .for_each(|it| self.put(it.range, it.version, it.value));
     }
 }
 
@@ -156,14 +177,24 @@ impl<B: Backend> Default for Record<B> {
     #[inline]
     fn default() -> Self {
         let (writes, reads) = Default::default();
-        Self { writes, reads, sets: Sets::NONE, version: 0, sweep_at: FIRST_SWEEP }
+        Self {
+            writes,
+            reads,
+            sets: Sets::NONE,
+            version: 0,
+            sweep_at: FIRST_SWEEP,
+        }
     }
 }
 
 impl<B: Backend> Record<B> {
     #[inline]
     pub(crate) fn only_user(&self) -> Option<u64> {
-        let stream = if self.writes.tree.len() > 0 { self.writes.only } else { self.reads.only };
+        let stream = if self.writes.tree.len() > 0 {
+            self.writes.only
+        } else {
+            self.reads.only
+        };
         (stream != 0
             && self.reads.are_all_of(stream)
             && !self.sets.may_conflict(Range::ALL, Access::Write, stream))
@@ -173,7 +204,8 @@ impl<B: Backend> Record<B> {
     /// Whether an access by this stream can conflict with another stream's at all.
     #[inline]
     pub(crate) fn may_conflict(&self, access: Access, stream: u64) -> bool {
-        !(self.writes.are_all_of(stream) && (access == Access::Read || self.reads.are_all_of(stream)))
+        !(self.writes.are_all_of(stream)
+            && (access == Access::Read || self.reads.are_all_of(stream)))
             || self.sets.len() > 0
     }
 
@@ -189,7 +221,15 @@ impl<B: Backend> Record<B> {
             if !turn.is_some_and(|turn| turn.follows(stamp))
                 && let Some(range) = extent.first_common(theirs)
             {
-                found.push(Pending { range, set: None, access, stamp: Stamp { time, ..stamp.clone() } });
+                found.push(Pending {
+                    range,
+                    set: None,
+                    access,
+                    stamp: Stamp {
+                        time,
+                        ..stamp.clone()
+                    },
+                });
             }
         };
         self.sets.retain(extent.range, |_, it| {
@@ -204,10 +244,17 @@ impl<B: Backend> Record<B> {
         let mut look_at = |accesses: &mut Accesses<B>, theirs: Access, version: u64| {
             let mut visit = |found: Range, Value { stamp, first, .. }: &Value<B>| {
                 let is_whole = set.is_none() && range.contains(found);
-                add(theirs, found.into(), stamp, if is_whole { stamp.time } else { *first });
+                add(
+                    theirs,
+                    found.into(),
+                    stamp,
+                    if is_whole { stamp.time } else { *first },
+                );
             };
             match set.is_some_and(|set| set.count() < accesses.tree.len()) {
-                true => extent.ranges().for_each(|part| accesses.visit(part, version, &mut visit)),
+                true => extent
+                    .ranges()
+                    .for_each(|part| accesses.visit(part, version, &mut visit)),
                 false => accesses.visit(range, version, visit),
             }
         };
@@ -222,17 +269,34 @@ impl<B: Backend> Record<B> {
         let mut all: Vec<Pending<B>> = Vec::new();
         for (accesses, access) in [(&self.writes, Access::Write), (&self.reads, Access::Read)] {
             accesses.tree.for_each(Range::ALL, 0, |range, _, value| {
-                all.push(Pending { range, set: None, access, stamp: value.stamp.clone() });
+                all.push(Pending {
+                    range,
+                    set: None,
+                    access,
+                    stamp: value.stamp.clone(),
+                });
             });
         }
-        self.sets.for_each(|it| all.push(Pending { set: it.set.clone(), stamp: it.stamp.clone(), ..*it }));
+        self.sets.for_each(|it| {
+            all.push(Pending {
+                set: it.set.clone(),
+                stamp: it.stamp.clone(),
+                ..*it
+            })
+        });
         all
     }
 
     /// If `stream` has made this very access before, and need not wait for anything, gives that the new time, and
     /// returns the one that it had.
     #[inline(always)]
-    pub(crate) fn repeat(&mut self, range: Range, access: Access, stream: u64, time: u64) -> Option<u64> {
+    pub(crate) fn repeat(
+        &mut self,
+        range: Range,
+        access: Access,
+        stream: u64,
+        time: u64,
+    ) -> Option<u64> {
         if self.sets.may_conflict(range, access, stream) {
             return None;
         }
@@ -259,7 +323,11 @@ impl<B: Backend> Record<B> {
 
     /// Takes back a repeat of the same turn. Nothing can have waited for it, since that takes an event.
     pub(crate) fn undo_repeat(&mut self, range: Range, access: Access, turn: &Turn<'_, B>) {
-        let accesses = if access == Access::Read { &mut self.reads } else { &mut self.writes };
+        let accesses = if access == Access::Read {
+            &mut self.reads
+        } else {
+            &mut self.writes
+        };
         if let Some(same) = accesses.tree.get_mut(range, turn.timeline.id)
             && same.stamp.time == turn.state.time
         {
@@ -281,7 +349,10 @@ impl<B: Backend> Record<B> {
         if let Some(set) = set {
             return self.add_set(range, set, access, turn);
         }
-        if self.repeat(range, access, turn.timeline.id, turn.state.time).is_some() {
+        if self
+            .repeat(range, access, turn.timeline.id, turn.state.time)
+            .is_some()
+        {
             return false;
         }
         let before = self.len();
@@ -296,11 +367,28 @@ impl<B: Backend> Record<B> {
     }
 
     /// Takes over an access from another record, which replaces nothing here.
-    pub(crate) fn adopt(&mut self, Pending { range, set, access, stamp }: Pending<B>) {
+    pub(crate) fn adopt(
+        &mut self,
+        Pending {
+            range,
+            set,
+            access,
+            stamp,
+        }: Pending<B>,
+    ) {
         // What was only kept alive must be waited for once its memory goes to another use.
-        let (range, access) = if range.is_kept() { (range.memory(), Access::Write) } else { (range, access) };
+        let (range, access) = if range.is_kept() {
+            (range.memory(), Access::Write)
+        } else {
+            (range, access)
+        };
         match access {
-            _ if set.is_some() => self.sets.push(Pending { range, set, access, stamp }),
+            _ if set.is_some() => self.sets.push(Pending {
+                range,
+                set,
+                access,
+                stamp,
+            }),
             Access::Read => self.reads.put(range, 1, Value::new(stamp, 0)),
             Access::Write => self.put_write(range, Value::new(stamp, 0)),
         }
@@ -318,10 +406,21 @@ impl<B: Backend> Record<B> {
     #[cold]
     fn move_kept(&mut self) {
         let mut kept: Vec<Pending<B>> = Vec::new();
-        self.reads.tree.for_each_inside(Range::ALL.kept(), |range, _, read| {
-            kept.push(Pending { range, set: None, access: Access::Read, stamp: read.stamp.clone() });
-        });
-        self.reads.remove(kept.iter().map(|it| (it.range, it.stamp.timeline.id)).collect());
+        self.reads
+            .tree
+            .for_each_inside(Range::ALL.kept(), |range, _, read| {
+                kept.push(Pending {
+                    range,
+                    set: None,
+                    access: Access::Read,
+                    stamp: read.stamp.clone(),
+                });
+            });
+        self.reads.remove(
+            kept.iter()
+                .map(|it| (it.range, it.stamp.timeline.id))
+                .collect(),
+        );
         kept.into_iter().for_each(|pending| self.adopt(pending));
     }
 
@@ -336,18 +435,34 @@ impl<B: Backend> Record<B> {
             return;
         }
         let in_own_write = |theirs: Range, _: u64, write: &Value<B>| {
-            let stands_in = theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
-            if stands_in { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let stands_in =
+                theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
+            if stands_in {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
-        if self.writes.tree.search(Range::new(range.start, range.start + 1), 0, in_own_write).is_some() {
+        if self
+            .writes
+            .tree
+            .search(Range::new(range.start, range.start + 1), 0, in_own_write)
+            .is_some()
+        {
             return;
         }
         let (mut joinable, mut looks): (Keys, usize) = (Keys::new(), 0);
-        self.reads.tree.search(range.widened(), 0, |theirs, stream, read| {
-            joinable.extend(turn.is_unobserved(&read.stamp).then_some((theirs, stream)));
-            looks += 1;
-            if looks < JOIN_LOOKS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        self.reads
+            .tree
+            .search(range.widened(), 0, |theirs, stream, read| {
+                joinable.extend(turn.is_unobserved(&read.stamp).then_some((theirs, stream)));
+                looks += 1;
+                if looks < JOIN_LOOKS {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            });
         let (own, mut value) = (range, Value::new(turn.stamp(), checked));
         for (theirs, stream) in joinable {
             if let Some(joined) = self.reads.tree.remove(theirs, stream)
@@ -363,20 +478,27 @@ impl<B: Backend> Record<B> {
 
     fn add_write(&mut self, range: Range, turn: &Turn<'_, B>) {
         let mut replaced = Keys::new();
-        self.reads.tree.for_each_inside(range, |theirs, stream, read| {
-            replaced.extend(turn.follows(&read.stamp).then_some((theirs, stream)));
-        });
+        self.reads
+            .tree
+            .for_each_inside(range, |theirs, stream, read| {
+                replaced.extend(turn.follows(&read.stamp).then_some((theirs, stream)));
+            });
         self.reads.remove(replaced);
-        self.sets.retain(range, |_, it| !(range.contains(it.range) && turn.follows(&it.stamp)));
+        self.sets.retain(range, |_, it| {
+            !(range.contains(it.range) && turn.follows(&it.stamp))
+        });
 
         let (mut covering, mut changed): (Option<Range>, Keys) = (None, Keys::new());
-        self.writes.visit(range.widened(), 0, |theirs, Value { stamp, .. }| {
-            if turn.is_unobserved(stamp) && theirs != range && theirs.contains(range) {
-                covering = Some(theirs);
-            } else if turn.is_unobserved(stamp) || (theirs.overlaps(range) && turn.follows(stamp)) {
-                changed.push((theirs, stamp.timeline.id));
-            }
-        });
+        self.writes
+            .visit(range.widened(), 0, |theirs, Value { stamp, .. }| {
+                if turn.is_unobserved(stamp) && theirs != range && theirs.contains(range) {
+                    covering = Some(theirs);
+                } else if turn.is_unobserved(stamp)
+                    || (theirs.overlaps(range) && turn.follows(stamp))
+                {
+                    changed.push((theirs, stamp.timeline.id));
+                }
+            });
         let (mut joined, mut new) = (range, Value::new(turn.stamp(), 0));
         for (theirs, stream) in changed {
             let Some(Entry { version, value, .. }) = self.writes.tree.remove(theirs, stream) else {
@@ -388,8 +510,18 @@ impl<B: Backend> Record<B> {
             }
             let before = Range::new(theirs.start, theirs.end.min(range.start));
             let after = Range::new(theirs.start.max(range.end), theirs.end);
-            for rest in [before, after].into_iter().filter(|rest| rest.start < rest.end) {
-                self.writes.put(rest, version, Value { stamp: value.stamp.clone(), ..value });
+            for rest in [before, after]
+                .into_iter()
+                .filter(|rest| rest.start < rest.end)
+            {
+                self.writes.put(
+                    rest,
+                    version,
+                    Value {
+                        stamp: value.stamp.clone(),
+                        ..value
+                    },
+                );
             }
         }
         match covering.and_then(|covering| self.writes.tree.get_mut(covering, turn.timeline.id)) {

@@ -24,7 +24,10 @@ type Tagged<B> = (Tree<u64, Pending<B>>, u64);
 
 impl<B: Backend> Pending<B> {
     pub(crate) fn extent(&self) -> Extent<'_> {
-        Extent { range: self.range, set: self.set.as_ref() }
+        Extent {
+            range: self.range,
+            set: self.set.as_ref(),
+        }
     }
 }
 
@@ -39,44 +42,63 @@ impl<B: Backend> Sets<B> {
     /// Whether another stream has one whose hull conflicts with this access.
     #[inline]
     pub(super) fn may_conflict(&self, range: Range, access: Access, stream: u64) -> bool {
-        self.0.as_ref().is_some_and(|sets| Self::search(&sets.0, range, access, stream))
+        self.0
+            .as_ref()
+            .is_some_and(|sets| Self::search(&sets.0, range, access, stream))
     }
 
     #[inline(never)]
     fn search(tree: &Tree<u64, Pending<B>>, range: Range, access: Access, stream: u64) -> bool {
-        let conflicts =
-            |it: &Pending<B>| it.stamp.timeline.id != stream && [access, it.access].contains(&Access::Write);
-        tree.search(
-            range,
-            0,
-            |_, _, it| if conflicts(it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) },
-        )
+        let conflicts = |it: &Pending<B>| {
+            it.stamp.timeline.id != stream && [access, it.access].contains(&Access::Write)
+        };
+        tree.search(range, 0, |_, _, it| {
+            if conflicts(it) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })
         .is_some()
     }
 
     pub(super) fn for_each(&self, mut visit: impl FnMut(&Pending<B>)) {
-        self.0.iter().for_each(|sets| sets.0.for_each(Range::ALL, 0, |_, _, it| visit(it)));
+        self.0
+            .iter()
+            .for_each(|sets| sets.0.for_each(Range::ALL, 0, |_, _, it| visit(it)));
     }
 
     /// Of those whose hulls overlap `range`, drops the complete ones and those that `keep` does not want.
     #[inline]
     pub(super) fn retain(&mut self, range: Range, mut keep: impl FnMut(u64, &Pending<B>) -> bool) {
-        let Some((tree, _)) = self.0.as_deref_mut() else { return };
+        let Some((tree, _)) = self.0.as_deref_mut() else {
+            return;
+        };
         let mut gone = Keys::new();
         tree.for_each(range, 0, |hull, tag, it| {
             gone.extend((it.stamp.is_complete() || !keep(tag, it)).then_some((hull, tag)))
         });
-        gone.into_iter().for_each(|(hull, tag)| drop(tree.remove(hull, tag)));
+        gone.into_iter()
+            .for_each(|(hull, tag)| drop(tree.remove(hull, tag)));
     }
 
     pub(super) fn push(&mut self, pending: Pending<B>) {
         let (tree, tag) = &mut **self.0.get_or_insert_default();
         *tag += 1;
-        tree.insert(Entry { range: pending.range, tag: *tag, version: 1, value: pending });
+        tree.insert(Entry {
+            range: pending.range,
+            tag: *tag,
+            version: 1,
+            value: pending,
+        });
     }
 
     fn remove(&mut self, (tag, hull): (u64, Range)) -> Option<Pending<B>> {
-        self.0.as_mut()?.0.remove(hull, tag).map(|entry| entry.value)
+        self.0
+            .as_mut()?
+            .0
+            .remove(hull, tag)
+            .map(|entry| entry.value)
     }
 }
 
@@ -91,10 +113,16 @@ impl<B: Backend> Record<B> {
     ) -> bool {
         let stands_in = |theirs: Range, _: u64, write: &Value<B>| {
             let covers = theirs.contains(range) && turn.is_unobserved(&write.stamp);
-            if covers { ControlFlow::Break(theirs) } else { ControlFlow::Continue(()) }
+            if covers {
+                ControlFlow::Break(theirs)
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         if let Some(covering) =
-            self.writes.tree.search(Range::new(range.start, range.start + 1), 0, stands_in)
+            self.writes
+                .tree
+                .search(Range::new(range.start, range.start + 1), 0, stands_in)
             && let Some(write) = self.writes.tree.get_mut(covering, turn.timeline.id)
         {
             write.stamp.time = turn.state.time;
@@ -111,13 +139,24 @@ impl<B: Backend> Record<B> {
             }
             stays
         });
-        self.sets.push(Pending { range, set: Some(set.clone()), access, stamp: turn.stamp() });
-        if let Some(mut oldest) =
-            (overlapping >= MOST_OVERLAPPING).then(|| self.sets.remove(oldest)).flatten()
+        self.sets.push(Pending {
+            range,
+            set: Some(set.clone()),
+            access,
+            stamp: turn.stamp(),
+        });
+        if let Some(mut oldest) = (overlapping >= MOST_OVERLAPPING)
+            .then(|| self.sets.remove(oldest))
+            .flatten()
         {
             oldest.set.take_if(|set| set.count() > EXACT_RANGES);
             for range in oldest.extent().ranges() {
-                self.adopt(Pending { range, set: None, access: oldest.access, stamp: oldest.stamp.clone() });
+                self.adopt(Pending {
+                    range,
+                    set: None,
+                    access: oldest.access,
+                    stamp: oldest.stamp.clone(),
+                });
             }
         }
         self.sweep_if_due();

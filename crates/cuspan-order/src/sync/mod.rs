@@ -48,20 +48,29 @@ impl<T> Mutex<T> {
     /// A mutex of this rank.
     #[inline]
     pub fn new(rank: Rank, value: T) -> Self {
-        Self { rank, raw: raw::Mutex::new(value) }
+        Self {
+            rank,
+            raw: raw::Mutex::new(value),
+        }
     }
 
     /// Waits for the lock.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
         held::check(self.rank, self.address());
-        Guard { raw: self.raw.lock(), _held: held::Held::new(self.rank, self.address()) }
+        Guard {
+            raw: self.raw.lock(),
+            _held: held::Held::new(self.rank, self.address()),
+        }
     }
 
     /// Takes the lock if it is free. That cannot deadlock, so any order is allowed.
     #[inline]
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        Some(Guard { raw: self.raw.try_lock()?, _held: held::Held::new(self.rank, self.address()) })
+        Some(Guard {
+            raw: self.raw.try_lock()?,
+            _held: held::Held::new(self.rank, self.address()),
+        })
     }
 
     /// The value, for the mutex's only owner.
@@ -135,8 +144,13 @@ mod held {
         HELD.with(|held| {
             let (count, highest) = held[rank as usize].get();
             let is_next = count == 0 || (address > highest && rank != Rank::Leaf);
-            let holds_later = held[rank as usize + 1..].iter().any(|later| later.get().0 > 0);
-            assert!(is_next && !holds_later, "a lock of rank {rank:?} is taken out of order");
+            let holds_later = held[rank as usize + 1..]
+                .iter()
+                .any(|later| later.get().0 > 0);
+            assert!(
+                is_next && !holds_later,
+                "a lock of rank {rank:?} is taken out of order"
+            );
         });
     }
 
@@ -144,7 +158,14 @@ mod held {
         pub(super) fn new(rank: Rank, address: usize) -> Self {
             HELD.with(|held| {
                 let (count, highest) = held[rank as usize].get();
-                held[rank as usize].set((count + 1, if count == 0 { address } else { highest.max(address) }));
+                held[rank as usize].set((
+                    count + 1,
+                    if count == 0 {
+                        address
+                    } else {
+                        highest.max(address)
+                    },
+                ));
             });
             Self(rank)
         }

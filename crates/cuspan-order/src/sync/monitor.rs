@@ -31,15 +31,26 @@ impl<T> Monitor<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
         let (sleep, changed) = (raw::Mutex::new(()), raw::Condvar::default());
-        Self { state: Lock::new(value), sleepers: AtomicU32::new(0), sleep, changed }
+        Self {
+            state: Lock::new(value),
+            sleepers: AtomicU32::new(0),
+            sleep,
+            changed,
+        }
     }
 
     #[inline]
     pub(crate) fn lock(&self) -> MonitorGuard<'_, T> {
         let address = std::ptr::from_ref(self).addr();
         held::check(Rank::Resource, address);
-        let raw = self.state.try_lock().unwrap_or_else(|| lock_contended(&self.state));
-        MonitorGuard { raw, _held: held::Held::new(Rank::Resource, address) }
+        let raw = self
+            .state
+            .try_lock()
+            .unwrap_or_else(|| lock_contended(&self.state));
+        MonitorGuard {
+            raw,
+            _held: held::Held::new(Rank::Resource, address),
+        }
     }
 
     #[inline]

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use cuspan_order::{
-    Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Pending, Range, Recorded, Refusal, Stamp,
-    StreamKind, ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
+    Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Pending, Range, Recorded, Refusal,
+    Stamp, StreamKind, ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
 };
 
 pub enum Fake {}
@@ -54,11 +54,21 @@ impl cuspan_order::Use<Fake> for Use<'_> {
 }
 
 pub fn read(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
-    Use(resource, Range::new(range.start, range.end).into(), Access::Read, 0)
+    Use(
+        resource,
+        Range::new(range.start, range.end).into(),
+        Access::Read,
+        0,
+    )
 }
 
 pub fn write(resource: &Resource, range: std::ops::Range<usize>) -> Use<'_> {
-    Use(resource, Range::new(range.start, range.end).into(), Access::Write, 0)
+    Use(
+        resource,
+        Range::new(range.start, range.end).into(),
+        Access::Write,
+        0,
+    )
 }
 
 #[derive(Default)]
@@ -88,8 +98,9 @@ pub fn comes_after(past: &Past, (stream, number): Operation) -> bool {
 }
 
 fn join(into: &mut Past, past: &Past) {
-    past.iter()
-        .for_each(|(stream, count)| _ = into.insert(*stream, *count.max(into.get(stream).unwrap_or(&0))));
+    past.iter().for_each(|(stream, count)| {
+        _ = into.insert(*stream, *count.max(into.get(stream).unwrap_or(&0)))
+    });
 }
 
 /// Lets another thread run here, as it could during any driver call.
@@ -124,7 +135,10 @@ impl Driver {
         let past = {
             let mut log = self.log();
             log.events += 1;
-            log.pasts.entry(*turn.timeline().label()).or_default().clone()
+            log.pasts
+                .entry(*turn.timeline().label())
+                .or_default()
+                .clone()
         };
         turn.add_event(past).0
     }
@@ -147,7 +161,10 @@ impl Driver {
 
     pub fn wait(&self, stream: &Stream, event: &Recorded<Fake>) {
         let mut turn = stream.turn();
-        join(self.log().pasts.entry(*stream.label()).or_default(), &event.event);
+        join(
+            self.log().pasts.entry(*stream.label()).or_default(),
+            &event.event,
+        );
         turn.note_wait(WaitKind::Known(&event.snapshot));
     }
 
@@ -167,7 +184,8 @@ impl Driver {
 
     /// An operation that only calls the driver.
     pub fn run(&self, stream: &Stream, uses: &[Use<'_>]) -> (Operation, Past) {
-        self.submit(0, stream, uses, false).expect("the operation is admitted")
+        self.submit(0, stream, uses, false)
+            .expect("the operation is admitted")
     }
 
     pub fn submit(
@@ -184,7 +202,11 @@ impl Driver {
                 &mut turns,
                 uses,
                 thread,
-                if holds { Mode::Hold } else { Mode::Record { has_users: false } },
+                if holds {
+                    Mode::Hold
+                } else {
+                    Mode::Record { has_users: false }
+                },
             ) {
                 Ok(Admitted { .. }) if holds => {
                     drop((reservation, turns));
@@ -206,11 +228,15 @@ impl Driver {
                         reservation = reservation.or_else(|| reserve(&mut turns, uses, thread));
                     }
                     drop(turns);
-                    waits.iter().for_each(|wait| self.insert_wait(stream, uses[wait.cause], &wait.pending));
+                    waits
+                        .iter()
+                        .for_each(|wait| self.insert_wait(stream, uses[wait.cause], &wait.pending));
                 }
                 Err(Obstacle::Contended(at)) => {
                     drop(turns);
-                    uses[at].0.wait_for_other_threads(uses[at].1, uses[at].2, thread);
+                    uses[at]
+                        .0
+                        .wait_for_other_threads(uses[at].1, uses[at].2, thread);
                 }
                 Err(Obstacle::Refused(_, refusal)) => return Err(refusal),
             }

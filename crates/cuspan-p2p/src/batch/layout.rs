@@ -41,12 +41,22 @@ pub(super) struct Group {
 }
 
 /// `contexts` numbers the context of each buffer, starting with so many `targets`.
-pub(super) fn groups(pieces: &[Piece], element: usize, targets: usize, contexts: &[usize]) -> Vec<Group> {
+pub(super) fn groups(
+    pieces: &[Piece],
+    element: usize,
+    targets: usize,
+    contexts: &[usize],
+) -> Vec<Group> {
     // A sample is enough to choose the lanes, which only matter for speed.
-    let sample = pieces.iter().step_by((pieces.len() / 256) | 1).map(|piece| piece.len * element);
+    let sample = pieces
+        .iter()
+        .step_by((pieces.len() / 256) | 1)
+        .map(|piece| piece.len * element);
     let (count, bytes) = sample
         .filter(|bytes| *bytes < LARGE)
-        .fold((0usize, 0usize), |(count, sum), bytes| (count + 1, sum + bytes));
+        .fold((0usize, 0usize), |(count, sum), bytes| {
+            (count + 1, sum + bytes)
+        });
     let lanes = (bytes / count.max(1) / 16).next_power_of_two().min(32);
     let mut groups: Vec<Group> = Vec::new();
     // Pieces mostly come in long runs between the same two buffers, and a run needs only one search.
@@ -56,15 +66,32 @@ pub(super) fn groups(pieces: &[Piece], element: usize, targets: usize, contexts:
             continue;
         }
         let pair = [contexts[target], contexts[source]];
-        let at = groups.iter().position(|group| group.contexts == pair).unwrap_or_else(|| {
-            let (written, read) = (vec![Vec::new(); contexts.len()], vec![Vec::new(); contexts.len()]);
-            let fragments = Vec::with_capacity(if groups.is_empty() { pieces.len() } else { 0 });
-            groups.push(Group { contexts: pair, lanes, written, read, fragments, ..Group::default() });
-            groups.len() - 1
-        });
+        let at = groups
+            .iter()
+            .position(|group| group.contexts == pair)
+            .unwrap_or_else(|| {
+                let (written, read) = (
+                    vec![Vec::new(); contexts.len()],
+                    vec![Vec::new(); contexts.len()],
+                );
+                let fragments =
+                    Vec::with_capacity(if groups.is_empty() { pieces.len() } else { 0 });
+                groups.push(Group {
+                    contexts: pair,
+                    lanes,
+                    written,
+                    read,
+                    fragments,
+                    ..Group::default()
+                });
+                groups.len() - 1
+            });
         groups[at].add(run, target, source, element);
     }
-    groups.iter_mut().filter(|group| !group.contexts.contains(&HOST)).for_each(Group::pack);
+    groups
+        .iter_mut()
+        .filter(|group| !group.contexts.contains(&HOST))
+        .for_each(Group::pack);
     groups
 }
 
@@ -73,7 +100,12 @@ impl Move {
     #[inline]
     fn take_in(&mut self, next: &Self) -> bool {
         let follows = *next
-            == Self { to: self.to + self.bytes, from: self.from + self.bytes, bytes: next.bytes, ..*self };
+            == Self {
+                to: self.to + self.bytes,
+                from: self.from + self.bytes,
+                bytes: next.bytes,
+                ..*self
+            };
         self.bytes += if follows { next.bytes } else { 0 };
         follows
     }
@@ -90,7 +122,9 @@ impl Group {
             from: piece.from * element,
             bytes: piece.len * element,
         });
-        let Some(mut merged) = moves.next() else { return };
+        let Some(mut merged) = moves.next() else {
+            return;
+        };
         for next in moves {
             if !merged.take_in(&next) {
                 self.push(std::mem::replace(&mut merged, next));
@@ -101,15 +135,24 @@ impl Group {
 
     #[inline(always)]
     fn push(&mut self, whole: Move) {
-        let Move { target, mut to, source, mut from, bytes: mut left } = whole;
+        let Move {
+            target,
+            mut to,
+            source,
+            mut from,
+            bytes: mut left,
+        } = whole;
         self.written[target].push(to..to + left);
         self.read[source].push(from..from + left);
         if left >= LARGE {
             return self.large.push(whole);
         }
         while left > 0 {
-            let (bytes, target, source) =
-                (left.min(self.lanes * BYTES_PER_LANE), target as u32, source as u32);
+            let (bytes, target, source) = (
+                left.min(self.lanes * BYTES_PER_LANE),
+                target as u32,
+                source as u32,
+            );
             self.fragments.push(Fragment {
                 to: to as u64,
                 from: from as u64,
@@ -150,7 +193,8 @@ impl Group {
             fragment.packed = ((used + mask) & !mask) as u32;
             used = fragment.packed as usize + bytes;
         }
-        self.rounds.extend((used > 0).then_some((first..self.fragments.len(), used)));
+        self.rounds
+            .extend((used > 0).then_some((first..self.fragments.len(), used)));
     }
 }
 
@@ -166,39 +210,90 @@ mod tests {
             Piece::new(0, 7, 2).source(1),
             Piece::new(1, 3, 2),
         ];
-        let [near, far] = &groups(&pieces, 4, 1, &[0, 0, 1])[..] else { panic!("expected two groups") };
-        assert_eq!(near.large, [Move { target: 0, to: 36, source: 1, from: 0, bytes: 1 << 18 }]);
+        let [near, far] = &groups(&pieces, 4, 1, &[0, 0, 1])[..] else {
+            panic!("expected two groups")
+        };
+        assert_eq!(
+            near.large,
+            [Move {
+                target: 0,
+                to: 36,
+                source: 1,
+                from: 0,
+                bytes: 1 << 18
+            }]
+        );
         assert_eq!(
             (&near.written[0][..], &near.read[1][..], &near.rounds[..]),
-            (&[20..24, 36..(1 << 18) + 36, 4..12][..], &[4..8, 0..1 << 18, 12..20][..], &[(0..2, 16)][..])
+            (
+                &[20..24, 36..(1 << 18) + 36, 4..12][..],
+                &[4..8, 0..1 << 18, 12..20][..],
+                &[(0..2, 16)][..]
+            )
         );
-        assert_eq!((far.contexts, far.fragments[0].source, far.fragments[0].from), ([0, 1], 2, 28));
+        assert_eq!(
+            (far.contexts, far.fragments[0].source, far.fragments[0].from),
+            ([0, 1], 2, 28)
+        );
     }
 
     #[test]
     fn neighbours_are_merged_where_they_follow_each_other_on_both_sides() {
         let blocks = |order: [usize; 4]| order.map(|n| Piece::new(n << 16, (n + 9) << 16, 1 << 16));
-        let whole = Move { target: 0, to: 0, source: 1, from: 9 << 16, bytes: 1 << 18 };
+        let whole = Move {
+            target: 0,
+            to: 0,
+            source: 1,
+            from: 9 << 16,
+            bytes: 1 << 18,
+        };
         let in_order = &groups(&blocks([0, 1, 2, 3]), 1, 1, &[0, HOST])[0];
-        assert_eq!((&in_order.large[..], in_order.fragments.len()), (&[whole][..], 0));
-        assert_eq!(groups(&blocks([2, 0, 3, 1]), 1, 1, &[0, HOST])[0].all_moves(), [whole]);
         assert_eq!(
-            groups(&[Piece::new(0, 0, 4), Piece::new(4, 5, 4)], 1, 1, &[0, HOST])[0].all_moves().len(),
+            (&in_order.large[..], in_order.fragments.len()),
+            (&[whole][..], 0)
+        );
+        assert_eq!(
+            groups(&blocks([2, 0, 3, 1]), 1, 1, &[0, HOST])[0].all_moves(),
+            [whole]
+        );
+        assert_eq!(
+            groups(
+                &[Piece::new(0, 0, 4), Piece::new(4, 5, 4)],
+                1,
+                1,
+                &[0, HOST]
+            )[0]
+            .all_moves()
+            .len(),
             2
         );
     }
 
     #[test]
     fn packing_is_bounded_and_loses_no_byte() {
-        let pieces: Vec<Piece> = (0..400).map(|n| Piece::new(n * 200_001, 0, 200_001)).collect();
+        let pieces: Vec<Piece> = (0..400)
+            .map(|n| Piece::new(n * 200_001, 0, 200_001))
+            .collect();
         let group = &groups(&pieces, 1, 1, &[0, 1])[0];
-        assert_eq!(group.fragments.iter().map(|it| it.bytes as usize).sum::<usize>(), 400 * 200_001);
-        assert_eq!(group.rounds.iter().map(|(run, _)| run.len()).sum::<usize>(), group.fragments.len());
+        assert_eq!(
+            group
+                .fragments
+                .iter()
+                .map(|it| it.bytes as usize)
+                .sum::<usize>(),
+            400 * 200_001
+        );
+        assert_eq!(
+            group.rounds.iter().map(|(run, _)| run.len()).sum::<usize>(),
+            group.fragments.len()
+        );
         for (run, bytes) in &group.rounds {
             let run = &group.fragments[run.clone()];
             assert!(
                 *bytes <= PACKED
-                    && run.windows(2).all(|pair| pair[0].packed + pair[0].bytes <= pair[1].packed)
+                    && run
+                        .windows(2)
+                        .all(|pair| pair[0].packed + pair[0].bytes <= pair[1].packed)
             );
         }
     }

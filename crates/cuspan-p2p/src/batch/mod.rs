@@ -44,7 +44,12 @@ use crate::link::Route;
 /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if a piece is out of range, or writes what another writes or
 /// reads, and [`ErrorKind::PeerAccess`](cuspan_core::ErrorKind::PeerAccess) if the direct route is forced and a link is closed.
 /// Nothing is copied then.
-#[doc(alias("cuMemcpyBatchAsync", "cudaMemcpyBatchAsync", "CopyOptions", "MemcpyOverlapMode"))]
+#[doc(alias(
+    "cuMemcpyBatchAsync",
+    "cudaMemcpyBatchAsync",
+    "CopyOptions",
+    "MemcpyOverlapMode"
+))]
 #[doc(alias = "MemcpySrcAccessOrder")]
 pub fn copy_batch<'a, T: Element>(
     targets: &mut [impl AsViewMut<Element = T>],
@@ -52,7 +57,8 @@ pub fn copy_batch<'a, T: Element>(
     pieces: &[Piece],
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    CopyPlan::prepare(&views(targets, sources), targets.len(), pieces, false)?.run(targets, sources, via)
+    CopyPlan::prepare(&views(targets, sources), targets.len(), pieces, false)?
+        .run(targets, sources, via)
 }
 
 /// A [batch](copy_batch) that is checked once and run often. Its table stays on the GPU.
@@ -107,17 +113,32 @@ impl<T: Element> CopyPlan<T> {
         let mut pieces = Cow::Borrowed(pieces);
         if sorts {
             pieces.to_mut().sort_unstable_by_key(|piece| {
-                (piece.target_index(), piece.source_among_all(targets), piece.to)
+                (
+                    piece.target_index(),
+                    piece.source_among_all(targets),
+                    piece.to,
+                )
             });
         }
         // A context's number is the place of its first buffer.
         let number = |own: &Context| views.iter().position(|first| context(first) == Some(own));
-        let contexts: Vec<usize> =
-            views.iter().map(|view| context(view).and_then(number).unwrap_or(layout::HOST)).collect();
-        let groups =
-            layout::groups(&pieces, size_of::<T>(), targets, &contexts).into_iter().map(Prepared::new);
-        let buffers = views.iter().map(|view| (view.len(), context(view).cloned())).collect();
-        Ok(Self { groups: groups.collect::<Result<_>>()?, targets, buffers, element: PhantomData })
+        let contexts: Vec<usize> = views
+            .iter()
+            .map(|view| context(view).and_then(number).unwrap_or(layout::HOST))
+            .collect();
+        let groups = layout::groups(&pieces, size_of::<T>(), targets, &contexts)
+            .into_iter()
+            .map(Prepared::new);
+        let buffers = views
+            .iter()
+            .map(|view| (view.len(), context(view).cloned()))
+            .collect();
+        Ok(Self {
+            groups: groups.collect::<Result<_>>()?,
+            targets,
+            buffers,
+            element: PhantomData,
+        })
     }
 
     /// Queues the copies.
@@ -134,29 +155,52 @@ impl<T: Element> CopyPlan<T> {
     ) -> Result<()> {
         let views = views(targets, sources);
         self.check_buffers(&views, targets.len())?;
-        let bytes: Vec<View<'_, u8, AnyMemory>> = views.iter().map(View::cast).collect::<Result<_>>()?;
+        let bytes: Vec<View<'_, u8, AnyMemory>> =
+            views.iter().map(View::cast).collect::<Result<_>>()?;
         let via: Via<'_> = via.into();
-        let vias: Vec<Via<'_>> =
-            self.groups.iter().map(|group| group.via(&bytes, via)).collect::<Result<_>>()?;
+        let vias: Vec<Via<'_>> = self
+            .groups
+            .iter()
+            .map(|group| group.via(&bytes, via))
+            .collect::<Result<_>>()?;
         if via.forced == Some(Route::Direct) && self.groups.len() > 1 {
-            let mut pairs = self.groups.iter().filter_map(|group| group.contexts(&bytes));
-            pairs.try_for_each(|[target, source]| sides::require_direct(target, source, via.stream))?;
+            let mut pairs = self
+                .groups
+                .iter()
+                .filter_map(|group| group.contexts(&bytes));
+            pairs.try_for_each(|[target, source]| {
+                sides::require_direct(target, source, via.stream)
+            })?;
         }
         // SAFETY: the pieces were checked against these lengths, and the targets are borrowed exclusively.
-        self.groups.iter().zip(vias).try_for_each(|(group, via)| unsafe { group.run(&bytes, via) })
+        self.groups
+            .iter()
+            .zip(vias)
+            .try_for_each(|(group, via)| unsafe { group.run(&bytes, via) })
     }
 
     fn check_buffers(&self, views: &[View<'_, T, AnyMemory>], targets: usize) -> Result<()> {
-        let (planned, given) =
-            ([self.targets, self.buffers.len() - self.targets], [targets, views.len() - targets]);
+        let (planned, given) = (
+            [self.targets, self.buffers.len() - self.targets],
+            [targets, views.len() - targets],
+        );
         if planned != given {
-            return Err(invalid(format!("the plan is for {planned:?} targets and sources, not {given:?}")));
+            return Err(invalid(format!(
+                "the plan is for {planned:?} targets and sources, not {given:?}"
+            )));
         }
-        let differs = |(view, (len, planned)): (&View<'_, T, AnyMemory>, &(usize, Option<Context>))| {
-            view.len() != *len || context(view) != planned.as_ref()
+        let differs =
+            |(view, (len, planned)): (&View<'_, T, AnyMemory>, &(usize, Option<Context>))| {
+                view.len() != *len || context(view) != planned.as_ref()
+            };
+        let Some(at) = views.iter().zip(&self.buffers).position(differs) else {
+            return Ok(());
         };
-        let Some(at) = views.iter().zip(&self.buffers).position(differs) else { return Ok(()) };
-        let (side, index) = if at < targets { ("target", at) } else { ("source", at - targets) };
+        let (side, index) = if at < targets {
+            ("target", at)
+        } else {
+            ("source", at - targets)
+        };
         let ((len, planned), view) = (&self.buffers[at], views[at]);
         let place = |context: Option<&Context>| {
             context.map_or("host memory".into(), |context| format!("{context:?}"))
@@ -172,6 +216,8 @@ impl<T: Element> CopyPlan<T> {
 
 impl<T> fmt::Debug for CopyPlan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CopyPlan").field("buffers", &self.buffers.len()).finish_non_exhaustive()
+        f.debug_struct("CopyPlan")
+            .field("buffers", &self.buffers.len())
+            .finish_non_exhaustive()
     }
 }

@@ -23,38 +23,61 @@ const IN_TARGETS: u32 = 1 << 31;
 
 /// An index that is too large stays too large for any list of buffers.
 const fn narrow(index: usize) -> u32 {
-    if index < IN_TARGETS as usize { index as u32 } else { IN_TARGETS - 1 }
+    if index < IN_TARGETS as usize {
+        index as u32
+    } else {
+        IN_TARGETS - 1
+    }
 }
 
 impl Piece {
     /// `len` elements from index `from` of the first source to index `to` of the first target.
     #[inline]
     pub const fn new(to: usize, from: usize, len: usize) -> Self {
-        Self { to, from, len, target: 0, source: 0 }
+        Self {
+            to,
+            from,
+            len,
+            target: 0,
+            source: 0,
+        }
     }
 
     /// Writes to this one of the targets.
     #[inline]
     pub const fn target(self, index: usize) -> Self {
-        Self { target: narrow(index), ..self }
+        Self {
+            target: narrow(index),
+            ..self
+        }
     }
 
     /// Reads from this one of the sources.
     #[inline]
     pub const fn source(self, index: usize) -> Self {
-        Self { source: narrow(index), ..self }
+        Self {
+            source: narrow(index),
+            ..self
+        }
     }
 
     /// Reads from this one of the *targets*, to move data within a buffer. No piece may write what this one reads.
     #[inline]
     pub const fn source_in_target(self, index: usize) -> Self {
-        Self { source: narrow(index) | IN_TARGETS, ..self }
+        Self {
+            source: narrow(index) | IN_TARGETS,
+            ..self
+        }
     }
 
     /// The source's place in the list of all buffers, which starts with so many `targets`.
     #[inline]
     pub(super) fn source_among_all(&self, targets: usize) -> usize {
-        if self.reads_target() { self.source_index() } else { targets + self.source_index() }
+        if self.reads_target() {
+            self.source_index()
+        } else {
+            targets + self.source_index()
+        }
     }
 
     /// Whether the two are between the same buffers.
@@ -87,17 +110,41 @@ pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> R
     for (index, piece) in pieces.iter().enumerate() {
         any_reads_target |= piece.reads_target();
         bits |= piece.to | piece.len | if piece.reads_target() { piece.from } else { 0 };
-        check_range(index, "target", targets, piece.target_index(), piece.to, piece.len)?;
-        let (side, lens) = if piece.reads_target() { ("target", targets) } else { ("source", sources) };
-        check_range(index, side, lens, piece.source_index(), piece.from, piece.len)?;
+        check_range(
+            index,
+            "target",
+            targets,
+            piece.target_index(),
+            piece.to,
+            piece.len,
+        )?;
+        let (side, lens) = if piece.reads_target() {
+            ("target", targets)
+        } else {
+            ("source", sources)
+        };
+        check_range(
+            index,
+            side,
+            lens,
+            piece.source_index(),
+            piece.from,
+            piece.len,
+        )?;
     }
     // The targets are laid end to end, so that one search serves for all.
-    let starts: Vec<usize> =
-        targets.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect();
-    let range = |buffer: usize, at: usize, len: usize| starts[buffer] + at..starts[buffer] + at + len;
+    let starts: Vec<usize> = targets
+        .iter()
+        .scan(0, |end, len| Some(std::mem::replace(end, *end + len)))
+        .collect();
+    let range =
+        |buffer: usize, at: usize, len: usize| starts[buffer] + at..starts[buffer] + at + len;
     let written = |piece: &Piece| range(piece.target_index(), piece.to, piece.len);
-    let read =
-        |piece: &Piece| piece.reads_target().then(|| range(piece.source_index(), piece.from, piece.len));
+    let read = |piece: &Piece| {
+        piece
+            .reads_target()
+            .then(|| range(piece.source_index(), piece.from, piece.len))
+    };
     let readers: &[Piece] = if any_reads_target { pieces } else { &[] };
     let (writes, reads) = (pieces.iter().map(written), readers.iter().filter_map(read));
     let total: usize = targets.iter().sum();
@@ -105,15 +152,16 @@ pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> R
     let shift = bits.trailing_zeros() % usize::BITS;
     let in_blocks = |range: Range<usize>| range.start >> shift..range.end >> shift;
     let clash = if (total >> shift) / 64 <= 4 * pieces.len() {
-        clash_by_bits(total >> shift, writes.map(in_blocks), reads.map(in_blocks)).map(|block| block << shift)
+        clash_by_bits(total >> shift, writes.map(in_blocks), reads.map(in_blocks))
+            .map(|block| block << shift)
     } else {
         clash_by_sorting(writes, reads)
     };
     let Some(at) = clash else { return Ok(()) };
     let buffer = starts.partition_point(|start| *start <= at) - 1;
     let writers = (0..pieces.len()).filter(|index| written(&pieces[*index]).contains(&at));
-    let readers =
-        (0..pieces.len()).filter(|index| read(&pieces[*index]).is_some_and(|range| range.contains(&at)));
+    let readers = (0..pieces.len())
+        .filter(|index| read(&pieces[*index]).is_some_and(|range| range.contains(&at)));
     let both: Vec<String> = writers
         .map(|it| format!("piece {it} writes"))
         .chain(readers.map(|it| format!("piece {it} reads")))
@@ -127,17 +175,32 @@ pub(super) fn check(pieces: &[Piece], targets: &[usize], sources: &[usize]) -> R
 }
 
 #[inline(always)]
-fn check_range(index: usize, side: &str, lens: &[usize], buffer: usize, at: usize, len: usize) -> Result<()> {
+fn check_range(
+    index: usize,
+    side: &str,
+    lens: &[usize],
+    buffer: usize,
+    at: usize,
+    len: usize,
+) -> Result<()> {
     #[cold]
     fn refusal(index: usize, side: &str, lens: &[usize], [buffer, at, len]: [usize; 3]) -> Error {
         let why = match lens.get(buffer) {
-            Some(room) => format!("has {len} elements from index {at} of {side} {buffer}, which has {room}"),
+            Some(room) => {
+                format!("has {len} elements from index {at} of {side} {buffer}, which has {room}")
+            }
             None => format!("names {side} {buffer}, and there are {}", lens.len()),
         };
         invalid(format!("cannot copy the batch: piece {index} {why}"))
     }
-    let fits = lens.get(buffer).is_some_and(|room| at <= *room && len <= room - at);
-    if fits { Ok(()) } else { Err(refusal(index, side, lens, [buffer, at, len])) }
+    let fits = lens
+        .get(buffer)
+        .is_some_and(|room| at <= *room && len <= room - at);
+    if fits {
+        Ok(())
+    } else {
+        Err(refusal(index, side, lens, [buffer, at, len]))
+    }
 }
 
 /// An element that is written twice, or written and read. For targets that the pieces cover densely.
@@ -161,8 +224,14 @@ fn clash_by_bits(
         None
     }
     let mut bits: Vec<u64> = vec![0; total.div_ceil(64)];
-    let twice = writes.into_iter().find_map(|range| visit(&mut bits, range, true));
-    twice.or_else(|| reads.into_iter().find_map(|range| visit(&mut bits, range, false)))
+    let twice = writes
+        .into_iter()
+        .find_map(|range| visit(&mut bits, range, true));
+    twice.or_else(|| {
+        reads
+            .into_iter()
+            .find_map(|range| visit(&mut bits, range, false))
+    })
 }
 
 /// The same, for any targets.
@@ -172,7 +241,10 @@ fn clash_by_sorting(
 ) -> Option<usize> {
     let mut writes: Vec<Range<usize>> = writes.filter(|range| !range.is_empty()).collect();
     writes.sort_unstable_by_key(|range| range.start);
-    let twice = writes.windows(2).find(|pair| pair[1].start < pair[0].end).map(|pair| pair[1].start);
+    let twice = writes
+        .windows(2)
+        .find(|pair| pair[1].start < pair[0].end)
+        .map(|pair| pair[1].start);
     twice.or_else(|| {
         reads.filter(|read| !read.is_empty()).find_map(|read| {
             let next = writes.get(writes.partition_point(|write| write.end <= read.start))?;
@@ -188,7 +260,9 @@ mod tests {
     use super::*;
 
     fn complaint(pieces: &[Piece], target_len: usize) -> String {
-        check(pieces, &[3, target_len], &[10]).unwrap_err().to_string()
+        check(pieces, &[3, target_len], &[10])
+            .unwrap_err()
+            .to_string()
     }
 
     #[test]
@@ -198,20 +272,28 @@ mod tests {
                 .ends_with("piece 1 has 2 elements from index 2 of target 0, which has 3")
         );
         assert!(complaint(&[Piece::new(0, usize::MAX, 2)], 9).contains("of source 0"));
-        assert!(complaint(&[Piece::new(0, 0, 1).source(1)], 9).ends_with("names source 1, and there are 1"));
+        assert!(
+            complaint(&[Piece::new(0, 0, 1).source(1)], 9)
+                .ends_with("names source 1, and there are 1")
+        );
     }
 
     #[test]
     fn overlapping_pieces_are_named_in_dense_and_in_sparse_targets() {
         for len in [100, 1 << 40] {
-            let twice =
-                [Piece::new(60, 0, 10).target(1), Piece::new(0, 0, 3), Piece::new(69, 0, 2).target(1)];
+            let twice = [
+                Piece::new(60, 0, 10).target(1),
+                Piece::new(0, 0, 3),
+                Piece::new(69, 0, 2).target(1),
+            ];
             assert!(
-                complaint(&twice, len).ends_with("piece 0 writes and piece 2 writes element 69 of target 1")
+                complaint(&twice, len)
+                    .ends_with("piece 0 writes and piece 2 writes element 69 of target 1")
             );
             let read = [twice[0], Piece::new(0, 58, 3).source_in_target(1)];
             assert!(
-                complaint(&read, len).ends_with("piece 0 writes and piece 1 reads element 60 of target 1")
+                complaint(&read, len)
+                    .ends_with("piece 0 writes and piece 1 reads element 60 of target 1")
             );
         }
     }
@@ -219,7 +301,9 @@ mod tests {
     #[test]
     fn overlapping_blocks_are_named_by_their_element() {
         let blocks = [8, 3, 5, 3].map(|block| Piece::new(block << 10, 0, 1 << 10));
-        let complaint = check(&blocks, &[1 << 14], &[1 << 10]).unwrap_err().to_string();
+        let complaint = check(&blocks, &[1 << 14], &[1 << 10])
+            .unwrap_err()
+            .to_string();
         assert!(
             complaint.ends_with("piece 1 writes and piece 3 writes element 3072 of target 0"),
             "{complaint}"

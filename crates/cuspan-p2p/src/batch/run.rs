@@ -28,9 +28,12 @@ pub(super) struct Prepared {
 impl Prepared {
     pub(super) fn new(mut group: Group) -> Result<Self> {
         let [written, read] = [&mut group.written, &mut group.read].map(|ranges| {
-            let used =
-                std::mem::take(ranges).into_iter().enumerate().filter(|(_, ranges)| !ranges.is_empty());
-            used.map(|(buffer, ranges)| Ok((buffer, Ranges::new(ranges)?))).collect::<Result<_>>()
+            let used = std::mem::take(ranges)
+                .into_iter()
+                .enumerate()
+                .filter(|(_, ranges)| !ranges.is_empty());
+            used.map(|(buffer, ranges)| Ok((buffer, Ranges::new(ranges)?)))
+                .collect::<Result<_>>()
         });
         Ok(Self {
             group,
@@ -43,7 +46,9 @@ impl Prepared {
 
     /// The target's and the source's. Host memory has none.
     fn sides<'a>(&self, all: &'a Buffers<'_>) -> [Option<&'a Context>; 2] {
-        self.group.contexts.map(|first| (first != HOST).then(|| all[first].context()))
+        self.group
+            .contexts
+            .map(|first| (first != HOST).then(|| all[first].context()))
     }
 
     /// The same, if both are GPU memory.
@@ -54,11 +59,20 @@ impl Prepared {
 
     /// The route for these buffers.
     pub(super) fn via<'a>(&self, all: &Buffers<'_>, via: Via<'a>) -> Result<Via<'a>> {
-        let mut used = self.written.iter().chain(&self.read).map(|(buffer, _)| all[*buffer]);
-        match used.find(|view| !interop::follows_peer_access(view)).filter(|_| self.contexts(all).is_some()) {
-            Some(unmapped) => {
-                self.group.contexts.iter().try_fold(via, |via, first| via.between(&unmapped, &all[*first]))
-            }
+        let mut used = self
+            .written
+            .iter()
+            .chain(&self.read)
+            .map(|(buffer, _)| all[*buffer]);
+        match used
+            .find(|view| !interop::follows_peer_access(view))
+            .filter(|_| self.contexts(all).is_some())
+        {
+            Some(unmapped) => self
+                .group
+                .contexts
+                .iter()
+                .try_fold(via, |via, first| via.between(&unmapped, &all[*first])),
             None => Ok(via),
         }
     }
@@ -68,60 +82,97 @@ impl Prepared {
     pub(super) unsafe fn run(&self, all: &Buffers<'_>, via: Via<'_>) -> Result<()> {
         let direct = |stream: &Stream| self.direct(all, via.by_copy_engine, stream);
         let Some([target, source]) = self.contexts(all) else {
-            return sides::with_host(self.sides(all).into_iter().flatten().next(), via.stream, direct);
+            return sides::with_host(
+                self.sides(all).into_iter().flatten().next(),
+                via.stream,
+                direct,
+            );
         };
         if sides::try_direct(target, source, via, direct)? {
             return Ok(());
         }
-        sides::on_both(target, source, via.stream, |up, down| self.staged(all, via.by_copy_engine, up, down))
+        sides::on_both(target, source, via.stream, |up, down| {
+            self.staged(all, via.by_copy_engine, up, down)
+        })
     }
 
     /// The pieces for the copy engine: the large ones, or all.
     fn moves(&self, all: bool) -> &[Move] {
-        if all { self.all_moves.get_or_init(|| self.group.all_moves()) } else { &self.group.large }
+        if all {
+            self.all_moves.get_or_init(|| self.group.all_moves())
+        } else {
+            &self.group.large
+        }
     }
 
     fn name_writes<'a>(&'a self, scope: &mut Scope<'a>, all: &Buffers<'a>) -> Result<()> {
         self.written.iter().try_for_each(|(buffer, ranges)| {
             // SAFETY: the work touches only the pieces, which are exclusive as `run` demands.
-            unsafe { all[*buffer].unordered() }.writing(ranges).map(|memory| _ = scope.unordered(memory))
+            unsafe { all[*buffer].unordered() }
+                .writing(ranges)
+                .map(|memory| _ = scope.unordered(memory))
         })
     }
 
     fn name_reads<'a>(&'a self, scope: &mut Scope<'a>, all: &Buffers<'a>) -> Result<()> {
         self.read.iter().try_for_each(|(buffer, ranges)| {
             // SAFETY: the work touches only the pieces.
-            unsafe { all[*buffer].unordered() }.reading(ranges).map(|memory| _ = scope.unordered(memory))
+            unsafe { all[*buffer].unordered() }
+                .reading(ranges)
+                .map(|memory| _ = scope.unordered(memory))
         })
     }
 
     fn direct(&self, all: &Buffers<'_>, by_copy_engine: bool, stream: &Stream) -> Result<()> {
         let contexts = self.contexts(all);
-        let mut scope =
-            direct::reaching(stream, contexts.unwrap_or([stream.context(); 2]).map(Context::device));
+        let mut scope = direct::reaching(
+            stream,
+            contexts
+                .unwrap_or([stream.context(); 2])
+                .map(Context::device),
+        );
         self.name_writes(&mut scope, all)?;
         self.name_reads(&mut scope, all)?;
         // The scope notices a buffer that moves after it was named, so the addresses are read only now.
         let tables = match by_copy_engine || self.group.fragments.is_empty() {
             true => None,
-            false => kernels::unless_short(stream, || Ok((self.table(stream)?, Bases::new(all, stream)?)))?,
+            false => kernels::unless_short(stream, || {
+                Ok((self.table(stream)?, Bases::new(all, stream)?))
+            })?,
         };
         let spans = self.moves(tables.is_none()).iter().map(|it| Span {
             to: all[it.target].address() + it.to as u64,
             from: all[it.source].address() + it.from as u64,
             bytes: it.bytes,
         });
-        let bound = Bound::between(self.group.contexts[0] != HOST, self.group.contexts[1] != HOST);
+        let bound = Bound::between(
+            self.group.contexts[0] != HOST,
+            self.group.contexts[1] != HOST,
+        );
         // SAFETY: the scope has the pieces and the link, and no piece writes what another touches.
         scope.run(|_| unsafe {
             engine::copy_all(spans, contexts, stream)?;
             tables.map_or(Ok(()), |(table, bases)| {
-                kernels::copy_fragments(stream, table.as_view(), self.group.lanes, &bases, None, None, bound)
+                kernels::copy_fragments(
+                    stream,
+                    table.as_view(),
+                    self.group.lanes,
+                    &bases,
+                    None,
+                    None,
+                    bound,
+                )
             })
         })?
     }
 
-    fn staged(&self, all: &Buffers<'_>, by_copy_engine: bool, up: &Stream, down: &Stream) -> Result<()> {
+    fn staged(
+        &self,
+        all: &Buffers<'_>,
+        by_copy_engine: bool,
+        up: &Stream,
+        down: &Stream,
+    ) -> Result<()> {
         for it in self.moves(by_copy_engine) {
             let (target, source) = (
                 all[it.target].slice(it.to..it.to + it.bytes)?,
@@ -131,53 +182,64 @@ impl Prepared {
             staged::copy(unsafe { target.shared_mut() }, source, up, down)?;
         }
         let lanes = self.group.lanes;
-        self.group.rounds.iter().filter(|_| !by_copy_engine).try_for_each(|(run, bytes)| {
-            let (packing, unpacking) = (self.table(down)?, self.table(up)?);
-            let (packing, unpacking) = (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
-            let pack = |packed: ViewMut<'_, u8>| {
-                let mut scope = direct::scope(down);
-                self.name_reads(&mut scope, all)?;
-                // SAFETY: the scope has the fragments, which are on this GPU, and the round fits in the array.
-                scope.run(|_| unsafe {
-                    kernels::copy_fragments(
-                        down,
-                        packing,
-                        lanes,
-                        &Bases::new(all, down)?,
-                        Some(packed),
-                        None,
-                        Bound::Gpu,
-                    )
-                })?
-            };
-            staged::copy_packed(*bytes, (up, down), pack, |arrived| {
-                let mut scope = direct::scope(up);
-                self.name_writes(&mut scope, all)?;
-                // SAFETY: as above.
-                scope.run(|_| unsafe {
-                    kernels::copy_fragments(
-                        up,
-                        unpacking,
-                        lanes,
-                        &Bases::new(all, up)?,
-                        None,
-                        Some(arrived),
-                        Bound::Gpu,
-                    )
-                })?
+        self.group
+            .rounds
+            .iter()
+            .filter(|_| !by_copy_engine)
+            .try_for_each(|(run, bytes)| {
+                let (packing, unpacking) = (self.table(down)?, self.table(up)?);
+                let (packing, unpacking) =
+                    (packing.slice(run.clone())?, unpacking.slice(run.clone())?);
+                let pack = |packed: ViewMut<'_, u8>| {
+                    let mut scope = direct::scope(down);
+                    self.name_reads(&mut scope, all)?;
+                    // SAFETY: the scope has the fragments, which are on this GPU, and the round fits in the array.
+                    scope.run(|_| unsafe {
+                        kernels::copy_fragments(
+                            down,
+                            packing,
+                            lanes,
+                            &Bases::new(all, down)?,
+                            Some(packed),
+                            None,
+                            Bound::Gpu,
+                        )
+                    })?
+                };
+                staged::copy_packed(*bytes, (up, down), pack, |arrived| {
+                    let mut scope = direct::scope(up);
+                    self.name_writes(&mut scope, all)?;
+                    // SAFETY: as above.
+                    scope.run(|_| unsafe {
+                        kernels::copy_fragments(
+                            up,
+                            unpacking,
+                            lanes,
+                            &Bases::new(all, up)?,
+                            None,
+                            Some(arrived),
+                            Bound::Gpu,
+                        )
+                    })?
+                })
             })
-        })
     }
 
     fn table(&self, stream: &Stream) -> Result<Arc<Buffer<Fragment>>> {
         interop::driver()?;
         let mut tables = self.tables.lock();
-        if let Some(table) = tables.iter().find(|table| table.context() == stream.context()) {
+        if let Some(table) = tables
+            .iter()
+            .find(|table| table.context() == stream.context())
+        {
             return Ok(table.clone());
         }
         // Through pinned memory, since a large upload from a slice would wait for the stream.
         let upload = |stream: &Stream| {
-            let pinned = stream.device().pinned_pool().from_slice(&self.group.fragments)?;
+            let pinned = stream
+                .device()
+                .pinned_pool()
+                .from_slice(&self.group.fragments)?;
             // SAFETY: the copy writes all of it.
             let mut table = unsafe { stream.uninit::<Fragment>(pinned.len()) }?;
             stream.copy(&mut table, &pinned).map(|()| Arc::new(table))

@@ -15,7 +15,9 @@ pub(crate) fn scope(stream: &Stream) -> Scope<'_> {
 /// The same, for one that needs the links to these GPUs.
 pub(crate) fn reaching(stream: &Stream, owners: [Device; 2]) -> Scope<'_> {
     let mut scope = scope(stream);
-    owners.into_iter().for_each(|owner| scope.link(stream.device(), owner, PeerAccess::Copies));
+    owners
+        .into_iter()
+        .for_each(|owner| scope.link(stream.device(), owner, PeerAccess::Copies));
     scope
 }
 
@@ -27,7 +29,11 @@ pub(crate) fn copy<K: MemoryKind>(
 ) -> Result<()> {
     let contexts = [target.context().clone(), source.context().clone()];
     let mut scope = reaching(stream, contexts.each_ref().map(Context::device));
-    let span = Span { to: scope.write(target), from: scope.read(source), bytes: source.len() };
+    let span = Span {
+        to: scope.write(target),
+        from: scope.read(source),
+        bytes: source.len(),
+    };
     // SAFETY: the scope has both ranges and the link.
     scope.run(|_| unsafe { engine::copy(span, Some(contexts.each_ref()), stream) })?
 }

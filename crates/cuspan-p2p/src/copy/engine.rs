@@ -30,7 +30,11 @@ pub(crate) unsafe fn copy(
     let (cuda, raw) = (interop::driver()?, stream.as_raw());
     let action = || match contexts {
         Some([target, source]) => {
-            format!("copy {bytes} bytes from {} to {}", source.device(), target.device())
+            format!(
+                "copy {bytes} bytes from {} to {}",
+                source.device(),
+                target.device()
+            )
         }
         None => format!("copy {bytes} bytes on {}", stream.device()),
     };
@@ -44,9 +48,11 @@ pub(crate) unsafe fn copy(
                 "cuMemcpyPeerAsync",
                 action,
             ),
-            None => {
-                interop::check(cuda.cuMemcpyAsync_v4000()?(to, from, bytes, raw), "cuMemcpyAsync", action)
-            }
+            None => interop::check(
+                cuda.cuMemcpyAsync_v4000()?(to, from, bytes, raw),
+                "cuMemcpyAsync",
+                action,
+            ),
         }
     }
 }
@@ -63,14 +69,21 @@ pub(crate) unsafe fn copy_all(
     // The driver's batch is faster only across the bus. It cannot be captured, and takes no default stream.
     let (count, raw) = (spans.len(), stream.as_raw());
     let suits = contexts.is_none() && count > 1 && !interop::is_capturing() && raw.addr() > 2;
-    let Some(batch) = interop::driver()?.cuMemcpyBatchAsync_v12080().ok().filter(|_| suits) else {
+    let Some(batch) = interop::driver()?
+        .cuMemcpyBatchAsync_v12080()
+        .ok()
+        .filter(|_| suits)
+    else {
         // SAFETY: the caller's promise.
         return spans.try_for_each(|span| unsafe { copy(span, contexts, stream) });
     };
     let (mut to, mut from, mut sizes): (Vec<u64>, Vec<u64>, Vec<usize>) =
         spans.map(|it| (it.to, it.from, it.bytes)).collect();
     let order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
-    let mut attributes = CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() };
+    let mut attributes = CUmemcpyAttributes {
+        srcAccessOrder: order,
+        ..Default::default()
+    };
     // SAFETY: the caller's promise. Each list has `count` entries, and the one set of attributes holds from the first on.
     let code = unsafe {
         batch(
@@ -86,7 +99,10 @@ pub(crate) unsafe fn copy_all(
         )
     };
     interop::check(code, "cuMemcpyBatchAsync", || {
-        format!("copy {count} pieces between {} and the host", stream.device())
+        format!(
+            "copy {count} pieces between {} and the host",
+            stream.device()
+        )
     })
 }
 
@@ -101,16 +117,31 @@ pub(crate) unsafe fn copy_box(
     [width, height]: [usize; 2],
     mut part: Range<usize>,
 ) -> Result<()> {
-    let (copy_2d, unified) =
-        (interop::driver()?.cuMemcpy2DAsync_v3020()?, CUmemorytype::CU_MEMORYTYPE_UNIFIED);
+    let (copy_2d, unified) = (
+        interop::driver()?.cuMemcpy2DAsync_v3020()?,
+        CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+    );
     while !part.is_empty() {
-        let (x, y, z) = (part.start % width, part.start / width % height, part.start / width / height);
+        let (x, y, z) = (
+            part.start % width,
+            part.start / width % height,
+            part.start / width / height,
+        );
         let at = |side: Side| {
-            side.address.wrapping_add(z as u64 * side.plane_pitch + y as u64 * side.row_pitch + x as u64)
+            side.address
+                .wrapping_add(z as u64 * side.plane_pitch + y as u64 * side.row_pitch + x as u64)
         };
-        let span = Span { to: at(to), from: at(from), bytes: part.len().min(width - x) };
+        let span = Span {
+            to: at(to),
+            from: at(from),
+            bytes: part.len().min(width - x),
+        };
         let takes_rows = span.bytes == width && to.row_pitch.max(from.row_pitch) <= MOST_PITCH;
-        let rows = if takes_rows { (height - y).min(part.len() / width) } else { 1 };
+        let rows = if takes_rows {
+            (height - y).min(part.len() / width)
+        } else {
+            1
+        };
         let plane = CUDA_MEMCPY2D {
             srcMemoryType: unified,
             srcDevice: span.from,

@@ -1,6 +1,8 @@
 //! Copies between one buffer and several, all at the same time.
 
-use cuspan_core::{AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View, ViewMut};
+use cuspan_core::{
+    AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View, ViewMut,
+};
 
 use super::{Via, sides};
 use crate::invalid;
@@ -30,10 +32,15 @@ pub fn broadcast<'a, T: Element>(
     let source = source.as_view();
     let lens = targets.iter().map(|target| target.as_view().len());
     if let Some((index, len)) = lens.enumerate().find(|(_, len)| *len != source.len()) {
-        return Err(invalid(format!("cannot broadcast {} elements: target {index} has {len}", source.len())));
+        return Err(invalid(format!(
+            "cannot broadcast {} elements: target {index} has {len}",
+            source.len()
+        )));
     }
     at_once(
-        targets.iter_mut().map(|target| Ok((AsViewMut::as_view_mut(target), source))),
+        targets
+            .iter_mut()
+            .map(|target| Ok((AsViewMut::as_view_mut(target), source))),
         End::Target,
         via.into(),
     )
@@ -72,14 +79,20 @@ pub fn gather<'a, T: Element>(
     let target = target.as_view_mut();
     let parts = partition(target.len(), sources, "gather")?;
     // SAFETY: the target is borrowed exclusively, and its parts do not overlap.
-    let pairs = sources
-        .iter()
-        .zip(parts)
-        .map(|(source, part)| Ok((unsafe { target.slice(part)?.shared_mut() }, source.as_view())));
+    let pairs = sources.iter().zip(parts).map(|(source, part)| {
+        Ok((
+            unsafe { target.slice(part)?.shared_mut() },
+            source.as_view(),
+        ))
+    });
     at_once(pairs, End::Source, via.into())
 }
 
-fn partition(whole: usize, parts: &[impl AsView], verb: &str) -> Result<Vec<std::ops::Range<usize>>> {
+fn partition(
+    whole: usize,
+    parts: &[impl AsView],
+    verb: &str,
+) -> Result<Vec<std::ops::Range<usize>>> {
     let mut end: usize = 0;
     let ranges = parts.iter().map(|part| {
         let start = end;
@@ -90,7 +103,9 @@ fn partition(whole: usize, parts: &[impl AsView], verb: &str) -> Result<Vec<std:
     if end == whole {
         Ok(ranges)
     } else {
-        Err(invalid(format!("cannot {verb} {whole} elements: the parts have {end} together")))
+        Err(invalid(format!(
+            "cannot {verb} {whole} elements: the parts have {end} together"
+        )))
     }
 }
 
@@ -108,7 +123,11 @@ fn at_once<'a, T: Element>(
     let (stream, mut forks): (&Stream, Vec<Stream>) = (via.stream, Vec::new());
     let copied = pairs.into_iter().try_for_each(|pair| {
         let (target, source) = pair?;
-        let context: &Context = if let End::Target = many { target.context() } else { source.context() };
+        let context: &Context = if let End::Target = many {
+            target.context()
+        } else {
+            source.context()
+        };
         let at = match forks.iter().position(|fork| fork.context() == context) {
             Some(at) => at,
             None => {
@@ -116,7 +135,17 @@ fn at_once<'a, T: Element>(
                 forks.len() - 1
             }
         };
-        super::copy(target, source, Via { stream: &forks[at], ..via })
+        super::copy(
+            target,
+            source,
+            Via {
+                stream: &forks[at],
+                ..via
+            },
+        )
     });
-    forks.iter().map(|fork| cuspan_core::interop::continue_from(stream, fork)).fold(copied, Result::and)
+    forks
+        .iter()
+        .map(|fork| cuspan_core::interop::continue_from(stream, fork))
+        .fold(copied, Result::and)
 }

@@ -66,16 +66,21 @@ pub(crate) fn copy<T: Element, K: MemoryKind>(
 ) -> Result<()> {
     if target.len() != source.len() {
         let (len, from, room, to) = (source.len(), source.device(), target.len(), target.device());
-        return Err(invalid(format!("cannot copy {len} elements on {from} to a target of {room} on {to}")));
+        return Err(invalid(format!(
+            "cannot copy {len} elements on {from} to a target of {room} on {to}"
+        )));
     }
     if source.is_empty() {
         return Ok(());
     }
     let (mut target, source) = (target.into_cast::<u8>()?, source.cast::<u8>()?);
     let (to, via) = (target.context().clone(), via.between(&target, &source)?);
-    if sides::try_direct(&to, source.context(), via, |side| direct::copy(target.as_view_mut(), source, side))?
-    {
+    if sides::try_direct(&to, source.context(), via, |side| {
+        direct::copy(target.as_view_mut(), source, side)
+    })? {
         return Ok(());
     }
-    sides::on_both(&to, source.context(), via.stream, |up, down| staged::copy(target, source, up, down))
+    sides::on_both(&to, source.context(), via.stream, |up, down| {
+        staged::copy(target, source, up, down)
+    })
 }

@@ -38,8 +38,16 @@ pub(crate) fn with_host(
 
 /// The side that will reach for the other's memory, then the other: the stream's if that is of either, and else the
 /// source.
-fn roles<'a>(target: &'a Context, source: &'a Context, stream: &Stream) -> (&'a Context, &'a Context) {
-    if stream.context() == target { (target, source) } else { (source, target) }
+fn roles<'a>(
+    target: &'a Context,
+    source: &'a Context,
+    stream: &Stream,
+) -> (&'a Context, &'a Context) {
+    if stream.context() == target {
+        (target, source)
+    } else {
+        (source, target)
+    }
 }
 
 /// Fails as a forced direct copy on `stream` would if its link is closed, and queues nothing.
@@ -56,7 +64,9 @@ pub(crate) fn try_direct(
     direct: impl FnOnce(&Stream) -> Result<()>,
 ) -> Result<bool> {
     let (accessor, owner) = roles(target, source, stream);
-    link::try_direct(accessor, owner, forced, || on(accessor, stream, true, direct))
+    link::try_direct(accessor, owner, forced, || {
+        on(accessor, stream, true, direct)
+    })
 }
 
 /// Runs `work` with two different streams: one of the target's context, and one of the source's.
@@ -66,5 +76,7 @@ pub(crate) fn on_both(
     stream: &Stream,
     work: impl FnOnce(&Stream, &Stream) -> Result<()>,
 ) -> Result<()> {
-    on(target, stream, true, |up| on(source, stream, up != stream, |down| work(up, down)))
+    on(target, stream, true, |up| {
+        on(source, stream, up != stream, |down| work(up, down))
+    })
 }

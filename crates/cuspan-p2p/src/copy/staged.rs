@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use cuspan_core::{Device, MemoryKind, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop};
+use cuspan_core::{
+    Device, MemoryKind, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop,
+};
 use parking_lot::Mutex;
 
 /// More slots or larger ones are slower: they no longer stay in the processor's last-level cache.
@@ -47,9 +49,15 @@ pub(crate) fn copy<K: MemoryKind>(
     up: &Stream,
     down: &Stream,
 ) -> Result<()> {
-    let step = (source.len() / 8).next_power_of_two().clamp(SMALLEST_SLOT, LARGEST_SLOT);
+    let step = (source.len() / 8)
+        .next_power_of_two()
+        .clamp(SMALLEST_SLOT, LARGEST_SLOT);
     let mut slots = slots(down, source.len().min(SLOTS * step))?;
-    for (index, (mut to, from)) in target.chunks_mut(step)?.zip(source.chunks(step)?).enumerate() {
+    for (index, (mut to, from)) in target
+        .chunks_mut(step)?
+        .zip(source.chunks(step)?)
+        .enumerate()
+    {
         let start = index % SLOTS * step;
         let mut slot = slots.slice_mut(start..start + from.len())?;
         down.copy(&mut slot, &from)?;

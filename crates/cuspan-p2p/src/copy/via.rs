@@ -15,7 +15,11 @@ pub struct Via<'a> {
 impl<'a> From<&'a Stream> for Via<'a> {
     #[inline]
     fn from(stream: &'a Stream) -> Self {
-        Self { stream, forced: None, by_copy_engine: false }
+        Self {
+            stream,
+            forced: None,
+            by_copy_engine: false,
+        }
     }
 }
 
@@ -25,7 +29,10 @@ impl Route {
     /// Forcing a direct route that is closed is a [`PeerAccess`](ErrorKind::PeerAccess) error that says why. A
     /// copy to or from the host has no route to choose.
     pub fn on(self, stream: &Stream) -> Via<'_> {
-        Via { forced: Some(self), ..stream.into() }
+        Via {
+            forced: Some(self),
+            ..stream.into()
+        }
     }
 }
 
@@ -36,7 +43,10 @@ impl Via<'_> {
     /// GPU.
     #[must_use]
     pub fn by_copy_engine(self) -> Self {
-        Self { by_copy_engine: true, ..self }
+        Self {
+            by_copy_engine: true,
+            ..self
+        }
     }
 
     /// Stages a copy between these two if the link does not map both.
@@ -50,6 +60,9 @@ impl Via<'_> {
                        from a pool or a mapping of another library's own, or of a resource that does not follow peer access";
             return Err(interop::error(ErrorKind::PeerAccess, why));
         }
-        Ok(Self { forced: Some(Route::Staged), ..self })
+        Ok(Self {
+            forced: Some(Route::Staged),
+            ..self
+        })
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cuspan_core::{
-    AnyMemory, Buffer, ByValue, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode, Result, Stream, View,
-    ViewMut, interop,
+    AnyMemory, Buffer, ByValue, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode, Result,
+    Stream, View, ViewMut, interop,
 };
 
 /// The threads in a block of a kernel that crosses the bus.
@@ -53,8 +53,14 @@ struct Kernels {
 
 fn kernels(stream: &Stream) -> Result<Arc<Kernels>> {
     interop::attachment(stream.context(), |context| {
-        let module = Module::load_in(&ObjectCode::from_bytes(&include_bytes!("copies.ptx")[..])?, context)?;
-        Ok(Kernels { copy_box: module.kernel("copy_box")?, copy_fragments: module.kernel("copy_fragments")? })
+        let module = Module::load_in(
+            &ObjectCode::from_bytes(&include_bytes!("copies.ptx")[..])?,
+            context,
+        )?;
+        Ok(Kernels {
+            copy_box: module.kernel("copy_box")?,
+            copy_fragments: module.kernel("copy_fragments")?,
+        })
     })
 }
 
@@ -85,10 +91,18 @@ pub(crate) unsafe fn copy_box(
     bound: Bound,
 ) -> Result<()> {
     let bits = |side: Side| side.address | side.row_pitch | side.plane_pitch;
-    let unit: usize =
-        1 << ((bits(to) | bits(from)) as usize | width | part.start | part.end | 16).trailing_zeros();
+    let unit: usize = 1
+        << ((bits(to) | bits(from)) as usize | width | part.start | part.end | 16).trailing_zeros();
     let count = part.len() / unit;
-    let args = (ByValue(to), ByValue(from), width / unit, height, part.start / unit, count, unit as u32);
+    let args = (
+        ByValue(to),
+        ByValue(from),
+        width / unit,
+        height,
+        part.start / unit,
+        count,
+        unit as u32,
+    );
     // SAFETY: the caller's promise, and the kernel touches nothing else.
     unsafe { stream.launch(&kernels(stream)?.copy_box, bound.config(count), args) }
 }
@@ -116,13 +130,19 @@ impl Bases {
     pub(crate) fn new(buffers: &[View<'_, u8, AnyMemory>], stream: &Stream) -> Result<Self> {
         let few: [u64; 8] = std::array::from_fn(|at| buffers.get(at).map_or(0, View::address));
         let upload = || stream.upload(&buffers.iter().map(View::address).collect::<Vec<u64>>());
-        Ok(Self { few, many: (buffers.len() > few.len()).then(upload).transpose()? })
+        Ok(Self {
+            few,
+            many: (buffers.len() > few.len()).then(upload).transpose()?,
+        })
     }
 }
 
 /// Gives what `prepare` makes for a kernel, once the kernels are loaded, or `None` if the GPU has no memory for either. A swap is
 /// most needed when memory is short, and the copy engine needs none.
-pub(crate) fn unless_short<T>(stream: &Stream, prepare: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+pub(crate) fn unless_short<T>(
+    stream: &Stream,
+    prepare: impl FnOnce() -> Result<T>,
+) -> Result<Option<T>> {
     match interop::without_reclaiming(|| load(stream).and_then(|()| prepare())) {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
         prepared => prepared.map(Some),
@@ -144,8 +164,21 @@ pub(crate) unsafe fn copy_fragments(
     unpack_from: Option<&Buffer<u8>>,
     bound: Bound,
 ) -> Result<()> {
-    let args =
-        (fragments, fragments.len(), ByValue(*few), many.as_ref(), pack_to, unpack_from, lanes.ilog2());
+    let args = (
+        fragments,
+        fragments.len(),
+        ByValue(*few),
+        many.as_ref(),
+        pack_to,
+        unpack_from,
+        lanes.ilog2(),
+    );
     // SAFETY: the caller's promise, and the kernel touches nothing else.
-    unsafe { stream.launch(&kernels(stream)?.copy_fragments, bound.config(fragments.len() * lanes), args) }
+    unsafe {
+        stream.launch(
+            &kernels(stream)?.copy_fragments,
+            bound.config(fragments.len() * lanes),
+            args,
+        )
+    }
 }

@@ -15,7 +15,11 @@ use crate::topology::PeerLink;
 ///
 /// # Errors
 /// [`ErrorKind::PeerAccess`], with the reason, if there is no link, the driver does not enable it, or it loses data.
-#[doc(alias("cuCtxEnablePeerAccess", "cuMemPoolSetAccess", "cudaDeviceEnablePeerAccess"))]
+#[doc(alias(
+    "cuCtxEnablePeerAccess",
+    "cuMemPoolSetAccess",
+    "cudaDeviceEnablePeerAccess"
+))]
 #[doc(alias("cudaMemPoolSetAccess", "peer_accessible_by"))]
 pub fn enable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     match enable(accessor, owner)? {
@@ -36,7 +40,11 @@ fn enable(accessor: Device, owner: Device) -> Result<(Reason, Option<Error>)> {
     let pair = pair(accessor, owner)?;
     let _switching = pair.switching.lock();
     with_link(accessor, owner, |mut link| {
-        *link.forth = Direction { disabled: false, refused: None, ..*link.forth };
+        *link.forth = Direction {
+            disabled: false,
+            refused: None,
+            ..*link.forth
+        };
         // That the way back is disabled concerns only copies.
         link.back.disabled = false;
         let reason = link.open(&accessor.context()?, &owner.context()?)?;
@@ -60,7 +68,9 @@ pub fn disable_peer_access(accessor: Device, owner: Device) -> Result<()> {
     let pair = pair(accessor, owner)?;
     let _switching = pair.switching.lock();
     let set_disabled = |disabled: bool| {
-        with_link(accessor, owner, |link| Ok(mem::replace(&mut link.forth.disabled, disabled)))
+        with_link(accessor, owner, |link| {
+            Ok(mem::replace(&mut link.forth.disabled, disabled))
+        })
     };
     let before = set_disabled(true)?;
     // SAFETY: this grants nothing.
@@ -73,8 +83,16 @@ pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
     let mut report = PeerReport::default();
     for (accessor, owner) in crate::topology::ordered_pairs(devices) {
         let (reason, _) = enable(accessor, owner)?;
-        let list = if reason.route() == Route::Direct { &mut report.enabled } else { &mut report.refused };
-        list.push(PeerLink { reason, route: reason.route(), ..PeerLink::query((accessor, owner))? });
+        let list = if reason.route() == Route::Direct {
+            &mut report.enabled
+        } else {
+            &mut report.refused
+        };
+        list.push(PeerLink {
+            reason,
+            route: reason.route(),
+            ..PeerLink::query((accessor, owner))?
+        });
     }
     Ok(report)
 }
@@ -111,8 +129,20 @@ impl fmt::Display for PeerReport {
             self.enabled.len(),
             self.enabled.len() + self.refused.len()
         )?;
-        self.refused.iter().try_for_each(|PeerLink { accessor, owner, reason, .. }| {
-            write!(f, "\nGPU {} cannot reach GPU {}: {reason}", accessor.ordinal(), owner.ordinal())
-        })
+        self.refused.iter().try_for_each(
+            |PeerLink {
+                 accessor,
+                 owner,
+                 reason,
+                 ..
+             }| {
+                write!(
+                    f,
+                    "\nGPU {} cannot reach GPU {}: {reason}",
+                    accessor.ordinal(),
+                    owner.ordinal()
+                )
+            },
+        )
     }
 }

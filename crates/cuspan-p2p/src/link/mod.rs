@@ -12,7 +12,9 @@ use cuspan_core::{Context, Device, Error, ErrorKind, Result};
 use cuspan_sys::driver::CUresult;
 use parking_lot::Mutex;
 
-pub use access::{PeerReport, disable_peer_access, enable_all_peer_access, enable_peer_access, prepare};
+pub use access::{
+    PeerReport, disable_peer_access, enable_all_peer_access, enable_peer_access, prepare,
+};
 use route::Direction;
 pub use route::{Reason, Route};
 
@@ -30,11 +32,17 @@ static PAIRS: Mutex<BTreeMap<[Device; 2], Arc<Pair>>> = Mutex::new(BTreeMap::new
 
 /// A variable that is on unless it says otherwise.
 fn switch(name: &str) -> Result<bool> {
-    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_ascii_lowercase();
+    let value = std::env::var_os(name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .trim()
+        .to_ascii_lowercase();
     match value.as_str() {
         "" | "1" | "true" | "on" | "yes" => Ok(true),
         "0" | "false" | "off" | "no" => Ok(false),
-        _ => Err(crate::invalid(format!("{name} must be 1 or 0, not {value:?}"))),
+        _ => Err(crate::invalid(format!(
+            "{name} must be 1 or 0, not {value:?}"
+        ))),
     }
 }
 
@@ -50,19 +58,38 @@ struct Link<'a> {
 
 fn pair(one: Device, other: Device) -> Result<Arc<Pair>> {
     interop::driver()?;
-    Ok(PAIRS.lock().entry([one.min(other), one.max(other)]).or_default().clone())
+    Ok(PAIRS
+        .lock()
+        .entry([one.min(other), one.max(other)])
+        .or_default()
+        .clone())
 }
 
-fn with_link<R>(accessor: Device, owner: Device, visit: impl FnOnce(Link<'_>) -> Result<R>) -> Result<R> {
+fn with_link<R>(
+    accessor: Device,
+    owner: Device,
+    visit: impl FnOnce(Link<'_>) -> Result<R>,
+) -> Result<R> {
     let pair = pair(accessor, owner)?;
     let (mut pair, forth) = (pair.directions.lock(), usize::from(accessor > owner));
-    visit(Link { accessor, owner, back: pair[1 - forth], forth: &mut pair[forth], refusal: None })
+    visit(Link {
+        accessor,
+        owner,
+        back: pair[1 - forth],
+        forth: &mut pair[forth],
+        refusal: None,
+    })
 }
 
 impl Link<'_> {
     fn reason(&self) -> Result<Reason> {
         let reported = self.forth.works.is_some() || self.accessor.can_access_peer(self.owner)?;
-        Ok(route::choose(ALLOWED.clone()?, reported, *self.forth, self.back))
+        Ok(route::choose(
+            ALLOWED.clone()?,
+            reported,
+            *self.forth,
+            self.back,
+        ))
     }
 
     /// Maps and probes the link if that is still to do, through a context of each GPU.
@@ -70,7 +97,10 @@ impl Link<'_> {
         if self.reason()?.route() == Route::Staged {
             return self.reason();
         }
-        let (before, probing) = (interop::peer_access(self.accessor, self.owner), PROBING.clone()?);
+        let (before, probing) = (
+            interop::peer_access(self.accessor, self.owner),
+            PROBING.clone()?,
+        );
         if before == PeerAccess::None
             && let Err(error) = self.set(PeerAccess::Copies)
         {
@@ -95,7 +125,10 @@ impl Link<'_> {
 
     /// Copies are staged where the driver does not enable the link.
     fn note_refusal(&mut self, error: Error) -> Result<Reason> {
-        let Some(code) = error.driver_code().filter(|_| error.kind() == ErrorKind::PeerAccess) else {
+        let Some(code) = error
+            .driver_code()
+            .filter(|_| error.kind() == ErrorKind::PeerAccess)
+        else {
             return Err(error);
         };
         if CUresult(code) == CUresult::CUDA_ERROR_TOO_MANY_PEERS {
@@ -103,7 +136,12 @@ impl Link<'_> {
             return Ok(*self.forth.refused.insert(Reason::TooManyPeers));
         }
         // These two say nothing about the link, so the next copy tries again.
-        if [CUresult::CUDA_ERROR_OUT_OF_MEMORY, CUresult::CUDA_ERROR_UNKNOWN].contains(&CUresult(code)) {
+        if [
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+            CUresult::CUDA_ERROR_UNKNOWN,
+        ]
+        .contains(&CUresult(code))
+        {
             tracing::debug!(%error, "this copy is staged");
         } else {
             tracing::warn!(%error, "copies will be staged");
@@ -121,7 +159,11 @@ impl Link<'_> {
 
 /// The route that a copy would take now. This changes nothing.
 pub(crate) fn expected(accessor: Device, owner: Device) -> Result<Reason> {
-    if accessor == owner { Ok(Reason::SameGpu) } else { with_link(accessor, owner, |link| link.reason()) }
+    if accessor == owner {
+        Ok(Reason::SameGpu)
+    } else {
+        with_link(accessor, owner, |link| link.reason())
+    }
 }
 
 /// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the

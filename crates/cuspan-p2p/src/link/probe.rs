@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cuspan_core::{
-    AsView, AsViewMut, Buffer, Context, ErrorKind, PlainResource, Result, Stream, View, ViewMut, interop,
+    AsView, AsViewMut, Buffer, Context, ErrorKind, PlainResource, Result, Stream, View, ViewMut,
+    interop,
 };
 use parking_lot::Mutex;
 
@@ -31,20 +32,33 @@ pub(super) fn run(accessor: &Context, owner: &Context) -> Result<Option<String>>
     // Other pairs probe through the same memory, so it is locked in the order of the contexts.
     let first = (accessor.as_raw() < owner.as_raw()).then(|| here.0.lock());
     let mut there = there.0.lock();
-    try_moves((&near, &mut first.unwrap_or_else(|| here.0.lock())), (&far, &mut there))
+    try_moves(
+        (&near, &mut first.unwrap_or_else(|| here.0.lock())),
+        (&far, &mut there),
+    )
 }
 
 /// Kernels take another path than the copy engine, so each is tried, both ways. Every pattern is new, since recycled
 /// memory may hold an old one, and each buffer is written and read back through its own GPU.
-fn try_moves(near: (&Stream, &mut Buffer<u64>), far: (&Stream, &mut Buffer<u64>)) -> Result<Option<String>> {
-    let movers: [(&str, Mover); 2] = [("a copy", direct::copy), ("a kernel", strided::copy_by_kernel)];
+fn try_moves(
+    near: (&Stream, &mut Buffer<u64>),
+    far: (&Stream, &mut Buffer<u64>),
+) -> Result<Option<String>> {
+    let movers: [(&str, Mover); 2] = [
+        ("a copy", direct::copy),
+        ("a kernel", strided::copy_by_kernel),
+    ];
     let (stream, mut sides) = (near.0, [far, near]);
     for (what, mover) in movers {
         for access in ["a read", "a write"] {
             let ([(from, source), (to, target)], sent) = (&mut sides, pattern()?);
             from.copy(*source, &sent)?;
             to.copy(*target, &pattern()?)?;
-            mover(target.as_view_mut().into_cast()?, source.as_view().cast()?, stream)?;
+            mover(
+                target.as_view_mut().into_cast()?,
+                source.as_view().cast()?,
+                stream,
+            )?;
             if to.download(*target)? != sent {
                 return Ok(Some(format!("{access} by {what}")));
             }
@@ -56,8 +70,13 @@ fn try_moves(near: (&Stream, &mut Buffer<u64>), far: (&Stream, &mut Buffer<u64>)
 
 fn pooled(stream: &Stream) -> Result<Option<Buffer<u64>>> {
     let device = stream.device();
-    let pool = device.properties().memory_pools_supported()?.then(|| device.default_pool()).transpose()?;
-    pool.map(|pool| stream.with_memory_resource(pool).zeros(WORDS)).transpose()
+    let pool = device
+        .properties()
+        .memory_pools_supported()?
+        .then(|| device.default_pool())
+        .transpose()?;
+    pool.map(|pool| stream.with_memory_resource(pool).zeros(WORDS))
+        .transpose()
 }
 
 fn plain(context: &Context) -> Result<Arc<Plain>> {
@@ -65,7 +84,9 @@ fn plain(context: &Context) -> Result<Arc<Plain>> {
     static MAKING: Mutex<()> = Mutex::new(());
     let _making = MAKING.lock();
     interop::attachment(context, |context| {
-        let stream = context.create_stream()?.with_memory_resource(Arc::new(PlainResource::new()));
+        let stream = context
+            .create_stream()?
+            .with_memory_resource(Arc::new(PlainResource::new()));
         // SAFETY: a probe writes it before it reads it.
         unsafe { stream.uninit(WORDS) }.map(Mutex::new).map(Plain)
     })
@@ -74,5 +95,7 @@ fn plain(context: &Context) -> Result<Arc<Plain>> {
 fn pattern() -> Result<Vec<u64>> {
     let seed = getrandom::u64()
         .map_err(|error| interop::error(ErrorKind::Io, format!("cannot probe a link: {error}")))?;
-    Ok((0..WORDS as u64).map(|index| seed.wrapping_add(index).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect())
+    Ok((0..WORDS as u64)
+        .map(|index| seed.wrapping_add(index).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        .collect())
 }

@@ -50,7 +50,11 @@ impl Reason {
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Direct { "direct" } else { "staged" })
+        f.pad(if *self == Self::Direct {
+            "direct"
+        } else {
+            "staged"
+        })
     }
 }
 
@@ -104,13 +108,29 @@ mod tests {
 
     #[test]
     fn trouble_in_either_direction_stages_a_verified_link() {
-        let good = Direction { works: Some(true), ..Direction::default() };
-        let backs = [good, Direction { disabled: true, ..good }, Direction { works: Some(false), ..good }];
+        let good = Direction {
+            works: Some(true),
+            ..Direction::default()
+        };
+        let backs = [
+            good,
+            Direction {
+                disabled: true,
+                ..good
+            },
+            Direction {
+                works: Some(false),
+                ..good
+            },
+        ];
         assert_eq!(
             backs.map(|back| choose(true, true, good, back)),
             [Reason::Verified, Reason::Disabled, Reason::FailedProbe]
         );
         assert_eq!(choose(false, true, good, good).route(), Route::Staged);
-        assert_eq!(choose(true, true, Direction::default(), good), Reason::Reported);
+        assert_eq!(
+            choose(true, true, Direction::default(), good),
+            Reason::Reported
+        );
     }
 }

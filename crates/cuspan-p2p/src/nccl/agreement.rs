@@ -36,14 +36,27 @@ impl Part {
 pub(super) fn check(mut parts: Vec<Part>) -> Result<()> {
     parts.sort_by_key(|part| (part.channel(), part.end()));
     for channel in parts.chunk_by(|one, other| one.channel() == other.channel()) {
-        let ends: Vec<&[Part]> = channel.chunk_by(|one, other| one.end() == other.end()).collect();
-        let comparable = ends.windows(2).filter(|pair| pair[0].len() == pair[1].len());
+        let ends: Vec<&[Part]> = channel
+            .chunk_by(|one, other| one.end() == other.end())
+            .collect();
+        let comparable = ends
+            .windows(2)
+            .filter(|pair| pair[0].len() == pair[1].len());
         let differ = |(one, other): &(&Part, &Part)| {
             one.bytes != other.bytes || (one.channel().1.is_none() && one.kind != other.kind)
         };
-        if let Some((one, other)) = comparable.flat_map(|pair| pair[0].iter().zip(pair[1])).find(differ) {
-            let [one, other] = [one, other]
-                .map(|part| format!("rank {}'s {} of {} bytes", part.rank, part.kind.name(), part.bytes));
+        if let Some((one, other)) = comparable
+            .flat_map(|pair| pair[0].iter().zip(pair[1]))
+            .find(differ)
+        {
+            let [one, other] = [one, other].map(|part| {
+                format!(
+                    "rank {}'s {} of {} bytes",
+                    part.rank,
+                    part.kind.name(),
+                    part.bytes
+                )
+            });
             return Err(invalid(format!(
                 "cannot submit a group: {one} and {other} must have the same length, type, reduction and root"
             )));
@@ -58,25 +71,56 @@ mod tests {
     use crate::nccl::Reduction;
 
     fn agree(parts: &[(usize, Kind, usize)]) -> bool {
-        check(parts.iter().map(|&(rank, kind, bytes)| Part { family: 0, rank, kind, bytes }).collect())
-            .is_ok()
+        check(
+            parts
+                .iter()
+                .map(|&(rank, kind, bytes)| Part {
+                    family: 0,
+                    rank,
+                    kind,
+                    bytes,
+                })
+                .collect(),
+        )
+        .is_ok()
     }
 
     #[test]
     fn collectives_must_match_in_their_order() {
         let (sum, of_integers) = (Reduction::Sum.over::<f32>(), Reduction::Sum.over::<u32>());
         let (reduce, gather) = (Kind::AllReduce(sum), Kind::AllGather);
-        assert!(agree(&[(0, reduce, 8), (0, gather, 4), (1, reduce, 8), (1, gather, 4)]));
-        assert!(!agree(&[(0, reduce, 8), (0, gather, 4), (1, gather, 4), (1, reduce, 8)]));
+        assert!(agree(&[
+            (0, reduce, 8),
+            (0, gather, 4),
+            (1, reduce, 8),
+            (1, gather, 4)
+        ]));
+        assert!(!agree(&[
+            (0, reduce, 8),
+            (0, gather, 4),
+            (1, gather, 4),
+            (1, reduce, 8)
+        ]));
         assert!(!agree(&[(0, reduce, 8), (1, reduce, 8), (2, reduce, 0)]));
-        assert!(!agree(&[(0, reduce, 8), (1, Kind::AllReduce(of_integers), 8)]));
-        assert!(!agree(&[(0, Kind::Broadcast(0), 8), (1, Kind::Broadcast(1), 8)]));
+        assert!(!agree(&[
+            (0, reduce, 8),
+            (1, Kind::AllReduce(of_integers), 8)
+        ]));
+        assert!(!agree(&[
+            (0, Kind::Broadcast(0), 8),
+            (1, Kind::Broadcast(1), 8)
+        ]));
     }
 
     #[test]
     fn each_send_must_be_as_long_as_its_receive() {
         let (send, receive) = (Kind::Send, Kind::Receive);
-        assert!(agree(&[(0, send(1), 8), (0, receive(1), 4), (1, send(0), 4), (1, receive(0), 8)]));
+        assert!(agree(&[
+            (0, send(1), 8),
+            (0, receive(1), 4),
+            (1, send(0), 4),
+            (1, receive(0), 8)
+        ]));
         assert!(!agree(&[(0, send(1), 8), (1, receive(0), 4)]));
         assert!(!agree(&[(0, send(0), 8), (0, receive(0), 4)]));
         assert!(agree(&[(0, send(1), 8), (0, receive(1), 4)]));

@@ -35,7 +35,10 @@ macro_rules! operations {
     };
 }
 
-fn both<'a, T: Element>(target: impl Into<ViewMut<'a, T>>, source: impl Into<View<'a, T>>) -> Sides<'a, T> {
+fn both<'a, T: Element>(
+    target: impl Into<ViewMut<'a, T>>,
+    source: impl Into<View<'a, T>>,
+) -> Sides<'a, T> {
     Apart(Some(target.into()), Some(source.into()))
 }
 

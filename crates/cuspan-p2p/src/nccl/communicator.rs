@@ -75,7 +75,13 @@ impl Communicator {
     /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no NCCL.
     /// - [`ErrorKind::Collective`] if NCCL fails.
     #[doc(alias("ncclCommInitRank", "ncclCommInitRankConfig", "from_rank"))]
-    pub fn join(id: &UniqueId, rank: usize, size: usize, device: Device, timeout: Duration) -> Result<Self> {
+    pub fn join(
+        id: &UniqueId,
+        rank: usize,
+        size: usize,
+        device: Device,
+        timeout: Duration,
+    ) -> Result<Self> {
         if rank >= size || i32::try_from(size).is_err() {
             return Err(invalid(format!("there is no rank {rank} among {size}")));
         }
@@ -90,7 +96,9 @@ impl Communicator {
     #[doc(alias("ncclCommInitAll", "from_devices"))]
     pub fn for_devices(devices: &[Device], timeout: Duration) -> Result<Vec<Self>> {
         if devices.is_empty() || (1..devices.len()).any(|at| devices[..at].contains(&devices[at])) {
-            return Err(invalid(format!("a communicator needs one or more different GPUs, not {devices:?}")));
+            return Err(invalid(format!(
+                "a communicator needs one or more different GPUs, not {devices:?}"
+            )));
         }
         Self::connect(&UniqueId::generate()?, 0, devices.len(), devices, timeout)
     }
@@ -105,40 +113,53 @@ impl Communicator {
         const ACTION: &str = "set up a communicator";
         let nccl = load()?;
         warn_if_blocking();
-        let (start, init, end) =
-            (nccl.ncclGroupStart()?, nccl.ncclCommInitRankConfig()?, nccl.ncclGroupEnd()?);
+        let (start, init, end) = (
+            nccl.ncclGroupStart()?,
+            nccl.ncclCommInitRankConfig()?,
+            nccl.ncclGroupEnd()?,
+        );
         interop::outside_capture(|| {
-            let contexts: Vec<Context> =
-                devices.iter().map(|device| device.context()).collect::<Result<_>>()?;
+            let contexts: Vec<Context> = devices
+                .iter()
+                .map(|device| device.context())
+                .collect::<Result<_>>()?;
             contexts.iter().try_for_each(check_context)?;
             let family = Family::join(id, size, devices)?;
             let (mut config, mut raws) = (non_blocking(), vec![ptr::null_mut(); devices.len()]);
             let begun = interop::with_context(&contexts[0], || {
                 // SAFETY: the group is ended below.
                 check(unsafe { start() }, ACTION)?;
-                let begun =
-                    contexts.iter().zip(&mut raws).zip(first..).try_for_each(|((context, raw), rank)| {
+                let begun = contexts.iter().zip(&mut raws).zip(first..).try_for_each(
+                    |((context, raw), rank)| {
                         // SAFETY: the rank's context is current, and the places outlive the group.
                         let code = interop::with_context(context, || unsafe {
                             init(raw, size as i32, id.raw(), rank as i32, &mut config)
                         })?;
                         check(code, ACTION).map(drop)
-                    });
+                    },
+                );
                 // SAFETY: the group was started above.
                 begun.and(check(unsafe { end() }, ACTION))
             });
             let states: Vec<State> = raws.into_iter().zip(&contexts).map(State::new).collect();
             let settled = || {
                 family.check_wanted()?;
-                states.iter().try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all))
+                states
+                    .iter()
+                    .try_fold(true, |all, state| Ok(state.is_settled(ACTION)? && all))
             };
-            if let Err(error) = begun.and_then(|begun| begun).and_then(|_| poll(timeout, ACTION, settled)) {
+            if let Err(error) = begun
+                .and_then(|begun| begun)
+                .and_then(|_| poll(timeout, ACTION, settled))
+            {
                 family.abort_with(states, &error, SET_UP_ABORT_PATIENCE);
                 return Err(error);
             }
             let ranks = states.into_iter().zip(devices).zip(first..);
             Ok(ranks
-                .map(|((state, device), rank)| Self::new(&family, state, *device, [rank, size], timeout))
+                .map(|((state, device), rank)| {
+                    Self::new(&family, state, *device, [rank, size], timeout)
+                })
                 .collect())
         })
     }
@@ -200,7 +221,10 @@ impl Communicator {
     /// refuses more.
     #[doc(alias = "ncclCommAbort")]
     pub fn abort(&self) {
-        self.0.family.abort(&interop::error(ErrorKind::Collective, "the communicator was aborted"));
+        self.0.family.abort(&interop::error(
+            ErrorKind::Collective,
+            "the communicator was aborted",
+        ));
     }
 
     /// NCCL's handle, which is non-blocking, and valid until this rank is aborted or dropped.
@@ -230,8 +254,15 @@ impl Rank {
             let complete = stream.query()?;
             // An abort of any rank can complete the stream too, so that is asked about second, and for certain at the end.
             self.family.check_wanted()?;
-            let state = if complete { Some(self.state.lock()) } else { self.state.try_lock() };
-            state.map(|state| state.is_settled(ACTION)).transpose().map(|_| complete)
+            let state = if complete {
+                Some(self.state.lock())
+            } else {
+                self.state.try_lock()
+            };
+            state
+                .map(|state| state.is_settled(ACTION))
+                .transpose()
+                .map(|_| complete)
         });
         waited.inspect_err(|error| {
             if matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Collective) {
@@ -245,11 +276,17 @@ impl Rank {
 impl Drop for Rank {
     fn drop(&mut self) {
         const ACTION: &str = "close a communicator";
-        let (family, state, turn, timeout) =
-            (self.family.clone(), self.state.clone(), self.turn.clone(), self.timeout);
+        let (family, state, turn, timeout) = (
+            self.family.clone(),
+            self.state.clone(),
+            self.turn.clone(),
+            self.timeout,
+        );
         interop::release(move || {
-            let is_idle =
-                || turn.query().and_then(|complete| state.lock().is_settled(ACTION).map(|_| complete));
+            let is_idle = || {
+                turn.query()
+                    .and_then(|complete| state.lock().is_settled(ACTION).map(|_| complete))
+            };
             if family.check_wanted().is_ok()
                 && let Err(error) = poll(timeout, ACTION, is_idle)
             {

@@ -109,7 +109,8 @@ impl Family {
     /// The same, along with ranks that have failed to join.
     pub(super) fn abort_with(&self, joining: Vec<State>, why: &Error, patience: Duration) {
         let why = self.failure.get_or_init(|| why.clone());
-        let mut states: Vec<Arc<Mutex<State>>> = joining.into_iter().map(Mutex::new).map(Arc::new).collect();
+        let mut states: Vec<Arc<Mutex<State>>> =
+            joining.into_iter().map(Mutex::new).map(Arc::new).collect();
         states.extend(self.ranks.lock().iter().map(|(state, _)| state.clone()));
         state::abort(states.iter().map(|state| state.lock()), why, patience);
     }
@@ -117,7 +118,11 @@ impl Family {
     /// Warns once where one thread captures for several GPUs: NCCL's replays wait for each other on the host.
     pub(super) fn note_capture(&self, device: Device) {
         let this = thread::current().id();
-        if self.captured.lock().replace((this, device)).is_some_and(|last| last.0 == this && last.1 != device)
+        if self
+            .captured
+            .lock()
+            .replace((this, device))
+            .is_some_and(|last| last.0 == this && last.1 != device)
         {
             self.warned.call_once(|| {
                 tracing::warn!("one thread captures several GPUs' collectives, whose replay can deadlock: use a thread and a graph for each GPU");
@@ -128,7 +133,9 @@ impl Family {
     /// The accessor and the owner of each open link among its GPUs.
     pub(super) fn links(&self) -> Vec<(Device, Device)> {
         let mut pairs = crate::topology::ordered_pairs(&self.devices.lock());
-        pairs.retain(|(accessor, owner)| interop::peer_access(*accessor, *owner) != PeerAccess::None);
+        pairs.retain(|(accessor, owner)| {
+            interop::peer_access(*accessor, *owner) != PeerAccess::None
+        });
         pairs
     }
 }
@@ -136,10 +143,16 @@ impl Family {
 impl Drop for Family {
     fn drop(&mut self) {
         let ranks = std::mem::take(self.ranks.get_mut());
-        let (flushes, timeout) =
-            (ranks.len() < *self.size.get_mut(), ranks.iter().map(|(_, timeout)| *timeout).max());
+        let (flushes, timeout) = (
+            ranks.len() < *self.size.get_mut(),
+            ranks.iter().map(|(_, timeout)| *timeout).max(),
+        );
         interop::release(move || {
-            state::close(ranks.iter().map(|(state, _)| state.lock()), flushes, timeout.unwrap_or_default());
+            state::close(
+                ranks.iter().map(|(state, _)| state.lock()),
+                flushes,
+                timeout.unwrap_or_default(),
+            );
             Ok(())
         });
     }

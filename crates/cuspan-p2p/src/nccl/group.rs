@@ -69,17 +69,27 @@ impl<'a> Group<'a> {
         let (lens, target, source) = match sides {
             Sides::InPlace(both) => (Lens::InPlace(both.len()), Some(both), None),
             Sides::Apart(to, from) => (
-                Lens::Apart { target: to.as_ref().map(ViewMut::len), source: from.map(|it| it.len()) },
+                Lens::Apart {
+                    target: to.as_ref().map(ViewMut::len),
+                    source: from.map(|it| it.len()),
+                },
                 to,
                 from,
             ),
         };
         let (rank, device) = (&communicator.0, communicator.device());
-        let Counts { count, target_offset, source_offset } = kind.check(lens, rank.rank, rank.size)?;
-        let mut devices =
-            [Some(stream.device()), target.as_ref().map(ViewMut::device), source.map(|it| it.device())]
-                .into_iter()
-                .flatten();
+        let Counts {
+            count,
+            target_offset,
+            source_offset,
+        } = kind.check(lens, rank.rank, rank.size)?;
+        let mut devices = [
+            Some(stream.device()),
+            target.as_ref().map(ViewMut::device),
+            source.map(|it| it.device()),
+        ]
+        .into_iter()
+        .flatten();
         if let Some(other) = devices.find(|other| *other != device) {
             return Err(invalid(format!(
                 "cannot {} on {device} with a stream or a buffer of {other}",
@@ -87,13 +97,28 @@ impl<'a> Group<'a> {
             )));
         }
         check_context(stream.context())?;
-        let addresses = [target_offset, source_offset].map(|offset| (offset * size_of::<T>()) as u64);
-        let (target, source) =
-            (target.map(ViewMut::into_cast).transpose()?, source.map(|it| it.cast()).transpose()?);
+        let addresses =
+            [target_offset, source_offset].map(|offset| (offset * size_of::<T>()) as u64);
+        let (target, source) = (
+            target.map(ViewMut::into_cast).transpose()?,
+            source.map(|it| it.cast()).transpose()?,
+        );
         let family = Arc::as_ptr(&rank.family).addr();
-        self.parts.push(Part { family, rank: rank.rank, kind, bytes: count * size_of::<T>() });
+        self.parts.push(Part {
+            family,
+            rank: rank.rank,
+            kind,
+            bytes: count * size_of::<T>(),
+        });
         if count > 0 {
-            self.calls.push(Call { rank, stream, kind, count, element: size_of::<T>(), addresses });
+            self.calls.push(Call {
+                rank,
+                stream,
+                kind,
+                count,
+                element: size_of::<T>(),
+                addresses,
+            });
             self.borrows.push(Borrows { target, source });
         }
         Ok(())
@@ -111,7 +136,9 @@ impl<'a> Group<'a> {
     #[doc(alias("ncclGroupEnd", "group_end"))]
     pub fn submit(mut self) -> Result<()> {
         agreement::check(self.parts)?;
-        let Some(first) = self.calls.first() else { return Ok(()) };
+        let Some(first) = self.calls.first() else {
+            return Ok(());
+        };
         let mut scope = Scope::new(first.stream);
         scope.set_may_block();
         let (mut latest, mut family) = (first.stream, None);
@@ -126,10 +153,13 @@ impl<'a> Group<'a> {
             scope.write_token(&call.rank.turn);
             // A closed link refuses every rank, since the others would wait for the two at its ends. Once is enough
             // for that, and each stream names its own so that disabling waits for it.
-            let is_first =
-                family.replace(Arc::as_ptr(&call.rank.family)) != Some(Arc::as_ptr(&call.rank.family));
-            let links =
-                call.rank.links.iter().filter(|(accessor, _)| is_first || *accessor == call.stream.device());
+            let is_first = family.replace(Arc::as_ptr(&call.rank.family))
+                != Some(Arc::as_ptr(&call.rank.family));
+            let links = call
+                .rank
+                .links
+                .iter()
+                .filter(|(accessor, _)| is_first || *accessor == call.stream.device());
             links.for_each(|(accessor, owner)| scope.link(*accessor, *owner, PeerAccess::Copies));
             let to = borrows.target.as_mut().map(|target| scope.write(target));
             let from = borrows.source.map(|source| scope.read(source));
@@ -150,10 +180,13 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     let mut raws = Vec::new();
     for call in calls {
         call.rank.family.check_wanted()?;
-        let at = states.iter().position(|(rank, _)| Arc::ptr_eq(rank, call.rank)).unwrap_or_else(|| {
-            states.push((call.rank, call.rank.state.lock()));
-            states.len() - 1
-        });
+        let at = states
+            .iter()
+            .position(|(rank, _)| Arc::ptr_eq(rank, call.rank))
+            .unwrap_or_else(|| {
+                states.push((call.rank, call.rank.state.lock()));
+                states.len() - 1
+            });
         raws.push(states[at].1.raw()?);
     }
     // SAFETY: the group is ended below.
@@ -188,14 +221,18 @@ fn issue(calls: &[Call<'_>]) -> Result<()> {
     });
     drop(states);
     queued.inspect_err(|error| {
-        let families: BTreeMap<_, _> =
-            calls.iter().map(|it| (Arc::as_ptr(&it.rank.family), &it.rank.family)).collect();
+        let families: BTreeMap<_, _> = calls
+            .iter()
+            .map(|it| (Arc::as_ptr(&it.rank.family), &it.rank.family))
+            .collect();
         families.values().for_each(|family| family.abort(error));
     })
 }
 
 impl fmt::Debug for Group<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.calls.iter().map(|call| call.kind.name())).finish()
+        f.debug_list()
+            .entries(self.calls.iter().map(|call| call.kind.name()))
+            .finish()
     }
 }

@@ -29,7 +29,10 @@ impl UniqueId {
     pub fn generate() -> Result<Self> {
         let mut id = ncclUniqueId::default();
         // SAFETY: `id` is a valid place.
-        check(unsafe { load()?.ncclGetUniqueId()?(&mut id) }, "open a meeting point for ranks")?;
+        check(
+            unsafe { load()?.ncclGetUniqueId()?(&mut id) },
+            "open a meeting point for ranks",
+        )?;
         Ok(Self(bytemuck::cast(id.internal)))
     }
 
@@ -38,10 +41,13 @@ impl UniqueId {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless there are [`LEN`](Self::LEN) of them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        bytes
-            .try_into()
-            .map(Self)
-            .map_err(|_| invalid(format!("an NCCL id has {} bytes, not {}", Self::LEN, bytes.len())))
+        bytes.try_into().map(Self).map_err(|_| {
+            invalid(format!(
+                "an NCCL id has {} bytes, not {}",
+                Self::LEN,
+                bytes.len()
+            ))
+        })
     }
 
     /// The bytes to send to the other ranks.
@@ -50,7 +56,9 @@ impl UniqueId {
     }
 
     pub(super) fn raw(&self) -> ncclUniqueId {
-        ncclUniqueId { internal: bytemuck::cast(self.0) }
+        ncclUniqueId {
+            internal: bytemuck::cast(self.0),
+        }
     }
 }
 

@@ -20,8 +20,15 @@ pub(super) fn load() -> Result<&'static Nccl> {
 pub fn version() -> Result<(u32, u32, u32)> {
     let mut code: i32 = 0;
     // SAFETY: `code` is a valid place.
-    check(unsafe { load()?.ncclGetVersion()?(&mut code) }, "read NCCL's version")?;
-    Ok((code as u32 / 10000, code as u32 / 100 % 100, code as u32 % 100))
+    check(
+        unsafe { load()?.ncclGetVersion()?(&mut code) },
+        "read NCCL's version",
+    )?;
+    Ok((
+        code as u32 / 10000,
+        code as u32 / 100 % 100,
+        code as u32 % 100,
+    ))
 }
 
 /// NCCL's variable overrides our asking for a communicator that does not block.
@@ -40,15 +47,27 @@ pub(super) fn check(code: ncclResult_t, action: impl Display) -> Result<bool> {
     }
     let text = |text: *const c_char| {
         // SAFETY: NCCL gives null, or static text that ends in a zero.
-        if text.is_null() { Default::default() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
+        if text.is_null() {
+            Default::default()
+        } else {
+            unsafe { CStr::from_ptr(text) }.to_string_lossy()
+        }
     };
     // SAFETY: both take any value. The second ignores its communicator.
     let (name, detail) = unsafe {
-        (text(load()?.ncclGetErrorString()?(code)), text(load()?.ncclGetLastError()?(ptr::null_mut())))
+        (
+            text(load()?.ncclGetErrorString()?(code)),
+            text(load()?.ncclGetLastError()?(ptr::null_mut())),
+        )
     };
     Err(interop::error(
         ErrorKind::Collective,
-        format!("cannot {action}: NCCL reports {name} ({}). {}", code.0, detail.trim()).trim_end(),
+        format!(
+            "cannot {action}: NCCL reports {name} ({}). {}",
+            code.0,
+            detail.trim()
+        )
+        .trim_end(),
     )
     .with_library_status("NCCL", code.0 as i32))
 }
@@ -63,8 +82,9 @@ pub(super) fn poll(
     while !is_done()? {
         match start.elapsed() {
             waited if waited >= timeout => {
-                let message =
-                    format!("cannot {action} within {timeout:?}: another rank is late, unreachable or dead");
+                let message = format!(
+                    "cannot {action} within {timeout:?}: another rank is late, unreachable or dead"
+                );
                 return Err(interop::error(ErrorKind::Timeout, message));
             }
             waited if waited < Duration::from_millis(2) => std::thread::yield_now(),

@@ -52,8 +52,20 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(i8 = ncclInt8, u8 = ncclUint8, i32 = ncclInt32, u32 = ncclUint32, i64 = ncclInt64, u64 = ncclUint64);
-numbers!(f16 = ncclFloat16, bf16 = ncclBfloat16, f32 = ncclFloat32, f64 = ncclFloat64);
+numbers!(
+    i8 = ncclInt8,
+    u8 = ncclUint8,
+    i32 = ncclInt32,
+    u32 = ncclUint32,
+    i64 = ncclInt64,
+    u64 = ncclUint64
+);
+numbers!(
+    f16 = ncclFloat16,
+    bf16 = ncclBfloat16,
+    f32 = ncclFloat32,
+    f64 = ncclFloat64
+);
 
 /// A reduction, with the type that it is over.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,7 +100,10 @@ pub(super) enum Kind {
 /// The lengths of an operation's buffers.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Lens {
-    Apart { target: Option<usize>, source: Option<usize> },
+    Apart {
+        target: Option<usize>,
+        source: Option<usize>,
+    },
     InPlace(usize),
 }
 
@@ -115,12 +130,23 @@ impl Kind {
     }
 
     pub(super) fn check(self, lens: Lens, rank: usize, size: usize) -> Result<Counts> {
-        let refuse =
-            |why: String| Err(invalid(format!("cannot {} on rank {rank} of {size}: {why}", self.name())));
-        let counts = |count: usize| Counts { count, target_offset: 0, source_offset: 0 };
+        let refuse = |why: String| {
+            Err(invalid(format!(
+                "cannot {} on rank {rank} of {size}: {why}",
+                self.name()
+            )))
+        };
+        let counts = |count: usize| Counts {
+            count,
+            target_offset: 0,
+            source_offset: 0,
+        };
         // How many times the count each side holds, and whether this rank needs that side.
         let (target_times, source_times) = match self {
-            Self::Reduce(_, other) | Self::Broadcast(other) | Self::Send(other) | Self::Receive(other)
+            Self::Reduce(_, other)
+            | Self::Broadcast(other)
+            | Self::Send(other)
+            | Self::Receive(other)
                 if other >= size =>
             {
                 return refuse(format!("there is no rank {other}"));
@@ -133,12 +159,14 @@ impl Kind {
             (_, Lens::InPlace(len)) if !len.is_multiple_of(target_times * source_times) => {
                 refuse(format!("{len} elements do not make {size} equal parts"))
             }
-            (Self::AllGather, Lens::InPlace(len)) => {
-                Ok(Counts { source_offset: len / size * rank, ..counts(len / size) })
-            }
-            (Self::ReduceScatter(_), Lens::InPlace(len)) => {
-                Ok(Counts { target_offset: len / size * rank, ..counts(len / size) })
-            }
+            (Self::AllGather, Lens::InPlace(len)) => Ok(Counts {
+                source_offset: len / size * rank,
+                ..counts(len / size)
+            }),
+            (Self::ReduceScatter(_), Lens::InPlace(len)) => Ok(Counts {
+                target_offset: len / size * rank,
+                ..counts(len / size)
+            }),
             (_, Lens::InPlace(len)) => Ok(counts(len)),
             (Self::Reduce(_, root), Lens::Apart { target: None, .. }) if root == rank => {
                 refuse("the root needs a target".into())
@@ -146,21 +174,38 @@ impl Kind {
             (Self::Broadcast(root), Lens::Apart { source: None, .. }) if root == rank => {
                 refuse("the root needs a source".into())
             }
-            (Self::AllToAll, Lens::Apart { source: Some(len), .. }) if !len.is_multiple_of(size) => {
+            (
+                Self::AllToAll,
+                Lens::Apart {
+                    source: Some(len), ..
+                },
+            ) if !len.is_multiple_of(size) => {
                 refuse(format!("{len} elements do not make {size} equal parts"))
             }
-            (_, Lens::Apart { target: Some(target), source: Some(source) }) => {
+            (
+                _,
+                Lens::Apart {
+                    target: Some(target),
+                    source: Some(source),
+                },
+            ) => {
                 if target as u128 * source_times as u128 == source as u128 * target_times as u128 {
                     return Ok(counts(target.min(source)));
                 }
                 let rule = match self {
                     Self::AllGather => "the target must be as long as all ranks' sources together",
-                    Self::ReduceScatter(_) => "the source must be as long as all ranks' targets together",
+                    Self::ReduceScatter(_) => {
+                        "the source must be as long as all ranks' targets together"
+                    }
                     _ => "they must be equally long",
                 };
-                refuse(format!("the target has {target} elements and the source {source}, but {rule}"))
+                refuse(format!(
+                    "the target has {target} elements and the source {source}, but {rule}"
+                ))
             }
-            (_, Lens::Apart { target, source }) => Ok(counts(target.or(source).unwrap_or_default())),
+            (_, Lens::Apart { target, source }) => {
+                Ok(counts(target.or(source).unwrap_or_default()))
+            }
         }
     }
 
@@ -199,8 +244,10 @@ impl Kind {
                 Self::AllToAll => {
                     let (send, receive, part) = (nccl.ncclSend()?, nccl.ncclRecv()?, bytes / size);
                     let exchange = |peer: usize| {
-                        let (from, to) =
-                            (from.wrapping_byte_add(peer * part), to.wrapping_byte_add(peer * part));
+                        let (from, to) = (
+                            from.wrapping_byte_add(peer * part),
+                            to.wrapping_byte_add(peer * part),
+                        );
                         [
                             send(from, part, byte, peer as i32, comm, stream),
                             receive(to, part, byte, peer as i32, comm, stream),
@@ -209,7 +256,10 @@ impl Kind {
                     let is_failure = |code: &ncclResult_t| {
                         ![ncclResult_t::ncclSuccess, ncclResult_t::ncclInProgress].contains(code)
                     };
-                    (0..size).flat_map(exchange).find(is_failure).unwrap_or(ncclResult_t::ncclSuccess)
+                    (0..size)
+                        .flat_map(exchange)
+                        .find(is_failure)
+                        .unwrap_or(ncclResult_t::ncclSuccess)
                 }
                 Self::Send(peer) => nccl.ncclSend()?(from, bytes, byte, peer as i32, comm, stream),
                 Self::Receive(peer) => nccl.ncclRecv()?(to, bytes, byte, peer as i32, comm, stream),
@@ -223,7 +273,10 @@ mod tests {
     use super::*;
 
     fn apart(target: usize, source: usize) -> Lens {
-        Lens::Apart { target: Some(target), source: Some(source) }
+        Lens::Apart {
+            target: Some(target),
+            source: Some(source),
+        }
     }
 
     fn on_rank_2_of_4(kind: Kind, lens: Lens) -> std::result::Result<[usize; 3], String> {
@@ -235,9 +288,18 @@ mod tests {
     #[test]
     fn each_rank_has_its_own_part_of_an_in_place_buffer() {
         let sum = Reduction::Sum.over::<f32>();
-        assert_eq!(on_rank_2_of_4(Kind::AllGather, Lens::InPlace(12)), Ok([3, 0, 6]));
-        assert_eq!(on_rank_2_of_4(Kind::ReduceScatter(sum), Lens::InPlace(12)), Ok([3, 6, 0]));
-        assert_eq!(on_rank_2_of_4(Kind::AllReduce(sum), Lens::InPlace(13)), Ok([13, 0, 0]));
+        assert_eq!(
+            on_rank_2_of_4(Kind::AllGather, Lens::InPlace(12)),
+            Ok([3, 0, 6])
+        );
+        assert_eq!(
+            on_rank_2_of_4(Kind::ReduceScatter(sum), Lens::InPlace(12)),
+            Ok([3, 6, 0])
+        );
+        assert_eq!(
+            on_rank_2_of_4(Kind::AllReduce(sum), Lens::InPlace(13)),
+            Ok([13, 0, 0])
+        );
         assert!(
             on_rank_2_of_4(Kind::AllGather, Lens::InPlace(13))
                 .unwrap_err()
@@ -249,26 +311,42 @@ mod tests {
     fn lengths_must_fit_the_operation() {
         let sum = Reduction::Sum.over::<f32>();
         assert_eq!(on_rank_2_of_4(Kind::AllGather, apart(12, 3)), Ok([3, 0, 0]));
-        assert_eq!(on_rank_2_of_4(Kind::ReduceScatter(sum), apart(3, 12)), Ok([3, 0, 0]));
+        assert_eq!(
+            on_rank_2_of_4(Kind::ReduceScatter(sum), apart(3, 12)),
+            Ok([3, 0, 0])
+        );
         for (kind, lens) in [
             (Kind::AllGather, apart(3, 12)),
             (Kind::ReduceScatter(sum), apart(3, 13)),
             (Kind::AllReduce(sum), apart(3, 4)),
             (Kind::AllToAll, apart(3, 4)),
         ] {
-            assert!(on_rank_2_of_4(kind, lens).unwrap_err().contains("the target has 3 elements"));
+            assert!(
+                on_rank_2_of_4(kind, lens)
+                    .unwrap_err()
+                    .contains("the target has 3 elements")
+            );
         }
         assert!(
-            on_rank_2_of_4(Kind::AllToAll, apart(6, 6)).unwrap_err().ends_with("do not make 4 equal parts")
+            on_rank_2_of_4(Kind::AllToAll, apart(6, 6))
+                .unwrap_err()
+                .ends_with("do not make 4 equal parts")
         );
     }
 
     #[test]
     fn a_root_must_exist_and_have_both_sides() {
-        let only_source = Lens::Apart { target: None, source: Some(5) };
+        let only_source = Lens::Apart {
+            target: None,
+            source: Some(5),
+        };
         let reduce_to = |root| Kind::Reduce(Reduction::Max.over::<u8>(), root);
         assert_eq!(on_rank_2_of_4(reduce_to(0), only_source), Ok([5, 0, 0]));
-        assert!(on_rank_2_of_4(reduce_to(2), only_source).unwrap_err().ends_with("the root needs a target"));
+        assert!(
+            on_rank_2_of_4(reduce_to(2), only_source)
+                .unwrap_err()
+                .ends_with("the root needs a target")
+        );
         assert_eq!(
             on_rank_2_of_4(Kind::Send(4), only_source),
             Err("cannot send on rank 2 of 4: there is no rank 4".into())

@@ -56,26 +56,43 @@ impl Communicator {
                     i32::MAX
                 )));
             }
-            if ranks[..at].iter().any(|(earlier, ..)| Arc::ptr_eq(&earlier.0, &rank.0)) {
-                return Err(invalid(format!("cannot {ACTION}: rank {} is given twice", rank.rank())));
+            if ranks[..at]
+                .iter()
+                .any(|(earlier, ..)| Arc::ptr_eq(&earlier.0, &rank.0))
+            {
+                return Err(invalid(format!(
+                    "cannot {ACTION}: rank {} is given twice",
+                    rank.rank()
+                )));
             }
             rank.0.family.check_wanted()?;
         }
         interop::outside_capture(|| {
-            let timeout: Duration = ranks.iter().map(|(rank, ..)| rank.0.timeout).max().unwrap_or_default();
+            let timeout: Duration = ranks
+                .iter()
+                .map(|(rank, ..)| rank.0.timeout)
+                .max()
+                .unwrap_or_default();
             wait_until_idle(ranks, timeout)?;
-            let parts: Vec<Part<'_>> =
-                ranks.iter().map(|(parent, color, key)| Part::new(parent, *color, *key)).collect();
+            let parts: Vec<Part<'_>> = ranks
+                .iter()
+                .map(|(parent, color, key)| Part::new(parent, *color, *key))
+                .collect();
             match run(&parts, timeout) {
-                Ok(places) => {
-                    Ok(parts.into_iter().zip(places).map(|(part, place)| part.finish(place)).collect())
-                }
+                Ok(places) => Ok(parts
+                    .into_iter()
+                    .zip(places)
+                    .map(|(part, place)| part.finish(place))
+                    .collect()),
                 Err(error) => {
                     // The new ranks end together, with the first parent.
                     let mut joining: Vec<State> = parts.iter().filter_map(Part::state).collect();
                     for part in parts {
                         let joining: Vec<State> = std::mem::take(&mut joining);
-                        part.parent.0.family.abort_with(joining, &error, SET_UP_ABORT_PATIENCE);
+                        part.parent
+                            .0
+                            .family
+                            .abort_with(joining, &error, SET_UP_ABORT_PATIENCE);
                         // NCCL may yet write there.
                         Box::leak(part.made);
                     }
@@ -88,10 +105,23 @@ impl Communicator {
 
 impl<'a> Part<'a> {
     fn new(parent: &'a Communicator, color: Option<u32>, key: i32) -> Self {
-        let (context, nth) =
-            (parent.0.state.lock().context().clone(), parent.0.splits.fetch_add(1, Ordering::Relaxed));
-        let child = color.map(|color| (color as i32, parent.0.family.child(nth, color, parent.device())));
-        Self { parent, context, child, key, made: Box::default() }
+        let (context, nth) = (
+            parent.0.state.lock().context().clone(),
+            parent.0.splits.fetch_add(1, Ordering::Relaxed),
+        );
+        let child = color.map(|color| {
+            (
+                color as i32,
+                parent.0.family.child(nth, color, parent.device()),
+            )
+        });
+        Self {
+            parent,
+            context,
+            child,
+            key,
+            made: Box::default(),
+        }
     }
 
     /// That of the new rank, once there is one.
@@ -102,7 +132,13 @@ impl<'a> Part<'a> {
 
     fn finish(self, place: Option<[usize; 2]>) -> Option<Communicator> {
         let (state, (_, family)) = (self.state()?, self.child?);
-        Some(Communicator::new(&family, state, self.parent.device(), place?, self.parent.0.timeout))
+        Some(Communicator::new(
+            &family,
+            state,
+            self.parent.device(),
+            place?,
+            self.parent.0.timeout,
+        ))
     }
 }
 
@@ -126,9 +162,22 @@ fn wait_until_idle(ranks: &[(&Communicator, Option<u32>, i32)], timeout: Duratio
 /// Gives each new rank's number, and the size of its communicator.
 fn run(parts: &[Part<'_>], timeout: Duration) -> Result<Vec<Option<[usize; 2]>>> {
     let nccl = load()?;
-    let (start, split, end) = (nccl.ncclGroupStart()?, nccl.ncclCommSplit()?, nccl.ncclGroupEnd()?);
-    let are_wanted = || parts.iter().try_for_each(|part| part.parent.0.family.check_wanted());
-    let busy = || interop::error(ErrorKind::Timeout, format!("cannot {ACTION}: another thread is using it"));
+    let (start, split, end) = (
+        nccl.ncclGroupStart()?,
+        nccl.ncclCommSplit()?,
+        nccl.ncclGroupEnd()?,
+    );
+    let are_wanted = || {
+        parts
+            .iter()
+            .try_for_each(|part| part.parent.0.family.check_wanted())
+    };
+    let busy = || {
+        interop::error(
+            ErrorKind::Timeout,
+            format!("cannot {ACTION}: another thread is using it"),
+        )
+    };
     let parents: Vec<MutexGuard<'_, State>> = parts
         .iter()
         .map(|part| part.parent.0.state.try_lock_for(timeout).ok_or_else(busy))
@@ -136,7 +185,10 @@ fn run(parts: &[Part<'_>], timeout: Duration) -> Result<Vec<Option<[usize; 2]>>>
     // SAFETY: the group is ended below.
     check(unsafe { start() }, ACTION)?;
     let begun = parts.iter().zip(&parents).try_for_each(|(part, parent)| {
-        let (raw, color) = (parent.raw()?, part.child.as_ref().map_or(-1, |(color, _)| *color));
+        let (raw, color) = (
+            parent.raw()?,
+            part.child.as_ref().map_or(-1, |(color, _)| *color),
+        );
         // SAFETY: the parent is live, idle and locked. The place stays until NCCL has written it, and the settings are the parent's.
         let code = interop::with_context(&part.context, || unsafe {
             split(raw, color, part.key, part.made.as_ptr(), ptr::null_mut())
@@ -147,10 +199,19 @@ fn run(parts: &[Part<'_>], timeout: Duration) -> Result<Vec<Option<[usize; 2]>>>
     begun.and(check(unsafe { end() }, ACTION))?;
     poll(timeout, ACTION, || {
         are_wanted()?;
-        parts.iter().zip(&parents).try_fold(true, |all, (part, parent)| {
-            let is_made = || part.state().map_or(Ok(part.child.is_none()), |state| state.is_settled(ACTION));
-            Ok(parent.is_settled(ACTION)? && is_made()? && all)
-        })
+        parts
+            .iter()
+            .zip(&parents)
+            .try_fold(true, |all, (part, parent)| {
+                let is_made = || {
+                    part.state()
+                        .map_or(Ok(part.child.is_none()), |state| state.is_settled(ACTION))
+                };
+                Ok(parent.is_settled(ACTION)? && is_made()? && all)
+            })
     })?;
-    parts.iter().map(|part| part.state().map(|state| state.place(ACTION)).transpose()).collect()
+    parts
+        .iter()
+        .map(|part| part.state().map(|state| state.place(ACTION)).transpose())
+        .collect()
 }

@@ -26,7 +26,14 @@ unsafe impl Send for State {}
 impl State {
     pub(super) fn new((raw, context): (ncclComm_t, &Context)) -> Self {
         let missing = || interop::error(ErrorKind::Collective, "NCCL made no communicator");
-        Self { raw: if raw.is_null() { Err(missing()) } else { Ok(raw) }, context: context.clone() }
+        Self {
+            raw: if raw.is_null() {
+                Err(missing())
+            } else {
+                Ok(raw)
+            },
+            context: context.clone(),
+        }
     }
 
     pub(super) fn raw(&self) -> Result<ncclComm_t> {
@@ -41,7 +48,10 @@ impl State {
     pub(super) fn is_settled(&self, action: &str) -> Result<bool> {
         let mut code = ncclResult_t::ncclSuccess;
         // SAFETY: the communicator is live, and `code` is a valid place.
-        check(unsafe { load()?.ncclCommGetAsyncError()?(self.raw()?, &mut code) }, action)?;
+        check(
+            unsafe { load()?.ncclCommGetAsyncError()?(self.raw()?, &mut code) },
+            action,
+        )?;
         check(code, action)
     }
 
@@ -58,7 +68,11 @@ impl State {
 
     fn abort(self) -> Result<()> {
         // SAFETY: nothing else has the communicator any more.
-        check(unsafe { load()?.ncclCommAbort()?(self.raw()?) }, "abort a communicator").map(drop)
+        check(
+            unsafe { load()?.ncclCommAbort()?(self.raw()?) },
+            "abort a communicator",
+        )
+        .map(drop)
     }
 
     fn close(self, flushes: bool, timeout: Duration) -> Result<()> {
@@ -78,14 +92,27 @@ impl State {
 }
 
 /// Ends the ranks' pending work, so that their streams go on.
-pub(super) fn abort(states: impl Iterator<Item: DerefMut<Target = State>>, why: &Error, patience: Duration) {
+pub(super) fn abort(
+    states: impl Iterator<Item: DerefMut<Target = State>>,
+    why: &Error,
+    patience: Duration,
+) {
     end_each(states, why, patience, State::abort);
 }
 
 /// Takes idle ranks down. With `flushes`, what is still on its way to other processes is sent first.
-pub(super) fn close(states: impl Iterator<Item: DerefMut<Target = State>>, flushes: bool, timeout: Duration) {
-    let (why, patience) = (invalid("the communicator is closed"), timeout.saturating_add(ABORT_PATIENCE));
-    end_each(states, &why, patience, move |state| state.close(flushes, timeout));
+pub(super) fn close(
+    states: impl Iterator<Item: DerefMut<Target = State>>,
+    flushes: bool,
+    timeout: Duration,
+) {
+    let (why, patience) = (
+        invalid("the communicator is closed"),
+        timeout.saturating_add(ABORT_PATIENCE),
+    );
+    end_each(states, &why, patience, move |state| {
+        state.close(flushes, timeout)
+    });
 }
 
 fn end_each(
@@ -106,12 +133,16 @@ fn end_each(
             let mut doomed: Option<State> = Some(doomed);
             let mut end_once = || doomed.take().map_or(Ok(()), end);
             // NCCL chooses the GPU itself, so the rank ends even without its context. The others would wait for it.
-            if let Err(error) = interop::with_context(&context, &mut end_once).unwrap_or_else(|_| end_once())
+            if let Err(error) =
+                interop::with_context(&context, &mut end_once).unwrap_or_else(|_| end_once())
             {
                 tracing::warn!(%error, "a communicator did not end cleanly");
             }
         };
-        if let Err(error) = std::thread::Builder::new().name("cuspan-nccl-end".into()).spawn(work) {
+        if let Err(error) = std::thread::Builder::new()
+            .name("cuspan-nccl-end".into())
+            .spawn(work)
+        {
             tracing::warn!(%error, "a communicator is leaked");
         }
     }

@@ -39,7 +39,10 @@ fn program() -> Result<()> {
 fn settle() -> Result<([usize; 3], Vec<Finding>)> {
     Device::all()?.into_iter().try_for_each(Device::sync)?;
     let live = live_handles();
-    Ok(([live.allocations, live.streams, live.graphs], take_findings()))
+    Ok((
+        [live.allocations, live.streams, live.graphs],
+        take_findings(),
+    ))
 }
 
 /// Has every GPU make the stream, kept for good, that frees a buffer whose own is gone.
@@ -63,10 +66,17 @@ fn fail_in_turn(
         let outcome = attempt();
         fail_call(0);
         let failed = total_calls() - start >= n;
-        let error = outcome.as_ref().err().filter(|error| error.driver_code().is_some());
+        let error = outcome
+            .as_ref()
+            .err()
+            .filter(|error| error.driver_code().is_some());
         errors += u64::from(error.is_some());
         check(&outcome)?;
-        assert_eq!(settle()?, (before, vec![]), "call {n} failed, with {outcome:?}");
+        assert_eq!(
+            settle()?,
+            (before, vec![]),
+            "call {n} failed, with {outcome:?}"
+        );
         if !failed {
             assert!(
                 errors > n / 2 && error.is_none(),
@@ -92,11 +102,14 @@ fn each_call_of_a_probe_fails_in_turn(verdict: Reason) -> Outcome {
     let links = Topology::query()?.links().to_vec();
     // A failed probe condemns both directions.
     let fresh = |link: &&PeerLink| verdict == Reason::Verified || link.accessor < link.owner;
-    let (links, used): (Vec<&PeerLink>, Cell<usize>) = (links.iter().filter(fresh).collect(), Cell::new(0));
+    let (links, used): (Vec<&PeerLink>, Cell<usize>) =
+        (links.iter().filter(fresh).collect(), Cell::new(0));
     let pair = || (links[used.get()].accessor, links[used.get()].owner);
     let check = |outcome: &Result<()>| {
         let (accessor, owner) = pair();
-        let reason = Topology::query()?.link(accessor, owner).map(|link| link.reason);
+        let reason = Topology::query()?
+            .link(accessor, owner)
+            .map(|link| link.reason);
         assert!(
             reason == Some(verdict) || (reason == Some(Reason::Reported) && outcome.is_err()),
             "{reason:?}"

@@ -27,7 +27,9 @@ variants! {
 
 fn everything_arrives() -> Outcome {
     let streams = streams()?;
-    for (to, from) in (0..streams.len()).flat_map(|to| (0..streams.len()).map(move |from| (to, from))) {
+    for (to, from) in
+        (0..streams.len()).flat_map(|to| (0..streams.len()).map(move |from| (to, from)))
+    {
         // In turn the target's, the source's and, where there is one, a third GPU's.
         let carriers = [to, from, (to + 1) % streams.len()];
         let stream = &streams[carriers[(to + from) % 3]];
@@ -39,10 +41,24 @@ fn everything_arrives() -> Outcome {
 }
 
 /// The three kinds of copy. They make `[a, b, a, c, c, b]` of `[a, b, c]`.
-fn copy_in_three_ways(target: &mut Buffer<u32>, source: &Buffer<u32>, stream: &Stream) -> Result<()> {
+fn copy_in_three_ways(
+    target: &mut Buffer<u32>,
+    source: &Buffer<u32>,
+    stream: &Stream,
+) -> Result<()> {
     copy_peer_async(&mut target.slice_mut(..2)?, &source.slice(..2)?, stream)?;
-    copy_strided(&mut target.slice_mut(2..)?, source, Strided::new(1, 2).source_row_pitch(2), stream)?;
-    copy_batch(&mut [target], &[source], &[Piece::new(4, 2, 1), Piece::new(5, 1, 1)], stream)
+    copy_strided(
+        &mut target.slice_mut(2..)?,
+        source,
+        Strided::new(1, 2).source_row_pitch(2),
+        stream,
+    )?;
+    copy_batch(
+        &mut [target],
+        &[source],
+        &[Piece::new(4, 2, 1), Piece::new(5, 1, 1)],
+        stream,
+    )
 }
 
 /// First in a graph, so that the link is opened and the kernels are loaded during a capture. Then at once.
@@ -58,7 +74,11 @@ pub fn check_pair(to: &Stream, from: &Stream, stream: &Stream) -> Result<()> {
         } else {
             stream.launch_graph(&graph)
         }?;
-        assert_eq!(to.download(&target)?, [a, b, a, c, c, b], "from {from:?} to {to:?} on {stream:?}");
+        assert_eq!(
+            to.download(&target)?,
+            [a, b, a, c, c, b],
+            "from {from:?} to {to:?} on {stream:?}"
+        );
     }
     Ok(())
 }

@@ -37,7 +37,12 @@ impl Abi {
     pub(super) fn parse(name: &'static str) -> Option<Self> {
         let plain = name.strip_suffix("_ptds").or(name.strip_suffix("_ptsz"));
         let (symbol, version) = plain.unwrap_or(name).rsplit_once("_v")?;
-        Some(Self { name, symbol, version: version.parse().ok()?, per_thread: plain.is_some() })
+        Some(Self {
+            name,
+            symbol,
+            version: version.parse().ok()?,
+            per_thread: plain.is_some(),
+        })
     }
 }
 
@@ -95,16 +100,34 @@ static MODELS: LazyLock<Vec<Option<usize>>> = LazyLock::new(|| {
         .map(|it| ((it.abi.symbol, it.abi.version), None))
         .collect();
     let unhindered = [
-        ("cuGetErrorName_v6000", errors::text::<0> as sys::PFN_cuGetErrorName_v6000 as usize),
-        ("cuGetErrorString_v6000", errors::text::<1> as sys::PFN_cuGetErrorString_v6000 as usize),
-        ("cuGetProcAddress_v11030", lookup::without_status as sys::PFN_cuGetProcAddress_v11030 as usize),
-        ("cuGetProcAddress_v12000", lookup::get_proc_address as sys::PFN_cuGetProcAddress_v12000 as usize),
+        (
+            "cuGetErrorName_v6000",
+            errors::text::<0> as sys::PFN_cuGetErrorName_v6000 as usize,
+        ),
+        (
+            "cuGetErrorString_v6000",
+            errors::text::<1> as sys::PFN_cuGetErrorString_v6000 as usize,
+        ),
+        (
+            "cuGetProcAddress_v11030",
+            lookup::without_status as sys::PFN_cuGetProcAddress_v11030 as usize,
+        ),
+        (
+            "cuGetProcAddress_v12000",
+            lookup::get_proc_address as sys::PFN_cuGetProcAddress_v12000 as usize,
+        ),
     ];
-    for (name, address) in table::entries().map(|entry| (entry.name, entry.address)).chain(unhindered) {
+    for (name, address) in table::entries()
+        .map(|entry| (entry.name, entry.address))
+        .chain(unhindered)
+    {
         modelled.extend(Abi::parse(name).map(|abi| ((abi.symbol, abi.version), Some(address))));
     }
     let model = |Export { abi, .. }: &Export| {
-        *modelled.range((abi.symbol, 0)..=(abi.symbol, abi.version)).next_back()?.1
+        *modelled
+            .range((abi.symbol, 0)..=(abi.symbol, abi.version))
+            .next_back()?
+            .1
     };
     EXPORTS.iter().map(model).collect()
 });

@@ -113,7 +113,8 @@ pub(crate) unsafe fn write_text(out: *mut c_char, room: usize, text: &str) -> An
     let len = text.len().min(room - 1);
     // SAFETY: `len` is below `room`.
     unsafe {
-        out.cast::<u8>().copy_from_nonoverlapping(text.as_ptr(), len);
+        out.cast::<u8>()
+            .copy_from_nonoverlapping(text.as_ptr(), len);
         out.add(len).write(0);
     }
     Ok(())

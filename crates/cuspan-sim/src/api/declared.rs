@@ -28,27 +28,41 @@ thread_local! {
 pub(super) unsafe extern "C" fn hear(statement: *const Statement) {
     let _scope = Scope::enter();
     // SAFETY: the caller's promise.
-    let Some(&Statement { kind, argument, address, bytes, name, name_bytes }) =
-        (unsafe { statement.as_ref() })
+    let Some(&Statement {
+        kind,
+        argument,
+        address,
+        bytes,
+        name,
+        name_bytes,
+    }) = (unsafe { statement.as_ref() })
     else {
         return;
     };
     // SAFETY: as above.
-    let name: String = String::from_utf8_lossy(unsafe { list(name, name_bytes) }.unwrap_or_default()).into();
+    let name: String =
+        String::from_utf8_lossy(unsafe { list(name, name_bytes) }.unwrap_or_default()).into();
     let addresses = address as usize..(address as usize).saturating_add(bytes);
     let _ = OPEN.try_with(|open| {
         let mut open = open.borrow_mut();
         let (right, operation) = match (kind, open.last_mut()) {
             (Kind::BEGIN, _) => return open.push(Operation::default()),
             (Kind::END, _) => return drop(open.pop()),
-            (Kind::STREAM, Some(operation)) => return operation.streams.push((addresses.start, name)),
+            (Kind::STREAM, Some(operation)) => {
+                return operation.streams.push((addresses.start, name));
+            }
             (Kind::KERNEL, Some(operation)) => return operation.is_kernel = true,
             (Kind::READ, Some(operation)) => (Right::Read, operation),
             (Kind::WRITE, Some(operation)) => (Right::Write, operation),
             (Kind::GIVEN, Some(operation)) => (Right::None, operation),
             _ => return,
         };
-        operation.named.push(Named { addresses, right, argument, name });
+        operation.named.push(Named {
+            addresses,
+            right,
+            argument,
+            name,
+        });
     });
 }
 
@@ -62,12 +76,25 @@ unsafe extern "C" fn cuspanDeclare(statement: *const Statement) {
 /// Gives streams and memory the names that were declared since the thread's last call.
 pub(super) fn give_names(sim: &Sim) {
     let _ = OPEN.try_with(|open| {
-        for operation in open.borrow_mut().iter_mut().filter(|it| !it.has_given_names) {
+        for operation in open
+            .borrow_mut()
+            .iter_mut()
+            .filter(|it| !it.has_given_names)
+        {
             operation.has_given_names = true;
-            operation.streams.iter().for_each(|(stream, name)| sim.name_stream(*stream, name));
-            for Named { addresses, name, .. } in &operation.named {
+            operation
+                .streams
+                .iter()
+                .for_each(|(stream, name)| sim.name_stream(*stream, name));
+            for Named {
+                addresses, name, ..
+            } in &operation.named
+            {
                 if let Some(found) = sim.space.find_live(addresses.start) {
-                    found.names.borrow_mut().give(addresses.clone(), name, sim.engine.now);
+                    found
+                        .names
+                        .borrow_mut()
+                        .give(addresses.clone(), name, sim.engine.now);
                 }
             }
         }
@@ -79,8 +106,14 @@ pub(crate) fn contract() -> Option<Contract> {
     let of = |open: &RefCell<Vec<Operation>>| {
         let open = open.borrow();
         let (innermost, outer) = open.split_last()?;
-        let outer = outer.iter().flat_map(|it| &it.named).map(|it| Named { argument: 0, ..it.clone() });
-        Some(Contract::new(innermost.named.iter().cloned().chain(outer).collect(), innermost.is_kernel))
+        let outer = outer.iter().flat_map(|it| &it.named).map(|it| Named {
+            argument: 0,
+            ..it.clone()
+        });
+        Some(Contract::new(
+            innermost.named.iter().cloned().chain(outer).collect(),
+            innermost.is_kernel,
+        ))
     };
     OPEN.try_with(of).ok()?
 }

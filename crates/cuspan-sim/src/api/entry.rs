@@ -21,7 +21,14 @@ pub(crate) fn total_calls() -> u64 {
 }
 
 pub(crate) fn fail_call(from_now: u64) {
-    DOOMED.store(if from_now == 0 { 0 } else { total_calls().saturating_add(from_now) }, Relaxed);
+    DOOMED.store(
+        if from_now == 0 {
+            0
+        } else {
+            total_calls().saturating_add(from_now)
+        },
+        Relaxed,
+    );
 }
 
 /// When a function works, and how it fails when told to.
@@ -42,7 +49,11 @@ pub(super) enum Class {
     Release,
 }
 
-pub(super) fn enter(class: Class, count: &AtomicU64, body: impl FnOnce(&mut Locked) -> Answer) -> CUresult {
+pub(super) fn enter(
+    class: Class,
+    count: &AtomicU64,
+    body: impl FnOnce(&mut Locked) -> Answer,
+) -> CUresult {
     let _scope = Scope::enter();
     count.fetch_add(1, Relaxed);
     let is_loading = class == Class::Load
@@ -69,7 +80,10 @@ fn admit(class: Class, doomed: bool) -> Answer<Locked> {
     require(!in_callback(), code::NOT_PERMITTED)?;
     require(!driver::is_forked(), code::NOT_INITIALIZED)?;
     let mut sim = driver::lock().ok_or(code::INVALID_VALUE)?;
-    require(sim.initialized || matches!(class, Class::Load | Class::Start), code::NOT_INITIALIZED)?;
+    require(
+        sim.initialized || matches!(class, Class::Load | Class::Start),
+        code::NOT_INITIALIZED,
+    )?;
     if matches!(class, Class::Work | Class::Allocate | Class::Release) {
         sim.healthy()?;
     }

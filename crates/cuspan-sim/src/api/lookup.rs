@@ -25,9 +25,12 @@ fn find(symbol: &str, version: c_int, per_thread: bool) -> Result<usize, Status>
     let family = Some(family(symbol))
         .filter(|it| !it.is_empty())
         .ok_or(Status::CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)?;
-    let usable = family.iter().filter(|it| it.abi.version <= version && (per_thread || !it.abi.per_thread));
+    let usable = family
+        .iter()
+        .filter(|it| it.abi.version <= version && (per_thread || !it.abi.per_thread));
     let best = usable.max_by_key(|it| (it.abi.per_thread, it.abi.version));
-    best.map(|it| it.address).ok_or(Status::CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT)
+    best.map(|it| it.address)
+        .ok_or(Status::CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT)
 }
 
 pub(super) unsafe extern "C" fn get_proc_address(
@@ -47,7 +50,11 @@ pub(super) unsafe extern "C" fn get_proc_address(
     // SAFETY: the program gives a text that ends in a zero, a place for the address, and null or a place
     // for the status.
     unsafe {
-        let found = find(&CStr::from_ptr(symbol).to_string_lossy(), version.min(own), per_thread);
+        let found = find(
+            &CStr::from_ptr(symbol).to_string_lossy(),
+            version.min(own),
+            per_thread,
+        );
         out.write(found.unwrap_or(0) as _);
         if let Some(status) = status.as_mut() {
             *status = found.err().unwrap_or(Status::CU_GET_PROC_ADDRESS_SUCCESS);
@@ -70,10 +77,13 @@ pub(crate) fn resolve(name: &CStr) -> *const c_void {
     let _scope = Scope::enter();
     let address: Option<usize> = match name.to_str() {
         _ if name == declare::SYMBOL => Some(declared::hear as Declare as usize),
-        Ok(name) => (EXPORTS.iter().find(|it| it.name == name).map(|it| it.address))
-            .or_else(|| compiler::nvrtc_function(name))
-            .or_else(|| cublas::function(name))
-            .or_else(|| nccl::function(name)),
+        Ok(name) => (EXPORTS
+            .iter()
+            .find(|it| it.name == name)
+            .map(|it| it.address))
+        .or_else(|| compiler::nvrtc_function(name))
+        .or_else(|| cublas::function(name))
+        .or_else(|| nccl::function(name)),
         Err(_) => None,
     };
     address.map_or(ptr::null(), |address| address as _)
@@ -81,8 +91,11 @@ pub(crate) fn resolve(name: &CStr) -> *const c_void {
 
 pub(crate) fn call_count(symbol: &str) -> u64 {
     let _scope = Scope::enter();
-    assert!(!family(symbol).is_empty(), "{symbol:?} is no driver function: name one without its version");
-    let named =
-        table::entries().filter(|entry| Abi::parse(entry.name).is_some_and(|abi| abi.symbol == symbol));
+    assert!(
+        !family(symbol).is_empty(),
+        "{symbol:?} is no driver function: name one without its version"
+    );
+    let named = table::entries()
+        .filter(|entry| Abi::parse(entry.name).is_some_and(|abi| abi.symbol == symbol));
     named.map(|entry| entry.calls.load(Relaxed)).sum()
 }

@@ -10,8 +10,9 @@ use crate::code::Answer;
 use crate::driver::Sim;
 use crate::driver::graph::{conditional, executable, instantiate, object};
 use crate::driver::{
-    attributes, capture, capture_mode, context, copy, device, event, fill, graph, green, launch, library,
-    limits, managed, memory, module, occupancy, peer, pointer, pool, settings, stream, virtual_memory,
+    attributes, capture, capture_mode, context, copy, device, event, fill, graph, green, launch,
+    library, limits, managed, memory, module, occupancy, peer, pointer, pool, settings, stream,
+    virtual_memory,
 };
 
 pub(super) struct Entry {

@@ -35,7 +35,15 @@ struct Sighting {
 impl Lane {
     pub(crate) fn new(id: u64, name: String) -> Rc<Self> {
         let (done, polled, sightings, whole) = Default::default();
-        Rc::new(Self { id, name: name.into(), done, polled, sightings, whole, relays: Default::default() })
+        Rc::new(Self {
+            id,
+            name: name.into(),
+            done,
+            polled,
+            sightings,
+            whole,
+            relays: Default::default(),
+        })
     }
 
     pub(crate) fn rename(&self, name: String) {
@@ -64,7 +72,12 @@ impl Mark {
 
     /// Whether the host has waited for this.
     pub(crate) fn is_seen(&self) -> bool {
-        self.lane.sightings.borrow().back().map_or(0, |last| last.up_to) >= self.number
+        self.lane
+            .sightings
+            .borrow()
+            .back()
+            .map_or(0, |last| last.up_to)
+            >= self.number
     }
 
     /// Whether the host had waited for this when it queued operation `number`.
@@ -74,7 +87,10 @@ impl Mark {
         }
         let sightings = self.lane.sightings.borrow();
         let earlier = sightings.partition_point(|sighting| sighting.at < number);
-        earlier.checked_sub(1).map_or(0, |last| sightings[last].up_to) >= self.number
+        earlier
+            .checked_sub(1)
+            .map_or(0, |last| sightings[last].up_to)
+            >= self.number
     }
 
     /// Notes that the host has waited for this. No operation numbered below `horizon` is still queued.
@@ -83,7 +99,10 @@ impl Mark {
             return;
         }
         let mut sightings = self.lane.sightings.borrow_mut();
-        sightings.push_back(Sighting { at: now, up_to: self.number });
+        sightings.push_back(Sighting {
+            at: now,
+            up_to: self.number,
+        });
         while sightings.get(1).is_some_and(|next| next.at < horizon) {
             sightings.pop_front();
         }
@@ -101,7 +120,14 @@ pub(crate) struct Point {
 impl Point {
     /// Before the first operation of a lane.
     pub(crate) fn start(lane: Rc<Lane>) -> Self {
-        Self { mark: Mark { lane, number: 0, origin: None }, past: Rc::new([]) }
+        Self {
+            mark: Mark {
+                lane,
+                number: 0,
+                origin: None,
+            },
+            past: Rc::new([]),
+        }
     }
 
     pub(crate) fn marks(&self) -> impl Iterator<Item = &Mark> {
@@ -115,7 +141,9 @@ impl Point {
         if self.mark.lane.id == earlier.lane.id {
             return self.mark.number >= earlier.number;
         }
-        let found = self.past.binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
+        let found = self
+            .past
+            .binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
         found.is_ok_and(|index| self.past[index].number >= earlier.number)
             || earlier.was_seen_before(self.mark.number)
             || self.was_relayed(earlier)
@@ -139,8 +167,9 @@ impl Point {
 
     fn take_in(&mut self, waits: &[Point], matters: impl Fn(&Mark) -> bool) {
         let all = self.past.iter().chain(waits.iter().flat_map(Point::marks));
-        let mut past: Vec<&Mark> =
-            all.filter(|mark| mark.lane.id != self.mark.lane.id && matters(mark)).collect();
+        let mut past: Vec<&Mark> = all
+            .filter(|mark| mark.lane.id != self.mark.lane.id && matters(mark))
+            .collect();
         past.sort_by_key(|mark| (mark.lane.id, !mark.number));
         past.dedup_by_key(|mark| mark.lane.id);
         self.past = past.into_iter().cloned().collect();

@@ -33,9 +33,14 @@ pub(super) struct Relays(RefCell<VecDeque<(u64, Rc<Relay>)>>);
 impl Relay {
     /// All that comes before an operation that is starting, without that operation.
     pub(crate) fn before(point: &Point) -> Self {
-        let previous = Mark { number: point.mark.lane.done.get(), ..point.mark.clone() };
-        let own =
-            Self { marks: point.past.iter().cloned().chain([previous]).collect(), host: point.mark.number };
+        let previous = Mark {
+            number: point.mark.lane.done.get(),
+            ..point.mark.clone()
+        };
+        let own = Self {
+            marks: point.past.iter().cloned().chain([previous]).collect(),
+            host: point.mark.number,
+        };
         let received: Vec<Rc<Self>> = own.marks.iter().filter_map(Mark::relay).collect();
         Self::union(received.iter().map(|relay| &**relay).chain([&own]))
     }
@@ -52,7 +57,9 @@ impl Relay {
     }
 
     fn covers(&self, earlier: &Mark) -> bool {
-        let found = self.marks.binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
+        let found = self
+            .marks
+            .binary_search_by_key(&earlier.lane.id, |mark| mark.lane.id);
         found.is_ok_and(|index| self.marks[index].number >= earlier.number)
             || earlier.was_seen_before(self.host)
     }
@@ -89,7 +96,13 @@ impl Mark {
         let Some(relay) = self.relay() else { return };
         relay.marks.iter().for_each(|mark| mark.see(now, horizon));
         let mut kept = self.lane.relays.0.borrow_mut();
-        let is_known = |number: u64| Self { number, ..self.clone() }.was_seen_before(horizon);
+        let is_known = |number: u64| {
+            Self {
+                number,
+                ..self.clone()
+            }
+            .was_seen_before(horizon)
+        };
         while kept.front().is_some_and(|(from, _)| is_known(*from)) {
             kept.pop_front();
         }
@@ -98,6 +111,10 @@ impl Mark {
 
 impl Point {
     pub(super) fn was_relayed(&self, earlier: &Mark) -> bool {
-        IS_USED.load(Relaxed) && self.marks().filter_map(Mark::relay).any(|relay| relay.covers(earlier))
+        IS_USED.load(Relaxed)
+            && self
+                .marks()
+                .filter_map(Mark::relay)
+                .any(|relay| relay.covers(earlier))
     }
 }

@@ -77,19 +77,34 @@ pub(crate) struct Shadow(BTreeMap<usize, Span>);
 
 impl Shadow {
     /// The first access within `bytes` that races with an access by the operation at `point`.
-    pub(crate) fn conflict(&self, bytes: Range<usize>, mode: Mode, point: &Point) -> Option<Conflict> {
-        let first = self.0.range(..=bytes.start).next_back().map_or(0, |(start, _)| *start);
+    pub(crate) fn conflict(
+        &self,
+        bytes: Range<usize>,
+        mode: Mode,
+        point: &Point,
+    ) -> Option<Conflict> {
+        let first = self
+            .0
+            .range(..=bytes.start)
+            .next_back()
+            .map_or(0, |(start, _)| *start);
         let races = |used: &&Use| used.mode.conflicts_with(mode) && !point.follows(&used.by.mark);
-        let mut spans = self.0.range(first..bytes.end).filter(|(_, span)| span.end > bytes.start);
-        let (start, mut end, earlier) =
-            spans.find_map(|(start, span)| Some((*start, span.end, span.uses.iter().find(races)?)))?;
+        let mut spans = self
+            .0
+            .range(first..bytes.end)
+            .filter(|(_, span)| span.end > bytes.start);
+        let (start, mut end, earlier) = spans
+            .find_map(|(start, span)| Some((*start, span.end, span.uses.iter().find(races)?)))?;
         for (next, span) in spans {
             if *next != end || !span.uses.contains(earlier) {
                 break;
             }
             end = span.end;
         }
-        Some(Conflict { bytes: start.max(bytes.start)..end.min(bytes.end), earlier: earlier.clone() })
+        Some(Conflict {
+            bytes: start.max(bytes.start)..end.min(bytes.end),
+            earlier: earlier.clone(),
+        })
     }
 
     /// Notes an access. No operation numbered below `horizon` is still queued.
@@ -97,16 +112,23 @@ impl Shadow {
         self.split(bytes.start);
         self.split(bytes.end);
         let still_matters = |earlier: &mut Use| {
-            let replaced =
-                used.mode == Mode::Write || (earlier.mode == used.mode && point.follows(&earlier.by.mark));
+            let replaced = used.mode == Mode::Write
+                || (earlier.mode == used.mode && point.follows(&earlier.by.mark));
             !replaced && !earlier.by.mark.was_seen_before(horizon)
         };
         let mut open: Option<(usize, Span)> = None;
         let mut at = bytes.start;
         while at < bytes.end {
             let mut span = self.0.remove(&at).unwrap_or_else(|| {
-                let end = self.0.range(at..bytes.end).next().map_or(bytes.end, |(next, _)| *next);
-                Span { end, uses: SmallVec::new() }
+                let end = self
+                    .0
+                    .range(at..bytes.end)
+                    .next()
+                    .map_or(bytes.end, |(next, _)| *next);
+                Span {
+                    end,
+                    uses: SmallVec::new(),
+                }
             });
             span.uses.retain(still_matters);
             if span.uses.len() >= MAX_USES {
@@ -126,7 +148,12 @@ impl Shadow {
     }
 
     fn split(&mut self, at: usize) {
-        if let Some((_, span)) = self.0.range_mut(..at).next_back().filter(|(_, span)| span.end > at) {
+        if let Some((_, span)) = self
+            .0
+            .range_mut(..at)
+            .next_back()
+            .filter(|(_, span)| span.end > at)
+        {
             let tail = span.clone();
             span.end = at;
             self.0.insert(at, tail);
@@ -134,8 +161,13 @@ impl Shadow {
     }
 
     fn forget_older_half(&mut self) {
-        let age = |start: usize, span: &Span| (span.uses.last().map(|used| used.by.mark.number), start);
-        let mut ages: Vec<_> = self.0.iter().map(|(start, span)| age(*start, span)).collect();
+        let age =
+            |start: usize, span: &Span| (span.uses.last().map(|used| used.by.mark.number), start);
+        let mut ages: Vec<_> = self
+            .0
+            .iter()
+            .map(|(start, span)| age(*start, span))
+            .collect();
         let median = *ages.select_nth_unstable(MAX_SPANS / 2).1;
         self.0.retain(|start, span| age(*start, span) >= median);
     }
@@ -147,11 +179,27 @@ mod tests {
     use super::*;
 
     /// An access from a lane of its own, so that it is ordered with nothing.
-    fn access(shadow: &mut Shadow, number: u64, bytes: Range<usize>, mode: Mode) -> Option<Range<usize>> {
+    fn access(
+        shadow: &mut Shadow,
+        number: u64,
+        bytes: Range<usize>,
+        mode: Mode,
+    ) -> Option<Range<usize>> {
         let mut point = Point::start(Lane::new(number, String::new()));
         point.step(number, &[]);
         let conflict = shadow.conflict(bytes.clone(), mode, &point);
-        shadow.record(bytes, &Use { by: Stamp { mark: point.mark.clone(), what: "" }, mode }, &point, 0);
+        shadow.record(
+            bytes,
+            &Use {
+                by: Stamp {
+                    mark: point.mark.clone(),
+                    what: "",
+                },
+                mode,
+            },
+            &point,
+            0,
+        );
         conflict.map(|conflict| conflict.bytes)
     }
 

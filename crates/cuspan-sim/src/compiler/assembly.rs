@@ -24,7 +24,8 @@ pub(super) struct Assembly<'a> {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
+        .filter(|word| !word.is_empty())
 }
 
 impl<'a> Assembly<'a> {
@@ -33,13 +34,19 @@ impl<'a> Assembly<'a> {
         let mut assembly = Self::default();
         let (mut current, mut in_shared) = ("", false);
         for line in text.lines() {
-            if let Some(label) = line.strip_suffix(':').filter(|label| !label.starts_with(['.', '\t'])) {
+            if let Some(label) = line
+                .strip_suffix(':')
+                .filter(|label| !label.starts_with(['.', '\t']))
+            {
                 current = label;
                 let symbol = assembly.symbol(label);
                 (symbol.is_defined, symbol.is_shared) = (true, in_shared);
                 continue;
             }
-            let (head, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+            let (head, rest) = line
+                .trim()
+                .split_once(char::is_whitespace)
+                .unwrap_or((line.trim(), ""));
             let first = words(rest).next().unwrap_or("");
             match head {
                 ".section" if first == "__patchable_function_entries" => {
@@ -51,7 +58,8 @@ impl<'a> Assembly<'a> {
                 ".globl" | ".global" | ".weak" => assembly.symbol(first).is_exported = true,
                 ".protected" => assembly.symbol(first).is_constant = true,
                 ".size" => {
-                    assembly.symbol(first).size = words(rest).nth(1).and_then(|n| n.parse().ok()).unwrap_or(0)
+                    assembly.symbol(first).size =
+                        words(rest).nth(1).and_then(|n| n.parse().ok()).unwrap_or(0)
                 }
                 ".quad" | ".xword" => {
                     let symbol = assembly.symbol(current);
@@ -60,8 +68,12 @@ impl<'a> Assembly<'a> {
                 }
                 _ if head.starts_with('.') => {}
                 _ => {
-                    let before = rest.split_once("@tlsgd").and_then(|(before, _)| words(before).last());
-                    let after = rest.split_once(":tlsdesc:").and_then(|(_, after)| words(after).next());
+                    let before = rest
+                        .split_once("@tlsgd")
+                        .and_then(|(before, _)| words(before).last());
+                    let after = rest
+                        .split_once(":tlsdesc:")
+                        .and_then(|(_, after)| words(after).next());
                     assembly.thread_locals.extend(before.or(after));
                     assembly.symbol(current).words.extend(words(rest));
                 }
@@ -89,8 +101,15 @@ impl<'a> Assembly<'a> {
 
     /// The `extern __shared__` arrays.
     pub(super) fn dynamic_arrays(&self) -> impl Iterator<Item = &'a str> {
-        let defined = |name: &str| self.symbols.get(name).is_some_and(|symbol| symbol.is_defined);
-        self.thread_locals.iter().copied().filter(move |name| !defined(name))
+        let defined = |name: &str| {
+            self.symbols
+                .get(name)
+                .is_some_and(|symbol| symbol.is_defined)
+        };
+        self.thread_locals
+            .iter()
+            .copied()
+            .filter(move |name| !defined(name))
     }
 
     /// The program's own `__device__` and `__constant__` variables that have a name outside it.

@@ -34,7 +34,11 @@ fn processor_flags() -> &'static str {
 
 pub(super) fn build(unit: &Unit) -> Logged<Built> {
     let prelude: String = headers::prelude(&unit.text);
-    let recipe = (include_str!("build.rs"), include_str!("assembly.rs"), &prelude);
+    let recipe = (
+        include_str!("build.rs"),
+        include_str!("assembly.rs"),
+        &prelude,
+    );
     let key = cache::digest(&(unit, recipe, std::env::consts::ARCH, processor_flags()));
     if let Some(built) = cache::load(key) {
         return Ok(built);
@@ -47,11 +51,21 @@ pub(super) fn build(unit: &Unit) -> Logged<Built> {
 fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
     let workshop = Workshop::new()?;
     // Debug information names files as the program does, without this folder.
-    let plain_names = format!("-fdebug-prefix-map={}=.", workshop.path("").components().as_path().display());
-    let contraction: &str = if unit.fuses { "-ffp-contract=fast" } else { "-ffp-contract=off" };
+    let plain_names = format!(
+        "-fdebug-prefix-map={}=.",
+        workshop.path("").components().as_path().display()
+    );
+    let contraction: &str = if unit.fuses {
+        "-ffp-contract=fast"
+    } else {
+        "-ffp-contract=off"
+    };
     let assertions: &str = if unit.asserts { "" } else { NO_ASSERTIONS };
     let pass = |front: &str, back: &str, flags: &str| {
-        workshop.write("unit.cpp", &[prelude, assertions, front, POISON, &unit.text, back].concat())?;
+        workshop.write(
+            "unit.cpp",
+            &[prelude, assertions, front, POISON, &unit.text, back].concat(),
+        )?;
         let flags = ["unit.cpp", LANGUAGE, processor_flags(), contraction, flags]
             .into_iter()
             .flat_map(str::split_whitespace);
@@ -61,15 +75,30 @@ fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
     let text = String::from_utf8_lossy(&workshop.read("unit.s")?).into_owned();
     let assembly = Assembly::parse(&text);
     let contents = contents(unit, &assembly, warnings)?;
-    pass(&dynamic_shared(&assembly), &table(&workshop, &contents)?, LIBRARY)?;
-    Ok(Built { contents, library: workshop.read("unit.so")? })
+    pass(
+        &dynamic_shared(&assembly),
+        &table(&workshop, &contents)?,
+        LIBRARY,
+    )?;
+    Ok(Built {
+        contents,
+        library: workshop.read("unit.so")?,
+    })
 }
 
 fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Contents> {
     let mut kernels = Vec::new();
-    for (symbol, _) in assembly.symbols.iter().filter(|(_, symbol)| symbol.is_kernel) {
+    for (symbol, _) in assembly
+        .symbols
+        .iter()
+        .filter(|(_, symbol)| symbol.is_kernel)
+    {
         let used = assembly.reachable(symbol);
-        let static_shared = used.values().filter(|used| used.is_shared).map(|used| used.size).sum();
+        let static_shared = used
+            .values()
+            .filter(|used| used.is_shared)
+            .map(|used| used.size)
+            .sum();
         if static_shared > SHARED_PER_BLOCK {
             return Err(format!(
                 "error: kernel {symbol} uses too much shared data ({static_shared} bytes)\n"
@@ -82,15 +111,21 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
         });
     }
     let lowered = |index| {
-        let target = assembly.symbols.get(name_holder(index).as_str()).and_then(|holder| holder.target);
-        target
-            .map(String::from)
-            .ok_or(format!("error: name expression {index} names no kernel or variable\n"))
+        let target = assembly
+            .symbols
+            .get(name_holder(index).as_str())
+            .and_then(|holder| holder.target);
+        target.map(String::from).ok_or(format!(
+            "error: name expression {index} names no kernel or variable\n"
+        ))
     };
     Ok(Contents {
         arch: unit.arch,
         kernels,
-        variables: assembly.variables().map(|(name, symbol)| (name.into(), symbol.size)).collect(),
+        variables: assembly
+            .variables()
+            .map(|(name, symbol)| (name.into(), symbol.size))
+            .collect(),
         constant_bytes: assembly
             .variables()
             .filter(|(_, symbol)| symbol.is_constant)
@@ -104,8 +139,9 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
 /// Defines every `extern __shared__` array as the same block of memory.
 fn dynamic_shared(assembly: &Assembly<'_>) -> String {
     let names = assembly.dynamic_arrays().chain(["__cuspan_dynamic"]);
-    let labels: String =
-        names.map(|name| format!(r".globl {name}\n.type {name},%tls_object\n{name}:\n")).collect();
+    let labels: String = names
+        .map(|name| format!(r".globl {name}\n.type {name},%tls_object\n{name}:\n"))
+        .collect();
     format!(
         r#"asm(".pushsection .tbss,\"awT\",%nobits\n.balign 1024\n{labels}.zero {SHARED_OPT_IN}\n.popsection");
         extern thread_local char __cuspan_dynamic[];
@@ -121,15 +157,20 @@ fn table(workshop: &Workshop, contents: &Contents) -> Logged<String> {
         "\n#line 1 \"cuspan-sim\"\n__CUSPAN_HOOK void __cuspan_kernels(__cuspan_kernel* __out) {\n"
             .to_owned();
     for (index, KernelFacts { symbol, .. }) in contents.kernels.iter().enumerate() {
-        let pointer = match contents.lowered.iter().position(|lowered| lowered == symbol) {
+        let pointer = match contents
+            .lowered
+            .iter()
+            .position(|lowered| lowered == symbol)
+        {
             Some(index) => Some(name_holder(index)),
             None if symbol.starts_with("_Z") => {
                 pointer_to_mangled(workshop.run("c++filt", [symbol])?.text.trim())
             }
             None => pointer_to_plain(&graph, symbol),
         };
-        let pointer =
-            pointer.ok_or(format!("error: the simulator needs a name expression for {symbol}\n"))?;
+        let pointer = pointer.ok_or(format!(
+            "error: the simulator needs a name expression for {symbol}\n"
+        ))?;
         table += &format!("__cuspan_describe(__out + {index}, {pointer});\n");
     }
     Ok(table + "}\n")
@@ -144,8 +185,10 @@ fn pointer_to_plain(graph: &str, symbol: &str) -> Option<String> {
 
 /// From `void ns::fill<float>(float*, int)` to an expression that picks that overload.
 fn pointer_to_mangled(demangled: &str) -> Option<String> {
-    let signature =
-        demangled.strip_prefix("void ").unwrap_or(demangled).replace("(anonymous namespace)::", "");
+    let signature = demangled
+        .strip_prefix("void ")
+        .unwrap_or(demangled)
+        .replace("(anonymous namespace)::", "");
     let mut depth = 0;
     let (open, _) = signature.char_indices().rev().find(|(_, c)| {
         depth += i32::from(*c == ')') - i32::from(*c == '(');

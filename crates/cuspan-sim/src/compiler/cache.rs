@@ -17,7 +17,9 @@ pub(super) fn digest(value: &impl Hash) -> u128 {
 
 /// Never a folder that other users can write to, since its files are run.
 fn folder() -> Option<PathBuf> {
-    let named = std::env::var_os("CUSPAN_SIM_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
+    let named = std::env::var_os("CUSPAN_SIM_CACHE_DIR")
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from);
     named.or_else(|| Some(dirs::cache_dir()?.join("cuspan-sim")))
 }
 
@@ -27,15 +29,26 @@ pub(super) fn load(key: u128) -> Option<Built> {
     let (checksum, body) = entry.split_first_chunk()?;
     (u128::from_le_bytes(*checksum) == digest(&body)).then_some(())?;
     let (contents, library) = body.split_at(body.iter().position(|byte| *byte == b'\n')? + 1);
-    Some(Built { contents: serde_json::from_slice(contents).ok()?, library: library.into() })
+    Some(Built {
+        contents: serde_json::from_slice(contents).ok()?,
+        library: library.into(),
+    })
 }
 
 /// The entry appears under its name only once it is whole, so processes can share the folder.
 pub(super) fn store(key: u128, built: &Built) -> Option<()> {
     let folder = folder()?;
-    let body = [&serde_json::to_vec(&built.contents).ok()?, &b"\n"[..], &built.library].concat();
+    let body = [
+        &serde_json::to_vec(&built.contents).ok()?,
+        &b"\n"[..],
+        &built.library,
+    ]
+    .concat();
     std::fs::create_dir_all(&folder).ok()?;
     let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
-    file.write_all(&[&digest(&&body[..]).to_le_bytes(), &body[..]].concat()).ok()?;
-    file.persist(folder.join(format!("{key:032x}"))).ok().map(drop)
+    file.write_all(&[&digest(&&body[..]).to_le_bytes(), &body[..]].concat())
+        .ok()?;
+    file.persist(folder.join(format!("{key:032x}")))
+        .ok()
+        .map(drop)
 }

@@ -11,7 +11,10 @@ const ALWAYS: &str = concat!(
 /// More of that. Each is read only for a text that has a name with one of these parts, since parsing takes time.
 const ON_DEMAND: [(&str, &str); 3] = [
     (include_str!("include/rounding.h"), "_rz _ru _rd"),
-    (include_str!("include/packed.h"), "__vab __vad __vav __vc __vh __vi __vm __vn __vs __dp"),
+    (
+        include_str!("include/packed.h"),
+        "__vab __vad __vav __vc __vh __vi __vm __vn __vs __dp",
+    ),
     (
         include_str!("include/special.h"),
         "j0 j1 jn y0 y1 yn scalbln ilogb erfcx erfinv erfcinv normcdfinv cyl_bessel rhypot norm remquo",
@@ -20,7 +23,9 @@ const ON_DEMAND: [(&str, &str); 3] = [
 
 /// All that goes ahead of the preprocessed `text`.
 pub(super) fn prelude(text: &str) -> String {
-    let wanted = ON_DEMAND.iter().filter(|(_, parts)| parts.split(' ').any(|part| text.contains(part)));
+    let wanted = ON_DEMAND
+        .iter()
+        .filter(|(_, parts)| parts.split(' ').any(|part| text.contains(part)));
     let rest: String = wanted.map(|(header, _)| *header).collect();
     format!(
         "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wunused-variable\"\n\
@@ -79,7 +84,13 @@ const HEADERS: &[(&str, &str)] = headers![
 pub(super) fn files() -> impl Iterator<Item = (&'static str, String)> {
     HEADERS.iter().flat_map(|(names, text)| {
         let first: &str = names.split(' ').next().unwrap_or(names);
-        let text = move |name| if name == first { (*text).into() } else { format!("#include <{first}>\n") };
+        let text = move |name| {
+            if name == first {
+                (*text).into()
+            } else {
+                format!("#include <{first}>\n")
+            }
+        };
         names.split_whitespace().map(move |name| (name, text(name)))
     })
 }

@@ -30,7 +30,10 @@ pub(crate) struct Rejection {
 
 impl Rejection {
     pub(crate) fn new(code: CUresult, why: impl Into<String>) -> Self {
-        Self { code, why: why.into() }
+        Self {
+            code,
+            why: why.into(),
+        }
     }
 
     /// For a program that has no log to read: prints why, and gives the code.
@@ -60,7 +63,12 @@ pub(super) fn entry(symbol: &str, types: &[(char, usize)]) -> String {
     };
     format!(
         ".visible .entry {symbol}({});\n",
-        types.iter().enumerate().map(declare).collect::<Vec<_>>().join(", ")
+        types
+            .iter()
+            .enumerate()
+            .map(declare)
+            .collect::<Vec<_>>()
+            .join(", ")
     )
 }
 
@@ -81,20 +89,50 @@ pub(super) fn cubin(unit: &Unit, target: Target) -> Vec<u8> {
     let names = ELF_HEADER + payload.len();
     let table = (names + SECTION_NAMES.len()).next_multiple_of(8);
     let put = |image: &mut Vec<u8>, fields: &[(usize, usize)]| {
-        fields.iter().for_each(|(value, bytes)| image.extend(&value.to_le_bytes()[..*bytes]));
+        fields
+            .iter()
+            .for_each(|(value, bytes)| image.extend(&value.to_le_bytes()[..*bytes]));
     };
     let mut image = ELF_IDENTITY.to_vec();
     // Type, machine, version, entry, the places of the two tables, and flags.
-    put(&mut image, &[(2, 2), (190, 2), (1, 4), (0, 8), (0, 8), (table, 8), (target.arch as usize, 4)]);
+    put(
+        &mut image,
+        &[
+            (2, 2),
+            (190, 2),
+            (1, 4),
+            (0, 8),
+            (0, 8),
+            (table, 8),
+            (target.arch as usize, 4),
+        ],
+    );
     // The header's size, the entry size and length of each table, and the section with the names.
-    put(&mut image, &[(ELF_HEADER, 2), (56, 2), (0, 2), (64, 2), (3, 2), (1, 2)]);
+    put(
+        &mut image,
+        &[(ELF_HEADER, 2), (56, 2), (0, 2), (64, 2), (3, 2), (1, 2)],
+    );
     image.extend(payload.bytes().chain(SECTION_NAMES.iter().copied()));
     image.resize(table, 0);
-    let sections = [(0, 0, 0, 0), (1, 3, names, SECTION_NAMES.len()), (11, 1, ELF_HEADER, payload.len())];
+    let sections = [
+        (0, 0, 0, 0),
+        (1, 3, names, SECTION_NAMES.len()),
+        (11, 1, ELF_HEADER, payload.len()),
+    ];
     for (name, kind, offset, size) in sections {
         put(
             &mut image,
-            &[(name, 4), (kind, 4), (0, 8), (0, 8), (offset, 8), (size, 8), (0, 8), (0, 8), (0, 8)],
+            &[
+                (name, 4),
+                (kind, 4),
+                (0, 8),
+                (0, 8),
+                (offset, 8),
+                (size, 8),
+                (0, 8),
+                (0, 8),
+                (0, 8),
+            ],
         );
     }
     image
@@ -107,19 +145,42 @@ fn parse_payload(payload: &[u8], code: CUresult) -> Result<(Target, Unit), Rejec
 
 fn parse_ptx(text: &str) -> Result<(Target, Unit), Rejection> {
     let invalid = |why: &str| Rejection::new(code::INVALID_PTX, why);
-    let after = |start| text.lines().find_map(|line| line.trim_start().strip_prefix(start));
+    let after = |start| {
+        text.lines()
+            .find_map(|line| line.trim_start().strip_prefix(start))
+    };
     let target = after(".target").and_then(|rest| Target::parse(rest.split(',').next()?.trim()));
-    let target = target
-        .ok_or(Rejection::new(code::INVALID_IMAGE, "the image is no cubin, and no PTX with a target"))?;
+    let target = target.ok_or(Rejection::new(
+        code::INVALID_IMAGE,
+        "the image is no cubin, and no PTX with a target",
+    ))?;
     if let Some(payload) = after(UNIT_LINE) {
-        return Ok((target, parse_payload(payload.as_bytes(), code::INVALID_PTX)?.1));
+        return Ok((
+            target,
+            parse_payload(payload.as_bytes(), code::INVALID_PTX)?.1,
+        ));
     }
     let (_, rest) = text.split_once(SOURCE_BEGIN).ok_or(invalid(NO_SOURCE))?;
-    let (commented, _) = rest.split_once(SOURCE_END).ok_or(invalid("the PTX ends inside its source"))?;
-    let lines = commented.lines().skip(1).map(|line| line.trim_start_matches("//"));
+    let (commented, _) = rest
+        .split_once(SOURCE_END)
+        .ok_or(invalid("the PTX ends inside its source"))?;
+    let lines = commented
+        .lines()
+        .skip(1)
+        .map(|line| line.trim_start_matches("//"));
     let text = lines.collect::<Vec<_>>().join("\n");
-    let source = Source { name: "the source of the PTX".into(), text, ..Source::default() };
-    Ok((target, source.preprocess(&Options::for_arch(target.arch)).map_err(|log| invalid(&log))?.0))
+    let source = Source {
+        name: "the source of the PTX".into(),
+        text,
+        ..Source::default()
+    };
+    Ok((
+        target,
+        source
+            .preprocess(&Options::for_arch(target.arch))
+            .map_err(|log| invalid(&log))?
+            .0,
+    ))
 }
 
 /// As much of an image as is ever looked at, without its last zero: all of ours, and the start of NVIDIA's.
@@ -131,7 +192,11 @@ pub(crate) unsafe fn read_image<'a>(image: *const u8) -> &'a [u8] {
     // after its header.
     unsafe {
         let text_at = |offset: usize| CStr::from_ptr(image.add(offset).cast());
-        let last: usize = if text_at(0).to_bytes_with_nul() == ELF_IDENTITY { ELF_HEADER } else { 0 };
+        let last: usize = if text_at(0).to_bytes_with_nul() == ELF_IDENTITY {
+            ELF_HEADER
+        } else {
+            0
+        };
         std::slice::from_raw_parts(image, last + text_at(last).count_bytes())
     }
 }
@@ -148,9 +213,20 @@ pub(crate) fn build_image(image: &[u8], arch: u32) -> Result<Built, Rejection> {
     };
     let same_family = target.arch / 10 == arch / 10;
     if target.arch > arch || (is_cubin && !same_family) || (target.exact && target.arch != arch) {
-        let why = format!("the image is for sm_{}, and the GPU is sm_{arch}", target.arch);
+        let why = format!(
+            "the image is for sm_{}, and the GPU is sm_{arch}",
+            target.arch
+        );
         return Err(Rejection::new(code::NO_BINARY_FOR_GPU, why));
     }
-    build::build(&unit)
-        .map_err(|log| Rejection::new(if is_cubin { code::INVALID_IMAGE } else { code::INVALID_PTX }, log))
+    build::build(&unit).map_err(|log| {
+        Rejection::new(
+            if is_cubin {
+                code::INVALID_IMAGE
+            } else {
+                code::INVALID_PTX
+            },
+            log,
+        )
+    })
 }

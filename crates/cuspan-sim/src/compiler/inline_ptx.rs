@@ -48,11 +48,23 @@ fn stand_in(words: &[&str]) -> Option<(&'static str, usize)> {
         depth += i32::from(*word == "(") - i32::from(*word == ")");
         depth == 0
     })?;
-    let inside = words[open + 1..open + len].iter().filter(|word| !word.starts_with('#'));
-    let code: String =
-        inside.take_while(|word| word.starts_with('"')).map(|word| word.trim_matches('"')).collect();
-    let is_idle = code.is_empty() || (code.starts_with("griddepcontrol.") && code.matches(';').count() == 1);
-    Some((if is_idle { "(void)0" } else { "__cuspan_inline_ptx()" }, open + len + 1))
+    let inside = words[open + 1..open + len]
+        .iter()
+        .filter(|word| !word.starts_with('#'));
+    let code: String = inside
+        .take_while(|word| word.starts_with('"'))
+        .map(|word| word.trim_matches('"'))
+        .collect();
+    let is_idle =
+        code.is_empty() || (code.starts_with("griddepcontrol.") && code.matches(';').count() == 1);
+    Some((
+        if is_idle {
+            "(void)0"
+        } else {
+            "__cuspan_inline_ptx()"
+        },
+        open + len + 1,
+    ))
 }
 
 pub(super) fn replace(text: &str) -> String {
@@ -83,8 +95,14 @@ mod tests {
     fn ptx_gives_way_to_a_refusal_on_the_same_lines() {
         let text = "asm volatile(\"add %0, (1;\"\n : \"=r\"(x)); y;";
         assert_eq!(replace(text), "__cuspan_inline_ptx()\n; y;");
-        assert_eq!(replace("asm(\"\" ::: \"memory\"); asm(\"griddepcontrol.wait;\");"), "(void)0; (void)0;");
-        assert_eq!(replace("asm(\"griddepcontrol.wait; exit;\");"), "__cuspan_inline_ptx();");
+        assert_eq!(
+            replace("asm(\"\" ::: \"memory\"); asm(\"griddepcontrol.wait;\");"),
+            "(void)0; (void)0;"
+        );
+        assert_eq!(
+            replace("asm(\"griddepcontrol.wait; exit;\");"),
+            "__cuspan_inline_ptx();"
+        );
     }
 
     #[test]

@@ -66,12 +66,17 @@ struct Compiled {
 impl Program {
     fn compile(&mut self, options: &[String]) -> Answer {
         // SAFETY: the program gave the function for this, with its payload.
-        if self.flow.is_some_and(|(cancels, payload)| unsafe { cancels(payload, std::ptr::null_mut()) } == 1)
-        {
+        if self.flow.is_some_and(
+            |(cancels, payload)| unsafe { cancels(payload, std::ptr::null_mut()) } == 1,
+        ) {
             return Err(Code::NVRTC_ERROR_CANCELLED);
         }
-        let options = Options::parse(options).map_err(|log| (Code::NVRTC_ERROR_INVALID_OPTION, log));
-        let built = |options| self.build(&options).map_err(|log| (Code::NVRTC_ERROR_COMPILATION, log));
+        let options =
+            Options::parse(options).map_err(|log| (Code::NVRTC_ERROR_INVALID_OPTION, log));
+        let built = |options| {
+            self.build(&options)
+                .map_err(|log| (Code::NVRTC_ERROR_COMPILATION, log))
+        };
         let (answer, log) = match options.and_then(built) {
             Ok((compiled, log)) => (Ok(compiled), log),
             Err((code, log)) => (Err(code), log),
@@ -86,18 +91,38 @@ impl Program {
         let super::Built { contents, library } = build::build(&unit)?;
         // SAFETY: these are the kernels that the compiler found.
         let types = unsafe { crate::kernel::parameter_types(&library, contents.kernels.len()) }?;
-        let entries =
-            contents.kernels.iter().zip(&types).map(|(kernel, types)| image::entry(&kernel.symbol, types));
+        let entries = contents
+            .kernels
+            .iter()
+            .zip(&types)
+            .map(|(kernel, types)| image::entry(&kernel.symbol, types));
         let compiled = Compiled {
             ptx: image::ptx(&unit, options.target, &entries.collect::<String>()),
-            cubin: if options.target.is_virtual { Vec::new() } else { image::cubin(&unit, options.target) },
-            lowered: contents.lowered.into_iter().flat_map(CString::new).collect(),
+            cubin: if options.target.is_virtual {
+                Vec::new()
+            } else {
+                image::cubin(&unit, options.target)
+            },
+            lowered: contents
+                .lowered
+                .into_iter()
+                .flat_map(CString::new)
+                .collect(),
         };
-        Ok((compiled, if options.warns { warnings + &contents.warnings } else { String::new() }))
+        Ok((
+            compiled,
+            if options.warns {
+                warnings + &contents.warnings
+            } else {
+                String::new()
+            },
+        ))
     }
 
     fn compiled(&self) -> Answer<&Compiled> {
-        self.compiled.as_ref().ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)
+        self.compiled
+            .as_ref()
+            .ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)
     }
 }
 
@@ -113,7 +138,8 @@ unsafe fn program<'a>(handle: Handle) -> Answer<&'a mut Program> {
 unsafe fn texts(first: *const *const c_char, count: c_int) -> Answer<Vec<String>> {
     // SAFETY: the caller's promise.
     unsafe {
-        let all = list(first, count.try_into().map_err(|_| INVALID_INPUT)?).map_err(|_| INVALID_INPUT)?;
+        let all =
+            list(first, count.try_into().map_err(|_| INVALID_INPUT)?).map_err(|_| INVALID_INPUT)?;
         all.iter().map(|one| text(*one)).collect()
     }
 }
@@ -122,7 +148,9 @@ unsafe fn texts(first: *const *const c_char, count: c_int) -> Answer<Vec<String>
 /// `text` must be null, or end in a zero.
 unsafe fn text(text: *const c_char) -> Answer<String> {
     // SAFETY: the caller's promise.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into()).ok_or(INVALID_INPUT)
+    (!text.is_null())
+        .then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into())
+        .ok_or(INVALID_INPUT)
 }
 
 /// # Safety

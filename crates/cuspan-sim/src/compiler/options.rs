@@ -41,7 +41,10 @@ pub(super) fn supported_archs() -> Vec<u32> {
         12080..13000 => 50..=120,
         _ => 75..=120,
     };
-    ARCHS.into_iter().filter(|arch| range.contains(arch)).collect()
+    ARCHS
+        .into_iter()
+        .filter(|arch| range.contains(arch))
+        .collect()
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -55,10 +58,19 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let (family, number) =
-            text.split_once('_').filter(|(family, _)| ["sm", "compute"].contains(family))?;
-        let arch = number.strip_suffix(['a', 'f']).unwrap_or(number).parse().ok()?;
-        Some(Self { arch, exact: number.ends_with('a'), is_virtual: family == "compute" })
+        let (family, number) = text
+            .split_once('_')
+            .filter(|(family, _)| ["sm", "compute"].contains(family))?;
+        let arch = number
+            .strip_suffix(['a', 'f'])
+            .unwrap_or(number)
+            .parse()
+            .ok()?;
+        Some(Self {
+            arch,
+            exact: number.ends_with('a'),
+            is_virtual: family == "compute",
+        })
     }
 }
 
@@ -77,7 +89,11 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn for_arch(arch: u32) -> Self {
-        let target = Target { arch, exact: false, is_virtual: true };
+        let target = Target {
+            arch,
+            exact: false,
+            is_virtual: true,
+        };
         Self {
             standard: 17,
             target,
@@ -95,15 +111,26 @@ impl Options {
         let mut given = given.iter().map(|option| option.trim());
         while let Some(option) = given.next() {
             let (name, value) = match option.split_at_checked(2) {
-                Some((short @ ("-D" | "-U" | "-I"), value)) => (short, value.trim_start_matches(['=', ' '])),
+                Some((short @ ("-D" | "-U" | "-I"), value)) => {
+                    (short, value.trim_start_matches(['=', ' ']))
+                }
                 _ => option.split_once(['=', ' ']).unwrap_or((option, "")),
             };
-            let name: &str = name.strip_prefix("--").or(name.strip_prefix('-')).unwrap_or("");
+            let name: &str = name
+                .strip_prefix("--")
+                .or(name.strip_prefix('-'))
+                .unwrap_or("");
             if value.is_empty() && options.switch(name) {
                 continue;
             }
-            let value = if value.is_empty() { given.next().unwrap_or("") } else { value };
-            options.set(name, value).map_err(|why| format!("nvrtc: error: {why}: {option}\n"))?;
+            let value = if value.is_empty() {
+                given.next().unwrap_or("")
+            } else {
+                value
+            };
+            options
+                .set(name, value)
+                .map_err(|why| format!("nvrtc: error: {why}: {option}\n"))?;
         }
         Ok(options)
     }
@@ -126,7 +153,9 @@ impl Options {
         match name {
             "std" => {
                 let year = value.strip_prefix("c++").and_then(|year| year.parse().ok());
-                self.standard = year.filter(|year| [3, 11, 14, 17, 20].contains(year)).ok_or(invalid)?;
+                self.standard = year
+                    .filter(|year| [3, 11, 14, 17, 20].contains(year))
+                    .ok_or(invalid)?;
             }
             "gpu-architecture" | "arch" => {
                 let supported = |target: &Target| supported_archs().contains(&target.arch);
@@ -141,15 +170,23 @@ impl Options {
                 self.flags.push(format!("-U{}", given?));
             }
             "include-path" | "I" => {
-                self.flags.push(format!("-I{}", std::path::absolute(given?).map_err(|_| invalid)?.display()));
+                self.flags.push(format!(
+                    "-I{}",
+                    std::path::absolute(given?).map_err(|_| invalid)?.display()
+                ));
             }
             "pre-include" | "include" => self.pre_includes.push(given?.into()),
             "fmad" => self.fuses = choice?,
             // Such code loads if it needs no other, and otherwise names what it lacks.
-            "relocatable-device-code" | "rdc" => self.flags.extend(choice?.then(|| RELOCATABLE.into())),
-            "builtin-move-forward" => self.flags.extend((!choice?).then(|| "-D__CUSPAN_NO_MOVE".into())),
+            "relocatable-device-code" | "rdc" => {
+                self.flags.extend(choice?.then(|| RELOCATABLE.into()))
+            }
+            "builtin-move-forward" => self
+                .flags
+                .extend((!choice?).then(|| "-D__CUSPAN_NO_MOVE".into())),
             "builtin-initializer-list" => {
-                self.flags.extend((!choice?).then(|| "-D__CUSPAN_NO_INITIALIZER_LIST".into()));
+                self.flags
+                    .extend((!choice?).then(|| "-D__CUSPAN_NO_INITIALIZER_LIST".into()));
             }
             _ if is_among(IDLE_CHOICES, name) => _ = choice?,
             _ if is_among(IDLE_NUMBERS, name) => _ = value.parse::<u32>().map_err(|_| invalid)?,

@@ -18,7 +18,9 @@ pub(super) struct Workshop(tempfile::TempDir);
 impl Workshop {
     pub(super) fn new() -> Logged<Self> {
         let folder = tempfile::Builder::new().prefix("cuspan-sim-").tempdir();
-        folder.map(Self).map_err(|error| format!("error: the simulator needs a temporary folder: {error}\n"))
+        folder
+            .map(Self)
+            .map_err(|error| format!("error: the simulator needs a temporary folder: {error}\n"))
     }
 
     pub(super) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -33,18 +35,35 @@ impl Workshop {
     }
 
     pub(super) fn read(&self, name: &str) -> Logged<Vec<u8>> {
-        std::fs::read(self.path(name)).map_err(|error| format!("error: g++ left no {name}: {error}\n"))
+        std::fs::read(self.path(name))
+            .map_err(|error| format!("error: g++ left no {name}: {error}\n"))
     }
 
-    pub(super) fn run(&self, tool: &str, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Logged<Output> {
+    pub(super) fn run(
+        &self,
+        tool: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Logged<Output> {
         let mut command = Command::new(tool);
-        command.args(arguments).current_dir(self.0.path()).env("LC_ALL", "C").stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env("LC_ALL", "C")
+            .stdin(Stdio::null());
         let output = command.output().map_err(|error| {
-            format!("error: the simulator compiles kernels with {tool}, and cannot run it: {error}\n")
+            format!(
+                "error: the simulator compiles kernels with {tool}, and cannot run it: {error}\n"
+            )
         })?;
-        let log = String::from_utf8_lossy(&output.stderr).lines().map(reword).collect();
+        let log = String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .map(reword)
+            .collect();
         if output.status.success() {
-            Ok(Output { text: String::from_utf8_lossy(&output.stdout).into(), log })
+            Ok(Output {
+                text: String::from_utf8_lossy(&output.stdout).into(),
+                log,
+            })
         } else {
             Err(log + "Compiled by cuspan-sim with g++, which serves a subset of CUDA C++.\n")
         }
@@ -56,7 +75,12 @@ impl Workshop {
         flags: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Logged<Output> {
         let standard = format!("-std=c++{standard:02}");
-        let common = [&standard, "-nostdinc", "-fdiagnostics-plain-output", "-fno-show-column"];
+        let common = [
+            &standard,
+            "-nostdinc",
+            "-fdiagnostics-plain-output",
+            "-fno-show-column",
+        ];
         let flags = flags.into_iter().map(|flag| flag.as_ref().to_owned());
         self.run("g++", common.into_iter().map(Into::into).chain(flags))
     }
@@ -71,8 +95,12 @@ fn in_nvrtcs_words(message: &str) -> Option<String> {
     if says(&[" is not a member of 'std'", " in namespace 'std'"]) {
         return Some(format!(" (namespace \"std\" has no member \"{name}\")"));
     }
-    says(&[" was not declared", " has not been declared", " does not name a type"])
-        .then(|| format!(" (identifier \"{name}\" is undefined)"))
+    says(&[
+        " was not declared",
+        " has not been declared",
+        " does not name a type",
+    ])
+    .then(|| format!(" (identifier \"{name}\" is undefined)"))
 }
 
 /// Turns `file:3: error: …` into `file(3): error: …`.

@@ -51,7 +51,11 @@ unsafe fn create<H, T>(out: *mut *mut H, make: impl FnOnce() -> Answer<T>) -> Co
 /// The handle must be null or that of a live `T`, which is not used again.
 unsafe fn destroy<H, T>(handle: *mut H) -> Code {
     // SAFETY: the caller's promise.
-    answer(|| (!handle.is_null()).then(|| drop(unsafe { Box::from_raw(handle.cast::<T>()) })).ok_or(INVALID))
+    answer(|| {
+        (!handle.is_null())
+            .then(|| drop(unsafe { Box::from_raw(handle.cast::<T>()) }))
+            .ok_or(INVALID)
+    })
 }
 
 /// # Safety
@@ -63,11 +67,20 @@ unsafe fn object<'a, H, T>(handle: *mut H) -> Answer<&'a T> {
 
 /// # Safety
 /// The handle must be null or that of a live `T` that no other thread is using, and `value` null or that many bytes.
-unsafe fn set<H, T: Attributes>(handle: *mut H, which: T::Name, value: *const c_void, bytes: usize) -> Code {
+unsafe fn set<H, T: Attributes>(
+    handle: *mut H,
+    which: T::Name,
+    value: *const c_void,
+    bytes: usize,
+) -> Code {
     // SAFETY: the caller's promise.
     answer(|| unsafe {
         let value: &[u8] = crate::api::list(value.cast::<u8>(), bytes).map_err(|_| INVALID)?;
-        handle.cast::<T>().as_mut().ok_or(INVALID)?.set(which, value)
+        handle
+            .cast::<T>()
+            .as_mut()
+            .ok_or(INVALID)?
+            .set(which, value)
     })
 }
 
@@ -76,7 +89,13 @@ unsafe fn set<H, T: Attributes>(handle: *mut H, which: T::Name, value: *const c_
 unsafe fn plan(description: cublasLtMatmulDesc_t, [a, b, c, d]: [LayoutHandle; 4]) -> Answer<Plan> {
     let arch: u32 = with_driver(|sim| sim.current().map(|(_, gpu)| sim.machine.arch(gpu)))?;
     // SAFETY: the caller's promise.
-    unsafe { Plan::new(*object(description)?, [*object(a)?, *object(b)?, *object(c)?, *object(d)?], arch) }
+    unsafe {
+        Plan::new(
+            *object(description)?,
+            [*object(a)?, *object(b)?, *object(c)?, *object(d)?],
+            arch,
+        )
+    }
 }
 
 exports! {

@@ -2,8 +2,8 @@
 
 use cuspan_sys::cublaslt::{
     cublasComputeType_t as Compute, cublasLtMatmulDescAttributes_t as OfProduct,
-    cublasLtMatmulPreferenceAttributes_t as OfPreference, cublasLtMatrixLayoutAttribute_t as OfLayout,
-    cudaDataType as Type,
+    cublasLtMatmulPreferenceAttributes_t as OfPreference,
+    cublasLtMatrixLayoutAttribute_t as OfLayout, cudaDataType as Type,
 };
 
 use super::{Answer, INVALID, UNSUPPORTED};
@@ -22,11 +22,17 @@ pub(super) fn not_modelled<T>(what: String) -> Answer<T> {
 }
 
 fn narrow(value: &[u8]) -> Answer<u32> {
-    value.try_into().map(u32::from_ne_bytes).map_err(|_| INVALID)
+    value
+        .try_into()
+        .map(u32::from_ne_bytes)
+        .map_err(|_| INVALID)
 }
 
 fn wide(value: &[u8]) -> Answer<usize> {
-    value.try_into().map(usize::from_ne_bytes).map_err(|_| INVALID)
+    value
+        .try_into()
+        .map(usize::from_ne_bytes)
+        .map_err(|_| INVALID)
 }
 
 #[derive(Clone, Copy)]
@@ -43,10 +49,20 @@ impl Description {
     pub(super) fn new(compute: Compute, scale: Type) -> Answer<Self> {
         match (compute, scale) {
             (Compute::CUBLAS_COMPUTE_64F, Type::CUDA_R_64F)
-            | (Compute::CUBLAS_COMPUTE_32F | Compute::CUBLAS_COMPUTE_32F_FAST_TF32, Type::CUDA_R_32F) => {
-                Ok(Self { compute, is_transposed: [false; 2], epilogue: 1, bias: 0, scales: [0; 2] })
-            }
-            _ => not_modelled(format!("compute type {} with scale type {}", compute.0, scale.0)),
+            | (
+                Compute::CUBLAS_COMPUTE_32F | Compute::CUBLAS_COMPUTE_32F_FAST_TF32,
+                Type::CUDA_R_32F,
+            ) => Ok(Self {
+                compute,
+                is_transposed: [false; 2],
+                epilogue: 1,
+                bias: 0,
+                scales: [0; 2],
+            }),
+            _ => not_modelled(format!(
+                "compute type {} with scale type {}",
+                compute.0, scale.0
+            )),
         }
     }
 }
@@ -90,7 +106,13 @@ impl Layout {
             Type::CUDA_R_8F_E5M2 => Number::E5M2,
             _ => return not_modelled(format!("data type {}", number.0)),
         };
-        Ok(Self { number, shape, stride: stride.try_into().map_err(|_| INVALID)?, batch: 1, batch_stride: 0 })
+        Ok(Self {
+            number,
+            shape,
+            stride: stride.try_into().map_err(|_| INVALID)?,
+            batch: 1,
+            batch_stride: 0,
+        })
     }
 }
 
@@ -100,7 +122,9 @@ impl Attributes for Layout {
     fn set(&mut self, which: OfLayout, value: &[u8]) -> Answer {
         match which {
             OfLayout::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT => self.batch = narrow(value)? as usize,
-            OfLayout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET => self.batch_stride = wide(value)?,
+            OfLayout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET => {
+                self.batch_stride = wide(value)?
+            }
             _ => return not_modelled(format!("attribute {} of a layout", which.0)),
         }
         Ok(())
@@ -115,7 +139,10 @@ pub(super) struct Preference {
 
 impl Default for Preference {
     fn default() -> Self {
-        Self { workspace: 0, alignments: [256; 4] }
+        Self {
+            workspace: 0,
+            alignments: [256; 4],
+        }
     }
 }
 
@@ -126,10 +153,18 @@ impl Attributes for Preference {
         match which {
             OfPreference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES => self.workspace = wide(value)?,
             OfPreference::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK => _ = narrow(value)?,
-            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES => self.alignments[0] = narrow(value)?,
-            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES => self.alignments[1] = narrow(value)?,
-            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES => self.alignments[2] = narrow(value)?,
-            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES => self.alignments[3] = narrow(value)?,
+            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES => {
+                self.alignments[0] = narrow(value)?
+            }
+            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES => {
+                self.alignments[1] = narrow(value)?
+            }
+            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES => {
+                self.alignments[2] = narrow(value)?
+            }
+            OfPreference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES => {
+                self.alignments[3] = narrow(value)?
+            }
             _ => return not_modelled(format!("preference {}", which.0)),
         }
         Ok(())

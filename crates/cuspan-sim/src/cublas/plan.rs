@@ -35,7 +35,13 @@ pub(super) struct Call {
 }
 
 fn operand(layout: Layout, is_transposed: bool) -> Answer<Operand> {
-    let Layout { number, shape: [rows, columns], stride, batch, batch_stride } = layout;
+    let Layout {
+        number,
+        shape: [rows, columns],
+        stride,
+        batch,
+        batch_stride,
+    } = layout;
     let bytes = |len: usize| len.checked_mul(number.size()).ok_or(INVALID);
     if [rows, columns, batch].contains(&0) || stride < rows {
         return Err(INVALID);
@@ -45,13 +51,26 @@ fn operand(layout: Layout, is_transposed: bool) -> Answer<Operand> {
         extent: [bytes(rows)?, columns, batch],
         pitch: [bytes(stride)?, bytes(batch_stride)?],
     };
-    Ok(Operand { number, grid, is_transposed })
+    Ok(Operand {
+        number,
+        grid,
+        is_transposed,
+    })
 }
 
 impl Plan {
-    pub(super) fn new(description: Description, [a, b, c, d]: [Layout; 4], arch: u32) -> Answer<Self> {
+    pub(super) fn new(
+        description: Description,
+        [a, b, c, d]: [Layout; 4],
+        arch: u32,
+    ) -> Answer<Self> {
         let [turns_a, turns_b] = description.is_transposed;
-        let operands = [operand(a, turns_a)?, operand(b, turns_b)?, operand(c, false)?, operand(d, false)?];
+        let operands = [
+            operand(a, turns_a)?,
+            operand(b, turns_b)?,
+            operand(c, false)?,
+            operand(d, false)?,
+        ];
         let [[rows, depth], right, before, result] = operands.map(|operand| operand.shape());
         if right[0] != depth
             || [before, result] != [[rows, right[1]]; 2]
@@ -68,7 +87,12 @@ impl Plan {
             Epilogue::CUBLASLT_EPILOGUE_GELU_BIAS => (true, Activation::Gelu),
             other => return not_modelled(format!("epilogue {}", other.0)),
         };
-        let plan = Self { description, operands, has_bias, activation };
+        let plan = Self {
+            description,
+            operands,
+            has_bias,
+            activation,
+        };
         if d.number.size() == 1 || (a.number.size() == 1 && d.number == Number::F32 && has_bias) {
             return not_modelled("FP8 result, or bias for an FP8 product in f32".into());
         }
@@ -78,14 +102,27 @@ impl Plan {
             | (Number::F16, Number::F16, Number::F16 | Number::F32)
             | (Number::Bf16, Number::Bf16, Number::Bf16 | Number::F32) => !plan.is_double(),
             (Number::E4M3, Number::E4M3 | Number::E5M2, _) | (Number::E5M2, Number::E4M3, _) => {
-                let is_even =
-                    |it: &Operand| it.grid.pitch.iter().chain(&it.grid.extent[..1]).all(|len| len % 16 == 0);
-                arch >= 89 && turns_a && !turns_b && d.number != Number::F64 && operands.iter().all(is_even)
+                let is_even = |it: &Operand| {
+                    it.grid
+                        .pitch
+                        .iter()
+                        .chain(&it.grid.extent[..1])
+                        .all(|len| len % 16 == 0)
+                };
+                arch >= 89
+                    && turns_a
+                    && !turns_b
+                    && d.number != Number::F64
+                    && operands.iter().all(is_even)
             }
             _ => false,
         };
         let may_scale: bool = plan.is_fp8() || description.scales == [0; 2];
-        if has_types && may_scale && c.number == d.number { Ok(plan) } else { Err(UNSUPPORTED) }
+        if has_types && may_scale && c.number == d.number {
+            Ok(plan)
+        } else {
+            Err(UNSUPPORTED)
+        }
     }
 
     pub(super) fn is_double(&self) -> bool {
@@ -97,8 +134,13 @@ impl Plan {
     }
 
     /// An algorithm is the alignments that it counts on, and then the size of its workspace.
-    pub(super) fn choose(&self, preference: &Preference) -> Answer<cublasLtMatmulHeuristicResult_t> {
-        let alignments: [u32; 4] = preference.alignments.map(|promised| promised.min(WIDEST_LOAD));
+    pub(super) fn choose(
+        &self,
+        preference: &Preference,
+    ) -> Answer<cublasLtMatmulHeuristicResult_t> {
+        let alignments: [u32; 4] = preference
+            .alignments
+            .map(|promised| promised.min(WIDEST_LOAD));
         if self.is_fp8() && alignments != [WIDEST_LOAD; 4] {
             return Err(UNSUPPORTED);
         }
@@ -112,13 +154,27 @@ impl Plan {
     }
 
     pub(super) fn product(self, call: Call) -> Answer<Product> {
-        let Call { context, scalars: [alpha, beta], addresses, algorithm, workspace: (room, room_bytes) } =
-            call;
-        let Description { compute, bias, scales, .. } = self.description;
-        let needs: [usize; 8] =
-            algorithm.map_or([1, 1, 1, 1, 0, 0, 0, 0], |it| it.data.map(|word| word as usize));
-        let is_aligned: bool =
-            addresses.iter().chain([&bias]).zip([0, 1, 2, 3, 3]).all(|(at, of)| at.is_multiple_of(needs[of]));
+        let Call {
+            context,
+            scalars: [alpha, beta],
+            addresses,
+            algorithm,
+            workspace: (room, room_bytes),
+        } = call;
+        let Description {
+            compute,
+            bias,
+            scales,
+            ..
+        } = self.description;
+        let needs: [usize; 8] = algorithm.map_or([1, 1, 1, 1, 0, 0, 0, 0], |it| {
+            it.data.map(|word| word as usize)
+        });
+        let is_aligned: bool = addresses
+            .iter()
+            .chain([&bias])
+            .zip([0, 1, 2, 3, 3])
+            .all(|(at, of)| at.is_multiple_of(needs[of]));
         if !is_aligned
             || scales.iter().any(|at| !at.is_multiple_of(16))
             || room_bytes < needs[4]
@@ -127,7 +183,10 @@ impl Plan {
             return Err(UNSUPPORTED);
         }
         let placed = |at: usize| Operand {
-            grid: Grid { address: addresses[at], ..self.operands[at].grid },
+            grid: Grid {
+                address: addresses[at],
+                ..self.operands[at].grid
+            },
             ..self.operands[at]
         };
         Ok(Product {

@@ -22,7 +22,8 @@ pub(crate) const SHARED_OPT_IN: usize = SHARED_PER_MULTIPROCESSOR - SHARED_RESER
 
 pub(crate) fn get(sim: &mut Sim, out: Out<i32>, attribute: Attribute, device: i32) -> Answer {
     let gpu = sim.gpu(device)?;
-    let known = first_driver(attribute).is_some_and(|first| first <= crate::machine::driver_version());
+    let known =
+        first_driver(attribute).is_some_and(|first| first <= crate::machine::driver_version());
     require(known, code::INVALID_VALUE)?;
     let machine = sim.machine;
     out.set(match attribute {
@@ -31,7 +32,9 @@ pub(crate) fn get(sim: &mut Sim, out: Out<i32>, attribute: Attribute, device: i3
         Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => device::pci_bus(gpu),
         Attribute::CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID => device,
         Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => machine.pools.into(),
-        Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => machine.concurrent_managed.into(),
+        Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => {
+            machine.concurrent_managed.into()
+        }
         _ => fixed(attribute),
     })
 }

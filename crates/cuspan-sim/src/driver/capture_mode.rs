@@ -23,7 +23,11 @@ impl Sim {
     /// For a call that allocates, frees or waits. It invalidates the captures that forbid it.
     pub(crate) fn require_no_strict_capture(&mut self) -> Answer {
         let (own, mut answer): (Mode, Answer) = (MODE.get(), Ok(()));
-        for capture in self.captures.values_mut().filter(|it| it.mode != RELAXED && own != RELAXED) {
+        for capture in self
+            .captures
+            .values_mut()
+            .filter(|it| it.mode != RELAXED && own != RELAXED)
+        {
             if capture.thread == this_thread() || [capture.mode, own] == [GLOBAL; 2] {
                 (capture.spoiled, answer) = (true, Err(code::STREAM_CAPTURE_UNSUPPORTED));
             }

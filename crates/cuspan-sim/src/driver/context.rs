@@ -38,11 +38,16 @@ pub(crate) struct Context {
 
 /// The thread's current context, or null.
 pub(super) fn top() -> Handle {
-    DEPTH.get().checked_sub(1).map_or(0, |top| STACK.with(|stack| stack[top].get()))
+    DEPTH
+        .get()
+        .checked_sub(1)
+        .map_or(0, |top| STACK.with(|stack| stack[top].get()))
 }
 
 fn put_on_top(context: Handle) -> Answer {
-    STACK.with(|stack| stack.get(DEPTH.get()).map(|slot| slot.set(context))).ok_or(code::OUT_OF_MEMORY)?;
+    STACK
+        .with(|stack| stack.get(DEPTH.get()).map(|slot| slot.set(context)))
+        .ok_or(code::OUT_OF_MEMORY)?;
     DEPTH.set(DEPTH.get() + 1);
     Ok(())
 }
@@ -56,19 +61,33 @@ impl Sim {
     pub(crate) fn current(&self) -> Answer<(Handle, usize)> {
         let handle = top();
         require(handle != 0, code::INVALID_CONTEXT)?;
-        Ok((handle, self.contexts.get(&handle).ok_or(code::CONTEXT_IS_DESTROYED)?.gpu))
+        Ok((
+            handle,
+            self.contexts
+                .get(&handle)
+                .ok_or(code::CONTEXT_IS_DESTROYED)?
+                .gpu,
+        ))
     }
 
     /// Null means the current one.
     pub(super) fn or_current(&self, handle: Handle) -> Answer<Handle> {
-        if handle == 0 { Ok(self.current()?.0) } else { Ok(handle) }
+        if handle == 0 {
+            Ok(self.current()?.0)
+        } else {
+            Ok(handle)
+        }
     }
 
     pub(super) fn context(&mut self, handle: Handle) -> Answer<&mut Context> {
         if self.greens.contains_key(&handle) {
-            return Err(refuse("a green context in place of a context, other than in a graph"));
+            return Err(refuse(
+                "a green context in place of a context, other than in a graph",
+            ));
         }
-        self.contexts.find(handle).map_err(|_| code::INVALID_CONTEXT)
+        self.contexts
+            .find(handle)
+            .map_err(|_| code::INVALID_CONTEXT)
     }
 
     pub(super) fn is_primary(&self, context: Handle) -> bool {
@@ -77,11 +96,20 @@ impl Sim {
 
     /// The ends of all that was queued in a context, on destroyed streams too.
     pub(super) fn tails(&self, context: Handle) -> Vec<Point> {
-        let live =
-            self.streams.values().filter(|stream| stream.context == context).map(|stream| &stream.tail);
-        let retired =
-            self.retired.iter().filter(|stream| stream.context == context).map(|stream| &stream.tail);
-        live.chain(retired).filter(|tail| !tail.mark.is_seen()).cloned().collect()
+        let live = self
+            .streams
+            .values()
+            .filter(|stream| stream.context == context)
+            .map(|stream| &stream.tail);
+        let retired = self
+            .retired
+            .iter()
+            .filter(|stream| stream.context == context)
+            .map(|stream| &stream.tail);
+        live.chain(retired)
+            .filter(|tail| !tail.mark.is_seen())
+            .cloned()
+            .collect()
     }
 
     pub(super) fn retain_primary(&mut self, gpu: usize) -> Handle {
@@ -119,8 +147,14 @@ pub(super) fn wait_for(sim: &mut Locked, context: Handle) -> Answer {
 fn end(sim: &mut Locked, handle: Handle) -> Answer {
     wait_for(sim, handle)?;
     let context = sim.contexts.take(handle)?;
-    context.per_thread.values().chain([&context.legacy]).for_each(|stream| _ = sim.streams.remove(stream));
-    sim.contexts.values_mut().for_each(|other| _ = other.peers.remove(&handle));
+    context
+        .per_thread
+        .values()
+        .chain([&context.legacy])
+        .for_each(|stream| _ = sim.streams.remove(stream));
+    sim.contexts
+        .values_mut()
+        .for_each(|other| _ = other.peers.remove(&handle));
     sim.clear_out(handle);
     Ok(())
 }
@@ -136,11 +170,23 @@ pub(crate) fn release_primary(sim: &mut Locked, device: i32) -> Answer {
     if sim.gpus[gpu].retains == 1 {
         wait_for(sim, primary)?;
     }
-    sim.gpus[gpu].retains = sim.gpus[gpu].retains.checked_sub(1).ok_or(code::INVALID_CONTEXT)?;
-    if sim.gpus[gpu].retains == 0 { end(sim, primary) } else { Ok(()) }
+    sim.gpus[gpu].retains = sim.gpus[gpu]
+        .retains
+        .checked_sub(1)
+        .ok_or(code::INVALID_CONTEXT)?;
+    if sim.gpus[gpu].retains == 0 {
+        end(sim, primary)
+    } else {
+        Ok(())
+    }
 }
 
-pub(crate) fn primary_state(sim: &mut Sim, device: i32, flags: Out<u32>, active: Out<i32>) -> Answer {
+pub(crate) fn primary_state(
+    sim: &mut Sim,
+    device: i32,
+    flags: Out<u32>,
+    active: Out<i32>,
+) -> Answer {
     active.set((sim.gpus[sim.gpu(device)?].retains > 0).into())?;
     flags.set(sim.gpus[sim.gpu(device)?].flags)
 }
@@ -205,7 +251,11 @@ pub(crate) fn set_current(sim: &mut Sim, handle: Handle) -> Answer {
         sim.context(handle)?;
     }
     drop_top();
-    if handle == 0 { Ok(()) } else { put_on_top(handle) }
+    if handle == 0 {
+        Ok(())
+    } else {
+        put_on_top(handle)
+    }
 }
 
 pub(crate) fn push(sim: &mut Sim, handle: Handle) -> Answer {
@@ -232,7 +282,12 @@ pub(crate) fn device_of(sim: &mut Sim, out: Out<i32>, handle: Handle) -> Answer 
 }
 
 pub(crate) fn id(sim: &mut Sim, handle: Handle, out: Out<u64>) -> Answer {
-    out.set(sim.contexts.get(&sim.or_current(handle)?).ok_or(code::CONTEXT_IS_DESTROYED)?.legacy as u64)
+    out.set(
+        sim.contexts
+            .get(&sim.or_current(handle)?)
+            .ok_or(code::CONTEXT_IS_DESTROYED)?
+            .legacy as u64,
+    )
 }
 
 pub(crate) fn synchronize(sim: &mut Locked) -> Answer {
@@ -242,6 +297,9 @@ pub(crate) fn synchronize(sim: &mut Locked) -> Answer {
 pub(crate) fn synchronize_given(sim: &mut Locked, handle: Handle) -> Answer {
     let context = sim.or_current(handle)?;
     sim.context(context)?;
-    sim.spoil_captures(|stream| stream.context == context, code::STREAM_CAPTURE_UNSUPPORTED)?;
+    sim.spoil_captures(
+        |stream| stream.context == context,
+        code::STREAM_CAPTURE_UNSUPPORTED,
+    )?;
     wait_for(sim, context)
 }

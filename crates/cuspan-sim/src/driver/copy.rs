@@ -39,14 +39,21 @@ impl Sim {
     /// The allocation that a call's `grid` is in, if any. One that is freed or too small is a finding.
     pub(super) fn locate(&self, what: &str, grid: Grid) -> Answer<Option<&Rc<Allocation>>> {
         let reach = grid.reach().ok_or(code::INVALID_VALUE)?;
-        let Some(found) = self.space.find(grid.address) else { return Ok(None) };
+        let Some(found) = self.space.find(grid.address) else {
+            return Ok(None);
+        };
         let (kind, why) = match found.freed.get() {
             Some(free) => (FindingKind::UseAfterFree, format!(", after {free}")),
             None if found.has(grid.address, reach, found.gpu, u64::MAX) => return Ok(Some(found)),
-            None if found.holds(grid.address, reach) => (FindingKind::OutOfBounds, NOT_MAPPED.into()),
+            None if found.holds(grid.address, reach) => {
+                (FindingKind::OutOfBounds, NOT_MAPPED.into())
+            }
             None => (FindingKind::OutOfBounds, String::new()),
         };
-        let text = format!("{what} names {}{why}", found.describe(&(grid.address..grid.address + reach)));
+        let text = format!(
+            "{what} names {}{why}",
+            found.describe(&(grid.address..grid.address + reach))
+        );
         report_of(kind, text, found.freed.get().as_slice());
         Err(code::INVALID_VALUE)
     }
@@ -60,7 +67,10 @@ impl Sim {
     ) -> Answer {
         let reaches = self.can_reach(context, memory, &grid.hull(), u64::MAX);
         if !reaches {
-            report(FindingKind::NoPeerAccess, format!("{what} names {memory}, on another GPU's stream"));
+            report(
+                FindingKind::NoPeerAccess,
+                format!("{what} names {memory}, on another GPU's stream"),
+            );
         }
         require(reaches, code::INVALID_VALUE)
     }
@@ -74,7 +84,8 @@ impl Sim {
         manner: Manner,
     ) -> Answer<Option<Kind>> {
         let Some(found) = self.locate(what, grid)? else {
-            let plausible = said != Type::CU_MEMORYTYPE_DEVICE && grid.address >= LOWEST_HOST_ADDRESS;
+            let plausible =
+                said != Type::CU_MEMORYTYPE_DEVICE && grid.address >= LOWEST_HOST_ADDRESS;
             if !plausible {
                 report(
                     FindingKind::OutOfBounds,
@@ -83,8 +94,13 @@ impl Sim {
             }
             return require(plausible, code::INVALID_VALUE).map(|()| None);
         };
-        require(said != Type::CU_MEMORYTYPE_HOST || !found.kind.is_on_gpu(), code::INVALID_VALUE)?;
-        if matches!(found.kind, Kind::Pooled(_) | Kind::Reserved) && !matches!(manner, Manner::Peer(_)) {
+        require(
+            said != Type::CU_MEMORYTYPE_HOST || !found.kind.is_on_gpu(),
+            code::INVALID_VALUE,
+        )?;
+        if matches!(found.kind, Kind::Pooled(_) | Kind::Reserved)
+            && !matches!(manner, Manner::Peer(_))
+        {
             self.require_reach(what, context, found, grid)?;
         }
         Ok(Some(found.kind))
@@ -101,13 +117,27 @@ fn copy(sim: &mut Locked, what: &'static str, to: End, from: End, manner: Manner
     if to.0.is_empty() {
         return Ok(());
     }
-    let kinds = [sim.kind_of(what, to, context, manner)?, sim.kind_of(what, from, context, manner)?];
+    let kinds = [
+        sim.kind_of(what, to, context, manner)?,
+        sim.kind_of(what, from, context, manner)?,
+    ];
     let [to_host, from_host] = kinds.map(|kind| kind.is_none_or(Kind::is_on_host));
     let (to, from) = (
-        Side { grid: to.0, pageable: kinds[0].is_none() },
-        Side { grid: from.0, pageable: kinds[1].is_none() },
+        Side {
+            grid: to.0,
+            pageable: kinds[0].is_none(),
+        },
+        Side {
+            grid: from.0,
+            pageable: kinds[1].is_none(),
+        },
     );
-    let mut transfer = Transfer { context, to, from, snapshot: None };
+    let mut transfer = Transfer {
+        context,
+        to,
+        from,
+        snapshot: None,
+    };
     if sim.is_captured(stream)? {
         return sim.add_node(stream, what, Task::Work(Work::Transfer(Rc::new(transfer))));
     }
@@ -118,7 +148,11 @@ fn copy(sim: &mut Locked, what: &'static str, to: End, from: End, manner: Manner
     let point = sim.enqueue(stream, what, Work::Transfer(Rc::new(transfer)), None)?;
     if upload {
         // A real upload returns once its source is staged, which says nothing about the data's arrival.
-        if snapshot { Ok(()) } else { engine::finish(sim, &[point]) }
+        if snapshot {
+            Ok(())
+        } else {
+            engine::finish(sim, &[point])
+        }
     } else if to.pageable || from.pageable || (blocking && (to_host || from_host)) {
         engine::synchronize(sim, &[point])
     } else {
@@ -159,7 +193,8 @@ pub(crate) fn peer(
 ) -> Answer {
     sim.context(to_context)?;
     sim.context(from_context)?;
-    let [to, from] = [to, from].map(|address| End(Grid::line(address, len), Type::CU_MEMORYTYPE_DEVICE));
+    let [to, from] =
+        [to, from].map(|address| End(Grid::line(address, len), Type::CU_MEMORYTYPE_DEVICE));
     copy(sim, "cuMemcpyPeerAsync", to, from, Manner::Peer(stream))
 }
 
@@ -177,7 +212,11 @@ pub(crate) unsafe fn older_batch(
     stream: Handle,
 ) -> Answer {
     // SAFETY: the program's promises are passed on.
-    unsafe { batch(sim, to, from, sizes, count, attributes, firsts, kinds, stream) }
+    unsafe {
+        batch(
+            sim, to, from, sizes, count, attributes, firsts, kinds, stream,
+        )
+    }
 }
 
 /// In a capture it is refused, and the capture goes on.
@@ -194,21 +233,39 @@ pub(crate) unsafe fn batch(
     stream: Handle,
 ) -> Answer {
     require(!sim.is_captured(stream)?, code::STREAM_CAPTURE_UNSUPPORTED)?;
-    require(count > 0 && kinds > 0 && sim.stream(stream)?.role != Role::Legacy, code::INVALID_VALUE)?;
+    require(
+        count > 0 && kinds > 0 && sim.stream(stream)?.role != Role::Legacy,
+        code::INVALID_VALUE,
+    )?;
     // SAFETY: the program gives lists of these lengths.
-    let (to, from, sizes, attributes) =
-        unsafe { (list(to, count)?, list(from, count)?, list(sizes, count)?, list(attributes, kinds)?) };
+    let (to, from, sizes, attributes) = unsafe {
+        (
+            list(to, count)?,
+            list(from, count)?,
+            list(sizes, count)?,
+            list(attributes, kinds)?,
+        )
+    };
     if attributes
         .iter()
         .any(|it| it.srcAccessOrder != CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM)
     {
-        return Err(refuse("cuMemcpyBatchAsync with sources that are not read in stream order"));
+        return Err(refuse(
+            "cuMemcpyBatchAsync with sources that are not read in stream order",
+        ));
     }
-    to.iter().zip(from).zip(sizes).try_for_each(|((to, from), size)| {
-        let [to, from] =
-            [to, from].map(|address| End(Grid::line(*address as usize, *size), Type::CU_MEMORYTYPE_UNIFIED));
-        copy(sim, "cuMemcpyBatchAsync", to, from, Manner::Queued(stream))
-    })
+    to.iter()
+        .zip(from)
+        .zip(sizes)
+        .try_for_each(|((to, from), size)| {
+            let [to, from] = [to, from].map(|address| {
+                End(
+                    Grid::line(*address as usize, *size),
+                    Type::CU_MEMORYTYPE_UNIFIED,
+                )
+            });
+            copy(sim, "cuMemcpyBatchAsync", to, from, Manner::Queued(stream))
+        })
 }
 
 /// One end of a strided copy, as the driver's structs give it.
@@ -234,8 +291,15 @@ impl Strided {
             let rows_fit = (height, depth) == (1, 1) || x.checked_add(width)? <= self.pitch;
             let layers_fit = depth == 1 || y.checked_add(height)? <= self.rows;
             let layer = self.pitch.checked_mul(self.rows)?;
-            let offset = z.checked_mul(layer)?.checked_add(y.checked_mul(self.pitch)?)?.checked_add(x)?;
-            let grid = Grid { address: base.checked_add(offset)?, extent, pitch: [self.pitch, layer] };
+            let offset = z
+                .checked_mul(layer)?
+                .checked_add(y.checked_mul(self.pitch)?)?
+                .checked_add(x)?;
+            let grid = Grid {
+                address: base.checked_add(offset)?,
+                extent,
+                pitch: [self.pitch, layer],
+            };
             (grid.is_empty() || rows_fit && layers_fit && self.pitch <= MAX_PITCH).then_some(grid)
         };
         Ok(End(grid().ok_or(code::INVALID_VALUE)?, self.said))

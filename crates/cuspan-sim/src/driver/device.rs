@@ -45,15 +45,25 @@ pub(crate) unsafe fn pci_bus_id(sim: &mut Sim, out: *mut c_char, room: i32, devi
 }
 
 pub(crate) fn by_pci_bus_id(sim: &mut Sim, out: Out<i32>, id: &CStr) -> Answer {
-    let bus = id.to_string_lossy().rsplit(':').nth(1).and_then(|bus| i32::from_str_radix(bus, 16).ok());
+    let bus = id
+        .to_string_lossy()
+        .rsplit(':')
+        .nth(1)
+        .and_then(|bus| i32::from_str_radix(bus, 16).ok());
     let bus: i32 = bus.ok_or(code::INVALID_VALUE)?;
-    out.set((0..sim.gpus.len()).find(|gpu| pci_bus(*gpu) == bus).ok_or(code::INVALID_DEVICE)? as i32)
+    out.set(
+        (0..sim.gpus.len())
+            .find(|gpu| pci_bus(*gpu) == bus)
+            .ok_or(code::INVALID_DEVICE)? as i32,
+    )
 }
 
 pub(crate) fn uuid(sim: &mut Sim, out: Out<CUuuid>, device: i32) -> Answer {
     let mut bytes = *b"cuspan-sim-gpu-\0";
     bytes[15] = sim.gpu(device)? as u8;
-    out.set(CUuuid { bytes: bytes.map(|byte| byte as c_char) })
+    out.set(CUuuid {
+        bytes: bytes.map(|byte| byte as c_char),
+    })
 }
 
 pub(crate) fn total_memory(sim: &mut Sim, out: Out<usize>, device: i32) -> Answer {

@@ -34,7 +34,10 @@ impl Event {
     /// `queue` queues the work that it is given, and says where.
     pub(super) fn record_by(&mut self, queue: impl FnOnce(Work) -> Answer<Point>) -> Answer {
         let time: Option<Rc<Cell<f64>>> = self.timed.then(Rc::default);
-        self.record = Record::Queued(queue(time.clone().map_or(Work::Nothing, Work::Timestamp))?, time);
+        self.record = Record::Queued(
+            queue(time.clone().map_or(Work::Nothing, Work::Timestamp))?,
+            time,
+        );
         Ok(())
     }
 }
@@ -57,7 +60,14 @@ pub(crate) fn create(sim: &mut Sim, out: Out<CUevent>, flags: u32) -> Answer {
         return Err(refuse("cuEventCreate with CU_EVENT_INTERPROCESS"));
     }
     let handle = sim.new_handle();
-    sim.events.insert(handle, Event { context, timed: flags & DISABLE_TIMING == 0, record: Record::Never });
+    sim.events.insert(
+        handle,
+        Event {
+            context,
+            timed: flags & DISABLE_TIMING == 0,
+            record: Record::Never,
+        },
+    );
     out.set(handle as _)
 }
 
@@ -67,9 +77,16 @@ pub(crate) fn destroy(sim: &mut Sim, event: Handle) -> Answer {
 
 pub(crate) fn record(sim: &mut Sim, event: Handle, stream: Handle) -> Answer {
     let mut found = sim.events.find(event)?.clone();
-    require(sim.stream(stream)?.context == found.context, code::INVALID_HANDLE)?;
+    require(
+        sim.stream(stream)?.context == found.context,
+        code::INVALID_HANDLE,
+    )?;
     match sim.stream(stream)?.frontier.clone() {
-        Some(frontier) => found.record = sim.capture(frontier.capture).map(|_| Record::Captured(frontier))?,
+        Some(frontier) => {
+            found.record = sim
+                .capture(frontier.capture)
+                .map(|_| Record::Captured(frontier))?
+        }
         None => found.record_by(|work| sim.enqueue(stream, "cuEventRecord", work, None))?,
     }
     sim.events.insert(event, found);
@@ -77,12 +94,20 @@ pub(crate) fn record(sim: &mut Sim, event: Handle, stream: Handle) -> Answer {
 }
 
 /// Flag 1 makes a node of it, which only a capture can.
-pub(crate) fn record_with_flags(sim: &mut Sim, event: Handle, stream: Handle, flags: u32) -> Answer {
+pub(crate) fn record_with_flags(
+    sim: &mut Sim,
+    event: Handle,
+    stream: Handle,
+    flags: u32,
+) -> Answer {
     if flags == 0 {
         return record(sim, event, stream);
     }
     require(flags == 1, code::INVALID_VALUE)?;
-    require(sim.events.find(event)?.context == sim.stream(stream)?.context, code::INVALID_HANDLE)?;
+    require(
+        sim.events.find(event)?.context == sim.stream(stream)?.context,
+        code::INVALID_HANDLE,
+    )?;
     sim.add_node(stream, "cuEventRecordWithFlags", Task::Record(event))
 }
 
@@ -90,14 +115,20 @@ pub(crate) fn wait(sim: &mut Sim, stream: Handle, event: Handle, flags: u32) -> 
     if flags != 0 {
         return Err(refuse("cuStreamWaitEvent with flags"));
     }
-    let capture = sim.stream(stream)?.frontier.as_ref().map(|frontier| frontier.capture);
+    let capture = sim
+        .stream(stream)?
+        .frontier
+        .as_ref()
+        .map(|frontier| frontier.capture);
     match (sim.events.find(event)?.record.clone(), capture) {
         (Record::Never, _) => Ok(()),
         (Record::Captured(frontier), _) => sim.join_capture(stream, frontier),
-        (Record::Queued(..), Some(capture)) => Err(sim.spoil(capture, code::STREAM_CAPTURE_ISOLATION)),
-        (Record::Queued(point, _), None) => {
-            sim.enqueue(stream, "cuStreamWaitEvent", Work::Nothing, Some(point)).map(drop)
+        (Record::Queued(..), Some(capture)) => {
+            Err(sim.spoil(capture, code::STREAM_CAPTURE_ISOLATION))
         }
+        (Record::Queued(point, _), None) => sim
+            .enqueue(stream, "cuStreamWaitEvent", Work::Nothing, Some(point))
+            .map(drop),
     }
 }
 
@@ -114,7 +145,10 @@ pub(crate) fn synchronize(sim: &mut Locked, event: Handle) -> Answer {
 }
 
 pub(crate) fn elapsed(sim: &mut Sim, out: Out<f32>, start: Handle, end: Handle) -> Answer {
-    require(sim.events.find(start)?.context == sim.events.find(end)?.context, code::INVALID_HANDLE)?;
+    require(
+        sim.events.find(start)?.context == sim.events.find(end)?.context,
+        code::INVALID_HANDLE,
+    )?;
     let mut timed = |event| {
         sim.recorded(event)?;
         match &sim.events.find(event)?.record {

@@ -21,7 +21,10 @@ impl Sim {
     ) -> Answer<(Rc<Allocation>, Handle)> {
         let context = self.stream(stream)?.context;
         let Some(found) = self.locate(what, grid)? else {
-            report(FindingKind::OutOfBounds, format!("{what} names {:#x}, in no allocation", grid.address));
+            report(
+                FindingKind::OutOfBounds,
+                format!("{what} names {:#x}, in no allocation", grid.address),
+            );
             return Err(code::INVALID_VALUE);
         };
         self.require_reach(what, context, found, grid)?;
@@ -33,20 +36,40 @@ fn fill(sim: &mut Sim, what: &'static str, mut grid: Grid, value: &[u8], stream:
     if grid.is_empty() {
         return sim.stream(stream).map(drop);
     }
-    grid.extent[0] = grid.extent[0].checked_mul(value.len()).ok_or(code::INVALID_VALUE)?;
-    let rows_fit =
-        grid.extent[1] == 1 || (grid.pitch[0] >= grid.extent[0] && grid.pitch[0].is_multiple_of(value.len()));
-    require(rows_fit && grid.address.is_multiple_of(value.len()), code::INVALID_VALUE)?;
+    grid.extent[0] = grid.extent[0]
+        .checked_mul(value.len())
+        .ok_or(code::INVALID_VALUE)?;
+    let rows_fit = grid.extent[1] == 1
+        || (grid.pitch[0] >= grid.extent[0] && grid.pitch[0].is_multiple_of(value.len()));
+    require(
+        rows_fit && grid.address.is_multiple_of(value.len()),
+        code::INVALID_VALUE,
+    )?;
     let (_, context) = sim.target(what, grid, stream)?;
     let pattern = std::array::from_fn(|index| value[index % value.len()]);
-    sim.submit(stream, what, Work::Fill(Rc::new(Fill { context, grid, pattern })))
+    sim.submit(
+        stream,
+        what,
+        Work::Fill(Rc::new(Fill {
+            context,
+            grid,
+            pattern,
+        })),
+    )
 }
 
 /// The form without a stream, which waits only if the memory is the host's.
 fn fill_plainly(sim: &mut Locked, what: &'static str, grid: Grid, value: &[u8]) -> Answer {
     fill(sim, what, grid, value, 0)?;
-    let is_hosts: bool = sim.space.find_live(grid.address).is_some_and(|found| found.kind.is_on_host());
-    if is_hosts { stream::synchronize(sim, 0) } else { Ok(()) }
+    let is_hosts: bool = sim
+        .space
+        .find_live(grid.address)
+        .is_some_and(|found| found.kind.is_on_host());
+    if is_hosts {
+        stream::synchronize(sim, 0)
+    } else {
+        Ok(())
+    }
 }
 
 /// Defines the linear and the strided memset for one width of element, each with a stream and without.
@@ -93,29 +116,67 @@ memsets! {
     line32, plane32, plain_line32, plain_plane32 = 32: u32;
 }
 
-pub(crate) fn write_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {
+pub(crate) fn write_value(
+    sim: &mut Sim,
+    stream: Handle,
+    address: usize,
+    value: u32,
+    flags: u32,
+) -> Answer {
     let (what, grid) = ("cuStreamWriteValue32", Grid::line(address, 4));
     require(address.is_multiple_of(4) && flags <= 1, code::INVALID_VALUE)?;
     let (memory, context) = sim.target(what, grid, stream)?;
-    sim.submit(stream, what, Work::Signal(Rc::new(Fill { context, grid, pattern: value.to_ne_bytes() })))?;
+    sim.submit(
+        stream,
+        what,
+        Work::Signal(Rc::new(Fill {
+            context,
+            grid,
+            pattern: value.to_ne_bytes(),
+        })),
+    )?;
     if !sim.is_captured(stream)? {
-        memory.signals.borrow_mut().insert(address, (value, sim.stream(stream)?.tail.clone()));
+        memory
+            .signals
+            .borrow_mut()
+            .insert(address, (value, sim.stream(stream)?.tail.clone()));
     }
     Ok(())
 }
 
 /// The wait is ordered after the word's last queued write, if that one lets it through.
-pub(crate) fn wait_value(sim: &mut Sim, stream: Handle, address: usize, value: u32, flags: u32) -> Answer {
+pub(crate) fn wait_value(
+    sim: &mut Sim,
+    stream: Handle,
+    address: usize,
+    value: u32,
+    flags: u32,
+) -> Answer {
     let what = "cuStreamWaitValue32";
     if flags > Test::CU_STREAM_WAIT_VALUE_NOR.0 {
         return Err(refuse(format!("{what} with flags {flags:#x}")));
     }
     require(address.is_multiple_of(4), code::INVALID_VALUE)?;
     let (memory, _) = sim.target(what, Grid::line(address, 4), stream)?;
-    let gate = Gate { address, value, test: Test(flags) };
+    let gate = Gate {
+        address,
+        value,
+        test: Test(flags),
+    };
     if sim.is_captured(stream)? {
         return sim.add_node(stream, what, Task::Work(Work::Gate(gate)));
     }
-    let signal = memory.signals.borrow().get(&address).filter(|(word, _)| gate.opens_for(*word)).cloned();
-    sim.enqueue(stream, what, Work::Gate(gate), signal.map(|(_, point)| point)).map(drop)
+    let signal = memory
+        .signals
+        .borrow()
+        .get(&address)
+        .filter(|(word, _)| gate.opens_for(*word))
+        .cloned();
+    sim.enqueue(
+        stream,
+        what,
+        Work::Gate(gate),
+        signal.map(|(_, point)| point),
+    )
+    .map(drop)
 }

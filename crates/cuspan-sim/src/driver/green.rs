@@ -34,27 +34,49 @@ struct Origin {
 }
 
 fn resource(origin: Origin, multiprocessors: u32) -> CUdevResource {
-    let mut all = CUdevResource { type_: SM, ..CUdevResource::default() };
-    all._internal_padding[..12]
-        .copy_from_slice([origin.gpu, origin.split, origin.index].map(u32::to_ne_bytes).as_flattened());
+    let mut all = CUdevResource {
+        type_: SM,
+        ..CUdevResource::default()
+    };
+    all._internal_padding[..12].copy_from_slice(
+        [origin.gpu, origin.split, origin.index]
+            .map(u32::to_ne_bytes)
+            .as_flattened(),
+    );
     let it = &mut all.__bindgen_anon_1;
-    (it.sm.smCount, it.sm.minSmPartitionSize, it.sm.smCoscheduledAlignment) = (multiprocessors, GROUP, GROUP);
+    (
+        it.sm.smCount,
+        it.sm.minSmPartitionSize,
+        it.sm.smCoscheduledAlignment,
+    ) = (multiprocessors, GROUP, GROUP);
     all
 }
 
 fn read(resource: &CUdevResource) -> Answer<(Origin, u32)> {
     require(resource.type_ == SM, code::INVALID_RESOURCE_TYPE)?;
-    let [gpu, split, index] = [0, 4, 8]
-        .map(|at| u32::from_ne_bytes(std::array::from_fn(|byte| resource._internal_padding[at + byte])));
+    let [gpu, split, index] = [0, 4, 8].map(|at| {
+        u32::from_ne_bytes(std::array::from_fn(|byte| {
+            resource._internal_padding[at + byte]
+        }))
+    });
     // SAFETY: any bits are a number.
-    Ok((Origin { gpu, split, index }, unsafe { resource.__bindgen_anon_1.sm.smCount }))
+    Ok((Origin { gpu, split, index }, unsafe {
+        resource.__bindgen_anon_1.sm.smCount
+    }))
 }
 
 fn give(out: Out<CUdevResource>, kind: CUdevResourceType, share: Share) -> Answer {
     if kind != SM {
         return Err(refuse("a device resource other than multiprocessors"));
     }
-    out.set(resource(Origin { gpu: share.gpu as u32, split: 0, index: 0 }, share.multiprocessors))
+    out.set(resource(
+        Origin {
+            gpu: share.gpu as u32,
+            split: 0,
+            index: 0,
+        },
+        share.multiprocessors,
+    ))
 }
 
 impl Sim {
@@ -73,7 +95,14 @@ pub(crate) fn device_resource(
     out: Out<CUdevResource>,
     kind: CUdevResourceType,
 ) -> Answer {
-    give(out, kind, Share { gpu: sim.gpu(device)?, multiprocessors: MULTIPROCESSORS as u32 })
+    give(
+        out,
+        kind,
+        Share {
+            gpu: sim.gpu(device)?,
+            multiprocessors: MULTIPROCESSORS as u32,
+        },
+    )
 }
 
 pub(crate) fn own_resource(
@@ -98,18 +127,44 @@ pub(crate) unsafe fn split(
         return Err(refuse("cuDevSmResourceSplitByCount with flags"));
     }
     // SAFETY: the program gives null, or how many groups there is room for.
-    let (count, (origin, all)) = (unsafe { count.as_mut() }.ok_or(code::INVALID_VALUE)?, read(input)?);
-    require(origin.split == 0 && least <= all, code::INVALID_RESOURCE_CONFIGURATION)?;
+    let (count, (origin, all)) = (
+        unsafe { count.as_mut() }.ok_or(code::INVALID_VALUE)?,
+        read(input)?,
+    );
+    require(
+        origin.split == 0 && least <= all,
+        code::INVALID_RESOURCE_CONFIGURATION,
+    )?;
     let each: u32 = least.max(1).next_multiple_of(GROUP).min(all);
-    *count = (all / each).min(MOST_GROUPS).min(if groups.is_null() { u32::MAX } else { *count });
+    *count = (all / each)
+        .min(MOST_GROUPS)
+        .min(if groups.is_null() { u32::MAX } else { *count });
     let split = sim.new_handle() as u32;
     for index in (0..*count).filter(|_| !groups.is_null()) {
         // SAFETY: there is room for that many.
-        unsafe { groups.add(index as usize).write(resource(Origin { split, index, ..origin }, each)) };
+        unsafe {
+            groups.add(index as usize).write(resource(
+                Origin {
+                    split,
+                    index,
+                    ..origin
+                },
+                each,
+            ))
+        };
     }
     let left = Some(all - *count * each)
         .filter(|left| *left > 0)
-        .map(|left| resource(Origin { split, index: *count, ..origin }, left));
+        .map(|left| {
+            resource(
+                Origin {
+                    split,
+                    index: *count,
+                    ..origin
+                },
+                left,
+            )
+        });
     rest.map_or(Ok(()), |rest| rest.set(left.unwrap_or_default()))
 }
 
@@ -120,23 +175,43 @@ pub(crate) unsafe fn describe(
     count: u32,
 ) -> Answer {
     // SAFETY: the program gives that many.
-    let parts: Vec<(Origin, u32)> =
-        unsafe { list(resources, count as usize) }?.iter().map(read).collect::<Answer<_>>()?;
+    let parts: Vec<(Origin, u32)> = unsafe { list(resources, count as usize) }?
+        .iter()
+        .map(read)
+        .collect::<Answer<_>>()?;
     let (first, _) = *parts.first().ok_or(code::INVALID_VALUE)?;
     let of_one_split: BTreeSet<u32> = parts
         .iter()
         .filter(|(it, _)| (it.gpu, it.split) == (first.gpu, first.split))
         .map(|(it, _)| it.index)
         .collect();
-    require(of_one_split.len() == parts.len(), code::INVALID_RESOURCE_CONFIGURATION)?;
+    require(
+        of_one_split.len() == parts.len(),
+        code::INVALID_RESOURCE_CONFIGURATION,
+    )?;
     let (handle, gpu) = (sim.new_handle(), sim.gpu(first.gpu as i32)?);
-    sim.shares.insert(handle, Share { gpu, multiprocessors: parts.iter().map(|(_, count)| count).sum() });
+    sim.shares.insert(
+        handle,
+        Share {
+            gpu,
+            multiprocessors: parts.iter().map(|(_, count)| count).sum(),
+        },
+    );
     out.set(handle as _)
 }
 
-pub(crate) fn create(sim: &mut Sim, out: Out<CUgreenCtx>, share: Handle, device: i32, flags: u32) -> Answer {
+pub(crate) fn create(
+    sim: &mut Sim,
+    out: Out<CUgreenCtx>,
+    share: Handle,
+    device: i32,
+    flags: u32,
+) -> Answer {
     let (share, handle) = (*sim.shares.find(share)?, sim.new_handle());
-    require(flags == DEFAULT_STREAM && sim.gpu(device)? == share.gpu, code::INVALID_VALUE)?;
+    require(
+        flags == DEFAULT_STREAM && sim.gpu(device)? == share.gpu,
+        code::INVALID_VALUE,
+    )?;
     sim.retain_primary(share.gpu);
     sim.greens.insert(handle, share);
     out.set(handle as _)
@@ -144,8 +219,15 @@ pub(crate) fn create(sim: &mut Sim, out: Out<CUgreenCtx>, share: Handle, device:
 
 pub(crate) fn destroy(sim: &mut Locked, handle: Handle) -> Answer {
     let share: Share = sim.greens.take(handle)?;
-    if let Some((stream, _)) = sim.streams.iter().find(|(_, stream)| stream.green == Some(handle)) {
-        report(FindingKind::Leak, format!("stream {stream:#x} is still alive when its green context ends"));
+    if let Some((stream, _)) = sim
+        .streams
+        .iter()
+        .find(|(_, stream)| stream.green == Some(handle))
+    {
+        report(
+            FindingKind::Leak,
+            format!("stream {stream:#x} is still alive when its green context ends"),
+        );
     }
     context::release_primary(sim, share.gpu as i32)
 }

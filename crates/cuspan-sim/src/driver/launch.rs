@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
-    CUDA_KERNEL_NODE_PARAMS_v1, CUfunction_attribute as Attribute, CUlaunchAttributeID as LaunchAttribute,
-    CUlaunchConfig,
+    CUDA_KERNEL_NODE_PARAMS_v1, CUfunction_attribute as Attribute,
+    CUlaunchAttributeID as LaunchAttribute, CUlaunchConfig,
 };
 
 use super::attributes::{MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, SHARED_OPT_IN};
@@ -26,12 +26,23 @@ pub(crate) fn parameter(
     offset: Out<usize>,
     size: Option<Out<usize>>,
 ) -> Answer {
-    let bytes = sim.functions.find(function)?.kernel().parameters.get(index).ok_or(code::INVALID_VALUE)?;
+    let bytes = sim
+        .functions
+        .find(function)?
+        .kernel()
+        .parameters
+        .get(index)
+        .ok_or(code::INVALID_VALUE)?;
     offset.set(bytes.start)?;
     size.map_or(Ok(()), |out| out.set(bytes.len()))
 }
 
-pub(crate) fn attribute(sim: &mut Sim, out: Out<i32>, which: Attribute, function: Handle) -> Answer {
+pub(crate) fn attribute(
+    sim: &mut Sim,
+    out: Out<i32>,
+    which: Attribute,
+    function: Handle,
+) -> Answer {
     let function = sim.functions.find(function)?;
     out.set(match which {
         Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => MAX_THREADS_PER_BLOCK as i32,
@@ -40,7 +51,9 @@ pub(crate) fn attribute(sim: &mut Sim, out: Out<i32>, which: Attribute, function
         Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS => REGISTERS as i32,
         Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION => function.module.arch as i32,
         Attribute::CU_FUNC_ATTRIBUTE_BINARY_VERSION => sim.machine.arch(function.module.gpu) as i32,
-        Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => function.max_dynamic_shared as i32,
+        Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+            function.max_dynamic_shared as i32
+        }
         Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => function.carveout,
         // Local memory, the cache mode, and what concerns clusters.
         _ if which.0 <= Attribute::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE.0 => 0,
@@ -48,20 +61,30 @@ pub(crate) fn attribute(sim: &mut Sim, out: Out<i32>, which: Attribute, function
     })
 }
 
-pub(crate) fn set_attribute(sim: &mut Sim, function: Handle, which: Attribute, value: i32) -> Answer {
+pub(crate) fn set_attribute(
+    sim: &mut Sim,
+    function: Handle,
+    which: Attribute,
+    value: i32,
+) -> Answer {
     let function = sim.functions.find(function)?;
     match which {
         Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
             let fits = |bytes: &usize| bytes + function.kernel().static_shared <= SHARED_OPT_IN;
-            function.max_dynamic_shared =
-                usize::try_from(value).ok().filter(fits).ok_or(code::INVALID_VALUE)?;
+            function.max_dynamic_shared = usize::try_from(value)
+                .ok()
+                .filter(fits)
+                .ok_or(code::INVALID_VALUE)?;
         }
         Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
             require((-1..=100).contains(&value), code::INVALID_VALUE)?;
             function.carveout = value;
         }
         _ if which.0 > Attribute::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET.0 => {
-            return Err(refuse(format!("cuFuncSetAttribute of cluster attribute {}", which.0)));
+            return Err(refuse(format!(
+                "cuFuncSetAttribute of cluster attribute {}",
+                which.0
+            )));
         }
         _ => return Err(code::INVALID_VALUE),
     }
@@ -81,8 +104,11 @@ unsafe fn prepare(
         return Err(refuse("a launch that passes its arguments in `extra`"));
     }
     let function = sim.current_function(function)?;
-    let within =
-        |dims: [u32; 3], max: [u32; 3]| dims.iter().zip(max).all(|(dim, max)| (1..=max).contains(dim));
+    let within = |dims: [u32; 3], max: [u32; 3]| {
+        dims.iter()
+            .zip(max)
+            .all(|(dim, max)| (1..=max).contains(dim))
+    };
     let fits = within(shape.grid, MAX_GRID)
         && within(shape.block, MAX_BLOCK)
         && shape.threads() <= MAX_THREADS_PER_BLOCK
@@ -91,10 +117,14 @@ unsafe fn prepare(
     let kernel = function.kernel();
     // SAFETY: the program gives a pointer for each parameter.
     let arguments = unsafe { list(arguments, kernel.parameters.len()) }?;
-    require(arguments.iter().all(|argument| !argument.is_null()), code::INVALID_VALUE)?;
+    require(
+        arguments.iter().all(|argument| !argument.is_null()),
+        code::INVALID_VALUE,
+    )?;
     let what = kernel.label;
     // SAFETY: each points to a value of its parameter's size.
-    let mut launch = unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
+    let mut launch =
+        unsafe { Launch::new(function.module.clone(), function.index, shape, arguments) };
     (launch.green, launch.contract) = (green, contract());
     Ok((what, Rc::new(launch)))
 }
@@ -104,10 +134,26 @@ pub(super) unsafe fn of_node(
     sim: &mut Sim,
     it: &CUDA_KERNEL_NODE_PARAMS_v1,
 ) -> Answer<(&'static str, Rc<Launch>)> {
-    let (grid, block) = ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
-    let shape = Shape { grid, block, dynamic_shared: it.sharedMemBytes as usize };
+    let (grid, block) = (
+        [it.gridDimX, it.gridDimY, it.gridDimZ],
+        [it.blockDimX, it.blockDimY, it.blockDimZ],
+    );
+    let shape = Shape {
+        grid,
+        block,
+        dynamic_shared: it.sharedMemBytes as usize,
+    };
     // SAFETY: the program's promises are passed on.
-    unsafe { prepare(sim, it.func as Handle, shape, it.kernelParams, it.extra, None) }
+    unsafe {
+        prepare(
+            sim,
+            it.func as Handle,
+            shape,
+            it.kernelParams,
+            it.extra,
+            None,
+        )
+    }
 }
 
 unsafe fn submit(
@@ -121,9 +167,19 @@ unsafe fn submit(
     let &mut Stream { context, green, .. } = sim.stream(stream)?;
     // A library's kernel belongs to no context, and needs none to be current.
     let is_kernel: bool = sim.kernels.contains_key(&function);
-    let function: Handle = if is_kernel { sim.function_of_kernel(function, context)? } else { function };
-    require(sim.functions.find(function)?.module.context == context, code::INVALID_HANDLE)?;
-    require(is_kernel || context::top() == context, code::INVALID_CONTEXT)?;
+    let function: Handle = if is_kernel {
+        sim.function_of_kernel(function, context)?
+    } else {
+        function
+    };
+    require(
+        sim.functions.find(function)?.module.context == context,
+        code::INVALID_HANDLE,
+    )?;
+    require(
+        is_kernel || context::top() == context,
+        code::INVALID_CONTEXT,
+    )?;
     // SAFETY: the program's promises are passed on.
     let (what, launch) = unsafe { prepare(sim, function, shape, arguments, extra, green) }?;
     sim.submit(stream, what, Work::Launch(launch))
@@ -150,7 +206,11 @@ pub(crate) unsafe fn launch(
         submit(
             sim,
             function,
-            Shape { grid, block, dynamic_shared: shared as usize },
+            Shape {
+                grid,
+                block,
+                dynamic_shared: shared as usize,
+            },
             stream,
             arguments,
             extra,
@@ -175,7 +235,9 @@ pub(crate) unsafe fn launch_configured(
             | LaunchAttribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
                 continue;
             }
-            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => "CU_LAUNCH_ATTRIBUTE_COOPERATIVE".into(),
+            LaunchAttribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
+                "CU_LAUNCH_ATTRIBUTE_COOPERATIVE".into()
+            }
             LaunchAttribute::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
                 "CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION".into()
             }
@@ -189,5 +251,14 @@ pub(crate) unsafe fn launch_configured(
         dynamic_shared: config.sharedMemBytes as usize,
     };
     // SAFETY: the program's promises are passed on.
-    unsafe { submit(sim, function, shape, config.hStream as Handle, arguments, extra) }
+    unsafe {
+        submit(
+            sim,
+            function,
+            shape,
+            config.hStream as Handle,
+            arguments,
+            extra,
+        )
+    }
 }

@@ -31,18 +31,28 @@ impl Sim {
     ) -> Result<Handle, Rejection> {
         let Library { image, modules, .. } = self.libraries.look_up(library)?;
         // A module ends with its context, whose handle may come again.
-        if let Some(loaded) = modules.get(&place).filter(|loaded| self.modules.contains_key(loaded)) {
+        if let Some(loaded) = modules
+            .get(&place)
+            .filter(|loaded| self.modules.contains_key(loaded))
+        {
             return Ok(*loaded);
         }
         let built = compiler::build_image(image, self.machine.arch(gpu))?;
-        let model: Option<Handle> =
-            (context != 0).then(|| self.module_of_library(library, (0, gpu))).transpose()?;
+        let model: Option<Handle> = (context != 0)
+            .then(|| self.module_of_library(library, (0, gpu)))
+            .transpose()?;
         let loaded: Handle = self.add_module(built, place, true)?;
         let functions: Vec<Handle> = self.modules[&loaded].functions.clone();
-        for (function, model) in
-            functions.iter().zip(model.iter().flat_map(|model| &self.modules[model].functions))
-        {
-            let &Function { max_dynamic_shared, carveout, .. } = &self.functions[model];
+        for (function, model) in functions.iter().zip(
+            model
+                .iter()
+                .flat_map(|model| &self.modules[model].functions),
+        ) {
+            let &Function {
+                max_dynamic_shared,
+                carveout,
+                ..
+            } = &self.functions[model];
             let function = self.functions.find(*function)?;
             (function.max_dynamic_shared, function.carveout) = (max_dynamic_shared, carveout);
         }
@@ -58,9 +68,17 @@ impl Sim {
     /// The library as any GPU that can load it has it.
     fn any_module(&mut self, library: Handle) -> Answer<Handle> {
         let mut loaded: Result<Handle, Rejection> = Err(code::NO_DEVICE.into());
-        for gpu in self.current().map(|(_, gpu)| gpu).into_iter().chain(0..self.gpus.len()) {
+        for gpu in self
+            .current()
+            .map(|(_, gpu)| gpu)
+            .into_iter()
+            .chain(0..self.gpus.len())
+        {
             loaded = self.module_of_library(library, (0, gpu));
-            if !loaded.as_ref().is_err_and(|rejection| rejection.code == code::NO_BINARY_FOR_GPU) {
+            if !loaded
+                .as_ref()
+                .is_err_and(|rejection| rejection.code == code::NO_BINARY_FOR_GPU)
+            {
                 break;
             }
         }
@@ -69,14 +87,25 @@ impl Sim {
 
     fn function_at(&mut self, kernel: Handle, place: (Handle, usize)) -> Answer<Handle> {
         let &(library, index) = self.kernels.look_up(kernel)?;
-        let loaded: Handle = self.module_of_library(library, place).map_err(Rejection::tell)?;
-        self.modules[&loaded].functions.get(index).copied().ok_or(code::NOT_FOUND)
+        let loaded: Handle = self
+            .module_of_library(library, place)
+            .map_err(Rejection::tell)?;
+        self.modules[&loaded]
+            .functions
+            .get(index)
+            .copied()
+            .ok_or(code::NOT_FOUND)
     }
 
     fn any_function(&mut self, kernel: Handle) -> Answer<Handle> {
         let &(library, index) = self.kernels.look_up(kernel)?;
-        self.any_module(library)
-            .and_then(|loaded| self.modules[&loaded].functions.get(index).copied().ok_or(code::NOT_FOUND))
+        self.any_module(library).and_then(|loaded| {
+            self.modules[&loaded]
+                .functions
+                .get(index)
+                .copied()
+                .ok_or(code::NOT_FOUND)
+        })
     }
 
     pub(super) fn function_of_kernel(&mut self, kernel: Handle, context: Handle) -> Answer<Handle> {
@@ -117,14 +146,21 @@ pub(crate) unsafe fn load(
         )
     };
     module::check_options("cuLibraryLoadData", jit_options)?;
-    if let Some(other) =
-        options.iter().find(|option| **option != CUlibraryOption::CU_LIBRARY_BINARY_IS_PRESERVED)
+    if let Some(other) = options
+        .iter()
+        .find(|option| **option != CUlibraryOption::CU_LIBRARY_BINARY_IS_PRESERVED)
     {
         return Err(refuse(format!("cuLibraryLoadData with option {}", other.0)));
     }
     let handle: Handle = sim.new_handle();
-    sim.libraries
-        .insert(handle, Library { image: image.into(), modules: BTreeMap::new(), kernels: Vec::new() });
+    sim.libraries.insert(
+        handle,
+        Library {
+            image: image.into(),
+            modules: BTreeMap::new(),
+            kernels: Vec::new(),
+        },
+    );
     out.set(handle as _)
 }
 
@@ -143,14 +179,28 @@ pub(crate) unsafe fn load_file(
     let image: Vec<u8> = module::read_file(path)?;
     // SAFETY: the image is whole, and the program's promises are passed on.
     unsafe {
-        load(sim, out, image.as_ptr().cast(), jit_options, jit_values, jit_count, options, values, count)
+        load(
+            sim,
+            out,
+            image.as_ptr().cast(),
+            jit_options,
+            jit_values,
+            jit_count,
+            options,
+            values,
+            count,
+        )
     }
 }
 
 /// It waits for every context that has used it.
 pub(crate) fn unload(sim: &mut Locked, handle: Handle) -> Answer {
-    let Library { modules, kernels, .. } = sim.libraries.take(handle)?;
-    kernels.iter().for_each(|kernel| _ = sim.kernels.remove(kernel));
+    let Library {
+        modules, kernels, ..
+    } = sim.libraries.take(handle)?;
+    kernels
+        .iter()
+        .for_each(|kernel| _ = sim.kernels.remove(kernel));
     for ((context, _), loaded) in modules {
         context::wait_for(sim, context)?;
         if sim.modules.contains_key(&loaded) {
@@ -171,17 +221,26 @@ pub(crate) fn kernel(sim: &mut Sim, out: Out<CUkernel>, handle: Handle, name: &C
 }
 
 pub(crate) fn kernel_count(sim: &mut Sim, out: Out<u32>, handle: Handle) -> Answer {
-    sim.any_module(handle).and_then(|loaded| module::function_count(sim, out, loaded))
+    sim.any_module(handle)
+        .and_then(|loaded| module::function_count(sim, out, loaded))
 }
 
-pub(crate) unsafe fn kernels(sim: &mut Sim, out: *mut CUkernel, room: u32, handle: Handle) -> Answer {
+pub(crate) unsafe fn kernels(
+    sim: &mut Sim,
+    out: *mut CUkernel,
+    room: u32,
+    handle: Handle,
+) -> Answer {
     sim.any_module(handle)?;
     // SAFETY: the program gives room for that many.
     unsafe { module::write_handles(out, room, &sim.libraries[&handle].kernels) }
 }
 
 pub(crate) fn module(sim: &mut Sim, out: Out<CUmodule>, handle: Handle) -> Answer {
-    out.set(sim.module_of_library(handle, sim.current()?).map_err(Rejection::tell)? as _)
+    out.set(
+        sim.module_of_library(handle, sim.current()?)
+            .map_err(Rejection::tell)? as _,
+    )
 }
 
 pub(crate) fn global(
@@ -191,7 +250,9 @@ pub(crate) fn global(
     handle: Handle,
     name: &CStr,
 ) -> Answer {
-    let loaded: Handle = sim.module_of_library(handle, sim.current()?).map_err(Rejection::tell)?;
+    let loaded: Handle = sim
+        .module_of_library(handle, sim.current()?)
+        .map_err(Rejection::tell)?;
     module::global(sim, address, len, loaded, name)
 }
 
@@ -204,7 +265,8 @@ pub(crate) fn of_kernel(sim: &mut Sim, out: Out<CUlibrary>, kernel: Handle) -> A
 }
 
 pub(crate) fn name(sim: &mut Sim, out: Out<*const c_char>, kernel: Handle) -> Answer {
-    sim.any_function(kernel).and_then(|function| module::function_name(sim, out, function))
+    sim.any_function(kernel)
+        .and_then(|function| module::function_name(sim, out, function))
 }
 
 pub(crate) fn parameter(
@@ -214,7 +276,8 @@ pub(crate) fn parameter(
     offset: Out<usize>,
     size: Option<Out<usize>>,
 ) -> Answer {
-    sim.any_function(kernel).and_then(|function| launch::parameter(sim, function, index, offset, size))
+    sim.any_function(kernel)
+        .and_then(|function| launch::parameter(sim, function, index, offset, size))
 }
 
 pub(crate) fn attribute(
@@ -238,12 +301,19 @@ pub(crate) fn set_attribute(
 ) -> Answer {
     let (gpu, &(library, index)) = (sim.gpu(device)?, sim.kernels.look_up(kernel)?);
     sim.function_at(kernel, (0, gpu))?;
-    let modules = sim.libraries[&library].modules.iter().filter(|((_, on), _)| *on == gpu);
-    let functions: Vec<Handle> =
-        modules.filter_map(|(_, loaded)| Some(sim.modules.get(loaded)?.functions[index])).collect();
-    functions.into_iter().try_for_each(|function| launch::set_attribute(sim, function, which, value))
+    let modules = sim.libraries[&library]
+        .modules
+        .iter()
+        .filter(|((_, on), _)| *on == gpu);
+    let functions: Vec<Handle> = modules
+        .filter_map(|(_, loaded)| Some(sim.modules.get(loaded)?.functions[index]))
+        .collect();
+    functions
+        .into_iter()
+        .try_for_each(|function| launch::set_attribute(sim, function, which, value))
 }
 
 pub(crate) fn set_cache(sim: &mut Sim, kernel: Handle, cache: CUfunc_cache, device: i32) -> Answer {
-    sim.function_at(kernel, (0, sim.gpu(device)?)).and_then(|_| settings::check_cache(cache))
+    sim.function_at(kernel, (0, sim.gpu(device)?))
+        .and_then(|_| settings::check_cache(cache))
 }

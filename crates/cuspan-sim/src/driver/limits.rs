@@ -23,24 +23,41 @@ fn rule(limit: CUlimit, arch: u32) -> Answer<Rule> {
         CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE => (8 << 20, 64 << 10, 16 << 30, true),
         CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => (2048, 1, 599_186, true),
         CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY => (64, 1, 128, false),
-        CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE => (3 * l2_step, l2_step, MAX_PERSISTING_L2, false),
+        CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE => {
+            (3 * l2_step, l2_step, MAX_PERSISTING_L2, false)
+        }
         CUlimit::CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH if arch < 90 => (2, 1, 24, false),
         _ => return Err(code::UNSUPPORTED_LIMIT),
     };
-    Ok(Rule { usual, step, most, clamps })
+    Ok(Rule {
+        usual,
+        step,
+        most,
+        clamps,
+    })
 }
 
 pub(crate) fn get(sim: &mut Sim, out: Out<usize>, limit: CUlimit) -> Answer {
     let (context, gpu) = sim.current()?;
     let Rule { usual, .. } = rule(limit, sim.machine.arch(gpu))?;
-    out.set(sim.context(context)?.limits.get(&limit.0).copied().unwrap_or(usual))
+    out.set(
+        sim.context(context)?
+            .limits
+            .get(&limit.0)
+            .copied()
+            .unwrap_or(usual),
+    )
 }
 
 pub(crate) fn set(sim: &mut Sim, limit: CUlimit, value: usize) -> Answer {
     let (context, gpu) = sim.current()?;
-    let Rule { step, most, clamps, .. } = rule(limit, sim.machine.arch(gpu))?;
+    let Rule {
+        step, most, clamps, ..
+    } = rule(limit, sim.machine.arch(gpu))?;
     require(clamps || value <= most, code::INVALID_VALUE)?;
-    sim.context(context)?.limits.insert(limit.0, value.min(most).next_multiple_of(step));
+    sim.context(context)?
+        .limits
+        .insert(limit.0, value.min(most).next_multiple_of(step));
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 
 use cuspan_sys::driver::{
-    CUmem_advise as Advise, CUmem_range_attribute as Attribute, CUmemLocation, CUmemLocationType as Place,
+    CUmem_advise as Advise, CUmem_range_attribute as Attribute, CUmemLocation,
+    CUmemLocationType as Place,
 };
 
 use super::stream::Role;
@@ -21,19 +22,30 @@ const HOST: i32 = -1;
 const NOWHERE: i32 = -2;
 
 impl Sim {
-    fn with_pages<T>(&self, address: usize, len: usize, visit: impl FnOnce(&mut [Advice]) -> T) -> Answer<T> {
+    fn with_pages<T>(
+        &self,
+        address: usize,
+        len: usize,
+        visit: impl FnOnce(&mut [Advice]) -> T,
+    ) -> Answer<T> {
         let found = self.space.find_live(address);
-        let found = found.filter(|found| found.kind == Kind::Managed && len > 0 && found.holds(address, len));
+        let found = found
+            .filter(|found| found.kind == Kind::Managed && len > 0 && found.holds(address, len));
         let found = found.ok_or(code::INVALID_VALUE)?;
         let mut pages = found.advice.borrow_mut();
         pages.resize(found.len.div_ceil(PAGE), Advice::default());
         let offset = address - found.base;
-        Ok(visit(&mut pages[offset / PAGE..(offset + len).div_ceil(PAGE)]))
+        Ok(visit(
+            &mut pages[offset / PAGE..(offset + len).div_ceil(PAGE)],
+        ))
     }
 
     /// With concurrent access, an attachment is only a hint. `most` is the highest flag that the call takes.
     fn check_attachment(&self, what: &str, flags: u32, most: u32) -> Answer {
-        require(flags.is_power_of_two() && flags <= most, code::INVALID_VALUE)?;
+        require(
+            flags.is_power_of_two() && flags <= most,
+            code::INVALID_VALUE,
+        )?;
         if flags != ATTACH_GLOBAL && !self.machine.concurrent_managed {
             return Err(refuse(format!(
                 "{what} without CU_MEM_ATTACH_GLOBAL, on a machine with `managed=off`"
@@ -44,7 +56,10 @@ impl Sim {
 
     fn require_location(&self, location: i32) -> Answer {
         let valid = location == HOST || self.gpu(location).is_ok();
-        require(valid && self.machine.concurrent_managed, code::INVALID_DEVICE)
+        require(
+            valid && self.machine.concurrent_managed,
+            code::INVALID_DEVICE,
+        )
     }
 }
 
@@ -77,8 +92,20 @@ pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize, flags: u32) -> 
     out.set(sim.allocate("cuMemAllocManaged", Kind::Managed, len)? as u64)
 }
 
-pub(crate) fn prefetch(sim: &mut Sim, address: usize, len: usize, location: i32, stream: Handle) -> Answer {
-    fetch(sim, address, len, (location, kind_of(Some(location))), stream)
+pub(crate) fn prefetch(
+    sim: &mut Sim,
+    address: usize,
+    len: usize,
+    location: i32,
+    stream: Handle,
+) -> Answer {
+    fetch(
+        sim,
+        address,
+        len,
+        (location, kind_of(Some(location))),
+        stream,
+    )
 }
 
 pub(crate) fn prefetch_to(
@@ -90,25 +117,55 @@ pub(crate) fn prefetch_to(
     stream: Handle,
 ) -> Answer {
     require(flags == 0, code::INVALID_VALUE)?;
-    fetch(sim, address, len, (ordinal_of(&location)?, location.type_), stream)
+    fetch(
+        sim,
+        address,
+        len,
+        (ordinal_of(&location)?, location.type_),
+        stream,
+    )
 }
 
-fn fetch(sim: &mut Sim, address: usize, len: usize, target: (i32, Place), stream: Handle) -> Answer {
+fn fetch(
+    sim: &mut Sim,
+    address: usize,
+    len: usize,
+    target: (i32, Place),
+    stream: Handle,
+) -> Answer {
     sim.require_location(target.0)?;
     sim.with_pages(address, len, |_| ())?;
     sim.enqueue(stream, "cuMemPrefetchAsync", Work::Nothing, None)?;
-    sim.with_pages(address, len, |pages| pages.iter_mut().for_each(|page| page.prefetched = Some(target)))
+    sim.with_pages(address, len, |pages| {
+        pages
+            .iter_mut()
+            .for_each(|page| page.prefetched = Some(target))
+    })
 }
 
 /// It takes only a whole allocation.
-pub(crate) fn attach(sim: &mut Sim, stream: Handle, address: usize, len: usize, flags: u32) -> Answer {
+pub(crate) fn attach(
+    sim: &mut Sim,
+    stream: Handle,
+    address: usize,
+    len: usize,
+    flags: u32,
+) -> Answer {
     const WHAT: &str = "cuStreamAttachMemAsync";
     sim.check_attachment(WHAT, flags, ATTACH_SINGLE)?;
     let is_whole = |found: &Allocation| {
         found.kind == Kind::Managed && found.base == address && [0, found.len].contains(&len)
     };
-    require(sim.space.find_live(address).is_some_and(|found| is_whole(found)), code::INVALID_VALUE)?;
-    require(flags != ATTACH_SINGLE || sim.stream(stream)?.role != Role::Legacy, code::INVALID_VALUE)?;
+    require(
+        sim.space
+            .find_live(address)
+            .is_some_and(|found| is_whole(found)),
+        code::INVALID_VALUE,
+    )?;
+    require(
+        flags != ATTACH_SINGLE || sim.stream(stream)?.role != Role::Legacy,
+        code::INVALID_VALUE,
+    )?;
     sim.enqueue(stream, WHAT, Work::Nothing, None).map(drop)
 }
 
@@ -119,24 +176,43 @@ pub(crate) fn advise_for(
     advice: Advise,
     location: CUmemLocation,
 ) -> Answer {
-    let is_node = [Place::CU_MEM_LOCATION_TYPE_HOST_NUMA, Place::CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT]
-        .contains(&location.type_);
-    let is_about_access =
-        [Advise::CU_MEM_ADVISE_SET_ACCESSED_BY, Advise::CU_MEM_ADVISE_UNSET_ACCESSED_BY].contains(&advice);
+    let is_node = [
+        Place::CU_MEM_LOCATION_TYPE_HOST_NUMA,
+        Place::CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT,
+    ]
+    .contains(&location.type_);
+    let is_about_access = [
+        Advise::CU_MEM_ADVISE_SET_ACCESSED_BY,
+        Advise::CU_MEM_ADVISE_UNSET_ACCESSED_BY,
+    ]
+    .contains(&advice);
     require(
         location.type_ != Place::CU_MEM_LOCATION_TYPE_INVALID && !(is_node && is_about_access),
         code::INVALID_VALUE,
     )?;
     let ordinal: i32 = ordinal_of(&location).unwrap_or(NOWHERE);
-    advise(sim, address, len, advice, ordinal)
-        .map_err(|code| if sim.machine.concurrent_managed { code::INVALID_VALUE } else { code })
+    advise(sim, address, len, advice, ordinal).map_err(|code| {
+        if sim.machine.concurrent_managed {
+            code::INVALID_VALUE
+        } else {
+            code
+        }
+    })
 }
 
-pub(crate) fn advise(sim: &mut Sim, address: usize, len: usize, advice: Advise, location: i32) -> Answer {
+pub(crate) fn advise(
+    sim: &mut Sim,
+    address: usize,
+    len: usize,
+    advice: Advise,
+    location: i32,
+) -> Answer {
     let (needs_location, change): (bool, fn(&mut Advice, i32)) = match advice {
         Advise::CU_MEM_ADVISE_SET_READ_MOSTLY => (false, |page, _| page.read_mostly = true),
         Advise::CU_MEM_ADVISE_UNSET_READ_MOSTLY => (false, |page, _| page.read_mostly = false),
-        Advise::CU_MEM_ADVISE_SET_PREFERRED_LOCATION => (true, |page, at| page.preferred = Some(at)),
+        Advise::CU_MEM_ADVISE_SET_PREFERRED_LOCATION => {
+            (true, |page, at| page.preferred = Some(at))
+        }
         Advise::CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => (false, |page, _| page.preferred = None),
         Advise::CU_MEM_ADVISE_SET_ACCESSED_BY => (true, |page, at| page.accessed_by |= bit(at)),
         Advise::CU_MEM_ADVISE_UNSET_ACCESSED_BY => (true, |page, at| page.accessed_by &= !bit(at)),
@@ -145,7 +221,9 @@ pub(crate) fn advise(sim: &mut Sim, address: usize, len: usize, advice: Advise, 
     if needs_location {
         sim.require_location(location)?;
     }
-    sim.with_pages(address, len, |pages| pages.iter_mut().for_each(|page| change(page, location)))
+    sim.with_pages(address, len, |pages| {
+        pages.iter_mut().for_each(|page| change(page, location))
+    })
 }
 
 /// What all the pages have in common.
@@ -177,24 +255,40 @@ pub(crate) unsafe fn attribute(
     let values: Vec<i32> = match which {
         Attribute::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => vec![advice.read_mostly.into()],
         Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION
-        | Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => advice.preferred.into_iter().collect(),
-        Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION => prefetched.into_iter().collect(),
-        Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => vec![kind_of(advice.preferred).0 as i32],
+        | Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => {
+            advice.preferred.into_iter().collect()
+        }
+        Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION => {
+            prefetched.into_iter().collect()
+        }
+        Attribute::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => {
+            vec![kind_of(advice.preferred).0 as i32]
+        }
         Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => {
             vec![advice.prefetched.map_or(kind_of(None), |(_, kind)| kind).0 as i32]
         }
         Attribute::CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => {
-            let id = |(ordinal, kind): (i32, Place)| if kind == kind_of(Some(ordinal)) { ordinal } else { 0 };
+            let id = |(ordinal, kind): (i32, Place)| {
+                if kind == kind_of(Some(ordinal)) {
+                    ordinal
+                } else {
+                    0
+                }
+            };
             advice.prefetched.map(id).into_iter().collect()
         }
-        _ if is_list => {
-            (HOST..sim.gpus.len() as i32).filter(|at| advice.accessed_by & bit(*at) != 0).collect()
-        }
+        _ if is_list => (HOST..sim.gpus.len() as i32)
+            .filter(|at| advice.accessed_by & bit(*at) != 0)
+            .collect(),
         _ => return Err(refuse(format!("range attribute {}", which.0))),
     };
     for index in 0..room / 4 {
         // SAFETY: the program gives `room` bytes at `out`.
-        unsafe { out.cast::<i32>().add(index).write_unaligned(*values.get(index).unwrap_or(&NOWHERE)) };
+        unsafe {
+            out.cast::<i32>()
+                .add(index)
+                .write_unaligned(*values.get(index).unwrap_or(&NOWHERE))
+        };
     }
     Ok(())
 }

@@ -27,7 +27,13 @@ impl Sim {
     }
 
     /// Makes the memory at `base` an allocation of the current context, usable at once.
-    pub(super) fn adopt(&mut self, what: &'static str, kind: Kind, base: usize, len: usize) -> Answer<usize> {
+    pub(super) fn adopt(
+        &mut self,
+        what: &'static str,
+        kind: Kind,
+        base: usize,
+        len: usize,
+    ) -> Answer<usize> {
         self.adopt_in(self.current()?, what, kind, base..base + len);
         Ok(base)
     }
@@ -40,7 +46,10 @@ impl Sim {
         bytes: Range<usize>,
     ) {
         let (born, _) = self.engine.on_host(what);
-        self.space.settle(Allocation::new(bytes, kind, gpu, context, born), self.engine.horizon);
+        self.space.settle(
+            Allocation::new(bytes, kind, gpu, context, born),
+            self.engine.horizon,
+        );
     }
 
     pub(super) fn allocate(&mut self, what: &'static str, kind: Kind, len: usize) -> Answer<usize> {
@@ -56,8 +65,16 @@ impl Sim {
     }
 
     /// The allocation that a free names, if it is of a kind that this free takes.
-    fn to_free(&self, what: &str, address: usize, takes: fn(Kind) -> bool) -> Answer<Rc<Allocation>> {
-        let found = self.space.find(address).filter(|found| found.base == address && takes(found.kind));
+    fn to_free(
+        &self,
+        what: &str,
+        address: usize,
+        takes: fn(Kind) -> bool,
+    ) -> Answer<Rc<Allocation>> {
+        let found = self
+            .space
+            .find(address)
+            .filter(|found| found.base == address && takes(found.kind));
         match found.map(|found| (found, found.freed.get())) {
             Some((found, None)) => return Ok(found.clone()),
             Some((found, Some(first))) => {
@@ -67,9 +84,10 @@ impl Sim {
                     &[first],
                 );
             }
-            None => {
-                report(FindingKind::BadHandle, format!("{what} of {address:#x}, which is not its to free"))
-            }
+            None => report(
+                FindingKind::BadHandle,
+                format!("{what} of {address:#x}, which is not its to free"),
+            ),
         }
         Err(code::INVALID_VALUE)
     }
@@ -104,13 +122,24 @@ impl Sim {
 
 /// Waits for the allocation's own context, and not at all for pool memory, which has none. For plain memory it waits for
 /// the linked contexts too, which orders nothing.
-fn wait_and_free(sim: &mut Locked, what: &'static str, address: usize, takes: fn(Kind) -> bool) -> Answer {
+fn wait_and_free(
+    sim: &mut Locked,
+    what: &'static str,
+    address: usize,
+    takes: fn(Kind) -> bool,
+) -> Answer {
     if address == 0 {
         return Ok(());
     }
-    let (owner, kind) = sim.to_free(what, address, takes).map(|found| (found.context, found.kind))?;
+    let (owner, kind) = sim
+        .to_free(what, address, takes)
+        .map(|found| (found.context, found.kind))?;
     if kind == Kind::Plain {
-        let tails: Vec<Point> = sim.linked_with(owner).into_iter().flat_map(|peer| sim.tails(peer)).collect();
+        let tails: Vec<Point> = sim
+            .linked_with(owner)
+            .into_iter()
+            .flat_map(|peer| sim.tails(peer))
+            .collect();
         crate::engine::finish(sim, &tails)?;
     }
     if owner != 0 {
@@ -123,7 +152,9 @@ fn wait_and_free(sim: &mut Locked, what: &'static str, address: usize, takes: fn
 
 pub(crate) fn info(sim: &mut Sim, free: Option<Out<usize>>, total: Option<Out<usize>>) -> Answer {
     let (_, gpu) = sim.current()?;
-    free.map_or(Ok(()), |out| out.set(sim.machine.memory - sim.gpus[gpu].used))?;
+    free.map_or(Ok(()), |out| {
+        out.set(sim.machine.memory - sim.gpus[gpu].used)
+    })?;
     total.map_or(Ok(()), |out| out.set(sim.machine.memory))
 }
 
@@ -142,8 +173,15 @@ pub(crate) fn allocate_pitched(
     element: u32,
 ) -> Answer {
     require([4, 8, 16].contains(&element), code::INVALID_VALUE)?;
-    let row = width.checked_next_multiple_of(PITCH_STEP).ok_or(code::OUT_OF_MEMORY)?;
-    allocate(sim, out, row.checked_mul(height).ok_or(code::OUT_OF_MEMORY)?).and_then(|()| pitch.set(row))
+    let row = width
+        .checked_next_multiple_of(PITCH_STEP)
+        .ok_or(code::OUT_OF_MEMORY)?;
+    allocate(
+        sim,
+        out,
+        row.checked_mul(height).ok_or(code::OUT_OF_MEMORY)?,
+    )
+    .and_then(|()| pitch.set(row))
 }
 
 pub(crate) fn free(sim: &mut Locked, address: usize) -> Answer {
@@ -159,13 +197,20 @@ pub(crate) fn free_async(sim: &mut Sim, address: usize, stream: Handle) -> Answe
     }
     require(!captured, code::INVALID_VALUE)?;
     sim.require_no_strict_capture()?;
-    let allocation = sim.to_free(what, address, |kind| matches!(kind, Kind::Plain | Kind::Pooled(_)))?;
+    let allocation = sim.to_free(what, address, |kind| {
+        matches!(kind, Kind::Plain | Kind::Pooled(_))
+    })?;
     let Point { mark, .. } = sim.enqueue(stream, what, Work::Free(allocation.clone()), None)?;
     sim.begin_free(&allocation, &Stamp { mark, what });
     Ok(())
 }
 
-pub(crate) fn allocate_pinned(sim: &mut Sim, out: Out<*mut c_void>, len: usize, flags: u32) -> Answer {
+pub(crate) fn allocate_pinned(
+    sim: &mut Sim,
+    out: Out<*mut c_void>,
+    len: usize,
+    flags: u32,
+) -> Answer {
     require(flags <= HOST_FLAGS, code::INVALID_VALUE)?;
     if len == 0 {
         return sim.current().and_then(|_| out.set(std::ptr::null_mut()));
@@ -186,22 +231,34 @@ pub(crate) fn register(sim: &mut Sim, address: usize, len: usize, flags: u32) ->
     if flags > REGISTER_FLAGS {
         return Err(refuse(format!("cuMemHostRegister with flags {flags:#x}")));
     }
-    let end = address.checked_add(len).filter(|_| address != 0 && len != 0).ok_or(code::INVALID_VALUE)?;
+    let end = address
+        .checked_add(len)
+        .filter(|_| address != 0 && len != 0)
+        .ok_or(code::INVALID_VALUE)?;
     match sim.space.overlap(address..end).map(|other| other.kind) {
-        None => sim.adopt("cuMemHostRegister", Kind::Registered, address, len).map(drop),
+        None => sim
+            .adopt("cuMemHostRegister", Kind::Registered, address, len)
+            .map(drop),
         Some(Kind::Registered) => Err(code::HOST_MEMORY_ALREADY_REGISTERED),
         Some(_) => Err(code::INVALID_VALUE),
     }
 }
 
 pub(crate) fn unregister(sim: &mut Locked, address: usize) -> Answer {
-    sim.space.find_live(address).ok_or(code::HOST_MEMORY_NOT_REGISTERED)?;
-    wait_and_free(sim, "cuMemHostUnregister", address, |kind| kind == Kind::Registered)
+    sim.space
+        .find_live(address)
+        .ok_or(code::HOST_MEMORY_NOT_REGISTERED)?;
+    wait_and_free(sim, "cuMemHostUnregister", address, |kind| {
+        kind == Kind::Registered
+    })
 }
 
 pub(crate) fn device_pointer(sim: &mut Sim, out: Out<u64>, address: usize, flags: u32) -> Answer {
     sim.current()?;
-    let pinned = sim.space.find_live(address).is_some_and(|found| found.kind.is_on_host());
+    let pinned = sim
+        .space
+        .find_live(address)
+        .is_some_and(|found| found.kind.is_on_host());
     require(pinned && flags == 0, code::INVALID_VALUE)?;
     out.set(address as u64)
 }

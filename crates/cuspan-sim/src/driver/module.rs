@@ -41,8 +41,12 @@ impl Function {
 
 impl Sim {
     pub(super) fn unload(&mut self, what: &'static str, handle: Handle) -> Answer {
-        let Loaded { module, functions, .. } = self.modules.take(handle)?;
-        functions.iter().for_each(|function| _ = self.functions.remove(function));
+        let Loaded {
+            module, functions, ..
+        } = self.modules.take(handle)?;
+        functions
+            .iter()
+            .for_each(|function| _ = self.functions.remove(function));
         module.unload(self.engine.on_host(what).0);
         for (_, addresses) in &module.variables {
             if let Some(variable) = self.space.find_live(addresses.start).cloned() {
@@ -60,22 +64,45 @@ impl Sim {
         is_of_library: bool,
     ) -> Result<Handle, Rejection> {
         let module = Rc::new(
-            Module::load(built, context, gpu).map_err(|why| Rejection::new(code::INVALID_IMAGE, why))?,
+            Module::load(built, context, gpu)
+                .map_err(|why| Rejection::new(code::INVALID_IMAGE, why))?,
         );
         for (_, addresses) in module.variables.iter().filter(|_| context != 0) {
-            self.adopt_in((context, gpu), "cuModuleLoadData", Kind::Global, addresses.clone());
+            self.adopt_in(
+                (context, gpu),
+                "cuModuleLoadData",
+                Kind::Global,
+                addresses.clone(),
+            );
         }
         let (mut functions, owner) = (Vec::new(), self.new_handle());
         for (index, kernel) in module.kernels.iter().enumerate() {
             let max_dynamic_shared = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared);
-            let (handle, name) = (self.new_handle(), CString::new(&*kernel.symbol).unwrap_or_default());
+            let (handle, name) = (
+                self.new_handle(),
+                CString::new(&*kernel.symbol).unwrap_or_default(),
+            );
             self.functions.insert(
                 handle,
-                Function { module: module.clone(), owner, name, index, max_dynamic_shared, carveout: -1 },
+                Function {
+                    module: module.clone(),
+                    owner,
+                    name,
+                    index,
+                    max_dynamic_shared,
+                    carveout: -1,
+                },
             );
             functions.push(handle);
         }
-        self.modules.insert(owner, Loaded { module, functions, is_of_library });
+        self.modules.insert(
+            owner,
+            Loaded {
+                module,
+                functions,
+                is_of_library,
+            },
+        );
         Ok(owner)
     }
 }
@@ -106,12 +133,15 @@ pub(super) fn check_options(what: &str, options: &[JitOption]) -> Answer {
         JitOption::CU_JIT_CACHE_MODE,
     ];
     let other = options.iter().find(|option| !HARMLESS.contains(option));
-    other.map_or(Ok(()), |other| Err(refuse(format!("{what} with JIT option {}", other.0))))
+    other.map_or(Ok(()), |other| {
+        Err(refuse(format!("{what} with JIT option {}", other.0)))
+    })
 }
 
 /// An image, with zeros after it so that one which was cut short is still read within its bytes.
 pub(super) fn read_file(path: &CStr) -> Answer<Vec<u8>> {
-    let mut image = std::fs::read(OsStr::from_bytes(path.to_bytes())).map_err(|_| code::FILE_NOT_FOUND)?;
+    let mut image =
+        std::fs::read(OsStr::from_bytes(path.to_bytes())).map_err(|_| code::FILE_NOT_FOUND)?;
     image.extend([0; compiler::ELF_HEADER + 1]);
     Ok(image)
 }
@@ -123,7 +153,16 @@ pub(crate) fn load_file(sim: &mut Locked, out: Out<CUmodule>, path: &CStr) -> An
 
 pub(crate) unsafe fn load(sim: &mut Locked, out: Out<CUmodule>, image: *const c_void) -> Answer {
     // SAFETY: the program gives a whole image, and there are no options.
-    unsafe { load_with_options(sim, out, image, 0, std::ptr::null_mut(), std::ptr::null_mut()) }
+    unsafe {
+        load_with_options(
+            sim,
+            out,
+            image,
+            0,
+            std::ptr::null_mut(),
+            std::ptr::null_mut(),
+        )
+    }
 }
 
 /// Why an image was rejected goes to the error log if there is one, and else to the terminal.
@@ -136,11 +175,21 @@ pub(crate) unsafe fn load_with_options(
     values: *mut *mut c_void,
 ) -> Answer {
     // SAFETY: the program gives `count` options and as many values.
-    let (options, given) =
-        unsafe { (list(options, count as usize)?, list(values, count as usize)?.to_vec()) };
+    let (options, given) = unsafe {
+        (
+            list(options, count as usize)?,
+            list(values, count as usize)?.to_vec(),
+        )
+    };
     let logs = [
-        (JitOption::CU_JIT_INFO_LOG_BUFFER, JitOption::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES),
-        (JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
+        (
+            JitOption::CU_JIT_INFO_LOG_BUFFER,
+            JitOption::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES,
+        ),
+        (
+            JitOption::CU_JIT_ERROR_LOG_BUFFER,
+            JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ),
     ];
     check_options("cuModuleLoadDataEx", options)?;
     code::require(!image.is_null(), code::INVALID_VALUE)?;
@@ -148,7 +197,8 @@ pub(crate) unsafe fn load_with_options(
     let loaded = unsafe { load_or_reject(sim, image) };
     let why = loaded.as_ref().err().map_or("", |rejection| &rejection.why);
     let write_log = |(buffer, size), text: &str| {
-        let [buffer, size] = [buffer, size].map(|wanted| options.iter().position(|option| *option == wanted));
+        let [buffer, size] =
+            [buffer, size].map(|wanted| options.iter().position(|option| *option == wanted));
         let room = given[size?] as usize as u32 as usize;
         // SAFETY: the program gives a buffer of that size, and reads the length written from the same slot.
         unsafe {
@@ -159,12 +209,22 @@ pub(crate) unsafe fn load_with_options(
     };
     write_log(logs[0], "");
     let is_logged: bool = write_log(logs[1], why).is_some();
-    out.set(loaded.map_err(|rejection| if is_logged { rejection.code } else { rejection.tell() })? as _)
+    out.set(loaded.map_err(|rejection| {
+        if is_logged {
+            rejection.code
+        } else {
+            rejection.tell()
+        }
+    })? as _)
 }
 
 /// It waits for the whole context.
 pub(crate) fn unload(sim: &mut Locked, handle: Handle) -> Answer {
-    let Loaded { module, is_of_library, .. } = sim.modules.find(handle)?;
+    let Loaded {
+        module,
+        is_of_library,
+        ..
+    } = sim.modules.find(handle)?;
     code::require(!*is_of_library, code::NOT_PERMITTED)?;
     let context: Handle = module.context;
     context::wait_for(sim, context)?;
@@ -172,8 +232,13 @@ pub(crate) fn unload(sim: &mut Locked, handle: Handle) -> Answer {
 }
 
 pub(crate) fn function(sim: &mut Sim, out: Out<CUfunction>, handle: Handle, name: &CStr) -> Answer {
-    let Loaded { module, functions, .. } = sim.modules.find(handle)?;
-    let index = module.kernels.iter().position(|kernel| kernel.symbol.as_bytes() == name.to_bytes());
+    let Loaded {
+        module, functions, ..
+    } = sim.modules.find(handle)?;
+    let index = module
+        .kernels
+        .iter()
+        .position(|kernel| kernel.symbol.as_bytes() == name.to_bytes());
     out.set(functions[index.ok_or(code::NOT_FOUND)?] as _)
 }
 
@@ -192,7 +257,12 @@ pub(super) unsafe fn write_handles<T>(out: *mut *mut T, room: u32, handles: &[Ha
     Ok(())
 }
 
-pub(crate) unsafe fn functions(sim: &mut Sim, out: *mut CUfunction, room: u32, handle: Handle) -> Answer {
+pub(crate) unsafe fn functions(
+    sim: &mut Sim,
+    out: *mut CUfunction,
+    room: u32,
+    handle: Handle,
+) -> Answer {
     // SAFETY: the program gives room for that many.
     unsafe { write_handles(out, room, &sim.modules.find(handle)?.functions) }
 }
@@ -213,7 +283,9 @@ pub(crate) fn global(
     name: &CStr,
 ) -> Answer {
     let variables = &sim.modules.find(handle)?.module.variables;
-    let found = variables.iter().find(|(symbol, _)| symbol.as_bytes() == name.to_bytes());
+    let found = variables
+        .iter()
+        .find(|(symbol, _)| symbol.as_bytes() == name.to_bytes());
     let (_, addresses) = found.ok_or(code::NOT_FOUND)?;
     address.map_or(Ok(()), |out| out.set(addresses.start as u64))?;
     len.map_or(Ok(()), |out| out.set(addresses.len()))

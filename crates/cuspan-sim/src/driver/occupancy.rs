@@ -21,7 +21,9 @@ fn resident_blocks(function: &Function, threads: usize, dynamic_shared: usize) -
     }
     let shared = function.kernel().static_shared + dynamic_shared + SHARED_RESERVED;
     let by_threads = THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(32);
-    by_threads.min(SHARED_PER_MULTIPROCESSOR / shared).min(BLOCKS_PER_MULTIPROCESSOR)
+    by_threads
+        .min(SHARED_PER_MULTIPROCESSOR / shared)
+        .min(BLOCKS_PER_MULTIPROCESSOR)
 }
 
 pub(crate) fn active_blocks(
@@ -47,14 +49,20 @@ pub(crate) unsafe fn best_block(
     let function = sim.current_function(function)?;
     require(limit >= 0, code::INVALID_VALUE)?;
     let largest = MAX_THREADS_PER_BLOCK as usize;
-    let limit = if limit == 0 { largest } else { largest.min(limit as usize) };
+    let limit = if limit == 0 {
+        largest
+    } else {
+        largest.min(limit as usize)
+    };
     let sizes = (1..=limit.div_ceil(32)).map(|warps| limit.min(32 * warps));
     let fits = sizes.map(|threads| {
         // SAFETY: the program gives this function to be called with block sizes.
         let shared = shared_for.map_or(shared, |shared_for| unsafe { shared_for(threads as i32) });
         (threads, resident_blocks(function, threads, shared))
     });
-    let best = fits.filter(|(_, blocks)| *blocks > 0).max_by_key(|(threads, blocks)| threads * blocks);
+    let best = fits
+        .filter(|(_, blocks)| *blocks > 0)
+        .max_by_key(|(threads, blocks)| threads * blocks);
     let (threads, blocks) = best.unwrap_or((0, 0));
     grid.set((blocks * MULTIPROCESSORS) as i32)?;
     block.set(threads as i32)
@@ -98,7 +106,14 @@ pub(crate) fn available_shared(
 ) -> Answer {
     let function = sim.current_function(function)?;
     require(blocks > 0 && threads > 0, code::INVALID_VALUE)?;
-    require(blocks as usize <= resident_blocks(function, threads as usize, 0), code::INVALID_VALUE)?;
+    require(
+        blocks as usize <= resident_blocks(function, threads as usize, 0),
+        code::INVALID_VALUE,
+    )?;
     let share: usize = SHARED_PER_MULTIPROCESSOR / blocks as usize / SHARED_STEP * SHARED_STEP;
-    out.set(share.saturating_sub(function.kernel().static_shared).min(function.max_dynamic_shared))
+    out.set(
+        share
+            .saturating_sub(function.kernel().static_shared)
+            .min(function.max_dynamic_shared),
+    )
 }

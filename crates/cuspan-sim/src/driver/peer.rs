@@ -21,9 +21,14 @@ impl Sim {
         bytes: &Range<usize>,
         number: u64,
     ) -> bool {
-        let Some(accessor) = self.contexts.get(&context) else { return false };
+        let Some(accessor) = self.contexts.get(&context) else {
+            return false;
+        };
         let since = match memory.kind {
-            Kind::Pooled(pool) => self.pools.get(&pool).and_then(|pool| pool.grants.get(&accessor.gpu)),
+            Kind::Pooled(pool) => self
+                .pools
+                .get(&pool)
+                .and_then(|pool| pool.grants.get(&accessor.gpu)),
             Kind::Plain | Kind::Global => accessor.peers.get(&memory.context),
             Kind::Reserved => {
                 return accessor.gpu != memory.gpu
@@ -42,14 +47,20 @@ impl Sim {
         number: u64,
     ) -> bool {
         !memory.kind.is_on_gpu()
-            || self.contexts.get(&context).is_some_and(|accessor| accessor.gpu == memory.gpu)
+            || self
+                .contexts
+                .get(&context)
+                .is_some_and(|accessor| accessor.gpu == memory.gpu)
             || self.is_granted(context, memory, bytes, number)
     }
 
     /// The contexts that may access this one's plain memory, or whose memory it may access.
     pub(super) fn linked_with(&self, context: Handle) -> Vec<Handle> {
-        let reaches =
-            |from: &Handle, to: &Handle| self.contexts.get(from).is_some_and(|it| it.peers.contains_key(to));
+        let reaches = |from: &Handle, to: &Handle| {
+            self.contexts
+                .get(from)
+                .is_some_and(|it| it.peers.contains_key(to))
+        };
         self.contexts
             .keys()
             .filter(|other| reaches(other, &context) || reaches(&context, other))
@@ -59,23 +70,46 @@ impl Sim {
 
     /// A link counts against both its ends, whichever way it was granted, for a context or a pool.
     pub(super) fn require_room_for_link(&self, a: usize, b: usize) -> Answer {
-        self.machine.peer_error.map_or(Ok(()), |code| Err(CUresult(code)))?;
+        self.machine
+            .peer_error
+            .map_or(Ok(()), |code| Err(CUresult(code)))?;
         let gpu_of = |context| self.contexts.get(context).map(|context| context.gpu);
-        let of_contexts = (self.contexts.values())
-            .flat_map(|context| context.peers.keys().filter_map(gpu_of).map(|owner| (context.gpu, owner)));
-        let of_pools = self.pools.values().flat_map(|pool| pool.grants.keys().map(|gpu| (*gpu, pool.gpu)));
-        let links: BTreeSet<_> =
-            of_contexts.chain(of_pools).chain([(a, b)]).flat_map(|(a, b)| [(a, b), (b, a)]).collect();
+        let of_contexts = (self.contexts.values()).flat_map(|context| {
+            context
+                .peers
+                .keys()
+                .filter_map(gpu_of)
+                .map(|owner| (context.gpu, owner))
+        });
+        let of_pools = self
+            .pools
+            .values()
+            .flat_map(|pool| pool.grants.keys().map(|gpu| (*gpu, pool.gpu)));
+        let links: BTreeSet<_> = of_contexts
+            .chain(of_pools)
+            .chain([(a, b)])
+            .flat_map(|(a, b)| [(a, b), (b, a)])
+            .collect();
         let fits = |gpu| links.range((gpu, 0)..(gpu + 1, 0)).count() <= self.machine.max_peers();
         require(fits(a) && fits(b), code::TOO_MANY_PEERS)
     }
 }
 
 pub(crate) fn can_access(sim: &mut Sim, out: Out<i32>, accessor: i32, owner: i32) -> Answer {
-    out.set(sim.machine.can_peer(sim.gpu(accessor)?, sim.gpu(owner)?).into())
+    out.set(
+        sim.machine
+            .can_peer(sim.gpu(accessor)?, sim.gpu(owner)?)
+            .into(),
+    )
 }
 
-pub(crate) fn attribute(sim: &mut Sim, out: Out<i32>, which: Attribute, accessor: i32, owner: i32) -> Answer {
+pub(crate) fn attribute(
+    sim: &mut Sim,
+    out: Out<i32>,
+    which: Attribute,
+    accessor: i32,
+    owner: i32,
+) -> Answer {
     require(accessor != owner, code::INVALID_DEVICE)?;
     let capable = sim.machine.can_peer(sim.gpu(accessor)?, sim.gpu(owner)?);
     let nvlink = sim.machine.links == Links::Nvlink;
@@ -92,8 +126,14 @@ pub(crate) fn enable(sim: &mut Sim, owner: Handle, flags: u32) -> Answer {
     let (accessor, gpu) = sim.current()?;
     require(flags == 0, code::INVALID_VALUE)?;
     let owner_gpu = sim.context(owner)?.gpu;
-    require(sim.machine.can_peer(gpu, owner_gpu), code::PEER_ACCESS_UNSUPPORTED)?;
-    require(!sim.context(accessor)?.peers.contains_key(&owner), code::PEER_ACCESS_ALREADY_ENABLED)?;
+    require(
+        sim.machine.can_peer(gpu, owner_gpu),
+        code::PEER_ACCESS_UNSUPPORTED,
+    )?;
+    require(
+        !sim.context(accessor)?.peers.contains_key(&owner),
+        code::PEER_ACCESS_ALREADY_ENABLED,
+    )?;
     sim.require_room_for_link(gpu, owner_gpu)?;
     let now = sim.engine.now;
     sim.context(accessor)?.peers.insert(owner, now);
@@ -103,5 +143,8 @@ pub(crate) fn enable(sim: &mut Sim, owner: Handle, flags: u32) -> Answer {
 pub(crate) fn disable(sim: &mut Sim, owner: Handle) -> Answer {
     let (accessor, _) = sim.current()?;
     sim.context(owner)?;
-    require(sim.context(accessor)?.peers.remove(&owner).is_some(), code::PEER_ACCESS_NOT_ENABLED)
+    require(
+        sim.context(accessor)?.peers.remove(&owner).is_some(),
+        code::PEER_ACCESS_NOT_ENABLED,
+    )
 }

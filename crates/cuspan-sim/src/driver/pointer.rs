@@ -19,7 +19,8 @@ enum Value {
 /// An attribute of `address`, or its default if that is in no allocation.
 fn value(sim: &Sim, which: Attribute, address: usize) -> Answer<Value> {
     let found = sim.space.find_live(address);
-    let wide = |get: &dyn Fn(&Allocation) -> usize| Value::Wide(found.map_or(0, |found| get(found)));
+    let wide =
+        |get: &dyn Fn(&Allocation) -> usize| Value::Wide(found.map_or(0, |found| get(found)));
     Ok(match which {
         Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => wide(&|found| found.context),
         Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => wide(&|_| address),
@@ -38,9 +39,11 @@ fn value(sim: &Sim, which: Attribute, address: usize) -> Answer<Value> {
             Some(_) => Type::CU_MEMORYTYPE_DEVICE.0,
             None => 0,
         }),
-        Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => {
-            Value::Narrow(found.is_some_and(|found| found.kind == Kind::Managed).into())
-        }
+        Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => Value::Narrow(
+            found
+                .is_some_and(|found| found.kind == Kind::Managed)
+                .into(),
+        ),
         Attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE => {
             Value::Narrow(found.is_some_and(|found| found.kind == Kind::Plain).into())
         }
@@ -65,7 +68,12 @@ unsafe fn store(sim: &Sim, out: *mut c_void, which: Attribute, address: usize) -
     Ok(())
 }
 
-pub(crate) unsafe fn attribute(sim: &mut Sim, out: *mut c_void, which: Attribute, address: usize) -> Answer {
+pub(crate) unsafe fn attribute(
+    sim: &mut Sim,
+    out: *mut c_void,
+    which: Attribute,
+    address: usize,
+) -> Answer {
     sim.space.find_live(address).ok_or(code::INVALID_VALUE)?;
     // SAFETY: the program gives room for the attribute.
     unsafe { store(sim, out, which, address) }
@@ -80,7 +88,9 @@ pub(crate) unsafe fn attributes(
 ) -> Answer {
     // SAFETY: the program gives `count` attributes, and room for each.
     unsafe {
-        let mut pairs = list(which, count as usize)?.iter().zip(list(outs, count as usize)?);
+        let mut pairs = list(which, count as usize)?
+            .iter()
+            .zip(list(outs, count as usize)?);
         pairs.try_for_each(|(which, out)| store(sim, *out, *which, address))
     }
 }

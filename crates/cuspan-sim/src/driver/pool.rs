@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use cuspan_sys::driver::{
-    CUmemAccess_flags as Access, CUmemAccessDesc, CUmemAllocationType, CUmemLocation, CUmemLocationType,
-    CUmemPool_attribute as Attribute, CUmemPoolProps, CUmemoryPool,
+    CUmemAccess_flags as Access, CUmemAccessDesc, CUmemAllocationType, CUmemLocation,
+    CUmemLocationType, CUmemPool_attribute as Attribute, CUmemPoolProps, CUmemoryPool,
 };
 
 use super::{Handle, Sim};
@@ -20,9 +20,15 @@ const GRANULE: usize = 512;
 
 impl Sim {
     fn pool(&mut self, handle: Handle) -> Answer<(u64, &mut Pool)> {
-        let found = self.pools.iter_mut().find(|(_, pool)| pool.handle == Some(handle));
+        let found = self
+            .pools
+            .iter_mut()
+            .find(|(_, pool)| pool.handle == Some(handle));
         found.map(|(id, pool)| (*id, pool)).ok_or_else(|| {
-            report(FindingKind::BadHandle, format!("pool {handle:#x} was destroyed, or never created"));
+            report(
+                FindingKind::BadHandle,
+                format!("pool {handle:#x} was destroyed, or never created"),
+            );
             code::INVALID_VALUE
         })
     }
@@ -31,14 +37,20 @@ impl Sim {
     fn new_pool(&mut self, gpu: usize) -> Answer<Handle> {
         require(self.machine.pools, code::NOT_SUPPORTED)?;
         let unused = |handle: &Handle| self.pools.values().all(|pool| pool.handle != Some(*handle));
-        let handle = (FIRST_HANDLE..).step_by(16).find(unused).ok_or(code::OUT_OF_MEMORY)?;
+        let handle = (FIRST_HANDLE..)
+            .step_by(16)
+            .find(unused)
+            .ok_or(code::OUT_OF_MEMORY)?;
         let id = self.new_handle() as u64;
         self.pools.insert(id, Pool::new(handle, gpu));
         Ok(handle)
     }
 
     fn default_pool(&mut self, gpu: usize) -> Answer<Handle> {
-        let existing = self.pools.values().find(|pool| pool.is_default && pool.gpu == gpu);
+        let existing = self
+            .pools
+            .values()
+            .find(|pool| pool.is_default && pool.gpu == gpu);
         if let Some(handle) = existing.and_then(|pool| pool.handle) {
             return Ok(handle);
         }
@@ -49,7 +61,9 @@ impl Sim {
 
     /// Destroying it makes the default pool current again.
     fn current_pool(&mut self, gpu: usize) -> Answer<Handle> {
-        let chosen = self.gpus[gpu].pool.and_then(|id| self.pools.get(&id)?.handle);
+        let chosen = self.gpus[gpu]
+            .pool
+            .and_then(|id| self.pools.get(&id)?.handle);
         chosen.map_or_else(|| self.default_pool(gpu), Ok)
     }
 
@@ -70,7 +84,9 @@ impl Sim {
     }
 
     fn trim(&mut self, id: u64, keep: usize, over: fn(&Mark) -> bool) {
-        let Some(pool) = self.pools.get_mut(&id) else { return };
+        let Some(pool) = self.pools.get_mut(&id) else {
+            return;
+        };
         let gpu = &mut self.gpus[pool.gpu];
         pool.shed(keep, over, |base, size| {
             self.space.release(base);
@@ -82,15 +98,23 @@ impl Sim {
     }
 
     pub(crate) fn trim_pools_to_thresholds(&mut self) {
-        let over = self.pools.iter().filter(|(_, pool)| pool.reserved.current > pool.threshold);
-        for (id, threshold) in over.map(|(id, pool)| (*id, pool.threshold)).collect::<Vec<_>>() {
+        let over = self
+            .pools
+            .iter()
+            .filter(|(_, pool)| pool.reserved.current > pool.threshold);
+        for (id, threshold) in over
+            .map(|(id, pool)| (*id, pool.threshold))
+            .collect::<Vec<_>>()
+        {
             self.trim(id, threshold, Mark::is_seen);
         }
     }
 
     fn grow_pool(&mut self, handle: Handle, size: usize) -> Option<usize> {
         let (_, pool) = self.pool(handle).ok()?;
-        let room = pool.max_size.map_or(usize::MAX, |max| max - pool.reserved.current);
+        let room = pool
+            .max_size
+            .map_or(usize::MAX, |max| max - pool.reserved.current);
         let gpu = pool.gpu;
         let base = (size <= room).then(|| self.reserve(gpu, size))??;
         self.pool(handle).ok()?.1.grow(base, size);
@@ -102,7 +126,10 @@ impl Sim {
         let reused = self.pool(handle).ok()?.1.reuse(size, tail);
         reused.or_else(|| self.grow_pool(handle, size)).or_else(|| {
             // A real pool would piece the block together from what has been freed.
-            let (id, frees) = self.pool(handle).map(|(id, pool)| (id, pool.frees())).ok()?;
+            let (id, frees) = self
+                .pool(handle)
+                .map(|(id, pool)| (id, pool.frees()))
+                .ok()?;
             self.advance(frees);
             self.trim(id, 0, Mark::is_done);
             self.grow_pool(handle, size)
@@ -125,12 +152,22 @@ impl Sim {
         if len == 0 {
             return Ok(0);
         }
-        require(pool.grants.keys().all(|peer| machine.can_peer(*peer, pool.gpu)), code::OUT_OF_MEMORY)?;
+        require(
+            pool.grants
+                .keys()
+                .all(|peer| machine.can_peer(*peer, pool.gpu)),
+            code::OUT_OF_MEMORY,
+        )?;
         let point = self.enqueue(stream, what, Work::Nothing, None)?;
-        let base = self.block_for(handle, len, &point).ok_or(code::OUT_OF_MEMORY)?;
+        let base = self
+            .block_for(handle, len, &point)
+            .ok_or(code::OUT_OF_MEMORY)?;
         let (id, pool) = self.pool(handle)?;
         pool.used.add(len);
-        let born = Stamp { mark: point.mark, what };
+        let born = Stamp {
+            mark: point.mark,
+            what,
+        };
         let allocation = Allocation::new(base..base + len, Kind::Pooled(id), pool.gpu, 0, born);
         self.space.settle(allocation, self.engine.horizon);
         Ok(base as u64)
@@ -174,7 +211,8 @@ pub(crate) fn default_at(
     location: &CUmemLocation,
     kind: CUmemAllocationType,
 ) -> Answer {
-    sim.gpu_of_kind(location, kind).and_then(|device| default(sim, out, device))
+    sim.gpu_of_kind(location, kind)
+        .and_then(|device| default(sim, out, device))
 }
 
 pub(crate) fn current_at(
@@ -183,16 +221,23 @@ pub(crate) fn current_at(
     location: &CUmemLocation,
     kind: CUmemAllocationType,
 ) -> Answer {
-    sim.gpu_of_kind(location, kind).and_then(|device| current(sim, out, device))
+    sim.gpu_of_kind(location, kind)
+        .and_then(|device| current(sim, out, device))
 }
 
 pub(crate) fn create(sim: &mut Sim, out: Out<CUmemoryPool>, properties: &CUmemPoolProps) -> Answer {
-    require(properties.allocType == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED, code::INVALID_VALUE)?;
+    require(
+        properties.allocType == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        code::INVALID_VALUE,
+    )?;
     if properties.handleTypes.0 != 0 {
         return Err(refuse("cuMemPoolCreate with a shareable handle type"));
     }
     let handle = sim.new_pool(sim.gpu_at(&properties.location)?)?;
-    let max_size = properties.maxSize.checked_next_multiple_of(GRANULE).filter(|max| *max > 0);
+    let max_size = properties
+        .maxSize
+        .checked_next_multiple_of(GRANULE)
+        .filter(|max| *max > 0);
     sim.pool(handle)?.1.max_size = max_size;
     out.set(handle as _)
 }
@@ -223,7 +268,12 @@ fn counter(pool: &mut Pool, attribute: Attribute) -> Answer<&mut usize> {
     })
 }
 
-pub(crate) unsafe fn attribute(sim: &mut Sim, handle: Handle, which: Attribute, out: Out<c_void>) -> Answer {
+pub(crate) unsafe fn attribute(
+    sim: &mut Sim,
+    handle: Handle,
+    which: Attribute,
+    out: Out<c_void>,
+) -> Answer {
     let value = *counter(sim.pool(handle)?.1, which)?;
     // SAFETY: each of these attributes is a 64-bit number.
     unsafe { out.cast() }.set(value)
@@ -239,8 +289,12 @@ pub(crate) unsafe fn set_attribute(
     counter(pool, which)?;
     // SAFETY: each of these attributes is a 64-bit number.
     match (which, unsafe { value.cast::<usize>().as_ref() }) {
-        (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, Some(threshold)) => pool.threshold = *threshold,
-        (Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, Some(0)) => pool.reserved.high = pool.reserved.current,
+        (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, Some(threshold)) => {
+            pool.threshold = *threshold
+        }
+        (Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, Some(0)) => {
+            pool.reserved.high = pool.reserved.current
+        }
         (Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH, Some(0)) => pool.used.high = pool.used.current,
         _ => return Err(code::INVALID_VALUE),
     }
@@ -255,7 +309,10 @@ fn change_access(sim: &mut Sim, handle: Handle, change: &CUmemAccessDesc) -> Ans
         Access::CU_MEM_ACCESS_FLAGS_PROT_READWRITE if gpu == owner => {}
         Access::CU_MEM_ACCESS_FLAGS_PROT_READWRITE => {
             // A pool without memory takes an incapable peer, and then fails its next allocation.
-            require(fresh || sim.machine.can_peer(gpu, owner), code::INVALID_DEVICE)?;
+            require(
+                fresh || sim.machine.can_peer(gpu, owner),
+                code::INVALID_DEVICE,
+            )?;
             sim.require_room_for_link(gpu, owner)?;
             sim.pool(handle)?.1.grants.entry(gpu).or_insert(now);
         }
@@ -276,14 +333,21 @@ pub(crate) unsafe fn set_access(
     let before = sim.pool(handle)?.1.grants.clone();
     // SAFETY: the program gives `count` entries.
     let changes = unsafe { list(changes, count) }?;
-    let answer = changes.iter().try_for_each(|change| change_access(sim, handle, change));
+    let answer = changes
+        .iter()
+        .try_for_each(|change| change_access(sim, handle, change));
     if answer.is_err() {
         sim.pool(handle)?.1.grants = before;
     }
     answer
 }
 
-pub(crate) fn access(sim: &mut Sim, out: Out<Access>, handle: Handle, location: &CUmemLocation) -> Answer {
+pub(crate) fn access(
+    sim: &mut Sim,
+    out: Out<Access>,
+    handle: Handle,
+    location: &CUmemLocation,
+) -> Answer {
     let gpu = sim.gpu_at(location)?;
     let (_, pool) = sim.pool(handle)?;
     let granted = gpu == pool.gpu || pool.grants.contains_key(&gpu);

@@ -19,7 +19,9 @@ impl Sim {
             return Err(code::INVALID_CONTEXT);
         }
         product.green = self.stream(stream)?.green;
-        product.accesses().try_for_each(|(grid, _)| self.target(WHAT, grid, stream).map(drop))?;
+        product
+            .accesses()
+            .try_for_each(|(grid, _)| self.target(WHAT, grid, stream).map(drop))?;
         self.submit(stream, WHAT, Work::Product(Rc::new(product)))
     }
 }

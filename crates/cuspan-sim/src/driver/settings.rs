@@ -13,11 +13,17 @@ const ALL_FLAGS: u32 = 0xFF;
 const API_VERSION: u32 = 3020;
 
 pub(super) fn check_flags(flags: u32) -> Answer {
-    require(flags <= ALL_FLAGS && (flags & SCHEDULING).count_ones() <= 1, code::INVALID_VALUE)
+    require(
+        flags <= ALL_FLAGS && (flags & SCHEDULING).count_ones() <= 1,
+        code::INVALID_VALUE,
+    )
 }
 
 pub(super) fn check_cache(cache: CUfunc_cache) -> Answer {
-    require(cache.0 <= CUfunc_cache::CU_FUNC_CACHE_PREFER_EQUAL.0, code::INVALID_VALUE)
+    require(
+        cache.0 <= CUfunc_cache::CU_FUNC_CACHE_PREFER_EQUAL.0,
+        code::INVALID_VALUE,
+    )
 }
 
 pub(crate) fn flags(sim: &mut Sim, out: Out<u32>) -> Answer {
@@ -28,14 +34,17 @@ pub(crate) fn flags(sim: &mut Sim, out: Out<u32>) -> Answer {
 pub(crate) fn set_flags(sim: &mut Sim, flags: u32) -> Answer {
     let (context, _) = sim.current()?;
     check_flags(flags)?;
-    sim.context(context).map(|context| context.flags = flags | context.flags & MAP_HOST)
+    sim.context(context)
+        .map(|context| context.flags = flags | context.flags & MAP_HOST)
 }
 
 pub(crate) fn set_primary_flags(sim: &mut Sim, device: i32, flags: u32) -> Answer {
     let gpu = sim.gpu(device)?;
     check_flags(flags).and(require(flags & MAP_HOST == 0, code::INVALID_VALUE))?;
     sim.gpus[gpu].flags = flags;
-    sim.contexts.entry(sim.gpus[gpu].primary).and_modify(|context| context.flags = flags | MAP_HOST);
+    sim.contexts
+        .entry(sim.gpus[gpu].primary)
+        .and_modify(|context| context.flags = flags | MAP_HOST);
     Ok(())
 }
 
@@ -51,7 +60,9 @@ pub(crate) fn set_cache(sim: &mut Sim, cache: CUfunc_cache) -> Answer {
 }
 
 pub(crate) fn set_function_cache(sim: &mut Sim, function: Handle, cache: CUfunc_cache) -> Answer {
-    sim.functions.find(function).and_then(|_| check_cache(cache))
+    sim.functions
+        .find(function)
+        .and_then(|_| check_cache(cache))
 }
 
 pub(crate) fn api_version(sim: &mut Sim, handle: Handle, out: Out<u32>) -> Answer {

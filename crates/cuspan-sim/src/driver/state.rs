@@ -36,7 +36,8 @@ pub(crate) type Locked = MutexGuard<'static, Sim>;
 const CLEAN_UP_PAUSE: Duration = Duration::from_millis(200);
 const CLEAN_UP_ROUNDS: u32 = 10;
 
-static SIM: LazyLock<Option<Mutex<Sim>>> = LazyLock::new(|| machine::chosen().map(Sim::new).map(Mutex::new));
+static SIM: LazyLock<Option<Mutex<Sim>>> =
+    LazyLock::new(|| machine::chosen().map(Sim::new).map(Mutex::new));
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -45,7 +46,11 @@ thread_local! {
 
 /// None if the machine's description is bad, and in a forked child, where the lock may be held for ever.
 pub(crate) fn lock() -> Option<Locked> {
-    if is_forked() { None } else { SIM.as_ref().map(Mutex::lock) }
+    if is_forked() {
+        None
+    } else {
+        SIM.as_ref().map(Mutex::lock)
+    }
 }
 
 pub(crate) fn is_forked() -> bool {
@@ -90,27 +95,39 @@ pub(crate) struct Handles<T> {
 
 impl<T> Handles<T> {
     fn new(kind: &'static str) -> Self {
-        Self { kind, live: BTreeMap::new() }
+        Self {
+            kind,
+            live: BTreeMap::new(),
+        }
     }
 
     /// A handle that is not null and not alive would be undefined behaviour on a real driver.
     fn unknown(kind: &str, handle: Handle) -> CUresult {
         if handle != 0 {
-            report(FindingKind::BadHandle, format!("{kind} {handle:#x} was destroyed, or never created"));
+            report(
+                FindingKind::BadHandle,
+                format!("{kind} {handle:#x} was destroyed, or never created"),
+            );
         }
         code::INVALID_HANDLE
     }
 
     pub(crate) fn find(&mut self, handle: Handle) -> Answer<&mut T> {
-        self.live.get_mut(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
+        self.live
+            .get_mut(&handle)
+            .ok_or_else(|| Self::unknown(self.kind, handle))
     }
 
     pub(crate) fn look_up(&self, handle: Handle) -> Answer<&T> {
-        self.live.get(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
+        self.live
+            .get(&handle)
+            .ok_or_else(|| Self::unknown(self.kind, handle))
     }
 
     pub(crate) fn take(&mut self, handle: Handle) -> Answer<T> {
-        self.live.remove(&handle).ok_or_else(|| Self::unknown(self.kind, handle))
+        self.live
+            .remove(&handle)
+            .ok_or_else(|| Self::unknown(self.kind, handle))
     }
 }
 
@@ -230,14 +247,21 @@ impl Sim {
     }
 
     pub(crate) fn gpu(&self, device: i32) -> Answer<usize> {
-        usize::try_from(device).ok().filter(|gpu| *gpu < self.gpus.len()).ok_or(code::INVALID_DEVICE)
+        usize::try_from(device)
+            .ok()
+            .filter(|gpu| *gpu < self.gpus.len())
+            .ok_or(code::INVALID_DEVICE)
     }
 }
 
 /// `CUSPAN_SIM_SEED`. Any text is a seed: one that is no number counts by its bytes.
 fn seed() -> u64 {
     let text = std::env::var("CUSPAN_SIM_SEED").unwrap_or_default();
-    let of_bytes = || text.bytes().fold(0u64, |seed, byte| seed.wrapping_mul(257).wrapping_add(byte.into()));
+    let of_bytes = || {
+        text.bytes().fold(0u64, |seed, byte| {
+            seed.wrapping_mul(257).wrapping_add(byte.into())
+        })
+    };
     text.parse().unwrap_or_else(|_| of_bytes())
 }
 
@@ -249,7 +273,11 @@ extern "C" fn at_exit() {
     let _scope = Scope::enter();
     // Another thread may be in a kernel that never ends, which must not keep the process alive.
     let patience = Duration::from_secs(5);
-    if let Some(mut sim) = SIM.as_ref().filter(|_| !is_forked()).and_then(|sim| sim.try_lock_for(patience)) {
+    if let Some(mut sim) = SIM
+        .as_ref()
+        .filter(|_| !is_forked())
+        .and_then(|sim| sim.try_lock_for(patience))
+    {
         engine::finish_at_exit(&mut sim);
         await_clean_up(&mut sim);
         sim.report_leaks_at_exit();

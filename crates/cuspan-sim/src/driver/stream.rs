@@ -61,15 +61,29 @@ impl Sim {
             Role::Legacy => format!("the legacy stream of GPU {gpu}"),
             _ => format!("stream {handle:#x} of GPU {gpu}"),
         });
-        self.streams
-            .insert(handle, Stream { context, gpu, green: None, role, priority, tail, frontier: None });
+        self.streams.insert(
+            handle,
+            Stream {
+                context,
+                gpu,
+                green: None,
+                role,
+                priority,
+                tail,
+                frontier: None,
+            },
+        );
         handle
     }
 
     /// An empty name changes nothing, and a default stream has its own.
     pub(crate) fn name_stream(&self, handle: Handle, name: &str) {
-        if let Some(Stream { gpu, tail, .. }) = self.streams.get(&handle).filter(|_| !name.is_empty()) {
-            tail.mark.lane.rename(format!("stream {name:?} of GPU {gpu}"));
+        if let Some(Stream { gpu, tail, .. }) =
+            self.streams.get(&handle).filter(|_| !name.is_empty())
+        {
+            tail.mark
+                .lane
+                .rename(format!("stream {name:?} of GPU {gpu}"));
         }
     }
 
@@ -81,8 +95,17 @@ impl Sim {
         priority: i32,
     ) -> Answer<Handle> {
         require(flags <= NON_BLOCKING, code::INVALID_VALUE)?;
-        let role = if flags == NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
-        Ok(self.new_stream(context, gpu, role, priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY)))
+        let role = if flags == NON_BLOCKING {
+            Role::NonBlocking
+        } else {
+            Role::Blocking
+        };
+        Ok(self.new_stream(
+            context,
+            gpu,
+            role,
+            priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY),
+        ))
     }
 
     pub(super) fn new_legacy_stream(&mut self, context: Handle, gpu: usize) -> Handle {
@@ -97,7 +120,11 @@ impl Sim {
 
     /// The handle that means that stream on any thread.
     pub(super) fn own_handle(&mut self, handle: Handle) -> Answer<Handle> {
-        match if handle == 0 && is_per_thread_call() { PER_THREAD } else { handle } {
+        match if handle == 0 && is_per_thread_call() {
+            PER_THREAD
+        } else {
+            handle
+        } {
             0 | LEGACY => Ok(self.context(self.current()?.0)?.legacy),
             PER_THREAD => {
                 let ((context, gpu), thread) = (self.current()?, this_thread());
@@ -123,11 +150,18 @@ impl Sim {
                 vec![self.streams.find(legacy)?.tail.clone()]
             }
             Role::Legacy => {
-                let blocking = |stream: &Stream| (stream.context, stream.role) == (context, Role::Blocking);
+                let blocking =
+                    |stream: &Stream| (stream.context, stream.role) == (context, Role::Blocking);
                 self.spoil_captures(blocking, code::STREAM_CAPTURE_IMPLICIT)?;
-                let live = self.streams.values().filter(|stream| blocking(stream)).map(|stream| &stream.tail);
-                let retired =
-                    self.retired.iter().filter(|old| (old.context, old.role) == (context, Role::Blocking));
+                let live = self
+                    .streams
+                    .values()
+                    .filter(|stream| blocking(stream))
+                    .map(|stream| &stream.tail);
+                let retired = self
+                    .retired
+                    .iter()
+                    .filter(|old| (old.context, old.role) == (context, Role::Blocking));
                 live.chain(retired.map(|old| &old.tail)).cloned().collect()
             }
         })
@@ -187,7 +221,12 @@ pub(crate) fn create(sim: &mut Sim, out: Out<CUstream>, flags: u32) -> Answer {
     create_with_priority(sim, out, flags, LEAST_PRIORITY)
 }
 
-pub(crate) fn create_with_priority(sim: &mut Sim, out: Out<CUstream>, flags: u32, priority: i32) -> Answer {
+pub(crate) fn create_with_priority(
+    sim: &mut Sim,
+    out: Out<CUstream>,
+    flags: u32,
+    priority: i32,
+) -> Answer {
     let (context, gpu) = sim.current()?;
     out.set(sim.create_stream(context, gpu, flags, priority)? as _)
 }
@@ -195,8 +234,17 @@ pub(crate) fn create_with_priority(sim: &mut Sim, out: Out<CUstream>, flags: u32
 pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
     require(handle > PER_THREAD, code::INVALID_HANDLE)?;
     sim.leave_capture(handle);
-    let Stream { context, role, tail, .. } = sim.streams.take(handle)?;
-    sim.retire(Retired { context, role, tail });
+    let Stream {
+        context,
+        role,
+        tail,
+        ..
+    } = sim.streams.take(handle)?;
+    sim.retire(Retired {
+        context,
+        role,
+        tail,
+    });
     Ok(())
 }
 
@@ -242,13 +290,22 @@ pub(crate) fn priority(sim: &mut Sim, handle: Handle, out: Out<i32>) -> Answer {
     out.set(sim.stream(handle)?.priority)
 }
 
-pub(crate) fn priority_range(sim: &mut Sim, least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Answer {
+pub(crate) fn priority_range(
+    sim: &mut Sim,
+    least: Option<Out<i32>>,
+    greatest: Option<Out<i32>>,
+) -> Answer {
     sim.current()?;
     least.map_or(Ok(()), |out| out.set(LEAST_PRIORITY))?;
     greatest.map_or(Ok(()), |out| out.set(GREATEST_PRIORITY))
 }
 
-pub(crate) fn host_function(sim: &mut Sim, handle: Handle, function: CUhostFn, data: *mut c_void) -> Answer {
+pub(crate) fn host_function(
+    sim: &mut Sim,
+    handle: Handle,
+    function: CUhostFn,
+    data: *mut c_void,
+) -> Answer {
     let callback = Callback::Function(function.ok_or(code::INVALID_VALUE)?, data);
     sim.submit(handle, "cuLaunchHostFunc", Work::Callback(callback))
 }
@@ -262,5 +319,11 @@ pub(crate) fn add_callback(
 ) -> Answer {
     require(flags == 0, code::INVALID_VALUE)?;
     let callback = Callback::WithStatus(function.ok_or(code::INVALID_VALUE)?, handle as _, data);
-    sim.enqueue(handle, "cuStreamAddCallback", Work::Callback(callback), None).map(drop)
+    sim.enqueue(
+        handle,
+        "cuStreamAddCallback",
+        Work::Callback(callback),
+        None,
+    )
+    .map(drop)
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
-    CUmemAccess_flags as Access, CUmemAccessDesc, CUmemAllocationGranularity_flags, CUmemAllocationProp,
-    CUmemAllocationType,
+    CUmemAccess_flags as Access, CUmemAccessDesc, CUmemAllocationGranularity_flags,
+    CUmemAllocationProp, CUmemAllocationType,
 };
 
 use super::{Handle, Sim};
@@ -22,9 +22,15 @@ impl Sim {
     fn reservation(&self, address: usize, len: usize) -> Answer<(Rc<Allocation>, Range<usize>)> {
         require_grains(len)?;
         let is_right = |found: &&Rc<Allocation>| {
-            found.kind == Kind::Reserved && found.holds(address, len) && address.is_multiple_of(GRAIN)
+            found.kind == Kind::Reserved
+                && found.holds(address, len)
+                && address.is_multiple_of(GRAIN)
         };
-        let found = self.space.find_live(address).filter(is_right).ok_or(code::INVALID_VALUE)?;
+        let found = self
+            .space
+            .find_live(address)
+            .filter(is_right)
+            .ok_or(code::INVALID_VALUE)?;
         let all = found.mappings.borrow();
         Ok((
             found.clone(),
@@ -61,17 +67,29 @@ pub(crate) fn reserve(
     flags: u64,
 ) -> Answer {
     require_grains(len)?;
-    require(flags == 0 && (alignment == 0 || alignment.is_power_of_two()), code::INVALID_VALUE)?;
+    require(
+        flags == 0 && (alignment == 0 || alignment.is_power_of_two()),
+        code::INVALID_VALUE,
+    )?;
     let (_, gpu) = sim.current()?;
-    let base = sim.space.reserve_addresses(len, alignment.max(GRAIN)).ok_or(code::OUT_OF_MEMORY)?;
+    let base = sim
+        .space
+        .reserve_addresses(len, alignment.max(GRAIN))
+        .ok_or(code::OUT_OF_MEMORY)?;
     let (born, _) = sim.engine.on_host("cuMemAddressReserve");
-    sim.space.settle(Allocation::new(base..base + len, Kind::Reserved, gpu, 0, born), sim.engine.horizon);
+    sim.space.settle(
+        Allocation::new(base..base + len, Kind::Reserved, gpu, 0, born),
+        sim.engine.horizon,
+    );
     out.set(base as u64)
 }
 
 pub(crate) fn free(sim: &mut Sim, address: usize, len: usize) -> Answer {
     let (reservation, mappings) = sim.reservation(address, len)?;
-    require(reservation.len == len && mappings.is_empty(), code::INVALID_VALUE)?;
+    require(
+        reservation.len == len && mappings.is_empty(),
+        code::INVALID_VALUE,
+    )?;
     sim.space.release_addresses(address);
     Ok(())
 }
@@ -92,15 +110,23 @@ pub(crate) fn create(
         return Err(refuse("cuMemCreate with a shareable handle type"));
     }
     let gpu = sim.gpu_at(&properties.location)?;
-    require(len <= sim.machine.memory - sim.gpus[gpu].used, code::OUT_OF_MEMORY)?;
-    let (memory, handle) = (Physical::new(gpu, len).ok_or(code::OUT_OF_MEMORY)?, sim.new_handle());
+    require(
+        len <= sim.machine.memory - sim.gpus[gpu].used,
+        code::OUT_OF_MEMORY,
+    )?;
+    let (memory, handle) = (
+        Physical::new(gpu, len).ok_or(code::OUT_OF_MEMORY)?,
+        sim.new_handle(),
+    );
     sim.gpus[gpu].used += len;
     sim.physical.insert(handle, Rc::new(memory));
     out.set(handle as u64)
 }
 
 pub(crate) fn release(sim: &mut Sim, handle: Handle) -> Answer {
-    sim.physical.take(handle).map(|memory| sim.drop_physical(memory))
+    sim.physical
+        .take(handle)
+        .map(|memory| sim.drop_physical(memory))
 }
 
 pub(crate) fn map(
@@ -122,18 +148,27 @@ pub(crate) fn map(
     }
     // SAFETY: the addresses are part of the reservation, and not mapped.
     let mapping = unsafe { Mapping::new(address, memory) }.ok_or(code::OUT_OF_MEMORY)?;
-    reservation.mappings.borrow_mut().insert(overlapped.start, mapping);
+    reservation
+        .mappings
+        .borrow_mut()
+        .insert(overlapped.start, mapping);
     Ok(())
 }
 
 pub(crate) fn unmap(sim: &mut Sim, address: usize, len: usize) -> Answer {
     let (reservation, indices) = sim.reservation(address, len)?;
     let mut mappings = reservation.mappings.borrow_mut();
-    let is_inside = |mapping: &Mapping| address <= mapping.address && mapping.end() <= address + len;
-    require(mappings[indices.clone()].iter().all(is_inside), code::INVALID_VALUE)?;
+    let is_inside =
+        |mapping: &Mapping| address <= mapping.address && mapping.end() <= address + len;
+    require(
+        mappings[indices.clone()].iter().all(is_inside),
+        code::INVALID_VALUE,
+    )?;
     let (unmap, point) = sim.engine.on_host("cuMemUnmap");
     reservation.check_unused(address..address + len, &unmap, &point);
-    mappings.drain(indices).for_each(|mapping| sim.drop_physical(mapping.remove()));
+    mappings
+        .drain(indices)
+        .for_each(|mapping| sim.drop_physical(mapping.remove()));
     Ok(())
 }
 
@@ -145,9 +180,13 @@ pub(crate) unsafe fn set_access(
     count: usize,
 ) -> Answer {
     let (reservation, indices) = sim.reservation(address, len)?;
-    let is_inside = |mapping: &&Mapping| address <= mapping.address && mapping.end() <= address + len;
-    let covered: usize =
-        reservation.mappings.borrow()[indices.clone()].iter().filter(is_inside).map(|it| it.memory.len).sum();
+    let is_inside =
+        |mapping: &&Mapping| address <= mapping.address && mapping.end() <= address + len;
+    let covered: usize = reservation.mappings.borrow()[indices.clone()]
+        .iter()
+        .filter(is_inside)
+        .map(|it| it.memory.len)
+        .sum();
     require(covered == len, code::INVALID_VALUE)?;
     // SAFETY: the program gives `count` entries.
     for change in unsafe { list(changes, count) }? {

@@ -30,7 +30,11 @@ pub(crate) enum Callback {
     /// Never run after a fault.
     Function(unsafe extern "C" fn(*mut c_void), *mut c_void),
     /// Told of a fault.
-    WithStatus(unsafe extern "C" fn(CUstream, CUresult, *mut c_void), CUstream, *mut c_void),
+    WithStatus(
+        unsafe extern "C" fn(CUstream, CUresult, *mut c_void),
+        CUstream,
+        *mut c_void,
+    ),
 }
 
 impl Callback {
@@ -63,7 +67,9 @@ impl Workers {
     pub(super) fn wake(&mut self) {
         if self.free == 0 {
             let thread = std::thread::Builder::new().name("cuspan-sim".into());
-            thread.spawn(serve).expect("the simulator needs a thread for callbacks");
+            thread
+                .spawn(serve)
+                .expect("the simulator needs a thread for callbacks");
             self.free += 1;
         }
         WANTED.notify_one();
@@ -86,9 +92,14 @@ impl Engine {
     /// A callback that has started proves to the host that all before it is over.
     fn start_callback(&mut self, lane: u64) -> Option<Callback> {
         let first = self.queues.get(&lane)?.operations.front()?;
-        let Work::Callback(callback) = first.work else { return None };
+        let Work::Callback(callback) = first.work else {
+            return None;
+        };
         let point = first.point.clone();
-        let before = Mark { number: point.mark.lane.done.get(), ..point.mark };
+        let before = Mark {
+            number: point.mark.lane.done.get(),
+            ..point.mark
+        };
         self.see(point.past.iter().chain([&before]));
         Some(callback)
     }
@@ -96,9 +107,16 @@ impl Engine {
 
 fn serve() {
     let _scope = Scope::enter();
-    let Some(mut sim) = driver::lock() else { return };
+    let Some(mut sim) = driver::lock() else {
+        return;
+    };
     loop {
-        let urgent = sim.engine.queues.values().filter_map(|queue| queue.urgent.clone()).collect();
+        let urgent = sim
+            .engine
+            .queues
+            .values()
+            .filter_map(|queue| queue.urgent.clone())
+            .collect();
         let gated = sim.advance(urgent) >= Progress::BehindRank;
         // The program may be waiting for this work without calling the driver.
         sim.watch_stalled(Manner::Polling);
@@ -111,7 +129,9 @@ fn serve() {
 }
 
 fn run_callback(sim: &mut Locked, lane: u64, gated: bool) {
-    let Some(callback) = sim.engine.start_callback(lane) else { return };
+    let Some(callback) = sim.engine.start_callback(lane) else {
+        return;
+    };
     let fault = sim.fault;
     let workers = &mut sim.engine.workers;
     workers.free -= 1;

@@ -39,13 +39,17 @@ impl Number {
                 Self::F64 => ptr::read_unaligned(at as *const f64),
                 Self::F32 => ptr::read_unaligned(at as *const f32).into(),
                 Self::F16 => ptr::read_unaligned(at as *const f16).to_f64(),
-                Self::Bf16 => f32::from_bits(u32::from(ptr::read_unaligned(at as *const u16)) << 16).into(),
+                Self::Bf16 => {
+                    f32::from_bits(u32::from(ptr::read_unaligned(at as *const u16)) << 16).into()
+                }
                 // The high byte of an `f16`.
                 Self::E5M2 => f16::from_bits(u16::from(ptr::read(at as *const u8)) << 8).to_f64(),
                 Self::E4M3 => match u16::from(ptr::read(at as *const u8)) {
                     0x7F | 0xFF => f64::NAN,
                     // Its exponent's bias is 8 less than that of an `f16`.
-                    bits => f16::from_bits((bits & 0x80) << 8 | (bits & 0x7F) << 7).to_f64() * 256.0,
+                    bits => {
+                        f16::from_bits((bits & 0x80) << 8 | (bits & 0x7F) << 7).to_f64() * 256.0
+                    }
                 },
             }
         }
@@ -77,7 +81,11 @@ impl Number {
         // The bytes of positive numbers are in the order of their values.
         let below: u8 = (0..7).rev().fold(0, |found, bit| {
             let next: u8 = found | 1 << bit;
-            if next < largest && of(next) <= value.abs() { next } else { found }
+            if next < largest && of(next) <= value.abs() {
+                next
+            } else {
+                found
+            }
         });
         let middle: f64 = f64::midpoint(of(below), of(below + 1));
         let rounds_up: bool = value.abs() > middle || (value.abs() == middle && below % 2 == 1);
@@ -96,13 +104,24 @@ pub(crate) struct Operand {
 impl Operand {
     /// Its rows and columns, as the product sees it.
     pub(crate) fn shape(&self) -> [usize; 2] {
-        let [rows, columns] = [self.grid.extent[0] / self.number.size(), self.grid.extent[1]];
-        if self.is_transposed { [columns, rows] } else { [rows, columns] }
+        let [rows, columns] = [
+            self.grid.extent[0] / self.number.size(),
+            self.grid.extent[1],
+        ];
+        if self.is_transposed {
+            [columns, rows]
+        } else {
+            [rows, columns]
+        }
     }
 
     #[inline(always)]
     fn address(&self, batch: usize, row: usize, column: usize) -> usize {
-        let (row, column) = if self.is_transposed { (column, row) } else { (row, column) };
+        let (row, column) = if self.is_transposed {
+            (column, row)
+        } else {
+            (row, column)
+        };
         self.grid.address
             + batch * self.grid.pitch[1]
             + column * self.grid.pitch[0]
@@ -136,15 +155,25 @@ pub(crate) struct Product {
 impl Product {
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (Grid, Mode)> {
         let [a, b, c, d] = self.operands.map(|operand| operand.grid);
-        let scales = self.scales.into_iter().flatten().map(|at| Grid::line(at, size_of::<f32>()));
+        let scales = self
+            .scales
+            .into_iter()
+            .flatten()
+            .map(|at| Grid::line(at, size_of::<f32>()));
         let reads = [
             Some(a),
             Some(b),
             (self.beta != 0.0).then_some(c),
             self.bias.map(|at| Grid::line(at, d.extent[0])),
         ];
-        let reads = reads.into_iter().flatten().chain(scales).map(|grid| (grid, Mode::Read));
-        reads.chain([(d, Mode::Write), (self.workspace, Mode::Write)]).filter(|(grid, _)| !grid.is_empty())
+        let reads = reads
+            .into_iter()
+            .flatten()
+            .chain(scales)
+            .map(|grid| (grid, Mode::Read));
+        reads
+            .chain([(d, Mode::Write), (self.workspace, Mode::Write)])
+            .filter(|(grid, _)| !grid.is_empty())
     }
 
     /// Sums in `S`, into which `narrow` turns an input.
@@ -159,39 +188,62 @@ impl Product {
         let ([rows, columns], depth) = (d.shape(), a.shape()[1]);
         // SAFETY: the caller's promise, and each index is within its operand's shape.
         unsafe {
-            let scale: f64 = self.scales.into_iter().flatten().map(|at| Number::F32.read(at)).product();
+            let scale: f64 = self
+                .scales
+                .into_iter()
+                .flatten()
+                .map(|at| Number::F32.read(at))
+                .product();
             for batch in 0..d.grid.extent[2] {
-                let read =
-                    |of: &Operand, row: usize, column: usize| of.number.read(of.address(batch, row, column));
+                let read = |of: &Operand, row: usize, column: usize| {
+                    of.number.read(of.address(batch, row, column))
+                };
                 let right: Vec<Vec<S>> = (0..columns)
                     .map(|column| (0..depth).map(|at| narrow(read(b, at, column))).collect())
                     .collect();
                 for row in 0..rows {
                     let left: Vec<S> = (0..depth).map(|at| narrow(read(a, row, at))).collect();
-                    let bias: f64 = self.bias.map_or(0.0, |at| d.number.read(at + row * d.number.size()));
+                    let bias: f64 = self
+                        .bias
+                        .map_or(0.0, |at| d.number.read(at + row * d.number.size()));
                     for (column, right) in right.iter().enumerate() {
-                        let before: f64 =
-                            if self.beta == 0.0 { 0.0 } else { self.beta * read(c, row, column) };
+                        let before: f64 = if self.beta == 0.0 {
+                            0.0
+                        } else {
+                            self.beta * read(c, row, column)
+                        };
                         let value: f64 = self.alpha * scale * dot(&left, right) + before + bias;
-                        d.number.write(d.address(batch, row, column), self.activation.of(value));
+                        d.number
+                            .write(d.address(batch, row, column), self.activation.of(value));
                     }
                 }
             }
             if !self.workspace.is_empty() {
-                ptr::write_bytes(self.workspace.address as *mut u8, 0xA5, self.workspace.extent[0]);
+                ptr::write_bytes(
+                    self.workspace.address as *mut u8,
+                    0xA5,
+                    self.workspace.extent[0],
+                );
             }
         }
     }
 }
 
 /// In several sums, so that it is vectorised.
-fn dot<S: Copy + Default + AddAssign + Mul<Output = S> + Into<f64>>(left: &[S], right: &[S]) -> f64 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+fn dot<S: Copy + Default + AddAssign + Mul<Output = S> + Into<f64>>(
+    left: &[S],
+    right: &[S],
+) -> f64 {
+    let ((left, left_rest), (right, right_rest)) =
+        (left.as_chunks::<16>(), right.as_chunks::<16>());
     let mut sums: [S; 16] = [S::default(); 16];
     for (left, right) in left.iter().zip(right) {
         (0..16).for_each(|at| sums[at] += left[at] * right[at]);
     }
-    left_rest.iter().zip(right_rest).for_each(|(left, right)| sums[0] += *left * *right);
+    left_rest
+        .iter()
+        .zip(right_rest)
+        .for_each(|(left, right)| sums[0] += *left * *right);
     sums.into_iter().map(Into::<f64>::into).sum()
 }
 
@@ -201,7 +253,9 @@ impl Activation {
             Self::None => x,
             Self::Relu => x.max(0.0),
             Self::Gelu => {
-                0.5 * x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+                0.5 * x
+                    * (1.0
+                        + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
             }
         }
     }
@@ -209,7 +263,10 @@ impl Activation {
 
 impl Sim {
     pub(super) fn multiply(&self, product: &Product, turn: &Turn<'_>) {
-        if !product.accesses().all(|(grid, mode)| self.touch(grid, mode, turn).is_some()) {
+        if !product
+            .accesses()
+            .all(|(grid, mode)| self.touch(grid, mode, turn).is_some())
+        {
             return;
         }
         // TF32 keeps 10 bits of the fraction.

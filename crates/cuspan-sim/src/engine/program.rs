@@ -50,11 +50,21 @@ pub(crate) struct Conditional {
 }
 
 impl Step {
-    pub(crate) const EMPTY: Self =
-        Self { node: 0, what: "", work: Work::Nothing, event: None, after: Vec::new(), is_enabled: true };
+    pub(crate) const EMPTY: Self = Self {
+        node: 0,
+        what: "",
+        work: Work::Nothing,
+        event: None,
+        after: Vec::new(),
+        is_enabled: true,
+    };
 
     pub(crate) fn work_now(&self) -> Work {
-        if self.is_enabled { self.work.clone() } else { Work::Nothing }
+        if self.is_enabled {
+            self.work.clone()
+        } else {
+            Work::Nothing
+        }
     }
 }
 
@@ -64,7 +74,10 @@ impl Program {
         for step in &self.0 {
             visit(step);
             if let Work::Conditional(conditional) = &step.work {
-                conditional.bodies.iter().for_each(|body| body.for_each(visit));
+                conditional
+                    .bodies
+                    .iter()
+                    .for_each(|body| body.for_each(visit));
             }
         }
     }
@@ -106,8 +119,13 @@ impl Program {
             if step.node == node {
                 return Some(step);
             }
-            let Work::Conditional(conditional) = &mut step.work else { return None };
-            Rc::make_mut(conditional).bodies.iter_mut().find_map(|body| body.find(node))
+            let Work::Conditional(conditional) = &mut step.work else {
+                return None;
+            };
+            Rc::make_mut(conditional)
+                .bodies
+                .iter_mut()
+                .find_map(|body| body.find(node))
         })
     }
 }
@@ -115,13 +133,23 @@ impl Program {
 impl Sim {
     pub(super) fn run_conditional(
         &mut self,
-        Conditional { condition, control, bodies }: &Conditional,
+        Conditional {
+            condition,
+            control,
+            bodies,
+        }: &Conditional,
         turn: &Turn<'_>,
     ) {
         loop {
             let value = condition.value.get() as usize;
-            let chosen = if *control == Control::Switch { value } else { usize::from(value == 0) };
-            let Some(body) = bodies.get(chosen).filter(|_| self.fault.is_none()) else { return };
+            let chosen = if *control == Control::Switch {
+                value
+            } else {
+                usize::from(value == 0)
+            };
+            let Some(body) = bodies.get(chosen).filter(|_| self.fault.is_none()) else {
+                return;
+            };
             self.run_body(body, turn);
             if *control != Control::While {
                 return;
@@ -130,19 +158,39 @@ impl Sim {
     }
 
     fn run_body(&mut self, Program(steps): &Program, turn: &Turn<'_>) {
-        let is_chain =
-            steps.iter().enumerate().skip(1).all(|(index, step)| step.after.contains(&(index - 1)));
+        let is_chain = steps
+            .iter()
+            .enumerate()
+            .skip(1)
+            .all(|(index, step)| step.after.contains(&(index - 1)));
         let mut points: Vec<Point> = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             if !is_chain {
-                let mut point = self.engine.new_lane(format!("node {index} of a conditional's body"));
-                point.step_inside(turn.point, step.after.iter().map(|at| points[*at].clone()).collect());
+                let mut point = self
+                    .engine
+                    .new_lane(format!("node {index} of a conditional's body"));
+                point.step_inside(
+                    turn.point,
+                    step.after.iter().map(|at| points[*at].clone()).collect(),
+                );
                 points.push(point);
             }
             let point = points.last().unwrap_or(turn.point);
-            let stamp = Stamp { mark: point.mark.clone(), what: step.what };
-            self.run_work(&step.work_now(), &Turn { stamp, point, horizon: turn.horizon });
+            let stamp = Stamp {
+                mark: point.mark.clone(),
+                what: step.what,
+            };
+            self.run_work(
+                &step.work_now(),
+                &Turn {
+                    stamp,
+                    point,
+                    horizon: turn.horizon,
+                },
+            );
         }
-        points.iter().for_each(|point| point.mark.lane.merge_into(&turn.point.mark));
+        points
+            .iter()
+            .for_each(|point| point.mark.lane.merge_into(&turn.point.mark));
     }
 }

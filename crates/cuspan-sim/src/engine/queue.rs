@@ -75,8 +75,11 @@ impl Engine {
     }
 
     fn origin(&mut self) -> Option<Rc<Backtrace>> {
-        wants_backtraces()
-            .then(|| self.origin.get_or_insert_with(|| Backtrace::force_capture().into()).clone())
+        wants_backtraces().then(|| {
+            self.origin
+                .get_or_insert_with(|| Backtrace::force_capture().into())
+                .clone()
+        })
     }
 
     /// Numbers something that the calling thread does itself, at once.
@@ -86,11 +89,23 @@ impl Engine {
         self.host.mark.origin = self.origin();
         self.host.mark.lane.done.set(self.now);
         self.host.mark.see(self.now, self.horizon);
-        (Stamp { mark: self.host.mark.clone(), what }, self.host.clone())
+        (
+            Stamp {
+                mark: self.host.mark.clone(),
+                what,
+            },
+            self.host.clone(),
+        )
     }
 
     /// Queues `work` behind `tail` and `waits`, and moves `tail` on to it.
-    pub(crate) fn push(&mut self, tail: &mut Point, what: &'static str, work: Work, waits: &[Point]) {
+    pub(crate) fn push(
+        &mut self,
+        tail: &mut Point,
+        what: &'static str,
+        work: Work,
+        waits: &[Point],
+    ) {
         // An operation that holds data takes several numbers, so that the backlog is bounded in bytes too.
         self.now += 1 + work.held_bytes() as u64 / 4096;
         tail.step(self.now, waits);
@@ -100,14 +115,29 @@ impl Engine {
             queue.urgent = Some(tail.mark.clone());
             self.workers.wake();
         }
-        let after = waits.iter().map(|wait| &wait.mark).filter(|mark| !mark.is_done()).cloned().collect();
-        queue.operations.push_back(Operation { what, point: tail.clone(), after, work });
+        let after = waits
+            .iter()
+            .map(|wait| &wait.mark)
+            .filter(|mark| !mark.is_done())
+            .cloned()
+            .collect();
+        queue.operations.push_back(Operation {
+            what,
+            point: tail.clone(),
+            after,
+            work,
+        });
     }
 
     /// Has an operation run without a further driver call.
     pub(crate) fn hasten(&mut self, mark: &Mark) {
         if let Some(queue) = self.queues.get_mut(&mark.lane.id) {
-            queue.urgent = queue.urgent.take().into_iter().chain([mark.clone()]).max_by_key(|it| it.number);
+            queue.urgent = queue
+                .urgent
+                .take()
+                .into_iter()
+                .chain([mark.clone()])
+                .max_by_key(|it| it.number);
             self.workers.wake();
         }
     }
@@ -120,7 +150,12 @@ impl Engine {
         if queue.operations.is_empty() {
             self.queues.remove(&lane);
         }
-        operation.point.mark.lane.done.set(operation.point.mark.number);
+        operation
+            .point
+            .mark
+            .lane
+            .done
+            .set(operation.point.mark.number);
         Some(operation)
     }
 
@@ -129,13 +164,17 @@ impl Engine {
         if self.queues.is_empty() {
             self.horizon = self.now + 1;
         }
-        marks.into_iter().for_each(|mark| mark.see_with_relays(self.now, self.horizon));
+        marks
+            .into_iter()
+            .for_each(|mark| mark.see_with_relays(self.now, self.horizon));
     }
 
     /// The last operation of each lane among those numbered up to `number`.
     pub(super) fn queued_up_to(&self, number: u64) -> Vec<Mark> {
         let last = |queue: &Queue| {
-            let count = queue.operations.partition_point(|queued| queued.point.mark.number <= number);
+            let count = queue
+                .operations
+                .partition_point(|queued| queued.point.mark.number <= number);
             Some(queue.operations[count.checked_sub(1)?].point.mark.clone())
         };
         self.queues.values().filter_map(last).collect()

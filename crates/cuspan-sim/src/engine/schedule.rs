@@ -36,11 +36,22 @@ impl Sim {
     pub(crate) fn advance(&mut self, mut goals: Vec<Mark>) -> Progress {
         self.collectives.stalled.clear();
         self.engine.shuffle(&mut goals);
-        goals.into_iter().map(|goal| self.reach(goal)).max().unwrap_or(Progress::Done)
+        goals
+            .into_iter()
+            .map(|goal| self.reach(goal))
+            .max()
+            .unwrap_or(Progress::Done)
     }
 
     fn advance_points(&mut self, points: &[Point]) -> Progress {
-        self.advance(points.iter().flat_map(Point::marks).filter(|mark| !mark.is_done()).cloned().collect())
+        self.advance(
+            points
+                .iter()
+                .flat_map(Point::marks)
+                .filter(|mark| !mark.is_done())
+                .cloned()
+                .collect(),
+        )
     }
 
     fn advance_everything(&mut self) -> Progress {
@@ -59,15 +70,23 @@ impl Sim {
         let mut goals: SmallVec<[(Mark, Option<Wait>); 8]> = smallvec![(goal, None)];
         while let Some((goal, wait)) = goals.last() {
             let lane = goal.lane.id;
-            let Some((queue, first)) = self.engine.first_of(&goal.lane).filter(|_| !goal.is_done()) else {
+            let Some((queue, first)) = self.engine.first_of(&goal.lane).filter(|_| !goal.is_done())
+            else {
                 goals.pop();
                 continue;
             };
             // With more goals than queues, they have begun to go round in a circle.
             if goals.len() > self.engine.queues.len() + 1 {
-                let round = goals.iter().rev().skip(1).position(|(earlier, _)| earlier.lane.id == lane);
-                let circle = goals.drain(goals.len() - 1 - round.unwrap_or(0)..).filter_map(|(_, wait)| wait);
-                self.collectives.break_circle(&circle.collect::<Vec<Wait>>());
+                let round = goals
+                    .iter()
+                    .rev()
+                    .skip(1)
+                    .position(|(earlier, _)| earlier.lane.id == lane);
+                let circle = goals
+                    .drain(goals.len() - 1 - round.unwrap_or(0)..)
+                    .filter_map(|(_, wait)| wait);
+                self.collectives
+                    .break_circle(&circle.collect::<Vec<Wait>>());
                 goals.truncate(1);
                 continue;
             }
@@ -99,7 +118,9 @@ impl Sim {
                 }
             }
             match &first.work {
-                Work::Gate(gate) if self.is_closed(gate, &first.point) => return Progress::BehindGate,
+                Work::Gate(gate) if self.is_closed(gate, &first.point) => {
+                    return Progress::BehindGate;
+                }
                 Work::Callback(_) => self.engine.hand_over(lane),
                 _ => {
                     if let Some(operation) = self.engine.pop(lane) {
@@ -132,8 +153,15 @@ impl Sim {
         }
         self.engine.relieved = now;
         self.advance(self.engine.queued_up_to(now.saturating_sub(BACKLOG)));
-        let oldest = self.engine.queues.values().filter_map(|queue| queue.operations.front());
-        self.engine.horizon = oldest.map(|first| first.point.mark.number).min().unwrap_or(now + 1);
+        let oldest = self
+            .engine
+            .queues
+            .values()
+            .filter_map(|queue| queue.operations.front());
+        self.engine.horizon = oldest
+            .map(|first| first.point.mark.number)
+            .min()
+            .unwrap_or(now + 1);
     }
 }
 
@@ -175,7 +203,10 @@ pub(crate) fn finish_at_exit(sim: &mut Locked) {
     }
     let mut deadline = None;
     while sim.advance_everything() == Progress::BehindCallback {
-        if CHANGED.wait_until(sim, *deadline.get_or_insert_with(|| Instant::now() + GRACE)).timed_out() {
+        if CHANGED
+            .wait_until(sim, *deadline.get_or_insert_with(|| Instant::now() + GRACE))
+            .timed_out()
+        {
             return;
         }
     }

@@ -23,7 +23,11 @@ pub(crate) struct Grid {
 
 impl Grid {
     pub(crate) fn line(address: usize, len: usize) -> Self {
-        Self { address, extent: [len, 1, 1], pitch: [len, len] }
+        Self {
+            address,
+            extent: [len, 1, 1],
+            pitch: [len, len],
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -34,7 +38,10 @@ impl Grid {
     pub(crate) fn reach(&self) -> Option<usize> {
         let [width, height, depth] = self.extent;
         let last_row = (height - 1).checked_mul(self.pitch[0])?;
-        let reach = (depth - 1).checked_mul(self.pitch[1])?.checked_add(last_row)?.checked_add(width)?;
+        let reach = (depth - 1)
+            .checked_mul(self.pitch[1])?
+            .checked_add(last_row)?
+            .checked_add(width)?;
         self.address.checked_add(reach).map(|_| reach)
     }
 
@@ -106,13 +113,16 @@ impl Sim {
     pub(super) fn touch(&self, grid: Grid, mode: Mode, turn: &Turn<'_>) -> Option<&Allocation> {
         let found = self.space.find_at(grid.address, turn.number());
         let found = found.filter(|found| {
-            grid.reach().is_some_and(|reach| found.has(grid.address, reach, found.gpu, turn.number()))
+            grid.reach()
+                .is_some_and(|reach| found.has(grid.address, reach, found.gpu, turn.number()))
         });
         match found {
             Some(allocation) => allocation.access(turn, mode, grid.rows()),
             None => {
-                let text =
-                    format!("{} {mode} memory at {:#x} that is gone by then", turn.stamp, grid.address);
+                let text = format!(
+                    "{} {mode} memory at {:#x} that is gone by then",
+                    turn.stamp, grid.address
+                );
                 report(FindingKind::UseAfterFree, text);
             }
         }
@@ -122,7 +132,10 @@ impl Sim {
     /// Whether a copy goes over a link that loses it. Without peer access the driver stages it safely.
     fn loses(&self, transfer: &Transfer, to: &Allocation, from: &Allocation, number: u64) -> bool {
         let direct = |accessor: &Allocation, owner: &Allocation, side: Side| {
-            let of_accessor = self.contexts.iter().filter(|(_, context)| context.gpu == accessor.gpu);
+            let of_accessor = self
+                .contexts
+                .iter()
+                .filter(|(_, context)| context.gpu == accessor.gpu);
             of_accessor
                 .map(|(handle, _)| *handle)
                 .chain([transfer.context])
@@ -136,7 +149,10 @@ impl Sim {
 
     pub(super) fn transfer(&self, transfer: &Transfer, turn: &Turn<'_>) {
         let touch = |side: Side, mode| (!side.pageable).then(|| self.touch(side.grid, mode, turn));
-        let lost = match (touch(transfer.from, Mode::Read), touch(transfer.to, Mode::Write)) {
+        let lost = match (
+            touch(transfer.from, Mode::Read),
+            touch(transfer.to, Mode::Write),
+        ) {
             (Some(None), _) | (_, Some(None)) => return,
             (Some(Some(from)), Some(Some(to))) => self.loses(transfer, to, from, turn.number()),
             _ => false,
@@ -144,7 +160,11 @@ impl Sim {
         let mut source = transfer.from.grid;
         if let Some(snapshot) = &transfer.snapshot {
             let [width, height, _] = source.extent;
-            source = Grid { address: snapshot.as_ptr() as usize, pitch: [width, width * height], ..source };
+            source = Grid {
+                address: snapshot.as_ptr() as usize,
+                pitch: [width, width * height],
+                ..source
+            };
         }
         for (to, from) in transfer.to.grid.rows().zip(source.rows()) {
             // SAFETY: each side is in an allocation, or in the snapshot, or is pageable memory that the
@@ -160,7 +180,9 @@ impl Sim {
     }
 
     pub(super) fn fill(&self, fill: &Fill, turn: &Turn<'_>) {
-        let Some(allocation) = self.touch(fill.grid, Mode::Write, turn) else { return };
+        let Some(allocation) = self.touch(fill.grid, Mode::Write, turn) else {
+            return;
+        };
         if self.machine.links == Links::Broken
             && self.is_granted(fill.context, allocation, &fill.grid.hull(), turn.number())
         {

@@ -49,7 +49,11 @@ impl Work {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        if let Self::Transfer(transfer) = self { transfer.snapshot.as_ref().map_or(0, Vec::len) } else { 0 }
+        if let Self::Transfer(transfer) = self {
+            transfer.snapshot.as_ref().map_or(0, Vec::len)
+        } else {
+            0
+        }
     }
 }
 
@@ -99,9 +103,21 @@ impl Sim {
     }
 
     pub(super) fn run(&mut self, operation: Operation) {
-        let Operation { what, point, work, .. } = &operation;
-        let stamp = Stamp { mark: point.mark.clone(), what };
-        self.run_work(work, &Turn { stamp, point, horizon: self.engine.horizon });
+        let Operation {
+            what, point, work, ..
+        } = &operation;
+        let stamp = Stamp {
+            mark: point.mark.clone(),
+            what,
+        };
+        self.run_work(
+            work,
+            &Turn {
+                stamp,
+                point,
+                horizon: self.engine.horizon,
+            },
+        );
     }
 
     pub(super) fn run_work(&mut self, work: &Work, turn: &Turn<'_>) {
@@ -122,9 +138,9 @@ impl Sim {
             Work::Signal(fill) => self.signal(fill, turn),
             Work::Free(allocation) => self.end_allocation(allocation, &turn.stamp, turn.point),
             Work::Conditional(conditional) => self.run_conditional(conditional, turn),
-            Work::Defaults(all) => {
-                all.iter().for_each(|it| it.value.set(it.default.unwrap_or(it.value.get())))
-            }
+            Work::Defaults(all) => all
+                .iter()
+                .for_each(|it| it.value.set(it.default.unwrap_or(it.value.get()))),
             Work::Launch(launch) => {
                 self.fault = launch.run(self, turn).err();
                 if self.fault.is_some() {

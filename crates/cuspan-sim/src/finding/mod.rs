@@ -70,6 +70,11 @@ impl fmt::Display for Finding {
             FindingKind::BrokenContract => "broken contract",
             FindingKind::Collective => "collective",
         };
-        write!(f, "{kind}: {}{}", self.text, if f.alternate() { &self.origins } else { "" })
+        write!(
+            f,
+            "{kind}: {}{}",
+            self.text,
+            if f.alternate() { &self.origins } else { "" }
+        )
     }
 }

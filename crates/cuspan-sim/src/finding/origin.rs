@@ -26,7 +26,11 @@ pub(super) fn describe(operation: &Stamp) -> String {
 
 /// The same for the call under way.
 pub(super) fn describe_this_call() -> String {
-    if wants_backtraces() { frames("it was found in", &Backtrace::force_capture()) } else { String::new() }
+    if wants_backtraces() {
+        frames("it was found in", &Backtrace::force_capture())
+    } else {
+        String::new()
+    }
 }
 
 /// Leaves out the simulator's own, and those of Rust's library.
@@ -43,8 +47,9 @@ fn frames(heading: &str, backtrace: &Backtrace) -> String {
             || std::path::absolute(place).is_ok_and(|place| place.starts_with(OWN_SOURCE))
     };
     let callers = frames[frames.iter().rposition(is_own).map_or(0, |last| last + 1)..].iter();
-    let lines =
-        callers.filter(|(_, place)| !place.starts_with("/rustc/")).map(|(function, place)| match *place {
+    let lines = callers
+        .filter(|(_, place)| !place.starts_with("/rustc/"))
+        .map(|(function, place)| match *place {
             "" => format!("\n    {function}"),
             _ => format!("\n    {function} at {place}"),
         });

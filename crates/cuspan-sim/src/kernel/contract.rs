@@ -32,14 +32,22 @@ pub(crate) struct Contract {
 
 fn joined(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     let mut footprint = Footprint::default();
-    ranges.filter(|range| !range.is_empty()).for_each(|range| footprint.add(range));
+    ranges
+        .filter(|range| !range.is_empty())
+        .for_each(|range| footprint.add(range));
     footprint.into_ranges().collect()
 }
 
 /// The addresses that are in none of the ranges, which are in order.
 fn gaps(ranges: &[Range<usize>]) -> impl Iterator<Item = Range<usize>> {
-    let (starts, ends) = (ranges.iter().map(|it| it.end), ranges.iter().map(|it| it.start));
-    [0].into_iter().chain(starts).zip(ends.chain([usize::MAX])).map(|(start, end)| start..end)
+    let (starts, ends) = (
+        ranges.iter().map(|it| it.end),
+        ranges.iter().map(|it| it.start),
+    );
+    [0].into_iter()
+        .chain(starts)
+        .zip(ends.chain([usize::MAX]))
+        .map(|(start, end)| start..end)
 }
 
 impl Named {
@@ -61,19 +69,29 @@ impl Named {
 
     /// 0 if `address` is in it.
     fn distance(&self, address: usize) -> usize {
-        self.addresses.start.saturating_sub(address).max((address + 1).saturating_sub(self.addresses.end))
+        self.addresses
+            .start
+            .saturating_sub(address)
+            .max((address + 1).saturating_sub(self.addresses.end))
     }
 }
 
 impl Contract {
     /// Unless it `is_complete`, the kernel may touch any memory that is not named.
     pub(crate) fn new(named: Vec<Named>, is_complete: bool) -> Self {
-        let having =
-            |right: Right| named.iter().filter(move |it| it.right >= right).map(|it| it.addresses.clone());
-        let free: Vec<Range<usize>> =
-            if is_complete { Vec::new() } else { gaps(&joined(having(Right::None))).collect() };
-        let allowed =
-            [Right::Read, Right::Write].map(|right| joined(having(right).chain(free.iter().cloned())));
+        let having = |right: Right| {
+            named
+                .iter()
+                .filter(move |it| it.right >= right)
+                .map(|it| it.addresses.clone())
+        };
+        let free: Vec<Range<usize>> = if is_complete {
+            Vec::new()
+        } else {
+            gaps(&joined(having(Right::None))).collect()
+        };
+        let allowed = [Right::Read, Right::Write]
+            .map(|right| joined(having(right).chain(free.iter().cloned())));
         Self { named, allowed }
     }
 
@@ -88,28 +106,45 @@ impl Contract {
 
     /// Whether any of it is named.
     pub(super) fn names(&self, allocation: &Allocation) -> bool {
-        self.named.iter().any(|it| allocation.holds(it.addresses.start, 1))
+        self.named
+            .iter()
+            .any(|it| allocation.holds(it.addresses.start, 1))
     }
 
     /// What is named of `allocation` and lies nearest to `bytes`. An overrun counts for more than an underrun, and an argument as a whole
     /// for more than its ranges.
     fn nearest(&self, bytes: &Range<usize>, allocation: &Allocation) -> Option<&Named> {
-        let wholes: Vec<u32> =
-            self.named.iter().filter(|it| it.right == Right::None).map(|it| it.argument).collect();
+        let wholes: Vec<u32> = self
+            .named
+            .iter()
+            .filter(|it| it.right == Right::None)
+            .map(|it| it.argument)
+            .collect();
         let candidates = self.named.iter().filter(|it| {
             allocation.holds(it.addresses.start, 0)
                 && (it.right == Right::None || !wholes.contains(&it.argument))
         });
-        candidates
-            .min_by_key(|it| (it.distance(bytes.start), it.addresses.start > bytes.start, it.argument == 0))
+        candidates.min_by_key(|it| {
+            (
+                it.distance(bytes.start),
+                it.addresses.start > bytes.start,
+                it.argument == 0,
+            )
+        })
     }
 
     /// Which argument an access outside `allocation` has overrun.
     pub(super) fn overrun(&self, bytes: &Range<usize>, allocation: &Allocation) -> Option<String> {
         let named = self.nearest(bytes, allocation)?;
-        let is_outside: bool = bytes.start < named.addresses.start || named.addresses.end < bytes.end;
-        is_outside
-            .then(|| format!("an overrun of {}, which has {} bytes", named.words(), named.addresses.len()))
+        let is_outside: bool =
+            bytes.start < named.addresses.start || named.addresses.end < bytes.end;
+        is_outside.then(|| {
+            format!(
+                "an overrun of {}, which has {} bytes",
+                named.words(),
+                named.addresses.len()
+            )
+        })
     }
 
     /// What is wrong with an access to `allocation` by operation `number`, which is not allowed.
@@ -126,9 +161,12 @@ impl Contract {
                 allocation.describe_at(bytes, number)
             );
         };
-        let is_inside: bool = named.addresses.start <= bytes.start && bytes.end <= named.addresses.end;
+        let is_inside: bool =
+            named.addresses.start <= bytes.start && bytes.end <= named.addresses.end;
         let why: String = match named.right {
-            Right::None if is_inside && !mode.writes() => "outside the ranges that are named".into(),
+            Right::None if is_inside && !mode.writes() => {
+                "outside the ranges that are named".into()
+            }
             Right::None if is_inside => "outside the ranges that are named as written".into(),
             _ if is_inside => "which is named as read".into(),
             _ => format!(

@@ -54,7 +54,12 @@ mod tests {
     fn scattered_accesses_merge_into_exactly_the_bytes_touched() {
         let mut footprint = Footprint::default();
         let words = (0..100).flat_map(|thread| (0..100).map(move |turn| thread + 100 * turn));
-        words.filter(|word| *word != 5000).for_each(|word| footprint.add(4 * word..4 * word + 4));
-        assert_eq!(footprint.into_ranges().collect::<Vec<_>>(), [0..20_000, 20_004..40_000]);
+        words
+            .filter(|word| *word != 5000)
+            .for_each(|word| footprint.add(4 * word..4 * word + 4));
+        assert_eq!(
+            footprint.into_ranges().collect::<Vec<_>>(),
+            [0..20_000, 20_004..40_000]
+        );
     }
 }

@@ -49,22 +49,43 @@ impl Launch {
     ///
     /// # Safety
     /// Each must point to a value of its parameter's size.
-    pub(crate) unsafe fn new(module: Rc<Module>, index: usize, shape: Shape, given: &[*mut c_void]) -> Self {
+    pub(crate) unsafe fn new(
+        module: Rc<Module>,
+        index: usize,
+        shape: Shape,
+        given: &[*mut c_void],
+    ) -> Self {
         let parameters = &module.kernels[index].parameters;
         // A type's size is a multiple of its alignment.
-        let alignments = parameters.iter().map(|bytes| 1 << bytes.len().max(1).trailing_zeros());
+        let alignments = parameters
+            .iter()
+            .map(|bytes| 1 << bytes.len().max(1).trailing_zeros());
         let alignment = alignments.fold(LEAST_ALIGNMENT, usize::max);
-        let len = parameters.last().map_or(0, |last| last.end).next_multiple_of(LEAST_ALIGNMENT);
+        let len = parameters
+            .last()
+            .map_or(0, |last| last.end)
+            .next_multiple_of(LEAST_ALIGNMENT);
         let mut room: Vec<MaybeUninit<u8>> = vec![MaybeUninit::uninit(); len + alignment];
         let start = room.as_ptr().align_offset(alignment);
         room.truncate(start + len);
         for (bytes, value) in parameters.iter().zip(given) {
             // SAFETY: the value has that size, and there is room for every parameter.
             unsafe {
-                room[start + bytes.start..].as_mut_ptr().cast::<c_void>().copy_from(*value, bytes.len())
+                room[start + bytes.start..]
+                    .as_mut_ptr()
+                    .cast::<c_void>()
+                    .copy_from(*value, bytes.len())
             };
         }
-        Self { module, green: None, contract: None, index, shape, room, start }
+        Self {
+            module,
+            green: None,
+            contract: None,
+            index,
+            shape,
+            room,
+            start,
+        }
     }
 
     pub(super) fn kernel(&self) -> &Kernel {
@@ -78,7 +99,12 @@ impl Launch {
 
     /// Fails with the code of a fault that ruins the GPU state.
     pub(crate) fn run(&self, sim: &mut Sim, turn: &Turn<'_>) -> Answer {
-        if let Some(unload) = self.module.unloaded.get().filter(|unload| unload.mark.number < turn.number()) {
+        if let Some(unload) = self
+            .module
+            .unloaded
+            .get()
+            .filter(|unload| unload.mark.number < turn.number())
+        {
             report_of(
                 FindingKind::UseAfterFree,
                 format!("{} runs after {unload}", turn.stamp),
@@ -87,8 +113,12 @@ impl Launch {
             return Ok(());
         }
         let first = self.argument_block().start;
-        let arguments: SmallVec<[_; 16]> =
-            self.kernel().parameters.iter().map(|bytes| first + bytes.start).collect();
+        let arguments: SmallVec<[_; 16]> = self
+            .kernel()
+            .parameters
+            .iter()
+            .map(|bytes| first + bytes.start)
+            .collect();
         let mut stacks = std::mem::take(&mut sim.stacks);
         let run = Run::new(self, &arguments, Watch::new(sim, turn, self));
         threads::run_grid(&run, &mut stacks);

@@ -56,10 +56,16 @@ pub(crate) unsafe fn parameter_types(
     let types = |entry: Entry| {
         // SAFETY: the library is open, and the entry has a layout for each parameter.
         let layouts = unsafe { std::slice::from_raw_parts(entry.layouts, entry.parameters) };
-        layouts.iter().map(|[size, _, letter]| (char::from(*letter as u8), *size)).collect()
+        layouts
+            .iter()
+            .map(|[size, _, letter]| (char::from(*letter as u8), *size))
+            .collect()
     };
     // SAFETY: the caller's promise.
-    Ok(unsafe { library.entries(count) }?.into_iter().map(types).collect())
+    Ok(unsafe { library.entries(count) }?
+        .into_iter()
+        .map(types)
+        .collect())
 }
 
 struct Opened(*mut c_void);
@@ -69,7 +75,11 @@ impl Opened {
         let text = CString::new(name).map_err(|error| error.to_string())?;
         // SAFETY: the library is open, and the name ends in a zero.
         let address = unsafe { libc::dlsym(self.0, text.as_ptr()) };
-        if address.is_null() { Err(format!("the built kernels lack {name}")) } else { Ok(address) }
+        if address.is_null() {
+            Err(format!("the built kernels lack {name}"))
+        } else {
+            Ok(address)
+        }
     }
 }
 
@@ -108,7 +118,11 @@ struct Segments {
     thread_local: Range<usize>,
 }
 
-unsafe extern "C" fn note_segments(info: *mut libc::dl_phdr_info, _: usize, segments: *mut c_void) -> c_int {
+unsafe extern "C" fn note_segments(
+    info: *mut libc::dl_phdr_info,
+    _: usize,
+    segments: *mut c_void,
+) -> c_int {
     // SAFETY: the loader describes one library, and `segments` is what `Library::load` passed.
     let (info, segments) = unsafe { (&*info, &mut *segments.cast::<Segments>()) };
     // SAFETY: the loader's names end in a zero.
@@ -119,8 +133,12 @@ unsafe extern "C" fn note_segments(info: *mut libc::dl_phdr_info, _: usize, segm
     // SAFETY: the loader gives that many headers.
     for header in unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) } {
         match header.p_type {
-            libc::PT_LOAD => segments.image = base..base + (header.p_vaddr + header.p_memsz) as usize,
-            libc::PT_GNU_RELRO => segments.constant_end = base + (header.p_vaddr + header.p_memsz) as usize,
+            libc::PT_LOAD => {
+                segments.image = base..base + (header.p_vaddr + header.p_memsz) as usize
+            }
+            libc::PT_GNU_RELRO => {
+                segments.constant_end = base + (header.p_vaddr + header.p_memsz) as usize
+            }
             libc::PT_TLS => segments.thread_local = locals..locals + header.p_memsz as usize,
             _ => {}
         }
@@ -130,7 +148,8 @@ unsafe extern "C" fn note_segments(info: *mut libc::dl_phdr_info, _: usize, segm
 
 impl Library {
     pub(super) fn load(bytes: &[u8]) -> Result<Self, String> {
-        let file = memory_file(bytes).map_err(|error| format!("cannot hold the built kernels: {error}"))?;
+        let file = memory_file(bytes)
+            .map_err(|error| format!("cannot hold the built kernels: {error}"))?;
         let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
         // SAFETY: the file is a library that the compiler built, and a failure leaves a message.
         let opened = unsafe {
@@ -142,18 +161,24 @@ impl Library {
             }
         };
         type Locate = unsafe extern "C" fn() -> usize;
-        let mut segments = Segments { path, ..Segments::default() };
+        let mut segments = Segments {
+            path,
+            ..Segments::default()
+        };
         // SAFETY: the compiler gives the function this signature. Calling it makes this thread's block of
         // thread-locals, which the loader then reports.
         let (dynamic_shared, dynamic) = unsafe {
-            let locate =
-                std::mem::transmute::<*mut c_void, Locate>(opened.symbol("__cuspan_dynamic_shared")?);
+            let locate = std::mem::transmute::<*mut c_void, Locate>(
+                opened.symbol("__cuspan_dynamic_shared")?,
+            );
             let dynamic = locate();
             libc::dl_iterate_phdr(Some(note_segments), (&raw mut segments).cast());
             (locate, dynamic)
         };
         if !segments.thread_local.contains(&dynamic) {
-            return Err("the system's loader does not say where the kernels' shared memory is".into());
+            return Err(
+                "the system's loader does not say where the kernels' shared memory is".into(),
+            );
         }
         Ok(Self {
             runtime: opened.symbol("__cuspan")?.cast(),
@@ -175,7 +200,11 @@ impl Library {
             let file = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
             source_line(file.as_ref(), address.checked_sub(self.image.start + 1)?)
         };
-        self.lines.borrow_mut().entry(address).or_insert_with(look_up).clone()
+        self.lines
+            .borrow_mut()
+            .entry(address)
+            .or_insert_with(look_up)
+            .clone()
     }
 
     pub(super) fn address(&self, symbol: &str) -> Result<usize, String> {

@@ -38,14 +38,21 @@ pub(crate) struct Module {
 fn label(symbol: &str) -> &'static str {
     static LABELS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let (text, mut labels) = (format!("kernel {symbol:?}"), LABELS.lock());
-    let label = labels.get(text.as_str()).copied().unwrap_or_else(|| text.leak());
+    let label = labels
+        .get(text.as_str())
+        .copied()
+        .unwrap_or_else(|| text.leak());
     labels.insert(label);
     label
 }
 
 impl Kernel {
     fn new(facts: KernelFacts, entry: Entry) -> Self {
-        let KernelFacts { symbol, static_shared, cooperates } = facts;
+        let KernelFacts {
+            symbol,
+            static_shared,
+            cooperates,
+        } = facts;
         // SAFETY: the library has a layout for each parameter.
         let layouts = unsafe { std::slice::from_raw_parts(entry.layouts, entry.parameters) };
         let mut end = 0usize;
@@ -54,7 +61,14 @@ impl Kernel {
             end - size..end
         };
         let parameters = layouts.iter().map(place).collect();
-        Self { label: label(&symbol), symbol, parameters, static_shared, cooperates, entry }
+        Self {
+            label: label(&symbol),
+            symbol,
+            parameters,
+            static_shared,
+            cooperates,
+            entry,
+        }
     }
 }
 
@@ -63,8 +77,9 @@ impl Module {
         let (library, contents) = (Library::load(&built.library)?, built.contents);
         // SAFETY: the contents were made with the library.
         let entries = unsafe { library.entries(contents.kernels.len()) }?;
-        let place =
-            |(symbol, len): (String, usize)| library.address(&symbol).map(|at| (symbol, at..at + len));
+        let place = |(symbol, len): (String, usize)| {
+            library.address(&symbol).map(|at| (symbol, at..at + len))
+        };
         Ok(Self {
             context,
             gpu,
@@ -75,7 +90,11 @@ impl Module {
                 .zip(entries)
                 .map(|(facts, entry)| Kernel::new(facts, entry))
                 .collect(),
-            variables: contents.variables.into_iter().map(place).collect::<Result<_, _>>()?,
+            variables: contents
+                .variables
+                .into_iter()
+                .map(place)
+                .collect::<Result<_, _>>()?,
             constant_bytes: contents.constant_bytes,
             library,
             unloaded: OnceCell::new(),

@@ -71,7 +71,13 @@ impl<'a> Run<'a> {
 
     /// Connects the library's hooks to this run, which must stay where it is while the kernel runs.
     pub(super) fn attach(&self) {
-        let hooks = Hooks { run: std::ptr::from_ref(self).cast(), access, meet, fail, set_condition };
+        let hooks = Hooks {
+            run: std::ptr::from_ref(self).cast(),
+            access,
+            meet,
+            fail,
+            set_condition,
+        };
         // SAFETY: the library is loaded, and only this run uses it.
         unsafe { (*self.launch.module.library.runtime).hooks = hooks };
     }
@@ -82,8 +88,14 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn note_deadlock(&self) {
-        let deed = "waits in a warp operation for lanes that never come, or with a mask that omits it".into();
-        self.fault.set(Some(Fault::new(FindingKind::KernelFault, code::LAUNCH_FAILED, deed)));
+        let deed =
+            "waits in a warp operation for lanes that never come, or with a mask that omits it"
+                .into();
+        self.fault.set(Some(Fault::new(
+            FindingKind::KernelFault,
+            code::LAUNCH_FAILED,
+            deed,
+        )));
     }
 
     fn indices(&self) -> *mut Indices {
@@ -93,7 +105,14 @@ impl<'a> Run<'a> {
     pub(super) fn set_block(&self, block: [u32; 3]) {
         let (block_dim, grid_dim) = (self.launch.shape.block, self.launch.shape.grid);
         // SAFETY: the library is loaded, and only this run uses it.
-        unsafe { self.indices().write(Indices { thread: [0; 3], block, block_dim, grid_dim }) };
+        unsafe {
+            self.indices().write(Indices {
+                thread: [0; 3],
+                block,
+                block_dim,
+                grid_dim,
+            })
+        };
     }
 
     pub(super) fn set_thread(&self, thread: [u32; 3]) {
@@ -127,7 +146,12 @@ impl<'a> Run<'a> {
         let mut breaches = self.breaches.borrow_mut();
         if breaches.len() < MAX_BREACHES && breaches.iter().all(|breach| breach.from != from) {
             // SAFETY: the library is loaded, and only this run uses it.
-            breaches.push(Breach { bytes, mode, from, indices: unsafe { *self.indices() } });
+            breaches.push(Breach {
+                bytes,
+                mode,
+                from,
+                indices: unsafe { *self.indices() },
+            });
         }
     }
 
@@ -140,16 +164,26 @@ impl<'a> Run<'a> {
         };
         let watch = self.watch.into_inner();
         let stamp = &watch.turn.stamp;
-        let report =
-            |kind: FindingKind, deed: String, from: Option<usize>, Indices { thread, block, .. }: Indices| {
-                let line = from.and_then(|from| library.line_before(from)).map(|line| format!(", at {line}"));
-                let text = format!(
-                    "{stamp} {deed}{}, in thread {thread:?} of block {block:?}",
-                    line.unwrap_or_default()
-                );
-                report_of(kind, text, &[stamp]);
-            };
-        for Breach { bytes, mode, from, indices } in self.breaches.into_inner() {
+        let report = |kind: FindingKind,
+                      deed: String,
+                      from: Option<usize>,
+                      Indices { thread, block, .. }: Indices| {
+            let line = from
+                .and_then(|from| library.line_before(from))
+                .map(|line| format!(", at {line}"));
+            let text = format!(
+                "{stamp} {deed}{}, in thread {thread:?} of block {block:?}",
+                line.unwrap_or_default()
+            );
+            report_of(kind, text, &[stamp]);
+        };
+        for Breach {
+            bytes,
+            mode,
+            from,
+            indices,
+        } in self.breaches.into_inner()
+        {
             watch
                 .breach(&bytes, mode)
                 .into_iter()
@@ -164,12 +198,21 @@ impl<'a> Run<'a> {
     }
 }
 
-unsafe extern "C" fn access(run: *const c_void, address: usize, len: usize, mode: c_int, from: usize) {
+unsafe extern "C" fn access(
+    run: *const c_void,
+    address: usize,
+    len: usize,
+    mode: c_int,
+    from: usize,
+) {
     // SAFETY: the library passes back the run that was attached.
     let run = unsafe { &*run.cast::<Run<'_>>() };
     if len > 0 {
         // The top byte is in no range, so an access that would wrap around is refused.
-        let (bytes, mode) = (address..address.saturating_add(len), Mode::ALL[mode as usize]);
+        let (bytes, mode) = (
+            address..address.saturating_add(len),
+            Mode::ALL[mode as usize],
+        );
         let judged = run.watch.borrow_mut().access(bytes.clone(), mode);
         match judged {
             Ok(true) => {}
@@ -210,8 +253,14 @@ unsafe extern "C" fn fail(
     ][failure as usize];
     // SAFETY: the library passes back the run that was attached, and texts that are null or end in a zero.
     unsafe {
-        let text =
-            |text: *const c_char| if text.is_null() { c"" } else { CStr::from_ptr(text) }.to_string_lossy();
+        let text = |text: *const c_char| {
+            if text.is_null() {
+                c""
+            } else {
+                CStr::from_ptr(text)
+            }
+            .to_string_lossy()
+        };
         let deed = format!("{} at {}({line})", text(what), text(file));
         (*run.cast::<Run<'_>>()).abandon(Fault::new(kind, code, deed));
     }
@@ -225,7 +274,9 @@ pub(super) struct Fiber {
 impl Fiber {
     /// It must end before `run` does.
     pub(super) fn start(run: &Run<'_>, stacks: &mut Stacks, body: fn(&Run<'_>)) -> Self {
-        let new = || DefaultStack::new(STACK_SIZE).expect("the simulator needs a stack for a kernel thread");
+        let new = || {
+            DefaultStack::new(STACK_SIZE).expect("the simulator needs a stack for a kernel thread")
+        };
         let stack = stacks.0.pop().unwrap_or_else(new);
         let addresses = stack.limit().get()..stack.base().get();
         let run = std::ptr::from_ref(run).cast::<c_void>();
@@ -235,7 +286,10 @@ impl Fiber {
             run.yielder.set(yielder);
             body(run);
         });
-        Self { coroutine, stack: addresses }
+        Self {
+            coroutine,
+            stack: addresses,
+        }
     }
 
     /// Gives why it stopped, or None if it has returned.

@@ -40,7 +40,9 @@ struct Block<'a, 'b> {
 impl Block<'_, '_> {
     fn resume(&mut self, number: usize, answer: u64) -> Option<()> {
         let thread = &mut self.threads[number];
-        let fiber = thread.fiber.get_or_insert_with(|| Fiber::start(self.run, self.stacks, |run| run.call()));
+        let fiber = thread
+            .fiber
+            .get_or_insert_with(|| Fiber::start(self.run, self.stacks, |run| run.call()));
         self.run.set_thread(thread.index);
         thread.waits = match fiber.resume(self.run, answer) {
             Some(stop) => Some(stop?),
@@ -55,8 +57,10 @@ impl Block<'_, '_> {
     /// The lanes of a warp that can go on together. Lanes that have returned are not waited for.
     fn complete_meeting(warp: &[Thread]) -> Option<u32> {
         let lanes = |chosen: &dyn Fn(Meeting) -> bool| {
-            let waiting =
-                warp.iter().enumerate().filter(|(_, thread)| thread.waits.is_some_and(|(at, _)| chosen(at)));
+            let waiting = warp
+                .iter()
+                .enumerate()
+                .filter(|(_, thread)| thread.waits.is_some_and(|(at, _)| chosen(at)));
             waiting.fold(0, |lanes, (lane, _)| lanes | 1 << lane)
         };
         let alive = lanes(&|_| true);
@@ -77,7 +81,11 @@ impl Block<'_, '_> {
             }
         }
         while let Some(came) = Self::complete_meeting(&self.threads[warp.clone()]) {
-            let value = |lane| self.threads[warp.clone()].get(lane).and_then(|thread: &Thread| thread.waits);
+            let value = |lane| {
+                self.threads[warp.clone()]
+                    .get(lane)
+                    .and_then(|thread: &Thread| thread.waits)
+            };
             let lanes = std::array::from_fn(|lane| value(lane).map_or(0, |(_, value)| value));
             self.run.set_lanes(lanes);
             for lane in (0..WARP).filter(|lane| came >> lane & 1 == 1) {
@@ -91,12 +99,19 @@ impl Block<'_, '_> {
     /// in the upper half of the value.
     fn complete_tile(&self) -> Option<Range<usize>> {
         let size = |thread: &Thread| thread.waits.map(|(_, value)| (value >> 32) as usize);
-        self.threads.iter().enumerate().find_map(|(number, thread)| {
-            let wanted: usize = size(thread).filter(|size| *size > 0)?;
-            let first: usize = number - number % wanted;
-            let tile: Range<usize> = first..self.threads.len().min(first + wanted);
-            self.threads[tile.clone()].iter().filter_map(size).all(|size| size == wanted).then_some(tile)
-        })
+        self.threads
+            .iter()
+            .enumerate()
+            .find_map(|(number, thread)| {
+                let wanted: usize = size(thread).filter(|size| *size > 0)?;
+                let first: usize = number - number % wanted;
+                let tile: Range<usize> = first..self.threads.len().min(first + wanted);
+                self.threads[tile.clone()]
+                    .iter()
+                    .filter_map(size)
+                    .all(|size| size == wanted)
+                    .then_some(tile)
+            })
     }
 
     fn run(&mut self) -> Option<()> {
@@ -106,22 +121,29 @@ impl Block<'_, '_> {
                 self.run_warp(first..ready.end.min(first + WARP), starts, sum)?;
             }
             starts = false;
-            let in_warp = |thread: &Thread| thread.waits.is_some_and(|(at, _)| at != Meeting::Block);
+            let in_warp =
+                |thread: &Thread| thread.waits.is_some_and(|(at, _)| at != Meeting::Block);
             if !self.threads.iter().any(in_warp)
                 && let Some(tile) = self.complete_tile()
             {
                 ready = tile;
                 continue;
             }
-            let stuck =
-                |thread: &&Thread| in_warp(thread) || thread.waits.is_some_and(|(_, value)| value >> 32 > 0);
+            let stuck = |thread: &&Thread| {
+                in_warp(thread) || thread.waits.is_some_and(|(_, value)| value >> 32 > 0)
+            };
             if let Some(thread) = self.threads.iter().find(stuck) {
                 self.run.set_thread(thread.index);
                 self.run.note_deadlock();
                 return None;
             }
-            let values = self.threads.iter().filter_map(|thread| Some(thread.waits?.1));
-            let Some(total) = values.reduce(|sum, value| sum + value) else { return Some(()) };
+            let values = self
+                .threads
+                .iter()
+                .filter_map(|thread| Some(thread.waits?.1));
+            let Some(total) = values.reduce(|sum, value| sum + value) else {
+                return Some(());
+            };
             (sum, ready) = (total, 0..self.threads.len());
         }
     }
@@ -134,11 +156,23 @@ pub(super) fn run_grid(run: &Run<'_>, stacks: &mut Stacks) {
         fiber.resume(run, 0);
         return fiber.end(stacks);
     }
-    let threads = positions(run.launch.shape.block).map(|index| Thread { index, fiber: None, waits: None });
-    let mut block = Block { run, stacks, threads: threads.collect() };
+    let threads = positions(run.launch.shape.block).map(|index| Thread {
+        index,
+        fiber: None,
+        waits: None,
+    });
+    let mut block = Block {
+        run,
+        stacks,
+        threads: threads.collect(),
+    };
     positions(run.launch.shape.grid).try_for_each(|index| {
         run.set_block(index);
         block.run()
     });
-    block.threads.into_iter().filter_map(|thread| thread.fiber).for_each(|fiber| fiber.end(stacks));
+    block
+        .threads
+        .into_iter()
+        .filter_map(|thread| thread.fiber)
+        .for_each(|fiber| fiber.end(stacks));
 }

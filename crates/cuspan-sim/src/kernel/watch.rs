@@ -34,7 +34,12 @@ pub(super) struct Fault {
 
 impl Fault {
     pub(super) fn new(kind: FindingKind, code: CUresult, deed: String) -> Box<Self> {
-        Box::new(Self { kind, code, deed, from: None })
+        Box::new(Self {
+            kind,
+            code,
+            deed,
+            from: None,
+        })
     }
 }
 
@@ -54,24 +59,32 @@ impl Touched<'_> {
     #[inline(never)]
     fn ask(&mut self, launch: &Launch, bytes: &Range<usize>, mode: Mode) -> bool {
         let is_own = |contract: &Contract| {
-            launch.module.library.image.contains(&self.allocation.base) && !contract.names(self.allocation)
+            launch.module.library.image.contains(&self.allocation.base)
+                && !contract.names(self.allocation)
         };
         let allowed: Option<Range<usize>> = match &launch.contract {
             Some(contract) if !is_own(contract) => contract.allows(bytes, mode),
             _ => Some(self.addresses.clone()),
         };
-        allowed.map(|range| self.allowed[mode as usize] = range).is_some()
+        allowed
+            .map(|range| self.allowed[mode as usize] = range)
+            .is_some()
     }
 
     #[cold]
     fn hide(&mut self, bytes: &Range<usize>) {
-        let Some(hidden) = &mut self.hidden else { return };
+        let Some(hidden) = &mut self.hidden else {
+            return;
+        };
         let first = bytes.start - (bytes.start - self.addresses.start) % PAGE;
         for start in (first..bytes.end).step_by(PAGE) {
             hidden.entry(start).or_insert_with(|| {
                 // SAFETY: the page is in the allocation.
                 let page = unsafe {
-                    slice::from_raw_parts_mut(start as *mut u8, PAGE.min(self.addresses.end - start))
+                    slice::from_raw_parts_mut(
+                        start as *mut u8,
+                        PAGE.min(self.addresses.end - start),
+                    )
                 };
                 let bytes = page.to_vec();
                 page.fill(0);
@@ -107,22 +120,39 @@ impl<'a> Watch<'a> {
             dynamic + SHARED_OPT_IN..all.end,
             dynamic..dynamic + launch.shape.dynamic_shared,
         ];
-        let used = if launch.kernel().static_shared > 0 { &shared[..] } else { &shared[2..] };
+        let used = if launch.kernel().static_shared > 0 {
+            &shared[..]
+        } else {
+            &shared[2..]
+        };
         for range in used {
             // SAFETY: the range is in this thread's block of the library's thread-locals.
             unsafe { (range.start as *mut u8).write_bytes(JUNK, range.len()) };
         }
-        Self { sim, turn, launch, stack: 0..0, shared, touched: SmallVec::new(), others: BTreeMap::new() }
+        Self {
+            sim,
+            turn,
+            launch,
+            stack: 0..0,
+            shared,
+            touched: SmallVec::new(),
+            others: BTreeMap::new(),
+        }
     }
 
     /// Gives whether the access keeps the launch's contract. One that does not goes ahead, as on hardware.
     #[inline]
     pub(super) fn access(&mut self, bytes: Range<usize>, mode: Mode) -> Result<bool, Box<Fault>> {
-        let scanned =
-            self.touched.iter().take(SCANNED).position(|touched| covers(&touched.addresses, &bytes));
+        let scanned = self
+            .touched
+            .iter()
+            .take(SCANNED)
+            .position(|touched| covers(&touched.addresses, &bytes));
         let index = match scanned {
             Some(index) => index,
-            None if covers(&self.stack, &bytes) || self.shared.iter().any(|own| covers(own, &bytes)) => {
+            None if covers(&self.stack, &bytes)
+                || self.shared.iter().any(|own| covers(own, &bytes)) =>
+            {
                 return Ok(true);
             }
             None => match self.look_up(&bytes, mode)? {
@@ -134,8 +164,8 @@ impl<'a> Watch<'a> {
         if touched.hidden.is_some() {
             touched.hide(&bytes);
         }
-        let is_allowed: bool =
-            covers(&touched.allowed[mode as usize], &bytes) || touched.ask(self.launch, &bytes, mode);
+        let is_allowed: bool = covers(&touched.allowed[mode as usize], &bytes)
+            || touched.ask(self.launch, &bytes, mode);
         touched.footprints[mode as usize].add(bytes);
         Ok(is_allowed)
     }
@@ -143,46 +173,77 @@ impl<'a> Watch<'a> {
     /// The words for an access that does not keep the contract.
     pub(super) fn breach(&self, bytes: &Range<usize>, mode: Mode) -> Option<String> {
         let allocation = self.sim.space.find_at(bytes.start, self.turn.number())?;
-        Some(self.launch.contract.as_ref()?.breach(bytes, mode, allocation, self.turn.number()))
+        Some(
+            self.launch
+                .contract
+                .as_ref()?
+                .breach(bytes, mode, allocation, self.turn.number()),
+        )
     }
 
     pub(super) fn set_condition(&self, handle: u64, value: u32) -> Result<(), Box<Fault>> {
-        let found = self.sim.conditions.get(&handle).and_then(|condition| condition.upgrade());
-        found.filter(|it| it.context == self.launch.module.context).map(|it| it.value.set(value)).ok_or_else(
-            || {
+        let found = self
+            .sim
+            .conditions
+            .get(&handle)
+            .and_then(|condition| condition.upgrade());
+        found
+            .filter(|it| it.context == self.launch.module.context)
+            .map(|it| it.value.set(value))
+            .ok_or_else(|| {
                 let deed = format!("sets {handle:#x}, which is no conditional of its context");
                 Fault::new(FindingKind::KernelFault, code::ILLEGAL_ADDRESS, deed)
-            },
-        )
+            })
     }
 
     /// The index of the allocation that `bytes` are in, or None for the module's own constants.
     #[inline(never)]
     fn look_up(&mut self, bytes: &Range<usize>, mode: Mode) -> Result<Option<usize>, Box<Fault>> {
-        let known = self.others.range(..=bytes.start).next_back().map(|(_, index)| *index);
+        let known = self
+            .others
+            .range(..=bytes.start)
+            .next_back()
+            .map(|(_, index)| *index);
         if let Some(index) = known.filter(|index| covers(&self.touched[*index].addresses, bytes)) {
             return Ok(Some(index));
         }
         let fault = |kind, deed| Err(Fault::new(kind, code::ILLEGAL_ADDRESS, deed));
         let (module, number) = (&self.launch.module, self.turn.number());
         let Some(found) = self.sim.space.find_at(bytes.start, number) else {
-            let own: &Range<usize> = if mode.writes() { &module.library.data } else { &module.library.image };
+            let own: &Range<usize> = if mode.writes() {
+                &module.library.data
+            } else {
+                &module.library.image
+            };
             if covers(own, bytes) || covers(&self.launch.argument_block(), bytes) {
                 return Ok(None);
             }
             let dynamic = &self.shared[2];
-            let place = match bytes.start.checked_sub(dynamic.start).filter(|offset| *offset < SHARED_OPT_IN)
+            let place = match bytes
+                .start
+                .checked_sub(dynamic.start)
+                .filter(|offset| *offset < SHARED_OPT_IN)
             {
                 Some(offset) => {
-                    format!("offset {offset} of {} bytes of dynamic shared memory", dynamic.len())
+                    format!(
+                        "offset {offset} of {} bytes of dynamic shared memory",
+                        dynamic.len()
+                    )
                 }
                 None => format!("{:#x}, in no allocation", bytes.start),
             };
-            return fault(FindingKind::OutOfBounds, format!("{mode} {} bytes at {place}", bytes.len()));
+            return fault(
+                FindingKind::OutOfBounds,
+                format!("{mode} {} bytes at {place}", bytes.len()),
+            );
         };
         let deed = || format!("{mode} {}", found.describe_at(bytes, number));
         let overrun = || {
-            let words = self.launch.contract.as_ref().and_then(|contract| contract.overrun(bytes, found));
+            let words = self
+                .launch
+                .contract
+                .as_ref()
+                .and_then(|contract| contract.overrun(bytes, found));
             words.map(|words| format!(", {words}")).unwrap_or_default()
         };
         if !found.holds(bytes.start, bytes.len()) {
@@ -218,7 +279,9 @@ impl<'a> Watch<'a> {
                 unsafe { (start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
             }
             for (mode, footprint) in Mode::ALL.into_iter().zip(touched.footprints) {
-                touched.allocation.access(self.turn, mode, footprint.into_ranges());
+                touched
+                    .allocation
+                    .access(self.turn, mode, footprint.into_ranges());
             }
         }
     }

@@ -31,7 +31,10 @@ pub(crate) enum Kind {
 impl Kind {
     /// Whether it lives on one GPU, so that others need peer access.
     pub(crate) fn is_on_gpu(self) -> bool {
-        matches!(self, Self::Plain | Self::Pooled(_) | Self::Global | Self::Reserved)
+        matches!(
+            self,
+            Self::Plain | Self::Pooled(_) | Self::Global | Self::Reserved
+        )
     }
 
     /// Whether `cuMemFree` takes it.
@@ -77,7 +80,13 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    pub(crate) fn new(bytes: Range<usize>, kind: Kind, gpu: usize, context: Handle, born: Stamp) -> Self {
+    pub(crate) fn new(
+        bytes: Range<usize>,
+        kind: Kind,
+        gpu: usize,
+        context: Handle,
+        born: Stamp,
+    ) -> Self {
         Self {
             base: bytes.start,
             len: bytes.len(),
@@ -114,7 +123,10 @@ impl Allocation {
         let (from, to) = (addresses.start - self.base, addresses.end - self.base);
         format!(
             "bytes {from}..{to} of {}",
-            self.words(addresses.start.min(self.base + self.len.saturating_sub(1)), number)
+            self.words(
+                addresses.start.min(self.base + self.len.saturating_sub(1)),
+                number
+            )
         )
     }
 
@@ -128,14 +140,35 @@ impl Allocation {
             Kind::Pinned => "pinned allocation",
             Kind::Registered => "registered range",
         };
-        let gpu = if self.kind.is_on_gpu() { format!(" on GPU {}", self.gpu) } else { String::new() };
-        let name = self.names.borrow().at(address, number).map(|name| format!(" (buffer {name:?})"));
-        format!("the {}-byte {kind} at {:#x}{gpu}{}", self.len, self.base, name.unwrap_or_default())
+        let gpu = if self.kind.is_on_gpu() {
+            format!(" on GPU {}", self.gpu)
+        } else {
+            String::new()
+        };
+        let name = self
+            .names
+            .borrow()
+            .at(address, number)
+            .map(|name| format!(" (buffer {name:?})"));
+        format!(
+            "the {}-byte {kind} at {:#x}{gpu}{}",
+            self.len,
+            self.base,
+            name.unwrap_or_default()
+        )
     }
 
     /// Checks and records an operation's accesses, and reports the first that is wrong.
-    pub(crate) fn access(&self, turn: &Turn<'_>, mode: Mode, ranges: impl Iterator<Item = Range<usize>>) {
-        let used = Use { by: turn.stamp.clone(), mode };
+    pub(crate) fn access(
+        &self,
+        turn: &Turn<'_>,
+        mode: Mode,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) {
+        let used = Use {
+            by: turn.stamp.clone(),
+            mode,
+        };
         let mut shadow = self.shadow.borrow_mut();
         let mut reported = false;
         for addresses in ranges {
@@ -148,10 +181,22 @@ impl Allocation {
                 return report_of(kind, text, &[&used.by, other]);
             }
             if !reported && let Some(race) = shadow.conflict(addresses.clone(), mode, turn.point) {
-                let (bytes, Use { by: other, mode: theirs }) =
-                    (self.describe_at(&race.bytes, turn.number()), race.earlier);
-                let text = format!("{} {mode} {bytes}, and is not ordered with {other}", used.by);
-                report_of(FindingKind::Race, format!("{text}, which {theirs} them"), &[&used.by, &other]);
+                let (
+                    bytes,
+                    Use {
+                        by: other,
+                        mode: theirs,
+                    },
+                ) = (self.describe_at(&race.bytes, turn.number()), race.earlier);
+                let text = format!(
+                    "{} {mode} {bytes}, and is not ordered with {other}",
+                    used.by
+                );
+                report_of(
+                    FindingKind::Race,
+                    format!("{text}, which {theirs} them"),
+                    &[&used.by, &other],
+                );
                 reported = true;
             }
             shadow.record(addresses, &used, turn.point, turn.horizon);
@@ -163,7 +208,9 @@ impl Allocation {
             Some(free) if free.mark.number < turn.point.mark.number => {
                 Some((FindingKind::UseAfterFree, "after", free))
             }
-            Some(free) if self.gone.get() => Some((FindingKind::FreeRace, "and is not ordered before", free)),
+            Some(free) if self.gone.get() => {
+                Some((FindingKind::FreeRace, "and is not ordered before", free))
+            }
             _ if !turn.point.follows(&self.born.mark) => {
                 Some((FindingKind::Race, "and is not ordered after", &self.born))
             }
@@ -173,7 +220,9 @@ impl Allocation {
 
     /// Reports an access to these addresses that `end`, which takes their memory away, does not follow.
     pub(crate) fn check_unused(&self, addresses: Range<usize>, end: &Stamp, point: &Point) -> bool {
-        let Some(race) = self.shadow.borrow().conflict(addresses, Mode::Write, point) else { return true };
+        let Some(race) = self.shadow.borrow().conflict(addresses, Mode::Write, point) else {
+            return true;
+        };
         let Use { by, mode } = race.earlier;
         let text = format!(
             "{by} {mode} {}, and is not ordered before {end}",
@@ -193,7 +242,10 @@ impl Allocation {
         if is_unused && !point.follows(&self.born.mark) {
             report_of(
                 FindingKind::FreeRace,
-                format!("{free} frees {self}, and is not ordered after {}", self.born),
+                format!(
+                    "{free} frees {self}, and is not ordered after {}",
+                    self.born
+                ),
                 &[free, &self.born],
             );
         }

@@ -51,18 +51,31 @@ impl Backing {
             (libc::posix_memalign(&mut base, ALIGNMENT, len) == 0).then_some(())?;
             base.cast::<u8>().write_bytes(JUNK, len);
         }
-        Some(Self { base: base as usize, len })
+        Some(Self {
+            base: base as usize,
+            len,
+        })
     }
 
     fn map(len: usize) -> Option<Self> {
         let tile = JUNK_TILE.as_ref().ok()?.as_raw_fd();
         let private = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-        let backing = Self { base: anonymous(len, libc::PROT_NONE, libc::MAP_PRIVATE)?, len };
+        let backing = Self {
+            base: anonymous(len, libc::PROT_NONE, libc::MAP_PRIVATE)?,
+            len,
+        };
         let lay_tile = |offset: usize| {
             let (access, size) = (libc::PROT_READ | libc::PROT_WRITE, TILE.min(len - offset));
             // SAFETY: this replaces a part of the mapping just made, which nothing uses yet.
             let at = unsafe {
-                libc::mmap((backing.base + offset) as _, size, access, private | libc::MAP_FIXED, tile, 0)
+                libc::mmap(
+                    (backing.base + offset) as _,
+                    size,
+                    access,
+                    private | libc::MAP_FIXED,
+                    tile,
+                    0,
+                )
             };
             at != libc::MAP_FAILED
         };
@@ -71,10 +84,15 @@ impl Backing {
 
     /// Addresses with no memory. `len` and `alignment` are multiples of the page size, and too large for the heap.
     pub(super) fn addresses(len: usize, alignment: usize) -> Option<Self> {
-        let all = anonymous(len.checked_add(alignment)?, libc::PROT_NONE, libc::MAP_PRIVATE)?;
+        let all = anonymous(
+            len.checked_add(alignment)?,
+            libc::PROT_NONE,
+            libc::MAP_PRIVATE,
+        )?;
         let base = all.next_multiple_of(alignment);
-        for (start, end) in
-            [(all, base), (base + len, all + len + alignment)].into_iter().filter(|(start, end)| start < end)
+        for (start, end) in [(all, base), (base + len, all + len + alignment)]
+            .into_iter()
+            .filter(|(start, end)| start < end)
         {
             // SAFETY: these are the ends of the mapping just made.
             unsafe { libc::munmap(start as _, end - start) };
@@ -84,7 +102,8 @@ impl Backing {
 
     /// Memory that can be shown at further addresses. `len` is as for [`addresses`](Self::addresses).
     pub(super) fn shared(len: usize) -> Option<Self> {
-        anonymous(len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED).map(|base| Self { base, len })
+        anonymous(len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED)
+            .map(|base| Self { base, len })
     }
 
     /// # Safety

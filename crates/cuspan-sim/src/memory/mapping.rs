@@ -12,7 +12,8 @@ use super::{Allocation, JUNK, Kind};
 pub(crate) const GRAIN: usize = 2 << 20;
 
 /// What a finding adds for bytes that lie in a reservation and are not [usable](Allocation::usable).
-pub(crate) const NOT_MAPPED: &str = ", which are not all mapped with access for as long as it needs them";
+pub(crate) const NOT_MAPPED: &str =
+    ", which are not all mapped with access for as long as it needs them";
 
 /// Memory from `cuMemCreate`.
 pub(crate) struct Physical {
@@ -25,7 +26,12 @@ pub(crate) struct Physical {
 
 impl Physical {
     pub(crate) fn new(gpu: usize, len: usize) -> Option<Self> {
-        Some(Self { gpu, len, backing: Backing::shared(len)?, is_fresh: true.into() })
+        Some(Self {
+            gpu,
+            len,
+            backing: Backing::shared(len)?,
+            is_fresh: true.into(),
+        })
     }
 
     fn touch(&self) {
@@ -48,7 +54,11 @@ impl Mapping {
     /// The addresses must be part of a reservation, and not mapped.
     pub(crate) unsafe fn new(address: usize, memory: Rc<Physical>) -> Option<Self> {
         // SAFETY: the caller's promise.
-        unsafe { memory.backing.show_at(address) }.then(|| Self { address, memory, grants: BTreeMap::new() })
+        unsafe { memory.backing.show_at(address) }.then(|| Self {
+            address,
+            memory,
+            grants: BTreeMap::new(),
+        })
     }
 
     pub(crate) fn end(&self) -> usize {
@@ -80,10 +90,18 @@ impl Allocation {
             if run.end != mapping.address && run.contains(&address) {
                 break;
             }
-            run = if run.end == mapping.address { run.start } else { mapping.address }..mapping.end();
+            run = if run.end == mapping.address {
+                run.start
+            } else {
+                mapping.address
+            }..mapping.end();
             mapping.memory.touch();
         }
-        if run.contains(&address) { run } else { address..address }
+        if run.contains(&address) {
+            run
+        } else {
+            address..address
+        }
     }
 
     /// Whether all of these bytes are [`usable`](Self::usable).

@@ -47,16 +47,31 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn new(handle: Handle, gpu: usize) -> Self {
-        Self { handle: Some(handle), gpu, ..Self::default() }
+        Self {
+            handle: Some(handle),
+            gpu,
+            ..Self::default()
+        }
     }
 
     /// Takes a freed block that fits `size` and that the stream at `tail` can use without waiting.
     pub(crate) fn reuse(&mut self, size: usize, tail: &Point) -> Option<usize> {
-        let (size, index) =
-            self.spare.range(size..=size.saturating_mul(2)).take(SEARCH).find_map(|(size, blocks)| {
-                let usable =
-                    |index: &usize| blocks[*index].free.is_done() || tail.follows(&blocks[*index].free);
-                Some((*size, (0..blocks.len()).rev().take(SEARCH).chain([0]).find(usable)?))
+        let (size, index) = self
+            .spare
+            .range(size..=size.saturating_mul(2))
+            .take(SEARCH)
+            .find_map(|(size, blocks)| {
+                let usable = |index: &usize| {
+                    blocks[*index].free.is_done() || tail.follows(&blocks[*index].free)
+                };
+                Some((
+                    *size,
+                    (0..blocks.len())
+                        .rev()
+                        .take(SEARCH)
+                        .chain([0])
+                        .find(usable)?,
+                ))
             })?;
         let blocks = self.spare.get_mut(&size)?;
         let base = blocks.remove(index)?.base;
@@ -76,12 +91,19 @@ impl Pool {
     pub(crate) fn take_back(&mut self, base: usize, len: usize, free: Mark) {
         if let Some(size) = self.lent.remove(&base) {
             self.used.current -= len;
-            self.spare.entry(size).or_default().push_back(Spare { base, free });
+            self.spare
+                .entry(size)
+                .or_default()
+                .push_back(Spare { base, free });
         }
     }
 
     pub(crate) fn frees(&self) -> Vec<Mark> {
-        self.spare.values().flatten().map(|spare| spare.free.clone()).collect()
+        self.spare
+            .values()
+            .flatten()
+            .map(|spare| spare.free.clone())
+            .collect()
     }
 
     /// Gives up spare blocks whose free is `over`, until no more than `keep` bytes are held.

@@ -26,7 +26,8 @@ pub(super) fn last_error() -> *const c_char {
 /// Keeps the failure's text, and gives its code.
 pub(super) fn note(failure: &Failure) -> Code {
     // SAFETY: the thread's own buffer has that much room.
-    let _ = LAST_ERROR.with(|text| unsafe { write_text(text.as_ptr().cast(), ROOM, &failure.text) });
+    let _ =
+        LAST_ERROR.with(|text| unsafe { write_text(text.as_ptr().cast(), ROOM, &failure.text) });
     failure.code
 }
 

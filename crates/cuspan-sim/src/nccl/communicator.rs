@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_int};
 use std::mem::offset_of;
 
 use cuspan_sys::nccl::{
-    NCCL_API_MAGIC, NCCL_SPLIT_NOCOLOR, ncclComm_t, ncclConfig_t, ncclResult_t as Code, ncclUniqueId,
+    NCCL_API_MAGIC, NCCL_SPLIT_NOCOLOR, ncclComm_t, ncclConfig_t, ncclResult_t as Code,
+    ncclUniqueId,
 };
 
 use super::group::{self, Task};
@@ -23,14 +24,27 @@ fn open(sim: &mut Sim) -> Outcome<u64> {
 }
 
 pub(super) fn new_id(sim: &mut Sim) -> Outcome<ncclUniqueId> {
-    let (text, mut id) = (format!("{PREFIX}{} {}", std::process::id(), open(sim)?), ncclUniqueId::default());
-    id.internal.iter_mut().zip(text.bytes()).for_each(|(to, byte)| *to = byte as c_char);
+    let (text, mut id) = (
+        format!("{PREFIX}{} {}", std::process::id(), open(sim)?),
+        ncclUniqueId::default(),
+    );
+    id.internal
+        .iter_mut()
+        .zip(text.bytes())
+        .for_each(|(to, byte)| *to = byte as c_char);
     Ok(id)
 }
 
 fn world_of(id: &ncclUniqueId, rank: c_int) -> Outcome<u64> {
-    let text: String = id.internal.iter().take_while(|it| **it != 0).map(|it| *it as u8 as char).collect();
-    let parts = text.strip_prefix(PREFIX).and_then(|rest| rest.split_once(' '));
+    let text: String = id
+        .internal
+        .iter()
+        .take_while(|it| **it != 0)
+        .map(|it| *it as u8 as char)
+        .collect();
+    let parts = text
+        .strip_prefix(PREFIX)
+        .and_then(|rest| rest.split_once(' '));
     match parts.and_then(|(process, world)| Some((process.parse::<u32>().ok()?, world.parse().ok()?))) {
         Some((process, world)) if process == std::process::id() => Ok(world),
         Some((process, _)) => Err(Failure::usage(format!(
@@ -60,18 +74,24 @@ unsafe fn is_blocking(config: *const ncclConfig_t, default: bool) -> Outcome<boo
         UNSET
     } else {
         // SAFETY: the caller's promise. No reference is made, since an older version's struct is shorter.
-        let (size, magic, blocking) = unsafe { ((*config).size, (*config).magic, (*config).blocking) };
+        let (size, magic, blocking) =
+            unsafe { ((*config).size, (*config).magic, (*config).blocking) };
         if magic != NCCL_API_MAGIC || size < offset_of!(ncclConfig_t, cgaClusterSize) {
-            return Err(Failure::argument("the settings did not start as NCCL_CONFIG_INITIALIZER"));
+            return Err(Failure::argument(
+                "the settings did not start as NCCL_CONFIG_INITIALIZER",
+            ));
         }
         blocking
     };
-    let forced: Option<c_int> =
-        std::env::var("NCCL_COMM_BLOCKING").ok().and_then(|it| it.trim().parse().ok());
+    let forced: Option<c_int> = std::env::var("NCCL_COMM_BLOCKING")
+        .ok()
+        .and_then(|it| it.trim().parse().ok());
     match (asked, forced) {
         (UNSET | 0 | 1, Some(blocking @ (0 | 1))) | (blocking @ (0 | 1), _) => Ok(blocking == 1),
         (UNSET, _) => Ok(default),
-        _ => Err(Failure::argument(format!("the setting `blocking` must be 0 or 1, not {asked}"))),
+        _ => Err(Failure::argument(format!(
+            "the setting `blocking` must be 0 or 1, not {asked}"
+        ))),
     }
 }
 
@@ -87,12 +107,25 @@ pub(super) unsafe fn init_rank(
         // SAFETY: the caller's promise.
         let (place, is_blocking) = unsafe { (Place::new(out)?, is_blocking(config, true)?) };
         if !(0..size).contains(&rank) {
-            return Err(Failure::argument(format!("there is no rank {rank} among {size}")));
+            return Err(Failure::argument(format!(
+                "there is no rank {rank} among {size}"
+            )));
         }
         let (world, gpu) = (world_of(id, rank)?, sim.runtime_gpu()?);
         let (index, size, context) = (rank as usize, size as usize, sim.runtime_context(gpu));
         let (handle, place) = new_rank(sim, place);
-        Ok([Task::Join(world, Joiner { index, size, gpu, context, is_blocking, handle, place })])
+        Ok([Task::Join(
+            world,
+            Joiner {
+                index,
+                size,
+                gpu,
+                context,
+                is_blocking,
+                handle,
+                place,
+            },
+        )])
     })
 }
 
@@ -101,7 +134,9 @@ pub(super) unsafe fn init_rank(
 pub(super) unsafe fn init_all(out: *mut ncclComm_t, count: c_int, gpus: *const c_int) -> Code {
     group::add(0, |sim| {
         if count < 1 {
-            return Err(Failure::argument(format!("a communicator cannot have {count} ranks")));
+            return Err(Failure::argument(format!(
+                "a communicator cannot have {count} ranks"
+            )));
         }
         // SAFETY: there are no settings.
         let (world, is_blocking) = (open(sim)?, unsafe { is_blocking(std::ptr::null(), true) }?);
@@ -109,13 +144,32 @@ pub(super) unsafe fn init_all(out: *mut ncclComm_t, count: c_int, gpus: *const c
         let join = |index: usize| {
             // SAFETY: the caller's promise. A null `out` is refused at the first index.
             let (place, ordinal): (Place, c_int) = unsafe {
-                (Place::new(out.add(index))?, if gpus.is_null() { index as c_int } else { *gpus.add(index) })
+                (
+                    Place::new(out.add(index))?,
+                    if gpus.is_null() {
+                        index as c_int
+                    } else {
+                        *gpus.add(index)
+                    },
+                )
             };
-            let gpu: usize =
-                sim.gpu(ordinal).map_err(|_| Failure::argument(format!("there is no GPU {ordinal}")))?;
+            let gpu: usize = sim
+                .gpu(ordinal)
+                .map_err(|_| Failure::argument(format!("there is no GPU {ordinal}")))?;
             let context: Handle = sim.runtime_context(gpu);
             let (handle, place) = new_rank(sim, place);
-            Ok(Task::Join(world, Joiner { index, size, gpu, context, is_blocking, handle, place }))
+            Ok(Task::Join(
+                world,
+                Joiner {
+                    index,
+                    size,
+                    gpu,
+                    context,
+                    is_blocking,
+                    handle,
+                    place,
+                },
+            ))
         };
         (0..size).map(join).collect::<Outcome<Vec<Task>>>()
     })
@@ -130,16 +184,40 @@ pub(super) unsafe fn split(
     config: *const ncclConfig_t,
 ) -> Code {
     group::add(parent, |sim| {
-        let &mut Rank { index, size, gpu, context, is_blocking: inherited, .. } =
-            sim.collectives.active(parent)?;
+        let &mut Rank {
+            index,
+            size,
+            gpu,
+            context,
+            is_blocking: inherited,
+            ..
+        } = sim.collectives.active(parent)?;
         // SAFETY: the caller's promise.
-        let (place, is_blocking) =
-            unsafe { (Place::new(out)?, is_blocking(config, inherited || !config.is_null())?) };
+        let (place, is_blocking) = unsafe {
+            (
+                Place::new(out)?,
+                is_blocking(config, inherited || !config.is_null())?,
+            )
+        };
         if color < NCCL_SPLIT_NOCOLOR {
             return Err(Failure::argument(format!("a colour cannot be {color}")));
         }
-        let joiner =
-            Joiner { index, size, gpu, context, is_blocking, handle: sim.new_handle(), place: Some(place) };
-        Ok([Task::Split(parent, Choice { color: (color >= 0).then_some(color), key, joiner })])
+        let joiner = Joiner {
+            index,
+            size,
+            gpu,
+            context,
+            is_blocking,
+            handle: sim.new_handle(),
+            place: Some(place),
+        };
+        Ok([Task::Split(
+            parent,
+            Choice {
+                color: (color >= 0).then_some(color),
+                key,
+                joiner,
+            },
+        )])
     })
 }

@@ -43,14 +43,21 @@ pub(super) fn end() -> Code {
 
 fn close() -> Outcome<Code> {
     let tasks: Vec<Task> = GROUP.with_borrow_mut(|group| {
-        group.depth = group.depth.checked_sub(1).ok_or_else(|| Failure::usage("no group was started"))?;
+        group.depth = group
+            .depth
+            .checked_sub(1)
+            .ok_or_else(|| Failure::usage("no group was started"))?;
         if group.depth > 0 {
             return Ok(Vec::new());
         }
         let tasks: Vec<Task> = std::mem::take(&mut group.tasks);
         group.failure.take().map_or(Ok(tasks), Err)
     })?;
-    if tasks.is_empty() { Ok(Code::ncclSuccess) } else { with_driver(|sim| run(sim, &tasks)) }
+    if tasks.is_empty() {
+        Ok(Code::ncclSuccess)
+    } else {
+        with_driver(|sim| run(sim, &tasks))
+    }
 }
 
 pub(super) fn is_open() -> bool {
@@ -113,14 +120,18 @@ fn is_blocking(sim: &mut Sim, tasks: &[Task]) -> Outcome<bool> {
 fn queue(sim: &mut Sim, tasks: &[Task]) -> Vec<Outcome<Handle>> {
     let mut exchanges: Vec<(Handle, Vec<(Call, Handle)>)> = Vec::new();
     for task in tasks {
-        let Task::Call(rank, call, stream) = *task else { continue };
+        let Task::Call(rank, call, stream) = *task else {
+            continue;
+        };
         match exchanges.iter_mut().find(|(known, _)| *known == rank) {
             Some((_, calls)) => calls.push((call, stream)),
             None => exchanges.push((rank, vec![(call, stream)])),
         }
     }
     let queue_one = |(rank, calls): (Handle, Vec<(Call, Handle)>)| {
-        sim.queue_exchange(rank, &calls).inspect_err(|why| sim.collectives.keep(rank, why)).map(|()| rank)
+        sim.queue_exchange(rank, &calls)
+            .inspect_err(|why| sim.collectives.keep(rank, why))
+            .map(|()| rank)
     };
     exchanges.into_iter().map(queue_one).collect()
 }
@@ -136,10 +147,18 @@ fn run(sim: &mut Locked, tasks: &[Task]) -> Outcome<Code> {
         Task::Destroy(_) | Task::Call(..) => None,
     };
     let begun: Vec<(&Task, Outcome<Handle>)> = tasks.iter().filter_map(begin).collect();
-    let ranks: Vec<Outcome<Handle>> = queued.iter().chain(begun.iter().map(|it| &it.1)).cloned().collect();
+    let ranks: Vec<Outcome<Handle>> = queued
+        .iter()
+        .chain(begun.iter().map(|it| &it.1))
+        .cloned()
+        .collect();
     let mut outcome: Outcome = ranks.iter().try_for_each(|rank| rank.clone().map(drop));
     if is_blocking {
-        outcome = outcome.and_then(|()| queued.into_iter().try_for_each(|rank| Sim::settle(sim, rank?)));
+        outcome = outcome.and_then(|()| {
+            queued
+                .into_iter()
+                .try_for_each(|rank| Sim::settle(sim, rank?))
+        });
         for (task, rank) in begun {
             let Ok(rank) = rank else { continue };
             let settled: Outcome = Sim::settle(sim, rank);
@@ -160,5 +179,11 @@ fn run(sim: &mut Locked, tasks: &[Task]) -> Outcome<Code> {
             outcome = outcome.and(Sim::destroy(sim, *rank));
         }
     }
-    outcome.map(|()| if is_blocking { Code::ncclSuccess } else { Code::ncclInProgress })
+    outcome.map(|()| {
+        if is_blocking {
+            Code::ncclSuccess
+        } else {
+            Code::ncclInProgress
+        }
+    })
 }

@@ -20,15 +20,21 @@ use crate::finding::FindingKind;
 /// `out` must be null or a valid place.
 unsafe fn tell(comm: ncclComm_t, out: *mut c_int, fact: fn(&Rank) -> usize) -> Code {
     // SAFETY: the caller's promise.
-    unsafe { give(out, || with_driver(|sim| Ok(fact(sim.collectives.ready(comm as Handle)?) as c_int))) }
+    unsafe {
+        give(out, || {
+            with_driver(|sim| Ok(fact(sim.collectives.ready(comm as Handle)?) as c_int))
+        })
+    }
 }
 
 fn progress(sim: &mut Sim, rank: Handle) -> Outcome<Code> {
     sim.collectives.rank(rank)?;
     Ok(match sim.is_settled(rank, Manner::Polling) {
-        Ok(true) => {
-            sim.collectives.rank(rank).map(|rank| rank.is_in_progress = false).map(|()| Code::ncclSuccess)?
-        }
+        Ok(true) => sim
+            .collectives
+            .rank(rank)
+            .map(|rank| rank.is_in_progress = false)
+            .map(|()| Code::ncclSuccess)?,
         Ok(false) => Code::ncclInProgress,
         Err(failure) => note(&failure),
     })
@@ -40,7 +46,11 @@ fn register(sim: &mut Sim, rank: Handle, address: usize, len: usize) -> Outcome<
     if address == 0 || len == 0 {
         return Ok(0);
     }
-    sim.check_buffer("ncclCommRegister", gpu, &(address..address.saturating_add(len)))?;
+    sim.check_buffer(
+        "ncclCommRegister",
+        gpu,
+        &(address..address.saturating_add(len)),
+    )?;
     let handle: Handle = sim.new_handle();
     sim.collectives.rank(rank)?.registrations.insert(handle);
     Ok(handle)
@@ -50,7 +60,8 @@ fn deregister(sim: &mut Sim, rank: Handle, handle: Handle) -> Outcome {
     if sim.collectives.rank(rank)?.registrations.remove(&handle) || handle == 0 {
         return Ok(());
     }
-    let text = format!("ncclCommDeregister of {handle:#x}, which is no registration of its communicator");
+    let text =
+        format!("ncclCommDeregister of {handle:#x}, which is no registration of its communicator");
     Err(Failure::usage(text).reported(FindingKind::BadHandle))
 }
 

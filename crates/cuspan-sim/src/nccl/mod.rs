@@ -9,5 +9,7 @@ mod refusals;
 mod transfers;
 
 pub(crate) fn function(name: &str) -> Option<usize> {
-    management::function(name).or_else(|| transfers::function(name)).or_else(|| refusals::function(name))
+    management::function(name)
+        .or_else(|| transfers::function(name))
+        .or_else(|| refusals::function(name))
 }

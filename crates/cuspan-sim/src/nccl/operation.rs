@@ -62,9 +62,21 @@ pub(super) fn call(
 ) -> Code {
     let handle = comm as Handle;
     group::add(handle, |sim| {
-        let &mut Rank { index: rank, size, .. } = sim.collectives.active(handle)?;
-        let (kind, element, source, target) = (kind(Ranks(size))?, element(of)?, source as _, target as _);
-        let call = Call { name, kind, element, count, rank, size, source, target };
+        let &mut Rank {
+            index: rank, size, ..
+        } = sim.collectives.active(handle)?;
+        let (kind, element, source, target) =
+            (kind(Ranks(size))?, element(of)?, source as _, target as _);
+        let call = Call {
+            name,
+            kind,
+            element,
+            count,
+            rank,
+            size,
+            source,
+            target,
+        };
         let stream: Handle = sim.check_call(handle, &call, stream as Handle)?;
         // NCCL drops an empty collective, so it is no counterpart of another rank's.
         let is_dropped: bool = count == 0 && !matches!(kind, Kind::Send(_) | Kind::Receive(_));

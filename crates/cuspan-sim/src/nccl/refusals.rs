@@ -10,7 +10,9 @@ use crate::engine::collective::Failure;
 pub(super) fn refuse(name: &str) -> Code {
     answer(|| {
         code::refuse(name);
-        Err(group::spoil(Failure::usage(format!("the simulator does not model {name}"))))
+        Err(group::spoil(Failure::usage(format!(
+            "the simulator does not model {name}"
+        ))))
     })
 }
 

@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
 
 use cuspan_sys::nccl::{
-    self as sys, cudaStream_t, ncclComm_t, ncclDataType_t as Type, ncclRedOp_t, ncclResult_t as Code,
+    self as sys, cudaStream_t, ncclComm_t, ncclDataType_t as Type, ncclRedOp_t,
+    ncclResult_t as Code,
 };
 
 use super::operation::{call, reduction};

@@ -23,9 +23,15 @@ fn calls_are_counted_by_name_and_in_total() -> Outcome {
     record(stream)?;
     record(stream)?;
     call!(cuGetErrorName_v6000(CUresult::CUDA_SUCCESS, &mut null()))?;
-    assert_eq!(["cuEventRecord", "cuLaunchKernel"].map(cuspan_sim::call_count), [2, 0]);
+    assert_eq!(
+        ["cuEventRecord", "cuLaunchKernel"].map(cuspan_sim::call_count),
+        [2, 0]
+    );
     for misspelt in ["cuEvent", "cuEventRecord_v2000"] {
-        assert!(catch_unwind(|| cuspan_sim::call_count(misspelt)).is_err(), "{misspelt}");
+        assert!(
+            catch_unwind(|| cuspan_sim::call_count(misspelt)).is_err(),
+            "{misspelt}"
+        );
     }
     assert_eq!(cuspan_sim::total_calls() - before, 4);
     Ok(())
@@ -47,7 +53,10 @@ fn the_chosen_call_fails_once_and_without_effect() -> Outcome {
 }
 
 fn the_machine_can_choose_the_call_that_fails() -> Outcome {
-    assert_eq!([(); 3].map(|()| code!(cuInit_v2000(0)).0), [0, CUresult::CUDA_ERROR_UNKNOWN.0, 0]);
+    assert_eq!(
+        [(); 3].map(|()| code!(cuInit_v2000(0)).0),
+        [0, CUresult::CUDA_ERROR_UNKNOWN.0, 0]
+    );
     Ok(())
 }
 
@@ -76,24 +85,51 @@ fn lookups_answer_as_the_real_driver_does() -> Outcome {
     enter(0)?;
     let look_up = |name: &CStr, version| {
         let mut address = null_mut();
-        (code!(cuGetProcAddress_v12000(name.as_ptr(), &mut address, version, 0, null_mut())), address)
+        (
+            code!(cuGetProcAddress_v12000(
+                name.as_ptr(),
+                &mut address,
+                version,
+                0,
+                null_mut()
+            )),
+            address,
+        )
     };
-    assert_eq!(look_up(c"cuNoSuchFunction", 12000), (CUresult::CUDA_SUCCESS, null_mut()));
-    assert_eq!(look_up(c"cuInit", 99000).0, CUresult::CUDA_ERROR_INVALID_VALUE);
+    assert_eq!(
+        look_up(c"cuNoSuchFunction", 12000),
+        (CUresult::CUDA_SUCCESS, null_mut())
+    );
+    assert_eq!(
+        look_up(c"cuInit", 99000).0,
+        CUresult::CUDA_ERROR_INVALID_VALUE
+    );
     assert_eq!(look_up(c"cuMemAlloc", 12000), look_up(c"cuMemAlloc", 3020));
 
     let mut name = null();
-    call!(cuGetErrorName_v6000(CUresult::CUDA_ERROR_TOO_MANY_PEERS, &mut name))?;
+    call!(cuGetErrorName_v6000(
+        CUresult::CUDA_ERROR_TOO_MANY_PEERS,
+        &mut name
+    ))?;
     // SAFETY: the driver's texts end in a zero, and last for good.
-    assert_eq!(unsafe { CStr::from_ptr(name) }, c"CUDA_ERROR_TOO_MANY_PEERS");
+    assert_eq!(
+        unsafe { CStr::from_ptr(name) },
+        c"CUDA_ERROR_TOO_MANY_PEERS"
+    );
     Ok(())
 }
 
 fn each_thread_has_its_own_stack_of_contexts() -> Outcome {
-    let current = || get!(cuCtxGetCurrent_v4000()).map(|context: crate::cuda::CUcontext| context as usize);
+    let current =
+        || get!(cuCtxGetCurrent_v4000()).map(|context: crate::cuda::CUcontext| context as usize);
     let (primary, created) = (enter(0)?, get!(cuCtxCreate_v3020(0, 0))?);
     assert_eq!(current()?, created as usize);
-    assert_eq!(std::thread::spawn(current).join().expect("it does not panic")?, 0);
+    assert_eq!(
+        std::thread::spawn(current)
+            .join()
+            .expect("it does not panic")?,
+        0
+    );
     call!(cuCtxPushCurrent_v4000(primary))?;
     assert_eq!(get!(cuCtxPopCurrent_v4000()).ok(), Some(primary));
     call!(cuCtxDestroy_v4000(created))?;

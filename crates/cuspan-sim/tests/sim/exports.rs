@@ -32,11 +32,21 @@ fn each_name_stands_for_the_abi_that_it_does_in_the_real_driver() -> Outcome {
     enter(0)?;
     let (export, newest) = (open("libcuda.so.1"), get!(cuDriverGetVersion_v2020())?);
     for (name, signature) in EXPORTS {
-        let (symbol, rest) = signature["PFN_".len()..].rsplit_once("_v").ok_or("no version")?;
-        let (version, flags) = rest.split_once('_').map_or((rest, 1), |(version, _)| (version, 2));
+        let (symbol, rest) = signature["PFN_".len()..]
+            .rsplit_once("_v")
+            .ok_or("no version")?;
+        let (version, flags) = rest
+            .split_once('_')
+            .map_or((rest, 1), |(version, _)| (version, 2));
         let (symbol, version, mut address) = (CString::new(symbol)?, version.parse()?, null_mut());
         if version <= newest {
-            call!(cuGetProcAddress_v12000(symbol.as_ptr(), &mut address, version, flags, null_mut()))?;
+            call!(cuGetProcAddress_v12000(
+                symbol.as_ptr(),
+                &mut address,
+                version,
+                flags,
+                null_mut()
+            ))?;
             assert_eq!(export(name), address, "{name}");
         }
     }
@@ -68,7 +78,11 @@ fn the_library_has_every_name_and_refuses_by_it() -> Outcome {
     let call = |name, argument: usize| unsafe { std::mem::transmute::<*mut c_void, extern "C" fn(usize) -> CUresult>(export(name))(argument) }.0;
     let mut count = 0i32;
     assert_eq!(
-        [call("cuInit", 0), call("cuDeviceGetCount", &raw mut count as usize), count as u32],
+        [
+            call("cuInit", 0),
+            call("cuDeviceGetCount", &raw mut count as usize),
+            count as u32
+        ],
         [0, 0, 3]
     );
     assert_eq!(

@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 use cuspan_sim::Machine;
 
 use crate::cuda::{
-    CUdevice_attribute as Attribute, Memory, Result, arg, compile, driver, enter, grant, pool_properties,
-    sync, words,
+    CUdevice_attribute as Attribute, Memory, Result, arg, compile, driver, enter, grant,
+    pool_properties, sync, words,
 };
 use crate::harness::{self, Outcome, host, sim};
 
@@ -47,13 +47,19 @@ fn sixteen_linked_gpus_are_all_peers_and_all_distinct() -> Outcome {
     answers!(cuCtxEnablePeerAccess_v4000(contexts[0], 0) => CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
     let mut name = [0u8; 64];
     call!(cuDeviceGetName_v2000(name.as_mut_ptr().cast(), 64, 15))?;
-    assert!(CStr::from_bytes_until_nul(&name)?.to_str()?.starts_with("Simulated GPU"));
+    assert!(
+        CStr::from_bytes_until_nul(&name)?
+            .to_str()?
+            .starts_with("Simulated GPU")
+    );
     Ok(())
 }
 
 fn a_gpu_without_a_switch_has_at_most_eight_peers() -> Outcome {
     let contexts = (0..10).map(enter).collect::<Result<Vec<_>>>()?;
-    contexts[..8].iter().try_for_each(|context| call!(cuCtxEnablePeerAccess_v4000(*context, 0)))?;
+    contexts[..8]
+        .iter()
+        .try_for_each(|context| call!(cuCtxEnablePeerAccess_v4000(*context, 0)))?;
     assert!(can_access(9, 8)?);
     answers!(cuCtxEnablePeerAccess_v4000(contexts[8], 0) => CUDA_ERROR_TOO_MANY_PEERS);
     call!(cuCtxDisablePeerAccess_v4000(contexts[0]))?;
@@ -66,7 +72,14 @@ fn isolated_gpus_copy_but_grant_nothing() -> Outcome {
     let (second, copy) = (enter(1)?, Memory::new(4)?);
     assert!(!can_access(1, 0)?);
     answers!(cuCtxEnablePeerAccess_v4000(first, 0) => CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
-    call!(cuMemcpyPeerAsync_v4000(copy.0, second, source.0, first, 4, null_mut()))?;
+    call!(cuMemcpyPeerAsync_v4000(
+        copy.0,
+        second,
+        source.0,
+        first,
+        4,
+        null_mut()
+    ))?;
     assert_eq!(copy.values::<u32>(1)?, [7]);
 
     let fresh = get!(cuMemPoolCreate_v11020(&pool_properties(1)))?;
@@ -79,7 +92,14 @@ fn a_broken_link_loses_data_only_while_it_is_enabled() -> Outcome {
     let (first, theirs) = (enter(0)?, Memory::from(&[7u32])?);
     let (second, ours, module) = (enter(1)?, Memory::new(4)?, words()?);
     let copied = || {
-        call!(cuMemcpyPeerAsync_v4000(ours.0, second, theirs.0, first, 4, null_mut()))?;
+        call!(cuMemcpyPeerAsync_v4000(
+            ours.0,
+            second,
+            theirs.0,
+            first,
+            4,
+            null_mut()
+        ))?;
         ours.values::<u32>(1)
     };
     assert_eq!(copied()?, [7]);
@@ -94,7 +114,10 @@ fn a_broken_link_loses_data_only_while_it_is_enabled() -> Outcome {
 }
 
 fn a_broken_link_loses_pool_memory_too() -> Outcome {
-    let (_, theirs) = (enter(0)?, Memory(get!(cuMemAllocAsync_v11020(4, null_mut()))?));
+    let (_, theirs) = (
+        enter(0)?,
+        Memory(get!(cuMemAllocAsync_v11020(4, null_mut()))?),
+    );
     crate::cuda::fill(null_mut(), theirs.0, 7, 1)?;
     sync()?;
     grant(get!(cuDeviceGetDefaultMemPool_v11020(0))?, 1)?;
@@ -111,13 +134,26 @@ fn a_driver_may_see_no_gpu() -> Outcome {
 }
 
 fn a_cubin_loads_on_its_own_architecture_and_ptx_on_later_ones() -> Outcome {
-    let [old, new] =
-        ["-arch=sm_80", "-arch=sm_90"].map(|arch| compile("__global__ void k() {}", &[], &[arch], &[]));
+    let [old, new] = ["-arch=sm_80", "-arch=sm_90"]
+        .map(|arch| compile("__global__ void k() {}", &[], &[arch], &[]));
     let (old, new) = (old?, new?);
-    for (gpu, wanted) in [(0, [0, 0, 209, 209]), (1, [209, 0, 0, 0]), (2, [0, 0, 209, 209])] {
+    for (gpu, wanted) in [
+        (0, [0, 0, 209, 209]),
+        (1, [209, 0, 0, 0]),
+        (2, [0, 0, 209, 209]),
+    ] {
         enter(gpu)?;
-        let load = |image: &Vec<u8>| code!(cuModuleLoadData_v2000(&mut null_mut(), image.as_ptr().cast())).0;
-        assert_eq!([&old.cubin, &old.ptx, &new.cubin, &new.ptx].map(load), wanted);
+        let load = |image: &Vec<u8>| {
+            code!(cuModuleLoadData_v2000(
+                &mut null_mut(),
+                image.as_ptr().cast()
+            ))
+            .0
+        };
+        assert_eq!(
+            [&old.cubin, &old.ptx, &new.cubin, &new.ptx].map(load),
+            wanted
+        );
     }
     Ok(())
 }
@@ -129,15 +165,22 @@ fn an_old_driver_lacks_the_newer_functions_and_attributes() -> Outcome {
     assert!(attribute(Attribute::CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0).is_err());
     assert_eq!(attribute(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0)?, 32);
     assert!(
-        compile("", &[], &["-arch=sm_50"], &[]).is_ok() && compile("", &[], &["-arch=sm_120"], &[]).is_err()
+        compile("", &[], &["-arch=sm_50"], &[]).is_ok()
+            && compile("", &[], &["-arch=sm_120"], &[]).is_err()
     );
     Ok(())
 }
 
 fn features_can_be_switched_off() -> Outcome {
     enter(0)?;
-    assert_eq!(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0)?, 0);
-    assert_eq!(attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0)?, 0);
+    assert_eq!(
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0)?,
+        0
+    );
+    assert_eq!(
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0)?,
+        0
+    );
     answers!(cuMemAllocAsync_v11020(&mut 0, 4, null_mut()) => CUDA_ERROR_NOT_SUPPORTED);
     let managed = Memory(get!(cuMemAllocManaged_v6000(4, 1))?);
     answers!(cuMemPrefetchAsync_v8000(managed.0, 4, 0, null_mut()) => CUDA_ERROR_INVALID_DEVICE);
@@ -188,6 +231,10 @@ fn the_shared_library_serves_as_the_driver_and_as_nvrtc() -> Outcome {
     let module = words()?;
     module.launch("count", 2, 3, null_mut(), &[arg(&memory.0)])?;
     assert_eq!(memory.values::<u32>(1)?, [7]);
-    assert_eq!(cuspan_sim::total_calls(), 0, "the copy in this binary was used");
+    assert_eq!(
+        cuspan_sim::total_calls(),
+        0,
+        "the copy in this binary was used"
+    );
     Ok(())
 }

@@ -48,14 +48,22 @@ fn assert_bounded(steps: usize, mut step: impl FnMut(usize) -> Result) -> Outcom
     let early = PEAK.load(Relaxed);
     (steps / 10..steps).try_for_each(step)?;
     let late = PEAK.load(Relaxed);
-    assert!(early > 0 && late <= early + early / 4, "the peak rose from {early} to {late} bytes");
+    assert!(
+        early > 0 && late <= early + early / 4,
+        "the peak rose from {early} to {late} bytes"
+    );
     sync()
 }
 
 fn a_million_operations_without_a_sync_take_bounded_memory() -> Outcome {
     enter(0)?;
-    let (streams, memory) = ((0..10).map(|_| stream()).collect::<Result<Vec<_>>>()?, Memory::new(4_000_000)?);
-    assert_bounded(1_000_000, |step| fill(streams[step % 10], memory.0 + 4 * step as u64, 1, 1))
+    let (streams, memory) = (
+        (0..10).map(|_| stream()).collect::<Result<Vec<_>>>()?,
+        Memory::new(4_000_000)?,
+    );
+    assert_bounded(1_000_000, |step| {
+        fill(streams[step % 10], memory.0 + 4 * step as u64, 1, 1)
+    })
 }
 
 fn streams_that_are_never_waited_for_leave_no_trace() -> Outcome {

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::mpsc::{Sender, channel};
 
 use crate::cuda::{
-    Blocker, CUresult, CUstream, Flag, Memory, Result, arg, enter, fill, pinned, read, record, stream, sync,
-    words,
+    Blocker, CUresult, CUstream, Flag, Memory, Result, arg, enter, fill, pinned, read, record,
+    stream, sync, words,
 };
 use crate::harness::{self, Outcome, anywhere, sim};
 
@@ -47,13 +47,21 @@ fn the_seed_decides_the_order_among_streams() -> Outcome {
     }
     let last_writer = |seed: u32| -> Result<String> {
         let mut child = harness::child("racer");
-        let output =
-            child.env("CUSPAN_SIM_SEED", seed.to_string()).env_remove("CUSPAN_SIM_REPORT").output()?;
+        let output = child
+            .env("CUSPAN_SIM_SEED", seed.to_string())
+            .env_remove("CUSPAN_SIM_REPORT")
+            .output()?;
         assert!(String::from_utf8(output.stderr)?.contains("cuspan-sim: race"));
         Ok(String::from_utf8(output.stdout)?)
     };
     assert_eq!(last_writer(3)?, last_writer(3)?);
-    assert_eq!((0..24).map(last_writer).collect::<Result<BTreeSet<_>>>()?.len(), 4);
+    assert_eq!(
+        (0..24)
+            .map(last_writer)
+            .collect::<Result<BTreeSet<_>>>()?
+            .len(),
+        4
+    );
     Ok(())
 }
 
@@ -73,7 +81,8 @@ fn a_flag_holds_a_stream_until_the_host_stores_to_it() -> Outcome {
     fill(stream, memory.0, 1, 1)?;
     let flag = Flag::hold(stream)?;
     fill(stream, memory.0, 2, 1)?;
-    let held = (0..10).all(|_| code!(cuStreamQuery_v2000(stream)) == CUresult::CUDA_ERROR_NOT_READY);
+    let held =
+        (0..10).all(|_| code!(cuStreamQuery_v2000(stream)) == CUresult::CUDA_ERROR_NOT_READY);
     let opener = std::thread::spawn(move || flag.open());
     assert_eq!(read::<u32>(stream, memory.0, 1)?, [2]);
     assert!(opener.join().is_ok() && held);
@@ -85,7 +94,12 @@ fn a_written_value_arrives_without_a_further_call() -> Outcome {
     let (stream, host) = (stream()?, pinned(2)?);
     host[1].store(0, Release);
     fill(stream, host[0].as_ptr() as u64, 6, 1)?;
-    call!(cuStreamWriteValue32_v11070(stream, host[1].as_ptr() as u64, 1, 0))?;
+    call!(cuStreamWriteValue32_v11070(
+        stream,
+        host[1].as_ptr() as u64,
+        1,
+        0
+    ))?;
     while host[1].load(Acquire) != 1 {
         std::thread::yield_now();
     }
@@ -113,7 +127,12 @@ fn a_host_function_behind_a_flag_starts_without_a_further_call() -> Outcome {
     enter(0)?;
     let (stream, word) = (stream()?, &pinned(1)?[0]);
     let flag = Flag::hold(stream)?;
-    call!(cuStreamWriteValue32_v11070(stream, word.as_ptr() as u64, 4, 0))?;
+    call!(cuStreamWriteValue32_v11070(
+        stream,
+        word.as_ptr() as u64,
+        4,
+        0
+    ))?;
     let blocker = Blocker::hold(stream)?;
     flag.open();
     blocker.wait_for_start()?;
@@ -129,7 +148,12 @@ fn callback_codes(stream: CUstream, release: impl FnOnce()) -> Result<[CUresult;
         let _ = sender.send([status, code!(cuDeviceGetCount_v2000(&mut 0))]);
     }
     let (sender, receiver) = channel::<[CUresult; 2]>();
-    call!(cuStreamAddCallback_v5000(stream, Some(tell), Box::into_raw(Box::new(sender)).cast(), 0))?;
+    call!(cuStreamAddCallback_v5000(
+        stream,
+        Some(tell),
+        Box::into_raw(Box::new(sender)).cast(),
+        0
+    ))?;
     release();
     Ok(receiver.recv()?)
 }
@@ -150,8 +174,14 @@ fn after_a_fault_callbacks_get_the_error_and_host_functions_never_run() -> Outco
     module.launch("count", 1, 1, stream, &[arg(&0u64)])?;
     // If this ran, it would block the callback for ever.
     let _blocker = Blocker::hold(stream)?;
-    assert_eq!(callback_codes(stream, || flag.open())?[0], CUresult::CUDA_ERROR_ILLEGAL_ADDRESS);
-    crate::cuda::found(cuspan_sim::FindingKind::OutOfBounds, &["0x0, in no allocation"]);
+    assert_eq!(
+        callback_codes(stream, || flag.open())?[0],
+        CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
+    );
+    crate::cuda::found(
+        cuspan_sim::FindingKind::OutOfBounds,
+        &["0x0, in no allocation"],
+    );
     Ok(())
 }
 
@@ -161,8 +191,18 @@ fn a_small_pageable_upload_is_read_at_once_and_pinned_memory_late() -> Outcome {
     let flag = Flag::hold(stream)?;
     let mut pageable = vec![1u8; 64 << 10];
     locked.store(1, Release);
-    call!(cuMemcpyHtoDAsync_v3020(memory.0 + 4, pageable.as_ptr().cast(), pageable.len(), stream))?;
-    call!(cuMemcpyHtoDAsync_v3020(memory.0, locked.as_ptr().cast(), 4, stream))?;
+    call!(cuMemcpyHtoDAsync_v3020(
+        memory.0 + 4,
+        pageable.as_ptr().cast(),
+        pageable.len(),
+        stream
+    ))?;
+    call!(cuMemcpyHtoDAsync_v3020(
+        memory.0,
+        locked.as_ptr().cast(),
+        4,
+        stream
+    ))?;
     pageable.fill(2);
     locked.store(2, Release);
     flag.open();

@@ -24,7 +24,10 @@ fn properties() -> CUmemAllocationProp {
 }
 
 fn access(gpu: i32) -> CUmemAccessDesc {
-    CUmemAccessDesc { location: on_device(gpu), flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE }
+    CUmemAccessDesc {
+        location: on_device(gpu),
+        flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+    }
 }
 
 /// Maps a grain for GPU 0, which is freed once it is unmapped.
@@ -90,7 +93,10 @@ fn memory_is_usable_only_where_it_is_mapped_and_access_is_set() -> Outcome {
 
 fn an_unmap_that_does_not_follow_the_work_is_found_whichever_runs_first() -> Outcome {
     enter(0)?;
-    let (start, stream) = (get!(cuMemAddressReserve_v10020(4 * GRAIN, 0, 0, 0))?, stream()?);
+    let (start, stream) = (
+        get!(cuMemAddressReserve_v10020(4 * GRAIN, 0, 0, 0))?,
+        stream()?,
+    );
     map(start)?;
     fill(stream, start, 1, 1)?;
     call!(cuMemUnmap_v10020(start, GRAIN))?;
@@ -99,7 +105,9 @@ fn an_unmap_that_does_not_follow_the_work_is_found_whichever_runs_first() -> Out
     found(UseAfterFree, &["cuMemsetD32Async", "gone by then"]);
     // A full queue runs the fill without telling the host.
     fill(stream, start, 1, 1)?;
-    (0..20_000).try_for_each(|_| record(stream).and_then(|event| Ok(call!(cuEventDestroy_v4000(event))?)))?;
+    (0..20_000).try_for_each(|_| {
+        record(stream).and_then(|event| Ok(call!(cuEventDestroy_v4000(event))?))
+    })?;
     free(start)?;
     found(FreeRace, &["cuMemsetD32Async", "before cuMemUnmap"]);
     Ok(())

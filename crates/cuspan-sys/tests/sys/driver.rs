@@ -36,7 +36,10 @@ fn the_versioned_name_wins_over_the_stub_beside_it() -> Outcome {
     let mocks = Mocks::new()?;
     mocks.library("lib/libcuda.so", STUB)?;
     let driver = mocks.library("lib/libcuda.so.1", &mock::driver(12000))?;
-    assert_eq!(ask(&[("LD_LIBRARY_PATH", &mocks.path("lib"))])?, driver.display().to_string());
+    assert_eq!(
+        ask(&[("LD_LIBRARY_PATH", &mocks.path("lib"))])?,
+        driver.display().to_string()
+    );
     Ok(())
 }
 
@@ -47,7 +50,14 @@ fn the_toolkits_stub_is_named_as_such() -> Outcome {
     let mocks = Mocks::new()?;
     let stub = mocks.library("stubs/libcuda.so", STUB)?;
     let error = ask(&[("CUSPAN_LIBCUDA", &stub)])?;
-    assert_has(&error, &["cannot load the CUDA driver", "the toolkit's stub", &stub.to_string_lossy()]);
+    assert_has(
+        &error,
+        &[
+            "cannot load the CUDA driver",
+            "the toolkit's stub",
+            &stub.to_string_lossy(),
+        ],
+    );
     Ok(())
 }
 
@@ -57,7 +67,10 @@ fn a_driver_older_than_12_is_refused_by_name() -> Outcome {
     }
     let mocks = Mocks::new()?;
     let old = mocks.library("libcuda.so.1", "int cuInit() { return 0; }")?;
-    assert_has(&ask(&[("CUSPAN_LIBCUDA", &old)])?, &["older than 12.0", &old.to_string_lossy()]);
+    assert_has(
+        &ask(&[("CUSPAN_LIBCUDA", &old)])?,
+        &["older than 12.0", &old.to_string_lossy()],
+    );
     Ok(())
 }
 
@@ -69,18 +82,39 @@ fn a_file_that_is_no_driver_is_an_error_that_names_it() -> Outcome {
     fs::write(mocks.path("text"), "no library")?;
     // The variable is the last word, so the good driver on the loader's path is not used.
     mocks.library("lib/libcuda.so.1", &mock::driver(12000))?;
-    for file in [mocks.path("absent"), mocks.path("text"), mocks.library("other.so", mock::NVRTC)?] {
-        let error = ask(&[("CUSPAN_LIBCUDA", &file), ("LD_LIBRARY_PATH", &mocks.path("lib"))])?;
-        assert_has(&error, &["install NVIDIA's driver", &format!("CUSPAN_LIBCUDA={}", file.display())]);
+    for file in [
+        mocks.path("absent"),
+        mocks.path("text"),
+        mocks.library("other.so", mock::NVRTC)?,
+    ] {
+        let error = ask(&[
+            ("CUSPAN_LIBCUDA", &file),
+            ("LD_LIBRARY_PATH", &mocks.path("lib")),
+        ])?;
+        assert_has(
+            &error,
+            &[
+                "install NVIDIA's driver",
+                &format!("CUSPAN_LIBCUDA={}", file.display()),
+            ],
+        );
     }
     Ok(())
 }
 
 fn a_missing_function_names_its_version_and_spares_the_others() -> Outcome {
     let driver = load_mock(12020)?;
-    let error = driver.cuFuncGetParamInfo_v12040().expect_err("12.2 has no parameter info");
+    let error = driver
+        .cuFuncGetParamInfo_v12040()
+        .expect_err("12.2 has no parameter info");
     assert_eq!(error.name(), "cuFuncGetParamInfo_v12040");
-    assert_has(&error.to_string(), &["libcuda.so.1 lacks cuFuncGetParamInfo", "CUDA 12.4 or newer"]);
+    assert_has(
+        &error.to_string(),
+        &[
+            "libcuda.so.1 lacks cuFuncGetParamInfo",
+            "CUDA 12.4 or newer",
+        ],
+    );
 
     let mut version: i32 = 0;
     // SAFETY: `version` is a valid place for the answer.
@@ -91,7 +125,10 @@ fn a_missing_function_names_its_version_and_spares_the_others() -> Outcome {
 
 fn each_abi_is_resolved_at_its_own_version() -> Outcome {
     let driver = load_mock(13000)?;
-    let (old, new) = (driver.cuCtxSynchronize_v2000()?, driver.cuCtxSynchronize_v13000()?);
+    let (old, new) = (
+        driver.cuCtxSynchronize_v2000()?,
+        driver.cuCtxSynchronize_v13000()?,
+    );
     // SAFETY: the mock's functions only return a number.
     let answers = unsafe { (old().0, new(ptr::null_mut()).0) };
     assert_eq!(answers, (2000, 13000));
@@ -102,7 +139,10 @@ fn an_abi_that_is_newer_than_the_driver_is_missing_whatever_the_driver_answers()
     let driver = load_mock(12090)?;
     assert!(driver.cuCtxSynchronize_v2000().is_ok());
     assert_has(
-        &driver.cuCtxSynchronize_v13000().expect_err("12.9 lacks it").to_string(),
+        &driver
+            .cuCtxSynchronize_v13000()
+            .expect_err("12.9 lacks it")
+            .to_string(),
         &["CUDA 13.0 or newer"],
     );
     Ok(())
@@ -122,6 +162,9 @@ fn a_resolver_must_come_before_the_first_use() -> Outcome {
 fn a_resolver_that_is_no_driver_gives_an_error_on_load() -> Outcome {
     // SAFETY: the resolver gives no address.
     unsafe { Driver::install(|_| ptr::null())? };
-    assert_has(&Driver::load().expect_err("it has no functions").to_string(), &["the installed resolver"]);
+    assert_has(
+        &Driver::load().expect_err("it has no functions").to_string(),
+        &["the installed resolver"],
+    );
     Ok(())
 }

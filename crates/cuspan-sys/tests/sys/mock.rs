@@ -13,12 +13,16 @@ use crate::harness::{self, Needs, Outcome, host};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-pub const NVRTC: &str = "int nvrtcVersion(int* major, int* minor) { *major = 13; *minor = 0; return 0; }";
+pub const NVRTC: &str =
+    "int nvrtcVersion(int* major, int* minor) { *major = 13; *minor = 0; return 0; }";
 
 /// A driver of the given version. It has `cuDriverGetVersion`, and two ABIs of `cuCtxSynchronize` that
 /// return the version they belong to.
 pub fn driver(version: u32) -> String {
-    format!("#define VERSION {version}\n{}", include_str!("mock_driver.c"))
+    format!(
+        "#define VERSION {version}\n{}",
+        include_str!("mock_driver.c")
+    )
 }
 
 pub fn with_c_compiler() -> Needs {
@@ -42,10 +46,16 @@ impl Mocks {
         let (library, file) = (self.path(inside), self.path("mock.c"));
         fs::create_dir_all(library.parent().ok_or("no folder")?)?;
         fs::write(&file, source)?;
-        let soname = format!("-Wl,-soname,{}", inside.rsplit('/').next().unwrap_or(inside));
+        let soname = format!(
+            "-Wl,-soname,{}",
+            inside.rsplit('/').next().unwrap_or(inside)
+        );
         let mut cc = Command::new("cc");
-        let status =
-            cc.args(["-shared", "-fPIC", &soname, "-o"]).args([&library, &file]).arg("-ldl").status()?;
+        let status = cc
+            .args(["-shared", "-fPIC", &soname, "-o"])
+            .args([&library, &file])
+            .arg("-ldl")
+            .status()?;
         assert!(status.success(), "cc failed on {inside}");
         Ok(library)
     }
@@ -58,11 +68,27 @@ pub fn ask(variables: &[(&str, &Path)]) -> Result<String> {
     for name in ["LIBCUDA", "LIBNVRTC", "LIBNVJITLINK", "LIBNCCL"] {
         child.env_remove(format!("CUSPAN_{name}"));
     }
-    for name in ["LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"] {
+    for name in [
+        "LD_LIBRARY_PATH",
+        "CUDA_HOME",
+        "CUDA_PATH",
+        "CONDA_PREFIX",
+        "VIRTUAL_ENV",
+    ] {
         child.env_remove(name);
     }
-    let output = child.envs(variables.iter().map(|(name, path)| (OsStr::new(name), path))).output()?;
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = child
+        .envs(
+            variables
+                .iter()
+                .map(|(name, path)| (OsStr::new(name), path)),
+        )
+        .output()?;
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8(output.stdout)?)
 }
 

@@ -41,14 +41,25 @@ fn places_are_searched_in_the_documented_order() -> Outcome {
         ("CUDA_HOME", "home", "home/lib64"),
         ("CUDA_PATH", "path", "path/lib"),
         ("CONDA_PREFIX", "conda", "conda/lib"),
-        ("VIRTUAL_ENV", "venv", "venv/lib/python3.12/site-packages/nvidia/cu13/lib"),
+        (
+            "VIRTUAL_ENV",
+            "venv",
+            "venv/lib/python3.12/site-packages/nvidia/cu13/lib",
+        ),
     ];
-    let values: Vec<PathBuf> = order.iter().map(|(_, value, _)| mocks.path(value)).collect();
+    let values: Vec<PathBuf> = order
+        .iter()
+        .map(|(_, value, _)| mocks.path(value))
+        .collect();
     let mut variables: Vec<(&str, &Path)> = vec![("CUSPAN_LIBCUDA", &driver)];
     for ((variable, _, folder), value) in order.iter().zip(&values).rev() {
         let library = mocks.library(&format!("{folder}/libnvrtc.so.13"), NVRTC)?;
         variables.push((variable, value));
-        assert_eq!(ask(&variables)?, library.display().to_string(), "{variable} should come first");
+        assert_eq!(
+            ask(&variables)?,
+            library.display().to_string(),
+            "{variable} should come first"
+        );
     }
     Ok(())
 }
@@ -60,13 +71,18 @@ fn the_drivers_major_version_is_preferred_wherever_it_lies() -> Outcome {
     require_none_from_the_loader()?;
     let mocks = Mocks::new()?;
     let thirteen = mocks.library("system/libnvrtc.so.13", NVRTC)?;
-    let twelve =
-        mocks.library("venv/lib/python3.9/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12", NVRTC)?;
+    let twelve = mocks.library(
+        "venv/lib/python3.9/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+        NVRTC,
+    )?;
     for (version, expected) in [(12040, twelve), (13000, thirteen)] {
         let driver = mocks.library("libcuda.so.1", &mock::driver(version))?;
         let (system, venv) = (mocks.path("system"), mocks.path("venv"));
-        let found =
-            ask(&[("CUSPAN_LIBCUDA", &driver), ("LD_LIBRARY_PATH", &system), ("VIRTUAL_ENV", &venv)])?;
+        let found = ask(&[
+            ("CUSPAN_LIBCUDA", &driver),
+            ("LD_LIBRARY_PATH", &system),
+            ("VIRTUAL_ENV", &venv),
+        ])?;
         assert_eq!(found, expected.display().to_string());
     }
     Ok(())
@@ -78,7 +94,12 @@ fn nothing_is_loaded_from_the_working_directory() -> Outcome {
         return answer(Nvrtc::load().map(Nvrtc::origin));
     }
     let mocks = Mocks::new()?;
-    for folder in [r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA/v13.0/lib64", "lib64", "lib", "."] {
+    for folder in [
+        r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA/v13.0/lib64",
+        "lib64",
+        "lib",
+        ".",
+    ] {
         mocks.library(&format!("{folder}/libnvrtc.so.13"), NVRTC)?;
     }
     std::env::set_current_dir(mocks.path(""))?;
@@ -100,7 +121,11 @@ fn a_broken_copy_is_passed_over() -> Outcome {
     mocks.library("home/lib64/libnvrtc.so.13", "int unrelated;")?;
     let good = mocks.library("conda/lib/libnvrtc.so.13", NVRTC)?;
     let (home, conda) = (mocks.path("home"), mocks.path("conda"));
-    let found = ask(&[("CUSPAN_LIBCUDA", &driver), ("CUDA_HOME", &home), ("CONDA_PREFIX", &conda)])?;
+    let found = ask(&[
+        ("CUSPAN_LIBCUDA", &driver),
+        ("CUDA_HOME", &home),
+        ("CONDA_PREFIX", &conda),
+    ])?;
     assert_eq!(found, good.display().to_string());
     Ok(())
 }
@@ -112,14 +137,25 @@ fn a_failed_search_lists_what_was_tried_and_the_cure() -> Outcome {
     let mocks = Mocks::new()?;
     let wrong = mocks.library("home/lib64/libnvrtc.so.12", "int unrelated;")?;
     fs::create_dir_all(mocks.path("conda/lib"))?;
-    let error = ask(&[("CUDA_HOME", &mocks.path("home")), ("CONDA_PREFIX", &mocks.path("conda"))])?;
+    let error = ask(&[
+        ("CUDA_HOME", &mocks.path("home")),
+        ("CONDA_PREFIX", &mocks.path("conda")),
+    ])?;
     if Path::new(&error).is_file() {
         return Err(skip("this machine has an NVRTC"));
     }
-    let (wrong, empty) = (format!("{} (it is not NVRTC)", wrong.display()), mocks.path("conda/lib"));
+    let (wrong, empty) = (
+        format!("{} (it is not NVRTC)", wrong.display()),
+        mocks.path("conda/lib"),
+    );
     assert_has(
         &error,
-        &["libnvrtc.so.13", &wrong, &empty.to_string_lossy(), "pip install nvidia-cuda-nvrtc"],
+        &[
+            "libnvrtc.so.13",
+            &wrong,
+            &empty.to_string_lossy(),
+            "pip install nvidia-cuda-nvrtc",
+        ],
     );
     Ok(())
 }

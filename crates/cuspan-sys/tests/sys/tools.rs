@@ -31,14 +31,23 @@ fn the_builtins_beside_nvrtc_are_loaded_for_it() -> Outcome {
 
 fn an_early_nvjitlink_is_found_by_its_versioned_names() -> Outcome {
     let mocks = Mocks::new()?;
-    let early = mocks.library("libnvJitLink.so.12", "int __nvJitLinkCreate_12_0() { return 5; }")?;
+    let early = mocks.library(
+        "libnvJitLink.so.12",
+        "int __nvJitLinkCreate_12_0() { return 5; }",
+    )?;
     // SAFETY: the test has its process to itself, and no other thread reads the environment.
     unsafe { env::set_var("CUSPAN_LIBNVJITLINK", early) };
     let linker = NvJitLink::load()?;
     // SAFETY: the mock ignores its arguments.
-    assert_eq!(unsafe { linker.nvJitLinkCreate()?(ptr::null_mut(), 0, ptr::null_mut()) }.0, 5);
+    assert_eq!(
+        unsafe { linker.nvJitLinkCreate()?(ptr::null_mut(), 0, ptr::null_mut()) }.0,
+        5
+    );
     let missing = linker.nvJitLinkVersion().expect_err("the mock lacks it");
-    assert_has(&missing.to_string(), &["libnvJitLink.so.12 lacks nvJitLinkVersion"]);
+    assert_has(
+        &missing.to_string(),
+        &["libnvJitLink.so.12 lacks nvJitLinkVersion"],
+    );
     Ok(())
 }
 
@@ -48,8 +57,18 @@ fn the_real_nvrtc_compiles_when_opened_by_path() -> Outcome {
     let (mut program, mut size) = (ptr::null_mut(), 0);
     // SAFETY: the source ends in a zero, both lists are empty, and the program lives until the last call.
     unsafe {
-        nvrtc.nvrtcCreateProgram()?(&mut program, source.as_ptr(), ptr::null(), 0, ptr::null(), ptr::null());
-        assert_eq!(nvrtc.nvrtcCompileProgram()?(program, 0, ptr::null()), nvrtcResult::NVRTC_SUCCESS);
+        nvrtc.nvrtcCreateProgram()?(
+            &mut program,
+            source.as_ptr(),
+            ptr::null(),
+            0,
+            ptr::null(),
+            ptr::null(),
+        );
+        assert_eq!(
+            nvrtc.nvrtcCompileProgram()?(program, 0, ptr::null()),
+            nvrtcResult::NVRTC_SUCCESS
+        );
         nvrtc.nvrtcGetPTXSize()?(program, &mut size);
         nvrtc.nvrtcDestroyProgram()?(&mut program);
     }

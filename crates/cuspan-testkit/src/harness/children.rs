@@ -30,7 +30,8 @@ pub fn program(name: &str) -> Command {
     command.env_remove(DRIVER);
     if worker::simulated() {
         command.envs(
-            ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBNCCL"].map(|it| (it, simulator_library())),
+            ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBNCCL"]
+                .map(|it| (it, simulator_library())),
         );
     }
     command
@@ -38,13 +39,21 @@ pub fn program(name: &str) -> Command {
 
 /// The simulator as a library file, for `CUSPAN_LIBCUDA`, `CUSPAN_LIBNVRTC` and `CUSPAN_LIBNCCL`.
 pub fn simulator_library() -> PathBuf {
-    built(&format!("{}cuspan_sim{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX))
+    built(&format!(
+        "{}cuspan_sim{}",
+        env::consts::DLL_PREFIX,
+        env::consts::DLL_SUFFIX
+    ))
 }
 
 fn built(file: &str) -> PathBuf {
     let binary = env::current_exe().expect("the test binary has a path");
-    let found =
-        binary.ancestors().skip(1).take(2).map(|folder| folder.join(file)).find(|path| path.is_file());
+    let found = binary
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join(file))
+        .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{file} was not built beside {}", binary.display()))
 }
 
@@ -54,7 +63,11 @@ fn command(program: &Path) -> Command {
     // The worker's own input carries the supervisor's orders.
     command.stdin(Stdio::null());
     if let Some(reports) = env::var_os(REPORTS) {
-        let name = format!("{}-{}", process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
+        let name = format!(
+            "{}-{}",
+            process::id(),
+            STARTED.fetch_add(1, Ordering::Relaxed)
+        );
         command.env("CUSPAN_SIM_REPORT", Path::new(&reports).join(name));
     }
     command

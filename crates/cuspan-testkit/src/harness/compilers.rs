@@ -40,17 +40,28 @@ pub(super) fn missing(error: &cuspan_sys::LoadError) -> Verdict {
 }
 
 fn wheels() -> PathBuf {
-    env::var_os("CUSPAN_TEST_WHEELS").map(PathBuf::from).unwrap_or_else(|| {
-        // Cargo puts test binaries in TARGET/PROFILE/deps.
-        let binary = env::current_exe().unwrap_or_default();
-        binary.ancestors().nth(3).unwrap_or(&binary).join("wheels")
-    })
+    env::var_os("CUSPAN_TEST_WHEELS")
+        .map(PathBuf::from)
+        .unwrap_or_else(|| {
+            // Cargo puts test binaries in TARGET/PROFILE/deps.
+            let binary = env::current_exe().unwrap_or_default();
+            binary.ancestors().nth(3).unwrap_or(&binary).join("wheels")
+        })
 }
 
 fn from_wheels(major: u32, nvidia: &Path, nvrtc: &str, nvjitlink: &str) -> Compiler {
     let libraries = vec![
-        ("CUSPAN_LIBNVRTC", nvidia.join(format!("{nvrtc}/lib/libnvrtc.so.{major}"))),
-        ("CUSPAN_LIBNVJITLINK", nvidia.join(format!("{nvjitlink}/lib/libnvJitLink.so.{major}"))),
+        (
+            "CUSPAN_LIBNVRTC",
+            nvidia.join(format!("{nvrtc}/lib/libnvrtc.so.{major}")),
+        ),
+        (
+            "CUSPAN_LIBNVJITLINK",
+            nvidia.join(format!("{nvjitlink}/lib/libnvJitLink.so.{major}")),
+        ),
     ];
-    Compiler { suffix: format!("::nvrtc{major}"), libraries }
+    Compiler {
+        suffix: format!("::nvrtc{major}"),
+        libraries,
+    }
 }

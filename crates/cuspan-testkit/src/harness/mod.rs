@@ -62,7 +62,9 @@ inventory::collect!(Test);
 impl Test {
     /// The function's path without the name of the binary.
     fn name(&self) -> &'static str {
-        self.path.split_once("::").map_or(self.path, |(_, name)| name)
+        self.path
+            .split_once("::")
+            .map_or(self.path, |(_, name)| name)
     }
 }
 
@@ -87,7 +89,9 @@ pub fn sanitized() -> bool {
 /// Skips a test that holds a stream back, where the sanitizer would make the other streams wait too.
 pub fn needs_independent_streams() -> Outcome {
     if sanitized() {
-        Err(skip("compute-sanitizer makes other streams wait for one that is held back"))
+        Err(skip(
+            "compute-sanitizer makes other streams wait for one that is held back",
+        ))
     } else {
         Ok(())
     }

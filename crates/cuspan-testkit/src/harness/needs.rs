@@ -30,17 +30,27 @@ pub fn anywhere() -> Needs {
 
 /// On a simulated machine, such as `pcie:10`.
 pub fn sim(machine: &str) -> Needs {
-    Needs { place: Place::Simulator, ..Needs::default() }.or_sim(machine)
+    Needs {
+        place: Place::Simulator,
+        ..Needs::default()
+    }
+    .or_sim(machine)
 }
 
 /// On a real GPU.
 pub fn gpu() -> Needs {
-    Needs { place: Place::Gpu, ..Needs::default() }
+    Needs {
+        place: Place::Gpu,
+        ..Needs::default()
+    }
 }
 
 /// In a process of its own with no resolver installed. It needs no GPU.
 pub fn host() -> Needs {
-    Needs { place: Place::Host, ..Needs::default() }
+    Needs {
+        place: Place::Host,
+        ..Needs::default()
+    }
 }
 
 impl Needs {
@@ -88,6 +98,9 @@ impl Needs {
             let file = format!("{tool}{}", env::consts::EXE_SUFFIX);
             env::split_paths(&path).any(|folder| folder.join(&file).is_file())
         };
-        self.tools.iter().map(String::as_str).find(|tool| !found(tool))
+        self.tools
+            .iter()
+            .map(String::as_str)
+            .find(|tool| !found(tool))
     }
 }

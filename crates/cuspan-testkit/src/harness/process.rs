@@ -48,13 +48,23 @@ impl Worker {
             }
         }
         let (reader, writer) = io::pipe()?;
-        let child = command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
         });
-        Ok(Self { child, lines, output: String::new(), echo, folder })
+        Ok(Self {
+            child,
+            lines,
+            output: String::new(),
+            echo,
+            folder,
+        })
     }
 
     /// The folder with one file of findings for each process of the test.
@@ -68,11 +78,19 @@ impl Worker {
 
     pub(super) fn run(&mut self, test: &str, limit: Duration) -> Verdict {
         // A worker that cannot be written to has ended, which the wait reports.
-        let _ = self.child.stdin.as_mut().map(|input| writeln!(input, "{test}"));
+        let _ = self
+            .child
+            .stdin
+            .as_mut()
+            .map(|input| writeln!(input, "{test}"));
         match self.wait(limit) {
             Event::Verdict(verdict) => verdict,
-            Event::Ended(status) => Verdict::Failed(format!("the process ended during the test ({status})")),
-            Event::TimedOut => Verdict::Failed(format!("hung: no result after {} s", limit.as_secs())),
+            Event::Ended(status) => {
+                Verdict::Failed(format!("the process ended during the test ({status})"))
+            }
+            Event::TimedOut => {
+                Verdict::Failed(format!("hung: no result after {} s", limit.as_secs()))
+            }
         }
     }
 
@@ -83,7 +101,10 @@ impl Worker {
             Event::Ended(status) if status.success() => Ok(()),
             Event::Ended(status) => Err(format!("the process failed on its way out ({status})")),
             Event::Verdict(_) => Err("the test returned twice; a forked child must exit".into()),
-            Event::TimedOut => Err(format!("the process hung on its way out for {} s", limit.as_secs())),
+            Event::TimedOut => Err(format!(
+                "the process hung on its way out for {} s",
+                limit.as_secs()
+            )),
         }
     }
 
@@ -100,7 +121,10 @@ impl Worker {
             }
             if let Ok(Some(status)) = self.child.try_wait() {
                 let end = Instant::now() + LAST_WORDS;
-                while let Ok(line) = self.lines.recv_timeout(end.saturating_duration_since(Instant::now())) {
+                while let Ok(line) = self
+                    .lines
+                    .recv_timeout(end.saturating_duration_since(Instant::now()))
+                {
                     self.read(&line);
                 }
                 return Event::Ended(status);
@@ -111,7 +135,9 @@ impl Worker {
 
     /// Keeps a line of output, and gives the verdict that it ends in, if any.
     fn read(&mut self, line: &str) -> Option<Verdict> {
-        let (text, verdict) = line.split_once(MARK).map_or((line, None), |(text, end)| (text, Some(end)));
+        let (text, verdict) = line
+            .split_once(MARK)
+            .map_or((line, None), |(text, end)| (text, Some(end)));
         if verdict.is_none() || !text.is_empty() {
             if self.echo {
                 eprintln!("{text}");

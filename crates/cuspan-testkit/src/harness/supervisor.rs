@@ -35,18 +35,35 @@ pub(super) fn main() {
     let mut trials: Vec<Trial> = Vec::new();
     for test in inventory::iter::<Test> {
         let needs = (test.needs)();
-        for compiler in if needs.nvrtc { compilers::all() } else { vec![Compiler::default()] } {
+        for compiler in if needs.nvrtc {
+            compilers::all()
+        } else {
+            vec![Compiler::default()]
+        } {
             let (supervisor, needs) = (Arc::clone(&supervisor), needs.clone());
             let name = format!("{}{}", test.name(), compiler.suffix);
-            trials.push(Trial::ignorable_test(name, move || supervisor.trial(test, &needs, &compiler)));
+            trials.push(Trial::ignorable_test(name, move || {
+                supervisor.trial(test, &needs, &compiler)
+            }));
         }
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     if !arguments.list {
-        eprintln!("{}", if gpu { "GPU tests run on a real GPU" } else { "no GPU: using the simulator" });
+        eprintln!(
+            "{}",
+            if gpu {
+                "GPU tests run on a real GPU"
+            } else {
+                "no GPU: using the simulator"
+            }
+        );
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
-    let shared = supervisor.shared.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let shared = supervisor
+        .shared
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take();
     if let Some(Err(why)) = shared.map(|mut worker| worker.finish(supervisor.limit)) {
         eprintln!("error: after the last GPU test, {why}");
         process::exit(101);
@@ -58,14 +75,20 @@ impl Supervisor {
     fn new(gpu: bool, arguments: &Arguments) -> Self {
         let sanitizer = sanitized();
         let seconds: u32 = match env::var(TIMEOUT) {
-            Ok(text) => text.parse().ok().filter(|seconds| *seconds > 0).unwrap_or_else(|| {
-                eprintln!("error: {TIMEOUT} must be a number of seconds above 0, not {text:?}");
-                process::exit(2)
-            }),
+            Ok(text) => text
+                .parse()
+                .ok()
+                .filter(|seconds| *seconds > 0)
+                .unwrap_or_else(|| {
+                    eprintln!("error: {TIMEOUT} must be a number of seconds above 0, not {text:?}");
+                    process::exit(2)
+                }),
             Err(_) if gpu && !sanitizer => 60,
             Err(_) => 300,
         };
-        let pretty = arguments.format.map_or(!arguments.quiet, |format| format == FormatSetting::Pretty);
+        let pretty = arguments
+            .format
+            .map_or(!arguments.quiet, |format| format == FormatSetting::Pretty);
         Self {
             gpu,
             sanitizer,
@@ -97,8 +120,12 @@ impl Supervisor {
     fn reason_to_skip(&self, needs: &Needs) -> Option<String> {
         let why = match needs.place {
             Place::Gpu if !self.gpu => "needs a real GPU",
-            Place::Simulator | Place::Host if self.sanitizer => "nothing for compute-sanitizer to check",
-            _ if self.sanitizer && needs.faults => "faults on purpose, which compute-sanitizer would report",
+            Place::Simulator | Place::Host if self.sanitizer => {
+                "nothing for compute-sanitizer to check"
+            }
+            _ if self.sanitizer && needs.faults => {
+                "faults on purpose, which compute-sanitizer would report"
+            }
             Place::Simulator if self.gpu && !switched_on("CUSPAN_TEST_SIM") => {
                 "simulator only; CUSPAN_TEST_SIM=1 runs it"
             }
@@ -108,7 +135,12 @@ impl Supervisor {
     }
 
     /// Gives the verdict, and what the test printed.
-    fn run(&self, test: &Test, needs: &Needs, compiler: &Compiler) -> io::Result<(Verdict, String)> {
+    fn run(
+        &self,
+        test: &Test,
+        needs: &Needs,
+        compiler: &Compiler,
+    ) -> io::Result<(Verdict, String)> {
         let driver = match needs.place {
             Place::Host => "none",
             Place::Anywhere | Place::Gpu if self.gpu => "gpu",
@@ -146,15 +178,25 @@ impl Supervisor {
 
     fn command(&self, driver: &str, needs: &Needs, compiler: &Compiler) -> io::Result<Command> {
         let mut command = Command::new(env::current_exe()?);
-        command.env(DRIVER, driver).env(TIMEOUT, self.limit.as_secs().to_string());
+        command
+            .env(DRIVER, driver)
+            .env(TIMEOUT, self.limit.as_secs().to_string());
         if env::var_os("CUSPAN_SIM_CACHE_DIR").is_none() {
-            command.env("CUSPAN_SIM_CACHE_DIR", env::current_exe()?.with_file_name("sim-cache"));
+            command.env(
+                "CUSPAN_SIM_CACHE_DIR",
+                env::current_exe()?.with_file_name("sim-cache"),
+            );
         }
         for chosen_by_the_test in ["CUSPAN_SIM_MACHINE", "CUSPAN_CACHE_SIZE"] {
             command.env_remove(chosen_by_the_test);
         }
         // Under `cargo xtask sim` these name the simulator, which must not pass for the real library.
-        for variable in ["CUSPAN_LIBCUDA", "CUSPAN_LIBNVRTC", "CUSPAN_LIBCUBLASLT", "CUSPAN_LIBNCCL"] {
+        for variable in [
+            "CUSPAN_LIBCUDA",
+            "CUSPAN_LIBNVRTC",
+            "CUSPAN_LIBCUBLASLT",
+            "CUSPAN_LIBNCCL",
+        ] {
             if env::var(variable).is_ok_and(|file| file.contains("cuspan_sim")) {
                 command.env_remove(variable);
             }
@@ -163,8 +205,15 @@ impl Supervisor {
             // The real NCCL cannot run on the simulator, which brings its own.
             command.env_remove("CUSPAN_LIBNCCL");
         }
-        command.envs(needs.machine.iter().map(|machine| ("CUSPAN_SIM_MACHINE", machine)));
-        command.envs(compiler.libraries.iter().cloned()).envs(needs.variables.iter().cloned());
+        command.envs(
+            needs
+                .machine
+                .iter()
+                .map(|machine| ("CUSPAN_SIM_MACHINE", machine)),
+        );
+        command
+            .envs(compiler.libraries.iter().cloned())
+            .envs(needs.variables.iter().cloned());
         Ok(command)
     }
 }

@@ -43,7 +43,10 @@ pub(super) fn main() {
 fn serve() {
     let (sender, names) = mpsc::channel();
     thread::spawn(move || {
-        let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|name| sender.send(name));
+        let _ = io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|name| sender.send(name));
         // The input ends in the middle of a test only if the supervisor has died.
         if !current().is_empty() {
             process::abort();
@@ -64,20 +67,29 @@ fn serve() {
 
 fn play_role(test: &str) {
     // Nobody else ends a child whose parent was ended for hanging.
-    if let Some(seconds) = env::var(TIMEOUT).ok().and_then(|seconds| seconds.parse().ok()) {
+    if let Some(seconds) = env::var(TIMEOUT)
+        .ok()
+        .and_then(|seconds| seconds.parse().ok())
+    {
         thread::spawn(move || {
             thread::sleep(Duration::from_secs(seconds));
             process::abort();
         });
     }
     if let Verdict::Skipped(why) | Verdict::Failed(why) = run(test) {
-        eprintln!("in the role {:?}: {why}", children::role().unwrap_or_default());
+        eprintln!(
+            "in the role {:?}: {why}",
+            children::role().unwrap_or_default()
+        );
         process::exit(1);
     }
 }
 
 fn run(name: &str) -> Verdict {
-    let Some(test) = inventory::iter::<Test>.into_iter().find(|test| test.name() == name) else {
+    let Some(test) = inventory::iter::<Test>
+        .into_iter()
+        .find(|test| test.name() == name)
+    else {
         return Verdict::Failed(format!("there is no test named {name}"));
     };
     // A role may be about how NVRTC is found, so only the test's first process loads it early.
@@ -89,7 +101,10 @@ fn run(name: &str) -> Verdict {
     }
     *CURRENT.lock().unwrap_or_else(PoisonError::into_inner) = test.name();
     // A new thread has no current context and no settings left by the test before.
-    let thread = thread::Builder::new().name(name.to_owned()).stack_size(8 << 20).spawn(test.run);
+    let thread = thread::Builder::new()
+        .name(name.to_owned())
+        .stack_size(8 << 20)
+        .spawn(test.run);
     let outcome = thread.expect("a thread can be started").join();
     *CURRENT.lock().unwrap_or_else(PoisonError::into_inner) = "";
     if simulated() {

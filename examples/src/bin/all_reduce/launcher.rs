@@ -10,7 +10,11 @@ use cuspan_core::Device;
 /// The variables for the rank, the number of ranks and the rank on this host: of torchrun, Open MPI, MPICH and Slurm.
 const LAUNCHERS: [[&str; 3]; 4] = [
     ["RANK", "WORLD_SIZE", "LOCAL_RANK"],
-    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
+    [
+        "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE",
+        "OMPI_COMM_WORLD_LOCAL_RANK",
+    ],
     ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"],
     ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"],
 ];
@@ -22,8 +26,10 @@ pub struct Place {
 }
 
 pub fn number(variable: &str) -> Result<Option<usize>> {
-    let parse =
-        |text: String| text.parse().with_context(|| format!("{variable} must be a number, not {text:?}"));
+    let parse = |text: String| {
+        text.parse()
+            .with_context(|| format!("{variable} must be a number, not {text:?}"))
+    };
     env::var(variable).ok().map(parse).transpose()
 }
 
@@ -32,7 +38,11 @@ impl Place {
         for [rank, size, local_rank] in LAUNCHERS {
             if let (Some(rank), Some(size)) = (number(rank)?, number(size)?) {
                 ensure!(rank < size, "there is no rank {rank} among {size}");
-                return Ok(Some(Self { rank, size, local_rank: number(local_rank)?.unwrap_or(rank) }));
+                return Ok(Some(Self {
+                    rank,
+                    size,
+                    local_rank: number(local_rank)?.unwrap_or(rank),
+                }));
             }
         }
         Ok(None)
@@ -52,11 +62,16 @@ pub fn start_ranks(size: usize) -> Result<()> {
     let gpus = Device::count()?;
     let port = TcpListener::bind(("127.0.0.1", 0))?.local_addr()?.port();
     if size > gpus {
-        println!("{size} ranks share {gpus} GPU(s), so each poses as a host of its own, over loopback.");
+        println!(
+            "{size} ranks share {gpus} GPU(s), so each poses as a host of its own, over loopback."
+        );
     }
     let start = |rank: usize| {
         let mut command = Command::new(env::current_exe()?);
-        command.env("RANK", rank.to_string()).env("WORLD_SIZE", size.to_string()).env_remove("LOCAL_RANK");
+        command
+            .env("RANK", rank.to_string())
+            .env("WORLD_SIZE", size.to_string())
+            .env_remove("LOCAL_RANK");
         command
             .env("MASTER_ADDR", "127.0.0.1")
             .env("ID_PORT", port.to_string())

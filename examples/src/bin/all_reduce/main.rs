@@ -24,21 +24,40 @@ fn gradient(rank: usize, size: usize, index: usize) -> f32 {
 }
 
 fn run(place: &Place, id: &UniqueId) -> Result<()> {
-    let Place { rank, size, local_rank } = *place;
+    let Place {
+        rank,
+        size,
+        local_rank,
+    } = *place;
     let gpu = Device::new(local_rank % Device::count()?.max(1))?;
     let ranks = Communicator::join(id, rank, size, gpu, TIMEOUT)?;
 
     let stream = gpu.create_stream()?;
-    let mut gradients =
-        stream.upload(&(0..LEN).map(|index| gradient(rank, size, index)).collect::<Vec<f32>>())?;
+    let mut gradients = stream.upload(
+        &(0..LEN)
+            .map(|index| gradient(rank, size, index))
+            .collect::<Vec<f32>>(),
+    )?;
     ranks.all_reduce_in_place(&mut gradients, Reduction::Average, &stream)?;
     ranks.wait(&stream, TIMEOUT)?;
 
-    let average = |index: usize| (0..size).map(|rank| gradient(rank, size, index)).sum::<f32>() / size as f32;
+    let average = |index: usize| {
+        (0..size)
+            .map(|rank| gradient(rank, size, index))
+            .sum::<f32>()
+            / size as f32
+    };
     // NCCL multiplies by the inverse of the size, which is inexact unless that is a power of two.
-    let rounded: Vec<f32> =
-        stream.download(&gradients)?.iter().map(|value| (value * 64.0).round() / 64.0).collect();
-    verify(&format!("rank {rank} of {size}, on {gpu}"), &rounded, (0..LEN).map(average))
+    let rounded: Vec<f32> = stream
+        .download(&gradients)?
+        .iter()
+        .map(|value| (value * 64.0).round() / 64.0)
+        .collect();
+    verify(
+        &format!("rank {rank} of {size}, on {gpu}"),
+        &rounded,
+        (0..LEN).map(average),
+    )
 }
 
 fn run_as_threads(size: usize) -> Result<()> {
@@ -46,10 +65,23 @@ fn run_as_threads(size: usize) -> Result<()> {
         skip("on the simulator each rank needs a GPU of its own");
     }
     let id = UniqueId::generate()?;
-    let start = |rank: usize| thread::spawn(move || run(&Place { rank, size, local_rank: rank }, &id));
+    let start = |rank: usize| {
+        thread::spawn(move || {
+            run(
+                &Place {
+                    rank,
+                    size,
+                    local_rank: rank,
+                },
+                &id,
+            )
+        })
+    };
     let ranks: Vec<_> = (0..size).map(start).collect();
-    let ends: Vec<Result<()>> =
-        ranks.into_iter().map(|rank| rank.join().map_err(|_| anyhow!("a rank panicked"))?).collect();
+    let ends: Vec<Result<()>> = ranks
+        .into_iter()
+        .map(|rank| rank.join().map_err(|_| anyhow!("a rank panicked"))?)
+        .collect();
     ends.into_iter().collect()
 }
 

@@ -35,14 +35,17 @@ fn places_to_listen(host: &str, addresses: impl Iterator<Item = SocketAddr>) -> 
 
 pub fn share_id(place: &Place, timeout: Duration) -> Result<UniqueId> {
     let host = env::var("MASTER_ADDR").unwrap_or_else(|_| "127.0.0.1".into());
-    let port = number("ID_PORT")?.unwrap_or(number("MASTER_PORT")?.unwrap_or(29500).saturating_add(1));
+    let port =
+        number("ID_PORT")?.unwrap_or(number("MASTER_PORT")?.unwrap_or(29500).saturating_add(1));
     let port = u16::try_from(port).context("the port is out of range")?;
     if place.rank > 0 {
         let mut from_root = retry(timeout, || TcpStream::connect((&*host, port)))
             .with_context(|| format!("rank 0 is not at {host}:{port}"))?;
         let mut bytes = [0u8; UniqueId::LEN];
         from_root.set_read_timeout(Some(timeout))?;
-        from_root.read_exact(&mut bytes).context("rank 0 sent no id")?;
+        from_root
+            .read_exact(&mut bytes)
+            .context("rank 0 sent no id")?;
         return Ok(UniqueId::from_bytes(&bytes)?);
     }
     let id = UniqueId::generate()?;
@@ -70,8 +73,12 @@ mod tests {
             ("localhost", "127.0.0.1:9"),
             ("::1", "[::1]:9"),
         ];
-        let places = cases
-            .map(|(host, address)| super::places_to_listen(host, address.parse().into_iter())[0].to_string());
-        assert_eq!(places, ["0.0.0.0:9", "10.0.0.1:9", "127.0.0.1:9", "[::1]:9"]);
+        let places = cases.map(|(host, address)| {
+            super::places_to_listen(host, address.parse().into_iter())[0].to_string()
+        });
+        assert_eq!(
+            places,
+            ["0.0.0.0:9", "10.0.0.1:9", "127.0.0.1:9", "[::1]:9"]
+        );
     }
 }

@@ -21,14 +21,21 @@ fn solve(
     let product = |x: &Buffer<f64>, y: &Buffer<f64>| {
         let mut sum = stream.zeros::<f64>(1)?;
         // SAFETY: `dot` reads both below `n`, and writes the one element.
-        unsafe { stream.launch(&dot, LaunchConfig::new(1, 256), (x, y, &mut sum, LEN)) }.map(|()| sum)
+        unsafe { stream.launch(&dot, LaunchConfig::new(1, 256), (x, y, &mut sum, LEN)) }
+            .map(|()| sum)
     };
-    let (mut x, mut r, mut p) =
-        (stream.zeros::<f64>(LEN)?, stream.zeros::<f64>(LEN)?, stream.zeros::<f64>(LEN)?);
+    let (mut x, mut r, mut p) = (
+        stream.zeros::<f64>(LEN)?,
+        stream.zeros::<f64>(LEN)?,
+        stream.zeros::<f64>(LEN)?,
+    );
     stream.copy(&mut r, b)?;
     stream.copy(&mut p, b)?;
-    let (mut residual, mut rounds, each) =
-        (product(&r, &r)?, stream.zeros::<u32>(1)?, LaunchConfig::for_len(LEN));
+    let (mut residual, mut rounds, each) = (
+        product(&r, &r)?,
+        stream.zeros::<u32>(1)?,
+        LaunchConfig::for_len(LEN),
+    );
 
     // SAFETY: each kernel writes only what is passed as `&mut`, and stays below `n` or at the one element.
     stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
@@ -36,12 +43,20 @@ fn solve(
         stream.launch(&multiply, each, (&p, &mut image, DIAGONAL, LEN))?;
         let curvature = product(&p, &image)?;
         stream.launch(&step, each, (&mut x, &p, &residual, &curvature, 1.0, LEN))?;
-        stream.launch(&step, each, (&mut r, &image, &residual, &curvature, -1.0, LEN))?;
+        stream.launch(
+            &step,
+            each,
+            (&mut r, &image, &residual, &curvature, -1.0, LEN),
+        )?;
         let next = product(&r, &r)?;
         stream.launch(&turn, each, (&mut p, &r, &next, &residual, LEN))?;
         // A copy, since the next round must find it in the same memory.
         stream.copy(&mut residual, &next)?;
-        stream.launch(&test, LaunchConfig::new(1, 1), (&next, ENOUGH, &mut rounds, MOST_ROUNDS, more))
+        stream.launch(
+            &test,
+            LaunchConfig::new(1, 1),
+            (&next, ENOUGH, &mut rounds, MOST_ROUNDS, more),
+        )
     })?;
     Ok((x, rounds))
 }
@@ -80,8 +95,13 @@ fn main() -> Result<()> {
             .map(|(ours, exact)| (ours - exact).powi(2))
             .sum::<f64>()
             .sqrt();
-        ensure!(error < 1e-9, "after {rounds} rounds the solution is {error:e} away from the CPU's");
-        println!("one replay converged in {rounds} rounds, to within {error:.1e} of the CPU's solution");
+        ensure!(
+            error < 1e-9,
+            "after {rounds} rounds the solution is {error:e} away from the CPU's"
+        );
+        println!(
+            "one replay converged in {rounds} rounds, to within {error:.1e} of the CPU's solution"
+        );
     }
     Ok(())
 }

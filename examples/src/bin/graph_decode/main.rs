@@ -17,12 +17,16 @@ fn forward(stream: &Stream, layer: &Kernel, input: &Buffer<u32>) -> Result<Buffe
             Ok(y)
         }
     };
-    WEIGHTS[1..].iter().try_fold(apply(input, WEIGHTS[0])?, |x, weight| apply(&x, *weight))
+    WEIGHTS[1..]
+        .iter()
+        .try_fold(apply(input, WEIGHTS[0])?, |x, weight| apply(&x, *weight))
 }
 
 fn forward_on_cpu(input: Vec<u32>) -> Vec<u32> {
     let layer = |x: Vec<u32>, weight: u32| {
-        (0..LEN).map(|i| x[i].wrapping_mul(weight).wrapping_add(x[(i + 1) % LEN])).collect()
+        (0..LEN)
+            .map(|i| x[i].wrapping_mul(weight).wrapping_add(x[(i + 1) % LEN]))
+            .collect()
     };
     WEIGHTS.into_iter().fold(input, layer)
 }
@@ -30,7 +34,9 @@ fn forward_on_cpu(input: Vec<u32>) -> Vec<u32> {
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let layer = Program::new(include_str!("layer.cu")).build(gpu)?.kernel("layer")?;
+    let layer = Program::new(include_str!("layer.cu"))
+        .build(gpu)?
+        .kernel("layer")?;
     let mut input = stream.zeros::<u32>(LEN)?;
 
     let builder = stream.create_graph_builder()?;
@@ -42,7 +48,11 @@ fn main() -> Result<()> {
         stream.copy(&mut input, &state)?;
         stream.launch_graph(&graph)?;
         let next = stream.download(&output)?;
-        verify(&format!("step {step}"), &next, forward_on_cpu(state).into_iter())?;
+        verify(
+            &format!("step {step}"),
+            &next,
+            forward_on_cpu(state).into_iter(),
+        )?;
         state = next;
     }
     Ok(())

@@ -13,7 +13,9 @@ const KEPT: usize = 32;
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let (compute, swap) = (gpu.create_stream()?, gpu.create_stream()?);
-    let append = Program::new(include_str!("append.cu")).build(gpu)?.kernel("append")?;
+    let append = Program::new(include_str!("append.cu"))
+        .build(gpu)?
+        .kernel("append")?;
 
     // This takes 64 GiB of address space, and no memory.
     let mut cache = GrowableBuffer::<u32>::reserve(gpu, 16 << 30)?;
@@ -22,7 +24,13 @@ fn main() -> Result<()> {
     let mut next = compute.zeros::<u32>(1)?;
     let builder = compute.create_graph_builder()?;
     // SAFETY: `append` reads `next`, and writes that block of `cache`, which is grown to have it before each replay.
-    unsafe { compute.launch(&append, LaunchConfig::new(BLOCK as u32 / 256, 256), (&mut cache, &next))? };
+    unsafe {
+        compute.launch(
+            &append,
+            LaunchConfig::new(BLOCK as u32 / 256, 256),
+            (&mut cache, &next),
+        )?
+    };
     let step = builder.finish()?;
 
     for block in 0..BLOCKS {
@@ -36,16 +44,24 @@ fn main() -> Result<()> {
 
     // The last blocks go to the host, last first. Shrinking waits for that by itself.
     let mut host = PinnedBuffer::<u32>::zeros(gpu, (BLOCKS - KEPT) * BLOCK)?;
-    let pieces: Vec<Piece> =
-        (0..BLOCKS - KEPT).map(|n| Piece::new(n * BLOCK, (BLOCKS - 1 - n) * BLOCK, BLOCK)).collect();
+    let pieces: Vec<Piece> = (0..BLOCKS - KEPT)
+        .map(|n| Piece::new(n * BLOCK, (BLOCKS - 1 - n) * BLOCK, BLOCK))
+        .collect();
     copy_batch(&mut [&mut host], &[&cache], &pieces, &swap)?;
     cache.shrink(KEPT * BLOCK)?;
-    verify("swapped out", &host.read()?, numbered(BLOCKS).skip(KEPT * BLOCK).rev())?;
+    verify(
+        "swapped out",
+        &host.read()?,
+        numbered(BLOCKS).skip(KEPT * BLOCK).rev(),
+    )?;
     println!("After shrinking it has {} MiB.", cache.mapped_bytes() >> 20);
 
     cache.sleep(SleepContents::Keep)?;
     let refusal = compute.launch_graph(&step).err();
-    ensure!(refusal.is_some() && cache.mapped_bytes() == 0, "the cache is not asleep");
+    ensure!(
+        refusal.is_some() && cache.mapped_bytes() == 0,
+        "the cache is not asleep"
+    );
     refusal.inspect(|error| println!("Asleep it has nothing, and a replay is refused: {error}"));
 
     cache.wake()?;

@@ -28,20 +28,41 @@ fn rows(rows: Range<usize>) -> Range<usize> {
 
 impl Slab {
     fn new(context: &Context, values: &[f32]) -> Result<Self> {
-        let relax = Program::new(include_str!("jacobi.cu")).build_in(context)?.kernel("relax")?;
-        let (interior, edges) =
-            (context.create_stream()?, context.create_stream_with(StreamOptions::default().priority(-1))?);
-        Ok(Self { now: interior.upload(values)?, next: interior.upload(values)?, interior, edges, relax })
+        let relax = Program::new(include_str!("jacobi.cu"))
+            .build_in(context)?
+            .kernel("relax")?;
+        let (interior, edges) = (
+            context.create_stream()?,
+            context.create_stream_with(StreamOptions::default().priority(-1))?,
+        );
+        Ok(Self {
+            now: interior.upload(values)?,
+            next: interior.upload(values)?,
+            interior,
+            edges,
+            relax,
+        })
     }
 
     fn step(&mut self) -> Result<()> {
-        for (stream, part) in [(&self.edges, 1..2), (&self.edges, ROWS..ROWS + 1), (&self.interior, 2..ROWS)]
-        {
-            let (now, next) =
-                (self.now.slice(rows(part.start - 1..part.end + 1))?, self.next.slice_mut(rows(part))?);
+        for (stream, part) in [
+            (&self.edges, 1..2),
+            (&self.edges, ROWS..ROWS + 1),
+            (&self.interior, 2..ROWS),
+        ] {
+            let (now, next) = (
+                self.now.slice(rows(part.start - 1..part.end + 1))?,
+                self.next.slice_mut(rows(part))?,
+            );
             let len = next.len();
             // SAFETY: `relax` writes `next` below `n`, and reads `now`, which is two rows longer.
-            unsafe { stream.launch(&self.relax, LaunchConfig::for_len(len), (now, next, WIDTH, len))? };
+            unsafe {
+                stream.launch(
+                    &self.relax,
+                    LaunchConfig::for_len(len),
+                    (now, next, WIDTH, len),
+                )?
+            };
         }
         std::mem::swap(&mut self.now, &mut self.next);
         Ok(())
@@ -63,9 +84,19 @@ fn exchange(upper: &mut Slab, lower: &mut Slab) -> Result<()> {
 }
 
 fn step_on_cpu(now: &[f32]) -> Vec<f32> {
-    let is_boundary = |at: usize| at < WIDTH || at >= now.len() - WIDTH || matches!((at + 1) % WIDTH, 0 | 1);
-    let relaxed = |at: usize| 0.25 * (now[at - 1] + now[at + 1] + now[at - WIDTH] + now[at + WIDTH]);
-    (0..now.len()).map(|at| if is_boundary(at) { now[at] } else { relaxed(at) }).collect()
+    let is_boundary =
+        |at: usize| at < WIDTH || at >= now.len() - WIDTH || matches!((at + 1) % WIDTH, 0 | 1);
+    let relaxed =
+        |at: usize| 0.25 * (now[at - 1] + now[at + 1] + now[at - WIDTH] + now[at + WIDTH]);
+    (0..now.len())
+        .map(|at| {
+            if is_boundary(at) {
+                now[at]
+            } else {
+                relaxed(at)
+            }
+        })
+        .collect()
 }
 
 fn main() -> Result<()> {
@@ -74,7 +105,11 @@ fn main() -> Result<()> {
     let slab = |(index, context): (usize, &Context)| {
         Slab::new(context, &grid[rows(index * ROWS..(index + 1) * ROWS + 2)])
     };
-    let mut slabs: Vec<Slab> = contexts.iter().enumerate().map(slab).collect::<Result<_>>()?;
+    let mut slabs: Vec<Slab> = contexts
+        .iter()
+        .enumerate()
+        .map(slab)
+        .collect::<Result<_>>()?;
 
     for _ in 0..STEPS {
         slabs.iter_mut().try_for_each(Slab::step)?;
@@ -87,8 +122,15 @@ fn main() -> Result<()> {
 
     let mut result: Vec<f32> = Vec::new();
     for slab in &slabs {
-        result.extend(slab.interior.download(&slab.now.slice(rows(1..ROWS + 1))?)?);
+        result.extend(
+            slab.interior
+                .download(&slab.now.slice(rows(1..ROWS + 1))?)?,
+        );
     }
     let what = format!("{STEPS} steps over {} slabs", slabs.len());
-    verify(&what, &result, grid[rows(1..slabs.len() * ROWS + 1)].iter().copied())
+    verify(
+        &what,
+        &result,
+        grid[rows(1..slabs.len() * ROWS + 1)].iter().copied(),
+    )
 }

@@ -4,7 +4,9 @@ use std::os::fd::AsFd;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Device, ErrorKind, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Program, ipc};
+use cuspan_core::{
+    Device, ErrorKind, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Program, ipc,
+};
 use cuspan_examples::{skip, verify};
 
 const LEN: i32 = 100_000;
@@ -25,19 +27,32 @@ pub fn parent() -> Result<()> {
     stream.copy(&mut buffer, &(0..LEN).collect::<Vec<i32>>())?;
     stream.record(&filled)?;
 
-    let arguments = [pool_bytes, buffer_bytes, ipc::export_event(&filled)?].map(|bytes| hex::encode(&bytes));
-    let status = Command::new(std::env::current_exe()?).args(arguments).stdin(pool_file).status()?;
+    let arguments =
+        [pool_bytes, buffer_bytes, ipc::export_event(&filled)?].map(|bytes| hex::encode(&bytes));
+    let status = Command::new(std::env::current_exe()?)
+        .args(arguments)
+        .stdin(pool_file)
+        .status()?;
     ensure!(status.success(), "the child failed ({status})");
-    verify("negated by the child", &stream.download(&buffer)?, (0..LEN).map(|x| -x))
+    verify(
+        "negated by the child",
+        &stream.download(&buffer)?,
+        (0..LEN).map(|x| -x),
+    )
 }
 
 pub fn child(pool: &str, buffer: &str, event: &str) -> Result<()> {
     let pool = ipc::import_pool(&hex::decode(pool)?, std::io::stdin().as_fd())?;
     let stream = pool.device().create_stream()?;
-    let negate = Program::new(include_str!("negate.cu")).build(pool.device())?.kernel("negate")?;
+    let negate = Program::new(include_str!("negate.cu"))
+        .build(pool.device())?
+        .kernel("negate")?;
     // SAFETY: the parent keeps both until this process has ended, and leaves the buffer alone after the event.
     let (mut buffer, filled) = unsafe {
-        (ipc::import_buffer::<i32>(&pool, &hex::decode(buffer)?)?, ipc::import_event(&hex::decode(event)?)?)
+        (
+            ipc::import_buffer::<i32>(&pool, &hex::decode(buffer)?)?,
+            ipc::import_event(&hex::decode(event)?)?,
+        )
     };
     stream.wait(&filled)?;
     let len = buffer.len();

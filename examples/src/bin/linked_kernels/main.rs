@@ -7,7 +7,11 @@ use cuspan_examples::{skip, verify};
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let compile = |source: &str| {
-        Program::new(source).arch(gpu.arch()).relocatable(true).output(ObjectKind::LtoIr).compile()
+        Program::new(source)
+            .arch(gpu.arch())
+            .relocatable(true)
+            .output(ObjectKind::LtoIr)
+            .compile()
     };
     let link = || {
         Linker::new()
@@ -16,10 +20,19 @@ fn main() -> Result<()> {
             .build(gpu)
     };
     let module = match link() {
-        Err(error) if matches!(error.kind(), ErrorKind::MissingLibrary | ErrorKind::Unsupported) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::MissingLibrary | ErrorKind::Unsupported
+            ) =>
+        {
             skip(error)
         }
-        Err(error) if error.log().is_some_and(|log| log.contains("unrecognized option")) => {
+        Err(error)
+            if error
+                .log()
+                .is_some_and(|log| log.contains("unrecognized option")) =>
+        {
             skip(format!("this NVRTC cannot compile for linking: {error}"))
         }
         linked => linked?,
@@ -28,6 +41,16 @@ fn main() -> Result<()> {
     let stream = gpu.create_stream()?;
     let mut x = stream.upload(&(-32..32).collect::<Vec<i32>>())?;
     // SAFETY: each of the 64 threads changes its own element.
-    unsafe { stream.launch(&module.kernel("apply")?, LaunchConfig::new(1, 64), (&mut x,))? };
-    verify("the linked activation", &stream.download(&x)?, (-32..32).map(|x: i32| x.max(0)))
+    unsafe {
+        stream.launch(
+            &module.kernel("apply")?,
+            LaunchConfig::new(1, 64),
+            (&mut x,),
+        )?
+    };
+    verify(
+        "the linked activation",
+        &stream.download(&x)?,
+        (-32..32).map(|x: i32| x.max(0)),
+    )
 }

@@ -68,18 +68,26 @@ fn load(tensors: &[Tensor], streams: &[&Stream]) -> Result<Vec<Weights>> {
     for (buffer, tensor) in buffers.iter_mut().zip(tensors) {
         load.add(buffer, &tensor.file, tensor.offset);
     }
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}")?);
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(
+        "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}",
+    )?);
     load.run_with_progress(|progress| {
         bar.set_length(progress.total as u64);
         bar.set_position(progress.done as u64);
     })?;
     bar.finish_and_clear();
-    buffers.into_iter().zip(tensors).map(|(bytes, tensor)| Weights::new(bytes, tensor.dtype)).collect()
+    buffers
+        .into_iter()
+        .zip(tensors)
+        .map(|(bytes, tensor)| Weights::new(bytes, tensor.dtype))
+        .collect()
 }
 
 fn checksum_on_gpu(bytes: View<'_, u8>, stream: &Stream, checksum: &Kernel) -> Result<u64> {
-    let (mut sum, config) = (stream.zeros::<u64>(1)?, LaunchConfig::for_len(bytes.len().div_ceil(256)));
+    let (mut sum, config) = (
+        stream.zeros::<u64>(1)?,
+        LaunchConfig::for_len(bytes.len().div_ceil(256)),
+    );
     // SAFETY: `checksum` reads `bytes` below `n`, and adds to the one element of `sum`.
     unsafe { stream.launch(checksum, config, (bytes, bytes.len(), &mut sum))? };
     Ok(stream.download(&sum)?[0])
@@ -89,10 +97,9 @@ fn checksum_on_cpu(tensor: &Tensor) -> Result<u64> {
     let (mut file, mut bytes) = (File::open(&tensor.file)?, vec![0u8; tensor.bytes]);
     file.seek(SeekFrom::Start(tensor.offset))?;
     file.read_exact(&mut bytes)?;
-    Ok(bytes
-        .iter()
-        .zip(1u64..)
-        .fold(0, |sum, (byte, position)| sum.wrapping_add(u64::from(*byte) * position)))
+    Ok(bytes.iter().zip(1u64..).fold(0, |sum, (byte, position)| {
+        sum.wrapping_add(u64::from(*byte) * position)
+    }))
 }
 
 fn main() -> Result<()> {
@@ -104,24 +111,46 @@ fn main() -> Result<()> {
     let mut tensors = checkpoint::tensors(&path)?;
     tensors.sort_by_key(|tensor| (Reverse(tensor.bytes), tensor.name.clone()));
 
-    let gpus: Vec<Stream> =
-        two_or_more_gpus()?.iter().map(|context| context.create_stream()).collect::<Result<_, _>>()?;
+    let gpus: Vec<Stream> = two_or_more_gpus()?
+        .iter()
+        .map(|context| context.create_stream())
+        .collect::<Result<_, _>>()?;
     let places = spread(&tensors, gpus.len());
     let streams: Vec<&Stream> = places.iter().map(|place| &gpus[*place]).collect();
-    let (start, bytes): (Instant, usize) = (Instant::now(), tensors.iter().map(|tensor| tensor.bytes).sum());
+    let (start, bytes): (Instant, usize) = (
+        Instant::now(),
+        tensors.iter().map(|tensor| tensor.bytes).sum(),
+    );
     let loaded = load(&tensors, &streams)?;
-    println!("Loaded {} in {:.1?}.", HumanBytes(bytes as u64), start.elapsed());
+    println!(
+        "Loaded {} in {:.1?}.",
+        HumanBytes(bytes as u64),
+        start.elapsed()
+    );
 
     let build = |stream: &Stream| {
-        Program::new(include_str!("checksum.cu")).build_in(stream.context())?.kernel("checksum")
+        Program::new(include_str!("checksum.cu"))
+            .build_in(stream.context())?
+            .kernel("checksum")
     };
     let checksums: Vec<Kernel> = gpus.iter().map(build).collect::<Result<_, _>>()?;
     for ((tensor, weights), place) in tensors.iter().zip(&loaded).zip(places) {
-        let (Tensor { name, dtype, shape, .. }, gpu) = (tensor, gpus[place].device());
+        let (
+            Tensor {
+                name, dtype, shape, ..
+            },
+            gpu,
+        ) = (tensor, gpus[place].device());
         let sum = checksum_on_gpu(weights.bytes()?, &gpus[place], &checksums[place])?;
-        ensure!(sum == checksum_on_cpu(tensor)?, "{name} has the wrong checksum on {gpu}");
+        ensure!(
+            sum == checksum_on_cpu(tensor)?,
+            "{name} has the wrong checksum on {gpu}"
+        );
         println!("{name}: {dtype:?} {shape:?} on {gpu}, checksum {sum:016x}");
     }
-    println!("All {} tensors, {bytes} bytes, match the CPU's checksums.", loaded.len());
+    println!(
+        "All {} tensors, {bytes} bytes, match the CPU's checksums.",
+        loaded.len()
+    );
     Ok(())
 }

@@ -24,15 +24,27 @@ pub fn write(folder: &Path) -> Result<()> {
         let data: Vec<Vec<u8>> = shard
             .iter()
             .map(|(_, dtype, [rows, columns])| {
-                (0..rows * columns * dtype.bitsize() / 8).map(|_| fastrand::u8(..)).collect()
+                (0..rows * columns * dtype.bitsize() / 8)
+                    .map(|_| fastrand::u8(..))
+                    .collect()
             })
             .collect();
-        let tensors = shard
-            .iter()
-            .zip(&data)
-            .map(|((name, dtype, shape), data)| Ok((*name, TensorView::new(*dtype, shape.to_vec(), data)?)));
-        safetensors::serialize_to_file(tensors.collect::<Result<Vec<_>>>()?, None, &folder.join(&file))?;
-        weight_map.extend(shard.iter().map(|(name, ..)| (name.to_string(), file.as_str().into())));
+        let tensors = shard.iter().zip(&data).map(|((name, dtype, shape), data)| {
+            Ok((*name, TensorView::new(*dtype, shape.to_vec(), data)?))
+        });
+        safetensors::serialize_to_file(
+            tensors.collect::<Result<Vec<_>>>()?,
+            None,
+            &folder.join(&file),
+        )?;
+        weight_map.extend(
+            shard
+                .iter()
+                .map(|(name, ..)| (name.to_string(), file.as_str().into())),
+        );
     }
-    Ok(fs::write(folder.join(INDEX), json!({ "weight_map": weight_map }).to_string())?)
+    Ok(fs::write(
+        folder.join(INDEX),
+        json!({ "weight_map": weight_map }).to_string(),
+    )?)
 }

@@ -17,7 +17,11 @@ fn forward(stream: &Stream, layer: &Kernel, input: &Buffer<u32>) -> Result<Vec<B
         // SAFETY: `layer` reads `x` and writes all of `y`, which have an element for each thread.
         unsafe {
             let mut y = stream.uninit::<u32>(WIDTH)?;
-            stream.launch(layer, LaunchConfig::new(1, WIDTH as u32), (x, &mut y, weight))?;
+            stream.launch(
+                layer,
+                LaunchConfig::new(1, WIDTH as u32),
+                (x, &mut y, weight),
+            )?;
             Ok(y)
         }
     };
@@ -28,7 +32,9 @@ fn forward(stream: &Stream, layer: &Kernel, input: &Buffer<u32>) -> Result<Vec<B
 
 fn branch_on_cpu(input: &[u32], weight: u32) -> Vec<u32> {
     let layer = |x: Vec<u32>, _| {
-        (0..WIDTH).map(|i| x[i].wrapping_mul(weight).wrapping_add(x[(i + 1) % WIDTH])).collect()
+        (0..WIDTH)
+            .map(|i| x[i].wrapping_mul(weight).wrapping_add(x[(i + 1) % WIDTH]))
+            .collect()
     };
     (0..LAYERS).fold(input.to_vec(), layer)
 }
@@ -36,12 +42,15 @@ fn branch_on_cpu(input: &[u32], weight: u32) -> Vec<u32> {
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let layer = Program::new(include_str!("layer.cu")).build(gpu)?.kernel("layer")?;
+    let layer = Program::new(include_str!("layer.cu"))
+        .build(gpu)?
+        .kernel("layer")?;
     let numbers: Vec<u32> = (0..WIDTH as u32).collect();
     let input = stream.upload(&numbers)?;
 
     for (name, parallel) in [("serial", false), ("parallel", true)] {
-        let builder = stream.create_graph_builder_with(GraphOptions::default().parallel(parallel))?;
+        let builder =
+            stream.create_graph_builder_with(GraphOptions::default().parallel(parallel))?;
         let outputs = forward(&stream, &layer, &input)?;
         let graph = builder.finish()?;
 
@@ -50,16 +59,23 @@ fn main() -> Result<()> {
         (0..REPLAYS).try_for_each(|_| stream.launch_graph(&graph).and_then(|()| stream.sync()))?;
         let (each, roots) = (
             start.elapsed() / REPLAYS,
-            graph.nodes().filter(|node| node.dependencies().count() == 0).count(),
+            graph
+                .nodes()
+                .filter(|node| node.dependencies().count() == 0)
+                .count(),
         );
         println!(
             "{name}: {} kernels, {roots} of them with nothing to wait for, {each:.1?} a replay on {gpu}",
             graph.nodes().len()
         );
 
-        let found: Vec<Vec<u32>> =
-            outputs.iter().map(|output| stream.download(output)).collect::<Result<_, _>>()?;
-        let expected: Vec<u32> = (0..BRANCHES).flat_map(|weight| branch_on_cpu(&numbers, weight)).collect();
+        let found: Vec<Vec<u32>> = outputs
+            .iter()
+            .map(|output| stream.download(output))
+            .collect::<Result<_, _>>()?;
+        let expected: Vec<u32> = (0..BRANCHES)
+            .flat_map(|weight| branch_on_cpu(&numbers, weight))
+            .collect();
         verify(name, &found.concat(), expected.into_iter())?;
     }
     Ok(())

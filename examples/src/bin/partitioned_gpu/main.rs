@@ -47,9 +47,13 @@ fn main() -> Result<()> {
         parts => parts?,
     };
     let [small, large] = &parts[..] else {
-        skip(format!("{gpu} has too few multiprocessors for two partitions"))
+        skip(format!(
+            "{gpu} has too few multiprocessors for two partitions"
+        ))
     };
-    let work = Program::new(include_str!("work.cu")).build(gpu)?.kernel("work")?;
+    let work = Program::new(include_str!("work.cu"))
+        .build(gpu)?
+        .kernel("work")?;
 
     let shared: Duration = latency(&work, &gpu.create_stream()?, &gpu.create_stream()?)?;
     let apart: Duration = latency(&work, &small.create_stream()?, &large.create_stream()?)?;

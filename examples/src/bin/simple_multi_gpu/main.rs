@@ -32,7 +32,11 @@ fn start(context: &Context, name: &'static str, source: &str) -> Result<Job> {
     unsafe { producer.produce(on_gpu.address(), &inputs.read()?)? };
     stream.wait(&foreign)?;
 
-    let (kernel, a, b) = (module.kernel(name)?, on_gpu.slice(..LEN)?, on_gpu.slice(LEN..)?);
+    let (kernel, a, b) = (
+        module.kernel(name)?,
+        on_gpu.slice(..LEN)?,
+        on_gpu.slice(LEN..)?,
+    );
     let mut results: Vec<(&str, Buffer<f32>)> = Vec::new();
     for (grid, config) in [
         ("a thread for each element", LaunchConfig::for_len(LEN)),
@@ -43,7 +47,13 @@ fn start(context: &Context, name: &'static str, source: &str) -> Result<Job> {
         unsafe { stream.launch(&kernel, config, (a, b, &mut out, LEN))? };
         results.push((grid, out));
     }
-    Ok(Job { name, stream, inputs, results, _module: module })
+    Ok(Job {
+        name,
+        stream,
+        inputs,
+        results,
+        _module: module,
+    })
 }
 
 fn finish(job: Job, on_cpu: fn(f32, f32) -> f32) -> Result<()> {
@@ -51,7 +61,11 @@ fn finish(job: Job, on_cpu: fn(f32, f32) -> f32) -> Result<()> {
     let (a, b) = inputs.split_at(LEN);
     for (grid, out) in &job.results {
         let what = format!("{} on {}, with {grid}", job.name, job.stream.device());
-        verify(&what, &job.stream.download(out)?, a.iter().zip(b).map(|(a, b)| on_cpu(*a, *b)))?;
+        verify(
+            &what,
+            &job.stream.download(out)?,
+            a.iter().zip(b).map(|(a, b)| on_cpu(*a, *b)),
+        )?;
     }
     Ok(())
 }

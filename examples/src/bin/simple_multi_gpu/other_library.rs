@@ -46,7 +46,11 @@ impl Producer {
                 self.0,
             )
         };
-        Ok(interop::check(code, "cuMemcpyHtoDAsync", || "produce numbers")?)
+        Ok(interop::check(
+            code,
+            "cuMemcpyHtoDAsync",
+            || "produce numbers",
+        )?)
     }
 }
 

@@ -3,14 +3,21 @@
 use anyhow::Result;
 use cuspan_core::{Context, Device, EventOptions, LaunchConfig, PinnedBuffer, Program};
 use cuspan_examples::{two_or_more_gpus, verify};
-use cuspan_p2p::{Topology, copy_peer_async, disable_peer_access, enable_peer_access, find_peer_pair};
+use cuspan_p2p::{
+    Topology, copy_peer_async, disable_peer_access, enable_peer_access, find_peer_pair,
+};
 
 const LEN: usize = 16 << 20;
 const COPIES: u32 = 100;
 
 fn main() -> Result<()> {
     for link in Topology::query()?.links() {
-        println!("{} {} reach {}", link.accessor, if link.can_access { "can" } else { "cannot" }, link.owner);
+        println!(
+            "{} {} reach {}",
+            link.accessor,
+            if link.can_access { "can" } else { "cannot" },
+            link.owner
+        );
     }
     let contexts: Vec<Context> = match find_peer_pair()? {
         Some((first, second)) => vec![first.context()?, second.context()?],
@@ -30,15 +37,22 @@ fn main() -> Result<()> {
     // The first copy is not timed: it may have to probe the link.
     copy_peer_async(&mut there, &here, &first)?;
     let timed = EventOptions::default().timing(true);
-    let (start, end) = (contexts[0].create_event_with(timed)?, contexts[0].create_event_with(timed)?);
+    let (start, end) = (
+        contexts[0].create_event_with(timed)?,
+        contexts[0].create_event_with(timed)?,
+    );
     first.record(&start)?;
     for _ in 0..COPIES / 2 {
         copy_peer_async(&mut there, &here, &first)?;
         copy_peer_async(&mut here, &there, &first)?;
     }
     first.record(&end)?;
-    let rate = f64::from(COPIES) * (LEN * size_of::<f32>()) as f64 / end.elapsed_since(&start)?.as_secs_f64();
-    println!("{COPIES} copies of 64 MiB, back and forth, by the clock of {gpu0}: {:.1} GB/s", rate / 1e9);
+    let rate = f64::from(COPIES) * (LEN * size_of::<f32>()) as f64
+        / end.elapsed_since(&start)?.as_secs_f64();
+    println!(
+        "{COPIES} copies of 64 MiB, back and forth, by the clock of {gpu0}: {:.1} GB/s",
+        rate / 1e9
+    );
 
     let mut host = PinnedBuffer::<f32>::zeros(gpu0, LEN)?;
     for (index, value) in host.write()?.iter_mut().enumerate() {
@@ -47,15 +61,29 @@ fn main() -> Result<()> {
     first.copy(&mut here, &host)?;
 
     let program = Program::new(include_str!("double.cu"));
-    let (on_first, on_second) =
-        (program.build(gpu0)?.kernel("twice")?, program.build(gpu1)?.kernel("twice")?);
+    let (on_first, on_second) = (
+        program.build(gpu0)?.kernel("twice")?,
+        program.build(gpu1)?.kernel("twice")?,
+    );
     // SAFETY: `twice` reads its first argument and writes its second, both below `n`.
     unsafe {
-        second.launch(&on_second, LaunchConfig::for_len(LEN), (&here, &mut there, LEN))?;
-        first.launch(&on_first, LaunchConfig::for_len(LEN), (&there, &mut here, LEN))?;
+        second.launch(
+            &on_second,
+            LaunchConfig::for_len(LEN),
+            (&here, &mut there, LEN),
+        )?;
+        first.launch(
+            &on_first,
+            LaunchConfig::for_len(LEN),
+            (&there, &mut here, LEN),
+        )?;
     }
     first.copy(&mut host, &here)?;
-    verify("doubled on each GPU", &host.read()?, (0..LEN).map(|index| (index % 4096) as f32 * 4.0))?;
+    verify(
+        "doubled on each GPU",
+        &host.read()?,
+        (0..LEN).map(|index| (index % 4096) as f32 * 4.0),
+    )?;
 
     disable_peer_access(gpu0, gpu1)?;
     Ok(disable_peer_access(gpu1, gpu0)?)

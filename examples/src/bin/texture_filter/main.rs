@@ -16,7 +16,10 @@ const TOLERANCE: f32 = 2.0 / 256.0;
 fn sample_on_cpu(image: &[u8], index: usize) -> f32 {
     let neighbours = |pixel: usize| {
         let at: f32 = (pixel as f32 + 0.5) / LARGE as f32 * SMALL as f32 - 0.5 + SMALL as f32;
-        [(at as usize % SMALL, 1.0 - at.fract()), ((at as usize + 1) % SMALL, at.fract())]
+        [
+            (at as usize % SMALL, 1.0 - at.fract()),
+            ((at as usize + 1) % SMALL, at.fract()),
+        ]
     };
     let row = |y: usize| {
         neighbours(index % LARGE)
@@ -24,7 +27,10 @@ fn sample_on_cpu(image: &[u8], index: usize) -> f32 {
             .map(|(x, weight)| weight * f32::from(image[y * SMALL + x]))
             .sum::<f32>()
     };
-    neighbours(index / LARGE).iter().map(|(y, weight)| weight * row(*y) / 255.0).sum()
+    neighbours(index / LARGE)
+        .iter()
+        .map(|(y, weight)| weight * row(*y) / 255.0)
+        .sum()
 }
 
 fn main() -> Result<()> {
@@ -33,9 +39,13 @@ fn main() -> Result<()> {
         skip("the simulator has no textures");
     }
     let (loader, worker) = (gpu.create_stream()?, gpu.create_stream()?);
-    let resample = Program::new(include_str!("resample.cu")).build(gpu)?.kernel("resample")?;
+    let resample = Program::new(include_str!("resample.cu"))
+        .build(gpu)?
+        .kernel("resample")?;
 
-    let pixels: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(SMALL * SMALL).collect();
+    let pixels: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..))
+        .take(SMALL * SMALL)
+        .collect();
     let mut small = Array::<u8>::zeros(ArrayShape::plane(SMALL, SMALL), &loader)?;
     let mut large = Array::<f32>::zeros(ArrayShape::plane(LARGE, LARGE), &loader)?;
     loader.copy_to_array(&mut small, &pixels)?;
@@ -59,9 +69,14 @@ fn main() -> Result<()> {
     // No events: the launch has waited for the upload, and this waits for the launch.
     let mut found: Vec<f32> = vec![0.0; LARGE * LARGE];
     loader.copy_from_array(&mut found, &large)?;
-    let errors = found.iter().enumerate().map(|(index, value)| (value - sample_on_cpu(&pixels, index)).abs());
+    let errors = found
+        .iter()
+        .enumerate()
+        .map(|(index, value)| (value - sample_on_cpu(&pixels, index)).abs());
     let worst: f32 = errors.max_by(f32::total_cmp).unwrap_or_default();
     ensure!(worst <= TOLERANCE, "a pixel is {worst} from the CPU's");
-    println!("{SMALL}x{SMALL} to {LARGE}x{LARGE} on {gpu}: every pixel is within {worst:.4} of the CPU's");
+    println!(
+        "{SMALL}x{SMALL} to {LARGE}x{LARGE} on {gpu}: every pixel is within {worst:.4} of the CPU's"
+    );
     Ok(())
 }

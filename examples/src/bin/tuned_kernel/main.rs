@@ -10,8 +10,10 @@ fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
     // From the second run on, this is read from the cache.
-    let module =
-        Program::new(include_str!("polynomial.cu")).define("DEGREE", 2).name_expression(KERNEL).build(gpu)?;
+    let module = Program::new(include_str!("polynomial.cu"))
+        .define("DEGREE", 2)
+        .name_expression(KERNEL)
+        .build(gpu)?;
     let evaluate = module.kernel(KERNEL)?;
 
     // SAFETY: the launch below names the variable.
@@ -19,10 +21,23 @@ fn main() -> Result<()> {
     stream.copy(&mut coefficients, &[7, -2, 3])?;
 
     let config = evaluate.occupancy_config(0)?;
-    println!("{} registers for each thread; {config:?} fills {gpu}", evaluate.attributes()?.registers);
+    println!(
+        "{} registers for each thread; {config:?} fills {gpu}",
+        evaluate.attributes()?.registers
+    );
     let inputs: Vec<i64> = (0..300_000).collect();
     let mut x = stream.upload(&inputs)?;
     // SAFETY: `evaluate` changes `x` below `n`, and reads the coefficients.
-    unsafe { stream.launch(&evaluate, config, (&mut x, inputs.len(), Unpassed(&coefficients)))? };
-    verify("3x^2 - 2x + 7", &stream.download(&x)?, inputs.iter().map(|x| 3 * x * x - 2 * x + 7))
+    unsafe {
+        stream.launch(
+            &evaluate,
+            config,
+            (&mut x, inputs.len(), Unpassed(&coefficients)),
+        )?
+    };
+    verify(
+        "3x^2 - 2x + 7",
+        &stream.download(&x)?,
+        inputs.iter().map(|x| 3 * x * x - 2 * x + 7),
+    )
 }

@@ -22,7 +22,10 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(gpu: Device) -> Result<Self> {
-        Ok(Self { word: PinnedBuffer::zeros(gpu, 1)?, ticket: 0 })
+        Ok(Self {
+            word: PinnedBuffer::zeros(gpu, 1)?,
+            ticket: 0,
+        })
     }
 
     /// Runs `queue`, and says whether `stream` was held all the while. The gate is open afterwards, come what may.
@@ -30,8 +33,11 @@ impl Gate {
         self.ticket = self.ticket.wrapping_add(1);
         // SAFETY: the word is aligned host memory that outlives this call. It is never lent out by a guard, and
         // the GPU only reads it.
-        let word =
-            unsafe { AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(self.word.address() as usize)) };
+        let word = unsafe {
+            AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(
+                self.word.address() as usize
+            ))
+        };
         let (ticket, (queuing, queued)) = (self.ticket, mpsc::channel::<()>());
         thread::scope(|threads| {
             let keeper = move || {
@@ -39,8 +45,9 @@ impl Gate {
                 word.store(ticket, Ordering::Release);
                 in_time
             };
-            let keeper =
-                thread::Builder::new().spawn_scoped(threads, keeper).context("cannot start a thread")?;
+            let keeper = thread::Builder::new()
+                .spawn_scoped(threads, keeper)
+                .context("cannot start a thread")?;
             // Dropped on every way out, which wakes the keeper.
             let queuing = queuing;
             let closed = match self.close(stream) {
@@ -61,6 +68,8 @@ impl Gate {
         let address = scope.read(&self.word);
         // SAFETY: the scope has the word for reading, on this stream.
         let code = scope.run(|raw| unsafe { wait(raw, address, self.ticket, at_least) })?;
-        interop::check(code, "cuStreamWaitValue32", || format!("hold a stream of {}", stream.device()))
+        interop::check(code, "cuStreamWaitValue32", || {
+            format!("hold a stream of {}", stream.device())
+        })
     }
 }

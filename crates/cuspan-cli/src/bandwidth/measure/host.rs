@@ -40,13 +40,19 @@ impl Copies for HostCopies<'_> {
     }
 
     fn queue(&mut self) -> Result<()> {
-        let Station { stream, outbox, inbox } = self.station;
+        let Station {
+            stream,
+            outbox,
+            inbox,
+        } = self.station;
         let (mut inbox, outbox) = (inbox.slice_mut(..self.bytes)?, outbox.slice(..self.bytes)?);
         Ok(match (self.direction, self.pageable.as_deref_mut()) {
             (Direction::ToGpu, Some(pageable)) => stream.copy(&mut inbox, &*pageable),
             (Direction::ToGpu, None) => stream.copy(&mut inbox, &self.pinned.slice(..self.bytes)?),
             (Direction::FromGpu, Some(pageable)) => stream.copy(pageable, &outbox),
-            (Direction::FromGpu, None) => stream.copy(&mut self.pinned.slice_mut(..self.bytes)?, &outbox),
+            (Direction::FromGpu, None) => {
+                stream.copy(&mut self.pinned.slice_mut(..self.bytes)?, &outbox)
+            }
         }?)
     }
 
@@ -73,12 +79,26 @@ impl Bench {
         let mut time = |bytes: usize| {
             let batch = self.batch(bytes, 256 << 20);
             let (clock, pageable) = match memory {
-                Memory::Pinned => (Clock::Events { stream: &stream, beside: None, gate: true }, None),
+                Memory::Pinned => (
+                    Clock::Events {
+                        stream: &stream,
+                        beside: None,
+                        gate: true,
+                    },
+                    None,
+                ),
                 Memory::Pageable => (Clock::Host(&stream), Some(&mut self.pageable[..bytes])),
             };
             let (pinned, pattern) = (&mut self.pinned, Pattern::fresh());
             self.timer.time(
-                &mut HostCopies { station, pinned, pageable, direction, bytes, pattern },
+                &mut HostCopies {
+                    station,
+                    pinned,
+                    pageable,
+                    direction,
+                    bytes,
+                    pattern,
+                },
                 clock,
                 batch,
             )

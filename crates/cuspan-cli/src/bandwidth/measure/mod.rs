@@ -39,33 +39,57 @@ pub fn measure(size: Option<usize>, repeats: Option<u32>) -> Result<Report> {
     let gpus = machine::gpus()?;
     let simulated = machine::is_simulated(&gpus);
     // The simulator's times mean nothing, so there is no use in waiting for steady ones.
-    let (usual_size, usual_repeats, largest_batch) =
-        if simulated { (64 << 10, 1, 2) } else { (64 << 20, 7, 32) };
+    let (usual_size, usual_repeats, largest_batch) = if simulated {
+        (64 << 10, 1, 2)
+    } else {
+        (64 << 20, 7, 32)
+    };
     let (size, repeats) = (size.unwrap_or(usual_size), repeats.unwrap_or(usual_repeats));
     let contexts = match gpus[..] {
         [only] => machine::two_contexts(only)?.into(),
-        _ => gpus.iter().map(|gpu| gpu.context()).collect::<Result<Vec<_>, _>>()?,
+        _ => gpus
+            .iter()
+            .map(|gpu| gpu.context())
+            .collect::<Result<Vec<_>, _>>()?,
     };
 
     let room = size.max(LATENCY_BYTES);
     let allocate = || {
-        let stations =
-            contexts.iter().map(|context| Station::new(context, room)).collect::<Result<Vec<_>>>()?;
+        let stations = contexts
+            .iter()
+            .map(|context| Station::new(context, room))
+            .collect::<Result<Vec<_>>>()?;
         let (pinned, mut pageable) = (PinnedBuffer::zeros(gpus[0], room)?, Vec::new());
         pageable.try_reserve_exact(room)?;
         pageable.resize(room, 1);
         anyhow::Ok((stations, pinned, pageable))
     };
-    let (mut stations, pinned, pageable) =
-        allocate().with_context(|| format!("cannot make room for copies of {} (see --size)", Bytes(size)))?;
-    let mut bench = Bench { size, largest_batch, timer: Timer::new(gpus[0], repeats)?, pinned, pageable };
+    let (mut stations, pinned, pageable) = allocate().with_context(|| {
+        format!(
+            "cannot make room for copies of {} (see --size)",
+            Bytes(size)
+        )
+    })?;
+    let mut bench = Bench {
+        size,
+        largest_batch,
+        timer: Timer::new(gpus[0], repeats)?,
+        pinned,
+        pageable,
+    };
     let mut report = Report {
         simulated,
         two_contexts: gpus.len() == 1,
         notes: Vec::new(),
         size_bytes: size,
         repeats,
-        gpus: gpus.iter().map(|gpu| Gpu { ordinal: gpu.ordinal(), name: gpu.name() }).collect(),
+        gpus: gpus
+            .iter()
+            .map(|gpu| Gpu {
+                ordinal: gpu.ordinal(),
+                name: gpu.name(),
+            })
+            .collect(),
         host: Vec::new(),
         peers: Vec::new(),
     };
@@ -90,11 +114,17 @@ fn visit_paths(
     for (gpu, station) in gpus.iter().zip(&mut *stations) {
         for (memory, direction, name) in HOST_PATHS {
             let failed = begin(format!("{name} {}", gpu.ordinal()));
-            report.host.push(bench.host_path(station, memory, direction).with_context(failed)?);
+            report.host.push(
+                bench
+                    .host_path(station, memory, direction)
+                    .with_context(failed)?,
+            );
         }
     }
     for cell in (0..count).flat_map(|row| (0..count).map(move |column| (row, column))) {
-        let Ok([from, to]) = stations.get_disjoint_mut([cell.0, cell.1]) else { continue };
+        let Ok([from, to]) = stations.get_disjoint_mut([cell.0, cell.1]) else {
+            continue;
+        };
         for route in [Route::Direct, Route::Staged] {
             let [a, b] = [&from, &to].map(|station| station.stream.device().ordinal());
             let failed = begin(format!("GPU {a} to GPU {b}, {route}"));
@@ -119,11 +149,19 @@ fn notes(report: &Report, gate_works: bool) -> Vec<String> {
     }
     let queuing = "so their times include the time to queue them";
     if !gate_works {
-        notes.push(format!("The driver would not hold copies behind a gate, {queuing}."));
+        notes.push(format!(
+            "The driver would not hold copies behind a gate, {queuing}."
+        ));
     } else if report.size_bytes > peer::MOST_GATED_STAGING {
-        notes.push(format!("Staged copies of this size do not fit behind the gate, {queuing}."));
+        notes.push(format!(
+            "Staged copies of this size do not fit behind the gate, {queuing}."
+        ));
     }
-    for reason in report.peers.iter().filter_map(|path| path.unavailable.as_ref()) {
+    for reason in report
+        .peers
+        .iter()
+        .filter_map(|path| path.unavailable.as_ref())
+    {
         let note = format!("Where a direct copy is n/a, {reason}.");
         if !notes.contains(&note) {
             notes.push(note);

@@ -27,24 +27,34 @@ struct PeerCopies<'a> {
 
 fn send(from: &Station, to: &mut Station, bytes: usize, route: Route) -> Result<()> {
     let (mut target, source) = (to.inbox.slice_mut(..bytes)?, from.outbox.slice(..bytes)?);
-    Ok(cuspan_p2p::copy_peer_async(&mut target, &source, route.on(&from.stream))?)
+    Ok(cuspan_p2p::copy_peer_async(
+        &mut target,
+        &source,
+        route.on(&from.stream),
+    )?)
 }
 
 impl Copies for PeerCopies<'_> {
     fn load(&mut self) -> Result<()> {
         self.forth = self.from.load(self.bytes, self.scratch)?;
-        self.back = self.back.map(|_| self.to.load(self.bytes, self.scratch)).transpose()?;
+        self.back = self
+            .back
+            .map(|_| self.to.load(self.bytes, self.scratch))
+            .transpose()?;
         Ok(())
     }
 
     fn queue(&mut self) -> Result<()> {
         send(self.from, self.to, self.bytes, self.route)?;
-        self.back.map_or(Ok(()), |_| send(self.to, self.from, self.bytes, self.route))
+        self.back
+            .map_or(Ok(()), |_| send(self.to, self.from, self.bytes, self.route))
     }
 
     fn verify(&mut self) -> Result<()> {
         require_arrival(self.to.has(self.forth, self.bytes, self.scratch)?)?;
-        self.back.map_or(Ok(()), |back| require_arrival(self.from.has(back, self.bytes, self.scratch)?))
+        self.back.map_or(Ok(()), |back| {
+            require_arrival(self.from.has(back, self.bytes, self.scratch)?)
+        })
     }
 }
 
@@ -64,7 +74,13 @@ impl Bench {
         };
         let size = self.size;
         let mut time = |bytes, both_ways| self.time_peers(from, to, route, bytes, both_ways);
-        let mut timings = || anyhow::Ok([time(size, false)?, time(size, true)?, time(LATENCY_BYTES, false)?]);
+        let mut timings = || {
+            anyhow::Ok([
+                time(size, false)?,
+                time(size, true)?,
+                time(LATENCY_BYTES, false)?,
+            ])
+        };
         match timings() {
             Ok([one_way, both_ways, small]) => Ok(PeerPath {
                 gb_per_s: Some(one_way.gb_per_s(size)),
@@ -77,9 +93,13 @@ impl Bench {
                 // The reason alone, which unlike the error is the same for many pairs.
                 let topology = Topology::query()?;
                 let mut links = topology.link(a, b).into_iter().chain(topology.link(b, a));
-                let reason =
-                    links.find(|link| link.route == Route::Staged).map(|link| link.reason.to_string());
-                Ok(PeerPath { unavailable: Some(reason.unwrap_or_else(|| error.to_string())), ..path })
+                let reason = links
+                    .find(|link| link.route == Route::Staged)
+                    .map(|link| link.reason.to_string());
+                Ok(PeerPath {
+                    unavailable: Some(reason.unwrap_or_else(|| error.to_string())),
+                    ..path
+                })
             }
             Err(error) => Err(error),
         }
@@ -96,13 +116,28 @@ impl Bench {
         let (stream, other) = (from.stream.clone(), to.stream.clone());
         let (gate, batch) = match route {
             // Even a small one queues several operations.
-            Route::Staged => (bytes <= MOST_GATED_STAGING, self.batch(bytes, MOST_GATED_STAGING).min(8)),
+            Route::Staged => (
+                bytes <= MOST_GATED_STAGING,
+                self.batch(bytes, MOST_GATED_STAGING).min(8),
+            ),
             _ => (true, self.batch(bytes, 1 << 30)),
         };
-        let clock = Clock::Events { stream: &stream, beside: both_ways.then_some(&other), gate };
+        let clock = Clock::Events {
+            stream: &stream,
+            beside: both_ways.then_some(&other),
+            gate,
+        };
         let (forth, back) = (Pattern::fresh(), both_ways.then(Pattern::fresh));
         self.timer.time(
-            &mut PeerCopies { from, to, scratch: &mut self.pinned, route, bytes, forth, back },
+            &mut PeerCopies {
+                from,
+                to,
+                scratch: &mut self.pinned,
+                route,
+                bytes,
+                forth,
+                back,
+            },
             clock,
             batch,
         )

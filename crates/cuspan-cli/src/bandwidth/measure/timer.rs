@@ -26,7 +26,11 @@ pub enum Clock<'a> {
     /// By the host, waiting for each copy: for those that cannot be queued ahead.
     Host(&'a Stream),
     /// By events on `stream`, from before the first copy until after the last one there and on `beside`.
-    Events { stream: &'a Stream, beside: Option<&'a Stream>, gate: bool },
+    Events {
+        stream: &'a Stream,
+        beside: Option<&'a Stream>,
+        gate: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +57,11 @@ pub struct Timer {
 
 impl Timer {
     pub fn new(gpu: Device, repeats: u32) -> Result<Self> {
-        Ok(Self { gate: Gate::new(gpu)?, slips: 0, repeats })
+        Ok(Self {
+            gate: Gate::new(gpu)?,
+            slips: 0,
+            repeats,
+        })
     }
 
     pub fn gate_works(&self) -> bool {
@@ -61,7 +69,12 @@ impl Timer {
     }
 
     /// The median time of one copy, from rounds of `batch` copies.
-    pub fn time(&mut self, copies: &mut impl Copies, clock: Clock<'_>, batch: usize) -> Result<Timing> {
+    pub fn time(
+        &mut self,
+        copies: &mut impl Copies,
+        clock: Clock<'_>,
+        batch: usize,
+    ) -> Result<Timing> {
         // A first use may wait for the whole GPU, so it must not be behind the gate.
         copies.queue()?;
         self.round(copies, clock, batch)?;
@@ -72,17 +85,32 @@ impl Timer {
         }
         copies.verify()?;
         let gated = rounds.iter().all(|round| round.gated);
-        Ok(Timing { seconds: median(rounds.iter().map(|round| round.seconds).collect()), gated })
+        Ok(Timing {
+            seconds: median(rounds.iter().map(|round| round.seconds).collect()),
+            gated,
+        })
     }
 
     /// `None` if the gate slipped, which spoils the timing.
-    fn round(&mut self, copies: &mut impl Copies, clock: Clock<'_>, batch: usize) -> Result<Option<Timing>> {
+    fn round(
+        &mut self,
+        copies: &mut impl Copies,
+        clock: Clock<'_>,
+        batch: usize,
+    ) -> Result<Option<Timing>> {
         let timing = |elapsed: Duration, gated| {
             // An event's time has a resolution, and can be zero.
-            Some(Timing { seconds: elapsed.max(Duration::from_nanos(1)).as_secs_f64() / batch as f64, gated })
+            Some(Timing {
+                seconds: elapsed.max(Duration::from_nanos(1)).as_secs_f64() / batch as f64,
+                gated,
+            })
         };
         let (stream, beside, gated) = match clock {
-            Clock::Events { stream, beside, gate } => (stream, beside, gate && self.gate_works()),
+            Clock::Events {
+                stream,
+                beside,
+                gate,
+            } => (stream, beside, gate && self.gate_works()),
             Clock::Host(stream) => {
                 stream.sync()?;
                 let start = Instant::now();
@@ -90,9 +118,16 @@ impl Timer {
                 return Ok(timing(start.elapsed(), false));
             }
         };
-        let event = || stream.context().create_event_with(EventOptions::default().timing(true));
+        let event = || {
+            stream
+                .context()
+                .create_event_with(EventOptions::default().timing(true))
+        };
         let (start, end) = (event()?, event()?);
-        beside.into_iter().chain([stream]).try_for_each(Stream::sync)?;
+        beside
+            .into_iter()
+            .chain([stream])
+            .try_for_each(Stream::sync)?;
         let mut queue = || {
             stream.record(&start)?;
             beside.map_or(Ok(()), |beside| beside.wait(&start))?;
@@ -100,7 +135,11 @@ impl Timer {
             beside.map_or(Ok(()), |beside| stream.wait(beside))?;
             Ok(stream.record(&end)?)
         };
-        let slipped = if gated { !self.gate.hold(stream, queue)? } else { queue().map(|()| false)? };
+        let slipped = if gated {
+            !self.gate.hold(stream, queue)?
+        } else {
+            queue().map(|()| false)?
+        };
         stream.sync()?;
         if slipped {
             self.slips += 1;
@@ -123,12 +162,21 @@ mod tests {
 
     #[test]
     fn the_median_ignores_an_outlier() {
-        assert_eq!([vec![2.0], vec![9e9, 1.0, 2.0], vec![3.0, 9e9, 1.0, 0.0]].map(median), [2.0; 3]);
+        assert_eq!(
+            [vec![2.0], vec![9e9, 1.0, 2.0], vec![3.0, 9e9, 1.0, 0.0]].map(median),
+            [2.0; 3]
+        );
     }
 
     #[test]
     fn a_gigabyte_is_ten_to_the_ninth() {
-        let timing = Timing { seconds: 0.5, gated: true };
-        assert_eq!((timing.gb_per_s(1_000_000_000), timing.microseconds()), (2.0, 500_000.0));
+        let timing = Timing {
+            seconds: 0.5,
+            gated: true,
+        };
+        assert_eq!(
+            (timing.gb_per_s(1_000_000_000), timing.microseconds()),
+            (2.0, 500_000.0)
+        );
     }
 }

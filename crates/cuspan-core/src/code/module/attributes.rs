@@ -59,18 +59,24 @@ impl Kernel {
     pub fn attributes(&self) -> Result<KernelAttributes> {
         use CUfunction_attribute as A;
         let function = self.home()?;
-        let arch = |attribute: A| function.get(attribute).map(|it| Arch::new(it as u32 / 10, it as u32 % 10));
+        let arch = |attribute: A| {
+            function
+                .get(attribute)
+                .map(|it| Arch::new(it as u32 / 10, it as u32 % 10))
+        };
         let cluster: [i32; 3] = [
             function.get(A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?,
             function.get(A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)?,
             function.get(A::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)?,
         ];
-        let policy = function.get(A::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)? as u32;
+        let policy =
+            function.get(A::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)? as u32;
         Ok(KernelAttributes {
             max_threads_per_block: function.max_threads,
             registers: function.get(A::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
             static_shared_memory: function.get(A::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
-            max_dynamic_shared_memory: function.get(A::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?
+            max_dynamic_shared_memory: function
+                .get(A::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?
                 as usize,
             local_memory: function.get(A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
             constant_memory: function.get(A::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as usize,
@@ -83,7 +89,8 @@ impl Kernel {
             caches_in_l1: function.get(A::CU_FUNC_ATTRIBUTE_CACHE_MODE_CA)? != 0,
             needs_clusters: function.get(A::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET)? != 0,
             required_cluster: (cluster != [0; 3]).then(|| cluster.map(|side| side as u32)),
-            large_clusters: function.get(A::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? != 0,
+            large_clusters: function.get(A::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)?
+                != 0,
             cluster_policy: [ClusterPolicy::Spread, ClusterPolicy::LoadBalancing]
                 .into_iter()
                 .find(|it| it.raw().0 == policy),
@@ -94,12 +101,19 @@ impl Kernel {
     ///
     /// # Errors
     /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
-    #[doc(alias("cuFuncGetParamInfo", "cuKernelGetParamInfo", "cudaFuncGetParamInfo", "arguments_info"))]
+    #[doc(alias(
+        "cuFuncGetParamInfo",
+        "cuKernelGetParamInfo",
+        "cudaFuncGetParamInfo",
+        "arguments_info"
+    ))]
     #[doc(alias = "num_arguments")]
     pub fn parameters(&self) -> Result<Vec<KernelParameter>> {
         let function = self.home()?;
         let _current = function.code.context.enter()?;
-        function.read_parameters().doing(|| format!("read the parameters of kernel {:?}", self.name()))
+        function
+            .read_parameters()
+            .doing(|| format!("read the parameters of kernel {:?}", self.name()))
     }
 
     /// Hints what percentage of the on-chip memory should be shared memory and not L1 cache. With `None` the driver
@@ -111,7 +125,9 @@ impl Kernel {
     #[doc(alias = "cudaFuncAttributePreferredSharedMemoryCarveout")]
     pub fn set_shared_memory_carveout(&self, percent: Option<u32>) -> Result<()> {
         if let Some(percent @ 101..) = percent {
-            return Err(Error::invalid(format!("a carveout is at most 100 percent, not {percent}")));
+            return Err(Error::invalid(format!(
+                "a carveout is at most 100 percent, not {percent}"
+            )));
         }
         self.set(
             CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
@@ -123,6 +139,9 @@ impl Kernel {
     #[doc(alias("cuFuncSetAttribute", "cudaFuncSetAttribute"))]
     #[doc(alias = "cudaFuncAttributeNonPortableClusterSizeAllowed")]
     pub fn set_large_clusters(&self, allowed: bool) -> Result<()> {
-        self.set(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, allowed.into())
+        self.set(
+            CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+            allowed.into(),
+        )
     }
 }

@@ -12,7 +12,11 @@ use crate::error::{Error, Result};
 use crate::runtime::{Context, LoadedCode};
 
 fn refuse_null<T>(raw: *mut T, what: &str) -> Result<()> {
-    if raw.is_null() { Err(Error::invalid(format!("cannot adopt a null {what}"))) } else { Ok(()) }
+    if raw.is_null() {
+        Err(Error::invalid(format!("cannot adopt a null {what}")))
+    } else {
+        Ok(())
+    }
 }
 
 impl Module {
@@ -31,10 +35,16 @@ impl Module {
     ) -> Result<Self> {
         refuse_null(raw, "module")?;
         // SAFETY: the caller's promise, and the owner is kept for as long as the handle.
-        let loaded =
-            LoadedCode::new(unsafe { driver::Module::from_raw(raw) }, context, Some(Arc::new(owner)));
+        let loaded = LoadedCode::new(
+            unsafe { driver::Module::from_raw(raw) },
+            context,
+            Some(Arc::new(owner)),
+        );
         let module = Self::new(ObjectCode::empty(), context, true);
-        module.0.loaded.get(context, context, |_| Ok(Arc::new(loaded)))?;
+        module
+            .0
+            .loaded
+            .get(context, context, |_| Ok(Arc::new(loaded)))?;
         Ok(module)
     }
 }
@@ -63,7 +73,8 @@ impl Kernel {
             symbol => symbol.doing(action)?,
         };
         // SAFETY: a function's module lives as long as it does.
-        let module = unsafe { Module::from_raw(raw.module().doing(action)?.raw(), context, owner) }?;
+        let module =
+            unsafe { Module::from_raw(raw.module().doing(action)?.raw(), context, owner) }?;
         let mut entry = Entry::new(&symbol.to_string_lossy(), symbol.clone());
         entry.adopted = Some(raw);
         let kernel = Self::new(&module, Arc::new(entry));
@@ -89,7 +100,13 @@ impl Kernel {
         let _current = context.enter()?;
         // SAFETY: the caller's promise, and the function is that of the current context.
         unsafe {
-            Self::from_raw(driver::Function::of_kernel(raw).doing(|| "adopt a kernel")?.raw(), context, owner)
+            Self::from_raw(
+                driver::Function::of_kernel(raw)
+                    .doing(|| "adopt a kernel")?
+                    .raw(),
+                context,
+                owner,
+            )
         }
     }
 }

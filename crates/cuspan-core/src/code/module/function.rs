@@ -45,12 +45,23 @@ impl Function {
             raw,
             name: name.clone(),
             parameters: None,
-            wrong_numbers: numbers.iter().enumerate().fold(0, |all, (at, it)| all | it.opposite().bits(at)),
+            wrong_numbers: numbers
+                .iter()
+                .enumerate()
+                .fold(0, |all, (at, it)| all | it.opposite().bits(at)),
             numbers,
             can_be_dependent: false,
             max_threads: 0,
-            max_block: [limits.max_block_dim_x()?, limits.max_block_dim_y()?, limits.max_block_dim_z()?],
-            max_grid: [limits.max_grid_dim_x()?, limits.max_grid_dim_y()?, limits.max_grid_dim_z()?],
+            max_block: [
+                limits.max_block_dim_x()?,
+                limits.max_block_dim_y()?,
+                limits.max_block_dim_z()?,
+            ],
+            max_grid: [
+                limits.max_grid_dim_x()?,
+                limits.max_grid_dim_y()?,
+                limits.max_grid_dim_z()?,
+            ],
             shared_allowed: AtomicU32::new(0),
             raising: Mutex::new(()),
             code: code.clone(),
@@ -64,12 +75,14 @@ impl Function {
                     .collect(),
             ),
         };
-        function.can_be_dependent = function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
+        function.can_be_dependent =
+            function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         function.max_threads =
             function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
-        function.shared_allowed =
-            (function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32)
-                .into();
+        function.shared_allowed = (function
+            .get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?
+            as u32)
+            .into();
         Ok(function)
     }
 
@@ -87,7 +100,9 @@ impl Function {
 
     pub(super) fn get(&self, attribute: CUfunction_attribute) -> Result<i32> {
         let _current = self.code.context.enter()?;
-        self.raw.attribute(attribute).doing(|| format!("read an attribute of kernel {:?}", self.name))
+        self.raw
+            .attribute(attribute)
+            .doing(|| format!("read an attribute of kernel {:?}", self.name))
     }
 
     pub(super) fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
@@ -108,8 +123,16 @@ impl Function {
 
     /// Its static shared memory, and the most that a block can have with that.
     pub(super) fn shared_bounds(&self) -> Result<[usize; 2]> {
-        let most: usize = self.code.context.device().properties().max_shared_memory_per_block_optin()?;
-        Ok([self.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize, most])
+        let most: usize = self
+            .code
+            .context
+            .device()
+            .properties()
+            .max_shared_memory_per_block_optin()?;
+        Ok([
+            self.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            most,
+        ])
     }
 
     #[cold]
@@ -124,7 +147,10 @@ impl Function {
         }
         let _raising = self.raising.lock();
         if bytes > self.shared_allowed.load(Ordering::Relaxed) as usize {
-            self.set(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
+            self.set(
+                CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                bytes as i32,
+            )?;
             self.shared_allowed.store(bytes as u32, Ordering::Release);
         }
         Ok(())

@@ -18,7 +18,13 @@ use crate::runtime::Context;
 ///
 /// Attributes and occupancy are those on the GPU that the module was loaded for. What is set holds wherever the
 /// kernel is launched.
-#[doc(alias("CUfunction", "CUkernel", "cudaFunction_t", "cudaKernel_t", "CudaFunction"))]
+#[doc(alias(
+    "CUfunction",
+    "CUkernel",
+    "cudaFunction_t",
+    "cudaKernel_t",
+    "CudaFunction"
+))]
 #[derive(Clone)]
 pub struct Kernel {
     pub(super) entry: Arc<Entry>,
@@ -50,7 +56,10 @@ impl Entry {
 
 impl Kernel {
     pub(super) fn new(module: &Module, entry: Arc<Entry>) -> Self {
-        Self { entry, module: module.clone() }
+        Self {
+            entry,
+            module: module.clone(),
+        }
     }
 
     /// The name that it was first looked up by.
@@ -78,10 +87,10 @@ impl Kernel {
 
     #[inline]
     pub(crate) fn function(&self, context: &Context) -> Result<Cow<'_, Arc<Function>>> {
-        self.entry
-            .functions
-            .find(context)
-            .map_or_else(|| self.add_function(context), |found| Ok(Cow::Borrowed(found)))
+        self.entry.functions.find(context).map_or_else(
+            || self.add_function(context),
+            |found| Ok(Cow::Borrowed(found)),
+        )
     }
 
     #[cold]
@@ -92,13 +101,20 @@ impl Kernel {
         let (entry, code) = (&self.entry, self.module.loaded(context)?);
         let settings = entry.settings.lock();
         entry.functions.get(context, &self.module.0.home, |_| {
-            let numbers = self.module.code().parameters(&entry.symbol.to_string_lossy()).collect();
+            let numbers = self
+                .module
+                .code()
+                .parameters(&entry.symbol.to_string_lossy())
+                .collect();
             let _current = context.enter()?;
-            let raw = entry
-                .adopted
-                .map_or_else(|| found(code.raw.function(&entry.symbol), "kernel", &entry.name), Ok)?;
+            let raw = entry.adopted.map_or_else(
+                || found(code.raw.function(&entry.symbol), "kernel", &entry.name),
+                Ok,
+            )?;
             let function = Function::new(&code, raw, &entry.name, numbers)?;
-            settings.iter().try_for_each(|(attribute, value)| function.set(*attribute, *value))?;
+            settings
+                .iter()
+                .try_for_each(|(attribute, value)| function.set(*attribute, *value))?;
             Ok(Arc::new(function))
         })
     }
@@ -110,7 +126,11 @@ impl Kernel {
     pub(super) fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
         driver::permitted().doing(|| "set a kernel's attribute")?;
         let mut settings = self.entry.settings.lock();
-        self.entry.functions.values().iter().try_for_each(|function| function.set(attribute, value))?;
+        self.entry
+            .functions
+            .values()
+            .iter()
+            .try_for_each(|function| function.set(attribute, value))?;
         settings.retain(|(other, _)| *other != attribute);
         settings.push((attribute, value));
         Ok(())

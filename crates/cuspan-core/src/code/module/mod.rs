@@ -58,7 +58,12 @@ impl Module {
     /// [`ErrorKind::Compile`](crate::ErrorKind::Compile) if the driver rejects the code, and
     /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if it is for another architecture, or is PTX that is newer than
     /// the driver.
-    #[doc(alias("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuLibraryLoadData"))]
+    #[doc(alias(
+        "cuModuleLoad",
+        "cuModuleLoadData",
+        "cuModuleLoadDataEx",
+        "cuLibraryLoadData"
+    ))]
     #[doc(alias("cudaLibraryLoadData", "get_module", "load_module"))]
     pub fn load(code: &ObjectCode, device: Device) -> Result<Self> {
         Self::load_in(code, &device.context()?)
@@ -70,7 +75,10 @@ impl Module {
     /// As for [`load`](Self::load).
     pub fn load_in(code: &ObjectCode, context: &Context) -> Result<Self> {
         if !code.kind().is_loadable() {
-            return Err(Error::invalid(format!("a GPU cannot load {}: give it to a `Linker`", code.kind())));
+            return Err(Error::invalid(format!(
+                "a GPU cannot load {}: give it to a `Linker`",
+                code.kind()
+            )));
         }
         let module = Self::new(code.clone(), context, false);
         module.loaded(context)?;
@@ -104,32 +112,59 @@ impl Module {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if there is no such kernel.
-    #[doc(alias("cuModuleGetFunction", "cuLibraryGetKernel", "cudaLibraryGetKernel", "get_kernel"))]
+    #[doc(alias(
+        "cuModuleGetFunction",
+        "cuLibraryGetKernel",
+        "cudaLibraryGetKernel",
+        "get_kernel"
+    ))]
     #[doc(alias = "load_function")]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let symbol = self.symbol(name)?;
         let known = self.0.kernels.lock().get(&symbol).cloned();
         let entry = known.unwrap_or_else(|| Arc::new(Entry::new(name, symbol.clone())));
         Kernel::new(self, entry.clone()).function(&self.0.home)?;
-        Ok(Kernel::new(self, self.0.kernels.lock().entry(symbol).or_insert(entry).clone()))
+        Ok(Kernel::new(
+            self,
+            self.0.kernels.lock().entry(symbol).or_insert(entry).clone(),
+        ))
     }
 
     /// The names that [`kernel`](Self::kernel) finds its kernels by, in alphabetical order: a name expression where there is one.
     ///
     /// # Errors
     /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.4.
-    #[doc(alias("cuModuleEnumerateFunctions", "cuLibraryEnumerateKernels", "cudaLibraryEnumerateKernels"))]
+    #[doc(alias(
+        "cuModuleEnumerateFunctions",
+        "cuLibraryEnumerateKernels",
+        "cudaLibraryEnumerateKernels"
+    ))]
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let (loaded, action) = (self.loaded(&self.0.home)?, || "list a module's kernels");
         let _current = loaded.context.enter()?;
-        let expressions: HashMap<&str, &str> =
-            self.0.code.lowered_names().map(|(expression, symbol)| (symbol, expression)).collect();
+        let expressions: HashMap<&str, &str> = self
+            .0
+            .code
+            .lowered_names()
+            .map(|(expression, symbol)| (symbol, expression))
+            .collect();
         let name = |function: driver::Function| {
-            let symbol: String = function.symbol().doing(action)?.to_string_lossy().into_owned();
-            Ok(expressions.get(&*symbol).map_or(symbol, |expression| expression.to_string()))
+            let symbol: String = function
+                .symbol()
+                .doing(action)?
+                .to_string_lossy()
+                .into_owned();
+            Ok(expressions
+                .get(&*symbol)
+                .map_or(symbol, |expression| expression.to_string()))
         };
-        let mut names: Vec<String> =
-            loaded.raw.functions().doing(action)?.into_iter().map(name).collect::<Result<_>>()?;
+        let mut names: Vec<String> = loaded
+            .raw
+            .functions()
+            .doing(action)?
+            .into_iter()
+            .map(name)
+            .collect::<Result<_>>()?;
         names.sort_unstable();
         Ok(names)
     }
@@ -143,21 +178,44 @@ impl Module {
     /// # Safety
     /// Launches do not name the variables that their kernels use, so nothing orders them against work on the
     /// buffer. Name it with [`Unpassed`](crate::Unpassed), or keep both on one stream.
-    #[doc(alias("cuModuleGetGlobal", "cudaGetSymbolAddress", "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol"))]
+    #[doc(alias(
+        "cuModuleGetGlobal",
+        "cudaGetSymbolAddress",
+        "cudaMemcpyToSymbol",
+        "cudaMemcpyFromSymbol"
+    ))]
     #[doc(alias = "get_global")]
     pub unsafe fn global<T: Element>(&self, name: &str, len: usize) -> Result<Buffer<T>> {
         let (symbol, loaded) = (self.symbol(name)?, self.loaded(&self.0.home)?);
         let _current = loaded.context.enter()?;
         let (address, bytes) = found(loaded.raw.global(&symbol), "variable", name)?;
-        if len.checked_mul(size_of::<T>()) != Some(bytes) || !address.is_multiple_of(align_of::<T>() as u64) {
+        if len.checked_mul(size_of::<T>()) != Some(bytes)
+            || !address.is_multiple_of(align_of::<T>() as u64)
+        {
             let element = std::any::type_name::<T>();
             return Err(Error::invalid(format!(
                 "variable {name:?} has {bytes} bytes, which do not fit [{element}; {len}]"
             )));
         }
         let whole = || Backing::part_of(Arc::clone(&loaded) as _, 0);
-        let make = || Block::new(address, bytes, Place::Device, loaded.context.clone(), whole()).share();
-        Ok(Buffer::new(self.0.globals.lock().entry(symbol).or_insert_with(make).clone()))
+        let make = || {
+            Block::new(
+                address,
+                bytes,
+                Place::Device,
+                loaded.context.clone(),
+                whole(),
+            )
+            .share()
+        };
+        Ok(Buffer::new(
+            self.0
+                .globals
+                .lock()
+                .entry(symbol)
+                .or_insert_with(make)
+                .clone(),
+        ))
     }
 
     fn symbol(&self, name: &str) -> Result<CString> {
@@ -201,6 +259,8 @@ fn found<T>(status: Status<T>, what: &str, name: &str) -> Result<T> {
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Module")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }

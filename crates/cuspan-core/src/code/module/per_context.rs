@@ -47,13 +47,21 @@ struct Visits(Mutex<Vec<Weak<dyn Leave>>>);
 
 impl Drop for Visits {
     fn drop(&mut self) {
-        self.0.get_mut().iter().filter_map(Weak::upgrade).for_each(|guest| guest.leave());
+        self.0
+            .get_mut()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|guest| guest.leave());
     }
 }
 
 impl<T: Send + Sync + 'static> PerContext<T> {
     pub(super) fn new() -> Self {
-        Self { first: OnceLock::new(), guests: Mutex::default(), adding: Mutex::default() }
+        Self {
+            first: OnceLock::new(),
+            guests: Mutex::default(),
+            adding: Mutex::default(),
+        }
     }
 
     #[inline]
@@ -64,20 +72,27 @@ impl<T: Send + Sync + 'static> PerContext<T> {
     /// This does not find a guest's.
     #[inline]
     pub(super) fn find(&self, context: &Context) -> Option<&Arc<T>> {
-        self.nodes().find(|node| node.context == context.as_raw().addr()).map(|node| &node.value)
+        self.nodes()
+            .find(|node| node.context == context.as_raw().addr())
+            .map(|node| &node.value)
     }
 
     pub(super) fn find_guest(&self, context: &Context) -> Result<Option<Arc<T>>> {
         driver::permitted().doing(|| "use a module")?;
         let guests = self.guests.lock();
-        let mut own = guests.iter().filter(|guest| guest.context == context.as_raw().addr());
+        let mut own = guests
+            .iter()
+            .filter(|guest| guest.context == context.as_raw().addr());
         Ok(own.find_map(|guest| guest.value.lock().clone()))
     }
 
     pub(super) fn values(&self) -> Vec<Arc<T>> {
         let guests = self.guests.lock();
         let of_guests = guests.iter().filter_map(|guest| guest.value.lock().clone());
-        self.nodes().map(|node| node.value.clone()).chain(of_guests).collect()
+        self.nodes()
+            .map(|node| node.value.clone())
+            .chain(of_guests)
+            .collect()
     }
 
     /// `make` gets a handle of the context which, for a guest, does not count as a user.
@@ -93,15 +108,25 @@ impl<T: Send + Sync + 'static> PerContext<T> {
             return Ok(Cow::Borrowed(value));
         }
         if context.is_primary() || context == home {
-            let node = Node { context: handle, value: make(context)?, next: OnceLock::new() };
+            let node = Node {
+                context: handle,
+                value: make(context)?,
+                next: OnceLock::new(),
+            };
             let end = self.nodes().last().map_or(&self.first, |last| &last.next);
             return Ok(Cow::Borrowed(&end.get_or_init(|| Box::new(node)).value));
         }
         if let Some(value) = self.find_guest(context)? {
             return Ok(Cow::Owned(value));
         }
-        let (visits, value) = (context.attachment(|_| Ok(Visits::default()))?, make(&context.unleased())?);
-        let guest = Arc::new(Guest { context: handle, value: Mutex::new(Some(value.clone())) });
+        let (visits, value) = (
+            context.attachment(|_| Ok(Visits::default()))?,
+            make(&context.unleased())?,
+        );
+        let guest = Arc::new(Guest {
+            context: handle,
+            value: Mutex::new(Some(value.clone())),
+        });
         let mut visits = visits.0.lock();
         visits.retain(|visit| visit.strong_count() > 0);
         visits.push(Arc::<Guest<T>>::downgrade(&guest));

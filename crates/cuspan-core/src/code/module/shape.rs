@@ -19,13 +19,21 @@ impl Function {
     #[inline(always)]
     pub(crate) fn shape(&self, config: &LaunchConfig) -> Result<([u32; 3], [u32; 3])> {
         match config.shape {
-            Shape::Given { grid: Dim3(grid), block: Dim3(block) } => {
+            Shape::Given {
+                grid: Dim3(grid),
+                block: Dim3(block),
+            } => {
                 self.check_block(block)?;
-                if fits(grid, self.max_grid) { Ok((grid, block)) } else { Err(self.refuse_grid(grid)) }
+                if fits(grid, self.max_grid) {
+                    Ok((grid, block))
+                } else {
+                    Err(self.refuse_grid(grid))
+                }
             }
             Shape::Len(len) => {
                 let cluster = config.cluster.map_or(1, |cluster| cluster.0[0].max(1));
-                self.cover(len, cluster).map(|(grid, block)| ([grid, 1, 1], [block, 1, 1]))
+                self.cover(len, cluster)
+                    .map(|(grid, block)| ([grid, 1, 1], [block, 1, 1]))
             }
         }
     }
@@ -33,16 +41,18 @@ impl Function {
     /// The grid and the block that give at least `len` threads.
     fn cover(&self, len: usize, cluster: u32) -> Result<(u32, u32)> {
         let with_block = |block: u32| {
-            let grid = u32::try_from(len.div_ceil(block as usize)).ok()?.checked_next_multiple_of(cluster)?;
+            let grid = u32::try_from(len.div_ceil(block as usize))
+                .ok()?
+                .checked_next_multiple_of(cluster)?;
             (grid <= self.max_grid[0]).then_some((grid, block))
         };
-        with_block(USUAL_BLOCK.min(self.max_threads)).or_else(|| with_block(self.max_threads)).ok_or_else(
-            || {
+        with_block(USUAL_BLOCK.min(self.max_threads))
+            .or_else(|| with_block(self.max_threads))
+            .ok_or_else(|| {
                 self.refuse(format_args!(
                     "cannot have {len} threads in one grid: loop with the grid's stride"
                 ))
-            },
-        )
+            })
     }
 
     #[inline(always)]
@@ -55,17 +65,32 @@ impl Function {
 
     #[cold]
     fn refuse_grid(&self, grid: [u32; 3]) -> Error {
-        self.refuse(format_args!("can have a grid of at most {:?}, not {grid:?}", self.max_grid))
+        self.refuse(format_args!(
+            "can have a grid of at most {:?}, not {grid:?}",
+            self.max_grid
+        ))
     }
 
     #[cold]
     fn refuse_block(&self, block: [u32; 3]) -> Error {
         let (threads, most) = (self.max_threads, self.max_block);
-        self.refuse(format_args!("takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}"))
+        self.refuse(format_args!(
+            "takes blocks of 1 to {threads} threads, within {most:?}, not {block:?}"
+        ))
     }
 
-    pub(crate) fn check_features(&self, config: &LaunchConfig, grid: [u32; 3], device: Device) -> Result<()> {
-        let lacks = |what: &str| Err(Error::new(ErrorKind::Unsupported, format!("{device} has no {what}")));
+    pub(crate) fn check_features(
+        &self,
+        config: &LaunchConfig,
+        grid: [u32; 3],
+        device: Device,
+    ) -> Result<()> {
+        let lacks = |what: &str| {
+            Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} has no {what}"),
+            ))
+        };
         if config.cooperative && !device.properties().cooperative_launch()? {
             return lacks("cooperative launch");
         }
@@ -73,7 +98,10 @@ impl Function {
             driver::require_version((12, 3), "capture a dependent launch")?;
         }
         if let Some(Window { bytes, share, .. }) = config.window {
-            let (most, share) = (device.properties().max_access_policy_window_size()?, f32::from_bits(share));
+            let (most, share) = (
+                device.properties().max_access_policy_window_size()?,
+                f32::from_bits(share),
+            );
             if most == 0 {
                 return lacks("persisting L2 cache, which needs sm_80 or newer");
             }
@@ -88,7 +116,9 @@ impl Function {
         {
             return lacks("clusters, which need sm_90 or newer");
         }
-        let Some(cluster) = config.cluster_size() else { return Ok(()) };
+        let Some(cluster) = config.cluster_size() else {
+            return Ok(());
+        };
         if (0..3).any(|axis| cluster[axis] == 0 || !grid[axis].is_multiple_of(cluster[axis])) {
             return Err(self.refuse(format_args!(
                 "has a grid of {grid:?}, which clusters of {cluster:?} do not divide"

@@ -31,9 +31,11 @@ impl Allowances {
         let mut wider = self.clone();
         wider.late_macros |= log.contains(BUILT_IN_HEADER);
         wider.unmarked_is_device |= log.contains("-default-device");
-        wider.declarations.extend(quoted_after(log, "identifier").filter_map(declaration));
-        let in_std =
-            quoted_after(log, "namespace \"std\" has no member").filter_map(standard::declaring_in_std);
+        wider
+            .declarations
+            .extend(quoted_after(log, "identifier").filter_map(declaration));
+        let in_std = quoted_after(log, "namespace \"std\" has no member")
+            .filter_map(standard::declaring_in_std);
         wider.declarations.extend(in_std.map(include));
         wider.library |= survey.names_library || !wider.declarations.is_empty();
         wider
@@ -44,9 +46,13 @@ impl Allowances {
         let mut prelude: String = self.declarations.iter().map(String::as_str).collect();
         let mut kept: Vec<String> = Vec::new();
         for flag in flags {
-            let defined = flag.strip_prefix("-D").or_else(|| flag.strip_prefix("--define-macro="));
+            let defined = flag
+                .strip_prefix("-D")
+                .or_else(|| flag.strip_prefix("--define-macro="));
             match defined.map(|it| it.split_once('=').unwrap_or((it, "1"))) {
-                Some((name, value)) if self.late_macros && !name.is_empty() && !is_read_by_nvrtc(name) => {
+                Some((name, value))
+                    if self.late_macros && !name.is_empty() && !is_read_by_nvrtc(name) =>
+                {
                     prelude += &format!("#define {name} {value}\n\n");
                 }
                 _ => kept.push(flag.clone()),
@@ -62,11 +68,16 @@ impl Allowances {
 }
 
 fn is_read_by_nvrtc(name: &str) -> bool {
-    name == "NDEBUG" || ["__", "CUDA_", "_CUDA", "NVRTC_"].iter().any(|start| name.starts_with(start))
+    name == "NDEBUG"
+        || ["__", "CUDA_", "_CUDA", "NVRTC_"]
+            .iter()
+            .any(|start| name.starts_with(start))
 }
 
 fn quoted_after<'a>(log: &'a str, words: &'a str) -> impl Iterator<Item = &'a str> {
-    log.split(words).skip(1).filter_map(|rest| Some(rest.strip_prefix(" \"")?.split_once('"')?.0))
+    log.split(words)
+        .skip(1)
+        .filter_map(|rest| Some(rest.strip_prefix(" \"")?.split_once('"')?.0))
 }
 
 fn include(header: &str) -> String {
@@ -77,21 +88,27 @@ fn declaration(name: &str) -> Option<String> {
     if let Some((_, base)) = SHORT_TYPES.iter().find(|(short, _)| *short == name) {
         return Some(format!("typedef unsigned {base} {name};\n"));
     }
-    let of_runtime = name.starts_with("CUDART_VERSION") || (name.starts_with("cuda") && name.ends_with("_t"));
-    standard::declaring(name).or(of_runtime.then_some("cuda_runtime.h")).map(include)
+    let of_runtime =
+        name.starts_with("CUDART_VERSION") || (name.starts_with("cuda") && name.ends_with("_t"));
+    standard::declaring(name)
+        .or(of_runtime.then_some("cuda_runtime.h"))
+        .map(include)
 }
 
 /// What to do about code that no allowance makes NVRTC take. It reads on from a sentence.
 pub(super) fn cure(log: &str) -> Option<&'static str> {
     const HOST_NAMES: [&str; 13] = [
-        "cuda", "cublas", "exit", "fprintf", "stderr", "FILE", "strlen", "rand", "time", "cout", "cerr",
-        "vector", "string",
+        "cuda", "cublas", "exit", "fprintf", "stderr", "FILE", "strlen", "rand", "time", "cout",
+        "cerr", "vector", "string",
     ];
     let mut unknown = quoted_after(log, "identifier").chain(quoted_after(log, "has no member"));
-    let is_hosts =
-        |name: &str| HOST_NAMES.contains(&name) || HOST_NAMES[..2].iter().any(|it| name.starts_with(it));
+    let is_hosts = |name: &str| {
+        HOST_NAMES.contains(&name) || HOST_NAMES[..2].iter().any(|it| name.starts_with(it))
+    };
     let has_any = |parts: &[&str]| parts.iter().any(|part| log.contains(part));
-    if has_any(&["/cub/", "thrust/"]) && has_any(&["__host__ function", "open source file", "#error"]) {
+    if has_any(&["/cub/", "thrust/"])
+        && has_any(&["__host__ function", "open source file", "#error"])
+    {
         Some(
             "<cub/cub.cuh> and Thrust are host code for the most part: include only CUB's block and warp headers, such as \
              <cub/block/block_reduce.cuh>, or compile the file with `nvcc -fatbin` and load that",

@@ -18,20 +18,47 @@ pub(super) fn run(program: &Program, compiler: &Compiler, target: Target) -> Res
 
     let survey = sources.survey();
     let wanted = program.options.cache && !survey.unpredictable && !rendered.touches_files;
-    let cache = if wanted { Cache::open(compiler.is_from_a_file())? } else { None };
+    let cache = if wanted {
+        Cache::open(compiler.is_from_a_file())?
+    } else {
+        None
+    };
     let key = |survey: &Survey| {
         let mut key = survey.key.clone();
-        key.bytes(compiler.identity.to_le_bytes()).path(&sources.name).bytes(&sources.text);
+        key.bytes(compiler.identity.to_le_bytes())
+            .path(&sources.name)
+            .bytes(&sources.text);
         key.list(&rendered.flags).list(&program.options.expressions);
-        key.list(sources.user_folders.iter().map(|folder| folder.as_os_str().as_encoded_bytes()));
-        key.list(sources.headers.iter().flat_map(|(name, text)| [*name, text]));
-        key.list(sources.standard_headers().chain(standard::library()).flat_map(|(name, text)| [name, text]));
+        key.list(
+            sources
+                .user_folders
+                .iter()
+                .map(|folder| folder.as_os_str().as_encoded_bytes()),
+        );
+        key.list(
+            sources
+                .headers
+                .iter()
+                .flat_map(|(name, text)| [*name, text]),
+        );
+        key.list(
+            sources
+                .standard_headers()
+                .chain(standard::library())
+                .flat_map(|(name, text)| [name, text]),
+        );
         key.finish()
     };
-    let Some(cache) = cache else { return afresh(program, compiler, target, &rendered, &sources, &survey) };
+    let Some(cache) = cache else {
+        return afresh(program, compiler, target, &rendered, &sources, &survey);
+    };
     let before = key(&survey);
     if let Some(code) = cache.get(before) {
-        tracing::debug!("{} for {} came from the cache", program.name.display(), target.arch);
+        tracing::debug!(
+            "{} for {} came from the cache",
+            program.name.display(),
+            target.arch
+        );
         return Ok(code);
     }
     let code = afresh(program, compiler, target, &rendered, &sources, &survey)?;
@@ -56,8 +83,14 @@ fn sources<'a>(
     };
     Ok(Sources {
         name: program.name.clone(),
-        text: text::check_length(program.source.len()).and_then(|()| text::clean(&program.source))?,
-        headers: program.options.headers.iter().map(header).collect::<Result<_, _>>()?,
+        text: text::check_length(program.source.len())
+            .and_then(|()| text::clean(&program.source))?,
+        headers: program
+            .options
+            .headers
+            .iter()
+            .map(header)
+            .collect::<Result<_, _>>()?,
         pre_included: rendered.pre_included.clone(),
         user_folders: rendered.folders.clone(),
         toolkit_folders: &compiler.include_folders,
@@ -73,22 +106,40 @@ fn afresh(
     survey: &Survey,
 ) -> Result<ObjectCode> {
     let mut sources = sources.clone();
-    let staging = survey.needs_staging().then(|| Staging::new(&mut sources, survey)).transpose();
+    let staging = survey
+        .needs_staging()
+        .then(|| Staging::new(&mut sources, survey))
+        .transpose();
     let staging = staging.map_err(|error| {
         let folder = std::env::temp_dir();
-        program.refusal(ErrorKind::Io, format!("its headers need copies in {}: {error}", folder.display()))
+        program.refusal(
+            ErrorKind::Io,
+            format!("its headers need copies in {}: {error}", folder.display()),
+        )
     })?;
 
     let is_steady: bool = staging.is_none() && !survey.unpredictable && !rendered.touches_files;
-    let precompiled = program.options.precompiled.as_ref().filter(|_| is_steady && compiler.can_precompile());
+    let precompiled = program
+        .options
+        .precompiled
+        .as_ref()
+        .filter(|_| is_steady && compiler.can_precompile());
     let mut allowances = Allowances::default();
     loop {
         let (flags, prelude) = allowances.apply(&rendered.flags);
-        let mut headers: Vec<(&str, &str)> =
-            sources.headers.iter().map(|(name, text)| (*name, &**text)).collect();
+        let mut headers: Vec<(&str, &str)> = sources
+            .headers
+            .iter()
+            .map(|(name, text)| (*name, &**text))
+            .collect();
         headers.extend(prelude.as_deref().map(|text| (allowances::PRELUDE, text)));
         let standard = sources.standard_headers().filter(|_| staging.is_none());
-        for header in standard.chain(sources.library(survey).into_iter().filter(|_| allowances.library)) {
+        for header in standard.chain(
+            sources
+                .library(survey)
+                .into_iter()
+                .filter(|_| allowances.library),
+        ) {
             headers.push(header);
         }
         let job: Job<'_> = job(program, target, &sources, &headers, flags)?;
@@ -123,13 +174,20 @@ fn job<'a>(
     flags: Vec<String>,
 ) -> Result<Job<'a>> {
     let folders = sources.user_folders.iter().chain(sources.toolkit_folders);
-    let folders = folders.map(|folder| [b"--include-path=", folder.as_os_str().as_encoded_bytes()].concat());
+    let folders =
+        folders.map(|folder| [b"--include-path=", folder.as_os_str().as_encoded_bytes()].concat());
     Ok(Job {
         doing: format!("compile {} for {}", program.name.display(), target.arch),
         name: c_string(sources.name.as_os_str().as_encoded_bytes())?,
         source: c_string(sources.text.as_str())?,
-        header_names: headers.iter().map(|(name, _)| c_string(*name)).collect::<Result<_>>()?,
-        header_texts: headers.iter().map(|(_, text)| c_string(*text)).collect::<Result<_>>()?,
+        header_names: headers
+            .iter()
+            .map(|(name, _)| c_string(*name))
+            .collect::<Result<_>>()?,
+        header_texts: headers
+            .iter()
+            .map(|(_, text)| c_string(*text))
+            .collect::<Result<_>>()?,
         flags: flags
             .into_iter()
             .map(String::into_bytes)

@@ -57,7 +57,11 @@ impl Program {
     /// A program from source text.
     #[doc(alias = "nvrtcCreateProgram")]
     pub fn new(source: impl Into<String>) -> Self {
-        Self { source: source.into(), name: "program.cu".into(), options: Options::default() }
+        Self {
+            source: source.into(),
+            name: "program.cu".into(),
+            options: Options::default(),
+        }
     }
 
     /// A program from a file, whose folder is searched for includes and whose name appears in logs.
@@ -69,11 +73,18 @@ impl Program {
     /// 64 MiB.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let source = text::decode_source(&text::read(path).map_err(|error| unreadable(path, error))?)
-            .map_err(|why| Error::invalid(format!("cannot read {} as CUDA C++: {why}", path.display())))?;
+        let source =
+            text::decode_source(&text::read(path).map_err(|error| unreadable(path, error))?)
+                .map_err(|why| {
+                    Error::invalid(format!("cannot read {} as CUDA C++: {why}", path.display()))
+                })?;
         let mut folder = path::absolute(path).unwrap_or_else(|_| path.to_owned());
         folder.pop();
-        Ok(Self { name: path.to_owned(), ..Self::new(source) }.include_path(folder))
+        Ok(Self {
+            name: path.to_owned(),
+            ..Self::new(source)
+        }
+        .include_path(folder))
     }
 
     /// Sets the file name that logs and debuggers show. The default is `program.cu`.
@@ -160,7 +171,11 @@ impl Program {
     }
 
     /// Sets whether the disk cache is used, which it is by default.
-    #[doc(alias("ProgramCacheResource", "FileStreamProgramCache", "InMemoryProgramCache"))]
+    #[doc(alias(
+        "ProgramCacheResource",
+        "FileStreamProgramCache",
+        "InMemoryProgramCache"
+    ))]
     #[doc(alias = "make_program_cache_key")]
     pub fn cache(mut self, on: bool) -> Self {
         self.options.cache = on;
@@ -182,8 +197,18 @@ impl Program {
     #[doc(alias("nvrtcCompileProgram", "compile_ptx", "compile_ptx_with_opts"))]
     pub fn compile(&self) -> Result<ObjectCode> {
         let why = "it has no architecture: set one with `arch`, or `build` it for a device";
-        let arch = self.options.arch.ok_or_else(|| self.refusal(ErrorKind::InvalidInput, why))?;
-        compile::run(self, Compiler::load()?, Target { arch, kind: self.options.output })
+        let arch = self
+            .options
+            .arch
+            .ok_or_else(|| self.refusal(ErrorKind::InvalidInput, why))?;
+        compile::run(
+            self,
+            Compiler::load()?,
+            Target {
+                arch,
+                kind: self.options.output,
+            },
+        )
     }
 
     /// Compiles for a GPU and loads the result there.
@@ -218,7 +243,8 @@ impl Program {
                 format!("cannot build {} for {device}: {why}", self.name.display()),
             )
         };
-        target::check_driver(&compiler.release, crate::driver::driver_version()?).map_err(unsupported)?;
+        target::check_driver(&compiler.release, crate::driver::driver_version()?)
+            .map_err(unsupported)?;
         let target = match self.options.arch {
             Some(arch) => Target { arch, kind },
             None => Target::for_gpu(device.arch(), kind, &compiler.release, &compiler.archs)
@@ -228,7 +254,10 @@ impl Program {
     }
 
     fn refusal(&self, kind: ErrorKind, why: impl fmt::Display) -> Error {
-        Error::new(kind, format!("cannot compile {}: {why}", self.name.display()))
+        Error::new(
+            kind,
+            format!("cannot compile {}: {why}", self.name.display()),
+        )
     }
 }
 
@@ -247,16 +276,25 @@ fn set(pairs: &mut Vec<(String, String)>, name: String, value: String) {
 }
 
 fn unreadable(path: &Path, error: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display())).with_source(error)
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot read {}: {error}", path.display()),
+    )
+    .with_source(error)
 }
 
 fn c_string(bytes: impl Into<Vec<u8>>) -> Result<CString> {
     CString::new(bytes).map_err(|error| {
-        Error::invalid(format!("{:?} has a NUL character", String::from_utf8_lossy(&error.into_vec())))
+        Error::invalid(format!(
+            "{:?} has a NUL character",
+            String::from_utf8_lossy(&error.into_vec())
+        ))
     })
 }
 
 /// Text from a C library, which ends in a zero and may be no UTF-8.
 fn from_c_text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()
+    String::from_utf8_lossy(bytes)
+        .trim_end_matches('\0')
+        .to_owned()
 }

@@ -64,7 +64,10 @@ macro_rules! call {
 impl Compiler {
     pub(super) fn load() -> Result<&'static Self> {
         static COMPILER: OnceLock<Result<Compiler>> = OnceLock::new();
-        COMPILER.get_or_init(Self::describe).as_ref().map_err(Error::clone)
+        COMPILER
+            .get_or_init(Self::describe)
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     fn describe() -> Result<Self> {
@@ -79,22 +82,46 @@ impl Compiler {
             call!(table, doing, nvrtcGetSupportedArchs(numbers.as_mut_ptr()));
             numbers
         };
-        let mut archs: Vec<Arch> =
-            numbers.iter().map(|n| Arch::new(*n as u32 / 10, *n as u32 % 10)).collect();
+        let mut archs: Vec<Arch> = numbers
+            .iter()
+            .map(|n| Arch::new(*n as u32 / 10, *n as u32 % 10))
+            .collect();
         archs.sort();
         let (version, origin) = ((major as u32, minor as u32), table.origin());
-        let release =
-            Release { library: "NVRTC", wheel: "nvidia-cuda-nvrtc", version, origin: origin.to_string() };
-        let include_folders = origin.path().map(toolkit::include_folders).unwrap_or_default();
+        let release = Release {
+            library: "NVRTC",
+            wheel: "nvidia-cuda-nvrtc",
+            version,
+            origin: origin.to_string(),
+        };
+        let include_folders = origin
+            .path()
+            .map(toolkit::include_folders)
+            .unwrap_or_default();
         tracing::debug!(?include_folders, "using {release}");
 
         // The code behind an installed resolver is part of the running program.
-        let file = origin.path().map_or_else(|| std::env::current_exe().unwrap_or_default(), PathBuf::from);
+        let file = origin.path().map_or_else(
+            || std::env::current_exe().unwrap_or_default(),
+            PathBuf::from,
+        );
         let mut identity = KeyBuilder::default();
-        identity.bytes(env!("CARGO_PKG_VERSION")).bytes(release.to_string()).path(&file).stamp(&file);
+        identity
+            .bytes(env!("CARGO_PKG_VERSION"))
+            .bytes(release.to_string())
+            .path(&file)
+            .stamp(&file);
         // The C++ library's parts stand on these, and no survey sees that.
-        include_folders.iter().for_each(|folder| _ = identity.stamp(&folder.join("cuda/std/type_traits")));
-        Ok(Self { table, release, archs, include_folders, identity: identity.finish() })
+        include_folders
+            .iter()
+            .for_each(|folder| _ = identity.stamp(&folder.join("cuda/std/type_traits")));
+        Ok(Self {
+            table,
+            release,
+            archs,
+            include_folders,
+            identity: identity.finish(),
+        })
     }
 
     pub(super) fn is_from_a_file(&self) -> bool {
@@ -107,30 +134,60 @@ impl Compiler {
 
     pub(super) fn compile(&self, job: Job<'_>) -> Result<ObjectCode> {
         let (table, doing) = (self.table, job.doing.as_str());
-        let (names, texts, flags) =
-            (pointers(&job.header_names), pointers(&job.header_texts), pointers(&job.flags));
-        let (source, name, count) =
-            (job.source.as_ptr(), job.name.as_ptr(), names.len().min(texts.len()) as c_int);
-        let expressions: Vec<CString> =
-            job.expressions.iter().map(|it| c_string(&**it)).collect::<Result<_>>()?;
-        let mut unit = Unit { table, raw: ptr::null_mut() };
+        let (names, texts, flags) = (
+            pointers(&job.header_names),
+            pointers(&job.header_texts),
+            pointers(&job.flags),
+        );
+        let (source, name, count) = (
+            job.source.as_ptr(),
+            job.name.as_ptr(),
+            names.len().min(texts.len()) as c_int,
+        );
+        let expressions: Vec<CString> = job
+            .expressions
+            .iter()
+            .map(|it| c_string(&**it))
+            .collect::<Result<_>>()?;
+        let mut unit = Unit {
+            table,
+            raw: ptr::null_mut(),
+        };
         // SAFETY: every string ends in a zero and outlives `unit`, and each list has the count given.
         let status = unsafe {
             call!(
                 table,
                 doing,
-                nvrtcCreateProgram(&mut unit.raw, source, name, count, texts.as_ptr(), names.as_ptr())
+                nvrtcCreateProgram(
+                    &mut unit.raw,
+                    source,
+                    name,
+                    count,
+                    texts.as_ptr(),
+                    names.as_ptr()
+                )
             );
             for expression in &expressions {
-                call!(table, doing, nvrtcAddNameExpression(unit.raw, expression.as_ptr()));
+                call!(
+                    table,
+                    doing,
+                    nvrtcAddNameExpression(unit.raw, expression.as_ptr())
+                );
             }
-            table.nvrtcCompileProgram().map_err(too_old)?(unit.raw, flags.len() as c_int, flags.as_ptr())
+            table.nvrtcCompileProgram().map_err(too_old)?(
+                unit.raw,
+                flags.len() as c_int,
+                flags.as_ptr(),
+            )
         };
         if let Some(count) = job.precompiled {
             *count += usize::from(unit.has_precompiled(doing)?);
         }
-        let log =
-            from_c_text(&unit.fetch(table.nvrtcGetProgramLogSize(), table.nvrtcGetProgramLog(), doing)?);
+        let log = from_c_text(&unit.fetch(
+            table.nvrtcGetProgramLogSize(),
+            table.nvrtcGetProgramLog(),
+            doing,
+        )?);
         if status == nvrtcResult::NVRTC_ERROR_COMPILATION {
             let message = format!("cannot {doing}{}:", self.cure(&log));
             return Err(Error::new(ErrorKind::Compile, message)
@@ -141,11 +198,16 @@ impl Compiler {
 
         let bytes = match job.output {
             ObjectKind::Ptx => unit.fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing)?,
-            ObjectKind::LtoIr => unit.fetch(table.nvrtcGetLTOIRSize(), table.nvrtcGetLTOIR(), doing)?,
+            ObjectKind::LtoIr => {
+                unit.fetch(table.nvrtcGetLTOIRSize(), table.nvrtcGetLTOIR(), doing)?
+            }
             _ => unit.fetch(table.nvrtcGetCUBINSize(), table.nvrtcGetCUBIN(), doing)?,
         };
         if bytes.is_empty() {
-            let message = format!("cannot {doing}: NVRTC made no {} with these flags", job.output);
+            let message = format!(
+                "cannot {doing}: NVRTC made no {} with these flags",
+                job.output
+            );
             return Err(Error::new(ErrorKind::Compile, message).with_log(log));
         }
         let mut lowered: Vec<(String, String)> = Vec::new();
@@ -153,30 +215,58 @@ impl Compiler {
             let mut name: *const c_char = c"".as_ptr();
             // SAFETY: the program is compiled, and the name that it gives ends in a zero and lives as long.
             let name = unsafe {
-                call!(table, doing, nvrtcGetLoweredName(unit.raw, expression.as_ptr(), &mut name));
+                call!(
+                    table,
+                    doing,
+                    nvrtcGetLoweredName(unit.raw, expression.as_ptr(), &mut name)
+                );
                 CStr::from_ptr(name)
             };
             lowered.push((text.clone(), name.to_string_lossy().into_owned()));
         }
         // Only the PTX tells the parameters' types. It is empty for LTO IR.
-        let ptx = unit.fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing).unwrap_or_default();
+        let ptx = unit
+            .fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing)
+            .unwrap_or_default();
         let signatures = signatures::in_ptx(&from_c_text(&ptx));
-        Ok(ObjectCode::made(job.output, &bytes, Notes { log, names: lowered, signatures }))
+        Ok(ObjectCode::made(
+            job.output,
+            &bytes,
+            Notes {
+                log,
+                names: lowered,
+                signatures,
+            },
+        ))
     }
 
     /// What to do about a missing header of CUDA's own.
     fn cure(&self, log: &str) -> String {
-        const OWN: [&str; 7] = ["cuda", "crt/", "nv/", "cub/", "thrust/", "mma.h", "cooperative_groups"];
-        let missing = log.split_once("open source file \"").map_or("", |(_, name)| name);
+        const OWN: [&str; 7] = [
+            "cuda",
+            "crt/",
+            "nv/",
+            "cub/",
+            "thrust/",
+            "mma.h",
+            "cooperative_groups",
+        ];
+        let missing = log
+            .split_once("open source file \"")
+            .map_or("", |(_, name)| name);
         if !OWN.iter().any(|start| missing.starts_with(start)) {
-            return super::allowances::cure(log).map(|cure| format!(". {cure}")).unwrap_or_default();
+            return super::allowances::cure(log)
+                .map(|cure| format!(". {cure}"))
+                .unwrap_or_default();
         }
         let wheels = match self.release.version.0 {
             12 => "nvidia-cuda-runtime-cu12 nvidia-cuda-nvcc-cu12 nvidia-cuda-cccl-cu12",
             _ => "nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl",
         };
         let release = &self.release;
-        format!(". CUDA's headers belong beside {release}: run `pip install {wheels}`, or use `include_path`")
+        format!(
+            ". CUDA's headers belong beside {release}: run `pip install {wheels}`, or use `include_path`"
+        )
     }
 }
 
@@ -194,7 +284,11 @@ impl Unit {
         unsafe {
             let status = self.table.nvrtcGetPCHCreateStatus().map_err(too_old)?(self.raw);
             if status == nvrtcResult::NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED {
-                call!(self.table, doing, nvrtcGetPCHHeapSizeRequired(self.raw, &mut needed));
+                call!(
+                    self.table,
+                    doing,
+                    nvrtcGetPCHHeapSizeRequired(self.raw, &mut needed)
+                );
                 call!(self.table, doing, nvrtcSetPCHHeapSize(needed));
             }
             Ok(status == nvrtcResult::NVRTC_SUCCESS)
@@ -215,7 +309,11 @@ impl Unit {
         let mut bytes = vec![0u8; length];
         if length > 0 {
             // SAFETY: `bytes` has the size that the pair's other function gave.
-            check(self.table, unsafe { get(self.raw, bytes.as_mut_ptr().cast()) }, doing)?;
+            check(
+                self.table,
+                unsafe { get(self.raw, bytes.as_mut_ptr().cast()) },
+                doing,
+            )?;
         }
         Ok(bytes)
     }
@@ -237,10 +335,19 @@ fn check(table: &'static Nvrtc, status: nvrtcResult, doing: &str) -> Result<()> 
     // SAFETY: it takes any code.
     let name = unsafe { table.nvrtcGetErrorString().map_err(too_old)?(status) };
     // SAFETY: a name that it gives is static and ends in a zero.
-    let name = if name.is_null() { c"an error" } else { unsafe { CStr::from_ptr(name) } }.to_string_lossy();
+    let name = if name.is_null() {
+        c"an error"
+    } else {
+        unsafe { CStr::from_ptr(name) }
+    }
+    .to_string_lossy();
     Err(Error::new(
         ErrorKind::Compile,
-        format!("cannot {doing}: {} gave {name} ({})", table.origin(), status.0),
+        format!(
+            "cannot {doing}: {} gave {name} ({})",
+            table.origin(),
+            status.0
+        ),
     )
     .with_library_status("NVRTC", status.0 as i32))
 }

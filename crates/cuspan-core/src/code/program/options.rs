@@ -70,11 +70,16 @@ pub(super) struct Rendered<'a> {
 impl Options {
     pub(super) fn render(&self, target: Target) -> Result<Rendered<'_>, String> {
         self.check()?;
-        let mut rendered = Rendered { folders: self.include_paths.clone(), ..Rendered::default() };
+        let mut rendered = Rendered {
+            folders: self.include_paths.clone(),
+            ..Rendered::default()
+        };
         let flags = &mut rendered.flags;
         flags.push(match target.kind {
             ObjectKind::Cubin | ObjectKind::LtoIr => format!("--gpu-architecture={}", target.arch),
-            ObjectKind::Ptx => format!("--gpu-architecture={}", target.arch).replace("sm_", "compute_"),
+            ObjectKind::Ptx => {
+                format!("--gpu-architecture={}", target.arch).replace("sm_", "compute_")
+            }
             ObjectKind::Fatbin => return Err("NVRTC makes no fatbin; `nvcc -fatbin` does".into()),
             ObjectKind::HostObject | ObjectKind::Archive => {
                 return Err("NVRTC makes no host code; `nvcc -dc` does".into());
@@ -93,8 +98,17 @@ impl Options {
             (self.relocatable || lto, "--relocatable-device-code=true"),
             (lto, "--dlink-time-opt"),
         ];
-        flags.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_string()));
-        flags.extend(self.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+        flags.extend(
+            switches
+                .iter()
+                .filter(|(on, _)| *on)
+                .map(|(_, flag)| flag.to_string()),
+        );
+        flags.extend(
+            self.defines
+                .iter()
+                .map(|(name, value)| format!("-D{name}={value}")),
+        );
         self.add_raw_flags(&mut rendered)?;
         Ok(rendered)
     }
@@ -107,7 +121,11 @@ impl Options {
                 None => flag.split_once(['=', ' ']).unwrap_or((flag, "")),
             };
             let mut value = || {
-                let value = if attached.is_empty() { flags.next() } else { Some(attached.trim()) };
+                let value = if attached.is_empty() {
+                    flags.next()
+                } else {
+                    Some(attached.trim())
+                };
                 value.ok_or_else(|| format!("the flag {flag} needs a value"))
             };
             match name {
@@ -118,10 +136,14 @@ impl Options {
                     rendered.flags.push(format!("--pre-include={header}"));
                 }
                 "-arch" | "--gpu-architecture" | "-dlto" | "--dlink-time-opt" => {
-                    return Err(format!("use `arch` and `output` in place of the flag {flag}"));
+                    return Err(format!(
+                        "use `arch` and `output` in place of the flag {flag}"
+                    ));
                 }
                 _ => {
-                    let words = ["pch", "time", "trace", "file", "optf", "bundled", "keep", "profile"];
+                    let words = [
+                        "pch", "time", "trace", "file", "optf", "bundled", "keep", "profile",
+                    ];
                     rendered.touches_files |=
                         !name.starts_with("-D") && words.iter().any(|word| name.contains(word));
                     rendered.flags.push(flag.to_owned());
@@ -137,19 +159,31 @@ impl Options {
                 return Err(format!("{name:?} is no name for a macro"));
             }
             if value.contains(['\0', '\n', '\r']) {
-                return Err(format!("the value of the macro {name} has a NUL character or a line break"));
+                return Err(format!(
+                    "the value of the macro {name} has a NUL character or a line break"
+                ));
             }
         }
-        self.headers.iter().try_for_each(|(name, _)| check_line("header name", name))?;
-        self.include_paths.iter().try_for_each(|path| check_line("include path", &path.to_string_lossy()))?;
-        self.expressions.iter().try_for_each(|expression| check_line("name expression", expression))?;
-        self.flags.iter().try_for_each(|flag| check_line("flag", flag))
+        self.headers
+            .iter()
+            .try_for_each(|(name, _)| check_line("header name", name))?;
+        self.include_paths
+            .iter()
+            .try_for_each(|path| check_line("include path", &path.to_string_lossy()))?;
+        self.expressions
+            .iter()
+            .try_for_each(|expression| check_line("name expression", expression))?;
+        self.flags
+            .iter()
+            .try_for_each(|flag| check_line("flag", flag))
     }
 }
 
 pub(super) fn check_line(what: &str, text: &str) -> Result<(), String> {
     if text.trim().is_empty() || text.contains(['\0', '\n', '\r']) {
-        return Err(format!("the {what} {text:?} is empty, or has a NUL character or a line break"));
+        return Err(format!(
+            "the {what} {text:?} is empty, or has a NUL character or a line break"
+        ));
     }
     Ok(())
 }
@@ -169,26 +203,56 @@ mod tests {
     use super::*;
     use crate::code::Program;
 
-    const CUBIN: Target = Target { arch: Arch::new(9, 0), kind: ObjectKind::Cubin };
+    const CUBIN: Target = Target {
+        arch: Arch::new(9, 0),
+        kind: ObjectKind::Cubin,
+    };
 
     #[test]
     fn ptx_is_made_for_the_virtual_architecture() {
-        let target = Target { arch: Arch::new(9, 0).specific(), kind: ObjectKind::Ptx };
-        assert_eq!(Options::default().render(target).unwrap().flags, ["--gpu-architecture=compute_90a"]);
+        let target = Target {
+            arch: Arch::new(9, 0).specific(),
+            kind: ObjectKind::Ptx,
+        };
+        assert_eq!(
+            Options::default().render(target).unwrap().flags,
+            ["--gpu-architecture=compute_90a"]
+        );
     }
 
     #[test]
     fn a_later_define_replaces_an_earlier_one() {
-        let program = Program::new("").define("N", 1).define("TWICE(x)", "2 * (x)").define("N", 2);
-        assert_eq!(program.options.render(CUBIN).unwrap().flags[1..], ["-DTWICE(x)=2 * (x)", "-DN=2"]);
+        let program = Program::new("")
+            .define("N", 1)
+            .define("TWICE(x)", "2 * (x)")
+            .define("N", 2);
+        assert_eq!(
+            program.options.render(CUBIN).unwrap().flags[1..],
+            ["-DTWICE(x)=2 * (x)", "-DN=2"]
+        );
     }
 
     #[test]
     fn include_flags_count_in_every_spelling() {
-        let flags = ["-Ia", "-I=b", "-I c", "-I", "d", "--include-path=e f", "-include", "g.h", "-G"];
-        let program = flags.into_iter().fold(Program::new("").include_path("first"), Program::flag);
+        let flags = [
+            "-Ia",
+            "-I=b",
+            "-I c",
+            "-I",
+            "d",
+            "--include-path=e f",
+            "-include",
+            "g.h",
+            "-G",
+        ];
+        let program = flags
+            .into_iter()
+            .fold(Program::new("").include_path("first"), Program::flag);
         let rendered = program.options.render(CUBIN).unwrap();
-        assert_eq!(rendered.folders, ["first", "a", "b", "c", "d", "e f"].map(PathBuf::from));
+        assert_eq!(
+            rendered.folders,
+            ["first", "a", "b", "c", "d", "e f"].map(PathBuf::from)
+        );
         assert_eq!(rendered.pre_included, ["g.h"]);
         assert_eq!(rendered.flags[1..], ["--pre-include=g.h", "-G"]);
         assert!(!rendered.touches_files);
@@ -197,13 +261,29 @@ mod tests {
     #[test]
     fn flags_with_files_of_their_own_are_noticed() {
         for (flag, touches) in [("--pch", true), ("--time=t.csv", true), ("-Dtime=1", false)] {
-            assert_eq!(Program::new("").flag(flag).options.render(CUBIN).unwrap().touches_files, touches);
+            assert_eq!(
+                Program::new("")
+                    .flag(flag)
+                    .options
+                    .render(CUBIN)
+                    .unwrap()
+                    .touches_files,
+                touches
+            );
         }
     }
 
     #[test]
     fn only_identifiers_name_macros() {
-        assert!(["N", "_n1", "F(a, b)", "F()", "F(...)"].into_iter().all(is_macro_name));
-        assert!(!["", "1N", "N=1", "A B", "F(", "(a)", "N\0", "-DN"].into_iter().any(is_macro_name));
+        assert!(
+            ["N", "_n1", "F(a, b)", "F()", "F(...)"]
+                .into_iter()
+                .all(is_macro_name)
+        );
+        assert!(
+            !["", "1N", "N=1", "A B", "F(", "(a)", "N\0", "-DN"]
+                .into_iter()
+                .any(is_macro_name)
+        );
     }
 }

@@ -50,12 +50,23 @@ impl PrecompiledHeaders {
         self.0.lock().made
     }
 
-    pub(super) fn compile(&self, compiler: &Compiler, job: Job<'_>, key: u128) -> Result<ObjectCode> {
+    pub(super) fn compile(
+        &self,
+        compiler: &Compiler,
+        job: Job<'_>,
+        key: u128,
+    ) -> Result<ObjectCode> {
         let state: &mut State = &mut self.0.lock();
-        let known =
-            state.folders.iter().position(|(other, _)| *other == key).and_then(|at| state.folders.remove(at));
+        let known = state
+            .folders
+            .iter()
+            .position(|(other, _)| *other == key)
+            .and_then(|at| state.folders.remove(at));
         let folder: TempDir = known
-            .map_or_else(|| TempDir::with_prefix("cuspan-headers-"), |(_, folder)| Ok(folder))
+            .map_or_else(
+                || TempDir::with_prefix("cuspan-headers-"),
+                |(_, folder)| Ok(folder),
+            )
             .map_err(|error| {
                 let why = format!(
                     "cannot {}: precompiled headers need a folder in {}: {error}",
@@ -65,11 +76,20 @@ impl PrecompiledHeaders {
                 Error::new(ErrorKind::Io, why).with_source(error)
             })?;
         let place: Vec<u8> = [b"--pch-dir=", folder.path().as_os_str().as_encoded_bytes()].concat();
-        let mut job = Job { precompiled: Some(&mut state.made), ..job };
-        job.flags.extend([c"--pch".into(), c"--pch-messages=false".into(), c_string(place)?]);
+        let mut job = Job {
+            precompiled: Some(&mut state.made),
+            ..job
+        };
+        job.flags.extend([
+            c"--pch".into(),
+            c"--pch-messages=false".into(),
+            c_string(place)?,
+        ]);
         let compiled = compiler.compile(job);
         state.folders.push_back((key, folder));
-        state.folders.drain(..state.folders.len().saturating_sub(MOST_KEPT));
+        state
+            .folders
+            .drain(..state.folders.len().saturating_sub(MOST_KEPT));
         compiled
     }
 }

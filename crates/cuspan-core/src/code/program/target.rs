@@ -22,14 +22,21 @@ pub(super) struct Release {
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}.{} ({})", self.library, self.version.0, self.version.1, self.origin)
+        write!(
+            f,
+            "{} {}.{} ({})",
+            self.library, self.version.0, self.version.1, self.origin
+        )
     }
 }
 
 impl Release {
     fn how_to_get(&self, major: u32) -> String {
         let Self { library, wheel, .. } = self;
-        let (suffix, variable) = (if major == 12 { "-cu12" } else { "" }, library.to_uppercase());
+        let (suffix, variable) = (
+            if major == 12 { "-cu12" } else { "" },
+            library.to_uppercase(),
+        );
         format!(
             "install {library} {major} (`pip install {wheel}{suffix}`) and name it in CUSPAN_LIB{variable}"
         )
@@ -49,7 +56,9 @@ pub(super) fn check_driver(release: &Release, (major, minor): (u32, u32)) -> Res
 
 /// Checks an architecture against the compiler's sorted list.
 pub(super) fn check_arch(arch: Arch, release: &Release, known: &[Arch]) -> Result<(), String> {
-    let (Some(&oldest), Some(&newest)) = (known.first(), known.last()) else { return Ok(()) };
+    let (Some(&oldest), Some(&newest)) = (known.first(), known.last()) else {
+        return Ok(());
+    };
     let plain = Arch::new(arch.major(), arch.minor());
     if known.contains(&plain) {
         Ok(())
@@ -59,10 +68,16 @@ pub(super) fn check_arch(arch: Arch, release: &Release, known: &[Arch]) -> Resul
             release.library
         ))
     } else if plain < oldest && plain.major() >= 5 && release.version.0 > 12 {
-        Err(format!("{release} starts at {oldest}; for {arch}, {}", release.how_to_get(12)))
+        Err(format!(
+            "{release} starts at {oldest}; for {arch}, {}",
+            release.how_to_get(12)
+        ))
     } else {
         let known: Vec<String> = known.iter().map(Arch::to_string).collect();
-        Err(format!("{release} does not know {arch}, only {}", known.join(", ")))
+        Err(format!(
+            "{release} does not know {arch}, only {}",
+            known.join(", ")
+        ))
     }
 }
 
@@ -77,7 +92,10 @@ impl Target {
         match known.iter().rfind(|arch| **arch <= gpu) {
             Some(&arch) if arch != gpu && kind == ObjectKind::Cubin => {
                 tracing::debug!("{release} does not know {gpu}, so it makes PTX for {arch}");
-                Ok(Self { arch, kind: ObjectKind::Ptx })
+                Ok(Self {
+                    arch,
+                    kind: ObjectKind::Ptx,
+                })
             }
             Some(&arch) => Ok(Self { arch, kind }),
             None => check_arch(gpu, release, known).map(|()| Self { arch: gpu, kind }),
@@ -89,7 +107,12 @@ impl Target {
 mod tests {
     use super::*;
 
-    const KNOWN: [Arch; 4] = [Arch::new(7, 5), Arch::new(9, 0), Arch::new(10, 0), Arch::new(12, 0)];
+    const KNOWN: [Arch; 4] = [
+        Arch::new(7, 5),
+        Arch::new(9, 0),
+        Arch::new(10, 0),
+        Arch::new(12, 0),
+    ];
 
     fn nvrtc(major: u32, minor: u32) -> Release {
         Release {
@@ -101,7 +124,12 @@ mod tests {
     }
 
     fn for_gpu(major: u32, minor: u32) -> Result<(Arch, ObjectKind), String> {
-        let target = Target::for_gpu(Arch::new(major, minor), ObjectKind::Cubin, &nvrtc(13, 0), &KNOWN)?;
+        let target = Target::for_gpu(
+            Arch::new(major, minor),
+            ObjectKind::Cubin,
+            &nvrtc(13, 0),
+            &KNOWN,
+        )?;
         Ok((target.arch, target.kind))
     }
 
@@ -119,7 +147,9 @@ mod tests {
     #[test]
     fn a_gpu_that_nvrtc_13_dropped_is_sent_to_nvrtc_12() {
         assert!(
-            for_gpu(7, 0).unwrap_err().contains("install NVRTC 12 (`pip install nvidia-cuda-nvrtc-cu12`)")
+            for_gpu(7, 0)
+                .unwrap_err()
+                .contains("install NVRTC 12 (`pip install nvidia-cuda-nvrtc-cu12`)")
         );
         assert!(for_gpu(3, 5).unwrap_err().contains("does not know sm_35"));
     }
@@ -130,7 +160,9 @@ mod tests {
         assert_eq!(check_driver(&nvrtc(12, 0), (13, 0)), Ok(()));
         let error = check_driver(&nvrtc(13, 0), (12, 8)).unwrap_err();
         assert!(
-            error.contains("CUDA 12.8") && error.contains("NVRTC 12") && error.contains("CUSPAN_LIBNVRTC")
+            error.contains("CUDA 12.8")
+                && error.contains("NVRTC 12")
+                && error.contains("CUSPAN_LIBNVRTC")
         );
     }
 }

@@ -14,7 +14,10 @@ const END_OF_FILE: char = '\u{1a}';
 
 pub(super) fn check_length(bytes: usize) -> Result<(), String> {
     if bytes > MOST_BYTES {
-        Err(format!("it has more than the {} MiB that a source may have", MOST_BYTES >> 20))
+        Err(format!(
+            "it has more than the {} MiB that a source may have",
+            MOST_BYTES >> 20
+        ))
     } else {
         Ok(())
     }
@@ -49,7 +52,8 @@ fn swallowing_comment(text: &str) -> Option<usize> {
             .strip_suffix('\\')
             .is_some_and(|rest| rest.contains("//") && rest.ends_with(|it: char| !it.is_ascii()))
     };
-    let is_code = |line: &str| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with("//");
+    let is_code =
+        |line: &str| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with("//");
     text.lines()
         .zip(text.lines().skip(1))
         .position(|(line, next)| ends_in_one(line) && is_code(next))
@@ -59,8 +63,12 @@ fn swallowing_comment(text: &str) -> Option<usize> {
 /// Reads UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Bytes that are none of these are Latin-1.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
     let text = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [(1..), 0, 0, 0, (1..), 0, 0, 0, ..] => utf32(bytes, u32::from_le_bytes)?,
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, (1..), 0, 0, 0, (1..), ..] => utf32(bytes, u32::from_be_bytes)?,
+        [0xff, 0xfe, 0, 0, ..] | [(1..), 0, 0, 0, (1..), 0, 0, 0, ..] => {
+            utf32(bytes, u32::from_le_bytes)?
+        }
+        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, (1..), 0, 0, 0, (1..), ..] => {
+            utf32(bytes, u32::from_be_bytes)?
+        }
         [0xff, 0xfe, ..] | [(1..), 0, (1..), 0, ..] => utf16(bytes, u16::from_le_bytes)?,
         [0xfe, 0xff, ..] | [0, (1..), 0, (1..), ..] => utf16(bytes, u16::from_be_bytes)?,
         _ => {
@@ -77,35 +85,53 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
 
 /// Drops byte-order marks, which joined files have in the middle too, and makes every line end a line feed.
 pub(super) fn clean(text: &str) -> Result<String, String> {
-    let mut text = text.trim_start_matches(BOM).trim_end_matches(END_OF_FILE).to_owned();
+    let mut text = text
+        .trim_start_matches(BOM)
+        .trim_end_matches(END_OF_FILE)
+        .to_owned();
     if text.contains('\r') {
         // Converting to CRLF twice gives the first form.
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+        text = text
+            .replace("\r\r\n", "\n")
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
     }
     if !text.is_ascii() {
         text = text.replace("\n\u{feff}", "\n");
     }
     match text.find('\0') {
-        Some(at) => Err(format!("it has a NUL character in line {}", text[..at].split('\n').count())),
+        Some(at) => Err(format!(
+            "it has a NUL character in line {}",
+            text[..at].split('\n').count()
+        )),
         None => Ok(text),
     }
 }
 
 /// Whether NVRTC, given a file of these bytes, reads the text that [`decode`] made of them.
 pub(super) fn reads_the_same(bytes: &[u8], decoded: &str) -> bool {
-    bytes == decoded.as_bytes() || str::from_utf8(bytes).is_ok_and(|raw| raw.replace("\r\n", "\n") == decoded)
+    bytes == decoded.as_bytes()
+        || str::from_utf8(bytes).is_ok_and(|raw| raw.replace("\r\n", "\n") == decoded)
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
     let (units, rest) = bytes.as_chunks();
     let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "it is damaged UTF-16, or no text".into())
+    text.ok()
+        .filter(|_| rest.is_empty())
+        .ok_or_else(|| "it is damaged UTF-16, or no text".into())
 }
 
 fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, String> {
     let (units, rest) = bytes.as_chunks();
-    let text: Option<String> = units.iter().copied().map(unit).map(char::from_u32).collect();
-    text.filter(|_| rest.is_empty()).ok_or_else(|| "it is damaged UTF-32, or no text".into())
+    let text: Option<String> = units
+        .iter()
+        .copied()
+        .map(unit)
+        .map(char::from_u32)
+        .collect();
+    text.filter(|_| rest.is_empty())
+        .ok_or_else(|| "it is damaged UTF-32, or no text".into())
 }
 
 #[cfg(test)]
@@ -121,8 +147,14 @@ mod tests {
                 text.clone().into_bytes(),
                 text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
                 text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect(),
-                text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect(),
+                text.chars()
+                    .map(u32::from)
+                    .flat_map(u32::to_le_bytes)
+                    .collect(),
+                text.chars()
+                    .map(u32::from)
+                    .flat_map(u32::to_be_bytes)
+                    .collect(),
             ];
             for bytes in encodings {
                 assert_eq!(decode(&bytes).as_deref(), Ok(CLEAN), "{bytes:?}");
@@ -132,12 +164,18 @@ mod tests {
 
     #[test]
     fn latin_1_is_read_even_beside_utf_8() {
-        assert_eq!(decode(b"// caf\xe9 caf\xc3\xa9\n").as_deref(), Ok("// caf\u{e9} caf\u{e9}\n"));
+        assert_eq!(
+            decode(b"// caf\xe9 caf\xc3\xa9\n").as_deref(),
+            Ok("// caf\u{e9} caf\u{e9}\n")
+        );
     }
 
     #[test]
     fn every_kind_of_line_end_counts_once() {
-        assert_eq!(clean("a\r\nb\rc\r\r\n\u{feff}d\r\r\u{1a}").as_deref(), Ok("a\nb\nc\nd\n\n"));
+        assert_eq!(
+            clean("a\r\nb\rc\r\r\n\u{feff}d\r\r\u{1a}").as_deref(),
+            Ok("a\nb\nc\nd\n\n")
+        );
     }
 
     #[test]
@@ -156,7 +194,10 @@ mod tests {
 
     #[test]
     fn a_nul_is_refused_with_its_line() {
-        assert_eq!(decode(b"one\r\ntwo\0").unwrap_err(), "it has a NUL character in line 2");
+        assert_eq!(
+            decode(b"one\r\ntwo\0").unwrap_err(),
+            "it has a NUL character in line 2"
+        );
     }
 
     #[test]

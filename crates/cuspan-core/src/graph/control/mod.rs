@@ -26,18 +26,31 @@ impl Stream {
     /// - [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver for less than CUDA 12.3.
     /// - The closure's. The capture then goes on, and no replay runs any of the body.
     #[doc(alias("cuGraphAddNode", "cuGraphConditionalHandleCreate", "cudaGraphAddNode"))]
-    #[doc(alias("cudaGraphConditionalHandleCreate", "conditional node", "GraphCondition"))]
+    #[doc(alias(
+        "cudaGraphConditionalHandleCreate",
+        "conditional node",
+        "GraphCondition"
+    ))]
     pub fn if_then(
         &self,
         condition: &impl AsView<Element = u32>,
         body: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let mut conditional = Conditional::begin(self, NodeKind::If, Control::If, condition)?;
-        let captured = conditional.bodies.enter(0).and_then(|()| body()).and_then(|()| {
-            // An older driver hangs in a body that is empty.
-            let needs_filler = driver::driver_version()? < (12, 8) && capture::follows_nothing(self)?;
-            if needs_filler { conditional.decide_again(&conditional.value) } else { Ok(()) }
-        });
+        let captured = conditional
+            .bodies
+            .enter(0)
+            .and_then(|()| body())
+            .and_then(|()| {
+                // An older driver hangs in a body that is empty.
+                let needs_filler =
+                    driver::driver_version()? < (12, 8) && capture::follows_nothing(self)?;
+                if needs_filler {
+                    conditional.decide_again(&conditional.value)
+                } else {
+                    Ok(())
+                }
+            });
         conditional.end(captured)
     }
 
@@ -53,10 +66,14 @@ impl Stream {
         mut body: impl FnMut(bool) -> Result<()>,
     ) -> Result<()> {
         // Unlike the driver's own if with an else, a switch can be left to run neither.
-        let mut conditional = Conditional::begin(self, NodeKind::If, Control::Switch(2), condition)?;
-        let captured = [true, false]
-            .into_iter()
-            .try_for_each(|holds| conditional.bodies.enter(holds.into()).and_then(|()| body(holds)));
+        let mut conditional =
+            Conditional::begin(self, NodeKind::If, Control::Switch(2), condition)?;
+        let captured = [true, false].into_iter().try_for_each(|holds| {
+            conditional
+                .bodies
+                .enter(holds.into())
+                .and_then(|()| body(holds))
+        });
         conditional.end(captured)
     }
 
@@ -74,12 +91,14 @@ impl Stream {
         mut body: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         if !(1..=MOST_CASES).contains(&cases) {
-            return Err(Error::invalid(format!("a switch has 1 to {MOST_CASES} cases, not {cases}")));
+            return Err(Error::invalid(format!(
+                "a switch has 1 to {MOST_CASES} cases, not {cases}"
+            )));
         }
         let mut conditional =
             Conditional::begin(self, NodeKind::Switch, Control::Switch(cases as u32), index)?;
-        let captured =
-            (0..cases).try_for_each(|case| conditional.bodies.enter(case).and_then(|()| body(case)));
+        let captured = (0..cases)
+            .try_for_each(|case| conditional.bodies.enter(case).and_then(|()| body(case)));
         conditional.end(captured)
     }
 
@@ -137,12 +156,18 @@ impl Value {
     fn new(stream: &Stream, memory: &impl AsView<Element = u32>) -> Result<Self> {
         let view = memory.as_view();
         if view.len() != 1 {
-            return Err(Error::invalid(format!("a condition has one element, not {}", view.len())));
+            return Err(Error::invalid(format!(
+                "a condition has one element, not {}",
+                view.len()
+            )));
         }
         let region = view.region();
         region.check_local(stream, "decide by")?;
         capture::check(&[region.access(Access::Read)])?;
-        Ok(Self { allocation: region.allocation.clone(), offset: region.offset })
+        Ok(Self {
+            allocation: region.allocation.clone(),
+            offset: region.offset,
+        })
     }
 
     fn region(&self) -> Region<'_> {
@@ -187,16 +212,29 @@ impl<'a> Conditional<'a> {
         let value = Value::new(stream, value)?;
         let kernel = stream.context().attachment(|context| {
             let code = ObjectCode::from_bytes(&include_bytes!("decide.ptx")[..])?;
-            Module::load_in(&code, context)?.kernel("decide").map(Decide)
+            Module::load_in(&code, context)?
+                .kernel("decide")
+                .map(Decide)
         })?;
-        Ok(Self { stream, kind: Some(kind), value, kernel, bodies: Bodies::new(stream, control)? })
+        Ok(Self {
+            stream,
+            kind: Some(kind),
+            value,
+            kernel,
+            bodies: Bodies::new(stream, control)?,
+        })
     }
 
     /// Gives it a value from within its body.
     fn decide_again(&self, value: &Value) -> Result<()> {
-        let (uses, node) = ([value.region().access(Access::Read)], || NodeSpec::of(NodeKind::Test));
+        let (uses, node) = ([value.region().access(Access::Read)], || {
+            NodeSpec::of(NodeKind::Test)
+        });
         let decide = || value.decide(self.stream, &self.kernel, self.bodies.handle(), 1);
-        Operation::new(self.stream, &uses).work(Work::Compound).node(&node).submit(decide)
+        Operation::new(self.stream, &uses)
+            .work(Work::Compound)
+            .node(&node)
+            .submit(decide)
     }
 
     /// `captured` says how its bodies went.
@@ -206,11 +244,26 @@ impl<'a> Conditional<'a> {
     }
 
     fn close(&mut self, runs: bool) -> Result<()> {
-        let Some(kind) = self.kind.take() else { return Ok(()) };
-        let (handle, most) = (self.bodies.handle(), if kind == NodeKind::Switch { u32::MAX } else { 1 });
-        let decide =
-            || if runs { self.value.decide(self.stream, &self.kernel, handle, most) } else { Ok(()) };
-        self.bodies.close(kind, &[self.value.region().access(Access::Read)], decide)
+        let Some(kind) = self.kind.take() else {
+            return Ok(());
+        };
+        let (handle, most) = (
+            self.bodies.handle(),
+            if kind == NodeKind::Switch {
+                u32::MAX
+            } else {
+                1
+            },
+        );
+        let decide = || {
+            if runs {
+                self.value.decide(self.stream, &self.kernel, handle, most)
+            } else {
+                Ok(())
+            }
+        };
+        self.bodies
+            .close(kind, &[self.value.region().access(Access::Read)], decide)
     }
 }
 

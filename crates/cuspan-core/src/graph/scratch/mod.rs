@@ -44,7 +44,10 @@ struct State {
 impl Default for Shared {
     fn default() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), state: Mutex::default() }
+        Self {
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
+            state: Mutex::default(),
+        }
     }
 }
 
@@ -56,7 +59,13 @@ impl GraphScratch {
 
     /// The bytes that it has for temporaries.
     pub fn size(&self) -> usize {
-        self.0.state.lock().pieces.iter().map(|piece| piece.bytes).sum()
+        self.0
+            .state
+            .lock()
+            .pieces
+            .iter()
+            .map(|piece| piece.bytes)
+            .sum()
     }
 
     /// Gives the memory that no graph, capture or buffer uses back to its resource, in stream order.
@@ -70,10 +79,17 @@ impl GraphScratch {
         let pieces = &mut self.0.state.lock().pieces;
         for piece in new {
             let device = piece.block.context.device();
-            if !pieces.iter().rev().any(|other| other.block.context.device() == device) {
+            if !pieces
+                .iter()
+                .rev()
+                .any(|other| other.block.context.device() == device)
+            {
                 WeakList::of(device).add(&self.0);
             }
-            pieces.push(Piece { shared: true, ..piece });
+            pieces.push(Piece {
+                shared: true,
+                ..piece
+            });
         }
     }
 }
@@ -82,13 +98,18 @@ impl Shared {
     /// On one GPU, or on all.
     fn trim(&self, device: Option<Device>) {
         let (mut state, mut counts) = (self.state.lock(), HashMap::<usize, usize>::new());
-        state.pieces.iter().for_each(|piece| *counts.entry(piece.key().0).or_default() += 1);
+        state
+            .pieces
+            .iter()
+            .for_each(|piece| *counts.entry(piece.key().0).or_default() += 1);
         let is_unused = |piece: &mut Piece| {
             device.is_none_or(|device| piece.block.context.device() == device)
                 && Arc::strong_count(&piece.block) == counts[&piece.key().0]
         };
         let unused: Vec<Piece> = state.pieces.extract_if(.., is_unused).collect();
-        unused.iter().for_each(|piece| _ = state.peaks.remove(&piece.class()));
+        unused
+            .iter()
+            .for_each(|piece| _ = state.peaks.remove(&piece.class()));
         drop(state);
         drop(unused);
     }
@@ -96,11 +117,16 @@ impl Shared {
 
 /// Frees the scratch memory of a GPU that no graph, capture or buffer uses.
 pub(crate) fn trim_scratch(device: Device) {
-    WeakList::<Shared>::of(device).all().iter().for_each(|scratch| scratch.trim(Some(device)));
+    WeakList::<Shared>::of(device)
+        .all()
+        .iter()
+        .for_each(|scratch| scratch.trim(Some(device)));
 }
 
 impl fmt::Debug for GraphScratch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GraphScratch").field("size", &self.size()).finish()
+        f.debug_struct("GraphScratch")
+            .field("size", &self.size())
+            .finish()
     }
 }

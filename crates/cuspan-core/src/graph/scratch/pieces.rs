@@ -31,13 +31,21 @@ impl Piece {
 
     /// Zeroed, since a buffer that outlives the capture can be read before the first replay.
     pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<Self> {
-        let side =
-            Stream::create(stream.context(), StreamOptions::default(), stream.memory_resource().clone())?;
+        let side = Stream::create(
+            stream.context(),
+            StreamOptions::default(),
+            stream.memory_resource().clone(),
+        )?;
         let block = side.zeros::<u8>(bytes)?.region().allocation.clone();
         // Such a buffer has a tracker of its own, which knows nothing of this fill.
         side.sync()?;
         block.count_as(Account::GraphScratch);
-        Ok(Self { block, offset: 0, bytes, shared: false })
+        Ok(Self {
+            block,
+            offset: 0,
+            bytes,
+            shared: false,
+        })
     }
 }
 
@@ -55,22 +63,28 @@ pub(super) type Class = (usize, bool);
 
 impl FreeList {
     fn insert(&mut self, piece: Piece) {
-        self.by_size.insert((piece.class(), piece.bytes, piece.key()));
+        self.by_size
+            .insert((piece.class(), piece.bytes, piece.key()));
         self.pieces.insert(piece.key(), piece);
     }
 
     fn remove(&mut self, key: (usize, usize)) -> Option<Piece> {
-        self.pieces.remove(&key).inspect(|piece| _ = self.by_size.remove(&(piece.class(), piece.bytes, key)))
+        self.pieces
+            .remove(&key)
+            .inspect(|piece| _ = self.by_size.remove(&(piece.class(), piece.bytes, key)))
     }
 
     /// Adds a piece, joined with its neighbours.
     pub(super) fn put(&mut self, mut piece: Piece) {
         let (block, offset) = piece.key();
         let before = self.pieces.range((block, 0)..(block, offset)).next_back();
-        let before = before.filter(|(_, it)| it.offset + it.bytes == offset).map(|(key, _)| *key);
+        let before = before
+            .filter(|(_, it)| it.offset + it.bytes == offset)
+            .map(|(key, _)| *key);
         for neighbour in before.into_iter().chain([(block, offset + piece.bytes)]) {
             if let Some(other) = self.remove(neighbour) {
-                (piece.offset, piece.bytes) = (piece.offset.min(other.offset), piece.bytes + other.bytes);
+                (piece.offset, piece.bytes) =
+                    (piece.offset.min(other.offset), piece.bytes + other.bytes);
             }
         }
         self.insert(piece);
@@ -82,11 +96,18 @@ impl FreeList {
 
     /// Cuts `bytes` off the smallest piece that has as many.
     pub(super) fn take(&mut self, class: Class, bytes: usize) -> Option<Piece> {
-        let (.., key) =
-            *self.by_size.range((class, bytes, (0, 0))..).next().filter(|found| found.0 == class)?;
+        let (.., key) = *self
+            .by_size
+            .range((class, bytes, (0, 0))..)
+            .next()
+            .filter(|found| found.0 == class)?;
         let whole = self.remove(key)?;
         if whole.bytes > bytes {
-            self.insert(Piece { offset: whole.offset + bytes, bytes: whole.bytes - bytes, ..whole.clone() });
+            self.insert(Piece {
+                offset: whole.offset + bytes,
+                bytes: whole.bytes - bytes,
+                ..whole.clone()
+            });
         }
         Some(Piece { bytes, ..whole })
     }

@@ -80,9 +80,15 @@ impl Move {
 impl Scratch for Temporaries {
     fn allocate(&mut self, stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
         self.collect();
-        let class = (stream.context().as_raw().addr(), stream.memory_resource().follows_peer_access());
+        let class = (
+            stream.context().as_raw().addr(),
+            stream.memory_resource().follows_peer_access(),
+        );
         let wanted = bytes.next_multiple_of(ALIGNMENT);
-        let piece = self.free.take(class, wanted).map_or_else(|| self.grow(stream, class, wanted), Ok)?;
+        let piece = self
+            .free
+            .take(class, wanted)
+            .map_or_else(|| self.grow(stream, class, wanted), Ok)?;
         self.note_taken(class, wanted);
         let buffer = Block::new(
             piece.region().address(),
@@ -91,7 +97,11 @@ impl Scratch for Temporaries {
             stream.context().clone(),
             Backing::None,
         );
-        let buffer = Block { peer_mapped: piece.block.peer_mapped, ..buffer }.share();
+        let buffer = Block {
+            peer_mapped: piece.block.peer_mapped,
+            ..buffer
+        }
+        .share();
         let (key, dropped) = (key_of(&buffer.tracker), self.dropped.clone());
         buffer.tracker.set_closed(true);
         buffer.set_backing(Backing::Other(Box::new(move |_| {
@@ -99,7 +109,16 @@ impl Scratch for Temporaries {
             Ok(())
         })));
         let (weak, stream) = (Arc::downgrade(&buffer), stream.clone());
-        self.live.insert(key, Temporary { buffer: weak, piece, stream, number: self.count, is_moved: false });
+        self.live.insert(
+            key,
+            Temporary {
+                buffer: weak,
+                piece,
+                stream,
+                number: self.count,
+                is_moved: false,
+            },
+        );
         self.count += 1;
         Ok(buffer)
     }
@@ -119,7 +138,9 @@ impl Scratch for Temporaries {
     }
 
     fn leave_body(&mut self) {
-        self.dropped.lock().extend(self.bodies.pop().into_iter().flat_map(|(_, keys)| keys));
+        self.dropped
+            .lock()
+            .extend(self.bodies.pop().into_iter().flat_map(|(_, keys)| keys));
     }
 }
 
@@ -132,24 +153,55 @@ impl Temporaries {
             free.put(piece.clone());
         }
         let (live, dropped, held_back, bodies) = Default::default();
-        Self { scratch, free, live, dropped, held_back, held_bytes: 0, most_held, tallies, count: 0, bodies }
+        Self {
+            scratch,
+            free,
+            live,
+            dropped,
+            held_back,
+            held_bytes: 0,
+            most_held,
+            tallies,
+            count: 0,
+            bodies,
+        }
     }
 
     /// Allocates a range. Graphs keep their addresses, so a capture that outgrows the memory of earlier ones doubles it: else each of
     /// a series of larger ones would add memory of its own.
     fn grow(&mut self, stream: &Stream, class: Class, bytes: usize) -> Result<Piece> {
         let tally = self.tallies.entry(class).or_default();
-        let known = self.scratch.0.state.lock().peaks.get(&class).copied().unwrap_or(0);
-        let (peak, before) =
-            (known.max(tally.taken.saturating_add(bytes)), std::mem::take(&mut tally.before));
-        let generous = before.min(peak.saturating_mul(MOST_GROWTH).saturating_sub(before + ALIGNMENT));
+        let known = self
+            .scratch
+            .0
+            .state
+            .lock()
+            .peaks
+            .get(&class)
+            .copied()
+            .unwrap_or(0);
+        let (peak, before) = (
+            known.max(tally.taken.saturating_add(bytes)),
+            std::mem::take(&mut tally.before),
+        );
+        let generous = before.min(
+            peak.saturating_mul(MOST_GROWTH)
+                .saturating_sub(before + ALIGNMENT),
+        );
         if generous > bytes
             && let Ok(piece) = driver::without_reclaiming(|| Piece::allocate(stream, generous))
         {
             // Shared at once, so that no result of this capture stays in it and cuts it in two.
-            let whole = Piece { shared: true, ..piece };
+            let whole = Piece {
+                shared: true,
+                ..piece
+            };
             self.scratch.add([whole.clone()]);
-            self.free.put(Piece { offset: bytes, bytes: generous - bytes, ..whole.clone() });
+            self.free.put(Piece {
+                offset: bytes,
+                bytes: generous - bytes,
+                ..whole.clone()
+            });
             return Ok(Piece { bytes, ..whole });
         }
         Piece::allocate(stream, bytes)
@@ -171,7 +223,11 @@ impl Temporaries {
                 Some((first, kept)) if self.live.get(&key).is_some_and(|it| it.number < *first) => {
                     kept.push(key)
                 }
-                _ => self.live.remove(&key).into_iter().for_each(|temporary| self.hold_back(temporary.piece)),
+                _ => self
+                    .live
+                    .remove(&key)
+                    .into_iter()
+                    .for_each(|temporary| self.hold_back(temporary.piece)),
             }
         }
     }
@@ -187,7 +243,9 @@ impl Temporaries {
             && let Some(oldest) = self.held_back.pop_front()
         {
             self.held_bytes -= oldest.bytes;
-            self.tallies.entry(oldest.class()).and_modify(|tally| tally.taken -= oldest.bytes);
+            self.tallies
+                .entry(oldest.class())
+                .and_modify(|tally| tally.taken -= oldest.bytes);
             self.free.put(oldest);
         }
     }
@@ -196,30 +254,56 @@ impl Temporaries {
     pub(in crate::graph) fn move_out_of_shared(&mut self) -> Result<Vec<Move>> {
         self.collect();
         let mut moves: Vec<Move> = Vec::new();
-        for temporary in self.live.values_mut().filter(|temporary| temporary.piece.shared) {
+        for temporary in self
+            .live
+            .values_mut()
+            .filter(|temporary| temporary.piece.shared)
+        {
             let to = Piece::allocate(&temporary.stream, temporary.piece.bytes)?;
             let from = std::mem::replace(&mut temporary.piece, to.clone());
             temporary.is_moved = true;
-            moves.push(Move { stream: temporary.stream.clone(), from, to });
+            moves.push(Move {
+                stream: temporary.stream.clone(),
+                from,
+                to,
+            });
         }
         Ok(moves)
     }
 
     /// The buffers that outlive the capture, by the keys of their trackers.
     pub(in crate::graph) fn outputs(&self) -> HashMap<usize, Output> {
-        let output = |Temporary { buffer, piece, is_moved, .. }: &Temporary| {
+        let output = |Temporary {
+                          buffer,
+                          piece,
+                          is_moved,
+                          ..
+                      }: &Temporary| {
             let location: Location = (piece.block.clone(), piece.offset);
-            Some(Output { written: GraphUse::write_all(buffer.upgrade()?), location, is_moved: *is_moved })
+            Some(Output {
+                written: GraphUse::write_all(buffer.upgrade()?),
+                location,
+                is_moved: *is_moved,
+            })
         };
-        self.live.iter().filter_map(|(key, temporary)| Some((*key, output(temporary)?))).collect()
+        self.live
+            .iter()
+            .filter_map(|(key, temporary)| Some((*key, output(temporary)?)))
+            .collect()
     }
 
     /// Adds the ranges that no buffer has any more to the scratch memory.
     pub(in crate::graph) fn share_unused(&mut self) {
         self.collect();
         self.held_bytes = 0;
-        self.held_back.drain(..).for_each(|piece| self.free.put(piece));
-        self.scratch.add(std::mem::take(&mut self.free).into_pieces().filter(|piece| !piece.shared));
+        self.held_back
+            .drain(..)
+            .for_each(|piece| self.free.put(piece));
+        self.scratch.add(
+            std::mem::take(&mut self.free)
+                .into_pieces()
+                .filter(|piece| !piece.shared),
+        );
     }
 
     /// Lets the buffers that outlive the capture keep their ranges, and opens them to work.
@@ -227,7 +311,10 @@ impl Temporaries {
         self.share_unused();
         for (_, Temporary { buffer, piece, .. }) in self.live.drain() {
             if let Some(buffer) = buffer.upgrade().filter(|_| !piece.shared) {
-                buffer.settle(piece.region().address(), Backing::part_of(piece.block, piece.offset));
+                buffer.settle(
+                    piece.region().address(),
+                    Backing::part_of(piece.block, piece.offset),
+                );
             }
         }
     }

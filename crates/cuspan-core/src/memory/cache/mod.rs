@@ -59,7 +59,9 @@ impl Cached {
 
 fn are_complete(pending: &[Pending]) -> bool {
     // A failure belongs to that work, and shows wherever that is waited for.
-    pending.iter().all(|pending| order::poll(&pending.stamp).unwrap_or(false))
+    pending
+        .iter()
+        .all(|pending| order::poll(&pending.stamp).unwrap_or(false))
 }
 
 impl Blocks {
@@ -71,7 +73,9 @@ impl Blocks {
 
     #[inline]
     fn remove(&mut self, at: usize) -> Option<Cached> {
-        self.list.remove(at).inspect(|cached| self.bytes -= cached.bytes)
+        self.list
+            .remove(at)
+            .inspect(|cached| self.bytes -= cached.bytes)
     }
 
     fn remove_all(&mut self) -> VecDeque<Cached> {
@@ -103,7 +107,10 @@ impl Cache {
     /// A stream's cache, if it allocates from a pool of ours.
     #[inline]
     pub(super) fn of(stream: &Stream) -> Option<&Arc<Self>> {
-        stream.attachment(|| Self::open(stream)).as_ref().map(|open| &open.0)
+        stream
+            .attachment(|| Self::open(stream))
+            .as_ref()
+            .map(|open| &open.0)
     }
 
     #[cold]
@@ -111,11 +118,15 @@ impl Cache {
         let resource: Arc<dyn Any + Send + Sync> = stream.memory_resource().clone();
         let pool = resource.downcast::<MemoryPool>().ok()?;
         // The handles of the legacy stream are short-lived, and a foreign stream must be asked before each use.
-        if !matches!(stream.queue().kind, Kind::Created { .. }) || pool.device() != stream.device() {
+        if !matches!(stream.queue().kind, Kind::Created { .. }) || pool.device() != stream.device()
+        {
             return None;
         }
-        let cache =
-            Arc::new(Self { pool, stream: stream.queue().timeline.clone(), blocks: Mutex::default() });
+        let cache = Arc::new(Self {
+            pool,
+            stream: stream.queue().timeline.clone(),
+            blocks: Mutex::default(),
+        });
         WeakList::of(stream.device()).add(&cache);
         Some(Owned::new(Open(cache)))
     }
@@ -129,10 +140,15 @@ impl Cache {
         }
         let own = {
             let mut blocks = self.blocks.lock();
-            let at = blocks.list.iter().rposition(|cached| cached.bytes == bytes && cached.is_own);
+            let at = blocks
+                .list
+                .iter()
+                .rposition(|cached| cached.bytes == bytes && cached.is_own);
             at.and_then(|at| blocks.remove(at))
         };
-        let Some(cached) = own.or_else(|| self.take_shared(bytes)) else { return Ok(None) };
+        let Some(cached) = own.or_else(|| self.take_shared(bytes)) else {
+            return Ok(None);
+        };
         match self.pool.lend(bytes, stream, || Ok(())) {
             Ok(()) => Ok(Some(cached.allocation)),
             Err(over_the_limit) => {
@@ -148,7 +164,11 @@ impl Cache {
         let mut busy: Vec<Cached> = Vec::new();
         let oldest = || {
             let mut blocks = self.blocks.lock();
-            blocks.list.iter().position(|cached| cached.bytes == bytes).and_then(|at| blocks.remove(at))
+            blocks
+                .list
+                .iter()
+                .position(|cached| cached.bytes == bytes)
+                .and_then(|at| blocks.remove(at))
         };
         let found = std::iter::from_fn(oldest).take(TRIES).find_map(|cached| {
             let mut pending = cached.pending();
@@ -210,16 +230,22 @@ impl Cache {
 
     /// Keeps streams that have gone quiet from holding all that the pool may cache. It looks at one cache, in turn.
     fn shrink_a_larger_cache(&self, wanted: usize) {
-        let Some(other) =
-            WeakList::<Self>::of(self.pool.device()).next().filter(|it| Arc::ptr_eq(&it.pool, &self.pool))
+        let Some(other) = WeakList::<Self>::of(self.pool.device())
+            .next()
+            .filter(|it| Arc::ptr_eq(&it.pool, &self.pool))
         else {
             return;
         };
         let own_bytes = self.blocks.lock().bytes + wanted;
-        let oldest =
-            Some(other.blocks.lock()).filter(|it| it.bytes > own_bytes).and_then(|mut it| it.remove(0));
+        let oldest = Some(other.blocks.lock())
+            .filter(|it| it.bytes > own_bytes)
+            .and_then(|mut it| it.remove(0));
         let Some(oldest) = oldest else { return };
-        if oldest.is_idle() { other.evict(oldest, true) } else { other.put_back(oldest) }
+        if oldest.is_idle() {
+            other.evict(oldest, true)
+        } else {
+            other.put_back(oldest)
+        }
     }
 
     /// Returns a block that was taken out to be looked at.
@@ -257,7 +283,11 @@ pub(super) fn flush(device: Device, only: Option<&MemoryPool>, which: Flush) -> 
         let blocks = cache.blocks.lock().remove_all();
         for cached in blocks {
             let is_idle = cached.is_idle();
-            if is_idle || which == Flush::All { cache.evict(cached, is_idle) } else { cache.put_back(cached) }
+            if is_idle || which == Flush::All {
+                cache.evict(cached, is_idle)
+            } else {
+                cache.put_back(cached)
+            }
         }
     }
     evict::sync(device)
@@ -268,7 +298,11 @@ impl Recycler for Cache {
         let bytes = allocation.bytes;
         if driver::permitted().is_ok() && bytes <= MOST_BYTES.min(self.pool.most_cached()) {
             self.pool.take_back(bytes);
-            self.put(Cached { bytes, is_own: only_user == Some(self.stream.id()), allocation });
+            self.put(Cached {
+                bytes,
+                is_own: only_user == Some(self.stream.id()),
+                allocation,
+            });
         }
     }
 }

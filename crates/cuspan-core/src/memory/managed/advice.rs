@@ -1,6 +1,8 @@
 //! Telling the driver where managed memory should be, and reading that back.
 
-use cuspan_sys::driver::{CUmem_advise, CUmem_range_attribute as Attribute, CUmemLocationType as Type};
+use cuspan_sys::driver::{
+    CUmem_advise, CUmem_range_attribute as Attribute, CUmemLocationType as Type,
+};
 
 use super::ManagedBuffer;
 use crate::driver::managed::{self, Site};
@@ -29,9 +31,10 @@ impl Location {
         Ok(match self {
             Self::Host => Site(Type::CU_MEM_LOCATION_TYPE_HOST, 0),
             Self::Device(device) => Site(Type::CU_MEM_LOCATION_TYPE_DEVICE, device.as_raw()),
-            Self::NumaNode(node) => {
-                Site(Type::CU_MEM_LOCATION_TYPE_HOST_NUMA, numa::check_node(node)? as i32)
-            }
+            Self::NumaNode(node) => Site(
+                Type::CU_MEM_LOCATION_TYPE_HOST_NUMA,
+                numa::check_node(node)? as i32,
+            ),
             Self::CurrentNumaNode => Site(Type::CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT, 0),
         })
     }
@@ -76,11 +79,17 @@ pub struct Advised {
 fn advise<T: Element>(view: View<'_, T, ManagedMemory>, advice: Advice) -> Result<()> {
     let (advise, location) = match advice {
         Advice::ReadMostly(true) => (CUmem_advise::CU_MEM_ADVISE_SET_READ_MOSTLY, Location::Host),
-        Advice::ReadMostly(false) => (CUmem_advise::CU_MEM_ADVISE_UNSET_READ_MOSTLY, Location::Host),
-        Advice::PreferredLocation(Some(at)) => (CUmem_advise::CU_MEM_ADVISE_SET_PREFERRED_LOCATION, at),
-        Advice::PreferredLocation(None) => {
-            (CUmem_advise::CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, Location::Host)
+        Advice::ReadMostly(false) => (
+            CUmem_advise::CU_MEM_ADVISE_UNSET_READ_MOSTLY,
+            Location::Host,
+        ),
+        Advice::PreferredLocation(Some(at)) => {
+            (CUmem_advise::CU_MEM_ADVISE_SET_PREFERRED_LOCATION, at)
         }
+        Advice::PreferredLocation(None) => (
+            CUmem_advise::CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
+            Location::Host,
+        ),
         Advice::AccessedBy(Location::NumaNode(_) | Location::CurrentNumaNode, _) => {
             return Err(Error::invalid(format!(
                 "cannot advise {advice:?}: that takes the host or a GPU, and no NUMA node"
@@ -93,8 +102,13 @@ fn advise<T: Element>(view: View<'_, T, ManagedMemory>, advice: Advice) -> Resul
         return Ok(());
     }
     let _current = view.context().enter()?;
-    managed::advise(view.address(), view.region().bytes, advise, location.site()?)
-        .doing(|| format!("advise {advice:?}"))
+    managed::advise(
+        view.address(),
+        view.region().bytes,
+        advise,
+        location.site()?,
+    )
+    .doing(|| format!("advise {advice:?}"))
 }
 
 fn read_back(region: Region<'_>) -> Result<Advised> {
@@ -116,7 +130,10 @@ fn read_back(region: Region<'_>) -> Result<Advised> {
         }
         Location::numbered(read(number, 1)?[0])
     };
-    let accessors: Vec<i32> = read(Attribute::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY, Device::count()? + 1)?;
+    let accessors: Vec<i32> = read(
+        Attribute::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
+        Device::count()? + 1,
+    )?;
     Ok(Advised {
         read_mostly: read(Attribute::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY, 1)? != [0],
         preferred_location: location([
@@ -158,4 +175,8 @@ macro_rules! advising {
     )*};
 }
 
-advising!(ManagedBuffer<T>, View<'_, T, ManagedMemory>, ViewMut<'_, T, ManagedMemory>);
+advising!(
+    ManagedBuffer<T>,
+    View<'_, T, ManagedMemory>,
+    ViewMut<'_, T, ManagedMemory>
+);

@@ -61,6 +61,7 @@ fn require_concurrent_access(device: Device) -> Result<()> {
     if device.properties().concurrent_managed_access()? {
         return Ok(());
     }
-    let message = format!("{device} lacks concurrent managed access: use a PinnedBuffer, or copies");
+    let message =
+        format!("{device} lacks concurrent managed access: use a PinnedBuffer, or copies");
     Err(Error::new(ErrorKind::Unsupported, message))
 }

@@ -10,7 +10,9 @@ use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, Result};
 use crate::memory::{Element, byte_len};
 use crate::runtime::usage::Account;
-use crate::runtime::{Backing, Block, Context, Device, MemoryResource, Place, Stream, Work, capture};
+use crate::runtime::{
+    Backing, Block, Context, Device, MemoryResource, Place, Stream, Work, capture,
+};
 
 /// A pool of [`ManagedBuffer`]s, which it allocates and frees in stream order, so that neither waits for the GPU. Clones are the same pool.
 ///
@@ -34,7 +36,9 @@ pub struct ManagedPoolOptions {
 impl ManagedPoolOptions {
     /// The [preferred location](super::Advice::PreferredLocation) that its buffers start out with.
     pub fn preferred_location(self, location: Location) -> Self {
-        Self { preferred: Some(location) }
+        Self {
+            preferred: Some(location),
+        }
     }
 }
 
@@ -58,10 +62,15 @@ impl ManagedPool {
             )));
         }
         let site = preferred.map(Location::site).transpose()?;
-        driver::require_version((13, 0), ACTION).and_then(|()| require_concurrent_access(device))?;
+        driver::require_version((13, 0), ACTION)
+            .and_then(|()| require_concurrent_access(device))?;
         let _current = Context::primary(device)?.enter()?;
-        let raw = Arc::new(Owned::new(Raw { pool: driver::Pool::create_managed(site).doing(|| ACTION)? }));
-        raw.pool.set_release_threshold(usize::MAX).doing(|| ACTION)?;
+        let raw = Arc::new(Owned::new(Raw {
+            pool: driver::Pool::create_managed(site).doing(|| ACTION)?,
+        }));
+        raw.pool
+            .set_release_threshold(usize::MAX)
+            .doing(|| ACTION)?;
         Ok(Self { raw, preferred })
     }
 
@@ -73,11 +82,21 @@ impl ManagedPool {
     ///
     /// # Safety
     /// Each element must be written by a copy or a kernel before it is read or a guard covers it.
-    pub unsafe fn uninit<T: Element>(&self, len: usize, stream: &Stream) -> Result<ManagedBuffer<T>> {
+    pub unsafe fn uninit<T: Element>(
+        &self,
+        len: usize,
+        stream: &Stream,
+    ) -> Result<ManagedBuffer<T>> {
         capture::refuse("allocate from a managed pool")?;
         let resource: Arc<dyn MemoryResource> = self.raw.clone();
         let backing = Backing::Resource(resource.clone(), Work::DriverCall);
-        let block = Block::new(0, byte_len::<T>(len)?, Place::Managed, stream.context().clone(), backing);
+        let block = Block::new(
+            0,
+            byte_len::<T>(len)?,
+            Place::Managed,
+            stream.context().clone(),
+            backing,
+        );
         let allocation = if len == 0 {
             block.share()
         } else {
@@ -135,6 +154,8 @@ impl fmt::Debug for Owned<Raw> {
 
 impl fmt::Debug for ManagedPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ManagedPool").field("preferred", &self.preferred).finish_non_exhaustive()
+        f.debug_struct("ManagedPool")
+            .field("preferred", &self.preferred)
+            .finish_non_exhaustive()
     }
 }

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use cuspan_sys::driver::{
-    CUtensorMapDataType as Type, CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion,
-    CUtensorMapSwizzle,
+    CUtensorMapDataType as Type, CUtensorMapFloatOOBfill, CUtensorMapInterleave,
+    CUtensorMapL2promotion, CUtensorMapSwizzle,
 };
 
 use super::{Im2col, Interleave, Swizzle, TensorElement, TensorMapOptions};
@@ -39,7 +39,11 @@ fn within<T: PartialOrd + Display>(
     range: RangeInclusive<T>,
 ) -> Result<(), String> {
     require(range.contains(&value), || {
-        format!("{field} is {} to {}, not {value}", range.start(), range.end())
+        format!(
+            "{field} is {} to {}, not {value}",
+            range.start(),
+            range.end()
+        )
     })
 }
 
@@ -50,26 +54,31 @@ fn all_within<T: PartialOrd + Display + Copy>(
     range: RangeInclusive<T>,
 ) -> Result<(), String> {
     require(values.len() == len, || {
-        format!("`{field}` needs {len} values for this shape, not {}", values.len())
+        format!(
+            "`{field}` needs {len} values for this shape, not {}",
+            values.len()
+        )
     })?;
-    values
-        .iter()
-        .enumerate()
-        .try_for_each(|(axis, value)| within(format_args!("`{field}[{axis}]`"), *value, range.clone()))
+    values.iter().enumerate().try_for_each(|(axis, value)| {
+        within(format_args!("`{field}[{axis}]`"), *value, range.clone())
+    })
 }
 
 fn element_type<T: TensorElement>(options: &TensorMapOptions) -> Result<Type, String> {
     let name: &str = type_name::<T>();
-    require(T::IS_FLOAT || !options.nan_outside, || format!("`nan_outside` needs floats, not {name}"))?;
+    require(T::IS_FLOAT || !options.nan_outside, || {
+        format!("`nan_outside` needs floats, not {name}")
+    })?;
     let wanted = match (options.tf32, options.flush_subnormals) {
         (false, false) => return Ok(Type(T::TYPE)),
         (false, true) => Type::CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ,
         (true, false) => Type::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
         (true, true) => Type::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ,
     };
-    require(Type(T::TYPE) == Type::CU_TENSOR_MAP_DATA_TYPE_FLOAT32, || {
-        format!("`tf32` and `flush_subnormals` need f32, not {name}")
-    })?;
+    require(
+        Type(T::TYPE) == Type::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+        || format!("`tf32` and `flush_subnormals` need f32, not {name}"),
+    )?;
     Ok(wanted)
 }
 
@@ -90,14 +99,16 @@ impl Layout {
         };
         within("the number of axes", rank, least..=MOST_AXES)?;
         all_within("shape", shape, rank, 1..=1 << 31)?;
-        require(options.interleave != Interleave::Bytes32 || options.swizzle == Swizzle::Span32, || {
-            "an `interleave` of 32 bytes needs a `swizzle` of 32".into()
-        })?;
+        require(
+            options.interleave != Interleave::Bytes32 || options.swizzle == Swizzle::Span32,
+            || "an `interleave` of 32 bytes needs a `swizzle` of 32".into(),
+        )?;
         let steps: &[u32] = options.steps.as_deref().unwrap_or(&[1; MOST_AXES][..rank]);
         all_within("steps", steps, rank, 1..=8)?;
-        require(steps[0] == 1 || options.interleave != Interleave::None, || {
-            format!("`steps[0]` is 1, not {}", steps[0])
-        })?;
+        require(
+            steps[0] == 1 || options.interleave != Interleave::None,
+            || format!("`steps[0]` is 1, not {}", steps[0]),
+        )?;
 
         let (row, most_stride): (usize, usize) = (shape[0] * unit, (1 << 40) - 1);
         let strides: Vec<usize> = match &options.strides {
@@ -106,11 +117,18 @@ impl Layout {
                 given.iter().map(|stride| stride * element).collect()
             }
             None => (1..rank)
-                .map(|axis| shape[1..axis].iter().fold(row, |stride, size| stride.saturating_mul(*size)))
+                .map(|axis| {
+                    shape[1..axis]
+                        .iter()
+                        .fold(row, |stride, size| stride.saturating_mul(*size))
+                })
                 .collect(),
         };
-        let last_row: u128 =
-            strides.iter().zip(&shape[1..]).map(|(stride, size)| *stride as u128 * (*size as u128 - 1)).sum();
+        let last_row: u128 = strides
+            .iter()
+            .zip(&shape[1..])
+            .map(|(stride, size)| *stride as u128 * (*size as u128 - 1))
+            .sum();
         let extent: u128 = last_row + row as u128;
         require(extent <= bytes as u128, || {
             format!(
@@ -128,7 +146,9 @@ impl Layout {
         }
         let past: u64 = address % alignment as u64;
         require(past == 0, || {
-            format!("the memory must start at a multiple of {alignment} bytes, and starts {past} past one")
+            format!(
+                "the memory must start at a multiple of {alignment} bytes, and starts {past} past one"
+            )
         })?;
 
         // The driver numbers these options as they are declared.
@@ -144,20 +164,33 @@ impl Layout {
             promotion: CUtensorMapL2promotion(options.l2_promotion as u32),
             fill: CUtensorMapFloatOOBfill(options.nan_outside.into()),
         };
-        let span: usize =
-            if options.swizzle == Swizzle::None { usize::MAX } else { PIECE << options.swizzle as u32 };
+        let span: usize = if options.swizzle == Swizzle::None {
+            usize::MAX
+        } else {
+            PIECE << options.swizzle as u32
+        };
         let widest_row = (options.interleave == Interleave::None).then_some(span);
-        Ok(Self { tensor, reach: last_row as usize + row.next_multiple_of(PIECE), element, widest_row })
+        Ok(Self {
+            tensor,
+            reach: last_row as usize + row.next_multiple_of(PIECE),
+            element,
+            widest_row,
+        })
     }
 
     /// `most_bytes` is the shared memory of a block.
     pub(super) fn check_tile(&self, tile: &[u32], most_bytes: usize) -> Result<(), String> {
         all_within("tile", tile, self.tensor.rank as usize, 1..=256)?;
         self.check_row("tile[0]", tile[0])?;
-        let taken = tile.iter().zip(self.tensor.steps).map(|(side, step)| side.div_ceil(step) as usize);
+        let taken = tile
+            .iter()
+            .zip(self.tensor.steps)
+            .map(|(side, step)| side.div_ceil(step) as usize);
         let bytes: usize = taken.product::<usize>() * self.element;
         require(bytes <= most_bytes, || {
-            format!("a `tile` has at most the {most_bytes} bytes of a block's shared memory, not {bytes}")
+            format!(
+                "a `tile` has at most the {most_bytes} bytes of a block's shared memory, not {bytes}"
+            )
         })
     }
 
@@ -167,13 +200,16 @@ impl Layout {
         within("`channels`", gather.channels, 1..=256)?;
         within("`pixels`", gather.pixels, 1..=1024)?;
         self.check_row("channels", gather.channels)?;
-        let Some([lower, upper]) = &gather.corners else { return Ok(()) };
+        let Some([lower, upper]) = &gather.corners else {
+            return Ok(());
+        };
         // The sides of an image share 16 bits.
         let bound: i32 = 1 << (16 / (rank - 2) - 1);
         all_within("lower", lower, rank - 2, -bound..=bound - 1)?;
         all_within("upper", upper, rank - 2, -bound..=bound - 1)?;
         (0..rank - 2).try_for_each(|axis| {
-            let left: i64 = self.tensor.sizes[axis + 1] as i64 + i64::from(upper[axis] - lower[axis]);
+            let left: i64 =
+                self.tensor.sizes[axis + 1] as i64 + i64::from(upper[axis] - lower[axis]);
             require(left > 0, || {
                 format!(
                     "`lower[{axis}]` and `upper[{axis}]` leave no pixel of {}",
@@ -184,7 +220,9 @@ impl Layout {
     }
 
     fn check_row(&self, field: &str, elements: u32) -> Result<(), String> {
-        let Some(widest) = self.widest_row else { return Ok(()) };
+        let Some(widest) = self.widest_row else {
+            return Ok(());
+        };
         let bytes: usize = elements as usize * self.element;
         require(bytes.is_multiple_of(PIECE), || {
             format!("`{field}` makes a multiple of {PIECE} bytes, not {bytes}")

@@ -51,13 +51,20 @@ pub struct Im2col {
 impl Im2col {
     /// Each load takes this many channels, up to 256, of this many pixels in a row, up to 1,024.
     pub fn new(channels: u32, pixels: u32) -> Self {
-        Self { channels, pixels, corners: None }
+        Self {
+            channels,
+            pixels,
+            corners: None,
+        }
     }
 
     /// Moves the first and the last pixel of each image by these offsets along width, height and depth. For a convolution, `lower` is
     /// minus the padding, and `upper` is the padding minus how far the filter reaches. Both are 0 unless set.
     pub fn corners(self, lower: &[i32], upper: &[i32]) -> Self {
-        Self { corners: Some([lower.to_vec(), upper.to_vec()]), ..self }
+        Self {
+            corners: Some([lower.to_vec(), upper.to_vec()]),
+            ..self
+        }
     }
 }
 
@@ -74,7 +81,11 @@ impl TensorMap {
         tile: &[u32],
         options: TensorMapOptions,
     ) -> Result<Self> {
-        let most: usize = memory.as_view().device().properties().max_shared_memory_per_block_optin()?;
+        let most: usize = memory
+            .as_view()
+            .device()
+            .properties()
+            .max_shared_memory_per_block_optin()?;
         Self::encode(
             memory.as_view(),
             shape,
@@ -100,7 +111,9 @@ impl TensorMap {
             gather
                 .corners
                 .as_ref()
-                .map_or_else(Default::default, |both| both.each_ref().map(|corner| padded(corner, 0)))
+                .map_or_else(Default::default, |both| {
+                    both.each_ref().map(|corner| padded(corner, 0))
+                })
         };
         Self::encode(
             memory.as_view(),
@@ -131,7 +144,10 @@ impl TensorMap {
         }
         let _current = view.context().enter()?;
         let raw: CUtensorMap = encode(&layout.tensor).doing(action)?;
-        let mut binding = Binding::new("a tensor map", region.part(0, layout.reach.min(region.bytes)));
+        let mut binding = Binding::new(
+            "a tensor map",
+            region.part(0, layout.reach.min(region.bytes)),
+        );
         binding.read_only = (layout.reach > region.bytes).then(|| {
             format!(
                 "a store fills a row's last 16 bytes whole, so writing needs {} bytes, and the memory has {}",
@@ -155,6 +171,8 @@ impl TensorMap {
 
 impl fmt::Debug for TensorMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TensorMap").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("TensorMap")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }

@@ -98,12 +98,18 @@ pub struct TensorMapOptions {
 impl TensorMapOptions {
     /// How many elements apart neighbours are, along each axis but the first. Each is a multiple of 16 bytes.
     pub fn strides(self, strides: &[usize]) -> Self {
-        Self { strides: Some(strides.to_vec()), ..self }
+        Self {
+            strides: Some(strides.to_vec()),
+            ..self
+        }
     }
 
     /// Takes only every so-manyth element along each axis: 1 to 8. Along the first it is 1, unless the tensor is interleaved.
     pub fn steps(self, steps: &[u32]) -> Self {
-        Self { steps: Some(steps.to_vec()), ..self }
+        Self {
+            steps: Some(steps.to_vec()),
+            ..self
+        }
     }
 
     /// How tiles lie in shared memory.
@@ -118,12 +124,18 @@ impl TensorMapOptions {
 
     /// How much the L2 cache fetches.
     pub fn l2_promotion(self, l2_promotion: L2Promotion) -> Self {
-        Self { l2_promotion, ..self }
+        Self {
+            l2_promotion,
+            ..self
+        }
     }
 
     /// Whether loads of floats from outside the tensor give a NaN, which the tensor cores take for zero.
     pub fn nan_outside(self, nan_outside: bool) -> Self {
-        Self { nan_outside, ..self }
+        Self {
+            nan_outside,
+            ..self
+        }
     }
 
     /// Whether loads round `f32` to TF32.
@@ -133,6 +145,9 @@ impl TensorMapOptions {
 
     /// Whether subnormal `f32` values count as zero.
     pub fn flush_subnormals(self, flush_subnormals: bool) -> Self {
-        Self { flush_subnormals, ..self }
+        Self {
+            flush_subnormals,
+            ..self
+        }
     }
 }

@@ -17,7 +17,13 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, Place};
 /// [copies](crate::Stream::copy_to_array), a [`Texture`](super::Texture) or a [`Surface`](super::Surface).
 ///
 /// It is ordered as a buffer is, by level and by row. It belongs to one context. The driver frees it only once the GPU is idle.
-#[doc(alias("CUarray", "CUmipmappedArray", "cudaArray", "cudaArray_t", "cudaMipmappedArray_t"))]
+#[doc(alias(
+    "CUarray",
+    "CUmipmappedArray",
+    "cudaArray",
+    "cudaArray_t",
+    "cudaMipmappedArray_t"
+))]
 #[doc(alias("OpaqueArray", "MipmappedArray"))]
 pub struct Array<T> {
     /// It counts the bytes of one level after another, as if they had no gaps.
@@ -33,12 +39,19 @@ impl<T: Texel> Array<T> {
     pub(crate) fn allocate(shape: ArrayShape, context: &Context) -> Result<Self> {
         let device: Device = context.device();
         let action = || {
-            format!("allocate an array of {:?} texels of {} on {device}", shape.size_of(0), type_name::<T>())
+            format!(
+                "allocate an array of {:?} texels of {} on {device}",
+                shape.size_of(0),
+                type_name::<T>()
+            )
         };
         if let Some(why) = shape.fault(device.properties())? {
             return Err(Error::invalid(format!("cannot {}: {why}", action())));
         }
-        let descriptor = shape.describe(T::FORMAT, shape.surface_fault(device.properties())?.is_none());
+        let descriptor = shape.describe(
+            T::FORMAT,
+            shape.surface_fault(device.properties())?.is_none(),
+        );
         let _current = context.enter()?;
         let create = || Whole::create(&descriptor, shape.level_count()).doing(action);
         let whole: Whole = match create() {
@@ -49,7 +62,8 @@ impl<T: Texel> Array<T> {
         }
         .map_err(|error| explain_shortage(error, device, &action()))?;
         // SAFETY: nothing else has it by then, and all work on it is complete.
-        let backing = Backing::when_unused(move |_| unsafe { whole.destroy() }.doing(|| "free an array"));
+        let backing =
+            Backing::when_unused(move |_| unsafe { whole.destroy() }.doing(|| "free an array"));
         let block = Block::new(
             0,
             shape.texels_before(shape.level_count()) * size_of::<T>(),
@@ -62,7 +76,13 @@ impl<T: Texel> Array<T> {
         let levels = (0..shape.level_count())
             .map(|level| whole.level(level).doing(action))
             .collect::<Result<Vec<raw::Array>>>()?;
-        Ok(Self { allocation, whole, levels, shape, texel: PhantomData })
+        Ok(Self {
+            allocation,
+            whole,
+            levels,
+            shape,
+            texel: PhantomData,
+        })
     }
 
     /// Its sizes.
@@ -94,6 +114,12 @@ impl<T: Texel> Array<T> {
 
 impl<T: Texel> fmt::Debug for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Array({}, {:?}, {:?})", type_name::<T>(), self.shape, self.device())
+        write!(
+            f,
+            "Array({}, {:?}, {:?})",
+            type_name::<T>(),
+            self.shape,
+            self.device()
+        )
     }
 }

@@ -62,7 +62,9 @@ impl Texture {
         check_size(
             "length",
             view.len(),
-            view.device().properties().maximum_texture1d_linear_width()? as usize,
+            view.device()
+                .properties()
+                .maximum_texture1d_linear_width()? as usize,
         )?;
         let resource = Resource::Line {
             address: aligned_start(view.region())?,
@@ -89,8 +91,16 @@ impl Texture {
     {
         let (view, size) = (memory.as_view(), size_of::<V::Element>());
         let limits = view.device().properties();
-        check_size("width", width, limits.maximum_texture2d_linear_width()? as usize)?;
-        check_size("height", height, limits.maximum_texture2d_linear_height()? as usize)?;
+        check_size(
+            "width",
+            width,
+            limits.maximum_texture2d_linear_width()? as usize,
+        )?;
+        check_size(
+            "height",
+            height,
+            limits.maximum_texture2d_linear_height()? as usize,
+        )?;
         let (most, step) = (
             limits.maximum_texture2d_linear_pitch()? / size,
             limits.texture_pitch_alignment()?.div_ceil(size),
@@ -102,11 +112,24 @@ impl Texture {
         }
         let len: usize = (height - 1) * pitch + width;
         if len > view.len() {
-            return Err(refusal(format!("its rows span {len} elements, and the memory has {}", view.len())));
+            return Err(refusal(format!(
+                "its rows span {len} elements, and the memory has {}",
+                view.len()
+            )));
         }
         let (address, format) = (aligned_start(view.region())?, format_of::<V::Element>());
-        let resource = Resource::Rows { address, format, texels: [width, height], pitch: pitch * size };
-        Self::create::<V::Element>(view.region().part(0, len * size), Ground::Rows, resource, options)
+        let resource = Resource::Rows {
+            address,
+            format,
+            texels: [width, height],
+            pitch: pitch * size,
+        };
+        Self::create::<V::Element>(
+            view.region().part(0, len * size),
+            Ground::Rows,
+            resource,
+            options,
+        )
     }
 
     fn create<T: Texel>(
@@ -118,9 +141,18 @@ impl Texture {
         let sampling = options
             .describe(T::FORMAT, ground)
             .map_err(|why| refusal(format!("with texels of {}, {why}", type_name::<T>())))?;
-        let (raw, binding) =
-            bind("a texture", region, resource, |it| it.create_texture(&sampling), raw::destroy_texture)?;
-        Ok(Self { raw, binding, options })
+        let (raw, binding) = bind(
+            "a texture",
+            region,
+            resource,
+            |it| it.create_texture(&sampling),
+            raw::destroy_texture,
+        )?;
+        Ok(Self {
+            raw,
+            binding,
+            options,
+        })
     }
 
     /// How it is sampled.
@@ -151,12 +183,20 @@ impl Surface {
     #[doc(alias("cuSurfObjectCreate", "cudaCreateSurfaceObject"))]
     pub fn new<T: Texel>(array: &mut Array<T>, level: u32) -> Result<Self> {
         if let Some(why) = array.shape().surface_fault(array.device().properties())? {
-            return Err(Error::invalid(format!("cannot make a surface over this array: {why}")));
+            return Err(Error::invalid(format!(
+                "cannot make a surface over this array: {why}"
+            )));
         }
         let view = array.level(level)?;
         let resource = Resource::Array(Whole::Single(view.raw()));
-        bind("a surface", view.region(), resource, Resource::create_surface, raw::destroy_surface)
-            .map(|(raw, binding)| Self { raw, binding })
+        bind(
+            "a surface",
+            view.region(),
+            resource,
+            Resource::create_surface,
+            raw::destroy_surface,
+        )
+        .map(|(raw, binding)| Self { raw, binding })
     }
 
     /// Its GPU.
@@ -211,7 +251,12 @@ fn check_size(field: &str, size: usize, most: usize) -> Result<()> {
 }
 
 fn aligned_start(region: Region<'_>) -> Result<u64> {
-    let alignment = region.allocation.context.device().properties().texture_alignment()? as u64;
+    let alignment = region
+        .allocation
+        .context
+        .device()
+        .properties()
+        .texture_alignment()? as u64;
     match region.address() % alignment {
         0 => Ok(region.address()),
         past => Err(refusal(format!(
@@ -222,12 +267,17 @@ fn aligned_start(region: Region<'_>) -> Result<u64> {
 
 impl fmt::Debug for Texture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Texture").field("device", &self.device()).field("options", &self.options).finish()
+        f.debug_struct("Texture")
+            .field("device", &self.device())
+            .field("options", &self.options)
+            .finish()
     }
 }
 
 impl fmt::Debug for Surface {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Surface").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Surface")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }

@@ -32,7 +32,12 @@ impl<T: Texel> Array<T> {
                 self.shape().level_count() - 1
             ))
         })?;
-        Ok(ArrayView { array: self, level, origin: [0; 3], size })
+        Ok(ArrayView {
+            array: self,
+            level,
+            origin: [0; 3],
+            size,
+        })
     }
 
     /// Like [`level`](Self::level), for writing.
@@ -55,7 +60,11 @@ impl<'a, T: Texel> ArrayView<'a, T> {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless it lies inside.
     pub fn part(self, origin: [usize; 3], size: [usize; 3]) -> Result<Self> {
-        if (0..3).any(|axis| origin[axis].checked_add(size[axis]).is_none_or(|end| end > self.size[axis])) {
+        if (0..3).any(|axis| {
+            origin[axis]
+                .checked_add(size[axis])
+                .is_none_or(|end| end > self.size[axis])
+        }) {
             return Err(Error::invalid(format!(
                 "a box of {size:?} at {origin:?} does not lie within {:?} texels",
                 self.size
@@ -65,7 +74,11 @@ impl<'a, T: Texel> ArrayView<'a, T> {
     }
 
     fn inner(self, origin: [usize; 3], size: [usize; 3]) -> Self {
-        Self { origin: [0, 1, 2].map(|axis| self.origin[axis] + origin[axis]), size, ..self }
+        Self {
+            origin: [0, 1, 2].map(|axis| self.origin[axis] + origin[axis]),
+            size,
+            ..self
+        }
     }
 
     pub(crate) fn texels(&self) -> usize {
@@ -74,12 +87,22 @@ impl<'a, T: Texel> ArrayView<'a, T> {
 
     /// Its parts in order, each of whole rows, and of at most `texels` if a row is no longer.
     pub(crate) fn slabs(self, texels: usize) -> impl Iterator<Item = Self> {
-        let [width, height, depth] = if self.texels() == 0 { [1, 1, 0] } else { self.size };
-        let (rows, planes) = ((texels / width).clamp(1, height), (texels / (width * height)).max(1));
+        let [width, height, depth] = if self.texels() == 0 {
+            [1, 1, 0]
+        } else {
+            self.size
+        };
+        let (rows, planes) = (
+            (texels / width).clamp(1, height),
+            (texels / (width * height)).max(1),
+        );
         (0..depth).step_by(planes).flat_map(move |z| {
-            (0..height)
-                .step_by(rows)
-                .map(move |y| self.inner([0, y, z], [width, rows.min(height - y), planes.min(depth - z)]))
+            (0..height).step_by(rows).map(move |y| {
+                self.inner(
+                    [0, y, z],
+                    [width, rows.min(height - y), planes.min(depth - z)],
+                )
+            })
         })
     }
 
@@ -91,8 +114,10 @@ impl<'a, T: Texel> ArrayView<'a, T> {
         }
         let [width, height, _] = shape.size_of(self.level);
         let index = |[x, y, z]: [usize; 3]| (z * height + y) * width + x;
-        let (first, len) =
-            (shape.texels_before(self.level) + index(self.origin), index(self.size.map(|side| side - 1)) + 1);
+        let (first, len) = (
+            shape.texels_before(self.level) + index(self.origin),
+            index(self.size.map(|side| side - 1)) + 1,
+        );
         whole.part(first * size_of::<T>(), len * size_of::<T>())
     }
 
@@ -124,7 +149,12 @@ impl<T: Texel> ArrayViewMut<'_, T> {
 
 impl<'a, T: Texel> From<&'a Array<T>> for ArrayView<'a, T> {
     fn from(array: &'a Array<T>) -> Self {
-        Self { array, level: 0, origin: [0; 3], size: array.shape().size_of(0) }
+        Self {
+            array,
+            level: 0,
+            origin: [0; 3],
+            size: array.shape().size_of(0),
+        }
     }
 }
 
@@ -136,7 +166,11 @@ impl<'a, T: Texel> From<&'a mut Array<T>> for ArrayViewMut<'a, T> {
 
 impl<T: Texel> fmt::Debug for ArrayView<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} texels at {:?} in level {} of {:?}", self.size, self.origin, self.level, self.array)
+        write!(
+            f,
+            "{:?} texels at {:?} in level {} of {:?}",
+            self.size, self.origin, self.level, self.array
+        )
     }
 }
 

@@ -13,7 +13,9 @@ use crate::code::Number;
 use crate::error::Result;
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{Surface, Texture};
-use crate::memory::{AsView, AsViewMut, Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut};
+use crate::memory::{
+    AsView, AsViewMut, Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut,
+};
 use crate::runtime::order::Named;
 use crate::runtime::{Access, Context, Region, Touch, Use};
 
@@ -53,16 +55,33 @@ impl Passed {
 
     #[inline]
     pub(super) fn number(&self) -> Number {
-        if let Self::Value { number, .. } = self { *number } else { Number::Other }
+        if let Self::Value { number, .. } = self {
+            *number
+        } else {
+            Number::Other
+        }
     }
 }
 
 impl fmt::Display for Passed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Value { name, .. } = self else { return f.write_str("a pointer") };
-        let name =
-            name().rsplit("::").next().filter(|short| !short.contains(['>', ']', ')'])).unwrap_or(name());
-        write!(f, "{} {name}", if name.starts_with(['f', 'i']) { "an" } else { "a" })
+        let Self::Value { name, .. } = self else {
+            return f.write_str("a pointer");
+        };
+        let name = name()
+            .rsplit("::")
+            .next()
+            .filter(|short| !short.contains(['>', ']', ')']))
+            .unwrap_or(name());
+        write!(
+            f,
+            "{} {name}",
+            if name.starts_with(['f', 'i']) {
+                "an"
+            } else {
+                "a"
+            }
+        )
     }
 }
 
@@ -78,7 +97,10 @@ impl<'a> Arg<'a> {
     }
 
     #[inline(always)]
-    #[expect(clippy::redundant_closure, reason = "a call through `&mut add` is not inlined")]
+    #[expect(
+        clippy::redundant_closure,
+        reason = "a call through `&mut add` is not inlined"
+    )]
     pub(super) fn for_each_use(&self, mut add: impl FnMut(Use<'a>)) {
         if let Some((region, touch)) = self.memory {
             region.for_each_use(
@@ -93,17 +115,26 @@ impl<'a> Arg<'a> {
     }
 
     pub(super) fn for_each_named(&self, is_in_graph: bool, mut visit: impl FnMut(Named<'_>)) {
-        self.memory.inspect(|(region, touch)| region.for_each_named(*touch, is_in_graph, &mut visit));
+        self.memory
+            .inspect(|(region, touch)| region.for_each_named(*touch, is_in_graph, &mut visit));
     }
 
     /// Fails unless work in `context` can be given it.
     pub(super) fn check_binding(&self, context: &Context) -> Result<()> {
-        self.binding.zip(self.memory).map_or(Ok(()), |(binding, (_, touch))| binding.check(context, touch))
+        self.binding
+            .zip(self.memory)
+            .map_or(Ok(()), |(binding, (_, touch))| {
+                binding.check(context, touch)
+            })
     }
 
     #[inline]
     fn address(memory: Option<(Region<'a>, Touch<'a>)>) -> Self {
-        Self { passed: Passed::Address, memory, binding: None }
+        Self {
+            passed: Passed::Address,
+            memory,
+            binding: None,
+        }
     }
 
     #[inline]
@@ -119,11 +150,18 @@ impl<'a> Arg<'a> {
             number: Number::Integer,
             name: type_name::<S>,
         };
-        Self { passed, memory: Some((binding.region(), Touch::All(access))), binding: Some(binding) }
+        Self {
+            passed,
+            memory: Some((binding.region(), Touch::All(access))),
+            binding: Some(binding),
+        }
     }
 
     fn no_map() -> Self {
-        Self::value(&[0u8; size_of::<cuspan_sys::driver::CUtensorMap>()], Number::Other)
+        Self::value(
+            &[0u8; size_of::<cuspan_sys::driver::CUtensorMap>()],
+            Number::Other,
+        )
     }
 
     #[inline]
@@ -134,7 +172,11 @@ impl<'a> Arg<'a> {
             number,
             name: type_name::<T>,
         };
-        Self { passed, memory: None, binding: None }
+        Self {
+            passed,
+            memory: None,
+            binding: None,
+        }
     }
 }
 
@@ -156,7 +198,11 @@ pub trait ToArgs {
     fn for_each<'a>(&'a self, _: Private, visit: impl FnMut(Arg<'a>));
 
     /// Gives the room, for each argument, for an address and for the driver's pointer to the value.
-    fn with_room<R>(&self, _: Private, launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R) -> R;
+    fn with_room<R>(
+        &self,
+        _: Private,
+        launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R,
+    ) -> R;
 }
 
 /// One argument of a kernel:
@@ -294,9 +340,15 @@ impl<'a> ArgList<'a> {
         let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
         if let Passed::Value { start, size, .. } = erased.passed {
             let at = self.values.len();
-            self.values.resize(at + size.div_ceil(size_of::<Word>()), Word::uninit());
+            self.values
+                .resize(at + size.div_ceil(size_of::<Word>()), Word::uninit());
             // SAFETY: the value is `size` bytes of `arg`, and the new words have room for them.
-            unsafe { self.values[at..].as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(start, size) };
+            unsafe {
+                self.values[at..]
+                    .as_mut_ptr()
+                    .cast::<u8>()
+                    .copy_from_nonoverlapping(start, size)
+            };
         }
         self.args.push(erased);
         self
@@ -317,14 +369,24 @@ impl ToArgs for &ArgList<'_> {
         }
     }
 
-    fn with_room<R>(&self, _: Private, launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R) -> R {
-        let mut pointers: SmallVec<[*mut c_void; 32]> = SmallVec::from_elem(ptr::null_mut(), self.args.len());
-        launch(&mut SmallVec::<[u64; 32]>::from_elem(0, self.args.len()), &mut pointers)
+    fn with_room<R>(
+        &self,
+        _: Private,
+        launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R,
+    ) -> R {
+        let mut pointers: SmallVec<[*mut c_void; 32]> =
+            SmallVec::from_elem(ptr::null_mut(), self.args.len());
+        launch(
+            &mut SmallVec::<[u64; 32]>::from_elem(0, self.args.len()),
+            &mut pointers,
+        )
     }
 }
 
 impl fmt::Debug for ArgList<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ArgList").field("len", &self.args.len()).finish()
+        f.debug_struct("ArgList")
+            .field("len", &self.args.len())
+            .finish()
     }
 }

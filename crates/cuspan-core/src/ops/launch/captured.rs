@@ -49,19 +49,26 @@ unsafe impl Sync for Kept {}
 
 impl Kept {
     fn new(arg: Arg<'_>, device: Device) -> Self {
-        let (size, mut address, mut uses): (usize, u64, usize) = (arg.passed.size().unwrap_or(0), 0, 0);
+        let (size, mut address, mut uses): (usize, u64, usize) =
+            (arg.passed.size().unwrap_or(0), 0, 0);
         let mut value: SmallVec<[Word; 1]> =
             SmallVec::from_elem(Word::uninit(), size.div_ceil(size_of::<Word>()));
         // SAFETY: what is passed has `size` bytes, and the words have room for them.
         unsafe {
-            value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(arg.place(&mut address).cast(), size)
+            value
+                .as_mut_ptr()
+                .cast::<u8>()
+                .copy_from_nonoverlapping(arg.place(&mut address).cast(), size)
         };
         arg.for_each_use(|_| uses += 1);
         let mut named: Vec<Named<'static>> = Vec::new();
         if declare::is_wanted() {
             arg.for_each_named(true, |it| named.push(it.into_owned()));
         }
-        let owner = arg.memory.filter(|_| uses > 0).and_then(|(region, _)| region.remote_owner(device));
+        let owner = arg
+            .memory
+            .filter(|_| uses > 0)
+            .and_then(|(region, _)| region.remote_owner(device));
         Self {
             passed: arg.passed,
             value,
@@ -87,7 +94,11 @@ impl CapturedLaunch {
             args: Vec::new(),
             is_in_partition: stream.partition().is_some(),
         };
-        args.for_each(Private, |arg| launch.args.push(Kept::new(arg, function.code.context.device())));
+        args.for_each(Private, |arg| {
+            launch
+                .args
+                .push(Kept::new(arg, function.code.context.device()))
+        });
         NodeSpec {
             is_barrier: launch.has_unnamed(),
             detail: Some(Box::new(launch)),
@@ -143,31 +154,57 @@ impl CapturedLaunch {
         let mut changed = self.clone();
         changed.args.splice(replaced, kept);
         for owner in changed.args.iter().filter_map(|arg| arg.owner) {
-            all.push(translate(&peers::use_link(device, owner, PeerAccess::Launches))?);
+            all.push(translate(&peers::use_link(
+                device,
+                owner,
+                PeerAccess::Launches,
+            ))?);
         }
         self.function.check_passed(&changed.passed())?;
         // An older driver does not tell the sizes, and would read as many bytes as before.
-        if !changed.passed().iter().map(|(size, _)| size).eq(self.passed().iter().map(|(size, _)| size)) {
-            return Err(self.function.refuse(format_args!("was captured with arguments of other sizes")));
+        if !changed
+            .passed()
+            .iter()
+            .map(|(size, _)| size)
+            .eq(self.passed().iter().map(|(size, _)| size))
+        {
+            return Err(self
+                .function
+                .refuse(format_args!("was captured with arguments of other sizes")));
         }
         Ok((changed, all))
     }
 
     pub(crate) fn with_config(&self, config: LaunchConfig) -> Result<Self> {
         if config
-            != (LaunchConfig { shape: config.shape, shared_memory: config.shared_memory, ..self.config })
+            != (LaunchConfig {
+                shape: config.shape,
+                shared_memory: config.shared_memory,
+                ..self.config
+            })
         {
             return Err(Error::invalid(format!(
                 "cannot change more of a launch of kernel {:?} than its grid, block and shared memory: capture it again",
                 self.function.name
             )));
         }
-        Ok(Self { config, ..self.clone() })
+        Ok(Self {
+            config,
+            ..self.clone()
+        })
     }
 
     /// Checks it, and lends `set` what the driver needs.
-    pub(crate) fn with_raw<R>(&self, set: impl FnOnce(&mut NodeLaunch<'_>) -> Result<R>) -> Result<R> {
-        let Self { function, config, args, is_in_partition } = self;
+    pub(crate) fn with_raw<R>(
+        &self,
+        set: impl FnOnce(&mut NodeLaunch<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Self {
+            function,
+            config,
+            args,
+            is_in_partition,
+        } = self;
         // The driver would move the launch out of its partition, or refuse.
         if *is_in_partition {
             let message = format!(
@@ -179,25 +216,39 @@ impl CapturedLaunch {
         let (grid, block) = function.shape(config)?;
         function.check_features(config, grid, self.context().device())?;
         if grid.contains(&0) {
-            return Err(
-                function.refuse(format_args!("cannot have an empty grid in a graph: switch its node off"))
-            );
+            return Err(function.refuse(format_args!(
+                "cannot have an empty grid in a graph: switch its node off"
+            )));
         }
-        let geometry = Geometry { grid, block, shared_memory: function.allow_shared(config.shared_memory)? };
+        let geometry = Geometry {
+            grid,
+            block,
+            shared_memory: function.allow_shared(config.shared_memory)?,
+        };
         let passed = args.iter().filter(|arg| arg.passed.size().is_some());
-        let mut values: Vec<*mut c_void> =
-            passed.map(|arg| ptr::from_ref(&*arg.value).cast_mut().cast()).collect();
+        let mut values: Vec<*mut c_void> = passed
+            .map(|arg| ptr::from_ref(&*arg.value).cast_mut().cast())
+            .collect();
         let _current = self.context().enter()?;
         let _declared: Option<Declaration> = Declaration::begin().inspect(|declaration| {
             declaration.mark(Kind::KERNEL);
             for (position, arg) in (1..).zip(args) {
-                arg.named.iter().for_each(|named| named.declare(declaration, position));
+                arg.named
+                    .iter()
+                    .for_each(|named| named.declare(declaration, position));
             }
         });
-        set(&mut NodeLaunch { function: function.raw, geometry, values: &mut values })
+        set(&mut NodeLaunch {
+            function: function.raw,
+            geometry,
+            values: &mut values,
+        })
     }
 
     fn passed(&self) -> Vec<(usize, Passed)> {
-        self.args.iter().filter_map(|arg| Some((arg.passed.size()?, arg.passed))).collect()
+        self.args
+            .iter()
+            .filter_map(|arg| Some((arg.passed.size()?, arg.passed)))
+            .collect()
     }
 }

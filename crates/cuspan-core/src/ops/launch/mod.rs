@@ -63,9 +63,19 @@ impl Stream {
     /// `asm volatile("griddepcontrol.wait;" ::: "memory")`, or the toolkit's `cudaGridDependencySynchronize()`. A thread that has not
     /// waited may not touch memory that earlier work writes, nor write what earlier work reads. A new buffer counts as such memory,
     /// since it may lie where a dropped one did.
-    #[doc(alias("cuLaunchKernel", "cuLaunchKernelEx", "cudaLaunchKernel", "cudaLaunchKernelEx"))]
+    #[doc(alias(
+        "cuLaunchKernel",
+        "cuLaunchKernelEx",
+        "cudaLaunchKernel",
+        "cudaLaunchKernelEx"
+    ))]
     #[doc(alias = "launch_builder")]
-    pub unsafe fn launch(&self, kernel: &Kernel, config: LaunchConfig, args: impl KernelArgs) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        args: impl KernelArgs,
+    ) -> Result<()> {
         let (function, device) = (kernel.function(self.context())?, self.device());
         function.check_arguments(&args)?;
         let (grid, block) = function.shape(&config)?;
@@ -77,7 +87,8 @@ impl Stream {
         if grid.contains(&0) {
             return Ok(());
         }
-        let (mut uses, mut is_unusual): (SmallVec<[Use<'_>; INLINE]>, bool) = (SmallVec::new(), false);
+        let (mut uses, mut is_unusual): (SmallVec<[Use<'_>; INLINE]>, bool) =
+            (SmallVec::new(), false);
         args.for_each(
             Private,
             #[inline(always)]
@@ -87,14 +98,21 @@ impl Stream {
                     |used| uses.push(used),
                 );
                 if let Some((region, _)) = arg.memory {
-                    is_unusual |= arg.binding.is_some() | (region.allocation.context.device() != device);
+                    is_unusual |=
+                        arg.binding.is_some() | (region.allocation.context.device() != device);
                 }
             },
         );
         if is_unusual {
-            links(&args, self.context())?.into_iter().for_each(|link| uses.push(link));
+            links(&args, self.context())?
+                .into_iter()
+                .for_each(|link| uses.push(link));
         }
-        let geometry = Geometry { grid, block, shared_memory };
+        let geometry = Geometry {
+            grid,
+            block,
+            shared_memory,
+        };
         let node = || CapturedLaunch::node(&function, config, &args, self);
         let declare = |declaration: &Declaration| declare(declaration, &args);
         Operation::new(self, &uses)
@@ -159,7 +177,9 @@ fn links(args: &impl KernelArgs, context: &Context) -> Result<SmallVec<[Use<'sta
         if checked.is_ok() {
             checked = arg.check_binding(context);
         }
-        if let Some((region, _)) = arg.memory.filter(|(region, _)| region.bytes > 0 && checked.is_ok())
+        if let Some((region, _)) = arg
+            .memory
+            .filter(|(region, _)| region.bytes > 0 && checked.is_ok())
             && let Some(owner) = region.remote_owner(device)
         {
             checked = region.check_peer_mapped(device);

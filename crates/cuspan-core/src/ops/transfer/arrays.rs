@@ -20,12 +20,18 @@ impl<T: Texel> Array<T> {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput), with the size and its limit, for a shape that the GPU does
     /// not have, and [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
-    #[doc(alias("cuArray3DCreate", "cuMipmappedArrayCreate", "cuArrayCreate", "cudaMallocArray"))]
+    #[doc(alias(
+        "cuArray3DCreate",
+        "cuMipmappedArrayCreate",
+        "cuArrayCreate",
+        "cudaMallocArray"
+    ))]
     #[doc(alias("cudaMalloc3DArray", "cudaMallocMipmappedArray"))]
     pub fn zeros(shape: ArrayShape, stream: &Stream) -> Result<Self> {
         capture::refuse("allocate an array")?;
         let array = Self::allocate(shape, stream.context())?;
-        let zeros = stream.zeros::<T>(ArrayView::from(&array).texels().min(SLAB / size_of::<T>()))?;
+        let zeros =
+            stream.zeros::<T>(ArrayView::from(&array).texels().min(SLAB / size_of::<T>()))?;
         for level in 0..shape.level_count() {
             array
                 .level(level)?
@@ -42,7 +48,12 @@ impl Stream {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the lengths differ, the array is of another context, or the
     /// source is on another GPU.
-    #[doc(alias("cuMemcpyHtoAAsync", "cuMemcpyDtoA", "cudaMemcpy2DToArrayAsync", "cudaMemcpy2DToArray"))]
+    #[doc(alias(
+        "cuMemcpyHtoAAsync",
+        "cuMemcpyDtoA",
+        "cudaMemcpy2DToArrayAsync",
+        "cudaMemcpy2DToArray"
+    ))]
     pub fn copy_to_array<'a, T: Texel>(
         &self,
         target: impl Into<ArrayViewMut<'a, T>>,
@@ -80,7 +91,8 @@ impl Stream {
                 capture::refuse("download to a slice (copy to a PinnedBuffer instead)")?;
                 source.slabs(SLAB / size_of::<T>()).try_for_each(|slab| {
                     let part: &mut [u8];
-                    (part, rest) = std::mem::take(&mut rest).split_at_mut(slab.texels() * size_of::<T>());
+                    (part, rest) =
+                        std::mem::take(&mut rest).split_at_mut(slab.texels() * size_of::<T>());
                     // SAFETY: it is written before it is read.
                     let passing: Buffer<u8> = unsafe { self.uninit(part.len()) }?;
                     copy_out(self, passing.region(), slab).and_then(|()| self.copy(part, &passing))
@@ -140,12 +152,22 @@ fn check<T: Texel>(stream: &Stream, view: ArrayView<'_, T>, bytes: usize) -> Res
 /// The region is at least as large as the box.
 fn copy_in<T: Texel>(stream: &Stream, target: ArrayView<'_, T>, source: Region<'_>) -> Result<()> {
     source.check_local(stream, "copy from")?;
-    submit::<T>(stream, (target.region(), Some(target.corner())), (source, None), target.size())
+    submit::<T>(
+        stream,
+        (target.region(), Some(target.corner())),
+        (source, None),
+        target.size(),
+    )
 }
 
 fn copy_out<T: Texel>(stream: &Stream, target: Region<'_>, source: ArrayView<'_, T>) -> Result<()> {
     target.check_local(stream, "copy to")?;
-    submit::<T>(stream, (target, None), (source.region(), Some(source.corner())), source.size())
+    submit::<T>(
+        stream,
+        (target, None),
+        (source.region(), Some(source.corner())),
+        source.size(),
+    )
 }
 
 /// A box of this size lies in both regions, from an array's corner or the start of memory on.
@@ -158,14 +180,24 @@ fn submit<T>(
     if [width, height, depth].contains(&0) {
         return Ok(());
     }
-    Operation::new(stream, &[source.0.access(Access::Read), target.0.access(Access::Write)])
-        .node(&|| NodeSpec::of(NodeKind::Copy))
-        .submit(|| {
-            // A buffer may move until the operation has it.
-            let [to, from] = [target, source]
-                .map(|(region, corner)| corner.unwrap_or_else(|| Corner::Memory(region.pointer())));
-            // SAFETY: this operation has both regions.
-            unsafe { stream.raw().copy_box(to, from, [width * size_of::<T>(), height, depth]) }
-                .doing(|| format!("copy an array on {}", stream.place()))
-        })
+    Operation::new(
+        stream,
+        &[
+            source.0.access(Access::Read),
+            target.0.access(Access::Write),
+        ],
+    )
+    .node(&|| NodeSpec::of(NodeKind::Copy))
+    .submit(|| {
+        // A buffer may move until the operation has it.
+        let [to, from] = [target, source]
+            .map(|(region, corner)| corner.unwrap_or_else(|| Corner::Memory(region.pointer())));
+        // SAFETY: this operation has both regions.
+        unsafe {
+            stream
+                .raw()
+                .copy_box(to, from, [width * size_of::<T>(), height, depth])
+        }
+        .doing(|| format!("copy an array on {}", stream.place()))
+    })
 }

@@ -20,8 +20,9 @@ pub(super) unsafe fn transfer(
     // A capture that began before the sync below would leave the transfer unfinished.
     let busy = stream.queue().busy()?;
     let mut started = false;
-    let queued =
-        Operation::new(stream, &[region.access(direction.access())]).work(Work::Compound).submit(|| {
+    let queued = Operation::new(stream, &[region.access(direction.access())])
+        .work(Work::Compound)
+        .submit(|| {
             started = true;
             // SAFETY: the caller's promise, this operation has the region, and the sync below comes before the slice is given
             // back.
@@ -32,7 +33,11 @@ pub(super) unsafe fn transfer(
                 stream.queue().wait_idle()?;
                 pipeline::run(
                     direction,
-                    &[Segment { region, host: Host::Slice(slice), context: stream.context() }],
+                    &[Segment {
+                        region,
+                        host: Host::Slice(slice),
+                        context: stream.context(),
+                    }],
                     &Default::default(),
                     &mut || {},
                 )
@@ -42,7 +47,10 @@ pub(super) unsafe fn transfer(
         return queued;
     }
     // Whatever has failed, the GPU must have let go of the slice.
-    let synced = stream.queue().sync(&busy).inspect_err(|_| drop(stream.queue().wait_idle()));
+    let synced = stream
+        .queue()
+        .sync(&busy)
+        .inspect_err(|_| drop(stream.queue().wait_idle()));
     queued.and(synced)
 }
 

@@ -25,7 +25,12 @@ impl Stream {
         let mut elements = room_for::<V::Element>(source.len())?;
         // SAFETY: the vector has room for the elements, and a download that succeeds has written them all.
         unsafe {
-            download(self, Slice::new(elements.as_mut_ptr().cast(), None), source.region(), Stores::Cached)?;
+            download(
+                self,
+                Slice::new(elements.as_mut_ptr().cast(), None),
+                source.region(),
+                Stores::Cached,
+            )?;
             elements.set_len(source.len());
         }
         Ok(elements)
@@ -50,9 +55,16 @@ impl Stream {
     pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
         capture::refuse("download")?;
         // SAFETY: the copy writes it before it is read.
-        let mut pinned = unsafe { self.device().pinned_pool().uninit(source.as_view().len(), self) }?;
+        let mut pinned = unsafe {
+            self.device()
+                .pinned_pool()
+                .uninit(source.as_view().len(), self)
+        }?;
         self.copy(&mut pinned, source)?;
-        Ok(Download { pinned, arrival: self.into_future() })
+        Ok(Download {
+            pinned,
+            arrival: self.into_future(),
+        })
     }
 }
 
@@ -91,7 +103,14 @@ pub fn download_rows<K: MemoryKind>(
 ) -> Result<()> {
     check_rows(rows, target, source.region())?;
     // SAFETY: the rows lie in the slice, which is borrowed until this returns.
-    unsafe { download(stream, Slice::new(target.as_mut_ptr(), Some(rows)), source.region(), Stores::Cached) }
+    unsafe {
+        download(
+            stream,
+            Slice::new(target.as_mut_ptr(), Some(rows)),
+            source.region(),
+            Stores::Cached,
+        )
+    }
 }
 
 /// # Safety
@@ -129,7 +148,10 @@ pub(super) unsafe fn download(
 fn room_for<T>(len: usize) -> Result<Vec<T>> {
     let (mut elements, bytes): (Vec<T>, usize) = (Vec::new(), len * size_of::<T>());
     elements.try_reserve_exact(len).map_err(|_| {
-        Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {} of host memory", Bytes(bytes)))
+        Error::new(
+            ErrorKind::OutOfMemory,
+            format!("cannot allocate {} of host memory", Bytes(bytes)),
+        )
     })?;
     // Faulting in small pages would take longer than the transfer.
     #[cfg(target_os = "linux")]

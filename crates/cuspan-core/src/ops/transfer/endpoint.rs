@@ -25,12 +25,18 @@ impl<S: AsRef<[u8]>> End<'_, S> {
 
     /// What an error adds to say which buffer it means.
     pub(super) fn of_name(&self) -> String {
-        if let Self::Memory(region) = self { region.allocation.of_name() } else { String::new() }
+        if let Self::Memory(region) = self {
+            region.allocation.of_name()
+        } else {
+            String::new()
+        }
     }
 }
 
 /// The bytes of whatever [`Stream::copy`](crate::Stream::copy) reads, for a library that takes the same.
-pub fn source_bytes<T>(source: &(impl CopySource<T> + ?Sized)) -> Side<&[u8], View<'_, u8, AnyMemory>> {
+pub fn source_bytes<T>(
+    source: &(impl CopySource<T> + ?Sized),
+) -> Side<&[u8], View<'_, u8, AnyMemory>> {
     match source.source(Private).0 {
         Side::Slice(slice) => Side::Slice(slice),
         Side::Memory(region) => Side::Memory(View::new(region)),

@@ -74,7 +74,11 @@ impl<'a> FileLoad<'a> {
         path: impl AsRef<Path>,
         offset: u64,
     ) -> &mut Self {
-        self.0.push(Part { region: target.into().region(), path: path.as_ref().into(), offset });
+        self.0.push(Part {
+            region: target.into().region(),
+            path: path.as_ref().into(),
+            offset,
+        });
         self
     }
 
@@ -111,7 +115,11 @@ impl<'a> FileSave<'a> {
         path: impl AsRef<Path>,
         offset: u64,
     ) -> &mut Self {
-        self.0.push(Part { region: source.into().region(), path: path.as_ref().into(), offset });
+        self.0.push(Part {
+            region: source.into().region(),
+            path: path.as_ref().into(),
+            offset,
+        });
         self
     }
 
@@ -131,9 +139,11 @@ impl<'a> FileSave<'a> {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_with_progress(self, mut progress: impl FnMut(FileProgress)) -> Result<()> {
-        let mut parts: Vec<&Part<'_>> = self.0.iter().filter(|part| part.region.bytes > 0).collect();
+        let mut parts: Vec<&Part<'_>> =
+            self.0.iter().filter(|part| part.region.bytes > 0).collect();
         parts.sort_by_key(|part| (&part.path, part.offset));
-        let overlap = |pair: &&[&Part<'_>]| pair[0].path == pair[1].path && pair[0].end() > pair[1].offset;
+        let overlap =
+            |pair: &&[&Part<'_>]| pair[0].path == pair[1].path && pair[0].end() > pair[1].offset;
         if let Some([_, second]) = parts.windows(2).find(overlap) {
             let (offset, path) = (second.offset, second.path.display());
             return Err(Error::invalid(format!(
@@ -150,26 +160,47 @@ impl Part<'_> {
     }
 }
 
-fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(FileProgress)) -> Result<()> {
+fn run(
+    direction: Direction,
+    parts: &[Part<'_>],
+    progress: &mut dyn FnMut(FileProgress),
+) -> Result<()> {
     const ACTION: &str = "load or save files";
     driver::permitted().doing(|| ACTION)?;
     capture::refuse(ACTION)?;
-    let (mut files, mut by_gpu): (HashMap<&Path, Checked<'_>>, BTreeMap<Device, Vec<Segment<'_>>>) =
-        Default::default();
+    let (mut files, mut by_gpu): (
+        HashMap<&Path, Checked<'_>>,
+        BTreeMap<Device, Vec<Segment<'_>>>,
+    ) = Default::default();
     // A stream for each context does the waiting.
     let (mut streams, mut uses): (Vec<Stream>, Vec<Use<'_>>) = Default::default();
-    for &Part { region, ref path, offset } in parts {
+    for &Part {
+        region,
+        ref path,
+        offset,
+    } in parts
+    {
         let file = files
             .get(&**path)
             .copied()
             .map_or_else(|| Checked::new(path, direction, offset, region.bytes), Ok)?;
-        files.entry(path).or_insert(file).check_range(offset, region.bytes)?;
+        files
+            .entry(path)
+            .or_insert(file)
+            .check_range(offset, region.bytes)?;
         if region.bytes == 0 {
             continue;
         }
         let context = &region.allocation.context;
-        let at = streams.iter().position(|stream| stream.context() == context).unwrap_or(streams.len());
-        streams.extend((at == streams.len()).then(|| context.create_side_stream()).transpose()?);
+        let at = streams
+            .iter()
+            .position(|stream| stream.context() == context)
+            .unwrap_or(streams.len());
+        streams.extend(
+            (at == streams.len())
+                .then(|| context.create_side_stream())
+                .transpose()?,
+        );
         uses.push(region.access(direction.access()).on_stream(at));
         by_gpu.entry(context.device()).or_default().push(Segment {
             region,
@@ -179,15 +210,18 @@ fn run(direction: Direction, parts: &[Part<'_>], progress: &mut dyn FnMut(FilePr
     }
     let total = parts.iter().map(|part| part.region.bytes).sum();
     if let [first, further @ ..] = &streams.iter().collect::<Vec<&Stream>>()[..] {
-        Operation::new(first, &uses).also_on(further).work(Work::UserCode).submit(|| {
-            streams.iter().try_for_each(Stream::sync)?;
-            // SAFETY: this operation holds the regions, their earlier work is complete, and there is no slice.
-            unsafe {
-                run_on_all(direction, by_gpu.into_values().collect(), &mut |done| {
-                    progress(FileProgress { done, total })
-                })
-            }
-        })?;
+        Operation::new(first, &uses)
+            .also_on(further)
+            .work(Work::UserCode)
+            .submit(|| {
+                streams.iter().try_for_each(Stream::sync)?;
+                // SAFETY: this operation holds the regions, their earlier work is complete, and there is no slice.
+                unsafe {
+                    run_on_all(direction, by_gpu.into_values().collect(), &mut |done| {
+                        progress(FileProgress { done, total })
+                    })
+                }
+            })?;
         // Now nothing need wait for the operation.
         streams.iter().try_for_each(Stream::sync)?;
     }
@@ -228,7 +262,9 @@ unsafe fn run_on_all(
             );
         }
         drop(running);
-        let mut outcome = own.into_iter().try_for_each(|segments| run(segments, &mut report));
+        let mut outcome = own
+            .into_iter()
+            .try_for_each(|segments| run(segments, &mut report));
         loop {
             match ended.recv_timeout(Duration::from_millis(20)) {
                 Ok(theirs) => outcome = outcome.and(theirs),
@@ -241,6 +277,12 @@ unsafe fn run_on_all(
 
 impl fmt::Debug for Part<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "bytes {}..{} of {}", self.offset, self.end(), self.path.display())
+        write!(
+            f,
+            "bytes {}..{} of {}",
+            self.offset,
+            self.end(),
+            self.path.display()
+        )
     }
 }

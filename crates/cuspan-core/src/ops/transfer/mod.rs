@@ -42,14 +42,27 @@ impl Stream {
     /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds a buffer.
     /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) for a download to a slice in a capture.
     #[doc(alias("cuMemcpy", "cuMemcpyAsync", "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync"))]
-    #[doc(alias("cuMemcpyDtoDAsync", "cudaMemcpy", "cudaMemcpyAsync", "copy_from", "copy_to"))]
-    #[doc(alias("HOST_COPY_FN", "pack_host_copy_args", "memcpy_htod", "memcpy_dtoh", "memcpy_dtod"))]
+    #[doc(alias(
+        "cuMemcpyDtoDAsync",
+        "cudaMemcpy",
+        "cudaMemcpyAsync",
+        "copy_from",
+        "copy_to"
+    ))]
+    #[doc(alias(
+        "HOST_COPY_FN",
+        "pack_host_copy_args",
+        "memcpy_htod",
+        "memcpy_dtoh",
+        "memcpy_dtod"
+    ))]
     pub fn copy<T: Element>(
         &self,
         target: &mut (impl CopyTarget<T> + ?Sized),
         source: &(impl CopySource<T> + ?Sized),
     ) -> Result<()> {
-        let (Target(target), Source(source)) = (target.target(crate::Private), source.source(crate::Private));
+        let (Target(target), Source(source)) =
+            (target.target(crate::Private), source.source(crate::Private));
         let (room, bytes) = (target.bytes(), source.bytes());
         if room != bytes {
             let (room, len) = (room / size_of::<T>(), bytes / size_of::<T>());
@@ -63,7 +76,12 @@ impl Stream {
             (End::Memory(target), End::Slice(source)) => upload(self, target, source),
             // SAFETY: the slice is as long as the region, and borrowed until this returns.
             (End::Slice(target), End::Memory(source)) => unsafe {
-                download::download(self, Slice::new(target.as_mut_ptr(), None), source, Stores::Streaming)
+                download::download(
+                    self,
+                    Slice::new(target.as_mut_ptr(), None),
+                    source,
+                    Stores::Streaming,
+                )
             },
             (End::Slice(target), End::Slice(source)) => {
                 target.copy_from_slice(source);
@@ -80,12 +98,15 @@ pub(crate) fn copy_regions(stream: &Stream, target: Region<'_>, source: Region<'
     if source.bytes == 0 {
         return Ok(());
     }
-    Operation::new(stream, &[source.access(Access::Read), target.access(Access::Write)])
-        .node(&|| NodeSpec::of(NodeKind::Copy))
-        .submit(|| {
-            // SAFETY: this operation has both regions.
-            unsafe { queue_copy(stream, target.pointer(), source.pointer(), source.bytes) }
-        })
+    Operation::new(
+        stream,
+        &[source.access(Access::Read), target.access(Access::Write)],
+    )
+    .node(&|| NodeSpec::of(NodeKind::Copy))
+    .submit(|| {
+        // SAFETY: this operation has both regions.
+        unsafe { queue_copy(stream, target.pointer(), source.pointer(), source.bytes) }
+    })
 }
 
 fn check_rows(rows: Rows, slice: &[u8], memory: Region<'_>) -> Result<()> {
@@ -100,7 +121,10 @@ fn check_rows(rows: Rows, slice: &[u8], memory: Region<'_>) -> Result<()> {
 }
 
 fn on_host(start: *const u8) -> Pointer {
-    Pointer { address: start as u64, on_host: true }
+    Pointer {
+        address: start as u64,
+        on_host: true,
+    }
 }
 
 /// The bare driver call. The stream's context is current.

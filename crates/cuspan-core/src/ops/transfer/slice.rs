@@ -14,13 +14,18 @@ pub(super) struct Slice {
 
 impl Slice {
     pub(super) fn new(start: *const u8, rows: Option<Rows>) -> Self {
-        Self { start: start as usize, rows: rows.filter(|rows| rows.bytes() < rows.extent()) }
+        Self {
+            start: start as usize,
+            rows: rows.filter(|rows| rows.bytes() < rows.extent()),
+        }
     }
 
     /// Gives `visit` the address, the offset within `part` and the size of each run of bytes in that.
     #[inline]
     fn for_each_run(self, part: Range<usize>, mut visit: impl FnMut(*mut u8, usize, usize)) {
-        let Some(rows) = self.rows else { return visit((self.start + part.start) as *mut u8, 0, part.len()) };
+        let Some(rows) = self.rows else {
+            return visit((self.start + part.start) as *mut u8, 0, part.len());
+        };
         rows.locate(part).fold(0, |offset, run| {
             visit((self.start + run.start) as *mut u8, offset, run.len());
             offset + run.len()
@@ -46,8 +51,14 @@ impl Slice {
     #[inline]
     pub(super) unsafe fn scatter(self, part: Range<usize>, source: *const u8, stores: Stores) {
         // Streaming ends each run with a fence.
-        let stores = if self.rows.is_some() { Stores::Cached } else { stores };
+        let stores = if self.rows.is_some() {
+            Stores::Cached
+        } else {
+            stores
+        };
         // SAFETY: the caller's promise.
-        self.for_each_run(part, |run, offset, len| unsafe { stores.copy(run, source.add(offset), len) });
+        self.for_each_run(part, |run, offset, len| unsafe {
+            stores.copy(run, source.add(offset), len)
+        });
     }
 }

@@ -64,7 +64,10 @@ impl Chunks {
     /// Pages of the fullest chunk that has enough in a row. The last chunk's worth is kept for copies of one page.
     fn lease(&mut self, bytes: usize) -> Option<Lease> {
         let count = bytes.div_ceil(PAGE) as u32;
-        if count > 1 && self.count == MOST_CHUNKS && self.free_pages() < (count + u32::BITS) as usize {
+        if count > 1
+            && self.count == MOST_CHUNKS
+            && self.free_pages() < (count + u32::BITS) as usize
+        {
             return None;
         }
         let fit = |free: u32| {
@@ -72,14 +75,19 @@ impl Chunks {
                 .map(|first| WHOLE >> (u32::BITS - count) << first)
                 .find(|pages| free & pages == *pages)
         };
-        let fitting = self.all.iter_mut().filter_map(|(chunk, (_, free))| Some((*chunk, fit(*free)?, free)));
+        let fitting = self
+            .all
+            .iter_mut()
+            .filter_map(|(chunk, (_, free))| Some((*chunk, fit(*free)?, free)));
         let (chunk, pages, free) = fitting.min_by_key(|(.., free)| free.count_ones())?;
         *free &= !pages;
         Some(Lease { chunk, pages })
     }
 
     fn give_back(&mut self, lease: &Lease) {
-        self.all.entry(lease.chunk).and_modify(|(_, free)| *free |= lease.pages);
+        self.all
+            .entry(lease.chunk)
+            .and_modify(|(_, free)| *free |= lease.pages);
     }
 
     /// Whether a search through the holders has found so few pages that the next would come too soon.
@@ -88,21 +96,27 @@ impl Chunks {
     }
 
     fn free_pages(&self) -> usize {
-        self.all.values().map(|(_, free)| free.count_ones() as usize).sum()
+        self.all
+            .values()
+            .map(|(_, free)| free.count_ones() as usize)
+            .sum()
     }
 }
 
 fn collect_idle(chunks: &Mutex<Chunks>) {
     let holders: Vec<Arc<Pages>> = chunks.lock().holders.values().cloned().collect();
-    holders.iter().for_each(|holder| holder.give_back_idle(chunks));
+    holders
+        .iter()
+        .for_each(|holder| holder.give_back_idle(chunks));
 }
 
 /// Frees the chunks that nothing is using.
 pub(crate) fn trim_staging(device: Device) {
     collect_idle(chunks(device));
     let mut chunks = chunks(device).lock();
-    let (idle, used): (BTreeMap<_, _>, _) =
-        std::mem::take(&mut chunks.all).into_iter().partition(|(_, (_, free))| *free == WHOLE);
+    let (idle, used): (BTreeMap<_, _>, _) = std::mem::take(&mut chunks.all)
+        .into_iter()
+        .partition(|(_, (_, free))| *free == WHOLE);
     (chunks.all, chunks.count) = (used, chunks.count - idle.len());
     drop(chunks);
 }
@@ -117,13 +131,17 @@ fn lease(device: Device, bytes: usize) -> Result<Option<Lease>> {
     {
         let mut chunks = chunks.lock();
         let is_full = chunks.count == MOST_CHUNKS;
-        let found = (is_full || !chunks.is_tight()).then(|| chunks.lease(bytes)).flatten();
+        let found = (is_full || !chunks.is_tight())
+            .then(|| chunks.lease(bytes))
+            .flatten();
         if is_full || found.is_some() {
             return Ok(found);
         }
         chunks.count += 1;
     }
-    let block = Block::pinned(device, CHUNK).inspect_err(|_| chunks.lock().count -= 1)?.share();
+    let block = Block::pinned(device, CHUNK)
+        .inspect_err(|_| chunks.lock().count -= 1)?
+        .share();
     let mut chunks = chunks.lock();
     chunks.all.insert(block.address(), (block, WHOLE));
     Ok(chunks.lease(bytes))
@@ -180,28 +198,40 @@ struct Pages {
 
 impl Pages {
     fn at(&self, time: u64) -> Stamp {
-        Stamp { timeline: self.stream.clone(), time }
+        Stamp {
+            timeline: self.stream.clone(),
+            time,
+        }
     }
 
     /// The newest page if it has room, or else the oldest that has, of those whose copies are known to be complete.
     fn take_own(&self, bytes: usize) -> Option<Page> {
         let mut list = self.list.lock();
         let is_idle = |page: &Page| self.stream.is_complete(page.time);
-        let has_room = |page: &Page| bytes + if is_idle(page) { 0 } else { page.used } <= page.lease.bytes();
+        let has_room =
+            |page: &Page| bytes + if is_idle(page) { 0 } else { page.used } <= page.lease.bytes();
         let page = if list.back().is_some_and(has_room) {
             list.pop_back()
         } else {
-            let at = list.iter().take_while(|page| is_idle(page)).position(has_room)?;
+            let at = list
+                .iter()
+                .take_while(|page| is_idle(page))
+                .position(has_room)?;
             list.remove(at)
         };
         // Starting over keeps a caller that waits for each copy on memory that is in the processor's cache.
-        page.map(|page| Page { used: if is_idle(&page) { 0 } else { page.used }, ..page })
+        page.map(|page| Page {
+            used: if is_idle(&page) { 0 } else { page.used },
+            ..page
+        })
     }
 
     fn take_another(&self, device: Device, bytes: usize) -> Result<Option<Page>> {
         let oldest = {
             let list = self.list.lock();
-            list.front().filter(|_| list.len() >= ASK_FROM).map(|page| page.time)
+            list.front()
+                .filter(|_| list.len() >= ASK_FROM)
+                .map(|page| page.time)
         };
         if let Some(oldest) = oldest.map(|time| self.at(time)) {
             if !order::poll(&oldest)? {
@@ -213,7 +243,13 @@ impl Pages {
         }
         let has_too_much = || {
             bytes > PAGE
-                && self.list.lock().iter().map(|page| page.lease.bytes()).sum::<usize>() >= MOST_PER_STREAM
+                && self
+                    .list
+                    .lock()
+                    .iter()
+                    .map(|page| page.lease.bytes())
+                    .sum::<usize>()
+                    >= MOST_PER_STREAM
         };
         if has_too_much() {
             self.give_back_idle(chunks(device));
@@ -221,7 +257,11 @@ impl Pages {
         if has_too_much() {
             return Ok(None);
         }
-        Ok(lease(device, bytes)?.map(|lease| Page { lease, used: 0, time: 0 }))
+        Ok(lease(device, bytes)?.map(|lease| Page {
+            lease,
+            used: 0,
+            time: 0,
+        }))
     }
 
     fn give_back_idle(&self, chunks: &Mutex<Chunks>) {
@@ -230,11 +270,17 @@ impl Pages {
             [list.front(), list.back()].map(|page| page.map_or(0, |page| page.time))
         };
         // A failure belongs to that stream's work, and shows wherever that is waited for.
-        let _ = ends.into_iter().all(|time| order::poll(&self.at(time)).unwrap_or(false));
+        let _ = ends
+            .into_iter()
+            .all(|time| order::poll(&self.at(time)).unwrap_or(false));
         let idle: Vec<Page> = {
             let mut list = self.list.lock();
-            let count = list.iter().take_while(|page| self.stream.is_complete(page.time)).count();
-            self.is_holder.fetch_and(count < list.len(), Ordering::Relaxed);
+            let count = list
+                .iter()
+                .take_while(|page| self.stream.is_complete(page.time))
+                .count();
+            self.is_holder
+                .fetch_and(count < list.len(), Ordering::Relaxed);
             list.drain(..count).collect()
         };
         let mut chunks = chunks.lock();
@@ -262,27 +308,50 @@ impl<'a> Room<'a> {
         let pages = queue.attachments.get(|| {
             let list = Mutex::<VecDeque<Page>>::default();
             list.lock().reserve(ASK_FROM);
-            Arc::new(Pages { stream: queue.timeline.clone(), list, is_holder: AtomicBool::new(false) })
+            Arc::new(Pages {
+                stream: queue.timeline.clone(),
+                list,
+                is_holder: AtomicBool::new(false),
+            })
         });
-        let page = pages
-            .take_own(bytes)
-            .map_or_else(|| pages.take_another(stream.device(), bytes), |it| Ok(Some(it)))?;
+        let page = pages.take_own(bytes).map_or_else(
+            || pages.take_another(stream.device(), bytes),
+            |it| Ok(Some(it)),
+        )?;
         Ok(page.map(|page| {
             let start = (page.lease.start() + page.used) as *mut u8;
-            Self { stream, pages, page: Some(Page { used: page.used + bytes, ..page }), start }
+            Self {
+                stream,
+                pages,
+                page: Some(Page {
+                    used: page.used + bytes,
+                    ..page
+                }),
+                start,
+            }
         }))
     }
 }
 
 impl Drop for Room<'_> {
     fn drop(&mut self) {
-        let Pages { stream, list, is_holder } = &**self.pages;
+        let Pages {
+            stream,
+            list,
+            is_holder,
+        } = &**self.pages;
         let mut list = list.lock();
-        list.extend(self.page.take().map(|page| Page { time: stream.latest_time(), ..page }));
+        list.extend(self.page.take().map(|page| Page {
+            time: stream.latest_time(),
+            ..page
+        }));
         if !is_holder.load(Ordering::Relaxed) {
             is_holder.store(true, Ordering::Relaxed);
             drop(list);
-            chunks(self.stream.device()).lock().holders.insert(stream.id(), self.pages.clone());
+            chunks(self.stream.device())
+                .lock()
+                .holders
+                .insert(stream.id(), self.pages.clone());
         }
     }
 }

@@ -39,11 +39,16 @@ unsafe fn stream(target: *mut u8, source: *const u8, bytes: usize) {
         target.copy_from_nonoverlapping(source, start);
         for line in (start..end).step_by(LINE) {
             for at in [0, 16, 32, 48].map(|offset| line + offset) {
-                _mm_stream_si128(target.add(at).cast(), _mm_loadu_si128(source.add(at).cast()));
+                _mm_stream_si128(
+                    target.add(at).cast(),
+                    _mm_loadu_si128(source.add(at).cast()),
+                );
             }
         }
         _mm_sfence();
-        target.add(end).copy_from_nonoverlapping(source.add(end), bytes - end);
+        target
+            .add(end)
+            .copy_from_nonoverlapping(source.add(end), bytes - end);
     }
 }
 
@@ -54,12 +59,15 @@ mod tests {
     #[test]
     fn streaming_copies_its_range_and_no_more_at_any_alignment() {
         let source: Vec<u8> = (1..=255).collect();
-        for (offset, bytes) in (0..64).flat_map(|offset| [0, 1, 63, 64, 65, 200].map(|bytes| (offset, bytes)))
+        for (offset, bytes) in
+            (0..64).flat_map(|offset| [0, 1, 63, 64, 65, 200].map(|bytes| (offset, bytes)))
         {
             let (mut target, mut expected) = ([0u8; 320], [0u8; 320]);
             expected[offset..offset + bytes].copy_from_slice(&source[3..3 + bytes]);
             // SAFETY: both ranges lie within their arrays.
-            unsafe { Stores::Streaming.copy(target.as_mut_ptr().add(offset), source[3..].as_ptr(), bytes) };
+            unsafe {
+                Stores::Streaming.copy(target.as_mut_ptr().add(offset), source[3..].as_ptr(), bytes)
+            };
             assert_eq!(target, expected, "{bytes} bytes at {offset}");
         }
     }

@@ -30,7 +30,13 @@ impl Stream {
 /// `data` is as long as `target`, and is no longer needed when this returns.
 pub(in crate::ops) fn upload(stream: &Stream, target: Region<'_>, data: &[u8]) -> Result<()> {
     // SAFETY: the slice is borrowed until this returns.
-    unsafe { upload_slice(stream, target, Slice::new(data[..target.bytes].as_ptr(), None)) }
+    unsafe {
+        upload_slice(
+            stream,
+            target,
+            Slice::new(data[..target.bytes].as_ptr(), None),
+        )
+    }
 }
 
 /// Uploads some rows of a slice to memory without gaps, as [`Stream::copy`] uploads a whole one.
@@ -46,7 +52,13 @@ pub fn upload_rows<K: MemoryKind>(
 ) -> Result<()> {
     check_rows(rows, source, target.region())?;
     // SAFETY: the rows lie in the slice, which is borrowed until this returns.
-    unsafe { upload_slice(stream, target.region(), Slice::new(source.as_ptr(), Some(rows))) }
+    unsafe {
+        upload_slice(
+            stream,
+            target.region(),
+            Slice::new(source.as_ptr(), Some(rows)),
+        )
+    }
 }
 
 /// # Safety
@@ -64,7 +76,9 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
         let snapshot = driver::outside_capture(|| {
             let mut snapshot = stream.device().pinned_pool().zeros::<u8>(bytes)?;
             // SAFETY: the caller's promise, and the guard has that many bytes.
-            snapshot.write().map(|mut guard| unsafe { source.gather(0..bytes, guard.as_mut_ptr()) })?;
+            snapshot
+                .write()
+                .map(|mut guard| unsafe { source.gather(0..bytes, guard.as_mut_ptr()) })?;
             Result::<_>::Ok(snapshot)
         });
         return copy_regions(stream, target, snapshot?.region());
@@ -80,7 +94,12 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
                 // is not reused until the operation is complete.
                 unsafe {
                     source.gather(start..start + part.bytes, room.start.add(start));
-                    queue_copy(stream, part.pointer(), on_host(room.start.add(start)), part.bytes)
+                    queue_copy(
+                        stream,
+                        part.pointer(),
+                        on_host(room.start.add(start)),
+                        part.bytes,
+                    )
                 }
             })
         });

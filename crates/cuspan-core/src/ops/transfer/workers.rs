@@ -30,7 +30,9 @@ pub fn set_transfer_threads(threads: usize) {
 
 fn cap() -> Result<usize> {
     static VARIABLE: LazyLock<Result<Option<usize>>> = LazyLock::new(|| {
-        variable::read("CUSPAN_TRANSFER_THREADS", "a number of threads", |text| text.parse().ok())
+        variable::read("CUSPAN_TRANSFER_THREADS", "a number of threads", |text| {
+            text.parse().ok()
+        })
     });
     let cap = match CAP.load(Ordering::Relaxed) {
         UNSET => VARIABLE.clone()?.unwrap_or(UNSET),
@@ -64,12 +66,18 @@ struct Pool {
     idle: usize,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { transfers: Vec::new(), started: 0, idle: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    transfers: Vec::new(),
+    started: 0,
+    idle: 0,
+});
 static OFFERED: Condvar = Condvar::new();
 
 impl Pool {
     fn find(&mut self, offer: &Offer) -> Option<&mut Transfer> {
-        self.transfers.iter_mut().find(|transfer| Arc::ptr_eq(&transfer.offer, offer))
+        self.transfers
+            .iter_mut()
+            .find(|transfer| Arc::ptr_eq(&transfer.offer, offer))
     }
 
     fn threads_on(&self, device: Device) -> usize {
@@ -83,29 +91,52 @@ impl Pool {
     /// The transfer with the fewest threads, of those that could use another. Of equals, that is `before`.
     fn neediest(&self, before: Option<&Offer>) -> Option<Offer> {
         let most = threads().unwrap_or(1);
-        let open =
-            self.transfers.iter().filter(|it| it.threads < it.wanted && self.threads_on(it.device) < most);
+        let open = self
+            .transfers
+            .iter()
+            .filter(|it| it.threads < it.wanted && self.threads_on(it.device) < most);
         let is_new = |it: &Transfer| before.is_none_or(|before| !Arc::ptr_eq(before, &it.offer));
-        open.min_by_key(|it| (it.threads, is_new(it))).map(|it| it.offer.clone())
+        open.min_by_key(|it| (it.threads, is_new(it)))
+            .map(|it| it.offer.clone())
     }
 
     /// Takes a worker off the transfer that it was on, and puts it on the one that needs it most.
     fn assign(&mut self, before: Option<&Offer>) -> Option<Offer> {
-        before.and_then(|offer| self.find(offer)).into_iter().for_each(|transfer| transfer.threads -= 1);
-        self.neediest(before)
-            .inspect(|offer| self.find(offer).into_iter().for_each(|transfer| transfer.threads += 1))
+        before
+            .and_then(|offer| self.find(offer))
+            .into_iter()
+            .for_each(|transfer| transfer.threads -= 1);
+        self.neediest(before).inspect(|offer| {
+            self.find(offer)
+                .into_iter()
+                .for_each(|transfer| transfer.threads += 1)
+        })
     }
 
     /// Gets workers for the transfers that could use more.
     fn call_workers(&mut self) {
-        let missing: usize = self.transfers.iter().map(|it| it.wanted.saturating_sub(it.threads)).sum();
-        let room: usize =
-            self.transfers.iter().map(|it| MOST_PER_GPU.saturating_sub(self.threads_on(it.device))).sum();
-        let (wanted, allowed) = (missing.min(room), cap().unwrap_or(1).saturating_sub(1 + self.started));
+        let missing: usize = self
+            .transfers
+            .iter()
+            .map(|it| it.wanted.saturating_sub(it.threads))
+            .sum();
+        let room: usize = self
+            .transfers
+            .iter()
+            .map(|it| MOST_PER_GPU.saturating_sub(self.threads_on(it.device)))
+            .sum();
+        let (wanted, allowed) = (
+            missing.min(room),
+            cap().unwrap_or(1).saturating_sub(1 + self.started),
+        );
         (0..wanted.min(self.idle)).for_each(|_| _ = OFFERED.notify_one());
         for _ in 0..wanted.saturating_sub(self.idle).min(allowed) {
             // With fewer workers the transfer is only slower.
-            if thread::Builder::new().name("cuspan-transfer".into()).spawn(serve).is_ok() {
+            if thread::Builder::new()
+                .name("cuspan-transfer".into())
+                .spawn(serve)
+                .is_ok()
+            {
                 self.started += 1;
                 self.idle += 1;
             }
@@ -119,10 +150,14 @@ pub(super) fn share(device: Device, threads: usize, help: Help<'_>, own: impl Fn
     struct Withdraw(Offer);
     impl Drop for Withdraw {
         fn drop(&mut self) {
-            POOL.lock().find(&self.0).into_iter().for_each(|transfer| transfer.wanted = 0);
+            POOL.lock()
+                .find(&self.0)
+                .into_iter()
+                .for_each(|transfer| transfer.wanted = 0);
             *self.0.write() = None;
             let mut pool = POOL.lock();
-            pool.transfers.retain(|transfer| !Arc::ptr_eq(&transfer.offer, &self.0));
+            pool.transfers
+                .retain(|transfer| !Arc::ptr_eq(&transfer.offer, &self.0));
             pool.call_workers();
         }
     }
@@ -132,7 +167,12 @@ pub(super) fn share(device: Device, threads: usize, help: Help<'_>, own: impl Fn
     }))));
     {
         let mut pool = POOL.lock();
-        pool.transfers.push(Transfer { offer: offer.0.clone(), device, threads: 1, wanted: threads });
+        pool.transfers.push(Transfer {
+            offer: offer.0.clone(),
+            device,
+            threads: 1,
+            wanted: threads,
+        });
         pool.call_workers();
     }
     own();
@@ -159,7 +199,9 @@ fn serve() {
             });
             if !has_left {
                 let mut pool = POOL.lock();
-                pool.find(&offer).into_iter().for_each(|transfer| transfer.wanted = 0);
+                pool.find(&offer)
+                    .into_iter()
+                    .for_each(|transfer| transfer.wanted = 0);
                 next = pool.assign(Some(&offer));
             }
         }

@@ -14,12 +14,18 @@ use crate::runtime::{Context, Operation, Queue, Stream, Work};
 
 /// Frees on the stream that used the memory last, if that follows every other use. Else a helper does the waiting, so
 /// that none of the user's streams is held up, and no other free.
-pub(super) fn free_in_order(mut block: Block, resource: &Arc<dyn MemoryResource>, work: Work) -> Result<()> {
+pub(super) fn free_in_order(
+    mut block: Block,
+    resource: &Arc<dyn MemoryResource>,
+    work: Work,
+) -> Result<()> {
     // The driver frees plain memory on the host, so there is nothing to queue.
     if (&**resource as &dyn Any).is::<PlainResource>() {
         let _current = block.wait_and_enter()?;
         // SAFETY: the memory is plain, and all work on it is complete.
-        return unsafe { resource::free_plain(block.address(), block.bytes, block.context.device()) };
+        return unsafe {
+            resource::free_plain(block.address(), block.bytes, block.context.device())
+        };
     }
     let uses = block.tracker.last_uses();
     let mut freed: Option<Result<()>> = None;
@@ -46,7 +52,9 @@ fn last_user(uses: &[Pending], context: &Context) -> Option<Arc<Owned<Queue>>> {
     }
     let turn = last.timeline.turn();
     let stream = turn.stream().filter(|stream| stream.context == *context)?;
-    uses.iter().all(|used| turn.follows(&used.stamp)).then(|| stream.queue.upgrade())?
+    uses.iter()
+        .all(|used| turn.follows(&used.stamp))
+        .then(|| stream.queue.upgrade())?
 }
 
 fn on_helper(
@@ -54,12 +62,21 @@ fn on_helper(
     context: &Context,
     free_on: impl FnOnce(Arc<Owned<Queue>>) -> Result<()>,
 ) -> Result<()> {
-    let events: Vec<Arc<Recorded>> =
-        uses.iter().filter_map(|used| order::event_for(&used.stamp).transpose()).collect::<Result<_>>()?;
-    let waits = events.iter().map(|recorded| recorded.snapshot.end().clone()).collect();
+    let events: Vec<Arc<Recorded>> = uses
+        .iter()
+        .filter_map(|used| order::event_for(&used.stamp).transpose())
+        .collect::<Result<_>>()?;
+    let waits = events
+        .iter()
+        .map(|recorded| recorded.snapshot.end().clone())
+        .collect();
     context.with_helper(Purpose::Frees, Some(waits), |helper| {
         for Recorded { event, snapshot } in events.iter().map(Arc::as_ref) {
-            order::wait_for_event(&mut helper.queue().timeline.turn(), event.raw, WaitKind::Known(snapshot))?;
+            order::wait_for_event(
+                &mut helper.queue().timeline.turn(),
+                event.raw,
+                WaitKind::Known(snapshot),
+            )?;
         }
         free_on(helper.queue().clone())
     })

@@ -121,7 +121,9 @@ impl Backing {
 
     /// Calls `free` once the pending work is complete, without waiting for that.
     pub(crate) fn when_complete(free: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
-        Self::Other(Box::new(|block| notify::release_after(&[&block.tracker], Box::new(free))))
+        Self::Other(Box::new(|block| {
+            notify::release_after(&[&block.tracker], Box::new(free))
+        }))
     }
 
     /// The memory lies in `whole` at `offset`, which takes over the pending work.
@@ -135,7 +137,13 @@ impl Backing {
 
 impl Block {
     #[inline(always)]
-    pub(crate) fn new(address: u64, bytes: usize, place: Place, context: Context, backing: Backing) -> Self {
+    pub(crate) fn new(
+        address: u64,
+        bytes: usize,
+        place: Place,
+        context: Context,
+        backing: Backing,
+    ) -> Self {
         let (tracker, name, charge) = Default::default();
         let backing = Mutex::new(cuspan_order::sync::Rank::Leaf, backing);
         Self {
@@ -177,7 +185,11 @@ impl Block {
     pub(crate) fn set_name(&self, text: String, bytes: usize) {
         // As in `name`.
         if !crate::driver::is_forked() {
-            let name = Arc::new(Name { text, bytes, place: self.place });
+            let name = Arc::new(Name {
+                text,
+                bytes,
+                place: self.place,
+            });
             WeakList::of(self.context.device()).add(&name);
             *self.name.lock() = Some(name);
         }
@@ -185,17 +197,21 @@ impl Block {
 
     /// Counts it until it is freed.
     pub(crate) fn count_as(&self, account: Account) {
-        self.charge.get_or_init(|| Charge::new(self.context.device(), account, self.bytes));
+        self.charge
+            .get_or_init(|| Charge::new(self.context.device(), account, self.bytes));
     }
 
     /// What an error calls it, if it has a name, or else `otherwise`.
     pub(crate) fn called(&self, otherwise: &str) -> String {
-        self.name().map_or_else(|| otherwise.into(), |name| format!("buffer {name:?}"))
+        self.name()
+            .map_or_else(|| otherwise.into(), |name| format!("buffer {name:?}"))
     }
 
     /// What an error adds to say which buffer it means: nothing unless that has a name.
     pub(crate) fn of_name(&self) -> String {
-        self.name().map(|name| format!(" of buffer {name:?}")).unwrap_or_default()
+        self.name()
+            .map(|name| format!(" of buffer {name:?}"))
+            .unwrap_or_default()
     }
 
     /// Changes how it is given back.
@@ -213,7 +229,9 @@ impl Block {
 
     pub(crate) fn wait_and_enter(&self) -> Result<Current> {
         retry_once(|| {
-            self.context.enter().and_then(|current| order::wait_unused(&self.tracker).map(|()| current))
+            self.context
+                .enter()
+                .and_then(|current| order::wait_unused(&self.tracker).map(|()| current))
         })
     }
 }
@@ -229,7 +247,8 @@ impl Tracked for Allocation {
     }
 
     fn identify(&self) -> String {
-        self.name().unwrap_or_else(|| format!("{} at {:#x}", Bytes(self.bytes), self.address()))
+        self.name()
+            .unwrap_or_else(|| format!("{} at {:#x}", Bytes(self.bytes), self.address()))
     }
 
     fn memory(&self) -> Option<&Block> {
@@ -245,7 +264,10 @@ impl Tracked for Allocation {
                     Bytes(limit)
                 ),
             };
-            return Error::invalid(format!("cannot use {}: {why}", self.called("a growable buffer")));
+            return Error::invalid(format!(
+                "cannot use {}: {why}",
+                self.called("a growable buffer")
+            ));
         }
         if self.is_borrowed {
             let what: String = self.called("memory");

@@ -25,24 +25,39 @@ pub(crate) struct PoolHandle {
 
 impl RawPool {
     /// Pools belong to no context, but importing one needs a current one.
-    pub(crate) fn open(device: Device, make: impl FnOnce() -> Status<driver::Pool>) -> Result<Arc<Self>> {
+    pub(crate) fn open(
+        device: Device,
+        make: impl FnOnce() -> Status<driver::Pool>,
+    ) -> Result<Arc<Self>> {
         let _current = Context::primary(device)?.enter()?;
         let raw = make().doing(|| format!("open a memory pool on {device}"))?;
         let (accessors, until_closed) = Default::default();
-        let pool = Arc::new(Owned::new(PoolHandle { raw, device, accessors, until_closed }));
+        let pool = Arc::new(Owned::new(PoolHandle {
+            raw,
+            device,
+            accessors,
+            until_closed,
+        }));
         peers::admit_pool(&pool).map(|()| pool)
     }
 }
 
 impl PoolHandle {
     pub(crate) fn trim_to(&self, bytes: usize) -> Result<()> {
-        self.raw.trim_to(bytes).doing(|| format!("trim a pool of {}", self.device))
+        self.raw
+            .trim_to(bytes)
+            .doing(|| format!("trim a pool of {}", self.device))
     }
 
     pub(in crate::runtime) fn set_mapped(&self, accessor: Device, mapped: bool) -> Result<()> {
         self.raw
             .set_mapped(accessor.as_raw(), mapped)
-            .doing(|| format!("change the access of {accessor} to a pool of {}", self.device))
+            .doing(|| {
+                format!(
+                    "change the access of {accessor} to a pool of {}",
+                    self.device
+                )
+            })
             .map_err(peers::as_refusal)?;
         let mut accessors = self.accessors.lock();
         accessors.retain(|other| *other != accessor);
@@ -55,7 +70,10 @@ impl PoolHandle {
 unsafe impl MemoryResource for RawPool {
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         let allocated = self.raw.allocate(bytes, stream.raw());
-        if allocated.as_ref().is_err_and(|failure| failure.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) {
+        if allocated
+            .as_ref()
+            .is_err_and(|failure| failure.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY))
+        {
             // The pool keeps all that it took before it ran out.
             self.trim_to(0)?;
         }
@@ -71,7 +89,9 @@ unsafe impl MemoryResource for RawPool {
 
 impl fmt::Debug for RawPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RawPool").field("device", &self.device).finish_non_exhaustive()
+        f.debug_struct("RawPool")
+            .field("device", &self.device)
+            .finish_non_exhaustive()
     }
 }
 
@@ -82,16 +102,28 @@ impl Release for PoolHandle {
         let work = peers::work_of(&accessors, self.device);
         if !work.is_empty() && self.until_closed.get().is_none() {
             // That work may be long and on other memory, so what is free goes back now, and the rest at the next sync.
-            if let Err(failure) = self.raw.set_release_threshold(0).and_then(|()| self.raw.trim_to(0)) {
-                tracing::debug!(?failure, "a dropped pool keeps its memory until its peers are done");
+            if let Err(failure) = self
+                .raw
+                .set_release_threshold(0)
+                .and_then(|()| self.raw.trim_to(0))
+            {
+                tracing::debug!(
+                    ?failure,
+                    "a dropped pool keeps its memory until its peers are done"
+                );
             }
         }
         let close = move || {
             // The driver would give the grants to the next pool that gets this handle.
-            let revoked =
-                accessors.iter().map(|accessor| self.set_mapped(*accessor, false)).fold(Ok(()), Result::and);
+            let revoked = accessors
+                .iter()
+                .map(|accessor| self.set_mapped(*accessor, false))
+                .fold(Ok(()), Result::and);
             // SAFETY: nothing else has the pool.
-            revoked.and(unsafe { self.raw.destroy() }.doing(|| format!("destroy a pool of {}", self.device)))
+            revoked.and(
+                unsafe { self.raw.destroy() }
+                    .doing(|| format!("destroy a pool of {}", self.device)),
+            )
         };
         notify::release_after(&work, Box::new(close))
     }

@@ -24,7 +24,13 @@ pub(crate) enum Touch<'a> {
 
 impl Touch<'_> {
     pub(crate) fn has_unnamed(self) -> bool {
-        matches!(self, Self::Only { has_unnamed: true, .. })
+        matches!(
+            self,
+            Self::Only {
+                has_unnamed: true,
+                ..
+            }
+        )
     }
 }
 
@@ -38,14 +44,22 @@ pub(crate) struct Region<'a> {
 impl<'a> Region<'a> {
     #[inline]
     pub(crate) fn whole(allocation: &'a Arc<Allocation>) -> Self {
-        Self { allocation, offset: 0, bytes: allocation.bytes }
+        Self {
+            allocation,
+            offset: 0,
+            bytes: allocation.bytes,
+        }
     }
 
     /// The caller has checked that the part lies inside.
     #[inline]
     pub(crate) fn part(self, offset: usize, bytes: usize) -> Self {
         debug_assert!(offset + bytes <= self.bytes);
-        Self { offset: self.offset + offset, bytes, ..self }
+        Self {
+            offset: self.offset + offset,
+            bytes,
+            ..self
+        }
     }
 
     #[inline]
@@ -55,7 +69,10 @@ impl<'a> Region<'a> {
 
     #[inline]
     pub(crate) fn pointer(self) -> Pointer {
-        Pointer { address: self.address(), on_host: self.allocation.place == Place::Pinned }
+        Pointer {
+            address: self.address(),
+            on_host: self.allocation.place == Place::Pinned,
+        }
     }
 
     #[inline]
@@ -73,13 +90,18 @@ impl<'a> Region<'a> {
     #[inline(always)]
     pub(crate) fn for_each_use(self, touch: Touch<'a>, mut add: impl FnMut(Use<'a>)) {
         match touch {
-            _ if self.bytes == 0 => Self::growth_in_capture(self.allocation).into_iter().for_each(add),
+            _ if self.bytes == 0 => Self::growth_in_capture(self.allocation)
+                .into_iter()
+                .for_each(add),
             Touch::All(access) => add(self.access(access)),
             Touch::Only { reads, writes, .. } => {
                 add(Use::new(self.allocation, self.range().kept(), Access::Read));
                 for (set, access) in [(reads, Access::Read), (writes, Access::Write)] {
-                    let Some(hull) = set.map(|set| set.hull().shifted(self.offset)) else { continue };
-                    add(Use::new(self.allocation, hull, access).only(set.filter(|set| set.count() > 1)));
+                    let Some(hull) = set.map(|set| set.hull().shifted(self.offset)) else {
+                        continue;
+                    };
+                    add(Use::new(self.allocation, hull, access)
+                        .only(set.filter(|set| set.count() > 1)));
                 }
             }
         }
@@ -92,20 +114,35 @@ impl<'a> Region<'a> {
         is_in_graph: bool,
         visit: &mut dyn FnMut(Named<'_>),
     ) {
-        let Self { allocation, offset, bytes } = self;
-        let grows: bool =
-            is_in_graph && allocation.is_growable && (offset, bytes) == (0, allocation.tracker.limit());
-        let all: Range = if grows { Self::whole(allocation).range() } else { self.range() };
+        let Self {
+            allocation,
+            offset,
+            bytes,
+        } = self;
+        let grows: bool = is_in_graph
+            && allocation.is_growable
+            && (offset, bytes) == (0, allocation.tracker.limit());
+        let all: Range = if grows {
+            Self::whole(allocation).range()
+        } else {
+            self.range()
+        };
         match touch {
             Touch::All(Access::Read) => allocation.for_each_named(Kind::READ, all, None, visit),
-            Touch::All(Access::Write) | Touch::Only { has_unnamed: true, .. } => {
-                allocation.for_each_named(Kind::WRITE, all, None, visit)
-            }
+            Touch::All(Access::Write)
+            | Touch::Only {
+                has_unnamed: true, ..
+            } => allocation.for_each_named(Kind::WRITE, all, None, visit),
             Touch::Only { reads, writes, .. } => {
                 allocation.for_each_named(Kind::GIVEN, all, None, visit);
                 for (kind, set) in [(Kind::READ, reads), (Kind::WRITE, writes)] {
                     set.inspect(|set| {
-                        allocation.for_each_named(kind, set.hull().shifted(offset), Some(set), visit)
+                        allocation.for_each_named(
+                            kind,
+                            set.hull().shifted(offset),
+                            Some(set),
+                            visit,
+                        )
                     });
                 }
             }

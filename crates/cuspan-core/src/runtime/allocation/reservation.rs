@@ -61,7 +61,10 @@ impl Reservation {
     /// At least `bytes`, which is at most `isize::MAX`.
     pub(crate) fn reserve(device: Device, bytes: usize) -> Result<Arc<Self>> {
         if !device.properties().virtual_memory_management_supported()? {
-            return Err(Error::new(ErrorKind::Unsupported, format!("{device} has no virtual memory")));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{device} has no virtual memory"),
+            ));
         }
         let action = || format!("reserve {} of address space for {device}", Bytes(bytes));
         let context = Context::primary(device)?;
@@ -69,8 +72,13 @@ impl Reservation {
         let grain = virtual_memory::grain(device.as_raw()).doing(action)?;
         let bytes = bytes.max(1).next_multiple_of(grain);
         let address = virtual_memory::reserve(bytes).doing(action)?;
-        let reservation =
-            Arc::new(Owned::new(Space { address, bytes, grain, context, state: Mutex::default() }));
+        let reservation = Arc::new(Owned::new(Space {
+            address,
+            bytes,
+            grain,
+            context,
+            state: Mutex::default(),
+        }));
         peers::admit_reservation(&reservation).map(|()| reservation)
     }
 }
@@ -90,14 +98,20 @@ impl Space {
         let _current = self.context.enter()?;
         let mut state = self.state.lock();
         let (before, end) = (state.end(), bytes.next_multiple_of(self.grain));
-        let mapped = (before..end).step_by(LARGEST_MAPPING).try_for_each(|offset| {
-            let (device, bytes) = (self.device(), LARGEST_MAPPING.min(end - offset));
-            let raw = Physical::create(device.as_raw(), bytes)?;
-            let memory =
-                Owned::new(Memory { raw, bytes, _charge: Charge::new(device, Account::Growable, bytes) });
-            let mapping = Mapping { offset, memory };
-            self.map(&mapping, &state.peers).map(|()| state.mappings.push(mapping))
-        });
+        let mapped = (before..end)
+            .step_by(LARGEST_MAPPING)
+            .try_for_each(|offset| {
+                let (device, bytes) = (self.device(), LARGEST_MAPPING.min(end - offset));
+                let raw = Physical::create(device.as_raw(), bytes)?;
+                let memory = Owned::new(Memory {
+                    raw,
+                    bytes,
+                    _charge: Charge::new(device, Account::Growable, bytes),
+                });
+                let mapping = Mapping { offset, memory };
+                self.map(&mapping, &state.peers)
+                    .map(|()| state.mappings.push(mapping))
+            });
         if mapped.is_err() {
             // SAFETY: nothing has used the new memory.
             let _ = unsafe { self.unmap_whole(&mut state, before) };
@@ -108,7 +122,11 @@ impl Space {
     /// Where the memory begins that [`unmap_from`](Self::unmap_from) would unmap or move.
     pub(crate) fn first_affected(&self, bytes: usize) -> usize {
         let (end, state) = (bytes.next_multiple_of(self.grain), self.state.lock());
-        state.mappings.iter().rfind(|it| it.offset < end && end < it.end()).map_or(end, |it| it.offset)
+        state
+            .mappings
+            .iter()
+            .rfind(|it| it.offset < end && end < it.end())
+            .map_or(end, |it| it.offset)
     }
 
     /// Gives back the memory after the first `bytes`. If those end within a mapping, `copy` brings what stays of it to new
@@ -125,7 +143,10 @@ impl Space {
     ) -> Result<()> {
         let action = || format!("unmap memory of {}", self.device());
         let _current = self.context.enter()?;
-        let (first, end) = (self.first_affected(bytes), bytes.next_multiple_of(self.grain));
+        let (first, end) = (
+            self.first_affected(bytes),
+            bytes.next_multiple_of(self.grain),
+        );
         // SAFETY: the caller's promise.
         unsafe { self.unmap_whole(&mut self.state.lock(), end) }.doing(action)?;
         if first == end {
@@ -140,8 +161,15 @@ impl Space {
         let moved = aside.state.lock().mappings.pop();
         let Some(moved) = moved else { return Ok(()) };
         // SAFETY: the copy is complete, and the rest is the caller's promise.
-        unsafe { aside.unmap(&moved).and_then(|()| self.replace_last(Mapping { offset: first, ..moved })) }
-            .doing(action)
+        unsafe {
+            aside.unmap(&moved).and_then(|()| {
+                self.replace_last(Mapping {
+                    offset: first,
+                    ..moved
+                })
+            })
+        }
+        .doing(action)
     }
 
     /// After a failure the old one is put back, if that can be done.
@@ -150,10 +178,16 @@ impl Space {
     /// As for [`unmap`](Self::unmap), of the last mapping.
     unsafe fn replace_last(&self, new: Mapping) -> Status {
         let mut state = self.state.lock();
-        let Some(old) = state.mappings.pop() else { return Ok(()) };
+        let Some(old) = state.mappings.pop() else {
+            return Ok(());
+        };
         // SAFETY: the caller's promise.
         let replaced = unsafe { self.unmap(&old) }.and_then(|()| self.map(&new, &state.peers));
-        let last = if replaced.is_ok() { new } else { self.map(&old, &state.peers).map(|()| old)? };
+        let last = if replaced.is_ok() {
+            new
+        } else {
+            self.map(&old, &state.peers).map(|()| old)?
+        };
         state.mappings.push(last);
         replaced
     }
@@ -163,9 +197,12 @@ impl Space {
     /// # Safety
     /// As for [`unmap`](Self::unmap).
     unsafe fn unmap_whole(&self, state: &mut State, first: usize) -> Status {
-        let gone = state.mappings.drain(state.mappings.partition_point(|it| it.offset < first)..);
+        let gone = state
+            .mappings
+            .drain(state.mappings.partition_point(|it| it.offset < first)..);
         // SAFETY: the caller's promise.
-        gone.map(|mapping| unsafe { self.unmap(&mapping) }).fold(Ok(()), Result::and)
+        gone.map(|mapping| unsafe { self.unmap(&mapping) })
+            .fold(Ok(()), Result::and)
     }
 
     /// # Safety
@@ -200,7 +237,12 @@ impl Space {
         }
         // SAFETY: these are all its mappings, and a link is withdrawn only once its work is complete.
         unsafe { virtual_memory::set_access(self.address, state.end(), accessor.as_raw(), mapped) }
-            .doing(|| format!("change the access of {accessor} to a growable buffer of {}", self.device()))
+            .doing(|| {
+                format!(
+                    "change the access of {accessor} to a growable buffer of {}",
+                    self.device()
+                )
+            })
             .map_err(peers::as_refusal)
     }
 }
@@ -210,7 +252,8 @@ impl Release for Space {
         let _current = crate::driver::retry_once(|| self.context.enter())?;
         // SAFETY: its owner has waited for all work, and nothing else has it.
         unsafe {
-            self.unmap_whole(&mut self.state.lock(), 0).and(virtual_memory::free(self.address, self.bytes))
+            self.unmap_whole(&mut self.state.lock(), 0)
+                .and(virtual_memory::free(self.address, self.bytes))
         }
         .doing(|| format!("free a growable buffer of {}", self.device()))
     }

@@ -19,7 +19,9 @@ impl Capture {
         self.join(stream)?;
         self.or_spoil(|capture| {
             let (mut graph, _current) = (capture.pause()?, stream.context().enter()?);
-            graph.add_conditional(stream.graph_context(), control).doing(|| "add a conditional")
+            graph
+                .add_conditional(stream.graph_context(), control)
+                .doing(|| "add a conditional")
         })
     }
 
@@ -27,31 +29,45 @@ impl Capture {
     fn enter_body(&mut self, stream: &Stream, body: driver::Graph) -> Result<usize> {
         let (origin, level) = (self.join(stream)?, self.outline.add_level(self.most_chains));
         self.scratch.borrow_mut().enter_body();
-        self.outer.push(std::mem::replace(&mut self.frame, Frame::new(level, origin, Some(body))));
+        self.outer.push(std::mem::replace(
+            &mut self.frame,
+            Frame::new(level, origin, Some(body)),
+        ));
         self.or_spoil(Self::resume).map(|()| level)
     }
 
     /// Ends the body, and gives the streams that it has used.
     fn leave_body(&mut self) -> Result<Vec<Stream>> {
         self.or_spoil(|capture| {
-            if let Some(what) =
-                capture.pause()?.node_unfit_for_body().doing(|| "check a conditional's body")?
+            if let Some(what) = capture
+                .pause()?
+                .node_unfit_for_body()
+                .doing(|| "check a conditional's body")?
             {
                 return Err(refused(format!(
                     "a conditional's body cannot hold {what}, which other code has queued in it"
                 )));
             }
-            let outer = capture.outer.pop().ok_or_else(|| refused("no body has begun"))?;
+            let outer = capture
+                .outer
+                .pop()
+                .ok_or_else(|| refused("no body has begun"))?;
             capture.scratch.borrow_mut().leave_body();
             let body = std::mem::replace(&mut capture.frame, outer);
-            Ok(body.lines.into_keys().map(|member| capture.members[member].clone()).collect())
+            Ok(body
+                .lines
+                .into_keys()
+                .map(|member| capture.members[member].clone())
+                .collect())
         })
     }
 
     /// Fails if this is a body that may not hold an operation on these streams.
     pub(super) fn check_body(&self, streams: &[&Stream], unfit: Option<&str>) -> Result<()> {
         let origin: &Stream = &self.members[self.frame.origin];
-        let stranger = streams.iter().find(|stream| stream.graph_context() != origin.graph_context());
+        let stranger = streams
+            .iter()
+            .find(|stream| stream.graph_context() != origin.graph_context());
         match (unfit, stranger) {
             _ if self.outer.is_empty() => Ok(()),
             (Some(what), _) => Err(refused(format!("a conditional's body cannot hold {what}"))),
@@ -83,7 +99,14 @@ impl<'a> Bodies<'a> {
         let capture = Handle::current()?;
         let conditional = capture.with(|capture| capture.add_conditional(stream, control))?;
         let levels = vec![None; conditional.bodies.len()];
-        Ok(Self { capture, stream, conditional, levels, is_inside: false, used: Vec::new() })
+        Ok(Self {
+            capture,
+            stream,
+            conditional,
+            levels,
+            is_inside: false,
+            used: Vec::new(),
+        })
     }
 
     /// What a kernel calls the conditional, to give it its value.
@@ -95,7 +118,10 @@ impl<'a> Bodies<'a> {
     pub(crate) fn enter(&mut self, body: usize) -> Result<()> {
         self.leave()?;
         let graph = self.conditional.bodies[body];
-        self.levels[body] = Some(self.capture.with(|capture| capture.enter_body(self.stream, graph))?);
+        self.levels[body] = Some(
+            self.capture
+                .with(|capture| capture.enter_body(self.stream, graph))?,
+        );
         self.is_inside = true;
         Ok(())
     }
@@ -115,13 +141,21 @@ impl<'a> Bodies<'a> {
             capture.or_spoil(|capture| {
                 capture.resume()?;
                 for other in &self.used {
-                    capture.mark(other).and_then(|mark| capture.follow(stream, &mark, false))?;
+                    capture
+                        .mark(other)
+                        .and_then(|mark| capture.follow(stream, &mark, false))?;
                 }
-                let is_barrier = bodies.iter().any(|body| capture.outline.levels[*body].has_barrier);
+                let is_barrier = bodies
+                    .iter()
+                    .any(|body| capture.outline.levels[*body].has_barrier);
                 capture.begin_operation(
                     &[stream],
                     uses,
-                    NodeSpec { is_barrier, bodies, ..NodeSpec::of(kind) },
+                    NodeSpec {
+                        is_barrier,
+                        bodies,
+                        ..NodeSpec::of(kind)
+                    },
                     false,
                 )
             })
@@ -129,12 +163,17 @@ impl<'a> Bodies<'a> {
         let decided = decide();
         let closed = self.capture.with(|capture| {
             capture.or_spoil(|capture| {
-                let ((mut graph, after), node) = (Capture::state_of(stream)?, self.conditional.node);
-                graph.add_edges(&after, node).doing(|| "add a conditional")?;
+                let ((mut graph, after), node) =
+                    (Capture::state_of(stream)?, self.conditional.node);
+                graph
+                    .add_edges(&after, node)
+                    .doing(|| "add a conditional")?;
                 Capture::set_dependencies(stream, &[node])?;
                 capture.end_operation(&members, false)?;
                 let mark = capture.mark(stream)?;
-                self.used.iter().try_for_each(|other| capture.follow(other, &mark, false))
+                self.used
+                    .iter()
+                    .try_for_each(|other| capture.follow(other, &mark, false))
             })
         });
         decided.and(closed)
@@ -143,7 +182,10 @@ impl<'a> Bodies<'a> {
     fn leave(&mut self) -> Result<()> {
         if std::mem::take(&mut self.is_inside) {
             self.used.extend(
-                self.capture.with(Capture::leave_body)?.into_iter().filter(|other| other != self.stream),
+                self.capture
+                    .with(Capture::leave_body)?
+                    .into_iter()
+                    .filter(|other| other != self.stream),
             );
         }
         Ok(())

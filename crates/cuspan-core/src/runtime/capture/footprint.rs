@@ -43,7 +43,13 @@ pub(crate) fn key_of(tracker: &Tracker) -> usize {
 
 impl GraphUse {
     pub(crate) fn write_all(tracked: Arc<dyn Tracked>) -> Self {
-        Self { tracked, range: Range::ALL, set: None, access: Access::Write, growth: Growth::None }
+        Self {
+            tracked,
+            range: Range::ALL,
+            set: None,
+            access: Access::Write,
+            growth: Growth::None,
+        }
     }
 
     /// `location` is given for a temporary.
@@ -51,7 +57,9 @@ impl GraphUse {
         let (memory, limit) = (used.range.memory(), used.tracker.limit());
         let (tracked, range, access) = match location {
             // The next temporary in this place must wait for it.
-            Some((block, offset)) if used.range.is_kept() => (block, memory.shifted(offset), Access::Write),
+            Some((block, offset)) if used.range.is_kept() => {
+                (block, memory.shifted(offset), Access::Write)
+            }
             Some((block, offset)) => (block, used.range.shifted(offset), used.access),
             None if memory.end > limit => return Err(used.owner.share().refusal()),
             None => (used.owner.share(), used.range, used.access),
@@ -62,7 +70,11 @@ impl GraphUse {
             range,
             set: used.set.cloned(),
             access,
-            growth: if is_whole { Growth::Follows } else { Growth::None },
+            growth: if is_whole {
+                Growth::Follows
+            } else {
+                Growth::None
+            },
         })
     }
 
@@ -78,8 +90,19 @@ impl GraphUse {
     }
 
     pub(super) fn touch(&self) -> Touch<'_> {
-        let end = if self.growth == Growth::Follows { self.range.onward().end } else { self.range.end };
-        (self.key(), Extent { range: Range::new(self.range.start, end), set: self.set.as_ref() }, self.access)
+        let end = if self.growth == Growth::Follows {
+            self.range.onward().end
+        } else {
+            self.range.end
+        };
+        (
+            self.key(),
+            Extent {
+                range: Range::new(self.range.start, end),
+                set: self.set.as_ref(),
+            },
+            self.access,
+        )
     }
 
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
@@ -102,26 +125,50 @@ impl GraphUse {
         let mut groups: BTreeMap<(usize, Growth), Group<'_>> = BTreeMap::new();
         for used in uses {
             let mut add = |growth: Growth, range: Range| {
-                let (_, group) =
-                    groups.entry((used.key(), growth)).or_insert((&used.tracked, Footprint::new()));
+                let (_, group) = groups
+                    .entry((used.key(), growth))
+                    .or_insert((&used.tracked, Footprint::new()));
                 group.push((range, used.set.clone(), used.access));
             };
             if used.growth == Growth::Follows {
                 add(Growth::Is, used.range.onward());
             }
-            add(if used.growth == Growth::Is { Growth::Is } else { Growth::None }, used.range);
+            add(
+                if used.growth == Growth::Is {
+                    Growth::Is
+                } else {
+                    Growth::None
+                },
+                used.range,
+            );
         }
-        let joined = groups.into_iter().flat_map(|((_, growth), (tracked, group))| {
-            let all = join_footprint(group).into_iter();
-            all.map(move |(range, set, access)| Self { tracked: tracked.clone(), range, set, access, growth })
-        });
+        let joined = groups
+            .into_iter()
+            .flat_map(|((_, growth), (tracked, group))| {
+                let all = join_footprint(group).into_iter();
+                all.map(move |(range, set, access)| Self {
+                    tracked: tracked.clone(),
+                    range,
+                    set,
+                    access,
+                    growth,
+                })
+            });
         joined.collect()
     }
 }
 
 impl PartialEq for GraphUse {
     fn eq(&self, other: &Self) -> bool {
-        let parts = |it: &Self| (it.key(), it.range, it.set.as_ref().map(Arc::as_ptr), it.access, it.growth);
+        let parts = |it: &Self| {
+            (
+                it.key(),
+                it.range,
+                it.set.as_ref().map(Arc::as_ptr),
+                it.access,
+                it.growth,
+            )
+        };
         parts(self) == parts(other)
     }
 }

@@ -26,7 +26,10 @@ struct State {
 }
 
 fn with<R>(visit: impl FnOnce(&mut State) -> R) -> Option<R> {
-    JOINED.try_with(|joined| joined.borrow_mut().as_mut().map(visit)).ok().flatten()
+    JOINED
+        .try_with(|joined| joined.borrow_mut().as_mut().map(visit))
+        .ok()
+        .flatten()
 }
 
 /// While it lives, this thread counts as capturing.
@@ -36,11 +39,19 @@ pub(crate) struct Joined {
 
 impl Joined {
     pub(crate) fn begin(stream: &Stream) -> Result<Self> {
-        let (timeline, relaxed) = (&stream.queue().timeline, Relaxed::enter().doing(|| "join a capture")?);
-        timeline.begin_capture(false, false).map_err(|_| refused("cannot join a capture twice"))?;
+        let (timeline, relaxed) = (
+            &stream.queue().timeline,
+            Relaxed::enter().doing(|| "join a capture")?,
+        );
+        timeline
+            .begin_capture(false, false)
+            .map_err(|_| refused("cannot join a capture twice"))?;
         JOINED
             .try_with(|joined| {
-                joined.replace(Some(State { stream: timeline.id(), borrowed: BTreeSet::new() }))
+                joined.replace(Some(State {
+                    stream: timeline.id(),
+                    borrowed: BTreeSet::new(),
+                }))
             })
             .map_err(|_| refused("cannot join a capture on a thread that is ending"))?;
         driver::set_has_capture(true);
@@ -69,28 +80,40 @@ pub fn is_in_joined_capture() -> bool {
 /// Fails in such a capture. `action` reads on from "cannot".
 pub(crate) fn refuse_if_joined(action: &str) -> Result<()> {
     if is_in_joined_capture() {
-        return Err(refused(format!("cannot {action} in a capture that another library has begun")));
+        return Err(refused(format!(
+            "cannot {action} in a capture that another library has begun"
+        )));
     }
     Ok(())
 }
 
 /// Fails unless the work is on the joined stream, and uses only what was borrowed for it.
 pub(super) fn check(streams: &[&Stream], uses: &[Use<'_>]) -> Result<()> {
-    let is_joined = |stream: &Stream| with(|state| state.stream) == Some(stream.queue().timeline.id());
+    let is_joined =
+        |stream: &Stream| with(|state| state.stream) == Some(stream.queue().timeline.id());
     if let Some(other) = streams.iter().find(|stream| !is_joined(stream)) {
-        refuse_if_joined(&format!("use {}, which is not the loan's,", other.queue().label()))?;
+        refuse_if_joined(&format!(
+            "use {}, which is not the loan's,",
+            other.queue().label()
+        ))?;
     }
     let is_borrowed =
         |used: &Use<'_>| with(|state| state.borrowed.contains(&key_of(used.tracker))) == Some(true);
-    uses.iter().find(|used| !is_borrowed(used)).map_or(Ok(()), |used| {
-        refuse_if_joined(&format!(
-            "use {}, which is not borrowed from the loan,",
-            used.owner.share().describe()
-        ))
-    })
+    uses.iter()
+        .find(|used| !is_borrowed(used))
+        .map_or(Ok(()), |used| {
+            refuse_if_joined(&format!(
+                "use {}, which is not borrowed from the loan,",
+                used.owner.share().describe()
+            ))
+        })
 }
 
 /// Keeps these until the process ends.
 pub(super) fn keep(values: impl IntoIterator<Item = Owner>) {
-    KEPT.lock().extend(values.into_iter().map(|value| (Arc::as_ptr(&value).addr(), value)));
+    KEPT.lock().extend(
+        values
+            .into_iter()
+            .map(|value| (Arc::as_ptr(&value).addr(), value)),
+    );
 }

@@ -37,7 +37,9 @@ fn refused(message: impl Into<String>) -> Error {
 #[inline]
 pub(crate) fn refuse(action: &str) -> Result<()> {
     if driver::is_capturing() {
-        Err(refused(format!("cannot {action} while this thread is capturing a graph")))
+        Err(refused(format!(
+            "cannot {action} while this thread is capturing a graph"
+        )))
     } else {
         Ok(())
     }
@@ -46,7 +48,9 @@ pub(crate) fn refuse(action: &str) -> Result<()> {
 /// Makes a capture this thread's.
 pub(crate) fn install(capture: Capture) -> Result<Rc<RefCell<Capture>>> {
     if !driver::may_begin_capture() {
-        return Err(refused("cannot begin a capture inside another, or inside `outside_capture`"));
+        return Err(refused(
+            "cannot begin a capture inside another, or inside `outside_capture`",
+        ));
     }
     let capture = Rc::new(RefCell::new(capture));
     CAPTURE
@@ -57,7 +61,10 @@ pub(crate) fn install(capture: Capture) -> Result<Rc<RefCell<Capture>>> {
 }
 
 pub(crate) fn uninstall(capture: &Rc<RefCell<Capture>>) {
-    if CAPTURE.try_with(|current| current.borrow().as_ptr() == Rc::as_ptr(capture)).unwrap_or(true) {
+    if CAPTURE
+        .try_with(|current| current.borrow().as_ptr() == Rc::as_ptr(capture))
+        .unwrap_or(true)
+    {
         driver::set_has_capture(false);
     }
 }
@@ -65,7 +72,11 @@ pub(crate) fn uninstall(capture: &Rc<RefCell<Capture>>) {
 /// Fails unless this thread is capturing a graph of ours. `action` reads on from "cannot".
 pub(crate) fn require(action: &str) -> Result<()> {
     refuse_if_joined(action)?;
-    if driver::is_capturing() { Ok(()) } else { Err(refused(format!("cannot {action} outside a capture"))) }
+    if driver::is_capturing() {
+        Ok(())
+    } else {
+        Err(refused(format!("cannot {action} outside a capture")))
+    }
 }
 
 /// Abandons a capture whose builder is going away. Inside a scope or a conditional's body it only fails, and ends with the last of
@@ -77,7 +88,11 @@ pub(crate) fn let_go(capture: &Rc<RefCell<Capture>>) {
     }
     match capture.try_borrow_mut() {
         Ok(mut capture) if is_last && driver::permitted().is_ok() => capture.abandon(),
-        Ok(mut capture) => _ = capture.failure.get_or_insert_with(|| refused("it has ended")),
+        Ok(mut capture) => {
+            _ = capture
+                .failure
+                .get_or_insert_with(|| refused("it has ended"))
+        }
         Err(_) => {}
     }
 }
@@ -96,8 +111,13 @@ impl Drop for Handle {
 impl Handle {
     fn current() -> Result<Self> {
         refuse_if_joined("make streams wait for each other or for events")?;
-        let capture = CAPTURE.try_with(|current| current.borrow().upgrade()).ok().flatten();
-        capture.map(Self).ok_or_else(|| refused("cannot capture on a thread that is ending"))
+        let capture = CAPTURE
+            .try_with(|current| current.borrow().upgrade())
+            .ok()
+            .flatten();
+        capture
+            .map(Self)
+            .ok_or_else(|| refused("cannot capture on a thread that is ending"))
     }
 
     /// Whatever `visit` calls or drops is outside the capture, and so cannot come here again.
@@ -125,7 +145,8 @@ pub(super) fn add(
     struct Open(Handle, Vec<usize>);
     impl Open {
         fn end(&mut self, is_single: bool) -> Result<()> {
-            self.0.with(|capture| capture.end_operation(&std::mem::take(&mut self.1), is_single))
+            self.0
+                .with(|capture| capture.end_operation(&std::mem::take(&mut self.1), is_single))
         }
     }
     impl Drop for Open {
@@ -142,7 +163,10 @@ pub(super) fn add(
     let capture = Handle::current()?;
     let members = capture.with(|capture| {
         let members = capture.begin_operation(streams, uses, spec, may_block)?;
-        capture.code.extend(code.iter().map(|code| (Arc::as_ptr(code).addr(), code.clone())));
+        capture.code.extend(
+            code.iter()
+                .map(|code| (Arc::as_ptr(code).addr(), code.clone())),
+        );
         Ok(members)
     })?;
     let mut open = Open(capture, members);
@@ -238,7 +262,11 @@ pub(crate) fn keep(values: Vec<Owner>) -> Result<()> {
 /// Memory for a buffer that is allocated in the capture.
 pub(crate) fn temporary(stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
     refuse_if_joined("allocate a buffer")?;
-    with(|capture| capture.join(stream).and_then(|_| capture.scratch.borrow_mut().allocate(stream, bytes)))
+    with(|capture| {
+        capture
+            .join(stream)
+            .and_then(|_| capture.scratch.borrow_mut().allocate(stream, bytes))
+    })
 }
 
 /// A guard cannot wait for captured work, which has not run.
@@ -248,7 +276,11 @@ pub(crate) fn check_host_access(tracker: &Tracker, range: Range, access: Access)
         && with(|capture| {
             let touch = (key_of(tracker), range.into(), access);
             Ok(capture.is_in_use(touch)
-                || capture.outline.levels.iter().any(|level| level.dag.conflicts(touch)))
+                || capture
+                    .outline
+                    .levels
+                    .iter()
+                    .any(|level| level.dag.conflicts(touch)))
         })?
     {
         return refuse("take a host guard on memory that the graph uses");

@@ -129,8 +129,14 @@ impl Outline {
     }
 
     /// The driver's nodes that some steps of a level end with.
-    pub(super) fn ends(&self, level: usize, steps: impl IntoIterator<Item = Step>) -> driver::Nodes {
-        let nodes = steps.into_iter().map(|step| &self.nodes[self.levels[level].nodes[step.index()]]);
+    pub(super) fn ends(
+        &self,
+        level: usize,
+        steps: impl IntoIterator<Item = Step>,
+    ) -> driver::Nodes {
+        let nodes = steps
+            .into_iter()
+            .map(|step| &self.nodes[self.levels[level].nodes[step.index()]]);
         let mut ends: driver::Nodes = nodes.flat_map(|node| node.ends.iter().copied()).collect();
         ends.sort_unstable();
         ends.dedup();
@@ -140,8 +146,16 @@ impl Outline {
     /// All that some levels and the bodies in them use.
     pub(super) fn uses_within(&self, levels: &[usize]) -> Vec<GraphUse> {
         // Bodies are numbered, and their nodes added, while the one around them is being captured.
-        let inner = levels.iter().min().map_or(&[][..], |first| &self.levels[*first..]);
-        GraphUse::join(inner.iter().flat_map(|level| &level.nodes).flat_map(|node| &self.nodes[*node].uses))
+        let inner = levels
+            .iter()
+            .min()
+            .map_or(&[][..], |first| &self.levels[*first..]);
+        GraphUse::join(
+            inner
+                .iter()
+                .flat_map(|level| &level.nodes)
+                .flat_map(|node| &self.nodes[*node].uses),
+        )
     }
 
     /// The nodes that one follows directly.
@@ -155,13 +169,21 @@ impl Outline {
     pub(crate) fn are_ordered(&self, one: usize, other: usize) -> bool {
         let outwards = |node: usize| {
             std::iter::successors(Some(node), |node| {
-                self.levels[self.nodes[*node].level].parent.map(|(parent, _)| parent)
+                self.levels[self.nodes[*node].level]
+                    .parent
+                    .map(|(parent, _)| parent)
             })
         };
         outwards(one).map(|it| &self.nodes[it]).find_map(|own| {
-            let theirs =
-                outwards(other).map(|it| &self.nodes[it]).find(|theirs| theirs.level == own.level)?;
-            Some(own.step == theirs.step || self.levels[own.level].dag.are_ordered(own.step, theirs.step))
+            let theirs = outwards(other)
+                .map(|it| &self.nodes[it])
+                .find(|theirs| theirs.level == own.level)?;
+            Some(
+                own.step == theirs.step
+                    || self.levels[own.level]
+                        .dag
+                        .are_ordered(own.step, theirs.step),
+            )
         }) == Some(true)
     }
 }

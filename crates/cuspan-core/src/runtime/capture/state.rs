@@ -87,7 +87,12 @@ pub(super) struct Frame {
 
 impl Frame {
     pub(super) fn new(level: usize, origin: usize, graph: Option<driver::Graph>) -> Self {
-        Self { level, origin, graph, ..Self::default() }
+        Self {
+            level,
+            origin,
+            graph,
+            ..Self::default()
+        }
     }
 }
 
@@ -164,7 +169,10 @@ impl Capture {
 
     /// The nodes so far of the body that is being captured, or else of the graph.
     pub(crate) fn nodes(&self) -> &[usize] {
-        self.outline.levels.get(self.frame.level).map_or(&[], |level| &level.nodes)
+        self.outline
+            .levels
+            .get(self.frame.level)
+            .map_or(&[], |level| &level.nodes)
     }
 
     /// Keeps other work off a stream and brings it into the driver's capture, and gives its place among the members.
@@ -200,15 +208,21 @@ impl Capture {
 
     pub(super) fn check_usable(&self) -> Result<()> {
         self.failure.as_ref().map_or(Ok(()), |failure| {
-            Err(refused(format!("the capture cannot go on: {failure}")).with_source(failure.clone()))
+            Err(refused(format!("the capture cannot go on: {failure}"))
+                .with_source(failure.clone()))
         })
     }
 
     /// Has the driver capture the members into the frame's graph, each from where it stood.
     pub(super) fn resume(&mut self) -> Result<()> {
-        let (action, origin) = (|| "begin a capture", self.members[self.frame.origin].clone());
+        let (action, origin) = (
+            || "begin a capture",
+            self.members[self.frame.origin].clone(),
+        );
         let _current = origin.context().enter()?;
-        let start = self.start.insert(PooledEvent::take(origin.context()).doing(action)?);
+        let start = self
+            .start
+            .insert(PooledEvent::take(origin.context()).doing(action)?);
         origin.raw().begin_capture(self.frame.graph).doing(action)?;
         self.is_active = true;
         origin.raw().record(start.raw).doing(action)?;
@@ -216,33 +230,46 @@ impl Capture {
             .iter()
             .filter(|member| **member != origin)
             .try_for_each(|member| self.bring_in(member))?;
-        self.frame
-            .lines
-            .iter()
-            .try_for_each(|(member, line)| Self::set_dependencies(&self.members[*member], &line.follows))
+        self.frame.lines.iter().try_for_each(|(member, line)| {
+            Self::set_dependencies(&self.members[*member], &line.follows)
+        })
     }
 
     /// Takes the members out of the driver's capture, whatever fails, and gives the frame's graph.
     pub(super) fn pause(&mut self) -> Result<driver::Graph> {
         if std::mem::take(&mut self.is_active) {
-            let (joined, origin) = (retry_once(|| self.join_all()), &self.members[self.frame.origin]);
+            let (joined, origin) = (
+                retry_once(|| self.join_all()),
+                &self.members[self.frame.origin],
+            );
             let _current = retry_once(|| origin.context().enter())?;
             let (graph, ended) = origin.raw().end_capture();
             let ended = ended.doing(|| "end a capture");
             self.frame.graph = graph.or(self.frame.graph);
             // The driver may have destroyed a graph that it was lent for a capture that it gave up, so the whole is leaked.
-            if graph.is_none() && ended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Capture) {
-                self.outer.iter_mut().chain([&mut self.frame]).for_each(|frame| frame.graph = None);
+            if graph.is_none()
+                && ended
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::Capture)
+            {
+                self.outer
+                    .iter_mut()
+                    .chain([&mut self.frame])
+                    .for_each(|frame| frame.graph = None);
             }
             ended.and(joined)?;
         }
-        self.frame.graph.ok_or_else(|| refused("the driver ended the capture without a graph"))
+        self.frame
+            .graph
+            .ok_or_else(|| refused("the driver ended the capture without a graph"))
     }
 
     pub(crate) fn check_can_end(&self) -> Result<()> {
         self.check_usable()?;
         if !self.outer.is_empty() || !self.frame.open_lines.is_empty() {
-            return Err(refused("cannot end a capture inside a conditional's body or an interop scope"));
+            return Err(refused(
+                "cannot end a capture inside a conditional's body or an interop scope",
+            ));
         }
         Ok(())
     }
@@ -250,11 +277,19 @@ impl Capture {
     pub(crate) fn finish(&mut self) -> Result<Captured> {
         self.check_can_end()?;
         let mut contexts: Vec<Context> = Vec::new();
-        for context in self.members.iter().map(Stream::context).chain(&self.contexts) {
+        for context in self
+            .members
+            .iter()
+            .map(Stream::context)
+            .chain(&self.contexts)
+        {
             contexts.extend((!contexts.contains(context)).then(|| context.clone()));
         }
         let template = self.end()?;
-        self.outline.levels.iter_mut().for_each(|level| level.dag.close());
+        self.outline
+            .levels
+            .iter_mut()
+            .for_each(|level| level.dag.close());
         Ok(Captured {
             template,
             id: self.id,
@@ -264,7 +299,12 @@ impl Capture {
             unfit_for_body: self.unfit_for_body,
             contexts,
             graph_contexts: std::mem::take(&mut self.graph_contexts),
-            scratches: self.scratches.iter().copied().chain([self.scratch.borrow().id()]).collect(),
+            scratches: self
+                .scratches
+                .iter()
+                .copied()
+                .chain([self.scratch.borrow().id()])
+                .collect(),
             is_parallel: self.most_chains.is_some(),
         })
     }
@@ -279,16 +319,34 @@ impl Capture {
     /// Lets the streams go, whatever fails.
     fn end(&mut self) -> Result<Owned<Template>> {
         let ended = self.pause();
-        let root = self.outer.first_mut().unwrap_or(&mut self.frame).graph.take();
-        let template = root.map(|raw| Owned::new(Template { raw, kept: std::mem::take(&mut self.kept) }));
-        self.held.drain(..).for_each(|stream| stream.queue().timeline.end_capture());
-        self.timers.iter().for_each(|event| event.leave_capture(self.id));
+        let root = self
+            .outer
+            .first_mut()
+            .unwrap_or(&mut self.frame)
+            .graph
+            .take();
+        let template = root.map(|raw| {
+            Owned::new(Template {
+                raw,
+                kept: std::mem::take(&mut self.kept),
+            })
+        });
+        self.held
+            .drain(..)
+            .for_each(|stream| stream.queue().timeline.end_capture());
+        self.timers
+            .iter()
+            .for_each(|event| event.leave_capture(self.id));
         self.failure.get_or_insert_with(|| refused("it has ended"));
-        ended.and_then(|_| template.ok_or_else(|| refused("the driver ended the capture without a graph")))
+        ended.and_then(|_| {
+            template.ok_or_else(|| refused("the driver ended the capture without a graph"))
+        })
     }
 
     fn bring_in(&self, stream: &Stream) -> Result<()> {
-        let Some(start) = self.start.as_ref().filter(|_| self.is_active) else { return Ok(()) };
+        let Some(start) = self.start.as_ref().filter(|_| self.is_active) else {
+            return Ok(());
+        };
         let _current = stream.context().enter()?;
         stream.raw().wait(start.raw).doing(|| "join a capture")
     }
@@ -303,22 +361,33 @@ impl Capture {
             ends.extend(Self::state_of(&self.members[member])?.1);
         }
         let level = self.frame.level;
-        ends.extend(self.outline.ends(level, self.outline.levels[level].dag.ends()));
+        ends.extend(
+            self.outline
+                .ends(level, self.outline.levels[level].dag.ends()),
+        );
         ends.sort_unstable();
         ends.dedup();
         let origin = &self.members[self.frame.origin];
-        if ends == Self::state_of(origin)?.1 { Ok(()) } else { Self::set_dependencies(origin, &ends) }
+        if ends == Self::state_of(origin)?.1 {
+            Ok(())
+        } else {
+            Self::set_dependencies(origin, &ends)
+        }
     }
 }
 
 /// Keeps all work off a stream, and gives its earlier work an event, which others can wait for meanwhile.
 fn hold(timeline: &Arc<Timeline>, shared: bool) -> Result<()> {
-    let mut turn =
-        timeline.begin_capture(shared, !driver::is_in_scope()).map_err(|refusal| match refusal {
+    let mut turn = timeline
+        .begin_capture(shared, !driver::is_in_scope())
+        .map_err(|refusal| match refusal {
             CaptureRefusal::Captured => order::being_captured(timeline),
             CaptureRefusal::Busy => Error::new(
                 ErrorKind::InUse,
-                format!("cannot capture {} inside an interop scope that uses it", timeline.label()),
+                format!(
+                    "cannot capture {} inside an interop scope that uses it",
+                    timeline.label()
+                ),
             ),
         })?;
     order::cover_or_sync(&mut turn).inspect_err(|_| timeline.end_capture())

@@ -53,7 +53,9 @@ impl Line {
 impl Capture {
     /// Checks an operation's uses, and gives them as the graph's.
     pub(super) fn translate(&self, uses: &[Use<'_>]) -> Result<Vec<GraphUse>> {
-        uses.iter().map(|used| GraphUse::new(used, self.scratch.borrow().locate(used.tracker))).collect()
+        uses.iter()
+            .map(|used| GraphUse::new(used, self.scratch.borrow().locate(used.tracker)))
+            .collect()
     }
 
     /// Readies the streams for an operation, and gives their places among the members, each once. A use's stream is an index into
@@ -69,13 +71,18 @@ impl Capture {
             .unfit_for_body
             .or(may_block.then_some("work that may wait for the host or for another process"));
         self.check_body(streams, unfit)?;
-        let named: Vec<usize> = streams.iter().map(|stream| self.join(stream)).collect::<Result<_>>()?;
+        let named: Vec<usize> = streams
+            .iter()
+            .map(|stream| self.join(stream))
+            .collect::<Result<_>>()?;
         let translated = self.translate(uses)?;
         let member = |used: &Use<'_>| named[used.stream as usize];
         for (used, it) in uses.iter().zip(&translated) {
             self.clear_way(member(used), it, || used.owner.share().describe())?;
         }
-        spec.parts.iter().try_for_each(|part| self.clear_way(named[0], part, || part.tracked.describe()))?;
+        spec.parts
+            .iter()
+            .try_for_each(|part| self.clear_way(named[0], part, || part.tracked.describe()))?;
 
         self.unfit_for_body = self.unfit_for_body.or(unfit);
         self.may_block |= may_block;
@@ -88,7 +95,10 @@ impl Capture {
         members.sort_unstable();
         members.dedup();
         for at in &members {
-            let own = uses.iter().zip(&translated).filter(|(used, _)| member(used) == *at);
+            let own = uses
+                .iter()
+                .zip(&translated)
+                .filter(|(used, _)| member(used) == *at);
             let (given, own): (Vec<&Use<'_>>, Vec<GraphUse>) =
                 own.map(|(used, it)| (used, it.clone())).unzip();
             let kind = spec.kind;
@@ -100,26 +110,38 @@ impl Capture {
 
     /// `is_single` says that the operation was one call of the driver's, which succeeded.
     pub(super) fn end_operation(&mut self, members: &[usize], is_single: bool) -> Result<()> {
-        members.iter().try_for_each(|member| match &mut self.line(*member).open {
-            Some(Open { held, .. }) if held.len() > 1 => {
-                held.pop();
-                Ok(())
-            }
-            _ => self.or_spoil(|capture| capture.close(*member, is_single).map(drop)),
-        })
+        members
+            .iter()
+            .try_for_each(|member| match &mut self.line(*member).open {
+                Some(Open { held, .. }) if held.len() > 1 => {
+                    held.pop();
+                    Ok(())
+                }
+                _ => self.or_spoil(|capture| capture.close(*member, is_single).map(drop)),
+            })
     }
 
     /// Where a stream stands.
     pub(super) fn mark(&mut self, stream: &Stream) -> Result<Mark> {
         let member = self.join(stream)?;
-        self.or_spoil(|capture| capture.split(member).and_then(|()| capture.take_in_raw_work(member)))?;
-        Ok(Mark { capture: self.id, level: self.frame.level, order: self.line(member).order.clone() })
+        self.or_spoil(|capture| {
+            capture
+                .split(member)
+                .and_then(|()| capture.take_in_raw_work(member))
+        })?;
+        Ok(Mark {
+            capture: self.id,
+            level: self.frame.level,
+            order: self.line(member).order.clone(),
+        })
     }
 
     /// Has a stream's later work follow all the work before a mark or, unless `waits`, only stand where it would there.
     pub(super) fn follow(&mut self, stream: &Stream, mark: &Mark, waits: bool) -> Result<()> {
         if mark.level != self.frame.level {
-            return Err(refused("cannot wait for an event across the boundary of a conditional's body"));
+            return Err(refused(
+                "cannot wait for an event across the boundary of a conditional's body",
+            ));
         }
         let member = self.join(stream)?;
         self.outline.levels[mark.level].has_barrier |= waits;
@@ -142,7 +164,10 @@ impl Capture {
 
     /// The graph that a stream is captured into, and the nodes that the driver has it follow.
     pub(super) fn state_of(stream: &Stream) -> Result<(driver::Graph, driver::Nodes)> {
-        let state = stream.raw().capture_state().doing(|| format!("capture {}", stream.queue().label()))?;
+        let state = stream
+            .raw()
+            .capture_state()
+            .doing(|| format!("capture {}", stream.queue().label()))?;
         state.ok_or_else(|| {
             refused("the driver has given up the capture, after a call that it cannot capture")
         })
@@ -164,7 +189,10 @@ impl Capture {
             return Ok(());
         }
         let (level, line) = (self.frame.level, self.line(member));
-        let mut open = Open { draft: Draft::new(line.order.clone(), None), ..Open::default() };
+        let mut open = Open {
+            draft: Draft::new(line.order.clone(), None),
+            ..Open::default()
+        };
         let level = &mut self.outline.levels[level];
         level.has_barrier = true;
         open.causes = level
@@ -183,15 +211,33 @@ impl Capture {
 
     /// Whether an operation that is being queued conflicts with this access.
     pub(super) fn is_in_use(&self, touch: Touch<'_>) -> bool {
-        let open = self.frame.lines.values().filter_map(|line| line.open.as_ref());
-        open.flat_map(|open| &open.uses).any(|used| used.conflicts_with_touch(touch))
+        let open = self
+            .frame
+            .lines
+            .values()
+            .filter_map(|line| line.open.as_ref());
+        open.flat_map(|open| &open.uses)
+            .any(|used| used.conflicts_with_touch(touch))
     }
 
     /// Deals with the operations that are being queued on other streams. One that names the memory refuses the use. One in which it has only
     /// been used is split, so that the use can follow that.
-    fn clear_way(&mut self, member: usize, used: &GraphUse, describe: impl Fn() -> String) -> Result<()> {
-        for other in self.frame.open_lines.clone().into_iter().filter(|other| *other != member) {
-            let Some(Open { held, uses, .. }) = &self.line(other).open else { continue };
+    fn clear_way(
+        &mut self,
+        member: usize,
+        used: &GraphUse,
+        describe: impl Fn() -> String,
+    ) -> Result<()> {
+        for other in self
+            .frame
+            .open_lines
+            .clone()
+            .into_iter()
+            .filter(|other| *other != member)
+        {
+            let Some(Open { held, uses, .. }) = &self.line(other).open else {
+                continue;
+            };
             if held.iter().flatten().any(|held| held.conflicts_with(used)) {
                 let (owner, stream) = (describe(), self.members[member].queue().label());
                 let message = format!(
@@ -219,8 +265,10 @@ impl Capture {
         uses.append(&mut spec.parts);
         let own: usize = uses.len();
         uses.extend(self.outline.uses_within(&spec.bodies));
-        let (group, is_nested) =
-            (self.members[member].graph_context().raw().addr(), self.line(member).is_open());
+        let (group, is_nested) = (
+            self.members[member].graph_context().raw().addr(),
+            self.line(member).is_open(),
+        );
         self.frame.open_lines.extend((!is_nested).then_some(member));
         let Line { order, open, .. } = self.line(member);
         let open = open.get_or_insert_with(|| Open {
@@ -244,15 +292,26 @@ impl Capture {
         has_begun: bool,
     ) -> Result<()> {
         let (level, stream) = (self.frame.level, &self.members[member]);
-        let Some(Line { order, open: Some(open), .. }) = self.frame.lines.get_mut(&member) else {
+        let Some(Line {
+            order,
+            open: Some(open),
+            ..
+        }) = self.frame.lines.get_mut(&member)
+        else {
             return Ok(());
         };
         let touches: Vec<Touch<'_>> = uses.iter().map(GraphUse::touch).collect();
         self.outline.levels[level].has_barrier |= reach != Reach::Named;
-        let edges = self.outline.levels[level].dag.connect(&mut open.draft, &touches, reach);
-        open.causes.extend(edges.iter().map(|edge| cause(edge, given, uses)));
+        let edges = self.outline.levels[level]
+            .dag
+            .connect(&mut open.draft, &touches, reach);
+        open.causes
+            .extend(edges.iter().map(|edge| cause(edge, given, uses)));
         let steps = edges.iter().map(|edge| edge.from);
-        if steps.clone().eq(if has_begun { &[] } else { order.ends() }.iter().copied()) {
+        if steps
+            .clone()
+            .eq(if has_begun { &[] } else { order.ends() }.iter().copied())
+        {
             return Ok(());
         }
         let mut nodes = self.outline.ends(level, steps);
@@ -267,17 +326,36 @@ impl Capture {
     /// Makes a node of the open operation, and gives what that held.
     fn close(&mut self, member: usize, is_single: bool) -> Result<Vec<Vec<GraphUse>>> {
         self.frame.open_lines.retain(|other| *other != member);
-        let Some(Open { draft, spec, uses, inner, causes, held }) = self.line(member).open.take() else {
-            return Err(refused("the capture has ended inside one of its operations"));
+        let Some(Open {
+            draft,
+            spec,
+            uses,
+            inner,
+            causes,
+            held,
+        }) = self.line(member).open.take()
+        else {
+            return Err(refused(
+                "the capture has ended inside one of its operations",
+            ));
         };
         let (index, stream) = (self.outline.nodes.len(), &self.members[member]);
-        let (ends, label) = (Self::state_of(stream)?.1, Arc::clone(stream.queue().timeline.label()));
+        let (ends, label) = (
+            Self::state_of(stream)?.1,
+            Arc::clone(stream.queue().timeline.label()),
+        );
         for (nth, body) in spec.bodies.iter().enumerate() {
             self.outline.levels[*body].parent = Some((index, nth));
         }
         let level = &mut self.outline.levels[self.frame.level];
-        let step =
-            level.dag.add(draft, &uses.iter().chain(&inner).map(GraphUse::touch).collect::<Vec<Touch<'_>>>());
+        let step = level.dag.add(
+            draft,
+            &uses
+                .iter()
+                .chain(&inner)
+                .map(GraphUse::touch)
+                .collect::<Vec<Touch<'_>>>(),
+        );
         level.nodes.push(index);
         let order = level.dag.order(step).clone();
         self.outline.nodes.push(Node {
@@ -293,7 +371,11 @@ impl Capture {
             is_enabled: true,
         });
         let is_only_end = order.ends() == [step];
-        *self.line(member) = Line { order, follows: ends, open: None };
+        *self.line(member) = Line {
+            order,
+            follows: ends,
+            open: None,
+        };
         if !is_only_end {
             self.follow_all(member)?;
         }
@@ -307,7 +389,13 @@ impl Capture {
         }
         self.connect(member, &[], &[], Reach::Barrier, true)?;
         let held = self.close(member, false)?;
-        self.open(member, &[], held.concat(), NodeSpec::default(), Reach::Barrier)?;
+        self.open(
+            member,
+            &[],
+            held.concat(),
+            NodeSpec::default(),
+            Reach::Barrier,
+        )?;
         if let Some(open) = &mut self.line(member).open {
             open.held = held;
         }
@@ -326,9 +414,10 @@ impl Capture {
 /// What a drawing of the graph says at an edge. `given` has the first of `uses` as the caller named them.
 fn cause(edge: &Edge, given: &[&Use<'_>], uses: &[GraphUse]) -> String {
     match edge.cause {
-        Cause::Access(at) => {
-            given.get(at).map_or_else(|| uses[at].tracked.clone(), |it| it.owner.share()).identify()
-        }
+        Cause::Access(at) => given
+            .get(at)
+            .map_or_else(|| uses[at].tracked.clone(), |it| it.owner.share())
+            .identify(),
         Cause::Stream => "stream order".into(),
         Cause::ChainLimit => "limit of chains".into(),
     }

@@ -24,7 +24,13 @@ impl Attachments {
 }
 
 fn find<T: Send + Sync + 'static>(values: &Option<Vec<Owner>>) -> Option<Arc<T>> {
-    values.iter().flatten().find(|value| value.is::<T>())?.clone().downcast().ok()
+    values
+        .iter()
+        .flatten()
+        .find(|value| value.is::<T>())?
+        .clone()
+        .downcast()
+        .ok()
 }
 
 impl Context {
@@ -44,7 +50,9 @@ impl Context {
         let made = Arc::new(driver::outside_capture(|| make(&self.unleased()))?);
         let mut values = self.shared.attachments.0.lock();
         Ok(find(&values).unwrap_or_else(|| {
-            values.iter_mut().for_each(|values| values.push(made.clone()));
+            values
+                .iter_mut()
+                .for_each(|values| values.push(made.clone()));
             made.clone()
         }))
     }

@@ -24,7 +24,9 @@ impl Current {
     #[inline(always)]
     pub(crate) fn enter(wanted: Context) -> Result<Self> {
         let before = current()?;
-        let guard = Self { restore: (before != wanted).then_some(before) };
+        let guard = Self {
+            restore: (before != wanted).then_some(before),
+        };
         if guard.restore.is_some() {
             set_current(wanted)?;
         }

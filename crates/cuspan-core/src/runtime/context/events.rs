@@ -21,7 +21,10 @@ pub(crate) struct PooledEvent {
 impl PooledEvent {
     /// `context` is current.
     pub(crate) fn take(context: &Context) -> Status<Self> {
-        let own = |raw: driver::Event| Self { raw, context: context.unleased() };
+        let own = |raw: driver::Event| Self {
+            raw,
+            context: context.unleased(),
+        };
         let spare = context.shared.spare_events.lock().pop();
         if let Some(raw) = spare {
             return Ok(own(raw));

@@ -24,7 +24,10 @@ pub enum Limit {
     #[doc(alias("CU_LIMIT_MALLOC_HEAP_SIZE", "cudaLimitMallocHeapSize"))]
     MallocHeap,
     /// How many launches that kernels have made may be pending.
-    #[doc(alias("CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT", "cudaLimitDevRuntimePendingLaunchCount"))]
+    #[doc(alias(
+        "CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT",
+        "cudaLimitDevRuntimePendingLaunchCount"
+    ))]
     PendingLaunches,
     /// How many bytes the L2 cache fetches at a time, up to 128. It is only a hint.
     #[doc(alias("CU_LIMIT_MAX_L2_FETCH_GRANULARITY", "cudaLimitMaxL2FetchGranularity"))]
@@ -84,7 +87,10 @@ impl Context {
         let action = || format!("set {limit:?} of {} to {value}", self.device());
         let most: usize = limit.most(self.device())?;
         if value > most {
-            return Err(Error::invalid(format!("cannot {}: it is at most {most}", action())));
+            return Err(Error::invalid(format!(
+                "cannot {}: it is at most {most}",
+                action()
+            )));
         }
         let _current = self.enter()?;
         match (limit, driver::Context::set_limit(limit.raw(), value)) {
@@ -110,15 +116,16 @@ impl Context {
     pub fn reset_persisting_l2(&self) -> Result<()> {
         capture::refuse("reset the L2 cache")?;
         let _current = self.enter()?;
-        driver::Context::reset_persisting_l2().doing(|| format!("reset the L2 cache of {}", self.device()))
+        driver::Context::reset_persisting_l2()
+            .doing(|| format!("reset the L2 cache of {}", self.device()))
     }
 
     /// The [priorities](crate::StreamOptions::priority) that its streams can have, from the most urgent to the least.
     #[doc(alias("cuCtxGetStreamPriorityRange", "cudaDeviceGetStreamPriorityRange"))]
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         let _current = self.enter()?;
-        let (most, least) =
-            driver::Context::priorities().doing(|| format!("read the priorities of {}", self.device()))?;
+        let (most, least) = driver::Context::priorities()
+            .doing(|| format!("read the priorities of {}", self.device()))?;
         Ok(most..=least)
     }
 }

@@ -70,8 +70,14 @@ impl Context {
             timelines: Mutex::default(),
             attachments: Attachments::new(),
         };
-        let bare = Self { lease: None, shared: Arc::new(Owned::new(shared)) };
-        Self { lease: leased.then(|| Arc::new(Owned::new(Lease(bare.clone())))), ..bare }
+        let bare = Self {
+            lease: None,
+            shared: Arc::new(Owned::new(shared)),
+        };
+        Self {
+            lease: leased.then(|| Arc::new(Owned::new(Lease(bare.clone())))),
+            ..bare
+        }
     }
 
     /// Makes the context known, and lets it reach the peers that its GPU has been granted.
@@ -95,8 +101,11 @@ impl Context {
 
     pub(crate) fn create(device: Device) -> Result<Self> {
         let action = || format!("create a context on {device}");
-        let context =
-            Self::new(driver::Context::create(device.as_raw()).doing(action)?, device, Origin::Created);
+        let context = Self::new(
+            driver::Context::create(device.as_raw()).doing(action)?,
+            device,
+            Origin::Created,
+        );
         driver::Context::pop_current().doing(action)?;
         context.admit()
     }
@@ -133,7 +142,10 @@ impl Context {
         if raw.raw().is_null() {
             return Ok(None);
         }
-        if let Some(known) = registry::all().into_iter().find(|context| context.raw() == raw) {
+        if let Some(known) = registry::all()
+            .into_iter()
+            .find(|context| context.raw() == raw)
+        {
             return Ok(Some(known));
         }
         let device = Current::enter(raw).and_then(|_current| Device::current())?;
@@ -151,7 +163,10 @@ impl Context {
     /// The live contexts of a GPU that cuspan knows.
     pub(crate) fn all_of(device: Device) -> Result<Vec<Self>> {
         driver::permitted().doing(|| format!("use {device}"))?;
-        Ok(registry::all().into_iter().filter(|context| context.device() == device).collect())
+        Ok(registry::all()
+            .into_iter()
+            .filter(|context| context.device() == device)
+            .collect())
     }
 
     /// Its GPU.
@@ -215,7 +230,10 @@ impl Context {
 
     /// A handle that does not count as a user, for what the context itself keeps.
     pub(crate) fn unleased(&self) -> Self {
-        Self { lease: None, shared: self.shared.clone() }
+        Self {
+            lease: None,
+            shared: self.shared.clone(),
+        }
     }
 }
 
@@ -264,6 +282,9 @@ impl Hash for Context {
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("device", &self.device()).field("raw", &self.as_raw()).finish()
+        f.debug_struct("Context")
+            .field("device", &self.device())
+            .field("raw", &self.as_raw())
+            .finish()
     }
 }

@@ -32,7 +32,10 @@ pub(super) fn all() -> Vec<Context> {
             Some(lease) => Some(lease.upgrade()?),
             None => None,
         };
-        Some(Context { lease, shared: entry.shared.upgrade()? })
+        Some(Context {
+            lease,
+            shared: entry.shared.upgrade()?,
+        })
     };
     CONTEXTS.lock().iter().filter_map(upgrade).collect()
 }
@@ -41,7 +44,16 @@ impl Context {
     /// Handles of these GPUs' contexts that do not count as users, so that dropping one never waits for its work.
     pub(in crate::runtime) fn unleased_of(devices: &[Device]) -> Vec<Self> {
         let contexts = CONTEXTS.lock();
-        let wanted = contexts.iter().filter(|entry| devices.contains(&entry.device));
-        wanted.filter_map(|entry| Some(Self { lease: None, shared: entry.shared.upgrade()? })).collect()
+        let wanted = contexts
+            .iter()
+            .filter(|entry| devices.contains(&entry.device));
+        wanted
+            .filter_map(|entry| {
+                Some(Self {
+                    lease: None,
+                    shared: entry.shared.upgrade()?,
+                })
+            })
+            .collect()
     }
 }

@@ -42,7 +42,15 @@ impl Context {
     pub(in crate::runtime) fn add_closed_timeline(&self, timeline: &Arc<Timeline>) {
         let earlier: Vec<Weak<Timeline>> = {
             let closed = &mut self.shared.timelines.lock().closed;
-            closed.drain(..if closed.len() < UNASKED { 0 } else { POLLS_PER_DROP }).collect()
+            closed
+                .drain(
+                    ..if closed.len() < UNASKED {
+                        0
+                    } else {
+                        POLLS_PER_DROP
+                    },
+                )
+                .collect()
         };
         let mut pending: Vec<Weak<Timeline>> = vec![Arc::downgrade(timeline)];
         for other in earlier.iter().filter_map(Weak::upgrade) {
@@ -56,16 +64,27 @@ impl Context {
     }
 
     fn timelines(&self) -> Vec<Arc<Timeline>> {
-        self.shared.timelines.lock().all.iter().filter_map(Weak::upgrade).collect()
+        self.shared
+            .timelines
+            .lock()
+            .all
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 
     /// Waits for all work in the context, unless that would ruin a capture.
     pub(super) fn wait_idle(&self) -> Result<()> {
         let until_sync: Option<Arc<UntilSync>> = self.existing_attachment();
-        let mut kept: Vec<Owner> =
-            until_sync.iter().flat_map(|it| std::mem::take(&mut *it.0.lock())).collect();
-        self.sync_all_streams()
-            .inspect_err(|_| until_sync.iter().for_each(|it| it.0.lock().append(&mut kept)))
+        let mut kept: Vec<Owner> = until_sync
+            .iter()
+            .flat_map(|it| std::mem::take(&mut *it.0.lock()))
+            .collect();
+        self.sync_all_streams().inspect_err(|_| {
+            until_sync
+                .iter()
+                .for_each(|it| it.0.lock().append(&mut kept))
+        })
     }
 
     /// Keeps something alive until a sync has covered all that the context has now.
@@ -84,7 +103,10 @@ impl Context {
             .iter()
             .map(|it| it.busy().ok_or_else(|| order::being_captured(it)))
             .collect::<Result<_>>()?;
-        let snapshots: Vec<Snapshot> = timelines.iter().map(|timeline| timeline.turn().snapshot()).collect();
+        let snapshots: Vec<Snapshot> = timelines
+            .iter()
+            .map(|timeline| timeline.turn().snapshot())
+            .collect();
         driver::Context::sync_current().doing(|| format!("sync {}", self.device()))?;
         snapshots.iter().for_each(Snapshot::set_complete);
         Ok(())

@@ -24,19 +24,29 @@ pub struct Arch {
 impl Arch {
     /// The architecture of a compute capability.
     pub const fn new(major: u32, minor: u32) -> Self {
-        Self { major, minor, suffix: "" }
+        Self {
+            major,
+            minor,
+            suffix: "",
+        }
     }
 
     /// With the features that only this very architecture has, as in `sm_90a`.
     #[must_use]
     pub const fn specific(self) -> Self {
-        Self { suffix: "a", ..self }
+        Self {
+            suffix: "a",
+            ..self
+        }
     }
 
     /// With the features that only this architecture's family has, as in `sm_100f`.
     #[must_use]
     pub const fn family(self) -> Self {
-        Self { suffix: "f", ..self }
+        Self {
+            suffix: "f",
+            ..self
+        }
     }
 
     /// The first number of the compute capability.
@@ -60,11 +70,23 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let name = text.strip_prefix("sm_").filter(|name| !name.starts_with('+')).unwrap_or_default();
-        let suffix = ["a", "f"].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or_default();
+        let name = text
+            .strip_prefix("sm_")
+            .filter(|name| !name.starts_with('+'))
+            .unwrap_or_default();
+        let suffix = ["a", "f"]
+            .into_iter()
+            .find(|suffix| name.ends_with(suffix))
+            .unwrap_or_default();
         match name[..name.len() - suffix.len()].parse::<u32>() {
-            Ok(number @ 10..) => Ok(Self { major: number / 10, minor: number % 10, suffix }),
-            _ => Err(Error::invalid(format!("{text:?} is no architecture: write one like sm_86 or sm_90a"))),
+            Ok(number @ 10..) => Ok(Self {
+                major: number / 10,
+                minor: number % 10,
+                suffix,
+            }),
+            _ => Err(Error::invalid(format!(
+                "{text:?} is no architecture: write one like sm_86 or sm_90a"
+            ))),
         }
     }
 }

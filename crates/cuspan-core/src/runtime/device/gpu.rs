@@ -31,7 +31,10 @@ impl Gpu {
     pub(super) fn get(ordinal: usize) -> Result<&'static Self> {
         static GPUS: OnceLock<Vec<OnceCell<Gpu>>> = OnceLock::new();
         let count = driver::init()?;
-        match GPUS.get_or_init(|| (0..count).map(|_| OnceCell::new()).collect()).get(ordinal) {
+        match GPUS
+            .get_or_init(|| (0..count).map(|_| OnceCell::new()).collect())
+            .get(ordinal)
+        {
             Some(gpu) => gpu.get_or_try_init(|| Self::read(ordinal, count)),
             None if count == 0 => Err(driver::no_device()),
             None => Err(Error::invalid(format!(
@@ -42,8 +45,13 @@ impl Gpu {
     }
 
     fn read(ordinal: usize, count: usize) -> Result<Self> {
-        let Identity { raw, name, pci_bus_id, uuid, total_memory } =
-            driver::device::identify(ordinal).doing(|| format!("identify GPU {ordinal}"))?;
+        let Identity {
+            raw,
+            name,
+            pci_bus_id,
+            uuid,
+            total_memory,
+        } = driver::device::identify(ordinal).doing(|| format!("identify GPU {ordinal}"))?;
         let properties = DeviceProperties::new(raw);
         Ok(Self {
             ordinal,
@@ -52,7 +60,10 @@ impl Gpu {
             name,
             uuid: Uuid(uuid),
             pci_bus_id,
-            arch: Arch::new(properties.compute_capability_major()?, properties.compute_capability_minor()?),
+            arch: Arch::new(
+                properties.compute_capability_major()?,
+                properties.compute_capability_minor()?,
+            ),
             total_memory,
             properties,
             primary: OnceCell::new(),

@@ -45,7 +45,12 @@ impl Device {
     ///
     /// # Errors
     /// [`ErrorKind::NoDriver`] if there is no driver to ask.
-    #[doc(alias("cuDeviceGetCount", "cudaGetDeviceCount", "get_num_devices", "device_count"))]
+    #[doc(alias(
+        "cuDeviceGetCount",
+        "cudaGetDeviceCount",
+        "get_num_devices",
+        "device_count"
+    ))]
     pub fn count() -> Result<usize> {
         driver::init()
     }
@@ -76,7 +81,11 @@ impl Device {
     #[doc(alias("cuCtxGetDevice", "cudaGetDevice"))]
     pub fn current() -> Result<Self> {
         let has_context = driver::init()? > 0 && !context::current()?.raw().is_null();
-        let raw = if has_context { driver::device::current().doing(|| "find the current GPU")? } else { 0 };
+        let raw = if has_context {
+            driver::device::current().doing(|| "find the current GPU")?
+        } else {
+            0
+        };
         // The driver's handle for a GPU is its ordinal.
         Self::new(raw as usize)
     }
@@ -117,7 +126,12 @@ impl Device {
     }
 
     /// Its limits and features.
-    #[doc(alias("cuDeviceGetAttribute", "cudaDeviceGetAttribute", "cudaGetDeviceProperties", "attribute"))]
+    #[doc(alias(
+        "cuDeviceGetAttribute",
+        "cudaDeviceGetAttribute",
+        "cudaGetDeviceProperties",
+        "attribute"
+    ))]
     pub fn properties(self) -> &'static DeviceProperties {
         &self.0.properties
     }
@@ -150,7 +164,8 @@ impl Device {
     /// [`set_current`](Self::set_current), or else the primary context, which other CUDA libraries share.
     #[doc(alias = "cuDevicePrimaryCtxRetain")]
     pub fn context(self) -> Result<Context> {
-        singleton::with(self, |own| own.context.clone()).map_or_else(|| Context::primary(self).cloned(), Ok)
+        singleton::with(self, |own| own.context.clone())
+            .map_or_else(|| Context::primary(self).cloned(), Ok)
     }
 
     /// Makes a further context on this GPU. The current context stays as it is.
@@ -171,8 +186,7 @@ impl Device {
     #[doc(alias("cuCtxSetCurrent", "cudaSetDevice", "bind_to_thread"))]
     pub fn set_current(self, context: Option<&Context>) -> Result<Option<Context>> {
         if driver::is_in_scope() {
-            let message =
-                "cannot set the current context inside an interop scope: run a nested scope instead";
+            let message = "cannot set the current context inside an interop scope: run a nested scope instead";
             return Err(Error::new(ErrorKind::InUse, message));
         }
         let context = context.map_or_else(|| Context::primary(self), Ok)?;

@@ -21,11 +21,16 @@ pub struct DeviceProperties {
 
 impl DeviceProperties {
     pub(super) fn new(device: CUdevice) -> Self {
-        Self { device, cache: [const { OnceLock::new() }; COUNT] }
+        Self {
+            device,
+            cache: [const { OnceLock::new() }; COUNT],
+        }
     }
 
     /// Every property, by the name of its getter.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&'static str, Result<PropertyValue>)> + '_ {
+    pub fn iter(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (&'static str, Result<PropertyValue>)> + '_ {
         GETTERS.iter().map(|(name, get)| (*name, get(self)))
     }
 
@@ -36,7 +41,9 @@ impl DeviceProperties {
     /// than the driver.
     pub fn get(&self, name: &str) -> Result<PropertyValue> {
         let found = GETTERS.iter().find(|(known, _)| *known == name);
-        found.ok_or_else(|| Error::invalid(format!("there is no device property {name:?}")))?.1(self)
+        found
+            .ok_or_else(|| Error::invalid(format!("there is no device property {name:?}")))?
+            .1(self)
     }
 
     /// `slot` is the property's place in the cache, if it has one.
@@ -57,11 +64,20 @@ impl DeviceProperties {
         Ok(T::from_raw(value))
     }
 
-    fn ask(&self, attribute: CUdevice_attribute, name: &str, if_unknown: Option<i32>) -> Result<i32> {
+    fn ask(
+        &self,
+        attribute: CUdevice_attribute,
+        name: &str,
+        if_unknown: Option<i32>,
+    ) -> Result<i32> {
         match driver::device::attribute(self.device, attribute) {
-            Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => if_unknown.ok_or_else(|| {
-                Error::new(ErrorKind::Unsupported, format!("the property {name} needs a newer driver"))
-            }),
+            Err(failure) if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) => if_unknown
+                .ok_or_else(|| {
+                    Error::new(
+                        ErrorKind::Unsupported,
+                        format!("the property {name} needs a newer driver"),
+                    )
+                }),
             status => status.doing(|| format!("read {name} of GPU {}", self.device)),
         }
     }
@@ -69,7 +85,12 @@ impl DeviceProperties {
 
 impl fmt::Debug for DeviceProperties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter().filter_map(|(name, value)| Some((name, value.ok()?)))).finish()
+        f.debug_map()
+            .entries(
+                self.iter()
+                    .filter_map(|(name, value)| Some((name, value.ok()?))),
+            )
+            .finish()
     }
 }
 

@@ -36,7 +36,10 @@ enum Progress {
 
 impl Completion {
     /// Unless the work `is_complete`, `watch` sees to it that the callback which it gets is run.
-    fn new(is_complete: impl FnOnce() -> Result<bool>, watch: impl FnOnce(Callback) -> Result<()>) -> Self {
+    fn new(
+        is_complete: impl FnOnce() -> Result<bool>,
+        watch: impl FnOnce(Callback) -> Result<()>,
+    ) -> Self {
         let progress = Arc::new(Mutex::new(Progress::Pending(None)));
         let shared = progress.clone();
         let complete = move |result: Result<()>| {
@@ -46,7 +49,9 @@ impl Completion {
             }
         };
         match capture::refuse("await GPU work").and_then(|()| is_complete()) {
-            Ok(false) => watch(Box::new(complete.clone())).unwrap_or_else(|error| complete(Err(error))),
+            Ok(false) => {
+                watch(Box::new(complete.clone())).unwrap_or_else(|error| complete(Err(error)))
+            }
             known => complete(known.map(drop)),
         }
         Self(progress)
@@ -57,7 +62,9 @@ impl Completion {
 fn timed(stream: &Arc<Label>, callback: Callback) -> (Callback, bool) {
     let (label, start) = (stream.clone(), Instant::now());
     let callback = move |outcome: Result<()>| {
-        label.is_slow.store(start.elapsed() > SLOW, Ordering::Relaxed);
+        label
+            .is_slow
+            .store(start.elapsed() > SLOW, Ordering::Relaxed);
         callback(outcome);
     };
     (Box::new(callback), stream.is_slow.load(Ordering::Relaxed))
@@ -67,7 +74,11 @@ fn watch_stream(stream: &Stream, callback: Callback) -> Result<()> {
     let timeline = &stream.queue().timeline;
     let end = order::record_event(&mut order::open_turn(timeline)?)?;
     let (callback, is_slow) = timed(timeline.label(), callback);
-    let offered = if is_slow { Err(callback) } else { waiters::offer(&end, callback) };
+    let offered = if is_slow {
+        Err(callback)
+    } else {
+        waiters::offer(&end, callback)
+    };
     offered.or_else(|callback| by_callback(&end, callback))
 }
 
@@ -79,18 +90,28 @@ fn watch_event(event: &Event, callback: Callback) -> Result<()> {
             Some((_, stream)) => timed(stream, callback),
             None => (callback, true),
         };
-        event.context().with_helper(Purpose::Futures, snapshot.map(|it| vec![it.end().clone()]), |helper| {
-            let mut turn = helper.queue().timeline.turn();
-            order::wait_for_event(
-                &mut turn,
-                event.raw(),
-                snapshot.map_or(WaitKind::Unknown, WaitKind::Known),
-            )?;
-            let end = (!is_slow).then(|| order::record_event(&mut turn)).transpose()?;
-            drop(turn);
-            let offered = if let Some(end) = end { waiters::offer(&end, callback) } else { Err(callback) };
-            offered.or_else(|callback| add_callback(helper, snapshot.cloned(), callback))
-        })
+        event.context().with_helper(
+            Purpose::Futures,
+            snapshot.map(|it| vec![it.end().clone()]),
+            |helper| {
+                let mut turn = helper.queue().timeline.turn();
+                order::wait_for_event(
+                    &mut turn,
+                    event.raw(),
+                    snapshot.map_or(WaitKind::Unknown, WaitKind::Known),
+                )?;
+                let end = (!is_slow)
+                    .then(|| order::record_event(&mut turn))
+                    .transpose()?;
+                drop(turn);
+                let offered = if let Some(end) = end {
+                    waiters::offer(&end, callback)
+                } else {
+                    Err(callback)
+                };
+                offered.or_else(|callback| add_callback(helper, snapshot.cloned(), callback))
+            },
+        )
     })
 }
 

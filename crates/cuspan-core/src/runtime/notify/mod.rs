@@ -21,10 +21,16 @@ use crate::error::Result;
 /// Has the driver run `callback` once an event is complete. A callback holds up its stream, so it goes on a helper.
 fn by_callback(recorded: &Recorded, callback: Callback) -> Result<()> {
     let (Recorded { event, snapshot }, waits) = (recorded, vec![recorded.snapshot.end().clone()]);
-    event.context.with_helper(Purpose::Futures, Some(waits), |helper| {
-        order::wait_for_event(&mut helper.queue().timeline.turn(), event.raw, WaitKind::Known(snapshot))?;
-        add_callback(helper, Some(snapshot.clone()), callback)
-    })
+    event
+        .context
+        .with_helper(Purpose::Futures, Some(waits), |helper| {
+            order::wait_for_event(
+                &mut helper.queue().timeline.turn(),
+                event.raw,
+                WaitKind::Known(snapshot),
+            )?;
+            add_callback(helper, Some(snapshot.clone()), callback)
+        })
 }
 
 /// Adds a callback to a helper that has waited for the work of `snapshot`.
@@ -32,7 +38,10 @@ fn add_callback(helper: &Stream, snapshot: Option<Snapshot>, callback: Callback)
     helper.queue_callback(
         false,
         Box::new(move |outcome: Result<()>| {
-            snapshot.iter().filter(|_| outcome.is_ok()).for_each(Snapshot::set_complete);
+            snapshot
+                .iter()
+                .filter(|_| outcome.is_ok())
+                .for_each(Snapshot::set_complete);
             callback(outcome);
         }),
     )

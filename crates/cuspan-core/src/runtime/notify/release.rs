@@ -15,7 +15,10 @@ pub(in crate::runtime) type CleanUp = Box<dyn FnOnce() -> Result<()> + Send>;
 /// Events that cover the pending work between them.
 pub(in crate::runtime) fn incomplete_events(trackers: &[&Tracker]) -> Result<Vec<Arc<Recorded>>> {
     let mut events: Vec<Arc<Recorded>> = Vec::new();
-    for pending in trackers.iter().flat_map(|tracker| tracker.pending(Range::ALL, Access::Write)) {
+    for pending in trackers
+        .iter()
+        .flat_map(|tracker| tracker.pending(Range::ALL, Access::Write))
+    {
         if let Some(event) = order::event_for(&pending.stamp)?
             && !order::query_event(&event)?
         {
@@ -37,13 +40,19 @@ pub(in crate::runtime) fn release_after(trackers: &[&Tracker], clean_up: CleanUp
     }
     let left = Arc::new(Mutex::new((events.len(), Some(clean_up))));
     let count_down = move |outcome: Result<()>| {
-        let is_over = outcome.err().is_none_or(|error| error.kind() == ErrorKind::Fault);
+        let is_over = outcome
+            .err()
+            .is_none_or(|error| error.kind() == ErrorKind::Fault);
         let due = {
             let (events, clean_up) = &mut *left.lock();
             *events -= usize::from(is_over);
             clean_up.take_if(|_| *events == 0)
         };
-        due.map(ManuallyDrop::into_inner).into_iter().for_each(driver::release);
+        due.map(ManuallyDrop::into_inner)
+            .into_iter()
+            .for_each(driver::release);
     };
-    events.into_iter().try_for_each(|event| super::by_callback(&event, Box::new(count_down.clone())))
+    events
+        .into_iter()
+        .try_for_each(|event| super::by_callback(&event, Box::new(count_down.clone())))
 }

@@ -14,8 +14,9 @@ use crate::runtime::order::{self, Recorded};
 const MOST_WAITERS: usize = 4;
 
 /// The driver spins as it waits, so they leave at least half of the processors to the program.
-static ALLOWED: LazyLock<usize> =
-    LazyLock::new(|| (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MOST_WAITERS));
+static ALLOWED: LazyLock<usize> = LazyLock::new(|| {
+    (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MOST_WAITERS)
+});
 
 static WAITERS: Mutex<Vec<Waiter>> = Mutex::new(Vec::new());
 static HAS_WORK: [Condvar; MOST_WAITERS] = [const { Condvar::new() }; MOST_WAITERS];
@@ -36,10 +37,13 @@ pub(super) fn offer(recorded: &Arc<Recorded>, callback: Callback) -> Result<(), 
         return Err(callback);
     }
     let (end, mut waiters) = (recorded.snapshot.end(), WAITERS.lock());
-    let following =
-        waiters.iter().position(|waiter| waiter.last.as_ref().is_some_and(|last| end.covers(last)));
+    let following = waiters
+        .iter()
+        .position(|waiter| waiter.last.as_ref().is_some_and(|last| end.covers(last)));
     let idle = || waiters.iter().position(|waiter| waiter.last.is_none());
-    let Some(index) = following.or_else(idle).or_else(|| start(&mut waiters)) else { return Err(callback) };
+    let Some(index) = following.or_else(idle).or_else(|| start(&mut waiters)) else {
+        return Err(callback);
+    };
     waiters[index].work.push_back((recorded.clone(), callback));
     waiters[index].last = Some(end.clone());
     drop(waiters);
@@ -49,7 +53,10 @@ pub(super) fn offer(recorded: &Arc<Recorded>, callback: Callback) -> Result<(), 
 
 fn start(waiters: &mut Vec<Waiter>) -> Option<usize> {
     let index = Some(waiters.len()).filter(|index| index < &*ALLOWED)?;
-    thread::Builder::new().name("cuspan-wait".into()).spawn(move || serve(index)).ok()?;
+    thread::Builder::new()
+        .name("cuspan-wait".into())
+        .spawn(move || serve(index))
+        .ok()?;
     waiters.push(Waiter::default());
     Some(index)
 }
@@ -60,7 +67,9 @@ fn serve(index: usize) {
         HAS_WORK[index].wait_while(&mut waiters, |waiters| waiters[index].work.is_empty());
         let next = waiters[index].work.pop_front();
         drop(waiters);
-        let Some((recorded, callback)) = next else { continue };
+        let Some((recorded, callback)) = next else {
+            continue;
+        };
         let relaxed = Relaxed::if_guest();
         let outcome = order::sync_event(&recorded);
         drop((recorded, relaxed));

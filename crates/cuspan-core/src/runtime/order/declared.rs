@@ -19,7 +19,10 @@ pub(crate) struct Named<'a> {
 
 impl Named<'_> {
     pub(crate) fn into_owned(self) -> Named<'static> {
-        Named { name: self.name.into_owned().into(), ..self }
+        Named {
+            name: self.name.into_owned().into(),
+            ..self
+        }
     }
 
     /// `argument` counts from 1, and is 0 for memory that is no argument of a launch.
@@ -46,9 +49,16 @@ impl Block {
                 name: name.into(),
             })
         };
-        let Some(set) = set else { return part(range.start, range.end) };
+        let Some(set) = set else {
+            return part(range.start, range.end);
+        };
         let first: usize = set.hull().start;
-        set.ranges().for_each(|it| part(range.start + (it.start - first), range.start + (it.end - first)));
+        set.ranges().for_each(|it| {
+            part(
+                range.start + (it.start - first),
+                range.start + (it.end - first),
+            )
+        });
     }
 }
 
@@ -62,9 +72,18 @@ pub(super) fn begin(
     kernel: Option<&dyn Fn(&Declaration)>,
 ) -> Option<Declaration> {
     let declaration: Declaration = Declaration::begin()?;
-    for label in [first].iter().chain(further).map(|stream| stream.queue().label()) {
+    for label in [first]
+        .iter()
+        .chain(further)
+        .map(|stream| stream.queue().label())
+    {
         let handle = label.handle as u64;
-        declaration.state(Kind::STREAM, 0, handle..handle, label.name.lock().as_deref().unwrap_or(""));
+        declaration.state(
+            Kind::STREAM,
+            0,
+            handle..handle,
+            label.name.lock().as_deref().unwrap_or(""),
+        );
     }
     if let Some(kernel) = kernel {
         kernel(&declaration);
@@ -72,12 +91,18 @@ pub(super) fn begin(
     }
     for used in uses {
         // What is only kept alive is for its user to order, who may then do anything with it.
-        let kind: Kind =
-            if used.access == Access::Write || used.range.is_kept() { Kind::WRITE } else { Kind::READ };
+        let kind: Kind = if used.access == Access::Write || used.range.is_kept() {
+            Kind::WRITE
+        } else {
+            Kind::READ
+        };
         if let Some(block) = used.owner.share().memory() {
-            block.for_each_named(kind, used.range.memory(), used.set.map(Arc::as_ref), &mut |named| {
-                named.declare(&declaration, 0)
-            });
+            block.for_each_named(
+                kind,
+                used.range.memory(),
+                used.set.map(Arc::as_ref),
+                &mut |named| named.declare(&declaration, 0),
+            );
         }
     }
     Some(declaration)

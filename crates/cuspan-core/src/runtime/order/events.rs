@@ -12,11 +12,20 @@ use crate::runtime::PooledEvent;
 /// Takes the turn on a stream, unless a capture keeps work off it.
 pub(crate) fn open_turn(timeline: &Arc<Timeline>) -> Result<Turn<'_>> {
     let turn = timeline.turn();
-    if timeline.is_captured() { Err(being_captured(timeline)) } else { Ok(turn) }
+    if timeline.is_captured() {
+        Err(being_captured(timeline))
+    } else {
+        Ok(turn)
+    }
 }
 
 fn stream<'a>(turn: &'a Turn<'_>) -> Result<&'a OpenStream> {
-    let gone = || Error::new(ErrorKind::Driver, format!("{} has been dropped", turn.timeline().label()));
+    let gone = || {
+        Error::new(
+            ErrorKind::Driver,
+            format!("{} has been dropped", turn.timeline().label()),
+        )
+    };
     turn.stream().ok_or_else(gone)
 }
 
@@ -37,7 +46,11 @@ pub(crate) fn record_event(turn: &mut Turn<'_>) -> Result<Arc<Recorded>> {
 
 /// Covers the stream's pending operations with an event, if none does.
 pub(in crate::runtime) fn cover(turn: &mut Turn<'_>) -> Result<()> {
-    if turn.is_uncovered() { record_event(turn).map(drop) } else { Ok(()) }
+    if turn.is_uncovered() {
+        record_event(turn).map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 /// Like [`cover`], for a stream that can take no event later: after a failure this waits for the operations instead.
@@ -77,7 +90,8 @@ pub(in crate::runtime) fn wait_for_event(
     }
     let OpenStream { raw, context, .. } = stream(turn)?;
     let _current = context.enter()?;
-    turn.call(|| raw.wait(event)).doing(|| format!("make {} wait", turn.timeline().label()))?;
+    turn.call(|| raw.wait(event))
+        .doing(|| format!("make {} wait", turn.timeline().label()))?;
     turn.note_wait(kind);
     Ok(())
 }
@@ -86,7 +100,9 @@ pub(in crate::runtime) fn wait_for_event(
 pub(crate) fn query_event(recorded: &Recorded) -> Result<bool> {
     let PooledEvent { raw, context } = &recorded.event;
     let _current = context.enter()?;
-    let complete = raw.query().doing(|| format!("wait for work on {}", context.device()))?;
+    let complete = raw
+        .query()
+        .doing(|| format!("wait for work on {}", context.device()))?;
     if complete {
         recorded.snapshot.set_complete();
     }
@@ -97,7 +113,8 @@ pub(crate) fn query_event(recorded: &Recorded) -> Result<bool> {
 pub(crate) fn sync_event(recorded: &Recorded) -> Result<()> {
     let PooledEvent { raw, context } = &recorded.event;
     let _current = context.enter()?;
-    raw.sync().doing(|| format!("wait for work on {}", context.device()))?;
+    raw.sync()
+        .doing(|| format!("wait for work on {}", context.device()))?;
     recorded.snapshot.set_complete();
     Ok(())
 }
@@ -111,7 +128,9 @@ pub(crate) fn sync(stamp: &Stamp) -> Result<()> {
 pub(crate) fn query_stream(turn: &mut Turn<'_>) -> Result<bool> {
     let OpenStream { raw, context, .. } = stream(turn)?;
     let _current = context.enter()?;
-    let complete = raw.query().doing(|| format!("query {}", turn.timeline().label()))?;
+    let complete = raw
+        .query()
+        .doing(|| format!("query {}", turn.timeline().label()))?;
     if complete {
         turn.snapshot().set_complete();
     }
@@ -126,8 +145,9 @@ pub(crate) fn poll(stamp: &Stamp) -> Result<bool> {
         Cover::Event(recorded) => query_event(&recorded),
         Cover::Missing => {
             // A stream that is busy may have a thread in a driver call, behind which the query would wait.
-            let is_free =
-                |turn: &Turn<'_>| turn.is_uncovered() && !turn.is_busy() && !stamp.timeline.is_captured();
+            let is_free = |turn: &Turn<'_>| {
+                turn.is_uncovered() && !turn.is_busy() && !stamp.timeline.is_captured()
+            };
             stamp
                 .timeline
                 .turn_unless_calling()

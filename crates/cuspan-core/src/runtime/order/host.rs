@@ -5,18 +5,25 @@ use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
 
 fn held_by_scope(what: &str) -> Error {
-    Error::new(ErrorKind::InUse, format!("cannot wait for {what}, which this thread's interop scope holds"))
+    Error::new(
+        ErrorKind::InUse,
+        format!("cannot wait for {what}, which this thread's interop scope holds"),
+    )
 }
 
 /// Waits for all work that uses something. The caller sees to it that no more can come.
 pub(crate) fn wait_unused(tracker: &Tracker) -> Result<()> {
-    all_pending(tracker)?.iter().try_for_each(|pending| sync(&pending.stamp))
+    all_pending(tracker)?
+        .iter()
+        .try_for_each(|pending| sync(&pending.stamp))
 }
 
 /// All work that uses something, once no other thread is queuing any.
 pub(crate) fn all_pending(tracker: &Tracker) -> Result<Vec<Pending>> {
     driver::permitted().doing(|| "wait for the GPU")?;
-    tracker.pending_once_queued(this_thread()).map_err(|_| held_by_scope("a buffer or a link"))
+    tracker
+        .pending_once_queued(this_thread())
+        .map_err(|_| held_by_scope("a buffer or a link"))
 }
 
 /// The host's access to a range. While it lives, GPU work that conflicts with it is refused.
@@ -34,9 +41,19 @@ impl<'a> HostHold<'a> {
         let all = tracker
             .hold_for_host(range, access, this_thread())
             .map_err(|_| held_by_scope(&tracked.describe()))?;
-        let hold = Self { tracker, range, access };
+        let hold = Self {
+            tracker,
+            range,
+            access,
+        };
         for pending in all.iter().filter(|pending| !pending.stamp.is_complete()) {
-            trace_wait(None, || tracked.identify(), access, pending, tracker.note_need(pending, access));
+            trace_wait(
+                None,
+                || tracked.identify(),
+                access,
+                pending,
+                tracker.note_need(pending, access),
+            );
             sync(&pending.stamp)?;
         }
         Ok(hold)

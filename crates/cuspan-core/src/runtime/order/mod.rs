@@ -71,12 +71,18 @@ pub(crate) struct Label {
 impl Label {
     pub(super) fn name(&self) -> Option<String> {
         // In a forked child the lock may be held for good.
-        if driver::is_forked() { None } else { self.name.lock().clone() }
+        if driver::is_forked() {
+            None
+        } else {
+            self.name.lock().clone()
+        }
     }
 
     /// Its name, or else what tells it from other streams.
     fn identify(&self) -> String {
-        self.name().unwrap_or_else(|| format!("stream {:#x} of GPU {}", self.handle, self.device.ordinal()))
+        self.name().unwrap_or_else(|| {
+            format!("stream {:#x} of GPU {}", self.handle, self.device.ordinal())
+        })
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use cuspan_order::{
-    Admitted, Decision, Extent, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit, finish, reserve,
+    Admitted, Decision, Extent, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit,
+    finish, reserve,
 };
 use smallvec::SmallVec;
 
 use super::{
-    Busy, Cuda, Timeline, Turn, Use, being_captured, cover, declared, event_for, open_turn, this_thread,
-    trace_wait, wait_for_event,
+    Busy, Cuda, Timeline, Turn, Use, being_captured, cover, declared, event_for, open_turn,
+    this_thread, trace_wait, wait_for_event,
 };
 use crate::driver::declare::{self, Declaration};
 use crate::driver::{self, Owned};
@@ -72,7 +73,10 @@ impl<'a, 'u> Operation<'a, 'u> {
     /// Its streams after the first, which may repeat. A driver call has none.
     #[inline(always)]
     pub(crate) fn also_on(self, further_streams: &'a [&'a Stream]) -> Self {
-        Self { further_streams, ..self }
+        Self {
+            further_streams,
+            ..self
+        }
     }
 
     /// The modules whose kernels a driver call runs.
@@ -90,19 +94,28 @@ impl<'a, 'u> Operation<'a, 'u> {
     /// Has a capture refuse it. `action` reads on from "cannot".
     #[inline(always)]
     pub(crate) fn uncapturable(self, action: &'static str) -> Self {
-        Self { uncapturable: Some(action), ..self }
+        Self {
+            uncapturable: Some(action),
+            ..self
+        }
     }
 
     /// What it is in a graph. Only a capture asks.
     #[inline(always)]
     pub(crate) fn node(self, node: &'a dyn Fn() -> NodeSpec) -> Self {
-        Self { node: Some(node), ..self }
+        Self {
+            node: Some(node),
+            ..self
+        }
     }
 
     /// Declares a kernel's arguments, which say more than its uses. Only a driver that checks them asks.
     #[inline(always)]
     pub(crate) fn kernel(self, kernel: &'a dyn Fn(&Declaration)) -> Self {
-        Self { kernel: Some(kernel), ..self }
+        Self {
+            kernel: Some(kernel),
+            ..self
+        }
     }
 
     /// `queue` runs only if the operation is admitted. If it fails or unwinds it may have queued something, so the
@@ -110,8 +123,11 @@ impl<'a, 'u> Operation<'a, 'u> {
     #[inline(always)]
     pub(crate) fn submit<R>(self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
         let context = self.stream.context().raw();
-        let _current =
-            if self.work == Work::UserCode { Current::preserve(context) } else { Current::enter(context) }?;
+        let _current = if self.work == Work::UserCode {
+            Current::preserve(context)
+        } else {
+            Current::enter(context)
+        }?;
         let _declared: Option<Declaration> = match declare::is_wanted() {
             true => declared::begin(self.stream, self.further_streams, self.uses, self.kernel),
             false => None,
@@ -123,17 +139,22 @@ impl<'a, 'u> Operation<'a, 'u> {
         }
         let (mut queue, mut value) = (Some(queue), None);
         self.submit_on_all_streams(&mut || {
-            queue.take().map_or(Ok(()), |queue| queue().map(|it| value = Some(it)))
+            queue
+                .take()
+                .map_or(Ok(()), |queue| queue().map(|it| value = Some(it)))
         })?;
         Ok(value.expect("an operation that succeeds has been queued"))
     }
 
     fn submit_on_all_streams(self, queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let streams = [self.stream].into_iter().chain(self.further_streams.iter().copied());
+        let streams = [self.stream]
+            .into_iter()
+            .chain(self.further_streams.iter().copied());
         if driver::is_capturing() {
             return self.capture(&streams.collect::<Vec<&Stream>>(), queue);
         }
-        let named: SmallVec<[&Arc<Timeline>; 2]> = streams.map(Stream::timeline).collect::<Result<_>>()?;
+        let named: SmallVec<[&Arc<Timeline>; 2]> =
+            streams.map(Stream::timeline).collect::<Result<_>>()?;
         // Turns are taken once each, in the order of their addresses.
         let mut timelines: SmallVec<[&Arc<Timeline>; 2]> = named.clone();
         timelines.sort_unstable_by_key(|timeline| Arc::as_ptr(timeline));
@@ -142,19 +163,38 @@ impl<'a, 'u> Operation<'a, 'u> {
             let own = Arc::as_ptr(named[used.stream as usize]);
             timelines.partition_point(|other| Arc::as_ptr(other) < own)
         };
-        let uses: SmallVec<[Use<'_>; 8]> = self.uses.iter().map(|used| used.on_stream(place(used))).collect();
-        let take_turns =
-            || timelines.iter().map(|timeline| timeline.turn()).collect::<SmallVec<[Turn<'_>; 2]>>();
-        Operation { uses: &uses, ..self }.run(take_turns, queue)
+        let uses: SmallVec<[Use<'_>; 8]> = self
+            .uses
+            .iter()
+            .map(|used| used.on_stream(place(used)))
+            .collect();
+        let take_turns = || {
+            timelines
+                .iter()
+                .map(|timeline| timeline.turn())
+                .collect::<SmallVec<[Turn<'_>; 2]>>()
+        };
+        Operation {
+            uses: &uses,
+            ..self
+        }
+        .run(take_turns, queue)
     }
 
     fn capture(self, streams: &[&Stream], queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.uncapturable.map_or(Ok(()), capture::refuse)?;
         let spec = self.node.map(|node| node()).unwrap_or_default();
-        capture::add(streams, self.uses, self.code, spec, self.may_block, || match self.work {
-            Work::DriverCall => queue().map(|()| true),
-            _ => driver::as_scope(queue).map(|()| false),
-        })
+        capture::add(
+            streams,
+            self.uses,
+            self.code,
+            spec,
+            self.may_block,
+            || match self.work {
+                Work::DriverCall => queue().map(|()| true),
+                _ => driver::as_scope(queue).map(|()| false),
+            },
+        )
     }
 
     /// Asks the engine, and does what it says, until the operation is queued or refused.
@@ -164,15 +204,27 @@ impl<'a, 'u> Operation<'a, 'u> {
         take_turns: impl Fn() -> T,
         queue: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let Self { uses, code, work, may_block, .. } = self;
-        let mode =
-            if work == Work::DriverCall { Mode::Record { has_users: !code.is_empty() } } else { Mode::Hold };
+        let Self {
+            uses,
+            code,
+            work,
+            may_block,
+            ..
+        } = self;
+        let mode = if work == Work::DriverCall {
+            Mode::Record {
+                has_users: !code.is_empty(),
+            }
+        } else {
+            Mode::Hold
+        };
         let mut turns = take_turns();
         let record_event = match ask(turns.as_mut(), uses, mode, may_block)? {
             Ok(Admitted { record_event }) => record_event,
             Err(obstacle) => {
                 let record_event: bool;
-                (turns, record_event) = persist(obstacle, turns, &take_turns, uses, mode, may_block)?;
+                (turns, record_event) =
+                    persist(obstacle, turns, &take_turns, uses, mode, may_block)?;
                 record_event
             }
         };
@@ -182,12 +234,25 @@ impl<'a, 'u> Operation<'a, 'u> {
                 code.users.add(turn);
             }
             let queued = turn.call(queue);
-            return if record_event { and_then_cover(queued, turns.as_mut()) } else { queued };
+            return if record_event {
+                and_then_cover(queued, turns.as_mut())
+            } else {
+                queued
+            };
         }
         // No capture can have begun, since that takes a turn.
-        let busy = turns.as_mut().iter().filter_map(|turn| turn.timeline().busy()).collect();
+        let busy = turns
+            .as_mut()
+            .iter()
+            .filter_map(|turn| turn.timeline().busy())
+            .collect();
         drop(turns);
-        let mut held = Held { take_turns, uses: Some(uses), may_block, _busy: busy };
+        let mut held = Held {
+            take_turns,
+            uses: Some(uses),
+            may_block,
+            _busy: busy,
+        };
         let queued = driver::as_scope(queue);
         let recorded = held.finish();
         queued.and_then(|value| recorded.map(|()| value))
@@ -195,7 +260,12 @@ impl<'a, 'u> Operation<'a, 'u> {
 }
 
 #[inline(always)]
-fn ask(turns: &mut [Turn<'_>], uses: &[Use<'_>], mode: Mode, may_block: bool) -> Result<Decision<Cuda>> {
+fn ask(
+    turns: &mut [Turn<'_>],
+    uses: &[Use<'_>],
+    mode: Mode,
+    may_block: bool,
+) -> Result<Decision<Cuda>> {
     for turn in &mut *turns {
         if turn.timeline().is_captured() {
             return Err(being_captured(turn.timeline()));
@@ -242,37 +312,71 @@ fn and_then_cover<R>(queued: Result<R>, turns: &mut [Turn<'_>]) -> Result<R> {
 
 /// Does what must happen before the operation can be admitted, or says why it never will be.
 #[cold]
-fn overcome(obstacle: Obstacle<Cuda>, timelines: &[&Arc<Timeline>], uses: &[Use<'_>]) -> Result<()> {
+fn overcome(
+    obstacle: Obstacle<Cuda>,
+    timelines: &[&Arc<Timeline>],
+    uses: &[Use<'_>],
+) -> Result<()> {
     match obstacle {
         Obstacle::Wait(waits) => waits.iter().try_for_each(|wait| {
             let used = &uses[wait.cause];
             insert_wait(timelines[used.stream as usize], used, wait)
         }),
         Obstacle::Contended(index) => {
-            let Use { tracker, range, set, access, .. } = uses[index];
+            let Use {
+                tracker,
+                range,
+                set,
+                access,
+                ..
+            } = uses[index];
             tracker.wait_for_other_threads(Extent { range, set }, access, this_thread());
             Ok(())
         }
         Obstacle::Refused(index, refusal) => {
-            let (owner, stream) = (uses[index].owner.share(), timelines[uses[index].stream as usize].label());
+            let (owner, stream) = (
+                uses[index].owner.share(),
+                timelines[uses[index].stream as usize].label(),
+            );
             let why = match refusal {
                 Refusal::Closed => return Err(owner.refusal()),
                 Refusal::HeldByHost => "a host guard holds it, so drop the guard first",
-                Refusal::HeldOnOtherStream => "this thread's interop scope holds it on another stream",
+                Refusal::HeldOnOtherStream => {
+                    "this thread's interop scope holds it on another stream"
+                }
             };
-            Err(Error::new(ErrorKind::InUse, format!("cannot use {} on {stream}: {why}", owner.describe())))
+            Err(Error::new(
+                ErrorKind::InUse,
+                format!("cannot use {} on {stream}: {why}", owner.describe()),
+            ))
         }
     }
 }
 
-fn insert_wait(waiter: &Arc<Timeline>, used: &Use<'_>, Wait { pending, .. }: &Wait<Cuda>) -> Result<()> {
+fn insert_wait(
+    waiter: &Arc<Timeline>,
+    used: &Use<'_>,
+    Wait { pending, .. }: &Wait<Cuda>,
+) -> Result<()> {
     if waiter.turn().follows(&pending.stamp) {
         return Ok(());
     }
     let lateness = used.tracker.note_need(pending, used.access);
-    let Some(recorded) = event_for(&pending.stamp)? else { return Ok(()) };
-    trace_wait(Some(waiter), || used.owner.share().identify(), used.access, pending, lateness);
-    wait_for_event(&mut open_turn(waiter)?, recorded.event.raw, WaitKind::Known(&recorded.snapshot))
+    let Some(recorded) = event_for(&pending.stamp)? else {
+        return Ok(());
+    };
+    trace_wait(
+        Some(waiter),
+        || used.owner.share().identify(),
+        used.access,
+        pending,
+        lateness,
+    );
+    wait_for_event(
+        &mut open_turn(waiter)?,
+        recorded.event.raw,
+        WaitKind::Known(&recorded.snapshot),
+    )
 }
 
 /// An operation whose ranges are held while it is being queued. It is recorded even if that unwinds.
@@ -286,7 +390,9 @@ struct Held<'a, 'u, 't, T: AsMut<[Turn<'t>]>, F: Fn() -> T> {
 
 impl<'t, T: AsMut<[Turn<'t>]>, F: Fn() -> T> Held<'_, '_, 't, T, F> {
     fn finish(&mut self) -> Result<()> {
-        let Some(uses) = self.uses.take() else { return Ok(()) };
+        let Some(uses) = self.uses.take() else {
+            return Ok(());
+        };
         let mut turns = (self.take_turns)();
         if self.may_block {
             // A sync that began meanwhile must not make it look complete.

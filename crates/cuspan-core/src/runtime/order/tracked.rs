@@ -32,7 +32,10 @@ pub(crate) trait Tracked: Send + Sync + 'static {
 
     /// Why work is refused past its tracker's limit.
     fn refusal(&self) -> Error {
-        Error::new(ErrorKind::InUse, format!("{} is closed to new work", self.describe()))
+        Error::new(
+            ErrorKind::InUse,
+            format!("{} is closed to new work", self.describe()),
+        )
     }
 }
 
@@ -75,7 +78,15 @@ impl<'a> Use<'a> {
     where
         Arc<T>: Share,
     {
-        Self { tracker: owner.tracker(), owner, range, set: None, access, ignores_limit: false, stream: 0 }
+        Self {
+            tracker: owner.tracker(),
+            owner,
+            range,
+            set: None,
+            access,
+            ignores_limit: false,
+            stream: 0,
+        }
     }
 
     /// Only the ranges of a set, whose hull the range is.
@@ -87,13 +98,19 @@ impl<'a> Use<'a> {
     /// Whether it is admitted even where the memory of a growable buffer is not mapped.
     #[inline]
     pub(crate) fn ignoring_limit(self, ignores_limit: bool) -> Self {
-        Self { ignores_limit, ..self }
+        Self {
+            ignores_limit,
+            ..self
+        }
     }
 
     /// The same access on another of the operation's streams.
     #[inline]
     pub(crate) fn on_stream(self, index: usize) -> Self {
-        Self { stream: index as u32, ..self }
+        Self {
+            stream: index as u32,
+            ..self
+        }
     }
 }
 
@@ -105,7 +122,10 @@ impl cuspan_order::Use<Cuda> for Use<'_> {
 
     #[inline]
     fn extent(&self) -> Extent<'_> {
-        Extent { range: self.range, set: self.set }
+        Extent {
+            range: self.range,
+            set: self.set,
+        }
     }
 
     #[inline]

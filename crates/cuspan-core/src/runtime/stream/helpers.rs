@@ -54,33 +54,51 @@ impl Helper {
     /// Whether it is free by the time that `waits` are complete.
     fn serves(&self, waits: &[Point]) -> bool {
         let is_among = |own: &Point| {
-            waits.binary_search_by_key(&own.stream(), Point::stream).is_ok_and(|at| waits[at].covers(own))
+            waits
+                .binary_search_by_key(&own.stream(), Point::stream)
+                .is_ok_and(|at| waits[at].covers(own))
         };
-        self.waits.iter().all(|own| own.is_complete() || is_among(own))
+        self.waits
+            .iter()
+            .all(|own| own.is_complete() || is_among(own))
     }
 }
 
 impl List {
     fn put(&mut self, helper: Helper) {
         self.serial += 1;
-        self.helpers.insert((first_stream(&helper.waits), self.serial), helper);
+        self.helpers
+            .insert((first_stream(&helper.waits), self.serial), helper);
     }
 
     /// The latest that waits for the same stream, if it serves.
     fn take_related(&mut self, waits: &[Point]) -> Option<Helper> {
         let stream = first_stream(waits);
-        let mut related = self.helpers.range((stream, 0)..=(stream, u64::MAX)).rev().take(LOOKS);
+        let mut related = self
+            .helpers
+            .range((stream, 0)..=(stream, u64::MAX))
+            .rev()
+            .take(LOOKS);
         let key = *related.find(|(_, helper)| helper.serves(waits))?.0;
         self.helpers.remove(&key)
     }
 
     /// The next few, in a cycle through them all.
     fn take_next(&mut self) -> Vec<Helper> {
-        let later = self.helpers.range((Bound::Excluded(self.cursor), Bound::Unbounded));
-        let keys: Vec<Key> =
-            later.chain(self.helpers.range(..=self.cursor)).take(LOOKS).map(|(key, _)| *key).collect();
-        self.cursor = keys.last().map_or(self.cursor, |(stream, _)| (*stream, u64::MAX));
-        keys.iter().filter_map(|key| self.helpers.remove(key)).collect()
+        let later = self
+            .helpers
+            .range((Bound::Excluded(self.cursor), Bound::Unbounded));
+        let keys: Vec<Key> = later
+            .chain(self.helpers.range(..=self.cursor))
+            .take(LOOKS)
+            .map(|(key, _)| *key)
+            .collect();
+        self.cursor = keys
+            .last()
+            .map_or(self.cursor, |(stream, _)| (*stream, u64::MAX));
+        keys.iter()
+            .filter_map(|key| self.helpers.remove(key))
+            .collect()
     }
 }
 
@@ -98,8 +116,11 @@ impl Context {
         queue: impl FnOnce(&Stream) -> Result<()>,
     ) -> Result<()> {
         let helpers = self.attachment(|_| Ok(Helpers::default()))?;
-        let (list, is_known, mut waits) =
-            (&helpers.by_purpose[purpose as usize], waits.is_some(), waits.unwrap_or_default());
+        let (list, is_known, mut waits) = (
+            &helpers.by_purpose[purpose as usize],
+            waits.is_some(),
+            waits.unwrap_or_default(),
+        );
         waits.sort_unstable_by_key(Point::stream);
         let stream = find(list, &waits).map_or_else(|| self.create_helper(), Ok)?;
         queue(&stream)?;
@@ -112,7 +133,9 @@ impl Context {
 
     /// Drops the helpers, which a sync of the context has left idle.
     pub(in crate::runtime) fn drop_helpers(&self) {
-        let Some(all) = self.existing_attachment::<Helpers>() else { return };
+        let Some(all) = self.existing_attachment::<Helpers>() else {
+            return;
+        };
         for list in &all.by_purpose {
             let helpers = std::mem::take(&mut list.lock().helpers);
             drop(helpers);
@@ -126,12 +149,18 @@ impl Context {
         let helpers = self.attachment(|_| Ok(Helpers::default()))?;
         let existing = helpers.prompt.lock().clone();
         let stream = existing.map_or_else(|| self.create_helper(), Ok)?;
-        Ok(helpers.prompt.lock().get_or_insert_with(|| stream.clone()).clone())
+        Ok(helpers
+            .prompt
+            .lock()
+            .get_or_insert_with(|| stream.clone())
+            .clone())
     }
 
     /// Syncs that helper, if there is one.
     pub(crate) fn sync_prompt_helper(&self) -> Result<()> {
-        let stream = self.existing_attachment::<Helpers>().and_then(|helpers| helpers.prompt.lock().clone());
+        let stream = self
+            .existing_attachment::<Helpers>()
+            .and_then(|helpers| helpers.prompt.lock().clone());
         stream.map_or(Ok(()), |stream| stream.sync())
     }
 
@@ -141,7 +170,11 @@ impl Context {
 
     /// A stream for work of cuspan's own, which allocates nothing.
     pub(crate) fn create_side_stream(&self) -> Result<Stream> {
-        Stream::create(self, StreamOptions::default(), Arc::new(PlainResource::new()))
+        Stream::create(
+            self,
+            StreamOptions::default(),
+            Arc::new(PlainResource::new()),
+        )
     }
 }
 

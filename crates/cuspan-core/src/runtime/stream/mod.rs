@@ -96,13 +96,26 @@ impl sealed::Waitable for Stream {
             return Ok(());
         }
         let end = order::record_event(&mut order::open_turn(own)?)?;
-        order::wait_for_event(&mut order::open_turn(waiter)?, end.event.raw, WaitKind::Known(&end.snapshot))
+        order::wait_for_event(
+            &mut order::open_turn(waiter)?,
+            end.event.raw,
+            WaitKind::Known(&end.snapshot),
+        )
     }
 }
 
 impl Stream {
-    pub(crate) fn new(queue: Arc<Owned<Queue>>, context: Context, resource: Arc<dyn MemoryResource>) -> Self {
-        Self(Arc::new(Handle { attachments: Attachments::default(), queue, resource, context }))
+    pub(crate) fn new(
+        queue: Arc<Owned<Queue>>,
+        context: Context,
+        resource: Arc<dyn MemoryResource>,
+    ) -> Self {
+        Self(Arc::new(Handle {
+            attachments: Attachments::default(),
+            queue,
+            resource,
+            context,
+        }))
     }
 
     pub(crate) fn create(
@@ -110,13 +123,23 @@ impl Stream {
         options: StreamOptions,
         resource: Arc<dyn MemoryResource>,
     ) -> Result<Self> {
-        Ok(Self::new(Queue::create(context, options)?, context.clone(), resource))
+        Ok(Self::new(
+            Queue::create(context, options)?,
+            context.clone(),
+            resource,
+        ))
     }
 
     pub(crate) fn legacy(context: &Context, resource: Arc<dyn MemoryResource>) -> Result<Self> {
         struct Legacy(Arc<Owned<Queue>>);
-        let legacy = context
-            .attachment(|it| Ok(Legacy(Queue::new(driver::Stream::LEGACY, it, Kind::Legacy, None))))?;
+        let legacy = context.attachment(|it| {
+            Ok(Legacy(Queue::new(
+                driver::Stream::LEGACY,
+                it,
+                Kind::Legacy,
+                None,
+            )))
+        })?;
         Ok(Self::new(legacy.0.clone(), context.clone(), resource))
     }
 
@@ -172,7 +195,8 @@ impl Stream {
 
     /// The context that a graph takes its work to be in. To a graph, each partition is one of its own.
     pub(crate) fn graph_context(&self) -> driver::Context {
-        self.partition().map_or_else(|| self.context().raw(), Partition::graph_context)
+        self.partition()
+            .map_or_else(|| self.context().raw(), Partition::graph_context)
     }
 
     /// What its buffers are allocated from.
@@ -257,7 +281,10 @@ impl Stream {
 
     /// Where an error says that work is: on the stream if that has a name, and else on its GPU.
     pub(crate) fn place(&self) -> String {
-        self.name().map_or_else(|| self.device().to_string(), |_| self.queue().label().to_string())
+        self.name().map_or_else(
+            || self.device().to_string(),
+            |_| self.queue().label().to_string(),
+        )
     }
 
     /// Where the stream's work is ordered outside captures.
@@ -277,14 +304,19 @@ impl Stream {
     pub(crate) fn queue_callback(&self, may_block: bool, callback: Callback) -> Result<()> {
         // A callback that is not queued is dropped only after the turn, since that runs the user's code.
         let mut unqueued = Some(callback);
-        Operation::new(self, &[]).may_block(may_block).uncapturable("add a host callback").submit(|| {
-            let added = unqueued.take().map_or(Ok(()), |callback| self.raw().add_callback(callback));
-            let added = added.map_err(|(failure, callback)| {
-                unqueued = Some(callback);
-                failure
-            });
-            added.doing(|| format!("add a host callback to {}", self.queue().label()))
-        })
+        Operation::new(self, &[])
+            .may_block(may_block)
+            .uncapturable("add a host callback")
+            .submit(|| {
+                let added = unqueued
+                    .take()
+                    .map_or(Ok(()), |callback| self.raw().add_callback(callback));
+                let added = added.map_err(|(failure, callback)| {
+                    unqueued = Some(callback);
+                    failure
+                });
+                added.doing(|| format!("add a host callback to {}", self.queue().label()))
+            })
     }
 }
 
@@ -306,6 +338,9 @@ impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Stream");
         self.name().inspect(|name| _ = fields.field("name", name));
-        fields.field("device", &self.device()).field("raw", &self.as_raw()).finish()
+        fields
+            .field("device", &self.device())
+            .field("raw", &self.as_raw())
+            .finish()
     }
 }

@@ -36,10 +36,20 @@ impl Queue {
         let _current = context.enter()?;
         let raw = driver::Stream::create(options.blocking, options.priority)
             .doing(|| format!("create a stream on {}", context.device()))?;
-        Ok(Self::new(raw, context, Kind::Created { blocking: options.blocking }, None))
+        Ok(Self::new(
+            raw,
+            context,
+            Kind::Created {
+                blocking: options.blocking,
+            },
+            None,
+        ))
     }
 
-    pub(crate) fn create_in(partition: &Partition, options: StreamOptions) -> Result<Arc<Owned<Self>>> {
+    pub(crate) fn create_in(
+        partition: &Partition,
+        options: StreamOptions,
+    ) -> Result<Arc<Owned<Self>>> {
         if options.blocking {
             return Err(Error::invalid("a partition's stream cannot be blocking"));
         }
@@ -48,7 +58,12 @@ impl Queue {
             .raw()
             .create_stream(options.priority)
             .doing(|| format!("create a stream in a partition of {}", partition.device()))?;
-        Ok(Self::new(raw, partition.context(), Kind::Created { blocking: false }, Some(partition.clone())))
+        Ok(Self::new(
+            raw,
+            partition.context(),
+            Kind::Created { blocking: false },
+            Some(partition.clone()),
+        ))
     }
 
     pub(crate) fn new(
@@ -59,9 +74,22 @@ impl Queue {
     ) -> Arc<Owned<Self>> {
         Arc::new_cyclic(|queue| {
             let (name, is_slow) = Default::default();
-            let label = Arc::new(Label { device: context.device(), handle: raw.raw().addr(), name, is_slow });
-            let open = OpenStream { raw, context: context.unleased(), queue: queue.clone() };
-            let who = if let Kind::Foreign(_) = kind { StreamKind::Foreign } else { StreamKind::Own };
+            let label = Arc::new(Label {
+                device: context.device(),
+                handle: raw.raw().addr(),
+                name,
+                is_slow,
+            });
+            let open = OpenStream {
+                raw,
+                context: context.unleased(),
+                queue: queue.clone(),
+            };
+            let who = if let Kind::Foreign(_) = kind {
+                StreamKind::Foreign
+            } else {
+                StreamKind::Own
+            };
             let timeline = Timeline::new(who, open, label);
             context.add_timeline(&timeline);
             Owned::new(Self {
@@ -90,14 +118,20 @@ impl Queue {
     /// The capture of a foreign stream's owner would outlive our buffers and swallow our events.
     #[inline]
     pub(in crate::runtime) fn check_not_captured_by_owner(&self) -> Result<()> {
-        if let Kind::Foreign(_) = self.kind { self.ask_whether_captured() } else { Ok(()) }
+        if let Kind::Foreign(_) = self.kind {
+            self.ask_whether_captured()
+        } else {
+            Ok(())
+        }
     }
 
     fn ask_whether_captured(&self) -> Result<()> {
         let _current = self.context.enter()?;
         if self.raw.is_capturing().doing(|| "use a foreign stream")? {
-            let message =
-                format!("cannot use {}, which is foreign, while its owner is capturing it", self.label());
+            let message = format!(
+                "cannot use {}, which is foreign, while its owner is capturing it",
+                self.label()
+            );
             return Err(Error::new(ErrorKind::Capture, message));
         }
         Ok(())
@@ -106,7 +140,9 @@ impl Queue {
     /// Keeps captures off the stream, for a [`sync`](Self::sync) that must not be refused.
     pub(crate) fn busy(&self) -> Result<Busy<'_>> {
         self.check_usable()?;
-        self.timeline.busy().ok_or_else(|| order::being_captured(&self.timeline))
+        self.timeline
+            .busy()
+            .ok_or_else(|| order::being_captured(&self.timeline))
     }
 
     /// Waits for the stream's work, even if a capture is waiting to begin.

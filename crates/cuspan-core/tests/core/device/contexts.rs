@@ -22,8 +22,14 @@ fn work_leaves_current(rig: &Rig, stream: &Stream) -> Outcome {
     let event = stream.context().create_event()?;
     stream.record(&event)?;
     event.sync()?;
-    assert_eq!((event.device(), numbers.device()), (stream.device(), stream.device()));
-    assert_eq!((stream.download(&numbers)?, current_context()), (vec![2, 3], current));
+    assert_eq!(
+        (event.device(), numbers.device()),
+        (stream.device(), stream.device())
+    );
+    assert_eq!(
+        (stream.download(&numbers)?, current_context()),
+        (vec![2, 3], current)
+    );
     drop((numbers, event));
     assert_eq!(current_context(), current);
     Ok(())
@@ -43,10 +49,23 @@ fn objects_act_on_their_own_context_and_leave_the_current_one() -> Outcome {
 fn another_gpu_makes_its_own_streams_and_events_while_gpu_0_stays_current() -> Outcome {
     let (zero, one) = (Device::new(0)?, Device::new(1)?);
     zero.set_current(None)?;
-    assert_eq!((one.create_stream()?.device(), one.create_event()?.device()), (one, one));
-    assert_eq!((one.allocate::<u8>(1)?.device(), Device::current()?), (one, zero));
-    refused(one.set_current(Some(&zero.context()?)), ErrorKind::InvalidInput, "a context of GPU 0");
-    assert_eq!((one.set_current(None)?, Device::current()?), (Some(zero.context()?), one));
+    assert_eq!(
+        (one.create_stream()?.device(), one.create_event()?.device()),
+        (one, one)
+    );
+    assert_eq!(
+        (one.allocate::<u8>(1)?.device(), Device::current()?),
+        (one, zero)
+    );
+    refused(
+        one.set_current(Some(&zero.context()?)),
+        ErrorKind::InvalidInput,
+        "a context of GPU 0",
+    );
+    assert_eq!(
+        (one.set_current(None)?, Device::current()?),
+        (Some(zero.context()?), one)
+    );
     Ok(())
 }
 
@@ -55,9 +74,15 @@ fn set_current_chooses_the_context_and_hands_back_the_one_before() -> Outcome {
     let primary = gpu.context()?;
     assert!(primary.is_primary() && !second.is_primary() && current_context().is_null());
     assert_eq!(gpu.set_current(Some(&second))?, None);
-    assert_eq!((current_context(), gpu.create_stream()?.context()), (second.as_raw(), &second));
+    assert_eq!(
+        (current_context(), gpu.create_stream()?.context()),
+        (second.as_raw(), &second)
+    );
     assert_eq!(gpu.set_current(None)?, Some(second));
-    assert_eq!((current_context(), gpu.context()?), (primary.as_raw(), primary));
+    assert_eq!(
+        (current_context(), gpu.context()?),
+        (primary.as_raw(), primary)
+    );
     Ok(())
 }
 
@@ -68,16 +93,25 @@ fn a_created_context_lives_until_its_last_object_is_gone() -> Outcome {
     rig.add(&stream, &mut numbers, 1)?;
     let reader = rig.a.clone();
     drop((stream, rig));
-    assert_eq!((reader.download(&numbers)?, live_handles().contexts), (vec![6; 4], 1));
+    assert_eq!(
+        (reader.download(&numbers)?, live_handles().contexts),
+        (vec![6; 4], 1)
+    );
     drop(numbers);
-    assert_eq!((live_handles().contexts, live_handles().allocations), (0, 0));
+    assert_eq!(
+        (live_handles().contexts, live_handles().allocations),
+        (0, 0)
+    );
     Ok(())
 }
 
 fn a_device_sync_covers_every_context() -> Outcome {
     let gpu = Device::new(0)?;
     let streams = [gpu.create_stream()?, second_context()?.create_stream()?];
-    let _pending = [streams[0].zeros::<u8>(1 << 20)?, streams[1].zeros::<u8>(1 << 20)?];
+    let _pending = [
+        streams[0].zeros::<u8>(1 << 20)?,
+        streams[1].zeros::<u8>(1 << 20)?,
+    ];
     gpu.sync()?;
     assert!(streams[0].query()? && streams[1].query()?);
     Ok(())

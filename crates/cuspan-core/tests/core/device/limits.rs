@@ -23,12 +23,22 @@ fn a_limit_is_rounded_up_and_is_its_contexts_own() -> Outcome {
     ] {
         let before = primary.limit(limit)?;
         assert_eq!(
-            [other.set_limit(limit, wanted)?, other.limit(limit)?, primary.limit(limit)?],
+            [
+                other.set_limit(limit, wanted)?,
+                other.limit(limit)?,
+                primary.limit(limit)?
+            ],
             [rounded, rounded, before],
             "{limit:?}"
         );
     }
-    assert_eq!((other.set_limit(Limit::L2FetchGranularity, 32)?, other.stream_priorities()?), (32, -5..=0));
+    assert_eq!(
+        (
+            other.set_limit(Limit::L2FetchGranularity, 32)?,
+            other.stream_priorities()?
+        ),
+        (32, -5..=0)
+    );
     Ok(())
 }
 
@@ -54,7 +64,11 @@ fn a_limit_past_what_the_gpu_allows_is_named() -> Outcome {
         );
     }
     let _builder = gpu.create_graph_builder()?;
-    refused(context.set_limit(Limit::StackSize, 2048), ErrorKind::Capture, "set a limit");
+    refused(
+        context.set_limit(Limit::StackSize, 2048),
+        ErrorKind::Capture,
+        "set a limit",
+    );
     Ok(())
 }
 
@@ -66,11 +80,18 @@ fn a_larger_heap_serves_a_kernel_and_is_then_fixed() -> Outcome {
     let gpu = Device::new(0)?;
     let (stream, context) = (gpu.create_stream()?, gpu.context()?);
     context.set_limit(Limit::MallocHeap, 64 << 20)?;
-    let (run, mut out) = (Program::new(source).build(gpu)?.kernel("run")?, stream.zeros::<u32>(1)?);
+    let (run, mut out) = (
+        Program::new(source).build(gpu)?.kernel("run")?,
+        stream.zeros::<u32>(1)?,
+    );
     // SAFETY: `run` writes the one element.
     unsafe { stream.launch(&run, LaunchConfig::new(1, 1), (&mut out,))? };
     assert_eq!(stream.download(&out)?, [1]);
-    refused(context.set_limit(Limit::MallocHeap, 128 << 20), ErrorKind::InUse, "before the first launch");
+    refused(
+        context.set_limit(Limit::MallocHeap, 128 << 20),
+        ErrorKind::InUse,
+        "before the first launch",
+    );
     Ok(())
 }
 
@@ -78,10 +99,13 @@ fn a_launch_can_have_its_data_persist_in_the_cache() -> Outcome {
     let rig = Rig::new()?;
     let (context, mut numbers) = (rig.gpu.context()?, rig.a.zeros::<u32>(64)?);
     assert!(context.set_limit(Limit::PersistingL2, 1 << 20)? >= 1 << 20);
-    let [whole, too_much] = [1.0, 1.5].map(|share| LaunchConfig::for_len(64).persist_in_l2(&numbers, share));
+    let [whole, too_much] =
+        [1.0, 1.5].map(|share| LaunchConfig::for_len(64).persist_in_l2(&numbers, share));
     // SAFETY: `add` reads and writes `y` below `n`.
-    let mut add =
-        |config: LaunchConfig| unsafe { rig.a.launch(&rig.add, config, (&mut numbers, 1u32, 64usize)) };
+    let mut add = |config: LaunchConfig| unsafe {
+        rig.a
+            .launch(&rig.add, config, (&mut numbers, 1u32, 64usize))
+    };
     refused(add(too_much), ErrorKind::InvalidInput, "a share of 0 to 1");
     add(whole)?;
     let builder = rig.a.create_graph_builder()?;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use cuspan_core::interop::ForeignStream;
 use cuspan_core::interop::sys::driver::CUstream;
 use cuspan_core::{
-    Buffer, Device, ErrorKind, EventOptions, Graph, GraphOptions, LaunchConfig, Partition, Program, Result,
-    Stream, StreamOptions,
+    Buffer, Device, ErrorKind, EventOptions, Graph, GraphOptions, LaunchConfig, Partition, Program,
+    Result, Stream, StreamOptions,
 };
 
 use crate::fixture::{Gate, Rig, refused};
@@ -30,19 +30,29 @@ fn sizes(parts: &[Partition]) -> Vec<u32> {
 
 fn two_streams(gpu: Device) -> Result<[Stream; 2]> {
     let parts = gpu.create_partitions(&[16])?;
-    Ok([parts[0].create_stream_with(StreamOptions::default().priority(-1))?, parts[1].create_stream()?])
+    Ok([
+        parts[0].create_stream_with(StreamOptions::default().priority(-1))?,
+        parts[1].create_stream()?,
+    ])
 }
 
 fn sizes_are_rounded_up_and_the_rest_is_the_last_partition() -> Outcome {
     let gpu = Device::new(0)?;
-    let (all, parts) = (gpu.properties().multiprocessor_count()?, gpu.create_partitions(&[10, 1])?);
+    let (all, parts) = (
+        gpu.properties().multiprocessor_count()?,
+        gpu.create_partitions(&[10, 1])?,
+    );
     let found = sizes(&parts);
     assert!(
         found.len() == 3 && (10..=16).contains(&found[0]) && found.iter().sum::<u32>() == all,
         "{found:?}"
     );
     assert_eq!(sizes(&gpu.create_partitions(&[])?), [all]);
-    refused(gpu.create_partitions(&[8, 0]), ErrorKind::InvalidInput, "at least 1");
+    refused(
+        gpu.create_partitions(&[8, 0]),
+        ErrorKind::InvalidInput,
+        "at least 1",
+    );
     refused(
         gpu.create_partitions(&[u32::MAX, u32::MAX]),
         ErrorKind::InvalidInput,
@@ -75,11 +85,15 @@ fn streams_of_partitions_share_buffers_kernels_and_events_with_any_other() -> Ou
             && rig.a.partition().is_none()
     );
     assert_eq!((small.priority()?, small.multiprocessor_count()?), (-1, 16));
-    let (mut numbers, event) =
-        (small.upload(&[1u32, 2])?, rig.gpu.create_event_with(EventOptions::default().timing(true))?);
+    let (mut numbers, event) = (
+        small.upload(&[1u32, 2])?,
+        rig.gpu
+            .create_event_with(EventOptions::default().timing(true))?,
+    );
     let gate = Gate::close(&small)?;
     for stream in [&small, &large, &rig.a, &wrapped] {
-        rig.add(stream, &mut numbers, 10).and_then(|()| stream.record(&event))?;
+        rig.add(stream, &mut numbers, 10)
+            .and_then(|()| stream.record(&event))?;
     }
     drop((small, large, wrapped));
     assert!(!event.query()?);
@@ -94,13 +108,22 @@ fn a_graph_keeps_its_partitions_and_a_body_stays_in_one() -> Outcome {
     let builder = small.create_graph_builder_with(GraphOptions::default().parallel(true))?;
     let node = builder.node_of(|| rig.add(&large, &mut total, 100))?;
     small.while_loop(&mut small.upload(&[3u32])?, |rounds| {
-        refused(rig.add(&rig.a, &mut total, 1), ErrorKind::Capture, "another context or partition");
-        rig.add(&small, rounds, u32::MAX).and_then(|()| rig.add(&small, &mut total, 1))
+        refused(
+            rig.add(&rig.a, &mut total, 1),
+            ErrorKind::Capture,
+            "another context or partition",
+        );
+        rig.add(&small, rounds, u32::MAX)
+            .and_then(|()| rig.add(&small, &mut total, 1))
     })?;
     let mut graph = builder.finish()?;
     drop((small, large));
     // SAFETY: `add` takes any amount.
-    refused(unsafe { graph.set_arguments(node, 1, (5,)) }, ErrorKind::Unsupported, "in a partition");
+    refused(
+        unsafe { graph.set_arguments(node, 1, (5,)) },
+        ErrorKind::Unsupported,
+        "in a partition",
+    );
     rig.a.launch_graph(&graph)?;
     drop(graph);
     assert_eq!(rig.b.download(&total)?, [103]);
@@ -118,7 +141,12 @@ impl Census {
             for (long long start = clock64(); clock64() - start < 20000;) {}
             atomicOr(&seen[own], 1);
         }"#;
-        Ok(Self(Program::new(source).build(stream.device())?.kernel("visit")?, stream.zeros(1024)?))
+        Ok(Self(
+            Program::new(source)
+                .build(stream.device())?
+                .kernel("visit")?,
+            stream.zeros(1024)?,
+        ))
     }
 
     fn launch(&mut self, stream: &Stream) -> Result<()> {
@@ -154,7 +182,8 @@ fn kernels_run_on_their_partitions_multiprocessors_alone() -> Outcome {
 fn so_do_those_of_a_graph_wherever_it_is_replayed() -> Outcome {
     let rig = Rig::new()?;
     let ([small, large], mut census) = (two_streams(rig.gpu)?, Census::new(&rig.a)?);
-    let (mut graph, mut found, mut expected): (Option<Graph>, Vec<usize>, Vec<usize>) = Default::default();
+    let (mut graph, mut found, mut expected): (Option<Graph>, Vec<usize>, Vec<usize>) =
+        Default::default();
     for captured in [&small, &small, &large, &rig.a] {
         let builder = captured.create_graph_builder()?;
         census.launch(captured)?;
@@ -163,7 +192,9 @@ fn so_do_those_of_a_graph_wherever_it_is_replayed() -> Outcome {
             None => graph = Some(builder.finish()?),
         }
         for stream in [&rig.b, &small, &large] {
-            graph.iter().try_for_each(|graph| stream.launch_graph(graph))?;
+            graph
+                .iter()
+                .try_for_each(|graph| stream.launch_graph(graph))?;
             found.push(census.seen(stream)?.len());
             expected.push(captured.multiprocessor_count()? as usize);
         }
@@ -176,20 +207,36 @@ fn occupancy_counts_the_partitions_share() -> Outcome {
     let rig = Rig::new()?;
     let [small, _] = two_streams(rig.gpu)?;
     let config = rig.add.occupancy_config_on(&small, 256, |_| 0)?;
-    assert_eq!(config, LaunchConfig::new(16 * rig.add.occupancy(256, 0)?, 256));
+    assert_eq!(
+        config,
+        LaunchConfig::new(16 * rig.add.occupancy(256, 0)?, 256)
+    );
     if rig.gpu.properties().cluster_launch()? {
         let mut numbers = small.zeros::<u32>(1)?;
         // SAFETY: `add` reads and writes `y` below `n`.
-        unsafe { small.launch(&rig.add, config.cooperative(true), (&mut numbers, 1u32, 1usize))? };
+        unsafe {
+            small.launch(
+                &rig.add,
+                config.cooperative(true),
+                (&mut numbers, 1u32, 1usize),
+            )?
+        };
         let clusters = |stream: &Stream| rig.add.max_active_clusters(stream, config.cluster(2));
         let (few, many) = (clusters(&small)?, clusters(&rig.a)?);
-        assert!((1..=config.grid_size().unwrap()[0] / 2).contains(&few) && few < many, "{few}, {many}");
+        assert!(
+            (1..=config.grid_size().unwrap()[0] / 2).contains(&few) && few < many,
+            "{few}, {many}"
+        );
     }
     Ok(())
 }
 
 fn an_old_driver_has_no_partitions() -> Outcome {
-    refused(Device::new(0)?.create_partitions(&[8]), ErrorKind::Unsupported, "CUDA 12.5");
+    refused(
+        Device::new(0)?.create_partitions(&[8]),
+        ErrorKind::Unsupported,
+        "CUDA 12.5",
+    );
     Ok(())
 }
 
@@ -199,7 +246,10 @@ fn a_sync_of_the_gpu_covers_a_partition_that_is_gone() -> Outcome {
         *done = 1;
     }"#;
     let gpu = Device::new(0)?;
-    let (slow, done) = (Program::new(SLOW).build(gpu)?.kernel("slow")?, cuspan_core::Flag::new(gpu, 0)?);
+    let (slow, done) = (
+        Program::new(SLOW).build(gpu)?.kernel("slow")?,
+        cuspan_core::Flag::new(gpu, 0)?,
+    );
     for drops in [false, true] {
         done.set(0)?;
         let streams = two_streams(gpu)?;

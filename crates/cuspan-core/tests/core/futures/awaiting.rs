@@ -43,9 +43,15 @@ fn streams_events_and_downloads_are_awaited_on_a_minimal_executor() -> Outcome {
 }
 
 fn many_tasks_await_on_tokio() -> Outcome {
-    let (rig, runtime) =
-        (Arc::new(Rig::new()?), tokio::runtime::Builder::new_multi_thread().worker_threads(3).build()?);
-    let tasks: Vec<_> = (0..32).map(|number| runtime.spawn(doubled(rig.clone(), number))).collect();
+    let (rig, runtime) = (
+        Arc::new(Rig::new()?),
+        tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(3)
+            .build()?,
+    );
+    let tasks: Vec<_> = (0..32)
+        .map(|number| runtime.spawn(doubled(rig.clone(), number)))
+        .collect();
     for (number, task) in (0..).zip(tasks) {
         assert_eq!(runtime.block_on(task)??, [2 * number; 3]);
     }
@@ -56,11 +62,15 @@ fn a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once() 
     let stream = Device::new(0)?.create_stream()?;
     let gate = Gate::close(&stream)?;
     let (mut future, (stale, stale_rings), (waker, rings)) = (stream.into_future(), bell(), bell());
-    let mut poll = |waker: &task::Waker| Pin::new(&mut future).poll(&mut task::Context::from_waker(waker));
+    let mut poll =
+        |waker: &task::Waker| Pin::new(&mut future).poll(&mut task::Context::from_waker(waker));
     let calls = total_calls();
     assert!(poll(&stale).is_pending() && poll(&waker).is_pending());
     thread::sleep(std::time::Duration::from_millis(20));
-    assert!(rings.try_recv().is_err() && total_calls() == calls, "something polls");
+    assert!(
+        rings.try_recv().is_err() && total_calls() == calls,
+        "something polls"
+    );
     gate.open();
     rings.recv()?;
     assert!(matches!(poll(&waker), Poll::Ready(Ok(()))));
@@ -81,7 +91,10 @@ fn a_future_is_of_the_work_before_it_and_not_of_later_work() -> Outcome {
 fn futures_may_be_dropped_or_forgotten() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let numbers = stream.upload(&[1u32; 1000])?;
-    let (dropped, forgotten) = (stream.download_async(&numbers)?, stream.download_async(&numbers)?);
+    let (dropped, forgotten) = (
+        stream.download_async(&numbers)?,
+        stream.download_async(&numbers)?,
+    );
     drop((dropped, stream.into_future(), numbers));
     mem::forget((forgotten, stream.into_future()));
     let next = stream.device().pinned_pool().from_slice(&[2u32; 1000])?;
@@ -92,6 +105,10 @@ fn futures_may_be_dropped_or_forgotten() -> Outcome {
 
 fn awaiting_in_a_capture_is_an_error() -> Outcome {
     let builder = Device::new(0)?.create_graph_builder()?;
-    refused(block_on(builder.stream()), ErrorKind::Capture, "cannot await");
+    refused(
+        block_on(builder.stream()),
+        ErrorKind::Capture,
+        "cannot await",
+    );
     Ok(builder.finish().map(drop)?)
 }

@@ -28,27 +28,45 @@ fn assert_flat<F: Future<Output = Result<T>>, T>(mut step: impl FnMut() -> Resul
             window.pop_front().map(block_on).transpose()?;
         }
     }
-    let (handles, made) = (live_handles(), call_count("cuStreamCreateWithPriority") - streams);
-    assert!(made <= 4 && handles.events < 300 && handles.pinned <= 66, "{made} streams made, {handles:?}");
-    Ok(window.into_iter().try_for_each(|future| block_on(future).map(drop))?)
+    let (handles, made) = (
+        live_handles(),
+        call_count("cuStreamCreateWithPriority") - streams,
+    );
+    assert!(
+        made <= 4 && handles.events < 300 && handles.pinned <= 66,
+        "{made} streams made, {handles:?}"
+    );
+    Ok(window
+        .into_iter()
+        .try_for_each(|future| block_on(future).map(drop))?)
 }
 
 fn a_window_of_stream_futures_keeps_no_more_as_it_runs() -> Outcome {
     let rig = Rig::new()?;
     let mut numbers = rig.a.zeros::<u32>(1)?;
-    assert_flat(|| rig.add(&rig.a, &mut numbers, 1).map(|()| rig.a.into_future()))
+    assert_flat(|| {
+        rig.add(&rig.a, &mut numbers, 1)
+            .map(|()| rig.a.into_future())
+    })
 }
 
 fn nor_does_one_of_event_futures() -> Outcome {
     let rig = Rig::new()?;
     let (mut numbers, event) = (rig.a.zeros::<u32>(1)?, rig.gpu.create_event()?);
-    assert_flat(|| rig.add(&rig.a, &mut numbers, 1).and(rig.a.record(&event)).map(|()| event.into_future()))
+    assert_flat(|| {
+        rig.add(&rig.a, &mut numbers, 1)
+            .and(rig.a.record(&event))
+            .map(|()| event.into_future())
+    })
 }
 
 fn nor_does_one_of_downloads() -> Outcome {
     let rig = Rig::new()?;
     let mut numbers = rig.a.zeros::<u32>(1)?;
-    assert_flat(|| rig.add(&rig.a, &mut numbers, 1).and_then(|()| rig.a.download_async(&numbers)))
+    assert_flat(|| {
+        rig.add(&rig.a, &mut numbers, 1)
+            .and_then(|()| rig.a.download_async(&numbers))
+    })
 }
 
 fn futures_behind_one_gate_share_a_helper_stream() -> Outcome {
@@ -66,7 +84,11 @@ fn no_future_waits_behind_those_of_other_streams() -> Outcome {
     let (mut stuck, mut numbers) = (Vec::new(), rig.a.zeros::<u32>(1)?);
     for nth in 0..40 {
         let stream = rig.gpu.create_stream()?;
-        let gate = if nth % 2 == 0 { Gate::close_unseen(&stream)? } else { Gate::close(&stream)? };
+        let gate = if nth % 2 == 0 {
+            Gate::close_unseen(&stream)?
+        } else {
+            Gate::close(&stream)?
+        };
         stuck.push((gate, stream.into_future()));
         rig.add(&rig.a, &mut numbers, 1)?;
         assert_eq!(block_on(rig.a.download_async(&numbers)?)?, [nth + 1]);
@@ -81,7 +103,9 @@ fn no_future_waits_behind_those_of_other_streams() -> Outcome {
 #[cfg(target_os = "linux")]
 fn futures_of_many_streams_take_few_threads() -> Outcome {
     let rig = Rig::new()?;
-    let streams: Vec<Stream> = (0..50).map(|_| rig.gpu.create_stream()).collect::<Result<_>>()?;
+    let streams: Vec<Stream> = (0..50)
+        .map(|_| rig.gpu.create_stream())
+        .collect::<Result<_>>()?;
     let start = |stream: &Stream| stream.download_async(&stream.upload(&[7u8; 100])?);
     for download in streams.iter().map(start).collect::<Result<Vec<_>>>()? {
         assert_eq!(block_on(download)?, [7; 100]);

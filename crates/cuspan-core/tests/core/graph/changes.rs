@@ -1,8 +1,8 @@
 //! Changing a graph without capturing it again.
 
 use cuspan_core::{
-    Device, ErrorKind, Graph, GraphOptions, GraphScratch, GrowableBuffer, LaunchConfig, MemoryPool, NodeId,
-    NodeKind, PinnedBuffer, PoolOptions, Unpassed,
+    Device, ErrorKind, Graph, GraphOptions, GraphScratch, GrowableBuffer, LaunchConfig, MemoryPool,
+    NodeId, NodeKind, PinnedBuffer, PoolOptions, Unpassed,
 };
 
 use super::{capture, capture_with, parallel, values, words};
@@ -24,7 +24,12 @@ tests! {
 }
 
 fn ids<const COUNT: usize>(graph: &Graph) -> [NodeId; COUNT] {
-    graph.nodes().map(|node| node.id()).collect::<Vec<_>>().try_into().unwrap()
+    graph
+        .nodes()
+        .map(|node| node.id())
+        .collect::<Vec<_>>()
+        .try_into()
+        .unwrap()
 }
 
 fn nodes_are_listed_in_the_order_of_their_capture() -> Outcome {
@@ -40,8 +45,18 @@ fn nodes_are_listed_in_the_order_of_their_capture() -> Outcome {
     );
     rig.b.copy(&mut y, &x)?;
     let graph = builder.finish()?;
-    let listed: Vec<_> = graph.nodes().map(|node| (node.kind(), node.kernel_name())).collect();
-    assert_eq!(listed, [(NodeKind::Fill, None), (NodeKind::Launch, Some("add")), (NodeKind::Copy, None)]);
+    let listed: Vec<_> = graph
+        .nodes()
+        .map(|node| (node.kind(), node.kernel_name()))
+        .collect();
+    assert_eq!(
+        listed,
+        [
+            (NodeKind::Fill, None),
+            (NodeKind::Launch, Some("add")),
+            (NodeKind::Copy, None)
+        ]
+    );
     assert!(graph.node(launch)?.dependencies().eq([ids::<3>(&graph)[0]]));
     Ok(())
 }
@@ -63,14 +78,24 @@ fn arguments_and_configs_change_later_replays_only() -> Outcome {
         rig.b.launch_graph(&graph)?;
     }
     gate.open();
-    assert_eq!((rig.a.download(&old)?, rig.a.download(&new)?), (vec![2; 4], vec![20, 20, 10, 10]));
+    assert_eq!(
+        (rig.a.download(&old)?, rig.a.download(&new)?),
+        (vec![2; 4], vec![20, 20, 10, 10])
+    );
     Ok(())
 }
 
 fn the_footprint_and_what_is_kept_follow_a_change() -> Outcome {
-    let (rig, pool) = (Rig::new()?, MemoryPool::new(Device::new(0)?, PoolOptions::default())?);
-    let (old, [mut output]) =
-        (rig.a.with_memory_resource(pool.clone()).upload(&[3u32; 1024])?, words(&rig.a));
+    let (rig, pool) = (
+        Rig::new()?,
+        MemoryPool::new(Device::new(0)?, PoolOptions::default())?,
+    );
+    let (old, [mut output]) = (
+        rig.a
+            .with_memory_resource(pool.clone())
+            .upload(&[3u32; 1024])?,
+        words(&rig.a),
+    );
     let (mut graph, mut pinned) = (
         capture(&rig.a, || rig.scale(&rig.a, &mut output, &old, 2))?,
         PinnedBuffer::<u32>::zeros(rig.gpu, 1)?,
@@ -81,7 +106,13 @@ fn the_footprint_and_what_is_kept_follow_a_change() -> Outcome {
     assert!(pool.stats()?.used > 0);
     // SAFETY: each has the one element that is read.
     unsafe { graph.set_arguments(node, 0, (&pinned,)) }?;
-    assert_eq!((values(&rig.a, [&output])?, rig.gpu.sync().and(pool.stats())?.used), (vec![6], 0));
+    assert_eq!(
+        (
+            values(&rig.a, [&output])?,
+            rig.gpu.sync().and(pool.stats())?.used
+        ),
+        (vec![6], 0)
+    );
     let mut guard = pinned.write()?;
     refused(rig.a.launch_graph(&graph), ErrorKind::InUse, "host guard");
     guard[0] = 4;
@@ -110,14 +141,34 @@ fn a_change_that_needs_an_edge_is_refused() -> Outcome {
             ErrorKind::Capture,
             "buffer \"x\": that needs an edge with node 0",
         );
-        refused(graph.set_arguments(first, 0, (&y,)), ErrorKind::Capture, "node 1 (kernel scale)");
-        refused(graph.set_arguments(after, 4, (Unpassed(input.shared_mut()),)), ErrorKind::Capture, "node 1");
-        refused(graph.set_arguments(after, 0, (x.unordered(),)), ErrorKind::Capture, "not fully named");
+        refused(
+            graph.set_arguments(first, 0, (&y,)),
+            ErrorKind::Capture,
+            "node 1 (kernel scale)",
+        );
+        refused(
+            graph.set_arguments(after, 4, (Unpassed(input.shared_mut()),)),
+            ErrorKind::Capture,
+            "node 1",
+        );
+        refused(
+            graph.set_arguments(after, 0, (x.unordered(),)),
+            ErrorKind::Capture,
+            "not fully named",
+        );
         graph.set_arguments(beside, 1, (&mut spare,))?;
-        refused(graph.set_arguments(after, 0, (&spare,)), ErrorKind::Capture, "node 1");
+        refused(
+            graph.set_arguments(after, 0, (&spare,)),
+            ErrorKind::Capture,
+            "node 1",
+        );
         graph.set_arguments(after, 1, (&mut y,))?;
         graph.set_enabled(beside, false)?;
-        refused(graph.set_arguments(first, 0, (&spare,)), ErrorKind::Capture, "node 1");
+        refused(
+            graph.set_arguments(first, 0, (&spare,)),
+            ErrorKind::Capture,
+            "node 1",
+        );
     }
     rig.a.launch_graph(&graph)?;
     assert_eq!(values(&rig.a, [&x, &y, &z, &spare])?, [2, 10, 0, 0]);
@@ -131,15 +182,31 @@ fn a_change_in_a_body_needs_the_edges_of_its_conditional() -> Outcome {
         rig.add(&rig.a, &mut beside, 1)?;
         rig.add(&rig.a, &mut x, 1)?;
         rig.a.if_else(&flag, |holds| {
-            if holds { rig.scale(&rig.a, &mut y, &x, 7) } else { rig.add(&rig.a, &mut z, 1) }
+            if holds {
+                rig.scale(&rig.a, &mut y, &x, 7)
+            } else {
+                rig.add(&rig.a, &mut z, 1)
+            }
         })
     })?;
     let [outside, _, then, _, _] = ids(&graph);
     // SAFETY: each has the one element that is touched.
     unsafe {
-        refused(graph.set_arguments(then, 0, (&beside,)), ErrorKind::Capture, "node 0");
-        refused(graph.set_arguments(outside, 0, (&mut z,)), ErrorKind::Capture, "node 3");
-        refused(graph.set_arguments(outside, 0, (flag.shared_mut(),)), ErrorKind::Capture, "node 4 (If)");
+        refused(
+            graph.set_arguments(then, 0, (&beside,)),
+            ErrorKind::Capture,
+            "node 0",
+        );
+        refused(
+            graph.set_arguments(outside, 0, (&mut z,)),
+            ErrorKind::Capture,
+            "node 3",
+        );
+        refused(
+            graph.set_arguments(outside, 0, (flag.shared_mut(),)),
+            ErrorKind::Capture,
+            "node 4 (If)",
+        );
         graph.set_arguments(then, 1, (&mut z,))?;
     }
     rig.a.launch_graph(&graph)?;
@@ -150,14 +217,21 @@ fn a_change_in_a_body_needs_the_edges_of_its_conditional() -> Outcome {
 fn a_result_of_the_graph_is_ordered_where_it_lies() -> Outcome {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
     let ([mut x], input) = (words(&rig.a), rig.a.upload(&[1u32])?);
-    for (options, refusal) in [(parallel(), "needs an edge"), (GraphOptions::default(), "only copies it")] {
+    for (options, refusal) in [
+        (parallel(), "needs an edge"),
+        (GraphOptions::default(), "only copies it"),
+    ] {
         let builder = rig.a.create_graph_builder_with(options.scratch(&scratch))?;
         let result = rig.a.upload(&[4u32])?;
         let node = builder.node_of(|| rig.scale(&rig.a, &mut x, &input, 2))?;
         drop(rig.a.zeros::<u32>(1)?);
         let mut graph = builder.finish()?;
         // SAFETY: it has the one element that is read.
-        refused(unsafe { graph.set_arguments(node, 0, (&result,)) }, ErrorKind::Capture, refusal);
+        refused(
+            unsafe { graph.set_arguments(node, 0, (&result,)) },
+            ErrorKind::Capture,
+            refusal,
+        );
     }
     Ok(())
 }
@@ -171,7 +245,8 @@ fn a_change_allows_for_what_a_growable_buffer_gains() -> Outcome {
     );
     growing.grow(4, &rig.a)?;
     let mut graph = capture_with(&rig.a, parallel(), || {
-        rig.add(&rig.a, &mut growing, 1).and(rig.add(&rig.a, &mut x, 1))
+        rig.add(&rig.a, &mut growing, 1)
+            .and(rig.add(&rig.a, &mut x, 1))
     })?;
     growing.grow(8, &rig.a)?;
     let [_, beside] = ids(&graph);
@@ -182,15 +257,22 @@ fn a_change_allows_for_what_a_growable_buffer_gains() -> Outcome {
             ErrorKind::Capture,
             "needs an edge",
         );
-        refused(graph.set_arguments(beside, 0, (&mut empty,)), ErrorKind::InvalidInput, "grow it first");
+        refused(
+            graph.set_arguments(beside, 0, (&mut empty,)),
+            ErrorKind::InvalidInput,
+            "grow it first",
+        );
     }
     Ok(())
 }
 
 fn a_node_is_switched_off_and_on() -> Outcome {
     let rig = Rig::new()?;
-    let ([mut x], mut pinned, mut wide) =
-        (words(&rig.a), PinnedBuffer::<u32>::zeros(rig.gpu, 1)?, rig.a.zeros::<f64>(2000)?);
+    let ([mut x], mut pinned, mut wide) = (
+        words(&rig.a),
+        PinnedBuffer::<u32>::zeros(rig.gpu, 1)?,
+        rig.a.zeros::<f64>(2000)?,
+    );
     let mut graph = capture(&rig.a, || {
         rig.a.fill(&mut x, 5).and(rig.add(&rig.a, &mut x, 1))?;
         rig.a.copy(&mut pinned, &x).and(rig.a.fill(&mut wide, 0.1))
@@ -201,16 +283,30 @@ fn a_node_is_switched_off_and_on() -> Outcome {
             // SAFETY: each node is sound without the others.
             unsafe { graph.set_enabled(node, on) }?;
         }
-        assert!(graph.nodes().zip(on).all(|(node, on)| node.is_enabled() == on));
-        rig.b.launch_graph(&graph).and_then(|()| values(&rig.a, [&x]))
+        assert!(
+            graph
+                .nodes()
+                .zip(on)
+                .all(|(node, on)| node.is_enabled() == on)
+        );
+        rig.b
+            .launch_graph(&graph)
+            .and_then(|()| values(&rig.a, [&x]))
     };
     let guard = pinned.read()?;
-    assert_eq!((replay([false, true, false])?, replay([true, false, false])?), (vec![1], vec![5]));
+    assert_eq!(
+        (replay([false, true, false])?, replay([true, false, false])?),
+        (vec![1], vec![5])
+    );
     refused(replay([true; 3]), ErrorKind::InUse, "host guard");
     drop(guard);
     assert_eq!((replay([true; 3])?, pinned.read()?[0]), (vec![6], 6));
     // SAFETY: as above.
-    refused(unsafe { graph.set_enabled(long_fill, false) }, ErrorKind::InvalidInput, "not a single launch");
+    refused(
+        unsafe { graph.set_enabled(long_fill, false) },
+        ErrorKind::InvalidInput,
+        "not a single launch",
+    );
     Ok(())
 }
 
@@ -220,15 +316,22 @@ fn an_updated_graph_is_changed_and_a_changed_one_updated() -> Outcome {
     let mut graph = capture(&rig.a, || rig.add(&rig.a, &mut total, 1))?;
     let mut update = |graph: &mut Graph, amount: u32| {
         let builder = rig.a.create_graph_builder()?;
-        rig.add(&rig.a, &mut total, amount).and_then(|()| builder.update(graph))
+        rig.add(&rig.a, &mut total, amount)
+            .and_then(|()| builder.update(graph))
     };
     let [stale] = ids(&graph);
     assert!(update(&mut graph, 2)?);
     let [node] = ids(&graph);
     // SAFETY: `add` takes any amount.
     unsafe {
-        refused(graph.set_arguments(stale, 1, (9,)), ErrorKind::InvalidInput, "before it was updated");
-        graph.set_arguments(node, 1, (30,)).and_then(|()| rig.a.launch_graph(&graph))?;
+        refused(
+            graph.set_arguments(stale, 1, (9,)),
+            ErrorKind::InvalidInput,
+            "before it was updated",
+        );
+        graph
+            .set_arguments(node, 1, (30,))
+            .and_then(|()| rig.a.launch_graph(&graph))?;
         assert!(update(&mut graph, 400)?);
         rig.b.launch_graph(&graph)?;
         graph.set_enabled(ids::<1>(&graph)[0], false)?;
@@ -241,25 +344,52 @@ fn an_updated_graph_is_changed_and_a_changed_one_updated() -> Outcome {
 fn bad_changes_are_refused_and_change_nothing() -> Outcome {
     let rig = Rig::new()?;
     let [mut total] = words(&rig.a);
-    let mut graph = capture(&rig.a, || rig.a.fill(&mut total, 1).and(rig.add(&rig.a, &mut total, 2)))?;
-    let ([fill, add], [foreign]) = (ids(&graph), ids(&capture(&rig.a, || rig.add(&rig.a, &mut total, 1))?));
+    let mut graph = capture(&rig.a, || {
+        rig.a
+            .fill(&mut total, 1)
+            .and(rig.add(&rig.a, &mut total, 2))
+    })?;
+    let ([fill, add], [foreign]) = (
+        ids(&graph),
+        ids(&capture(&rig.a, || rig.add(&rig.a, &mut total, 1))?),
+    );
     let one = LaunchConfig::new(1, 1);
     // SAFETY: none takes effect.
     let outcomes = unsafe {
         [
             (graph.set_arguments(foreign, 1, (1,)), "another graph"),
             (graph.set_arguments(fill, 0, (1,)), "no launch"),
-            (graph.set_arguments(add, 1, (1u64,)), "4 bytes for argument 2"),
+            (
+                graph.set_arguments(add, 1, (1u64,)),
+                "4 bytes for argument 2",
+            ),
             (graph.set_arguments(add, 1, (1.0f32,)), "takes an integer"),
             (graph.set_arguments(add, 3, (1,)), "takes 3 arguments"),
-            (graph.set_arguments(add, usize::MAX, (1,)), "captured with 3 arguments"),
-            (graph.set_config(add, LaunchConfig::new(1, 4096)), "blocks of 1 to"),
-            (graph.set_config(add, LaunchConfig::for_len(0)), "switch its node off"),
-            (graph.set_config(add, one.shared_memory(1 << 30)), "shared memory"),
-            (graph.set_config(add, one.dependent(true)), "capture it again"),
+            (
+                graph.set_arguments(add, usize::MAX, (1,)),
+                "captured with 3 arguments",
+            ),
+            (
+                graph.set_config(add, LaunchConfig::new(1, 4096)),
+                "blocks of 1 to",
+            ),
+            (
+                graph.set_config(add, LaunchConfig::for_len(0)),
+                "switch its node off",
+            ),
+            (
+                graph.set_config(add, one.shared_memory(1 << 30)),
+                "shared memory",
+            ),
+            (
+                graph.set_config(add, one.dependent(true)),
+                "capture it again",
+            ),
         ]
     };
-    outcomes.into_iter().for_each(|(outcome, why)| refused(outcome, ErrorKind::InvalidInput, why));
+    outcomes
+        .into_iter()
+        .for_each(|(outcome, why)| refused(outcome, ErrorKind::InvalidInput, why));
     rig.a.launch_graph(&graph)?;
     assert_eq!(values(&rig.a, [&total])?, [3]);
     Ok(())
@@ -267,20 +397,31 @@ fn bad_changes_are_refused_and_change_nothing() -> Outcome {
 
 fn a_change_to_a_peers_memory_needs_the_link() -> Outcome {
     use cuspan_core::interop::{PeerAccess, set_peer_access};
-    let (rig, far) = (Rig::new()?, Device::new(1)?.create_stream()?.upload(&[4u32])?);
+    let (rig, far) = (
+        Rig::new()?,
+        Device::new(1)?.create_stream()?.upload(&[4u32])?,
+    );
     let [mut output, near] = words(&rig.a);
     let mut graph = capture(&rig.a, || rig.scale(&rig.a, &mut output, &near, 2))?;
     let [node] = ids(&graph);
     // SAFETY: each has the one element that is read.
     unsafe {
-        refused(graph.set_arguments(node, 0, (&far,)), ErrorKind::PeerAccess, "GPU 1");
+        refused(
+            graph.set_arguments(node, 0, (&far,)),
+            ErrorKind::PeerAccess,
+            "GPU 1",
+        );
         set_peer_access(rig.gpu, far.device(), PeerAccess::Launches)?;
-        graph.set_arguments(node, 0, (&far,)).and_then(|()| graph.set_arguments(node, 2, (3,)))?;
+        graph
+            .set_arguments(node, 0, (&far,))
+            .and_then(|()| graph.set_arguments(node, 2, (3,)))?;
         rig.a.launch_graph(&graph)?;
         set_peer_access(rig.gpu, far.device(), PeerAccess::None)?;
         refused(rig.a.launch_graph(&graph), ErrorKind::PeerAccess, "GPU 1");
         assert_eq!(values(&rig.a, [&output])?, [12]);
-        graph.set_arguments(node, 0, (&near,)).and_then(|()| rig.a.launch_graph(&graph))?;
+        graph
+            .set_arguments(node, 0, (&near,))
+            .and_then(|()| rig.a.launch_graph(&graph))?;
     }
     assert_eq!(values(&rig.a, [&output])?, [0]);
     Ok(())

@@ -3,7 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cuspan_core::interop::{self, Scope};
-use cuspan_core::{Buffer, Device, ErrorKind, EventOptions, LaunchConfig, NodeKind, PinnedBuffer, Result};
+use cuspan_core::{
+    Buffer, Device, ErrorKind, EventOptions, LaunchConfig, NodeKind, PinnedBuffer, Result,
+};
 
 use super::{capture, capture_with, edges, parallel, values, words};
 use crate::fixture::{Rig, refused, second_context};
@@ -36,17 +38,25 @@ fn each_replay_takes_the_branch_that_its_condition_says() -> Outcome {
     let graph = capture(&rig.a, || {
         rig.a.if_then(&choice, || rig.add(&rig.a, &mut taken, 1))?;
         rig.a.if_else(&choice, |holds| {
-            if holds { rig.add(&rig.a, &mut yes, 1) } else { rig.add(&rig.a, &mut no, 1) }
+            if holds {
+                rig.add(&rig.a, &mut yes, 1)
+            } else {
+                rig.add(&rig.a, &mut no, 1)
+            }
         })?;
         rig.a.if_then(&choice, || Ok(()))?;
-        rig.a.switch(&choice, 3, |case| rig.add(&rig.a, &mut cases[case], 1))
+        rig.a
+            .switch(&choice, 3, |case| rig.add(&rig.a, &mut cases[case], 1))
     })?;
     for value in [0, 2, 2, 1, 2, 3, u32::MAX, 0] {
         choice.write()?[0] = value;
         rig.b.launch_graph(&graph)?;
     }
     assert_eq!(
-        (values(&rig.a, [&taken, &yes, &no])?, values(&rig.a, &cases)?),
+        (
+            values(&rig.a, [&taken, &yes, &no])?,
+            values(&rig.a, &cases)?
+        ),
         (vec![6, 6, 2], vec![2, 1, 3])
     );
     Ok(())
@@ -92,7 +102,9 @@ fn a_loop_keeps_the_memory_of_a_buffer_that_its_body_drops() -> Outcome {
         rig.a.while_loop(&mut rounds, |rounds| {
             rig.a.copy(&mut seen, &step)?;
             drop(step);
-            rig.a.upload(&[99u32]).and_then(|_| rig.add(&rig.a, rounds, LESS))
+            rig.a
+                .upload(&[99u32])
+                .and_then(|_| rig.add(&rig.a, rounds, LESS))
         })
     })?;
     rig.a.launch_graph(&graph)?;
@@ -105,17 +117,27 @@ fn conditionals_run_side_by_side_in_a_parallel_graph() -> Outcome {
     let ([mut x, mut y, mut z], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
     let graph = capture_with(&rig.a, parallel(), || {
         rig.add(&rig.a, &mut x, 1)?;
-        rig.a.if_then(&flag, || rig.add(&rig.a, &mut x, 2).and(rig.add(&rig.a, &mut y, 3)))?;
+        rig.a.if_then(&flag, || {
+            rig.add(&rig.a, &mut x, 2).and(rig.add(&rig.a, &mut y, 3))
+        })?;
         rig.a.if_then(&flag, || rig.add(&rig.a, &mut z, 4))?;
         rig.add(&rig.a, &mut y, 10)
     })?;
-    let (nodes, kinds): (Vec<_>, Vec<_>) =
-        graph.nodes().map(|node| (node, node.kind() == NodeKind::If)).unzip();
+    let (nodes, kinds): (Vec<_>, Vec<_>) = graph
+        .nodes()
+        .map(|node| (node, node.kind() == NodeKind::If))
+        .unzip();
     assert_eq!(
         (edges(&graph), kinds),
-        (vec![(0, 3), (3, 6)], vec![false, false, false, true, false, true, false])
+        (
+            vec![(0, 3), (3, 6)],
+            vec![false, false, false, true, false, true, false]
+        )
     );
-    assert_eq!([0, 2, 4].map(|at| nodes[at].parent()), [None, Some(nodes[3].id()), Some(nodes[5].id())]);
+    assert_eq!(
+        [0, 2, 4].map(|at| nodes[at].parent()),
+        [None, Some(nodes[3].id()), Some(nodes[5].id())]
+    );
     rig.a.launch_graph(&graph)?;
     assert_eq!(values(&rig.b, [&x, &y, &z])?, [3, 13, 4]);
     Ok(())
@@ -126,7 +148,8 @@ fn a_graph_keeps_what_its_bodies_use_and_is_updated() -> Outcome {
     let mut total = rig.a.zeros::<u32>(1)?;
     let mut record = |input: u32| -> Result<_> {
         let (input, builder) = (rig.a.upload(&[input])?, rig.a.create_graph_builder()?);
-        rig.a.if_then(&input, || rig.scale(&rig.a, &mut total, &input, 2))?;
+        rig.a
+            .if_then(&input, || rig.scale(&rig.a, &mut total, &input, 2))?;
         Ok(builder)
     };
     let mut graph = record(3)?.finish()?;
@@ -149,12 +172,15 @@ fn what_a_body_may_not_hold_is_refused_and_the_capture_goes_on() -> Outcome {
     let (rig, far) = (Rig::new()?, second_context()?.create_stream()?);
     let ([mut total], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
     let (timer, outer, inner) = (
-        rig.gpu.create_event_with(EventOptions::default().timing(true))?,
+        rig.gpu
+            .create_event_with(EventOptions::default().timing(true))?,
         rig.gpu.create_event()?,
         rig.gpu.create_event()?,
     );
-    let (with_callback, elsewhere) =
-        (capture(&rig.a, || rig.a.add_graph_callback(|| ()))?, capture(&rig.a, || far.fill(&mut total, 0))?);
+    let (with_callback, elsewhere) = (
+        capture(&rig.a, || rig.a.add_graph_callback(|| ()))?,
+        capture(&rig.a, || far.fill(&mut total, 0))?,
+    );
     let graph = capture(&rig.a, || {
         rig.a.record(&outer)?;
         far.fill(&mut total, 1)?;
@@ -162,15 +188,27 @@ fn what_a_body_may_not_hold_is_refused_and_the_capture_goes_on() -> Outcome {
             let mut blocking = Scope::new(&rig.a);
             blocking.set_may_block();
             for (outcome, name) in [
-                (rig.a.add_graph_callback(|| ()), "body cannot hold a host callback"),
-                (rig.a.record(&timer), "body cannot hold an event with timing"),
+                (
+                    rig.a.add_graph_callback(|| ()),
+                    "body cannot hold a host callback",
+                ),
+                (
+                    rig.a.record(&timer),
+                    "body cannot hold an event with timing",
+                ),
                 (rig.b.wait(&outer), "across the boundary"),
                 (far.fill(&mut total, 9), "of another context"),
                 (far.if_then(&flag, || Ok(())), "of another context"),
                 (blocking.run(|_| ()), "may wait for the host"),
-                (rig.a.add_child_graph(&with_callback), "body cannot hold a host callback"),
+                (
+                    rig.a.add_child_graph(&with_callback),
+                    "body cannot hold a host callback",
+                ),
                 (rig.a.add_child_graph(&elsewhere), "work in another context"),
-                (Scope::new(&rig.a).run(|_| rig.a.if_then(&flag, || Ok(())))?, "inside an interop scope"),
+                (
+                    Scope::new(&rig.a).run(|_| rig.a.if_then(&flag, || Ok(())))?,
+                    "inside an interop scope",
+                ),
                 (rig.a.sync(), "being captured"),
             ] {
                 refused(outcome, ErrorKind::Capture, name);
@@ -178,7 +216,11 @@ fn what_a_body_may_not_hold_is_refused_and_the_capture_goes_on() -> Outcome {
             rig.a.record(&inner).and(rig.b.wait(&inner))?;
             rig.add(&rig.b, &mut total, 2)
         })?;
-        refused(rig.a.wait(&inner), ErrorKind::Capture, "across the boundary");
+        refused(
+            rig.a.wait(&inner),
+            ErrorKind::Capture,
+            "across the boundary",
+        );
         rig.b.wait(&outer).and(rig.add(&far, &mut total, 4))
     })?;
     rig.a.launch_graph(&graph)?;
@@ -191,23 +233,38 @@ fn a_body_that_fails_or_panics_never_runs() -> Outcome {
     let ([mut total, mut never], mut flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
     let graph = capture(&rig.a, || {
         let mut fail = || rig.add(&rig.a, &mut never, 1).and(rig.a.sync());
-        refused(rig.a.if_then(&flag, &mut fail), ErrorKind::Capture, "being captured");
-        refused(rig.a.while_loop(&mut flag, |_| fail()), ErrorKind::Capture, "being captured");
         refused(
-            rig.a.switch(&flag, 4, |case| if case == 1 { fail() } else { Ok(()) }),
+            rig.a.if_then(&flag, &mut fail),
+            ErrorKind::Capture,
+            "being captured",
+        );
+        refused(
+            rig.a.while_loop(&mut flag, |_| fail()),
+            ErrorKind::Capture,
+            "being captured",
+        );
+        refused(
+            rig.a
+                .switch(&flag, 4, |case| if case == 1 { fail() } else { Ok(()) }),
             ErrorKind::Capture,
             "being captured",
         );
         let unwinding = || {
             rig.a.if_else(&flag, |holds| {
-                if holds { rig.add(&rig.a, &mut never, 1) } else { panic!("this panic is on purpose") }
+                if holds {
+                    rig.add(&rig.a, &mut never, 1)
+                } else {
+                    panic!("this panic is on purpose")
+                }
             })
         };
         assert!(catch_unwind(AssertUnwindSafe(unwinding)).is_err());
         rig.add(&rig.a, &mut total, 1)
     })?;
     for value in [1, 0] {
-        rig.a.fill(&mut flag, value).and_then(|()| rig.a.launch_graph(&graph))?;
+        rig.a
+            .fill(&mut flag, value)
+            .and_then(|()| rig.a.launch_graph(&graph))?;
     }
     assert_eq!(values(&rig.a, [&total, &never])?, [2, 0]);
     Ok(())
@@ -221,9 +278,21 @@ fn a_host_function_of_other_code_in_a_body_ends_the_capture() -> Outcome {
     // SAFETY: the function does nothing.
     let queue = |raw| unsafe { launch(raw, Some(nothing), std::ptr::null_mut()) };
     let body = || Scope::new(&rig.a).run(queue).map(drop);
-    refused(rig.a.if_then(&flag, body), ErrorKind::Capture, "cannot hold a host function");
-    refused(rig.add(&rig.a, &mut flag, 1), ErrorKind::Capture, "cannot go on");
-    refused(builder.finish(), ErrorKind::Capture, "cannot hold a host function");
+    refused(
+        rig.a.if_then(&flag, body),
+        ErrorKind::Capture,
+        "cannot hold a host function",
+    );
+    refused(
+        rig.add(&rig.a, &mut flag, 1),
+        ErrorKind::Capture,
+        "cannot go on",
+    );
+    refused(
+        builder.finish(),
+        ErrorKind::Capture,
+        "cannot hold a host function",
+    );
     rig.add(&rig.a, &mut flag, 2)?;
     assert_eq!(values(&rig.a, [&flag])?, [2]);
     Ok(())
@@ -236,12 +305,14 @@ fn a_raw_sync_in_a_body_ends_the_capture_and_leaves_the_streams_usable() -> Outc
     // SAFETY: the stream is live.
     let spoil = |raw| unsafe { sync(raw) };
     refused(
-        rig.a.if_then(&flag, || Scope::new(&rig.b).run(spoil).map(drop)),
+        rig.a
+            .if_then(&flag, || Scope::new(&rig.b).run(spoil).map(drop)),
         ErrorKind::Capture,
         "given up the capture",
     );
     refused(builder.finish(), ErrorKind::Capture, "given up the capture");
-    rig.add(&rig.a, &mut flag, 2).and(rig.add(&rig.b, &mut flag, 2))?;
+    rig.add(&rig.a, &mut flag, 2)
+        .and(rig.add(&rig.b, &mut flag, 2))?;
     assert_eq!(values(&rig.a, [&flag])?, [4]);
     Ok(())
 }
@@ -253,14 +324,21 @@ fn a_builder_may_be_dropped_or_finished_in_a_body() -> Outcome {
         let builder = rig.a.create_graph_builder()?;
         let body = || {
             rig.add(&rig.b, &mut total, 10)?;
-            Some(builder).filter(|_| finishes).map_or(Ok(()), |builder| builder.finish().map(drop))
+            Some(builder)
+                .filter(|_| finishes)
+                .map_or(Ok(()), |builder| builder.finish().map(drop))
         };
         refused(
             rig.a.if_then(&flag, body),
             ErrorKind::Capture,
-            if finishes { "inside a conditional's body" } else { "has ended" },
+            if finishes {
+                "inside a conditional's body"
+            } else {
+                "has ended"
+            },
         );
-        rig.add(&rig.a, &mut total, 1).and(rig.add(&rig.b, &mut total, 1))?;
+        rig.add(&rig.a, &mut total, 1)
+            .and(rig.add(&rig.b, &mut total, 1))?;
     }
     assert_eq!(values(&rig.a, [&total])?, [4]);
     Ok(())
@@ -269,13 +347,36 @@ fn a_builder_may_be_dropped_or_finished_in_a_body() -> Outcome {
 fn bad_conditions_are_refused() -> Outcome {
     let (rig, far) = (Rig::new()?, Device::new(1)?.allocate::<u32>(1)?);
     let (two, nothing) = (rig.a.upload(&[1u32, 0])?, || Ok(()));
-    refused(rig.a.if_then(&two.slice(..1)?, nothing), ErrorKind::Capture, "outside a capture");
-    let stale: Buffer<u32> = rig.a.create_graph_builder().and_then(|_builder| rig.a.zeros(1))?;
+    refused(
+        rig.a.if_then(&two.slice(..1)?, nothing),
+        ErrorKind::Capture,
+        "outside a capture",
+    );
+    let stale: Buffer<u32> = rig
+        .a
+        .create_graph_builder()
+        .and_then(|_builder| rig.a.zeros(1))?;
     let graph = capture(&rig.a, || {
-        refused(rig.a.if_then(&two, nothing), ErrorKind::InvalidInput, "one element, not 2");
-        refused(rig.a.if_then(&two.slice(..0)?, nothing), ErrorKind::InvalidInput, "one element, not 0");
-        refused(rig.a.if_then(&far, nothing), ErrorKind::InvalidInput, "GPU 1");
-        refused(rig.a.if_then(&stale, nothing), ErrorKind::Capture, "was abandoned");
+        refused(
+            rig.a.if_then(&two, nothing),
+            ErrorKind::InvalidInput,
+            "one element, not 2",
+        );
+        refused(
+            rig.a.if_then(&two.slice(..0)?, nothing),
+            ErrorKind::InvalidInput,
+            "one element, not 0",
+        );
+        refused(
+            rig.a.if_then(&far, nothing),
+            ErrorKind::InvalidInput,
+            "GPU 1",
+        );
+        refused(
+            rig.a.if_then(&stale, nothing),
+            ErrorKind::Capture,
+            "was abandoned",
+        );
         for cases in [0, 4097, usize::MAX] {
             refused(
                 rig.a.switch(&two.slice(1..)?, cases, |_| Ok(())),
@@ -298,10 +399,18 @@ fn a_driver_without_conditionals_is_named() -> Outcome {
             ErrorKind::Unsupported,
             "CUDA 12.3, and this one is for 12.2",
         );
-        refused(rig.a.while_loop(&mut flag, |_| Ok(())), ErrorKind::Unsupported, "CUDA 12.3");
+        refused(
+            rig.a.while_loop(&mut flag, |_| Ok(())),
+            ErrorKind::Unsupported,
+            "CUDA 12.3",
+        );
         // SAFETY: `add` touches nothing.
         let dependent = unsafe {
-            rig.a.launch(&rig.add, LaunchConfig::new(1, 1).dependent(true), (&mut flag, 0, 0usize))
+            rig.a.launch(
+                &rig.add,
+                LaunchConfig::new(1, 1).dependent(true),
+                (&mut flag, 0, 0usize),
+            )
         };
         refused(dependent, ErrorKind::Unsupported, "CUDA 12.3");
         Ok(())
@@ -313,8 +422,16 @@ fn a_driver_without_else_and_switch_is_named() -> Outcome {
     let rig = Rig::new()?;
     let ([mut total], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
     let graph = capture(&rig.a, || {
-        refused(rig.a.if_else(&flag, |_| Ok(())), ErrorKind::Unsupported, "CUDA 12.8");
-        refused(rig.a.switch(&flag, 1, |_| Ok(())), ErrorKind::Unsupported, "CUDA 12.8");
+        refused(
+            rig.a.if_else(&flag, |_| Ok(())),
+            ErrorKind::Unsupported,
+            "CUDA 12.8",
+        );
+        refused(
+            rig.a.switch(&flag, 1, |_| Ok(())),
+            ErrorKind::Unsupported,
+            "CUDA 12.8",
+        );
         rig.a.if_then(&flag, || Ok(()))?;
         rig.a.if_then(&flag, || rig.add(&rig.a, &mut total, 1))
     })?;
@@ -335,13 +452,23 @@ fn what_follows_that_in_a_body_or_a_scope_never_runs() -> Outcome {
     let builder = rig.a.create_graph_builder()?;
     let body = |_: &mut _| {
         drop(builder);
-        refused(rig.a.create_graph_builder(), ErrorKind::Capture, "inside another");
+        refused(
+            rig.a.create_graph_builder(),
+            ErrorKind::Capture,
+            "inside another",
+        );
         Ok(())
     };
-    refused(rig.a.while_loop(&mut flag, body), ErrorKind::Capture, "has ended");
+    refused(
+        rig.a.while_loop(&mut flag, body),
+        ErrorKind::Capture,
+        "has ended",
+    );
 
-    let (builder, fill) =
-        (rig.a.create_graph_builder()?, cuspan_core::interop::driver()?.cuMemsetD32Async_v3020()?);
+    let (builder, fill) = (
+        rig.a.create_graph_builder()?,
+        cuspan_core::interop::driver()?.cuMemsetD32Async_v3020()?,
+    );
     let mut scope = cuspan_core::interop::Scope::new(&rig.a);
     let address = scope.write(&mut total);
     let ran = scope.run(|raw| {

@@ -16,7 +16,11 @@ fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> 
     capture_with(stream, GraphOptions::default(), work)
 }
 
-fn capture_with(stream: &Stream, options: GraphOptions, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+fn capture_with(
+    stream: &Stream,
+    options: GraphOptions,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<Graph> {
     let builder = stream.create_graph_builder_with(options)?;
     work()?;
     builder.finish()
@@ -32,8 +36,14 @@ fn words<const COUNT: usize>(stream: &Stream) -> [Buffer<u32>; COUNT] {
 }
 
 /// The first element of each.
-fn values<'a>(stream: &Stream, buffers: impl IntoIterator<Item = &'a Buffer<u32>>) -> Result<Vec<u32>> {
-    buffers.into_iter().map(|buffer| Ok(stream.download(buffer)?[0])).collect()
+fn values<'a>(
+    stream: &Stream,
+    buffers: impl IntoIterator<Item = &'a Buffer<u32>>,
+) -> Result<Vec<u32>> {
+    buffers
+        .into_iter()
+        .map(|buffer| Ok(stream.download(buffer)?[0]))
+        .collect()
 }
 
 /// Pairs of places in the list of nodes, in order.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use cuspan_core::{ErrorKind, EventOptions, GraphOptions, GraphScratch, LaunchConfig, StreamOptions};
+use cuspan_core::{
+    ErrorKind, EventOptions, GraphOptions, GraphScratch, LaunchConfig, StreamOptions,
+};
 
 use super::{capture, capture_with, edges, parallel, values, words};
 use crate::fixture::{Rig, Witness, refused};
@@ -27,8 +29,12 @@ fn a_child_is_a_copy_that_is_ordered_by_its_buffers() -> Outcome {
     // SAFETY: `add` takes any amount.
     unsafe { child.set_arguments(node, 1, (2,)) }?;
     let graph = capture_with(&rig.a, parallel(), || {
-        rig.a.add_child_graph(&child).and(rig.add(&rig.a, &mut beside, 1))?;
-        rig.b.add_child_graph(&child).and(rig.scale(&rig.a, &mut y, &x, 10))
+        rig.a
+            .add_child_graph(&child)
+            .and(rig.add(&rig.a, &mut beside, 1))?;
+        rig.b
+            .add_child_graph(&child)
+            .and(rig.scale(&rig.a, &mut y, &x, 10))
     })?;
     assert_eq!(edges(&graph), [(0, 2), (2, 3)]);
     // SAFETY: as above.
@@ -45,12 +51,15 @@ fn a_child_with_temporaries_runs_in_a_loop() -> Outcome {
     let rig = Rig::new()?;
     let (mut x, builder) = (rig.a.upload(&[1u32])?, rig.a.create_graph_builder()?);
     let (mut temporary, mut result) = (rig.a.zeros::<u32>(1)?, rig.a.zeros::<u32>(1)?);
-    rig.scale(&rig.a, &mut temporary, &x, 2).and(rig.scale(&rig.b, &mut result, &temporary, 3))?;
+    rig.scale(&rig.a, &mut temporary, &x, 2)
+        .and(rig.scale(&rig.b, &mut result, &temporary, 3))?;
     drop(temporary);
     let child = builder.finish()?;
     let graph = capture_with(&rig.a, parallel(), || {
         rig.a.while_loop(&mut rig.a.upload(&[3u32])?, |rounds| {
-            rig.a.add_child_graph(&child).and(rig.a.copy(&mut x, &result))?;
+            rig.a
+                .add_child_graph(&child)
+                .and(rig.a.copy(&mut x, &result))?;
             rig.add(&rig.a, rounds, u32::MAX)
         })
     })?;
@@ -60,7 +69,10 @@ fn a_child_with_temporaries_runs_in_a_loop() -> Outcome {
 }
 
 fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
-    let (rig, shared) = (Rig::new()?, GraphOptions::default().scratch(&GraphScratch::new()));
+    let (rig, shared) = (
+        Rig::new()?,
+        GraphOptions::default().scratch(&GraphScratch::new()),
+    );
     let [mut flag] = words(&rig.a);
     let branching = capture(&rig.a, || rig.a.if_then(&flag, || Ok(())))?;
     let sharing = capture_with(&rig.a, shared.clone(), || rig.a.zeros::<u32>(1).map(drop))?;
@@ -71,7 +83,11 @@ fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
     let node = off.nodes().next().unwrap().id();
     // SAFETY: nothing is left.
     unsafe { off.set_enabled(node, false) }?;
-    refused(rig.a.add_child_graph(&sharing), ErrorKind::Capture, "outside a capture");
+    refused(
+        rig.a.add_child_graph(&sharing),
+        ErrorKind::Capture,
+        "outside a capture",
+    );
     let graph = capture_with(&rig.a, shared, || {
         for (child, why) in [
             (&branching, "has a conditional"),
@@ -81,7 +97,11 @@ fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
         ] {
             refused(rig.a.add_child_graph(child), ErrorKind::Capture, why);
         }
-        refused(rig.a.upload_graph(&sharing), ErrorKind::Capture, "capturing");
+        refused(
+            rig.a.upload_graph(&sharing),
+            ErrorKind::Capture,
+            "capturing",
+        );
         Ok(())
     })?;
     assert_eq!(graph.nodes().len(), 0);
@@ -91,18 +111,30 @@ fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
 fn a_callback_runs_on_every_replay_and_is_dropped_after_the_last() -> Outcome {
     let (rig, witness, calls) = (Rig::new()?, Witness::default(), Arc::new(AtomicU32::new(0)));
     let (watched, stream) = (witness.watch(calls.clone()), rig.b.clone());
-    refused(rig.a.add_graph_callback(|| ()), ErrorKind::Capture, "outside a capture");
+    refused(
+        rig.a.add_graph_callback(|| ()),
+        ErrorKind::Capture,
+        "outside a capture",
+    );
     let child = capture(&rig.a, || {
         rig.a.add_graph_callback(move || {
-            let (watched, is_refused) =
-                (&watched, stream.sync().is_err_and(|error| error.kind() == ErrorKind::NotPermitted));
+            let (watched, is_refused) = (
+                &watched,
+                stream
+                    .sync()
+                    .is_err_and(|error| error.kind() == ErrorKind::NotPermitted),
+            );
             assert!(
                 watched.0.fetch_add(is_refused.into(), Ordering::SeqCst) != 1,
                 "this panic is on purpose"
             );
         })
     })?;
-    let graph = capture(&rig.a, || rig.a.add_child_graph(&child).and(rig.b.add_child_graph(&child)))?;
+    let graph = capture(&rig.a, || {
+        rig.a
+            .add_child_graph(&child)
+            .and(rig.b.add_child_graph(&child))
+    })?;
     rig.a.launch_graph(&child)?;
     drop(child);
     (0..3).try_for_each(|_| rig.a.launch_graph(&graph))?;
@@ -117,7 +149,10 @@ fn a_callback_runs_on_every_replay_and_is_dropped_after_the_last() -> Outcome {
 
 fn events_time_each_replay() -> Outcome {
     let rig = Rig::new()?;
-    let timer = || rig.gpu.create_event_with(EventOptions::default().timing(true));
+    let timer = || {
+        rig.gpu
+            .create_event_with(EventOptions::default().timing(true))
+    };
     let (start, end, dropped, [mut x, mut y]) = (timer()?, timer()?, timer()?, words(&rig.a));
     let graph = capture_with(&rig.a, parallel(), || {
         rig.a.record(&start).and(rig.add(&rig.a, &mut x, 1))?;
@@ -127,9 +162,15 @@ fn events_time_each_replay() -> Outcome {
     })?;
     drop(dropped);
     assert_eq!(edges(&graph), [(0, 1), (1, 2), (2, 3), (3, 4)]);
-    refused(end.elapsed_since(&start), ErrorKind::Capture, "until the graph has been replayed");
+    refused(
+        end.elapsed_since(&start),
+        ErrorKind::Capture,
+        "until the graph has been replayed",
+    );
     for stream in [&rig.a, &rig.b] {
-        stream.create_graph_builder().and_then(|_abandoned| stream.record(&start))?;
+        stream
+            .create_graph_builder()
+            .and_then(|_abandoned| stream.record(&start))?;
         stream.launch_graph(&graph)?;
         assert!(!end.elapsed_since(&start)?.is_zero());
         rig.a.record(&end).and(stream.launch_graph(&graph))?;
@@ -141,14 +182,25 @@ fn events_time_each_replay() -> Outcome {
 
 fn a_graph_with_priorities_is_uploaded_and_replayed() -> Outcome {
     let rig = Rig::new()?;
-    let (urgent, [mut x]) =
-        (rig.gpu.create_stream_with(StreamOptions::default().priority(-1))?, words(&rig.a));
+    let (urgent, [mut x]) = (
+        rig.gpu
+            .create_stream_with(StreamOptions::default().priority(-1))?,
+        words(&rig.a),
+    );
     let mut record = |priorities: bool| {
-        let builder = rig.a.create_graph_builder_with(GraphOptions::default().priorities(priorities))?;
+        let builder = rig
+            .a
+            .create_graph_builder_with(GraphOptions::default().priorities(priorities))?;
         rig.add(&urgent, &mut x, 1)?;
         // SAFETY: `add` touches the one element.
-        unsafe { rig.a.launch(&rig.add, LaunchConfig::new(1, 1).priority(-1000), (&mut x, 2, 1usize)) }
-            .map(|()| builder)
+        unsafe {
+            rig.a.launch(
+                &rig.add,
+                LaunchConfig::new(1, 1).priority(-1000),
+                (&mut x, 2, 1usize),
+            )
+        }
+        .map(|()| builder)
     };
     let mut graph = record(true)?.finish()?;
     rig.b.upload_graph(&graph).and(rig.a.launch_graph(&graph))?;

@@ -40,7 +40,10 @@ fn work_on_one_stream_gets_only_edges_that_name_their_buffers() -> Outcome {
         rig.scale(&rig.a, &mut right, &left, 10)?;
         rig.add(&rig.a, &mut top, 1)
     })?;
-    assert_eq!(edges(&graph), [(0, 1), (0, 2), (1, 3), (1, 4), (2, 3), (2, 4)]);
+    assert_eq!(
+        edges(&graph),
+        [(0, 1), (0, 2), (1, 3), (1, 4), (2, 3), (2, 4)]
+    );
     graph.write_dot(file.path())?;
     let dot = fs::read_to_string(file.path())?;
     let expected = [
@@ -57,7 +60,11 @@ fn work_on_one_stream_gets_only_edges_that_name_their_buffers() -> Outcome {
 
 fn disjoint_views_and_readers_do_not_wait_for_each_other() -> Outcome {
     let rig = Rig::new()?;
-    let (input, mut all, mut copy) = (rig.a.upload(&[5u32])?, rig.a.zeros::<u32>(3)?, rig.a.zeros::<u32>(3)?);
+    let (input, mut all, mut copy) = (
+        rig.a.upload(&[5u32])?,
+        rig.a.zeros::<u32>(3)?,
+        rig.a.zeros::<u32>(3)?,
+    );
     let graph = capture_with(&rig.a, parallel(), || {
         (1..)
             .zip(all.chunks_mut(1)?)
@@ -73,12 +80,16 @@ fn disjoint_views_and_readers_do_not_wait_for_each_other() -> Outcome {
 fn the_chains_are_capped_in_each_context() -> Outcome {
     let (rig, far) = (Rig::new()?, second_context()?.create_stream()?);
     let mut all = words::<24>(&rig.a);
-    for (options, streams, roots) in
-        [(parallel(), 1, 16), (parallel().max_chains(1), 1, 1), (parallel().max_chains(3), 2, 6)]
-    {
+    for (options, streams, roots) in [
+        (parallel(), 1, 16),
+        (parallel().max_chains(1), 1, 1),
+        (parallel().max_chains(3), 2, 6),
+    ] {
         let streams = [&rig.a, &far].into_iter().take(streams).cycle();
         let graph = capture_with(&rig.a, options, || {
-            all.iter_mut().zip(streams).try_for_each(|(it, on)| rig.add(on, it, 1))
+            all.iter_mut()
+                .zip(streams)
+                .try_for_each(|(it, on)| rig.add(on, it, 1))
         })?;
         assert_eq!(edges(&graph).len(), 24 - roots);
         rig.a.launch_graph(&graph)?;
@@ -86,7 +97,8 @@ fn the_chains_are_capped_in_each_context() -> Outcome {
     assert_eq!(values(&rig.a, &all)?, [3; 24]);
     for chains in [0, 129, usize::MAX] {
         refused(
-            rig.a.create_graph_builder_with(parallel().max_chains(chains)),
+            rig.a
+                .create_graph_builder_with(parallel().max_chains(chains)),
             ErrorKind::InvalidInput,
             "1 to 128 chains",
         );
@@ -118,7 +130,9 @@ fn explicit_waits_are_kept() -> Outcome {
 fn copy_unseen(stream: &Stream, to: u64, from: u64) -> Result<()> {
     let copy = interop::driver()?.cuMemcpyAsync_v4000()?;
     // SAFETY: the callers' graphs order it, and keep both buffers.
-    let code = interop::with_context(stream.context(), || unsafe { copy(to, from, 4, stream.as_raw()) })?;
+    let code = interop::with_context(stream.context(), || unsafe {
+        copy(to, from, 4, stream.as_raw())
+    })?;
     interop::check(code, "cuMemcpyAsync", || "copy a word")
 }
 
@@ -138,7 +152,14 @@ fn a_scope_is_a_barrier_unless_it_is_fully_named() -> Outcome {
             scope.run(|_| copy_unseen(&rig.a, to, from))??;
             rig.add(&rig.a, &mut y, 1)
         })?;
-        assert_eq!(edges(&graph), if is_named { &[(0, 2), (2, 3)][..] } else { &[(0, 2), (1, 2), (2, 3)] });
+        assert_eq!(
+            edges(&graph),
+            if is_named {
+                &[(0, 2), (2, 3)][..]
+            } else {
+                &[(0, 2), (1, 2), (2, 3)]
+            }
+        );
         rig.a.launch_graph(&graph)?;
         assert_eq!(values(&rig.a, [&y])?, [8]);
     }
@@ -157,12 +178,23 @@ fn an_unordered_argument_is_a_barrier_unless_it_is_fully_named() -> Outcome {
                 rig.a.launch(
                     &rig.add,
                     LaunchConfig::for_len(2),
-                    (if is_named { given.fully_named() } else { given }, 5, 2usize),
+                    (
+                        if is_named { given.fully_named() } else { given },
+                        5,
+                        2usize,
+                    ),
                 )?;
             }
             rig.add(&rig.a, &mut cache.slice_mut(2..)?, 1)
         })?;
-        assert_eq!(edges(&graph), if is_named { &[(0, 2)][..] } else { &[(0, 1), (1, 2)] });
+        assert_eq!(
+            edges(&graph),
+            if is_named {
+                &[(0, 2)][..]
+            } else {
+                &[(0, 1), (1, 2)]
+            }
+        );
         rig.a.launch_graph(&graph)?;
     }
     assert_eq!(rig.a.download(&cache)?, [10, 10, 4]);
@@ -180,7 +212,13 @@ fn work_by_the_raw_handle_keeps_its_turn() -> Outcome {
             rig.add(&rig.a, &mut y, 1)?;
             copy_unseen(&rig.a, other.address(), y.address())
         })?;
-        assert_eq!(graph.nodes().filter(|node| node.kind() == NodeKind::Scope).count(), 2);
+        assert_eq!(
+            graph
+                .nodes()
+                .filter(|node| node.kind() == NodeKind::Scope)
+                .count(),
+            2
+        );
         rig.a.launch_graph(&graph)?;
         assert_eq!(values(&rig.a, [&y, &other])?, [8, 8]);
     }
@@ -201,7 +239,11 @@ fn what_is_queued_inside_a_scope_is_part_of_it() -> Outcome {
         scope.run(|_| {
             // SAFETY: as above.
             let mut y = unsafe { y.shared_mut() };
-            refused(rig.add(&rig.b, &mut y, 1), ErrorKind::InUse, "holds it on another stream");
+            refused(
+                rig.add(&rig.b, &mut y, 1),
+                ErrorKind::InUse,
+                "holds it on another stream",
+            );
             rig.scale(&rig.a, &mut y, &x, 3)?;
             rig.b.wait(&rig.a)?;
             copy_unseen(&rig.a, to, from)
@@ -217,16 +259,24 @@ fn what_is_queued_inside_a_scope_is_part_of_it() -> Outcome {
 
 fn other_streams_and_guards_see_what_was_queued_inside_a_scope() -> Outcome {
     let rig = Rig::new()?;
-    let ([mut x, mut y, mut z], mut pinned) = (words(&rig.a), PinnedBuffer::<u32>::zeros(rig.gpu, 1)?);
+    let ([mut x, mut y, mut z], mut pinned) =
+        (words(&rig.a), PinnedBuffer::<u32>::zeros(rig.gpu, 1)?);
     let child = capture(&rig.b, || rig.scale(&rig.b, &mut z, &x, 3))?;
     let graph = capture_with(&rig.a, parallel(), || {
         let mut holding = Scope::new(&rig.a);
         holding.write(&mut x);
-        refused(holding.run(|_| rig.b.add_child_graph(&child))?, ErrorKind::InUse, "on another stream");
+        refused(
+            holding.run(|_| rig.b.add_child_graph(&child))?,
+            ErrorKind::InUse,
+            "on another stream",
+        );
         Scope::new(&rig.a).run(|_| {
             rig.a.fill(&mut x, 2).and(rig.b.copy(&mut y, &x))?;
-            rig.add(&rig.a, &mut x, 3).and(rig.b.add_child_graph(&child))?;
-            rig.a.copy(&mut pinned, &z).map(|()| refused(pinned.read(), ErrorKind::Capture, "host guard"))
+            rig.add(&rig.a, &mut x, 3)
+                .and(rig.b.add_child_graph(&child))?;
+            rig.a
+                .copy(&mut pinned, &z)
+                .map(|()| refused(pinned.read(), ErrorKind::Capture, "host guard"))
         })?
     })?;
     rig.a.launch_graph(&graph)?;
@@ -237,12 +287,20 @@ fn other_streams_and_guards_see_what_was_queued_inside_a_scope() -> Outcome {
 fn temporaries_do_not_chain_branches_within_the_extra_scratch() -> Outcome {
     const BYTES: usize = 1024;
     let rig = Rig::new()?;
-    let mut results: Vec<Buffer<u32>> = (0..8).map(|_| rig.a.zeros(BYTES / 4)).collect::<Result<_>>()?;
-    for (extra, roots, size) in [(None, 8, 8), (Some(3 * BYTES), 4, 4), (Some(BYTES - 1), 1, 1)] {
+    let mut results: Vec<Buffer<u32>> = (0..8)
+        .map(|_| rig.a.zeros(BYTES / 4))
+        .collect::<Result<_>>()?;
+    for (extra, roots, size) in [
+        (None, 8, 8),
+        (Some(3 * BYTES), 4, 4),
+        (Some(BYTES - 1), 1, 1),
+    ] {
         let scratch = GraphScratch::new();
         let options = extra
             .into_iter()
-            .fold(parallel().scratch(&scratch), |options, bytes| options.extra_scratch(bytes));
+            .fold(parallel().scratch(&scratch), |options, bytes| {
+                options.extra_scratch(bytes)
+            });
         let graph = capture_with(&rig.a, options, || {
             (0..).zip(&mut results).try_for_each(|(nth, result)| {
                 let mut temporary = rig.a.zeros::<u32>(BYTES / 4)?;
@@ -250,7 +308,10 @@ fn temporaries_do_not_chain_branches_within_the_extra_scratch() -> Outcome {
                 rig.a.copy(result, &temporary)
             })
         })?;
-        let found = graph.nodes().filter(|node| node.dependencies().count() == 0).count();
+        let found = graph
+            .nodes()
+            .filter(|node| node.dependencies().count() == 0)
+            .count();
         assert_eq!((found, scratch.size()), (roots as usize, size * BYTES));
         rig.a.launch_graph(&graph)?;
         assert!(values(&rig.a, &results)?.into_iter().eq(roots..roots + 8));
@@ -262,12 +323,18 @@ fn the_cap_puts_no_work_behind_another_streams_callback() -> Outcome {
     let (rig, (open, gate)) = (Rig::new()?, mpsc::channel());
     let ([mut x], (done, is_done)) = (words(&rig.a), mpsc::channel());
     let graph = capture_with(&rig.a, parallel().max_chains(1), || {
-        rig.a.add_graph_callback(move || done.send(gate.recv_timeout(Duration::from_secs(20))).unwrap())?;
+        rig.a.add_graph_callback(move || {
+            done.send(gate.recv_timeout(Duration::from_secs(20)))
+                .unwrap()
+        })?;
         rig.add(&rig.b, &mut x, 1)
     })?;
     assert_eq!(edges(&graph), []);
     assert_eq!(
-        edges(&capture(&rig.a, || rig.a.add_graph_callback(|| ()).and(rig.add(&rig.a, &mut x, 1)))?),
+        edges(&capture(&rig.a, || rig
+            .a
+            .add_graph_callback(|| ())
+            .and(rig.add(&rig.a, &mut x, 1)))?),
         [(0, 1)]
     );
     rig.a.launch_graph(&graph)?;

@@ -30,7 +30,11 @@ fn a_decode_loop_writes_replays_and_reads_on_any_streams() -> Outcome {
     let graph = builder.finish()?;
     assert_eq!(rig.a.download(&output)?, [0], "capturing runs nothing");
     for token in 0..6 {
-        let (writer, replayer) = if token % 3 == 0 { (&rig.a, &rig.b) } else { (&rig.b, &rig.a) };
+        let (writer, replayer) = if token % 3 == 0 {
+            (&rig.a, &rig.b)
+        } else {
+            (&rig.b, &rig.a)
+        };
         writer.copy(&mut input, &[token])?;
         replayer.launch_graph(&graph)?;
         assert_eq!(writer.download(&output)?, [2 * token + 1]);
@@ -55,7 +59,10 @@ fn two_streams_are_captured(
     })?;
     rig.a.launch_graph(&graph)?;
     rig.a.launch_graph(&graph)?;
-    assert_eq!((other.download(&far)?, rig.b.download(&near)?), (vec![115; 4], vec![110; 4]));
+    assert_eq!(
+        (other.download(&far)?, rig.b.download(&near)?),
+        (vec![115; 4], vec![110; 4])
+    );
     Ok(())
 }
 
@@ -66,19 +73,30 @@ fn a_capture_spans_streams() -> Outcome {
 
 fn a_capture_spans_contexts() -> Outcome {
     let rig = Rig::new()?;
-    two_streams_are_captured(&rig, &second_context()?.create_stream()?, &mut rig.b.zeros(4)?)
+    two_streams_are_captured(
+        &rig,
+        &second_context()?.create_stream()?,
+        &mut rig.b.zeros(4)?,
+    )
 }
 
 fn a_capture_spans_gpus_and_is_replayed_on_its_first() -> Outcome {
     let (rig, far) = (Rig::new()?, Device::new(1)?.create_stream()?);
-    refused(far.launch_graph(&capture(&rig.a, || Ok(()))?), ErrorKind::InvalidInput, "a graph of GPU 0");
+    refused(
+        far.launch_graph(&capture(&rig.a, || Ok(()))?),
+        ErrorKind::InvalidInput,
+        "a graph of GPU 0",
+    );
     two_streams_are_captured(&rig, &far, &mut PinnedBuffer::zeros(rig.gpu, 4)?)
 }
 
 fn explicit_events_and_waits_work_in_a_capture() -> Outcome {
     let rig = Rig::new()?;
-    let (before, inside, mut total) =
-        (rig.gpu.create_event()?, rig.gpu.create_event()?, rig.a.zeros::<u32>(1)?);
+    let (before, inside, mut total) = (
+        rig.gpu.create_event()?,
+        rig.gpu.create_event()?,
+        rig.a.zeros::<u32>(1)?,
+    );
     rig.b.record(&before)?;
     let graph = capture(&rig.a, || {
         rig.a.wait(&before)?;
@@ -89,7 +107,11 @@ fn explicit_events_and_waits_work_in_a_capture() -> Outcome {
         rig.a.wait(&rig.b)
     })?;
     refused(inside.sync(), ErrorKind::Capture, "recorded in a capture");
-    refused(rig.b.wait(&inside), ErrorKind::Capture, "recorded in a capture");
+    refused(
+        rig.b.wait(&inside),
+        ErrorKind::Capture,
+        "recorded in a capture",
+    );
     rig.b.launch_graph(&graph)?;
     rig.b.record(&inside)?;
     inside.sync()?;
@@ -99,8 +121,11 @@ fn explicit_events_and_waits_work_in_a_capture() -> Outcome {
 
 fn uploads_and_fills_are_snapshotted() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let (mut data, mut bytes, mut wide) =
-        (pattern(3 << 20, 1), stream.zeros(3 << 20)?, stream.zeros::<f64>(2000)?);
+    let (mut data, mut bytes, mut wide) = (
+        pattern(3 << 20, 1),
+        stream.zeros(3 << 20)?,
+        stream.zeros::<f64>(2000)?,
+    );
     let mut landing = PinnedBuffer::zeros(stream.device(), 3)?;
     let graph = capture(&stream, || {
         stream.copy(&mut bytes, &data)?;
@@ -112,7 +137,10 @@ fn uploads_and_fills_are_snapshotted() -> Outcome {
     for _ in 0..2 {
         data.fill(0);
         stream.copy(&mut bytes, &data)?;
-        drop([stream.device().pinned_pool().from_slice(&data)?, stream.device().pinned_pool().zeros(1)?]);
+        drop([
+            stream.device().pinned_pool().from_slice(&data)?,
+            stream.device().pinned_pool().zeros(1)?,
+        ]);
         stream.launch_graph(&graph)?;
         assert!(*landing.read()? == expected[..3] && stream.download(&bytes)? == expected);
     }
@@ -147,7 +175,10 @@ fn a_graph_is_updated_in_place_or_replaced_and_queued_replays_do_not_change() ->
     rig.add(&rig.a, &mut total, 1000)?;
     assert!(!builder.update(&mut graph)?);
     rig.a.launch_graph(&graph)?;
-    assert_eq!((rig.b.download(&total)?, rig.b.download(&other)?), (vec![1001], vec![110]));
+    assert_eq!(
+        (rig.b.download(&total)?, rig.b.download(&other)?),
+        (vec![1001], vec![110])
+    );
     Ok(())
 }
 
@@ -161,8 +192,15 @@ fn the_dot_file_shows_only_the_edges_that_buffers_call_for() -> Outcome {
     })?;
     graph.write_dot(folder.path().join("graph.dot"))?;
     let dot = fs::read_to_string(folder.path().join("graph.dot"))?;
-    assert!(dot.contains("digraph") && dot.matches("->").count() == 1, "{dot}");
-    refused(graph.write_dot(folder.path().join("absent/graph.dot")), ErrorKind::Io, "graph.dot");
+    assert!(
+        dot.contains("digraph") && dot.matches("->").count() == 1,
+        "{dot}"
+    );
+    refused(
+        graph.write_dot(folder.path().join("absent/graph.dot")),
+        ErrorKind::Io,
+        "graph.dot",
+    );
     Ok(())
 }
 

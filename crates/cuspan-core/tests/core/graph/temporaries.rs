@@ -33,8 +33,14 @@ fn chain(rig: &Rig, input: &Buffer<u32>, links: usize) -> Result<Buffer<u32>> {
     Ok(last.expect("a chain has a link"))
 }
 
-fn sharing<R>(rig: &Rig, scratch: &GraphScratch, work: impl FnOnce() -> Result<R>) -> Result<(Graph, R)> {
-    let builder = rig.a.create_graph_builder_with(GraphOptions::default().scratch(scratch))?;
+fn sharing<R>(
+    rig: &Rig,
+    scratch: &GraphScratch,
+    work: impl FnOnce() -> Result<R>,
+) -> Result<(Graph, R)> {
+    let builder = rig
+        .a
+        .create_graph_builder_with(GraphOptions::default().scratch(scratch))?;
     let result = work()?;
     Ok((builder.finish()?, result))
 }
@@ -57,13 +63,24 @@ fn a_temporary_is_new_on_every_replay() -> Outcome {
 
 fn graphs_of_chained_temporaries_that_share_scratch_use_one_live_set() -> Outcome {
     let (mut rig, scratch) = (Rig::new()?, GraphScratch::new());
-    let mut values: Vec<Buffer<u32>> = (0..32).map(|nth| rig.a.upload(&[nth; LEN])).collect::<Result<_>>()?;
+    let mut values: Vec<Buffer<u32>> = (0..32)
+        .map(|nth| rig.a.upload(&[nth; LEN]))
+        .collect::<Result<_>>()?;
     let pool = MemoryPool::new(rig.gpu, PoolOptions::default())?;
-    (rig.a, rig.b) = (rig.a.with_memory_resource(pool.clone()), rig.b.with_memory_resource(pool.clone()));
-    let record =
-        |value: &mut Buffer<u32>| sharing(&rig, &scratch, || rig.a.copy(value, &chain(&rig, value, 100)?));
+    (rig.a, rig.b) = (
+        rig.a.with_memory_resource(pool.clone()),
+        rig.b.with_memory_resource(pool.clone()),
+    );
+    let record = |value: &mut Buffer<u32>| {
+        sharing(&rig, &scratch, || {
+            rig.a.copy(value, &chain(&rig, value, 100)?)
+        })
+    };
     let graphs: Vec<(Graph, ())> = values.iter_mut().map(record).collect::<Result<_>>()?;
-    assert_eq!((scratch.size(), pool.stats()?.peak_used), (2 * BYTES, 2 * BYTES));
+    assert_eq!(
+        (scratch.size(), pool.stats()?.peak_used),
+        (2 * BYTES, 2 * BYTES)
+    );
     for (nth, (graph, ())) in graphs.iter().enumerate().rev() {
         [&rig.a, &rig.b][nth % 2].launch_graph(graph)?;
     }
@@ -79,7 +96,10 @@ fn a_result_outlives_its_capture_and_its_graph() -> Outcome {
     let builder = rig.a.create_graph_builder()?;
     let result = chain(&rig, &input, 5)?;
     let (address, graph) = (result.address(), builder.finish()?);
-    assert_eq!((rig.b.download(&result)?, result.address()), (vec![0; LEN], address));
+    assert_eq!(
+        (rig.b.download(&result)?, result.address()),
+        (vec![0; LEN], address)
+    );
     rig.a.launch_graph(&graph)?;
     assert_eq!(rig.b.download(&result)?, [5; LEN]);
     rig.b.fill(&mut input, 10)?;
@@ -96,9 +116,13 @@ fn results_are_safe_from_graphs_that_share_the_scratch() -> Outcome {
     let (second, seven) = sharing(&rig, &scratch, || chain(&rig, &three, 4))?;
     let (third, one) = sharing(&rig, &scratch, || chain(&rig, &input, 1))?;
     drop(scratch);
-    for (stream, graph) in
-        [(&rig.a, &third), (&rig.b, &first), (&rig.a, &second), (&rig.b, &third), (&rig.b, &first)]
-    {
+    for (stream, graph) in [
+        (&rig.a, &third),
+        (&rig.b, &first),
+        (&rig.a, &second),
+        (&rig.b, &third),
+        (&rig.b, &first),
+    ] {
         stream.launch_graph(graph)?;
     }
     for (result, expected) in [(three, 3), (seven, 7), (one, 1)] {
@@ -110,14 +134,25 @@ fn results_are_safe_from_graphs_that_share_the_scratch() -> Outcome {
 fn a_buffer_of_an_abandoned_capture_is_refused() -> Outcome {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
     let mut value = rig.a.zeros::<u32>(LEN)?;
-    let (graph, ()) =
-        sharing(&rig, &scratch, || chain(&rig, &value, 2).and_then(|sum| rig.a.copy(&mut value, &sum)))?;
-    let builder = rig.a.create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
+    let (graph, ()) = sharing(&rig, &scratch, || {
+        chain(&rig, &value, 2).and_then(|sum| rig.a.copy(&mut value, &sum))
+    })?;
+    let builder = rig
+        .a
+        .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
     let (mut in_scratch, table) = (rig.a.zeros::<u32>(LEN)?, rig.a.upload(&[7u32; 4 * LEN])?);
     drop(builder);
-    refused(rig.add(&rig.b, &mut in_scratch, 9), ErrorKind::Capture, "was abandoned");
+    refused(
+        rig.add(&rig.b, &mut in_scratch, 9),
+        ErrorKind::Capture,
+        "was abandoned",
+    );
     refused(rig.a.download(&table), ErrorKind::Capture, "was abandoned");
-    refused(capture(&rig.a, || rig.a.copy(&mut value, &in_scratch)), ErrorKind::Capture, "was abandoned");
+    refused(
+        capture(&rig.a, || rig.a.copy(&mut value, &in_scratch)),
+        ErrorKind::Capture,
+        "was abandoned",
+    );
     rig.a.launch_graph(&graph)?;
     assert_eq!(rig.a.download(&value)?, [2; LEN]);
     Ok(())

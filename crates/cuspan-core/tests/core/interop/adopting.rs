@@ -47,7 +47,10 @@ fn an_adopted_context_works_and_its_owner_is_dropped_with_its_last_object() -> O
     assert!(context.device() == gpu && !context.is_primary());
     let numbers = context.create_stream()?.upload(&[2u8, 3])?;
     drop(context);
-    assert_eq!((gpu.create_stream()?.download(&numbers)?, witness.saw_drop()), (vec![2, 3], false));
+    assert_eq!(
+        (gpu.create_stream()?.download(&numbers)?, witness.saw_drop()),
+        (vec![2, 3], false)
+    );
     drop(numbers);
     assert!(witness.saw_drop());
     Ok(())
@@ -58,7 +61,11 @@ fn a_known_context_is_adopted_as_itself_and_a_null_one_is_refused() -> Outcome {
     // SAFETY: a primary context lives as long as the process, and null is checked.
     unsafe {
         assert!(Context::from_raw(primary.as_raw(), ())?.is_primary());
-        refused(Context::from_raw(ptr::null_mut(), ()), ErrorKind::InvalidInput, "null context");
+        refused(
+            Context::from_raw(ptr::null_mut(), ()),
+            ErrorKind::InvalidInput,
+            "null context",
+        );
     }
     Ok(())
 }
@@ -82,7 +89,10 @@ fn adopted_memory_follows_its_stream_and_outlasts_our_work_on_it() -> Outcome {
     let mut result = rig.b.zeros(4)?;
     rig.scale(&rig.b, &mut result, &adopted, 7)?;
     drop(adopted);
-    assert_eq!((witness.saw_drop(), rig.b.download(&result)?), (true, vec![42; 4]));
+    assert_eq!(
+        (witness.saw_drop(), rig.b.download(&result)?),
+        (true, vec![42; 4])
+    );
     Ok(())
 }
 
@@ -92,6 +102,9 @@ fn an_attachment_is_made_once_and_does_not_keep_its_context_alive() -> Outcome {
     let address = interop::attachment(&context, workspace)?.address();
     assert_eq!(interop::attachment(&context, workspace)?.address(), address);
     drop(context);
-    assert_eq!((live_handles().contexts, live_handles().allocations), (0, 0));
+    assert_eq!(
+        (live_handles().contexts, live_handles().allocations),
+        (0, 0)
+    );
     Ok(())
 }

@@ -62,7 +62,10 @@ fn tensor(address: u64, change: impl FnOnce(&mut Raw)) -> (Result<Tensor>, Recei
     };
     change(&mut raw);
     // SAFETY: it is laid out as DLPack's struct, and its lists are static.
-    (unsafe { Tensor::from_raw(NonNull::from(Box::leak(Box::new(raw))).cast()) }, deleted)
+    (
+        unsafe { Tensor::from_raw(NonNull::from(Box::leak(Box::new(raw))).cast()) },
+        deleted,
+    )
 }
 
 fn offsets_and_null_zero_or_negative_strides_are_followed() -> Outcome {
@@ -79,15 +82,29 @@ fn offsets_and_null_zero_or_negative_strides_are_followed() -> Outcome {
         (&[0, 3], Some(&[-9, 9]), 0, 0..0, 0, true),
     ];
     for (shape, strides, byte_offset, elements, offset, is_contiguous) in cases {
-        let (axes, strides) = (shape.len() as i32, strides.map_or(ptr::null(), <[i64]>::as_ptr));
+        let (axes, strides) = (
+            shape.len() as i32,
+            strides.map_or(ptr::null(), <[i64]>::as_ptr),
+        );
         let tensor = tensor(numbers.address(), |raw| {
-            *raw = Raw { axes, shape: shape.as_ptr(), strides, byte_offset, ..*raw }
+            *raw = Raw {
+                axes,
+                shape: shape.as_ptr(),
+                strides,
+                byte_offset,
+                ..*raw
+            }
         })
         .0?;
-        assert_eq!((tensor.layout().offset(), tensor.layout().is_contiguous()), (offset, is_contiguous));
+        assert_eq!(
+            (tensor.layout().offset(), tensor.layout().is_contiguous()),
+            (offset, is_contiguous)
+        );
         // SAFETY: the numbers were written on that stream.
         let found = unsafe {
-            rig.b.borrow_from(rig.a.as_raw(), |loan| rig.b.download(&tensor.borrow::<u32>(loan)?))
+            rig.b.borrow_from(rig.a.as_raw(), |loan| {
+                rig.b.download(&tensor.borrow::<u32>(loan)?)
+            })
         }?;
         assert_eq!(found, elements.collect::<Vec<u32>>());
     }
@@ -98,7 +115,10 @@ fn a_bad_tensor_is_refused_and_deleted_once() -> Outcome {
     let (rig, _, theirs) = prepare()?;
     type Change = fn(&mut Raw);
     let cases: [(Change, &str); 14] = [
-        (|raw| (raw.version, raw.shape) = ([2, 0], ptr::dangling()), "DLPack 2.0"),
+        (
+            |raw| (raw.version, raw.shape) = ([2, 0], ptr::dangling()),
+            "DLPack 2.0",
+        ),
         (|raw| raw.device = [1, 0], "device type 1"),
         (|raw| raw.device = [2, -1], "on GPU -1"),
         (|raw| raw.axes = -1, "-1 axes"),
@@ -116,7 +136,9 @@ fn a_bad_tensor_is_refused_and_deleted_once() -> Outcome {
     for (change, words) in cases {
         let (tensor, deleted) = tensor(theirs.0, change);
         // SAFETY: it is never used.
-        let error = tensor.and_then(|tensor| unsafe { tensor.import::<u32>(&rig.a) }).unwrap_err();
+        let error = tensor
+            .and_then(|tensor| unsafe { tensor.import::<u32>(&rig.a) })
+            .unwrap_err();
         assert!(error.to_string().contains(words), "{error}");
         assert_eq!(deleted.iter().count(), 1);
     }
@@ -128,7 +150,10 @@ fn an_import_is_deleted_after_its_work_without_a_wait() -> Outcome {
     let ((tensor, deleted), mut copy) = (tensor(theirs.0, |_| {}), rig.a.zeros::<u32>(4)?);
     theirs.fill(4, rig.a.as_raw());
     // SAFETY: it was written on that stream.
-    let (mut import, gate) = (unsafe { tensor?.import::<u32>(&rig.a) }?, Gate::close(&rig.b)?);
+    let (mut import, gate) = (
+        unsafe { tensor?.import::<u32>(&rig.a) }?,
+        Gate::close(&rig.b)?,
+    );
     rig.add(&rig.b, &mut import.view_mut()?, 1)?;
     rig.b.copy(&mut copy, &import.view())?;
     drop(import);
@@ -136,7 +161,13 @@ fn an_import_is_deleted_after_its_work_without_a_wait() -> Outcome {
     gate.open();
     assert_eq!(rig.a.download(&copy)?, [5; 4]);
     deleted.recv_timeout(Duration::from_secs(20))?;
-    assert_eq!(self::tensor(theirs.0, |raw| raw.deleter = None).0?.layout().shape(), [4]);
+    assert_eq!(
+        self::tensor(theirs.0, |raw| raw.deleter = None)
+            .0?
+            .layout()
+            .shape(),
+        [4]
+    );
     Ok(())
 }
 
@@ -151,13 +182,30 @@ fn an_export_is_ordered_both_ways_against_its_consumer() -> Outcome {
         rig.add(&rig.b, &mut ours, 3)?;
         // SAFETY: the streams outlive the tensor, and the struct is laid out as DLPack's.
         unsafe {
-            let raw = Tensor::export_mut(ours.slice_mut(1..)?, Layout::contiguous(&[2, 2])?, number)?
-                .into_raw()
-                .cast::<Raw>();
-            let Raw { version, flags, data, device, axes, data_type, shape, strides, deleter, .. } =
-                raw.read();
-            assert_eq!((version, flags, device, axes, data_type), ([1, 1], 0, [2, 0], 2, [1, 32, 1, 0]));
-            assert_eq!([shape, strides].map(|list| list.cast::<[i64; 2]>().read()), [[2, 2], [2, 1]]);
+            let raw =
+                Tensor::export_mut(ours.slice_mut(1..)?, Layout::contiguous(&[2, 2])?, number)?
+                    .into_raw()
+                    .cast::<Raw>();
+            let Raw {
+                version,
+                flags,
+                data,
+                device,
+                axes,
+                data_type,
+                shape,
+                strides,
+                deleter,
+                ..
+            } = raw.read();
+            assert_eq!(
+                (version, flags, device, axes, data_type),
+                ([1, 1], 0, [2, 0], 2, [1, 32, 1, 0])
+            );
+            assert_eq!(
+                [shape, strides].map(|list| list.cast::<[i64; 2]>().read()),
+                [[2, 2], [2, 1]]
+            );
             let seen = std::mem::ManuallyDrop::new(Theirs(data));
             assert_eq!(seen.read(handle), [3; 4]);
             seen.fill(9, handle);
@@ -170,36 +218,63 @@ fn an_export_is_ordered_both_ways_against_its_consumer() -> Outcome {
 
 fn the_read_only_flag_and_the_older_form_travel() -> Outcome {
     let (rig, owner, theirs) = prepare()?;
-    let (mut ours, number, vector) =
-        (rig.a.upload(&[1u32, 2])?, Some(dlpack::stream_number(&rig.b)), |len| Layout::contiguous(&[len]));
+    let (mut ours, number, vector) = (
+        rig.a.upload(&[1u32, 2])?,
+        Some(dlpack::stream_number(&rig.b)),
+        |len| Layout::contiguous(&[len]),
+    );
     // SAFETY: the streams outlive the tensors' work, which only reads.
     unsafe {
         let tensor = Tensor::from_raw(Tensor::export(&ours, vector(2)?, number)?.into_raw())?;
         refused(
-            rig.b.borrow_from(rig.b.as_raw(), |loan| tensor.borrow_mut::<u32>(loan).map(drop)),
+            rig.b.borrow_from(rig.b.as_raw(), |loan| {
+                tensor.borrow_mut::<u32>(loan).map(drop)
+            }),
             ErrorKind::InvalidInput,
             "read-only",
         );
-        refused(tensor.into_raw_unversioned(), ErrorKind::Unsupported, "read-only");
+        refused(
+            tensor.into_raw_unversioned(),
+            ErrorKind::Unsupported,
+            "read-only",
+        );
         let marked = self::tensor(theirs.0, |raw| raw.flags = 1).0?;
-        refused(marked.import::<u32>(&rig.a)?.view_mut(), ErrorKind::InvalidInput, "read-only");
+        refused(
+            marked.import::<u32>(&rig.a)?.view_mut(),
+            ErrorKind::InvalidInput,
+            "read-only",
+        );
         assert!(Tensor::export(&ours, vector(2)?, Some(-1))?.is_read_only());
-        refused(Tensor::export(&ours, vector(3)?, number), ErrorKind::InvalidInput, "spans 3 elements");
-        refused(Tensor::export(&ours, vector(2)?, Some(0)), ErrorKind::InvalidInput, "no stream 0");
-        let borrowed = rig
-            .a
-            .borrow_from(owner.handle, |loan| Tensor::export_mut(theirs.view(loan)?, vector(2)?, number));
+        refused(
+            Tensor::export(&ours, vector(3)?, number),
+            ErrorKind::InvalidInput,
+            "spans 3 elements",
+        );
+        refused(
+            Tensor::export(&ours, vector(2)?, Some(0)),
+            ErrorKind::InvalidInput,
+            "no stream 0",
+        );
+        let borrowed = rig.a.borrow_from(owner.handle, |loan| {
+            Tensor::export_mut(theirs.view(loan)?, vector(2)?, number)
+        });
         refused(borrowed, ErrorKind::InvalidInput, "borrowed");
 
         let reversed = Tensor::export_mut(&mut ours, Layout::strided(&[2], &[-1])?, number)?;
         drop(ours);
         let older = Tensor::from_raw_unversioned(reversed.into_raw_unversioned()?)?;
         assert_eq!(
-            (older.is_read_only(), older.layout().offset(), older.data_type().to_string()),
+            (
+                older.is_read_only(),
+                older.layout().offset(),
+                older.data_type().to_string()
+            ),
             (false, 1, "uint32".into())
         );
         assert_eq!(
-            rig.b.borrow_from(rig.b.as_raw(), |loan| rig.a.download(&older.borrow::<u32>(loan)?))?,
+            rig.b.borrow_from(rig.b.as_raw(), |loan| rig
+                .a
+                .download(&older.borrow::<u32>(loan)?))?,
             [1, 2]
         );
     }
@@ -208,13 +283,27 @@ fn the_read_only_flag_and_the_older_form_travel() -> Outcome {
 
 fn a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync() -> Outcome {
     let ((rig, _, theirs), witness) = (prepare()?, Witness::default());
-    let (consumer, mut growable) = (rig.gpu.create_stream()?, GrowableBuffer::<u32>::reserve(rig.gpu, 4)?);
-    let (number, layout) = (Some(dlpack::stream_number(&consumer)), Layout::contiguous(&[4])?);
+    let (consumer, mut growable) = (
+        rig.gpu.create_stream()?,
+        GrowableBuffer::<u32>::reserve(rig.gpu, 4)?,
+    );
+    let (number, layout) = (
+        Some(dlpack::stream_number(&consumer)),
+        Layout::contiguous(&[4])?,
+    );
     growable.grow(4, &rig.a)?;
     // SAFETY: the memory and the stream outlive the tensor, which is never used.
     let tensor = unsafe {
-        refused(Tensor::export(&growable, layout.clone(), number), ErrorKind::InvalidInput, "growable");
-        Tensor::export(&Buffer::<u32>::from_raw(theirs.0, 4, &rig.a, witness.watch(()))?, layout, number)?
+        refused(
+            Tensor::export(&growable, layout.clone(), number),
+            ErrorKind::InvalidInput,
+            "growable",
+        );
+        Tensor::export(
+            &Buffer::<u32>::from_raw(theirs.0, 4, &rig.a, witness.watch(()))?,
+            layout,
+            number,
+        )?
     };
     let builder = consumer.create_graph_builder()?;
     drop(tensor);
@@ -230,9 +319,16 @@ fn no_drop_ruins_the_strict_capture_of_another_library() -> Outcome {
     let (rig, ..) = prepare()?;
     let (owner, layout) = (rig.gpu.create_stream()?, Layout::contiguous(&[4])?);
     // SAFETY: the streams outlive the tensors, which are never used.
-    let export = |consumer| unsafe { Tensor::export(&rig.a.zeros::<u32>(4)?, layout.clone(), consumer) };
-    let tensors = [export(Some(dlpack::stream_number(&owner)))?, export(None)?, export(Some(-1))?];
-    let buffers: Vec<Buffer<u8>> = (1..200).map(|size| rig.b.zeros(size << 16)).collect::<Result<_>>()?;
+    let export =
+        |consumer| unsafe { Tensor::export(&rig.a.zeros::<u32>(4)?, layout.clone(), consumer) };
+    let tensors = [
+        export(Some(dlpack::stream_number(&owner)))?,
+        export(None)?,
+        export(Some(-1))?,
+    ];
+    let buffers: Vec<Buffer<u8>> = (1..200)
+        .map(|size| rig.b.zeros(size << 16))
+        .collect::<Result<_>>()?;
     let module = Program::new("__global__ void nothing() {}").build(rig.gpu)?;
     let mut graph = ptr::null_mut();
     // SAFETY: the stream is alive, and the graph is destroyed once.

@@ -18,15 +18,22 @@ tests! {
 
 /// Captures `work` as strictly as PyTorch does, and replays it twice.
 fn capture_and_replay(owner: CUstream, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let mode =
-        if simulated() { Mode::CU_STREAM_CAPTURE_MODE_RELAXED } else { Mode::CU_STREAM_CAPTURE_MODE_GLOBAL };
+    let mode = if simulated() {
+        Mode::CU_STREAM_CAPTURE_MODE_RELAXED
+    } else {
+        Mode::CU_STREAM_CAPTURE_MODE_GLOBAL
+    };
     let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the stream is alive, and the places are valid.
     unsafe {
         call!(cuStreamBeginCapture_v10010(owner, mode));
         work()?;
         call!(cuStreamEndCapture_v10000(owner, &mut graph));
-        call!(cuGraphInstantiateWithFlags_v11040(&mut executable, graph, 0));
+        call!(cuGraphInstantiateWithFlags_v11040(
+            &mut executable,
+            graph,
+            0
+        ));
         (0..2).for_each(|_| call!(cuGraphLaunch_v10000(executable, owner)));
         call!(cuStreamSynchronize_v2000(owner));
         call!(cuGraphExecDestroy_v10000(executable));
@@ -65,14 +72,25 @@ fn all_else_is_refused_by_name_and_the_capture_goes_on() -> Outcome {
     let (mut ours, event) = (rig.a.zeros::<u32>(LEN)?, rig.gpu.create_event()?);
     ours.set_name("ours");
     theirs.fill(1, owner.handle);
-    refused(join(owner.handle, |_| Ok(())), ErrorKind::Capture, "not being captured");
+    refused(
+        join(owner.handle, |_| Ok(())),
+        ErrorKind::Capture,
+        "not being captured",
+    );
     capture_and_replay(owner.handle, || {
         // SAFETY: the stream is alive.
-        refused(unsafe { rig.a.borrow_from(owner.handle, |_| Ok(())) }, ErrorKind::Capture, "join_capture");
+        refused(
+            unsafe { rig.a.borrow_from(owner.handle, |_| Ok(())) },
+            ErrorKind::Capture,
+            "join_capture",
+        );
         join(owner.handle, |loan| {
             let (mut view, stream) = (theirs.view(loan)?, loan.stream());
             for (outcome, words) in [
-                (stream.copy(&mut ours, &view), "buffer \"ours\", which is not borrowed"),
+                (
+                    stream.copy(&mut ours, &view),
+                    "buffer \"ours\", which is not borrowed",
+                ),
                 (rig.b.fill(&mut view, 0), "which is not the loan's"),
                 (stream.zeros::<u8>(1).map(drop), "allocate a buffer"),
                 (stream.copy(&mut view, &[0; LEN]), "upload a slice"),
@@ -84,7 +102,10 @@ fn all_else_is_refused_by_name_and_the_capture_goes_on() -> Outcome {
                 (rig.gpu.sync(), "synced"),
                 (stream.add_callback(|_| {}), "callback"),
                 (stream.add_graph_callback(|| {}), "callback"),
-                (stream.if_then(&view.slice(..1)?, || Ok(())), "another library has begun"),
+                (
+                    stream.if_then(&view.slice(..1)?, || Ok(())),
+                    "another library has begun",
+                ),
                 (rig.a.create_graph_builder().map(drop), "inside another"),
                 (join(owner.handle, |_| Ok(())), "in one already"),
             ] {
@@ -98,6 +119,9 @@ fn all_else_is_refused_by_name_and_the_capture_goes_on() -> Outcome {
             rig.add(stream, &mut view, 3)
         })
     })?;
-    assert_eq!((theirs.read(owner.handle), rig.a.download(&ours)?), ([7; LEN], vec![0; LEN]));
+    assert_eq!(
+        (theirs.read(owner.handle), rig.a.download(&ours)?),
+        ([7; LEN], vec![0; LEN])
+    );
     Ok(())
 }

@@ -32,8 +32,10 @@ unsafe impl ForeignStream for Cudarc {
 
 fn we_work_on_a_stream_and_a_buffer_of_cudarc() -> Outcome {
     let (rig, theirs) = (Rig::new()?, CudaContext::new(0)?.new_stream()?);
-    let (stream, slice) =
-        (rig.gpu.wrap_stream(Cudarc(theirs.clone()))?, Arc::new(theirs.clone_htod(&[1u32, 2, 3])?));
+    let (stream, slice) = (
+        rig.gpu.wrap_stream(Cudarc(theirs.clone()))?,
+        Arc::new(theirs.clone_htod(&[1u32, 2, 3])?),
+    );
     assert_eq!(stream.context(), rig.a.context());
     let address = slice.device_ptr(&theirs).0;
     // SAFETY: the slice keeps its three elements, which were written on this stream.
@@ -61,15 +63,40 @@ fn cublas_multiplies_our_buffers() -> Outcome {
     if !unsafe { cudarc::cublas::sys::is_culib_present() } {
         return Err(skip("needs cuBLAS"));
     }
-    let (rig, blas) = (Rig::new()?, CudaBlas::new(CudaContext::new(0)?.default_stream())?);
-    let (left, right) = (rig.b.upload(&[1.0f32, 2.0, 3.0, 4.0])?, rig.b.upload(&[5.0f32, 6.0, 7.0, 8.0])?);
+    let (rig, blas) = (
+        Rig::new()?,
+        CudaBlas::new(CudaContext::new(0)?.default_stream())?,
+    );
+    let (left, right) = (
+        rig.b.upload(&[1.0f32, 2.0, 3.0, 4.0])?,
+        rig.b.upload(&[5.0f32, 6.0, 7.0, 8.0])?,
+    );
     let (mut product, mut scope) = (rig.b.zeros::<f32>(4)?, Scope::new(&rig.a));
-    let [a, b, c] =
-        [scope.read(&left), scope.read(&right), scope.write(&mut product)].map(|it| it as *mut f32);
+    let [a, b, c] = [
+        scope.read(&left),
+        scope.read(&right),
+        scope.write(&mut product),
+    ]
+    .map(|it| it as *mut f32);
     // SAFETY: the scope has the three matrices, each two by two, on this stream.
     scope.run(|handle| unsafe {
         cublas::set_stream(*blas.handle(), handle.cast())?;
-        cublas::sgemm(*blas.handle(), CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &1.0, a, 2, b, 2, &0.0, c, 2)
+        cublas::sgemm(
+            *blas.handle(),
+            CUBLAS_OP_N,
+            CUBLAS_OP_N,
+            2,
+            2,
+            2,
+            &1.0,
+            a,
+            2,
+            b,
+            2,
+            &0.0,
+            c,
+            2,
+        )
     })??;
     assert_eq!(rig.b.download(&product)?, [23.0, 34.0, 31.0, 46.0]);
     Ok(())
@@ -78,13 +105,32 @@ fn cublas_multiplies_our_buffers() -> Outcome {
 fn a_runtime_api_library_is_called_from_a_thread_with_no_context() -> Outcome {
     type Negate = unsafe extern "C" fn(u64, u32, CUstream) -> i32;
     let folder = tempfile::tempdir()?;
-    fs::write(folder.path().join("negate.cu"), include_str!("negate.host.cu"))?;
-    let flags = ["-shared", "-arch=native", "-Xcompiler", "-fPIC", "-o", "libnegate.so", "negate.cu"];
-    assert!(Command::new("nvcc").args(flags).current_dir(&folder).status()?.success());
+    fs::write(
+        folder.path().join("negate.cu"),
+        include_str!("negate.host.cu"),
+    )?;
+    let flags = [
+        "-shared",
+        "-arch=native",
+        "-Xcompiler",
+        "-fPIC",
+        "-o",
+        "libnegate.so",
+        "negate.cu",
+    ];
+    assert!(
+        Command::new("nvcc")
+            .args(flags)
+            .current_dir(&folder)
+            .status()?
+            .success()
+    );
     // SAFETY: the library is ours, has this function, and stays loaded.
     let negate: Negate = unsafe {
-        *mem::ManuallyDrop::new(libloading::Library::new(folder.path().join("libnegate.so"))?)
-            .get("negate")?
+        *mem::ManuallyDrop::new(libloading::Library::new(
+            folder.path().join("libnegate.so"),
+        )?)
+        .get("negate")?
     };
     for context in [Device::new(0)?.context()?, second_context()?] {
         let (lent, other) = (context.create_stream()?, context.create_stream()?);

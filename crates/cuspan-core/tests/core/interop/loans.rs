@@ -44,7 +44,12 @@ impl Theirs {
         let mut words = [0; LEN];
         // SAFETY: both have that many bytes.
         unsafe {
-            call!(cuMemcpyDtoHAsync_v3020(words.as_mut_ptr().cast(), self.0, 4 * LEN, stream));
+            call!(cuMemcpyDtoHAsync_v3020(
+                words.as_mut_ptr().cast(),
+                self.0,
+                4 * LEN,
+                stream
+            ));
             call!(cuStreamSynchronize_v2000(stream));
         }
         words
@@ -77,8 +82,13 @@ fn borrow<R>(stream: &Stream, owner: CUstream, work: impl FnOnce(&Loan) -> Resul
 
 fn the_owner_and_our_streams_wait_for_each_other_and_the_host_for_neither() -> Outcome {
     let (rig, created, theirs) = prepare()?;
-    for (owner, start) in
-        [created.handle, ptr::null_mut(), ptr::without_provenance_mut(2)].into_iter().zip(1..)
+    for (owner, start) in [
+        created.handle,
+        ptr::null_mut(),
+        ptr::without_provenance_mut(2),
+    ]
+    .into_iter()
+    .zip(1..)
     {
         theirs.fill(start, owner);
         let gate = Gate::close(&rig.b)?;
@@ -88,7 +98,10 @@ fn the_owner_and_our_streams_wait_for_each_other_and_the_host_for_neither() -> O
             rig.add(loan.stream(), &mut view.slice_mut(..1)?, 100)
         })?;
         gate.open();
-        assert_eq!(theirs.read(owner), [110, 10, 10, 10].map(|added| start + added));
+        assert_eq!(
+            theirs.read(owner),
+            [110, 10, 10, 10].map(|added| start + added)
+        );
     }
     Ok(())
 }
@@ -103,7 +116,10 @@ fn the_owner_waits_after_an_error_or_a_panic_too() -> Outcome {
                 Err(interop::error(ErrorKind::Io, "on purpose"))
             })
         }));
-        assert_eq!(ended.ok().map(|it| it.unwrap_err().kind()), (!panics).then_some(ErrorKind::Io));
+        assert_eq!(
+            ended.ok().map(|it| it.unwrap_err().kind()),
+            (!panics).then_some(ErrorKind::Io)
+        );
         assert_eq!(theirs.read(owner.handle), [value; LEN]);
     }
     Ok(())
@@ -116,15 +132,29 @@ fn a_graph_cannot_outlive_the_loan() -> Outcome {
         let (mut view, builder) = (theirs.view(loan)?, rig.b.create_graph_builder()?);
         rig.add(&rig.b, &mut view, 2)?;
         refused(theirs.view(loan), ErrorKind::Capture, "borrow memory");
-        refused(borrow(&rig.b, owner.handle, |_| Ok(())), ErrorKind::Capture, "borrow memory");
+        refused(
+            borrow(&rig.b, owner.handle, |_| Ok(())),
+            ErrorKind::Capture,
+            "borrow memory",
+        );
         let graph = builder.finish()?;
-        (0..3).try_for_each(|_| rig.b.launch_graph(&graph)).map(|()| graph)
+        (0..3)
+            .try_for_each(|_| rig.b.launch_graph(&graph))
+            .map(|()| graph)
     })?;
-    refused(rig.b.launch_graph(&graph), ErrorKind::InUse, "outside its loan");
+    refused(
+        rig.b.launch_graph(&graph),
+        ErrorKind::InUse,
+        "outside its loan",
+    );
     assert_eq!(theirs.read(owner.handle), [7; LEN]);
     let builder = rig.a.create_graph_builder()?;
     let parent = rig.a.add_child_graph(&graph).and_then(|_| builder.finish());
-    refused(parent.and_then(|parent| rig.a.launch_graph(&parent)), ErrorKind::InUse, "outside its loan");
+    refused(
+        parent.and_then(|parent| rig.a.launch_graph(&parent)),
+        ErrorKind::InUse,
+        "outside its loan",
+    );
     Ok(())
 }
 
@@ -162,14 +192,21 @@ fn wrong_addresses_are_refused() -> Outcome {
 
 fn plain_and_default_pool_memory_follows_peer_access() -> Outcome {
     let (rig, owner, plain) = prepare()?;
-    let (ours, mut mapped, mut pooled) =
-        (rig.a.zeros::<u32>(LEN)?, GrowableBuffer::<u32>::reserve(Device::new(0)?, LEN)?, 0);
+    let (ours, mut mapped, mut pooled) = (
+        rig.a.zeros::<u32>(LEN)?,
+        GrowableBuffer::<u32>::reserve(Device::new(0)?, LEN)?,
+        0,
+    );
     mapped.grow(LEN, &rig.a)?;
     // SAFETY: `pooled` is a valid place.
     unsafe { call!(cuMemAllocAsync_v11020(&mut pooled, 4 * LEN, owner.handle)) };
     let follows = borrow(&rig.a, owner.handle, |loan| {
         // SAFETY: each has that many words, and none is used.
-        let follows = |address| Ok(interop::follows_peer_access(&unsafe { loan.view::<u32>(address, LEN) }?));
+        let follows = |address| {
+            Ok(interop::follows_peer_access(&unsafe {
+                loan.view::<u32>(address, LEN)
+            }?))
+        };
         [plain.0, pooled, ours.address(), mapped.address()]
             .into_iter()
             .map(follows)
@@ -183,8 +220,13 @@ fn plain_and_default_pool_memory_follows_peer_access() -> Outcome {
 
 fn a_loan_on_the_owners_own_stream_takes_no_event() -> Outcome {
     let ((rig, _, theirs), before) = (prepare()?, event_calls());
-    borrow(&rig.a, rig.a.as_raw(), |loan| rig.a.fill(&mut theirs.view(loan)?, 8))?;
-    assert_eq!((event_calls(), theirs.read(rig.a.as_raw())), (before, [8; LEN]));
+    borrow(&rig.a, rig.a.as_raw(), |loan| {
+        rig.a.fill(&mut theirs.view(loan)?, 8)
+    })?;
+    assert_eq!(
+        (event_calls(), theirs.read(rig.a.as_raw())),
+        (before, [8; LEN])
+    );
     Ok(())
 }
 
@@ -192,10 +234,15 @@ fn whichever_call_fails_the_owner_sees_our_work() -> Outcome {
     let (rig, owner, theirs) = prepare()?;
     for call in 1..16 {
         let ended = borrow(&rig.a, owner.handle, |loan| {
-            rig.b.fill(&mut theirs.view(loan)?, call).inspect(|()| cuspan_sim::fail_call(call.into()))
+            rig.b
+                .fill(&mut theirs.view(loan)?, call)
+                .inspect(|()| cuspan_sim::fail_call(call.into()))
         });
         cuspan_sim::fail_call(0);
-        assert_eq!((ended.ok(), theirs.read(owner.handle)), (Some(()), [call; LEN]));
+        assert_eq!(
+            (ended.ok(), theirs.read(owner.handle)),
+            (Some(()), [call; LEN])
+        );
     }
     Ok(())
 }

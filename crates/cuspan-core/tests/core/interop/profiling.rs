@@ -33,7 +33,10 @@ fn streams_are_named_and_ranges_end_on_any_thread_in_any_order() -> Outcome {
     drop(second);
     assert_eq!(
         fs::read_to_string(notes)?,
-        format!("{:p} is decode\nstart load\nstart with zero\nend 1\nend 2\n", stream.as_raw())
+        format!(
+            "{:p} is decode\nstart load\nstart with zero\nend 1\nend 2\n",
+            stream.as_raw()
+        )
     );
     Ok(())
 }

@@ -43,10 +43,16 @@ fn work_in_a_scope_is_ordered_like_our_own() -> Outcome {
 fn a_scope_makes_its_context_current_and_undoes_what_the_library_switches() -> Outcome {
     let (rig, far) = (Rig::new()?, far_context()?);
     for chosen in [false, true] {
-        let before =
-            if chosen { rig.gpu.set_current(None).map(|_| current_context())? } else { ptr::null_mut() };
+        let before = if chosen {
+            rig.gpu.set_current(None).map(|_| current_context())?
+        } else {
+            ptr::null_mut()
+        };
         Scope::new(&rig.a).run(|handle| {
-            assert_eq!((handle, current_context()), (rig.a.as_raw(), rig.a.context().as_raw()));
+            assert_eq!(
+                (handle, current_context()),
+                (rig.a.as_raw(), rig.a.context().as_raw())
+            );
             // SAFETY: the context is live.
             unsafe { raw::call!(cuCtxSetCurrent_v4000(far.as_raw())) };
         })?;
@@ -60,15 +66,21 @@ fn a_scope_orders_each_of_several_streams_by_its_own_buffers() -> Outcome {
     let other = far.context().create_stream()?;
     let (mut here, mut there) = (rig.b.upload(&[1u32; 2])?, other.upload(&[1u32; 2])?);
     let mut scope = Scope::new(&rig.a);
-    let (first, far_handle, second) =
-        (scope.write(&mut here), scope.add_stream(&far), scope.write(&mut there));
+    let (first, far_handle, second) = (
+        scope.write(&mut here),
+        scope.add_stream(&far),
+        scope.write(&mut there),
+    );
     // SAFETY: the scope has each buffer on its stream, whose context is made current.
     scope.run(|handle| unsafe {
         raw::call!(cuMemsetD32Async_v3020(first, 5, 1, handle));
         raw::call!(cuCtxSetCurrent_v4000(far.context().as_raw()));
         raw::call!(cuMemsetD32Async_v3020(second, 6, 1, far_handle));
     })?;
-    assert_eq!((rig.b.download(&here)?, other.download(&there)?), (vec![5, 1], vec![6, 1]));
+    assert_eq!(
+        (rig.b.download(&here)?, other.download(&there)?),
+        (vec![5, 1], vec![6, 1])
+    );
     Ok(())
 }
 
@@ -79,8 +91,16 @@ fn scopes_nest_but_keep_their_memory_to_their_stream() -> Outcome {
     let (mut alias, mut scope) = (unsafe { source.shared_mut() }, Scope::new(&rig.a));
     scope.write(&mut alias);
     scope.run(|_| {
-        refused(foreign_copy(&rig.b, &mut target, &source), ErrorKind::InUse, "interop scope");
-        refused(rig.a.create_graph_builder(), ErrorKind::InUse, "interop scope");
+        refused(
+            foreign_copy(&rig.b, &mut target, &source),
+            ErrorKind::InUse,
+            "interop scope",
+        );
+        refused(
+            rig.a.create_graph_builder(),
+            ErrorKind::InUse,
+            "interop scope",
+        );
         foreign_copy(&rig.a, &mut target, &source)?;
         rig.add(&rig.b, &mut target, 1)
     })??;
@@ -99,7 +119,10 @@ fn a_scope_that_unwinds_still_records_its_work() -> Outcome {
         panic!("this panic is on purpose")
     };
     assert!(catch_unwind(AssertUnwindSafe(|| scope.run(library))).is_err());
-    assert_eq!((rig.a.download(&numbers)?, current_context()), (vec![4; 2], ptr::null_mut()));
+    assert_eq!(
+        (rig.a.download(&numbers)?, current_context()),
+        (vec![4; 2], ptr::null_mut())
+    );
     Ok(())
 }
 
@@ -111,10 +134,16 @@ fn a_scope_is_captured_with_what_it_keeps_alive() -> Outcome {
     foreign_copy(&rig.b, &mut target, &source)?;
     let mut scope = Scope::new(&rig.a);
     scope.keep_alive(Arc::new(witness.watch(())));
-    assert!(scope.run(|_| interop::is_capturing() && !interop::outside_capture(interop::is_capturing))?);
+    assert!(
+        scope
+            .run(|_| interop::is_capturing() && !interop::outside_capture(interop::is_capturing))?
+    );
     let graph = builder.finish()?;
     (0..3).try_for_each(|_| rig.a.launch_graph(&graph))?;
-    assert_eq!((rig.b.download(&target)?, witness.saw_drop()), (vec![3], false));
+    assert_eq!(
+        (rig.b.download(&target)?, witness.saw_drop()),
+        (vec![3], false)
+    );
     drop(graph);
     assert!(witness.saw_drop());
     Ok(())
@@ -122,24 +151,42 @@ fn a_scope_is_captured_with_what_it_keeps_alive() -> Outcome {
 
 fn work_before_a_scope_that_may_block_is_not_stuck_behind_it() -> Outcome {
     let rig = Rig::new()?;
-    let (flag, mut numbers) = (PinnedBuffer::<u32>::zeros(rig.gpu, 1)?, rig.a.zeros::<u32>(1)?);
+    let (flag, mut numbers) = (
+        PinnedBuffer::<u32>::zeros(rig.gpu, 1)?,
+        rig.a.zeros::<u32>(1)?,
+    );
     let mut scope = Scope::new(&rig.a);
     scope.set_may_block();
     // SAFETY: the flag outlives the wait, which the sync below covers.
-    scope.run(|handle| unsafe { raw::call!(cuStreamWaitValue32_v11070(handle, flag.address(), 1, 0)) })?;
+    scope.run(|handle| unsafe {
+        raw::call!(cuStreamWaitValue32_v11070(handle, flag.address(), 1, 0))
+    })?;
     rig.add(&rig.b, &mut numbers, 1)?;
     assert_eq!(rig.b.download(&numbers)?, [1]);
     Scope::new(&rig.b)
         // SAFETY: as above.
-        .run(|handle| unsafe { raw::call!(cuStreamWriteValue32_v11070(handle, flag.address(), 1, 0)) })?;
+        .run(|handle| unsafe {
+            raw::call!(cuStreamWriteValue32_v11070(handle, flag.address(), 1, 0))
+        })?;
     Ok(rig.gpu.sync()?)
 }
 
 fn a_librarys_errors_read_like_our_own() -> Outcome {
     Device::count()?;
-    let error = interop::check(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuThing", || "do a thing").unwrap_err();
-    assert_eq!((error.kind(), error.driver_code()), (ErrorKind::OutOfMemory, Some(2)));
-    assert_eq!(error.to_string(), "cannot do a thing: cuThing returned CUDA_ERROR_OUT_OF_MEMORY (2)");
+    let error = interop::check(
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        "cuThing",
+        || "do a thing",
+    )
+    .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.driver_code()),
+        (ErrorKind::OutOfMemory, Some(2))
+    );
+    assert_eq!(
+        error.to_string(),
+        "cannot do a thing: cuThing returned CUDA_ERROR_OUT_OF_MEMORY (2)"
+    );
     Ok(())
 }
 
@@ -148,7 +195,14 @@ fn a_scope_keeps_the_context_that_it_will_put_back() -> Outcome {
     let stream = gpu.create_stream()?;
     // The thread's singleton has the only handle.
     gpu.set_current(Some(&gpu.create_context()?))?;
-    refused(Scope::new(&stream).run(|_| gpu.set_current(None))?, ErrorKind::InUse, "inside an interop scope");
-    assert!(gpu.set_current(None)?.is_some_and(|before| !before.is_primary()));
+    refused(
+        Scope::new(&stream).run(|_| gpu.set_current(None))?,
+        ErrorKind::InUse,
+        "inside an interop scope",
+    );
+    assert!(
+        gpu.set_current(None)?
+            .is_some_and(|before| !before.is_primary())
+    );
     Ok(())
 }

@@ -99,8 +99,11 @@ fn releases_in_callbacks_run_on_another_thread_before_the_next_sync_returns() ->
 
 #[cfg(target_os = "linux")]
 fn thousands_of_releases_in_callbacks_take_one_thread() -> Outcome {
-    let (stream, (key, lock), (queued, all_queued)) =
-        (Device::new(0)?.create_stream()?, mpsc::channel::<()>(), mpsc::channel());
+    let (stream, (key, lock), (queued, all_queued)) = (
+        Device::new(0)?.create_stream()?,
+        mpsc::channel::<()>(),
+        mpsc::channel(),
+    );
     let threads = || std::fs::read_dir("/proc/self/task").map(Iterator::count);
     stream.add_callback(drop).and(stream.sync())?;
     let before = threads()?;
@@ -108,16 +111,27 @@ fn thousands_of_releases_in_callbacks_take_one_thread() -> Outcome {
     (0..2000).try_for_each(|_| stream.add_callback(|_| interop::release(|| Ok(()))))?;
     stream.add_callback(move |_| _ = queued.send(()))?;
     all_queued.recv()?;
-    assert!(threads()? <= before + 2, "the simulator's thread for callbacks, and ours");
+    assert!(
+        threads()? <= before + 2,
+        "the simulator's thread for callbacks, and ours"
+    );
     drop(key);
     Ok(stream.device().sync()?)
 }
 
 fn a_release_runs_outside_a_capture_and_its_failure_is_logged() -> Outcome {
     let builder = Device::new(0)?.create_graph_builder()?;
-    let fail = || Err(interop::error(ErrorKind::Driver, format!("capturing: {}", interop::is_capturing())));
+    let fail = || {
+        Err(interop::error(
+            ErrorKind::Driver,
+            format!("capturing: {}", interop::is_capturing()),
+        ))
+    };
     let warnings = Warnings::during(|| interop::release(fail));
-    assert!(warnings.len() == 1 && warnings[0].contains("capturing: false"), "{warnings:?}");
+    assert!(
+        warnings.len() == 1 && warnings[0].contains("capturing: false"),
+        "{warnings:?}"
+    );
     Ok(builder.finish().map(drop)?)
 }
 
@@ -126,7 +140,12 @@ fn code_runs_with_a_context_current_and_the_callers_is_put_back() -> Outcome {
     near.set_current(None)?;
     let before = current_context();
     assert_eq!(interop::with_context(&far, current_context)?, far.as_raw());
-    assert!(catch_unwind(AssertUnwindSafe(|| interop::with_context(&far, || panic!("on purpose")))).is_err());
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| interop::with_context(&far, || panic!(
+            "on purpose"
+        ))))
+        .is_err()
+    );
     assert_eq!(current_context(), before);
     Ok(())
 }
@@ -134,8 +153,10 @@ fn code_runs_with_a_context_current_and_the_callers_is_put_back() -> Outcome {
 fn an_error_carries_its_source_and_a_librarys_status() -> Outcome {
     let io_kind = |error: &cuspan_core::Error| error.source()?.downcast_ref().map(io::Error::kind);
     let plain = interop::error(ErrorKind::Driver, "cannot multiply");
-    let full =
-        plain.clone().with_source(io::Error::from(io::ErrorKind::TimedOut)).with_library_status("cuBLAS", 13);
+    let full = plain
+        .clone()
+        .with_source(io::Error::from(io::ErrorKind::TimedOut))
+        .with_library_status("cuBLAS", 13);
     assert_eq!((io_kind(&plain), plain.library_status()), (None, None));
     assert_eq!(
         (io_kind(&full), full.library_status()),

@@ -25,25 +25,40 @@ fn a_child_opens_two_views_of_one_allocation() -> Outcome {
         refused(import(8, 1 << 30), invalid, "the allocation has");
         refused(import(usize::MAX - 3, 1), invalid, "the allocation has");
         // SAFETY: it is refused.
-        assert!(unsafe { ipc::import_legacy::<u32>(rig.gpu, &LegacyHandle::new([0; 64], 0), 1) }.is_err());
+        assert!(
+            unsafe { ipc::import_legacy::<u32>(rig.gpu, &LegacyHandle::new([0; 64], 0), 1) }
+                .is_err()
+        );
         let (mut first, mut second) = (import(4, 2)?, import(8, 2)?);
         assert_eq!(first.as_view().address() + 4, second.as_view().address());
         let gate = (!sanitized()).then(|| Gate::close(&rig.a)).transpose()?;
-        rig.add(&rig.a, &mut first, 10).and_then(|()| rig.add(&rig.b, &mut second, 100))?;
-        assert!(gate.is_none() || !rig.b.query()?, "the two imports share one ordering record");
+        rig.add(&rig.a, &mut first, 10)
+            .and_then(|()| rig.add(&rig.b, &mut second, 100))?;
+        assert!(
+            gate.is_none() || !rig.b.query()?,
+            "the two imports share one ordering record"
+        );
         gate.into_iter().for_each(Gate::open);
         drop(first);
-        return Ok(rig.add(&rig.a, &mut second, 1000).and_then(|()| rig.a.sync())?);
+        return Ok(rig
+            .add(&rig.a, &mut second, 1000)
+            .and_then(|()| rig.a.sync())?);
     }
     let plain = rig.a.with_memory_resource(Arc::new(PlainResource::new()));
     let (_before, numbers) = (plain.zeros::<u8>(100)?, plain.upload(&[1u32, 2, 3, 4, 5])?);
     // SAFETY: the buffer outlives the child, which this process waits for.
     let handle = unsafe {
-        refused(ipc::export_legacy(&rig.a.zeros::<u8>(1)?), invalid, "`PlainResource`");
+        refused(
+            ipc::export_legacy(&rig.a.zeros::<u8>(1)?),
+            invalid,
+            "`PlainResource`",
+        );
         ipc::export_legacy(&numbers.slice(1..)?)?
     };
     // SAFETY: it is refused.
-    assert!(handle.offset() == 4 && unsafe { ipc::import_legacy::<u32>(rig.gpu, &handle, 1) }.is_err());
+    assert!(
+        handle.offset() == 4 && unsafe { ipc::import_legacy::<u32>(rig.gpu, &handle, 1) }.is_err()
+    );
     let saved = tempfile::NamedTempFile::new()?;
     fs::write(&saved, handle.bytes())?;
     assert!(child(&saved.path().to_string_lossy()).status()?.success());
@@ -55,7 +70,11 @@ fn an_empty_export_and_a_misaligned_import_are_refused() -> Outcome {
     let rig = Rig::new()?;
     // SAFETY: both are refused.
     unsafe {
-        refused(ipc::export_legacy(&rig.a.zeros::<u8>(0)?), ErrorKind::InvalidInput, "it is empty");
+        refused(
+            ipc::export_legacy(&rig.a.zeros::<u8>(0)?),
+            ErrorKind::InvalidInput,
+            "it is empty",
+        );
         refused(
             ipc::import_legacy::<u32>(rig.gpu, &LegacyHandle::new([0; 64], 2), 1),
             ErrorKind::InvalidInput,

@@ -21,7 +21,11 @@ fn a_childs_kernel_changes_its_parents_pinned_memory() -> Outcome {
         // SAFETY: the parent waits for this process.
         let mut numbers = unsafe {
             let (_, _, other) = ipc::share_pinned::<u32>(rig.gpu, 5000, None)?;
-            refused(ipc::import_pinned::<u32>(rig.gpu, &descriptor, other.as_fd()), invalid, "not the one");
+            refused(
+                ipc::import_pinned::<u32>(rig.gpu, &descriptor, other.as_fd()),
+                invalid,
+                "not the one",
+            );
             refused(
                 ipc::import_pinned::<u32>(rig.gpu, &descriptor, fs::File::open(path)?.as_fd()),
                 invalid,
@@ -49,10 +53,16 @@ fn a_childs_kernel_changes_its_parents_pinned_memory() -> Outcome {
         invalid,
         "use the original",
     );
-    rig.add(&rig.a, &mut numbers, 1).and_then(|()| rig.a.sync())?;
+    rig.add(&rig.a, &mut numbers, 1)
+        .and_then(|()| rig.a.sync())?;
     let saved = tempfile::NamedTempFile::new()?;
     fs::write(&saved, descriptor)?;
-    assert!(child(&saved.path().to_string_lossy()).stdin(file).status()?.success());
+    assert!(
+        child(&saved.path().to_string_lossy())
+            .stdin(file)
+            .status()?
+            .success()
+    );
     assert!(*numbers.read()? == [11; 5000]);
     Ok(())
 }
@@ -61,8 +71,16 @@ fn more_than_the_machine_has_is_refused_and_nothing_is_allowed() -> Outcome {
     let gpu = Device::new(0)?;
     // SAFETY: no other process gets it.
     unsafe {
-        refused(ipc::share_pinned::<u8>(gpu, 1 << 50, None), ErrorKind::OutOfMemory, "the machine has");
-        refused(ipc::share_pinned::<u8>(gpu, 1, Some(5000)), ErrorKind::InvalidInput, "no NUMA node 5000");
+        refused(
+            ipc::share_pinned::<u8>(gpu, 1 << 50, None),
+            ErrorKind::OutOfMemory,
+            "the machine has",
+        );
+        refused(
+            ipc::share_pinned::<u8>(gpu, 1, Some(5000)),
+            ErrorKind::InvalidInput,
+            "no NUMA node 5000",
+        );
         assert!(ipc::share_pinned::<u64>(gpu, 0, None)?.0.is_empty());
     }
     Ok(())

@@ -16,17 +16,34 @@ tests! {
 
 fn only_what_was_made_to_be_shared_is_exported() -> Outcome {
     let gpu = Device::new(0)?;
-    refused(ipc::export_pool(&*gpu.default_pool()?), ErrorKind::InvalidInput, "PoolOptions::shareable");
-    refused(ipc::export_event(&gpu.create_event()?), ErrorKind::InvalidInput, "EventOptions::shareable");
+    refused(
+        ipc::export_pool(&*gpu.default_pool()?),
+        ErrorKind::InvalidInput,
+        "PoolOptions::shareable",
+    );
+    refused(
+        ipc::export_event(&gpu.create_event()?),
+        ErrorKind::InvalidInput,
+        "EventOptions::shareable",
+    );
     Ok(())
 }
 
 fn a_buffer_of_an_abandoned_capture_is_not_exported() -> Outcome {
     let pool = MemoryPool::new(Device::new(0)?, PoolOptions::default().shareable(true))?;
-    let stream = pool.device().create_stream()?.with_memory_resource(pool.clone());
-    let orphan = stream.create_graph_builder().and_then(|_abandoned| stream.zeros::<u8>(256))?;
+    let stream = pool
+        .device()
+        .create_stream()?
+        .with_memory_resource(pool.clone());
+    let orphan = stream
+        .create_graph_builder()
+        .and_then(|_abandoned| stream.zeros::<u8>(256))?;
     // SAFETY: no descriptor comes of this.
-    refused(unsafe { ipc::export_buffer(&pool, &orphan) }, ErrorKind::Capture, "was abandoned");
+    refused(
+        unsafe { ipc::export_buffer(&pool, &orphan) },
+        ErrorKind::Capture,
+        "was abandoned",
+    );
     Ok(())
 }
 
@@ -38,7 +55,11 @@ fn bytes_that_are_no_descriptor_are_refused_without_a_gpu() -> Outcome {
             "cannot import the pool",
         );
         // SAFETY: no event comes of this.
-        refused(unsafe { ipc::import_event(bytes) }, ErrorKind::InvalidInput, "cannot import the event");
+        refused(
+            unsafe { ipc::import_event(bytes) },
+            ErrorKind::InvalidInput,
+            "cannot import the event",
+        );
     }
     Ok(())
 }

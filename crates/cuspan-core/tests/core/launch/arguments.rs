@@ -37,8 +37,14 @@ struct Mixed {
 
 fn numbers_of_every_type_and_structs_arrive() -> Outcome {
     let (stream, scalars) = prepare("scalars")?;
-    let (mut out, mixed) =
-        (stream.zeros::<f64>(15)?, ByValue(Mixed { tag: 13, weight: 14.5, pair: [0, -15] }));
+    let (mut out, mixed) = (
+        stream.zeros::<f64>(15)?,
+        ByValue(Mixed {
+            tag: 13,
+            weight: 14.5,
+            pair: [0, -15],
+        }),
+    );
     let args = (
         &mut out,
         true,
@@ -60,18 +66,33 @@ fn numbers_of_every_type_and_structs_arrive() -> Outcome {
     let big = (8u64 << 32) as f64;
     assert_eq!(
         stream.download(&out)?,
-        [1., 2., -3., 4., -5., 6., -7., big, -9., 10., 11.5, 12.5, 13., 14.5, -15.]
+        [
+            1., 2., -3., 4., -5., 6., -7., big, -9., 10., 11.5, 12.5, 13., 14.5, -15.
+        ]
     );
     Ok(())
 }
 
 fn half_types_are_elements_and_arguments() -> Outcome {
     let gpu = Device::new(0)?;
-    let (stream, mix) =
-        (gpu.create_stream()?, Program::new(include_str!("halves.cu")).build(gpu)?.kernel("mix")?);
-    let (x, mut y) = (stream.upload(&[1.5, -2.0].map(f16::from_f32))?, stream.zeros::<bf16>(2)?);
+    let (stream, mix) = (
+        gpu.create_stream()?,
+        Program::new(include_str!("halves.cu"))
+            .build(gpu)?
+            .kernel("mix")?,
+    );
+    let (x, mut y) = (
+        stream.upload(&[1.5, -2.0].map(f16::from_f32))?,
+        stream.zeros::<bf16>(2)?,
+    );
     // SAFETY: `mix` reads `x` and writes `y`, one element for each thread.
-    unsafe { stream.launch(&mix, LaunchConfig::new(1, 2), (&x, f16::from_f32(4.0), bf16::ONE, &mut y))? };
+    unsafe {
+        stream.launch(
+            &mix,
+            LaunchConfig::new(1, 2),
+            (&x, f16::from_f32(4.0), bf16::ONE, &mut y),
+        )?
+    };
     assert_eq!(stream.download(&y)?, [7.0, -7.0].map(bf16::from_f32));
     Ok(())
 }
@@ -85,11 +106,17 @@ fn a_launch_takes_from_0_to_32_arguments_without_the_heap() -> Outcome {
         17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
     );
     // SAFETY: `many` writes 31 numbers, and `nothing` none.
-    let launch =
-        || unsafe { stream.launch(&many, one_thread(), args).and(stream.launch(&nothing, one_thread(), ())) };
+    let launch = || unsafe {
+        stream
+            .launch(&many, one_thread(), args)
+            .and(stream.launch(&nothing, one_thread(), ()))
+    };
     let (launched, usage) = heap::used_by(launch);
     launched?;
-    assert_eq!((stream.download(&out)?, usage.allocations), ((1..=31).collect(), 0));
+    assert_eq!(
+        (stream.download(&out)?, usage.allocations),
+        ((1..=31).collect(), 0)
+    );
     Ok(())
 }
 
@@ -102,13 +129,23 @@ fn a_list_that_is_built_at_run_time_can_be_moved_and_launched_twice() -> Outcome
     // SAFETY: `many` writes 31 numbers.
     (0..2).try_for_each(|_| unsafe { stream.launch(&many, one_thread(), &*list) })?;
     drop(list);
-    assert!(stream.device().create_stream()?.download(&out)?.into_iter().eq(0..=31));
+    assert!(
+        stream
+            .device()
+            .create_stream()?
+            .download(&out)?
+            .into_iter()
+            .eq(0..=31)
+    );
     Ok(())
 }
 
 fn none_is_a_null_pointer() -> Outcome {
     let (stream, first_or) = prepare("first_or")?;
-    let (given, mut out) = (stream.device().create_stream()?.upload(&[5u32])?, stream.zeros::<u32>(2)?);
+    let (given, mut out) = (
+        stream.device().create_stream()?.upload(&[5u32])?,
+        stream.zeros::<u32>(2)?,
+    );
     for (maybe, target) in [Some(&given), None].into_iter().zip(out.chunks_mut(1)?) {
         // SAFETY: `first_or` reads one element unless the pointer is null, and writes one.
         unsafe { stream.launch(&first_or, one_thread(), (maybe, 9u32, target))? };
@@ -124,7 +161,11 @@ fn memory_behind_a_table_of_addresses_is_ordered_when_it_is_named() -> Outcome {
     let table = stream.upload(&[source.address(), target.address()])?;
     // SAFETY: `follow` reads the table and its first entry's memory, and writes its second's.
     unsafe {
-        stream.launch(&follow, one_thread(), (Unpassed(&source), table.as_view(), Unpassed(&mut target)))?
+        stream.launch(
+            &follow,
+            one_thread(),
+            (Unpassed(&source), table.as_view(), Unpassed(&mut target)),
+        )?
     };
     drop(source);
     assert_eq!(other.download(&target)?, [42]);
@@ -148,14 +189,34 @@ fn a_wrong_argument_names_the_kernel_the_position_and_both_sizes() -> Outcome {
     if driver_version()? < (12, 4) {
         return Err(skip("needs driver 12.4"));
     }
-    let (mut y, config, wrong) = (rig.a.zeros::<u32>(1)?, one_thread(), ErrorKind::InvalidInput);
+    let (mut y, config, wrong) = (
+        rig.a.zeros::<u32>(1)?,
+        one_thread(),
+        ErrorKind::InvalidInput,
+    );
     // SAFETY: none of these is launched.
     unsafe {
         let wide = rig.a.launch(&rig.add, config, (&mut y, 1.0, 1usize));
-        refused(wide, wrong, "kernel \"add\" takes 4 bytes for argument 2, but got 8 (an f64)");
-        refused(rig.a.launch(&rig.add, config, (&mut y, 1u32)), wrong, "takes 3 arguments, but got 2");
-        refused(rig.a.launch(&rig.add, config, (&mut y, 1u32, 1usize, 0u8)), wrong, "but got 4");
-        refused(rig.a.launch(&rig.add, LaunchConfig::for_len(0), ()), wrong, "but got 0");
+        refused(
+            wide,
+            wrong,
+            "kernel \"add\" takes 4 bytes for argument 2, but got 8 (an f64)",
+        );
+        refused(
+            rig.a.launch(&rig.add, config, (&mut y, 1u32)),
+            wrong,
+            "takes 3 arguments, but got 2",
+        );
+        refused(
+            rig.a.launch(&rig.add, config, (&mut y, 1u32, 1usize, 0u8)),
+            wrong,
+            "but got 4",
+        );
+        refused(
+            rig.a.launch(&rig.add, LaunchConfig::for_len(0), ()),
+            wrong,
+            "but got 0",
+        );
     }
     assert_eq!(rig.a.download(&y)?, [0]);
     Ok(())
@@ -163,6 +224,10 @@ fn a_wrong_argument_names_the_kernel_the_position_and_both_sizes() -> Outcome {
 
 fn a_launch_on_another_gpus_memory_is_refused_without_peer_access() -> Outcome {
     let (rig, far) = (Rig::new()?, Device::new(1)?.create_stream()?);
-    refused(rig.add(&rig.a, &mut far.zeros(1)?, 1), ErrorKind::PeerAccess, "enable_peer_access");
+    refused(
+        rig.add(&rig.a, &mut far.zeros(1)?, 1),
+        ErrorKind::PeerAccess,
+        "enable_peer_access",
+    );
     Ok(())
 }

@@ -28,15 +28,23 @@ fn a_chain_of_dependent_launches_gives_the_serial_result() -> Outcome {
         .into_iter()
         .flat_map(|it| [None, Some(false), Some(true)].map(|how| (it, how)))
     {
-        let code = Program::new(SOURCE).arch(arch).output(cuspan_core::ObjectKind::Ptx).compile()?;
-        let (step, mut x) = (Module::load(&code, gpu)?.kernel("step")?, stream.upload(&[9u32])?);
+        let code = Program::new(SOURCE)
+            .arch(arch)
+            .output(cuspan_core::ObjectKind::Ptx)
+            .compile()?;
+        let (step, mut x) = (
+            Module::load(&code, gpu)?.kernel("step")?,
+            stream.upload(&[9u32])?,
+        );
         let builder = options
             .map(|it| stream.create_graph_builder_with(GraphOptions::default().parallel(it)))
             .transpose()?;
         stream.fill(&mut x, 1)?;
         // SAFETY: `step` touches the one element, after it has waited.
         (0..50).try_for_each(|amount| unsafe { stream.launch(&step, config, (&mut x, amount)) })?;
-        builder.map(|builder| stream.launch_graph(&builder.finish()?)).transpose()?;
+        builder
+            .map(|builder| stream.launch_graph(&builder.finish()?))
+            .transpose()?;
         assert_eq!(
             stream.download(&x)?,
             [(0..50).fold(1u32, |x, amount| x.wrapping_mul(3).wrapping_add(amount))]

@@ -18,11 +18,29 @@ fn an_adopted_function_is_checked_ordered_and_never_unloaded() -> Outcome {
     let (context, far) = (rig.a.context(), far_context()?.create_stream()?);
     // SAFETY: the owner keeps the function loaded, and null is refused.
     let add = unsafe {
-        refused(Kernel::from_raw(null_mut(), context, ()), ErrorKind::InvalidInput, "null function");
-        refused(Module::from_raw(null_mut(), context, ()), ErrorKind::InvalidInput, "null module");
-        Kernel::from_raw(rig.add.as_raw(context)?, context, witness.watch(rig.add.clone()))?
+        refused(
+            Kernel::from_raw(null_mut(), context, ()),
+            ErrorKind::InvalidInput,
+            "null function",
+        );
+        refused(
+            Module::from_raw(null_mut(), context, ()),
+            ErrorKind::InvalidInput,
+            "null module",
+        );
+        Kernel::from_raw(
+            rig.add.as_raw(context)?,
+            context,
+            witness.watch(rig.add.clone()),
+        )?
     };
-    assert_eq!((add.name(), add.module().kernel("scale")?.parameters()?.len()), ("add", 4));
+    assert_eq!(
+        (
+            add.name(),
+            add.module().kernel("scale")?.parameters()?.len()
+        ),
+        ("add", 4)
+    );
     let mut numbers = rig.b.upload(&[1u32])?;
     // SAFETY: `add` reads and writes `y` below `n`.
     unsafe {
@@ -62,9 +80,14 @@ fn a_kernel_of_a_library_is_adopted_too() -> Outcome {
             null_mut(),
             0
         ));
-        call!(cuLibraryGetKernel_v12000(&mut raw, library, c"add".as_ptr()));
+        call!(cuLibraryGetKernel_v12000(
+            &mut raw,
+            library,
+            c"add".as_ptr()
+        ));
         let add = Kernel::from_raw_kernel(raw, rig.a.context(), ())?;
-        rig.a.launch(&add, LaunchConfig::new(1, 1), (&mut numbers, 10u32, 1usize))?;
+        rig.a
+            .launch(&add, LaunchConfig::new(1, 1), (&mut numbers, 10u32, 1usize))?;
         drop(add);
         call!(cuLibraryUnload_v12000(library));
         Ok::<_, cuspan_core::Error>(())

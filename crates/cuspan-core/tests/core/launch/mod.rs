@@ -17,6 +17,13 @@ use cuspan_core::{Device, Kernel, Module, ObjectCode, Program, Result, Stream};
 fn prepare(name: &str) -> Result<(Stream, Kernel)> {
     static CODE: OnceLock<Result<ObjectCode>> = OnceLock::new();
     let gpu = Device::new(0)?;
-    let code = CODE.get_or_init(|| Program::new(include_str!("kernels.cu")).arch(gpu.arch()).compile());
-    Ok((gpu.create_stream()?, Module::load(&code.clone()?, gpu)?.kernel(name)?))
+    let code = CODE.get_or_init(|| {
+        Program::new(include_str!("kernels.cu"))
+            .arch(gpu.arch())
+            .compile()
+    });
+    Ok((
+        gpu.create_stream()?,
+        Module::load(&code.clone()?, gpu)?.kernel(name)?,
+    ))
 }

@@ -27,9 +27,18 @@ fn launched(stream: &Stream, shape: &Kernel, config: LaunchConfig) -> Result<Vec
 
 fn grids_and_blocks_have_up_to_three_dimensions_and_may_be_empty() -> Outcome {
     let (stream, shape) = prepare("shape")?;
-    assert_eq!(launched(&stream, &shape, LaunchConfig::new((2, 3, 4), [5, 6, 7]))?, [5040, 2, 3, 4, 5, 6, 7]);
-    assert_eq!(launched(&stream, &shape, LaunchConfig::new((2, 3), 8))?, [48, 2, 3, 1, 8, 1, 1]);
-    assert_eq!(launched(&stream, &shape, LaunchConfig::new((2, 0), 8))?, [0; 7]);
+    assert_eq!(
+        launched(&stream, &shape, LaunchConfig::new((2, 3, 4), [5, 6, 7]))?,
+        [5040, 2, 3, 4, 5, 6, 7]
+    );
+    assert_eq!(
+        launched(&stream, &shape, LaunchConfig::new((2, 3), 8))?,
+        [48, 2, 3, 1, 8, 1, 1]
+    );
+    assert_eq!(
+        launched(&stream, &shape, LaunchConfig::new((2, 0), 8))?,
+        [0; 7]
+    );
     assert_eq!(launched(&stream, &shape, LaunchConfig::for_len(0))?, [0; 7]);
     Ok(())
 }
@@ -43,9 +52,16 @@ fn a_shape_past_the_limits_is_refused() -> Outcome {
         (LaunchConfig::new(1, [1 << 16; 3]), "blocks of"),
         (LaunchConfig::new((1, 1 << 16), 1), "a grid of at most"),
         (LaunchConfig::for_len(usize::MAX), "the grid's stride"),
-        (LaunchConfig::new(1, 1).shared_memory(1 << 32), "4294967296 bytes of dynamic shared memory"),
+        (
+            LaunchConfig::new(1, 1).shared_memory(1 << 32),
+            "4294967296 bytes of dynamic shared memory",
+        ),
     ] {
-        refused(launched(&stream, &shape, config), ErrorKind::InvalidInput, words);
+        refused(
+            launched(&stream, &shape, config),
+            ErrorKind::InvalidInput,
+            words,
+        );
     }
     Ok(())
 }
@@ -54,7 +70,13 @@ fn a_length_gets_blocks_that_the_kernel_can_have() -> Outcome {
     let (stream, narrow) = prepare("narrow")?;
     let mut count = stream.zeros::<u32>(1)?;
     // SAFETY: `narrow` writes one number.
-    unsafe { stream.launch(&narrow, LaunchConfig::for_len(1001), (&mut count, 1001usize))? };
+    unsafe {
+        stream.launch(
+            &narrow,
+            LaunchConfig::for_len(1001),
+            (&mut count, 1001usize),
+        )?
+    };
     assert_eq!(stream.download(&count)?, [1001]);
     Ok(())
 }
@@ -72,7 +94,11 @@ fn large_shared_memory_is_opted_in_to_everywhere_and_never_lowered() -> Outcome 
     const STATIC: usize = 4096;
     let (near, share) = prepare("share")?;
     for stream in [near, far_context()?.create_stream()?] {
-        let most = stream.device().properties().max_shared_memory_per_block_optin()? - STATIC;
+        let most = stream
+            .device()
+            .properties()
+            .max_shared_memory_per_block_optin()?
+            - STATIC;
         let mut out = stream.zeros::<u32>(1)?;
         let mut run = |bytes: usize| {
             let config = LaunchConfig::new(1, 2).shared_memory(bytes);
@@ -83,27 +109,49 @@ fn large_shared_memory_is_opted_in_to_everywhere_and_never_lowered() -> Outcome 
         for bytes in [46 << 10, most, 64, most] {
             assert_eq!(run(bytes)?, [bytes as u32 / 4 + 1]);
         }
-        refused(run(most + 4), ErrorKind::InvalidInput, "beside its 4096 static ones");
+        refused(
+            run(most + 4),
+            ErrorKind::InvalidInput,
+            "beside its 4096 static ones",
+        );
     }
     Ok(())
 }
 
 fn prepare_together(name: &str) -> Result<(Stream, Kernel)> {
     let gpu = Device::new(0)?;
-    Ok((gpu.create_stream()?, Program::new(include_str!("together.cu")).build(gpu)?.kernel(name)?))
+    Ok((
+        gpu.create_stream()?,
+        Program::new(include_str!("together.cu"))
+            .build(gpu)?
+            .kernel(name)?,
+    ))
 }
 
 fn a_cooperative_launch_has_all_its_blocks_at_once_or_is_refused() -> Outcome {
     let (stream, meet) = prepare_together("meet")?;
-    let (config, mut counts) = (meet.occupancy_config(0)?.cooperative(true), stream.zeros::<u32>(2)?);
+    let (config, mut counts) = (
+        meet.occupancy_config(0)?.cooperative(true),
+        stream.zeros::<u32>(2)?,
+    );
     // SAFETY: `meet` writes two numbers.
     unsafe {
         stream.launch(&meet, config, (&mut counts,))?;
-        let too_many =
-            stream.launch(&meet, LaunchConfig::new(1 << 20, 256).cooperative(true), (&mut counts,));
-        refused(too_many, ErrorKind::InvalidInput, "must fit on the GPU at once");
+        let too_many = stream.launch(
+            &meet,
+            LaunchConfig::new(1 << 20, 256).cooperative(true),
+            (&mut counts,),
+        );
+        refused(
+            too_many,
+            ErrorKind::InvalidInput,
+            "must fit on the GPU at once",
+        );
     }
-    assert_eq!(stream.download(&counts)?, [config.grid_size().ok_or("no grid")?[0]; 2]);
+    assert_eq!(
+        stream.download(&counts)?,
+        [config.grid_size().ok_or("no grid")?[0]; 2]
+    );
     Ok(())
 }
 
@@ -115,16 +163,23 @@ fn blocks_are_grouped_into_clusters_that_divide_the_grid() -> Outcome {
     let mut ranks = stream.zeros::<u32>(8)?;
     rank.set_large_clusters(true)?;
     // SAFETY: the kernel writes one number for each block.
-    let mut run =
-        |size: u32| unsafe { stream.launch(&rank, LaunchConfig::new(8, 1).cluster(size), (&mut ranks,)) };
+    let mut run = |size: u32| unsafe {
+        stream.launch(&rank, LaunchConfig::new(8, 1).cluster(size), (&mut ranks,))
+    };
     run(4)?;
-    [0, 3].into_iter().for_each(|size| refused(run(size), ErrorKind::InvalidInput, "do not divide"));
+    [0, 3]
+        .into_iter()
+        .for_each(|size| refused(run(size), ErrorKind::InvalidInput, "do not divide"));
     assert_eq!(stream.download(&ranks)?, [0, 1, 2, 3, 0, 1, 2, 3]);
     Ok(())
 }
 
 fn clusters_are_refused_on_a_gpu_without_them() -> Outcome {
     let (stream, shape) = prepare("shape")?;
-    refused(launched(&stream, &shape, LaunchConfig::new(2, 1).cluster(2)), ErrorKind::Unsupported, "sm_90");
+    refused(
+        launched(&stream, &shape, LaunchConfig::new(2, 1).cluster(2)),
+        ErrorKind::Unsupported,
+        "sm_90",
+    );
     Ok(())
 }

@@ -15,18 +15,35 @@ tests! {
 
 fn an_integer_is_refused_for_a_float_and_the_reverse() -> Outcome {
     let (gpu, one) = (Device::new(0)?, LaunchConfig::new(1, 1));
-    let source =
-        r#"extern "C" __global__ void mix(float* out, float a, int b, double c) { *out = a + b + c; }"#;
+    let source = r#"extern "C" __global__ void mix(float* out, float a, int b, double c) { *out = a + b + c; }"#;
     let (program, stream) = (Program::new(source).arch(gpu.arch()), gpu.create_stream()?);
-    let ptx = ObjectCode::from_bytes(program.clone().output(ObjectKind::Ptx).compile()?.as_bytes())?;
+    let ptx = ObjectCode::from_bytes(
+        program
+            .clone()
+            .output(ObjectKind::Ptx)
+            .compile()?
+            .as_bytes(),
+    )?;
     // The second build comes from the cache.
-    for module in [program.build(gpu)?, program.build(gpu)?, Module::load(&ptx, gpu)?] {
-        let (mix, mut out, other) = (module.kernel("mix")?, stream.zeros::<f32>(1)?, stream.zeros::<u8>(1)?);
+    for module in [
+        program.build(gpu)?,
+        program.build(gpu)?,
+        Module::load(&ptx, gpu)?,
+    ] {
+        let (mix, mut out, other) = (
+            module.kernel("mix")?,
+            stream.zeros::<f32>(1)?,
+            stream.zeros::<u8>(1)?,
+        );
         let (address, invalid) = (out.address(), ErrorKind::InvalidInput);
         // SAFETY: `mix` writes one float.
         unsafe {
             let launched = stream.launch(&mix, one, (&mut out, Unpassed(&other), 2, 3, 4.0));
-            refused(launched, invalid, "takes a floating-point number for argument 2, but got an i32");
+            refused(
+                launched,
+                invalid,
+                "takes a floating-point number for argument 2, but got an i32",
+            );
             refused(
                 stream.launch(&mix, one, (&mut out, 2f32, 3f32, 4.0)),
                 invalid,
@@ -37,7 +54,17 @@ fn an_integer_is_refused_for_a_float_and_the_reverse() -> Outcome {
                 invalid,
                 "argument 4, but got a usize",
             );
-            stream.launch(&mix, one, (address, ByValue(2f32.to_bits()), 3u32, 4.0, Unpassed(&mut out)))?;
+            stream.launch(
+                &mix,
+                one,
+                (
+                    address,
+                    ByValue(2f32.to_bits()),
+                    3u32,
+                    4.0,
+                    Unpassed(&mut out),
+                ),
+            )?;
         }
         assert_eq!(stream.download(&out)?, [9.0]);
     }
@@ -51,7 +78,10 @@ fn a_struct_of_any_alignment_goes_by_value() -> Outcome {
     let source = r#"struct alignas(128) Wide { unsigned n; };
         extern "C" __global__ void add(unsigned* out, Wide wide) { *out += wide.n; }"#;
     let gpu = Device::new(0)?;
-    let (add, stream) = (Program::new(source).build(gpu)?.kernel("add")?, gpu.create_stream()?);
+    let (add, stream) = (
+        Program::new(source).build(gpu)?.kernel("add")?,
+        gpu.create_stream()?,
+    );
     let mut out = stream.zeros::<u32>(1)?;
     // SAFETY: `add` writes one integer.
     (0..20).try_for_each(|n| unsafe {
@@ -63,6 +93,9 @@ fn a_struct_of_any_alignment_goes_by_value() -> Outcome {
 
 fn an_element_may_be_an_array_of_any_length() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    assert_eq!(stream.download(&stream.upload(&[[7i32; 34]; 2])?)?, [[7; 34]; 2]);
+    assert_eq!(
+        stream.download(&stream.upload(&[[7i32; 34]; 2])?)?,
+        [[7; 34]; 2]
+    );
     Ok(())
 }

@@ -37,7 +37,12 @@ fn reserve(stream: &Stream, bytes: usize) -> Result<Buffer<u8>> {
 
 fn stream_of_new_pool(options: PoolOptions) -> Result<(Stream, Arc<MemoryPool>)> {
     let pool = MemoryPool::new(Device::new(0)?, options)?;
-    Ok((pool.device().create_stream()?.with_memory_resource(pool.clone()), pool))
+    Ok((
+        pool.device()
+            .create_stream()?
+            .with_memory_resource(pool.clone()),
+        pool,
+    ))
 }
 
 fn a_temporary_costs_no_driver_call_and_no_heap() -> Outcome {
@@ -79,7 +84,10 @@ fn a_reused_block_still_orders_its_earlier_work() -> Outcome {
     rig.b.fill(&mut new, 1)?;
     assert!(new.address() == address && !rig.b.query()?);
     gate.open();
-    assert_eq!((rig.b.download(&new)?, rig.b.download(&copy)?), (vec![1; 32], vec![8; 8]));
+    assert_eq!(
+        (rig.b.download(&new)?, rig.b.download(&copy)?),
+        (vec![1; 32], vec![8; 8])
+    );
     Ok(())
 }
 
@@ -97,11 +105,18 @@ fn a_stream_caches_a_bounded_number_of_blocks_until_it_is_dropped() -> Outcome {
 
 fn all_streams_together_cache_a_bounded_share_of_the_gpu() -> Outcome {
     let gpu = Device::new(0)?;
-    let streams: Vec<Stream> = (0..10).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
-    streams.iter().try_for_each(|stream| reserve(stream, 4 * MIB).map(drop))?;
+    let streams: Vec<Stream> = (0..10)
+        .map(|_| gpu.create_stream())
+        .collect::<Result<_>>()?;
+    streams
+        .iter()
+        .try_for_each(|stream| reserve(stream, 4 * MIB).map(drop))?;
     drop(reserve(&streams[0], 17 * MIB)?);
     gpu.sync()?;
-    assert_eq!(live_handles().allocations * 4 * MIB, gpu.total_memory() / 16);
+    assert_eq!(
+        live_handles().allocations * 4 * MIB,
+        gpu.total_memory() / 16
+    );
     Ok(())
 }
 
@@ -109,7 +124,11 @@ fn cached_memory_counts_as_freed() -> Outcome {
     let (stream, pool) = stream_of_new_pool(PoolOptions::default().limit(3 * MIB))?;
     drop(reserve(&stream, 2 * MIB)?);
     let other_size = reserve(&stream, 3 * MIB)?;
-    refused(reserve(&stream, 2 * MIB), ErrorKind::OutOfMemory, "3 MiB of the pool's limit of 3 MiB");
+    refused(
+        reserve(&stream, 2 * MIB),
+        ErrorKind::OutOfMemory,
+        "3 MiB of the pool's limit of 3 MiB",
+    );
     let stats = pool.stats()?;
     assert_eq!((stats.used, stats.peak_used), (3 * MIB, 3 * MIB));
     drop(other_size);
@@ -127,9 +146,11 @@ fn a_trim_gives_back_what_was_synced_before_it_left_the_cache() -> Outcome {
             call!(cuStreamSynchronize_v2000(stream.as_raw()))
         })
     };
-    for (sync, keeps_stream) in
-        [(Stream::sync as fn(&Stream) -> _, false), (sync_unseen, false), (sync_unseen, true)]
-    {
+    for (sync, keeps_stream) in [
+        (Stream::sync as fn(&Stream) -> _, false),
+        (sync_unseen, false),
+        (sync_unseen, true),
+    ] {
         let (stream, pool) = stream_of_new_pool(PoolOptions::default())?;
         (1..300).try_for_each(|size| stream.zeros::<u8>(size << 10).map(drop))?;
         sync(&stream)?;
@@ -143,7 +164,9 @@ fn a_trim_gives_back_what_was_synced_before_it_left_the_cache() -> Outcome {
 fn streams_that_have_gone_quiet_give_way_to_a_busy_one() -> Outcome {
     let gpu = Device::new(0)?;
     let streams: Vec<Stream> = (0..5).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
-    streams[1..].iter().try_for_each(|quiet| reserve(quiet, 4 * MIB).map(drop))?;
+    streams[1..]
+        .iter()
+        .try_for_each(|quiet| reserve(quiet, 4 * MIB).map(drop))?;
     gpu.sync()?;
     let churn = || (0..100).try_for_each(|_| reserve(&streams[0], MIB).map(drop));
     assert!(calls_during("cuMemAllocFromPoolAsync", churn) <= 5);
@@ -181,7 +204,11 @@ fn a_pool_with_a_release_threshold_has_no_cache() -> Outcome {
     let (stream, pool) = stream_of_new_pool(PoolOptions::default())?;
     let frees = || calls_during("cuMemFreeAsync", || reserve(&stream, MIB).map(drop));
     assert_eq!(
-        (frees(), calls_during("cuMemFreeAsync", || pool.set_release_threshold(MIB)), frees()),
+        (
+            frees(),
+            calls_during("cuMemFreeAsync", || pool.set_release_threshold(MIB)),
+            frees()
+        ),
         (0, 1, 1)
     );
     pool.set_release_threshold(usize::MAX)?;
@@ -190,6 +217,10 @@ fn a_pool_with_a_release_threshold_has_no_cache() -> Outcome {
 }
 
 fn a_bad_value_of_the_variable_is_an_error() -> Outcome {
-    refused(Device::new(0)?.create_stream(), ErrorKind::InvalidInput, "CUSPAN_MEMORY_CACHE");
+    refused(
+        Device::new(0)?.create_stream(),
+        ErrorKind::InvalidInput,
+        "CUSPAN_MEMORY_CACHE",
+    );
     Ok(())
 }

@@ -19,7 +19,10 @@ const MIB: usize = 1 << 20;
 fn a_pending_free_holds_up_no_other_free() -> Outcome {
     let rig = Rig::new()?;
     let pool = MemoryPool::new(rig.gpu, PoolOptions::default())?;
-    let (owner, stuck) = (rig.a.with_memory_resource(pool.clone()), rig.gpu.create_stream()?);
+    let (owner, stuck) = (
+        rig.a.with_memory_resource(pool.clone()),
+        rig.gpu.create_stream()?,
+    );
     let (mut here, mut there, mut behind) = (owner.zeros(1)?, rig.b.zeros(1)?, stuck.zeros(1)?);
     // Its stream is gone at once, so no cache takes this one.
     let held = rig.a.with_memory_resource(pool.clone()).upload(&[1u32])?;
@@ -38,8 +41,14 @@ fn a_pending_free_holds_up_no_other_free() -> Outcome {
     }
     let stats = pool.stats()?;
     gate.open();
-    assert!(stats.peak_reserved <= 64 * MIB, "100 buffers of 4 MiB, one after another: {stats:?}");
-    assert_eq!((owner.download(&there)?, owner.download(&behind)?), (vec![2], vec![3]));
+    assert!(
+        stats.peak_reserved <= 64 * MIB,
+        "100 buffers of 4 MiB, one after another: {stats:?}"
+    );
+    assert_eq!(
+        (owner.download(&there)?, owner.download(&behind)?),
+        (vec![2], vec![3])
+    );
     Ok(())
 }
 
@@ -57,7 +66,10 @@ fn a_pending_free_holds_up_no_stream() -> Outcome {
     drop(weights);
     // This is the size that was just freed, and it must not be given that memory.
     let next = rig.a.upload(&[9u32])?;
-    assert_eq!((rig.a.download(&one)?, rig.a.download(&next)?), (vec![8], vec![9]));
+    assert_eq!(
+        (rig.a.download(&one)?, rig.a.download(&next)?),
+        (vec![8], vec![9])
+    );
     gate.open();
     assert_eq!(rig.a.download(&two)?, [10]);
     Ok(())

@@ -3,7 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use cuspan_core::{Device, ErrorKind, Graph, GrowableBuffer, LaunchConfig, Result, SleepContents, Stream};
+use cuspan_core::{
+    Device, ErrorKind, Graph, GrowableBuffer, LaunchConfig, Result, SleepContents, Stream,
+};
 use cuspan_sim::{fail_call, live_handles, take_findings, total_calls};
 
 use crate::fixture::{Gate, Rig, assert_fails, pattern, refused};
@@ -32,7 +34,9 @@ const GRAIN: usize = MIB / 2;
 
 fn grown<T: cuspan_core::Element>(stream: &Stream, lens: &[usize]) -> Result<GrowableBuffer<T>> {
     let mut buffer = GrowableBuffer::reserve(stream.device(), 1 << 36)?;
-    lens.iter().try_for_each(|len| buffer.grow(*len, stream)).map(|()| buffer)
+    lens.iter()
+        .try_for_each(|len| buffer.grow(*len, stream))
+        .map(|()| buffer)
 }
 
 fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
@@ -44,13 +48,19 @@ fn growing_keeps_the_address_and_the_contents_and_adds_zeros() -> Outcome {
     let rig = Rig::new()?;
     let (mut buffer, mut expected) = (grown::<u8>(&rig.a, &[])?, Vec::new());
     let address = buffer.address();
-    for (step, len) in [0, 1, 1000, 2 * MIB, 2 * MIB + 1, 9 * MIB + 3].into_iter().enumerate() {
+    for (step, len) in [0, 1, 1000, 2 * MIB, 2 * MIB + 1, 9 * MIB + 3]
+        .into_iter()
+        .enumerate()
+    {
         buffer.grow(len, [&rig.a, &rig.b][step % 2])?;
         expected.resize(len, 0);
         assert!(rig.a.download(&buffer)? == expected, "{len}");
         expected = pattern(len, step as u8);
         rig.b.copy(&mut buffer, &expected)?;
-        assert_eq!((buffer.address(), buffer.mapped_bytes()), (address, len.next_multiple_of(2 * MIB)));
+        assert_eq!(
+            (buffer.address(), buffer.mapped_bytes()),
+            (address, len.next_multiple_of(2 * MIB))
+        );
     }
     Ok(())
 }
@@ -80,7 +90,10 @@ fn growing_does_not_wait_for_the_gpu() -> Outcome {
 
 fn shrinking_gives_memory_back_wherever_it_ends() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let (mut buffer, data) = (grown::<u8>(&stream, &[8 * MIB, 20 * MIB])?, pattern(20 * MIB, 1));
+    let (mut buffer, data) = (
+        grown::<u8>(&stream, &[8 * MIB, 20 * MIB])?,
+        pattern(20 * MIB, 1),
+    );
     stream.copy(&mut buffer, &data)?;
     for len in [20 * MIB - 1, 13 * MIB, 8 * MIB, 2 * MIB + 1, 5, 0] {
         buffer.shrink(len)?;
@@ -95,7 +108,10 @@ fn waits_for(gate: Gate, change: impl FnOnce() -> Result<()> + Send) -> Result<(
     let (ended, end) = mpsc::channel();
     std::thread::scope(|scope| {
         scope.spawn(move || ended.send(change()));
-        assert!(end.recv_timeout(Duration::from_millis(100)).is_err(), "it did not wait");
+        assert!(
+            end.recv_timeout(Duration::from_millis(100)).is_err(),
+            "it did not wait"
+        );
         gate.open();
         end.recv().expect("the change ends")
     })
@@ -104,10 +120,19 @@ fn waits_for(gate: Gate, change: impl FnOnce() -> Result<()> + Send) -> Result<(
 fn shrinking_and_sleeping_wait_for_the_work_on_what_they_unmap() -> Outcome {
     let rig = Rig::new()?;
     type Change = fn(&mut GrowableBuffer<u32>) -> Result<()>;
-    let changes: [Change; 3] =
-        [|it| it.shrink(GRAIN), |it| it.shrink(2 * GRAIN), |it| it.sleep(SleepContents::Discard)];
-    for (change, way) in changes.into_iter().flat_map(|change| (0..3).map(move |way| (change, way))) {
-        let (mut buffer, mut out) = (grown::<u32>(&rig.a, &[GRAIN, 3 * GRAIN])?, rig.a.zeros::<u32>(1)?);
+    let changes: [Change; 3] = [
+        |it| it.shrink(GRAIN),
+        |it| it.shrink(2 * GRAIN),
+        |it| it.sleep(SleepContents::Discard),
+    ];
+    for (change, way) in changes
+        .into_iter()
+        .flat_map(|change| (0..3).map(move |way| (change, way)))
+    {
+        let (mut buffer, mut out) = (
+            grown::<u32>(&rig.a, &[GRAIN, 3 * GRAIN])?,
+            rig.a.zeros::<u32>(1)?,
+        );
         rig.a.fill(&mut buffer, 3)?;
         rig.a.sync()?;
         let part = buffer.slice(GRAIN..GRAIN + 1)?;
@@ -139,7 +164,10 @@ fn shrinking_does_not_wait_for_work_on_the_rest() -> Outcome {
     rig.add(&rig.b, &mut buffer.slice_mut(..1)?, 4)?;
     buffer.shrink(2)?;
     gate.open();
-    assert_eq!((rig.a.download(&buffer)?, buffer.mapped_bytes()), (vec![4, 0], 2 * MIB));
+    assert_eq!(
+        (rig.a.download(&buffer)?, buffer.mapped_bytes()),
+        (vec![4, 0], 2 * MIB)
+    );
     Ok(())
 }
 
@@ -148,16 +176,23 @@ fn sleeping_keeps_the_contents_or_wakes_with_zeros() -> Outcome {
     for len in [0, 100, 11 * MIB] {
         let (mut buffer, data) = (grown::<u8>(&stream, &[len / 2, len])?, pattern(len, 2));
         stream.copy(&mut buffer, &data)?;
-        for (contents, expected) in
-            [(SleepContents::Keep, data.clone()), (SleepContents::Discard, vec![0; len])]
-        {
+        for (contents, expected) in [
+            (SleepContents::Keep, data.clone()),
+            (SleepContents::Discard, vec![0; len]),
+        ] {
             buffer.sleep(contents)?;
             buffer.sleep(SleepContents::Keep)?;
-            assert_eq!((buffer.is_asleep(), buffer.mapped_bytes(), buffer.len()), (true, 0, len));
+            assert_eq!(
+                (buffer.is_asleep(), buffer.mapped_bytes(), buffer.len()),
+                (true, 0, len)
+            );
             assert_eq!(stream.download(&buffer).is_err(), len > 0);
             buffer.wake()?;
             buffer.wake()?;
-            assert!(stream.download(&buffer)? == expected, "{contents:?} of {len}");
+            assert!(
+                stream.download(&buffer)? == expected,
+                "{contents:?} of {len}"
+            );
         }
     }
     Ok(())
@@ -173,12 +208,20 @@ fn a_graph_survives_every_change_and_is_refused_while_its_memory_is_gone() -> Ou
         rig.add(&rig.a, &mut part, 1)?;
         rig.a.copy(&mut out, &part)
     })?;
-    let replay = || rig.b.launch_graph(&graph).and_then(|()| rig.b.download(&out));
+    let replay = || {
+        rig.b
+            .launch_graph(&graph)
+            .and_then(|()| rig.b.download(&out))
+    };
     assert_eq!(replay()?, [11, 1, 1]);
     buffer.shrink(2 * GRAIN)?;
     assert_eq!(replay()?, [11, 2, 2]);
     buffer.shrink(GRAIN + 1)?;
-    assert_fails(replay(), ErrorKind::InvalidInput, &["\"cache\"", "has shrunk"]);
+    assert_fails(
+        replay(),
+        ErrorKind::InvalidInput,
+        &["\"cache\"", "has shrunk"],
+    );
     buffer.grow(5 * GRAIN, &rig.a)?;
     assert_eq!(replay()?, [11, 3, 1]);
     buffer.sleep(SleepContents::Keep)?;
@@ -194,7 +237,11 @@ fn a_graph_of_the_whole_buffer_is_ordered_by_what_was_added_later() -> Outcome {
     let mut buffer = grown::<u32>(&rig.a, &[2])?;
     // SAFETY: the buffer has four elements before any replay.
     let graph = capture(&rig.a, || unsafe {
-        rig.a.launch(&rig.add, LaunchConfig::new(1, 4), (&mut buffer, 1u32, 4usize))
+        rig.a.launch(
+            &rig.add,
+            LaunchConfig::new(1, 4),
+            (&mut buffer, 1u32, 4usize),
+        )
     })?;
     let gate = Gate::close(&rig.b)?;
     buffer.grow(4, &rig.b)?;
@@ -209,14 +256,18 @@ fn replays_on_another_thread_run_or_are_refused_but_never_fault() -> Outcome {
     let mut buffer = grown::<u32>(&rig.a, &[3 * GRAIN])?;
     let mut graphs: Vec<Graph> = Vec::new();
     for at in [0, 2 * GRAIN] {
-        graphs.push(capture(&rig.a, || rig.add(&rig.a, &mut buffer.slice_mut(at..at + 1)?, 1))?);
+        graphs.push(capture(&rig.a, || {
+            rig.add(&rig.a, &mut buffer.slice_mut(at..at + 1)?, 1)
+        })?);
     }
     let (changing, changes) = mpsc::channel::<()>();
     let ran = std::thread::scope(|scope| {
         let (graphs, stream) = (&graphs, &rig.b);
         let replayer = scope.spawn(move || {
             let mut ran = [0u32; 2];
-            while changes.recv_timeout(Duration::from_micros(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            while changes.recv_timeout(Duration::from_micros(50))
+                == Err(mpsc::RecvTimeoutError::Timeout)
+            {
                 for (graph, ran) in graphs.iter().zip(&mut ran) {
                     match stream.launch_graph(graph) {
                         Ok(()) => *ran += 1,
@@ -247,7 +298,11 @@ fn wrong_lengths_and_moments_are_refused_and_change_nothing() -> Outcome {
     let mut buffer = GrowableBuffer::<u32>::reserve(rig.gpu, 10)?;
     // SAFETY: it touches no element.
     let empty = capture(&rig.a, || unsafe {
-        rig.a.launch(&rig.add, LaunchConfig::new(1, 1), (&mut buffer, 1u32, 0usize))
+        rig.a.launch(
+            &rig.add,
+            LaunchConfig::new(1, 1),
+            (&mut buffer, 1u32, 0usize),
+        )
     });
     refused(empty, invalid, "empty");
     buffer.grow(4, &rig.a)?;
@@ -258,16 +313,28 @@ fn wrong_lengths_and_moments_are_refused_and_change_nothing() -> Outcome {
     capture(&rig.a, || {
         refused(buffer.grow(5, &rig.a), ErrorKind::Capture, "grow");
         refused(buffer.shrink(3), ErrorKind::Capture, "shrink");
-        refused(buffer.sleep(SleepContents::Keep), ErrorKind::Capture, "sleep");
+        refused(
+            buffer.sleep(SleepContents::Keep),
+            ErrorKind::Capture,
+            "sleep",
+        );
         rig.add(&rig.a, &mut buffer, 1)
     })?;
     buffer.sleep(SleepContents::Keep)?;
     refused(buffer.grow(5, &rig.a), invalid, "asleep");
     refused(rig.add(&rig.a, &mut buffer, 1), invalid, "asleep");
-    refused(capture(&rig.a, || rig.add(&rig.a, &mut buffer, 1)), invalid, "asleep");
+    refused(
+        capture(&rig.a, || rig.add(&rig.a, &mut buffer, 1)),
+        invalid,
+        "asleep",
+    );
     buffer.wake()?;
     assert_eq!(rig.a.download(&buffer)?, [0; 4]);
-    refused(grown::<u32>(&rig.a, &[1 << 36]), ErrorKind::OutOfMemory, "256 GiB");
+    refused(
+        grown::<u32>(&rig.a, &[1 << 36]),
+        ErrorKind::OutOfMemory,
+        "256 GiB",
+    );
     Ok(())
 }
 
@@ -275,10 +342,19 @@ fn a_growth_that_runs_out_of_memory_is_rolled_back() -> Outcome {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
     // SAFETY: it is never read.
-    let (mut buffer, other) = (grown::<u8>(&stream, &[3])?, unsafe { stream.uninit::<u8>(300 * MIB) }?);
+    let (mut buffer, other) = (grown::<u8>(&stream, &[3])?, unsafe {
+        stream.uninit::<u8>(300 * MIB)
+    }?);
     let free = gpu.free_memory()?;
-    refused(buffer.grow(310 * MIB, &stream), ErrorKind::OutOfMemory, "are free");
-    assert_eq!((gpu.free_memory()?, buffer.len(), buffer.mapped_bytes()), (free, 3, 2 * MIB));
+    refused(
+        buffer.grow(310 * MIB, &stream),
+        ErrorKind::OutOfMemory,
+        "are free",
+    );
+    assert_eq!(
+        (gpu.free_memory()?, buffer.len(), buffer.mapped_bytes()),
+        (free, 3, 2 * MIB)
+    );
     // What the pool only keeps is taken from it.
     drop(other);
     stream.sync()?;
@@ -292,10 +368,16 @@ fn shrinking_on_a_full_gpu_keeps_the_contents() -> Outcome {
     let mut buffer = grown::<u8>(&stream, &[16 * MIB])?;
     stream.fill(&mut buffer, 9)?;
     buffer.shrink(1)?;
-    assert_eq!((stream.download(&buffer)?, buffer.mapped_bytes()), (vec![9], 16 * MIB));
+    assert_eq!(
+        (stream.download(&buffer)?, buffer.mapped_bytes()),
+        (vec![9], 16 * MIB)
+    );
     buffer.sleep(SleepContents::Keep)?;
     buffer.wake()?;
-    assert_eq!((stream.download(&buffer)?, buffer.mapped_bytes()), (vec![9], 2 * MIB));
+    assert_eq!(
+        (stream.download(&buffer)?, buffer.mapped_bytes()),
+        (vec![9], 2 * MIB)
+    );
     Ok(())
 }
 
@@ -316,7 +398,11 @@ fn any_driver_call_of_a_change_may_fail() -> Outcome {
         fail_call(0);
         let has_failed = total_calls() - start >= n;
         buffer.wake()?;
-        assert_eq!(stream.download(&buffer.slice(..3)?)?, [8, 8, 0], "call {n} failed, with {outcome:?}");
+        assert_eq!(
+            stream.download(&buffer.slice(..3)?)?,
+            [8, 8, 0],
+            "call {n} failed, with {outcome:?}"
+        );
         drop(buffer);
         gpu.sync()?;
         assert_eq!(

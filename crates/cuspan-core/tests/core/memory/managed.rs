@@ -23,7 +23,10 @@ fn managed_memory_passes_between_the_host_and_the_gpu() -> Outcome {
     if !rig.gpu.properties().concurrent_managed_access()? {
         return Err(skip("needs concurrent managed access"));
     }
-    let (mut numbers, here) = (ManagedBuffer::from_slice(rig.gpu, &[1u32, 2, 3])?, Location::Device(rig.gpu));
+    let (mut numbers, here) = (
+        ManagedBuffer::from_slice(rig.gpu, &[1u32, 2, 3])?,
+        Location::Device(rig.gpu),
+    );
     for on in [true, false] {
         numbers.advise(Advice::ReadMostly(on))?;
         numbers.advise(Advice::PreferredLocation(on.then_some(here)))?;
@@ -34,10 +37,16 @@ fn managed_memory_passes_between_the_host_and_the_gpu() -> Outcome {
     rig.a.prefetch(&numbers, Location::Host)?;
     numbers.write()?[0] = 0;
     rig.a.copy(&mut numbers.slice_mut(2..)?, &[7])?;
-    assert_eq!((&*numbers.read()?, rig.b.download(&numbers)?), (&[0, 12, 7][..], vec![0, 12, 7]));
+    assert_eq!(
+        (&*numbers.read()?, rig.b.download(&numbers)?),
+        (&[0, 12, 7][..], vec![0, 12, 7])
+    );
     rig.add(&rig.b, &mut numbers, 1)?;
     let empty = ManagedBuffer::<u8>::zeros(rig.gpu, 0)?;
-    Ok(rig.a.prefetch(&empty, here).and(empty.advise(Advice::ReadMostly(true)))?)
+    Ok(rig
+        .a
+        .prefetch(&empty, here)
+        .and(empty.advise(Advice::ReadMostly(true)))?)
 }
 
 fn managed_memory_is_refused_without_concurrent_access() -> Outcome {
@@ -51,7 +60,10 @@ fn managed_memory_is_refused_without_concurrent_access() -> Outcome {
 
 fn advice_is_read_back_where_it_holds_for_every_page() -> Outcome {
     let rig = Rig::new()?;
-    let (numbers, here) = (ManagedBuffer::<u8>::zeros(rig.gpu, 1 << 17)?, Location::Device(rig.gpu));
+    let (numbers, here) = (
+        ManagedBuffer::<u8>::zeros(rig.gpu, 1 << 17)?,
+        Location::Device(rig.gpu),
+    );
     assert_eq!(numbers.advised()?, Advised::default());
     let front = numbers.slice(..1 << 16)?;
     for advice in [
@@ -62,8 +74,18 @@ fn advice_is_read_back_where_it_holds_for_every_page() -> Outcome {
         front.advise(advice)?;
     }
     rig.a.prefetch(&numbers, here)?;
-    let parts = |it: Advised| (it.read_mostly, it.preferred_location, it.accessed_by, it.last_prefetch);
-    assert_eq!(parts(front.advised()?), (true, Some(Location::Host), vec![here], Some(here)));
+    let parts = |it: Advised| {
+        (
+            it.read_mostly,
+            it.preferred_location,
+            it.accessed_by,
+            it.last_prefetch,
+        )
+    };
+    assert_eq!(
+        parts(front.advised()?),
+        (true, Some(Location::Host), vec![here], Some(here))
+    );
     assert_eq!(parts(numbers.advised()?), (false, None, vec![], Some(here)));
     assert_eq!(numbers.slice(..0)?.advised()?, Advised::default());
     Ok(())
@@ -71,10 +93,25 @@ fn advice_is_read_back_where_it_holds_for_every_page() -> Outcome {
 
 fn bad_locations_and_streams_are_named() -> Outcome {
     let (rig, invalid) = (Rig::new()?, ErrorKind::InvalidInput);
-    let (mut numbers, nowhere) = (ManagedBuffer::<u8>::zeros(rig.gpu, 1)?, Location::NumaNode(1 << 31));
-    refused(rig.a.prefetch(&numbers, nowhere), invalid, "no NUMA node 2147483648");
-    refused(numbers.advise(Advice::PreferredLocation(Some(nowhere))), invalid, "no NUMA node");
-    refused(numbers.advise(Advice::AccessedBy(Location::NumaNode(0), true)), invalid, "the host or a GPU");
+    let (mut numbers, nowhere) = (
+        ManagedBuffer::<u8>::zeros(rig.gpu, 1)?,
+        Location::NumaNode(1 << 31),
+    );
+    refused(
+        rig.a.prefetch(&numbers, nowhere),
+        invalid,
+        "no NUMA node 2147483648",
+    );
+    refused(
+        numbers.advise(Advice::PreferredLocation(Some(nowhere))),
+        invalid,
+        "no NUMA node",
+    );
+    refused(
+        numbers.advise(Advice::AccessedBy(Location::NumaNode(0), true)),
+        invalid,
+        "the host or a GPU",
+    );
     refused(
         ManagedPool::new(
             rig.gpu,
@@ -100,21 +137,33 @@ fn managed_memory_moves_to_a_numa_node() -> Outcome {
     rig.b
         .prefetch(&numbers, Location::CurrentNumaNode)
         .and_then(|()| rig.b.prefetch(&numbers, Location::NumaNode(0)))?;
-    assert_eq!((numbers.read()?[5], numbers.advised()?.last_prefetch), (2, Some(Location::NumaNode(0))));
+    assert_eq!(
+        (numbers.read()?[5], numbers.advised()?.last_prefetch),
+        (2, Some(Location::NumaNode(0)))
+    );
     Ok(())
 }
 
 fn discarded_memory_is_written_again_and_its_neighbours_stay() -> Outcome {
     let rig = Rig::new()?;
-    let (mut numbers, middle) = (ManagedBuffer::from_slice(rig.gpu, &vec![1u8; 6 << 20])?, 100..5 << 20);
+    let (mut numbers, middle) = (
+        ManagedBuffer::from_slice(rig.gpu, &vec![1u8; 6 << 20])?,
+        100..5 << 20,
+    );
     for (value, then_to) in [(2, None), (3, Some(Location::Device(rig.gpu)))] {
         // SAFETY: it is filled before it is read.
-        match unsafe { rig.a.discard(&mut numbers.slice_mut(middle.clone())?, then_to) } {
+        match unsafe {
+            rig.a
+                .discard(&mut numbers.slice_mut(middle.clone())?, then_to)
+        } {
             Err(error) if error.kind() == ErrorKind::Unsupported => return Err(skip(error)),
             discarded => discarded?,
         }
         rig.b.fill(&mut numbers.slice_mut(middle.clone())?, value)?;
-        assert!(*numbers.read()? == [vec![1; 100], vec![value; middle.len()], vec![1; 1 << 20]].concat());
+        assert!(
+            *numbers.read()?
+                == [vec![1; 100], vec![value; middle.len()], vec![1; 1 << 20]].concat()
+        );
     }
     Ok(())
 }
@@ -131,7 +180,10 @@ fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
     let mut numbers = pool.zeros::<u32>(1000, &rig.a)?;
     numbers.write()?[7] = 5;
     assert_eq!(
-        (numbers.advised()?.preferred_location, rig.gpu.memory_report()?.managed.bytes),
+        (
+            numbers.advised()?.preferred_location,
+            rig.gpu.memory_report()?.managed.bytes
+        ),
         (pool.preferred_location(), 4000)
     );
     let gate = Gate::close(&rig.b)?;
@@ -144,20 +196,33 @@ fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
     assert!(rig.gpu.sync().and_then(|()| pool.reserved())? > 0);
     assert_eq!(pool.trim_to(0).and_then(|()| pool.reserved())?, 0);
     assert_eq!(
-        *ManagedPool::new(rig.gpu, ManagedPoolOptions::default())?.zeros::<u8>(2, &rig.a)?.read()?,
+        *ManagedPool::new(rig.gpu, ManagedPoolOptions::default())?
+            .zeros::<u8>(2, &rig.a)?
+            .read()?,
         [0; 2]
     );
     let _builder = rig.a.create_graph_builder()?;
-    refused(pool.zeros::<u8>(1, &rig.a), ErrorKind::Capture, "managed pool");
+    refused(
+        pool.zeros::<u8>(1, &rig.a),
+        ErrorKind::Capture,
+        "managed pool",
+    );
     Ok(())
 }
 
 fn an_old_driver_has_no_managed_pools_and_no_discard() -> Outcome {
     let rig = Rig::new()?;
-    refused(ManagedPool::new(rig.gpu, ManagedPoolOptions::default()), ErrorKind::Unsupported, "CUDA 13.0");
+    refused(
+        ManagedPool::new(rig.gpu, ManagedPoolOptions::default()),
+        ErrorKind::Unsupported,
+        "CUDA 13.0",
+    );
     // SAFETY: it is never read.
     refused(
-        unsafe { rig.a.discard(&mut ManagedBuffer::<u8>::zeros(rig.gpu, 1)?, None) },
+        unsafe {
+            rig.a
+                .discard(&mut ManagedBuffer::<u8>::zeros(rig.gpu, 1)?, None)
+        },
         ErrorKind::Unsupported,
         "13.0",
     );

@@ -14,7 +14,16 @@ tests! {
 fn policy() -> i32 {
     let mut mode = -1;
     // SAFETY: `mode` is a valid place, and there is no list.
-    unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, 0usize, 0usize) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_get_mempolicy,
+            &raw mut mode,
+            0usize,
+            0usize,
+            0usize,
+            0usize,
+        )
+    };
     mode
 }
 
@@ -29,10 +38,19 @@ fn pinned_memory_lies_on_the_chosen_node_and_the_threads_policy_stays() -> Outco
             chosen => chosen?,
         };
         let pooled = PinnedPool::on_numa_node(gpu, 1 << 20, node).zeros::<u8>(100)?;
-        assert_eq!((chosen.numa_node(), pooled.numa_node(), policy()), (Some(node), Some(node), before));
+        assert_eq!(
+            (chosen.numa_node(), pooled.numa_node(), policy()),
+            (Some(node), Some(node), before)
+        );
     }
     if let (Some(own), 0) = (gpu.properties().host_numa_id()?, before) {
-        assert_eq!((PinnedBuffer::<u8>::zeros(gpu, 1 << 20)?.numa_node(), policy()), (Some(own), before));
+        assert_eq!(
+            (
+                PinnedBuffer::<u8>::zeros(gpu, 1 << 20)?.numa_node(),
+                policy()
+            ),
+            (Some(own), before)
+        );
     }
     Ok(())
 }

@@ -21,8 +21,10 @@ tests! {
 
 fn copies_of_pinned_memory_return_at_once_and_guards_wait_for_them() -> Outcome {
     let rig = Rig::new()?;
-    let (mut up, mut down) =
-        (PinnedBuffer::from_slice(rig.gpu, &[1u32, 2])?, PinnedBuffer::zeros(rig.gpu, 2)?);
+    let (mut up, mut down) = (
+        PinnedBuffer::from_slice(rig.gpu, &[1u32, 2])?,
+        PinnedBuffer::zeros(rig.gpu, 2)?,
+    );
     let mut numbers = rig.a.zeros::<u32>(2)?;
     let gate = Gate::close(&rig.a)?;
     rig.a.copy(&mut numbers, &up)?;
@@ -50,7 +52,10 @@ fn a_guard_waits_only_for_its_own_range() -> Outcome {
 }
 
 fn a_forgotten_guard_keeps_the_gpu_off_and_the_buffer_is_still_freed() -> Outcome {
-    let (stream, pool) = (Device::new(0)?.create_stream()?, PinnedPool::new(Device::new(0)?, 1 << 20));
+    let (stream, pool) = (
+        Device::new(0)?.create_stream()?,
+        PinnedPool::new(Device::new(0)?, 1 << 20),
+    );
     let mut pinned = pool.zeros::<u8>(4)?;
     mem::forget(pinned.write()?);
     refused(stream.fill(&mut pinned, 1), ErrorKind::InUse, "host guard");
@@ -65,8 +70,15 @@ fn the_pinned_pool_reuses_idle_memory_and_keeps_to_its_capacity() -> Outcome {
     let pool = PinnedPool::new(Device::new(0)?, 1 << 20);
     let address = pool.from_slice(&[9u8; 5000])?.address();
     let reused = pool.zeros::<u8>(5001)?;
-    assert_eq!((reused.address(), &*reused.read()?), (address, &[0; 5001][..]));
-    drop([pool.zeros::<u8>(1 << 19)?, pool.zeros(1 << 19)?, pool.zeros(1 << 19)?]);
+    assert_eq!(
+        (reused.address(), &*reused.read()?),
+        (address, &[0; 5001][..])
+    );
+    drop([
+        pool.zeros::<u8>(1 << 19)?,
+        pool.zeros(1 << 19)?,
+        pool.zeros(1 << 19)?,
+    ]);
     assert_eq!(pool.kept(), 1 << 20);
     pool.trim_to(0)?;
     assert_eq!(pool.kept(), 0);
@@ -75,7 +87,10 @@ fn the_pinned_pool_reuses_idle_memory_and_keeps_to_its_capacity() -> Outcome {
 
 fn pooled_memory_that_is_still_being_read_is_not_overwritten() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let (pool, mut numbers) = (PinnedPool::new(stream.device(), 4096), stream.zeros::<u8>(4096)?);
+    let (pool, mut numbers) = (
+        PinnedPool::new(stream.device(), 4096),
+        stream.zeros::<u8>(4096)?,
+    );
     let source = pool.from_slice(&[1u8; 4096])?;
     let gate = Gate::close(&stream)?;
     stream.copy(&mut numbers, &source)?;
@@ -101,7 +116,10 @@ fn a_full_pool_neither_lends_nor_frees_memory_that_is_held_up() -> Outcome {
     assert!(others.iter().all(|other| other.address() != held));
     drop(others);
     gate.open();
-    assert_eq!((pool.kept(), rig.a.download(&numbers)?), (3 * 4096, vec![1; 4096]));
+    assert_eq!(
+        (pool.kept(), rig.a.download(&numbers)?),
+        (3 * 4096, vec![1; 4096])
+    );
     pool.trim_to(0)?;
     drop([pool.zeros::<u8>(4096)?, pool.zeros(4096)?]);
     assert_eq!(pool.kept(), 4096);
@@ -129,7 +147,9 @@ fn registered_memory_is_used_in_place_and_its_owner_dropped_with_it() -> Outcome
 fn memory_that_cannot_be_registered_is_handed_back() -> Outcome {
     let gpu = Device::new(0)?;
     fail_call(1);
-    let failed = PinnedBuffer::<u8>::register(gpu, vec![1, 2, 3]).err().ok_or("registering succeeded")?;
+    let failed = PinnedBuffer::<u8>::register(gpu, vec![1, 2, 3])
+        .err()
+        .ok_or("registering succeeded")?;
     assert_eq!(failed.into_parts().1, [1, 2, 3]);
     Ok(())
 }

@@ -37,7 +37,11 @@ fn launches_and_copies_on_one_stream_need_no_event_and_no_heap() -> Outcome {
     });
     outcome?;
     assert_eq!(
-        (usage.allocations, event_calls() - events, call_count("cuLaunchKernel") - launches),
+        (
+            usage.allocations,
+            event_calls() - events,
+            call_count("cuLaunchKernel") - launches
+        ),
         (0, 0, 1000)
     );
     assert_eq!(pinned.read()?.iter().sum::<u32>(), 564);
@@ -49,7 +53,10 @@ fn a_launch_asks_the_driver_for_the_current_context_and_nothing_else() -> Outcom
     let mut numbers = rig.a.zeros::<u32>(1)?;
     rig.gpu.set_current(None)?;
     let before = total_calls();
-    assert_eq!(calls_during("cuCtxGetCurrent", || rig.add(&rig.a, &mut numbers, 1)), 1);
+    assert_eq!(
+        calls_during("cuCtxGetCurrent", || rig.add(&rig.a, &mut numbers, 1)),
+        1
+    );
     assert_eq!(total_calls() - before, 2);
     Ok(())
 }
@@ -74,17 +81,23 @@ fn explicit_waits_and_syncs_count_as_ordering() -> Outcome {
     for order in ways {
         let mut numbers = rig.a.zeros::<u32>(1)?;
         order()?;
-        assert_eq!(calls_during("cuStreamWaitEvent", || rig.add(&rig.b, &mut numbers, 1)), 0);
+        assert_eq!(
+            calls_during("cuStreamWaitEvent", || rig.add(&rig.b, &mut numbers, 1)),
+            0
+        );
     }
     Ok(())
 }
 
 fn a_buffer_that_settles_costs_nothing_again() -> Outcome {
     let rig = Rig::new()?;
-    let (mut weights, mut one, mut two) = (rig.a.zeros::<u32>(1)?, rig.a.zeros(1)?, rig.b.zeros(1)?);
+    let (mut weights, mut one, mut two) =
+        (rig.a.zeros::<u32>(1)?, rig.a.zeros(1)?, rig.b.zeros(1)?);
     (0..10).try_for_each(|step| rig.add([&rig.a, &rig.b][step % 2], &mut weights, 1))?;
-    let mut infer =
-        |_| rig.scale(&rig.a, &mut one, &weights, 1).and(rig.scale(&rig.b, &mut two, &weights, 2));
+    let mut infer = |_| {
+        rig.scale(&rig.a, &mut one, &weights, 1)
+            .and(rig.scale(&rig.b, &mut two, &weights, 2))
+    };
     (0..10).try_for_each(&mut infer)?;
     let before = event_calls();
     (0..100).try_for_each(&mut infer)?;
@@ -95,10 +108,16 @@ fn a_buffer_that_settles_costs_nothing_again() -> Outcome {
 
 fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Outcome {
     // Unoptimised, a million operations take a minute.
-    const MANY: usize = if cfg!(debug_assertions) { 100_000 } else { 1_000_000 };
+    const MANY: usize = if cfg!(debug_assertions) {
+        100_000
+    } else {
+        1_000_000
+    };
     const VIEWS: usize = 1000;
     let gpu = Device::new(0)?;
-    let streams: Vec<Stream> = (0..10).map(|_| gpu.create_stream()).collect::<Result<_>>()?;
+    let streams: Vec<Stream> = (0..10)
+        .map(|_| gpu.create_stream())
+        .collect::<Result<_>>()?;
     gpu.set_current(None)?;
     let cost = |operations: usize| -> Result<(u64, isize)> {
         let (mut numbers, before) = (streams[0].zeros::<u32>(10 * VIEWS)?, total_calls());
@@ -109,14 +128,24 @@ fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Out
             })
         });
         let calls = outcome.map(|()| total_calls() - before)?;
-        assert_eq!(streams[0].download(&numbers)?, [operations as u32; 10 * VIEWS]);
+        assert_eq!(
+            streams[0].download(&numbers)?,
+            [operations as u32; 10 * VIEWS]
+        );
         Ok((calls, usage.peak))
     };
     // The first round has nothing left over from one before it, so it is no fair match.
     cost(MANY / 10)?;
     let (few, many) = (cost(MANY / 10)?, cost(MANY)?);
-    assert!(many.0 <= 10 * few.0 && many.1 <= few.1, "calls and bytes: {few:?}, then {many:?}");
-    assert!(event_calls() < 300, "the streams wait for each other: {} event calls", event_calls());
+    assert!(
+        many.0 <= 10 * few.0 && many.1 <= few.1,
+        "calls and bytes: {few:?}, then {many:?}"
+    );
+    assert!(
+        event_calls() < 300,
+        "the streams wait for each other: {} event calls",
+        event_calls()
+    );
     Ok(())
 }
 
@@ -132,10 +161,15 @@ fn a_thread_that_keeps_reading_does_not_keep_a_writer_out() -> Outcome {
                 .take_while(|()| !is_done.load(Ordering::SeqCst))
                 .try_for_each(|()| rig.a.launch_graph(&graph))
         });
-        let waits: Result<Vec<usize>> =
-            (0..500).map(|step| Ok(waits_during(|| rig.b.fill(&mut weights, step))?.len())).collect();
+        let waits: Result<Vec<usize>> = (0..500)
+            .map(|step| Ok(waits_during(|| rig.b.fill(&mut weights, step))?.len()))
+            .collect();
         is_done.store(true, Ordering::SeqCst);
-        reader.join().expect("it does not panic").and(waits).map(|waits| waits.into_iter().max())
+        reader
+            .join()
+            .expect("it does not panic")
+            .and(waits)
+            .map(|waits| waits.into_iter().max())
     })?;
     assert!(most_waits <= Some(3), "{most_waits:?}");
     Ok(())

@@ -29,7 +29,10 @@ fn readers_do_not_wait_for_readers() -> Outcome {
     rig.scale(&rig.b, &mut two, &weights, 4)?;
     rig.b.sync()?;
     gate.open();
-    assert_eq!((rig.b.download(&one)?, rig.b.download(&two)?), (vec![6; 4], vec![8; 4]));
+    assert_eq!(
+        (rig.b.download(&one)?, rig.b.download(&two)?),
+        (vec![6; 4], vec![8; 4])
+    );
     Ok(())
 }
 
@@ -49,7 +52,10 @@ fn disjoint_views_do_not_wait_for_each_other() -> Outcome {
 fn a_double_buffered_pipeline_is_not_serialised() -> Outcome {
     let rig = Rig::new()?;
     let (loader, worker) = (&rig.a, &rig.b);
-    let (mut slots, mut output) = ([loader.zeros::<u32>(4)?, loader.zeros(4)?], worker.zeros::<u32>(4)?);
+    let (mut slots, mut output) = (
+        [loader.zeros::<u32>(4)?, loader.zeros(4)?],
+        worker.zeros::<u32>(4)?,
+    );
     let mut step = |nth: usize| {
         loader.fill(&mut slots[nth % 2], nth as u32)?;
         rig.scale(worker, &mut output, &slots[nth % 2], 1)
@@ -97,13 +103,17 @@ fn a_replay_holds_only_the_ranges_that_its_graph_uses() -> Outcome {
     let rig = Rig::new()?;
     let mut cache = rig.a.zeros::<u32>(100)?;
     let builder = rig.a.create_graph_builder()?;
-    (0..100).step_by(2).try_for_each(|at| rig.add(&rig.a, &mut cache.slice_mut(at..=at)?, 1))?;
+    (0..100)
+        .step_by(2)
+        .try_for_each(|at| rig.add(&rig.a, &mut cache.slice_mut(at..=at)?, 1))?;
     let graph = builder.finish()?;
     // A real driver sets a graph up at its first launch.
     rig.a.launch_graph(&graph).and(rig.a.sync())?;
     let gate = Gate::close_unseen(&rig.a)?;
     rig.a.launch_graph(&graph)?;
-    (1..100).step_by(2).try_for_each(|at| rig.add(&rig.b, &mut cache.slice_mut(at..=at)?, 7))?;
+    (1..100)
+        .step_by(2)
+        .try_for_each(|at| rig.add(&rig.b, &mut cache.slice_mut(at..=at)?, 7))?;
     rig.b.sync()?;
     gate.open();
     assert_eq!(rig.b.download(&cache)?, [2, 7].repeat(50));
@@ -116,13 +126,18 @@ fn a_pipeline_over_new_buffers_overlaps_from_the_second_round() -> Outcome {
     for round in 0..4 {
         let produce = |value: u32| rig.a.upload(&vec![value; 1 + 2 * round + value as usize]);
         let mut first: Buffer<u32> = produce(0)?;
-        let gate = (round > 0).then(|| Gate::close_unseen(&rig.a)).transpose()?;
+        let gate = (round > 0)
+            .then(|| Gate::close_unseen(&rig.a))
+            .transpose()?;
         let mut second = produce(1)?;
         rig.add(&rig.b, &mut first, 5)?;
         rig.b.sync()?;
         gate.into_iter().for_each(Gate::open);
         rig.add(&rig.b, &mut second, 5)?;
-        assert_eq!((rig.b.download(&first)?[0], rig.b.download(&second)?[0]), (5, 6));
+        assert_eq!(
+            (rig.b.download(&first)?[0], rig.b.download(&second)?[0]),
+            (5, 6)
+        );
     }
     Ok(())
 }
@@ -131,11 +146,18 @@ fn so_does_reading_back_through_new_pinned_buffers() -> Outcome {
     let rig = Rig::new()?;
     let results = rig.a.upload(&[3u32; 4])?;
     let mut rounds: Vec<[PinnedBuffer<u32>; 2]> = (0..4)
-        .map(|_| Ok([PinnedBuffer::zeros(rig.gpu, 4)?, PinnedBuffer::zeros(rig.gpu, 4)?]))
+        .map(|_| {
+            Ok([
+                PinnedBuffer::zeros(rig.gpu, 4)?,
+                PinnedBuffer::zeros(rig.gpu, 4)?,
+            ])
+        })
         .collect::<Result<_>>()?;
     for (round, [first, second]) in rounds.iter_mut().enumerate() {
         rig.a.copy(first, &results)?;
-        let gate = (round > 0).then(|| Gate::close_unseen(&rig.a)).transpose()?;
+        let gate = (round > 0)
+            .then(|| Gate::close_unseen(&rig.a))
+            .transpose()?;
         rig.a.copy(second, &results)?;
         assert_eq!(*first.read()?, [3; 4]);
         gate.into_iter().for_each(Gate::open);
@@ -151,8 +173,10 @@ fn small_transfers_do_not_wait_for_another_threads_full_queue() -> Outcome {
     let (gate, queued) = (Gate::close_unseen(&rig.a)?, AtomicUsize::new(0));
     thread::scope(|scope| -> Outcome {
         let filling = scope.spawn(|| {
-            (0..UPLOADS)
-                .try_for_each(|_| rig.a.copy(&mut theirs, &[queued.fetch_add(1, Ordering::SeqCst); 8]))
+            (0..UPLOADS).try_for_each(|_| {
+                rig.a
+                    .copy(&mut theirs, &[queued.fetch_add(1, Ordering::SeqCst); 8])
+            })
         });
         // A real driver stops that thread inside a call once the queue is full.
         let mut seen = 0;

@@ -59,7 +59,12 @@ fn conflicts_between_streams_are_ordered() -> Outcome {
 
 fn conflicts_between_contexts_are_ordered() -> Outcome {
     let rig = Rig::new()?;
-    conflicts_are_ordered(&rig, &second_context()?.create_stream()?, &rig.b, &mut rig.a.zeros(4)?)
+    conflicts_are_ordered(
+        &rig,
+        &second_context()?.create_stream()?,
+        &rig.b,
+        &mut rig.a.zeros(4)?,
+    )
 }
 
 fn conflicts_between_gpus_over_pinned_memory_are_ordered() -> Outcome {
@@ -89,7 +94,11 @@ fn a_use_of_the_whole_follows_the_writes_to_many_parts() -> Outcome {
 fn a_free_waits_for_the_readers_on_other_streams() -> Outcome {
     let rig = Rig::new()?;
     let third = rig.gpu.create_stream()?;
-    let (source, mut one, mut two) = (rig.a.upload(&[7u32; 256])?, rig.b.zeros(256)?, third.zeros(256)?);
+    let (source, mut one, mut two) = (
+        rig.a.upload(&[7u32; 256])?,
+        rig.b.zeros(256)?,
+        third.zeros(256)?,
+    );
     let gate = Gate::close(&rig.b)?;
     rig.scale(&rig.b, &mut one, &source, 1)?;
     rig.scale(&third, &mut two, &source, 2)?;
@@ -97,14 +106,20 @@ fn a_free_waits_for_the_readers_on_other_streams() -> Outcome {
     rig.a.sync()?;
     gate.open();
     let _reused = rig.a.upload(&[0u32; 256])?;
-    assert_eq!((rig.a.download(&one)?, rig.a.download(&two)?), (vec![7; 256], vec![14; 256]));
+    assert_eq!(
+        (rig.a.download(&one)?, rig.a.download(&two)?),
+        (vec![7; 256], vec![14; 256])
+    );
     Ok(())
 }
 
 fn a_buffer_is_freed_on_another_thread_and_after_its_stream() -> Outcome {
     let gpu = Device::new(0)?;
     let pool = MemoryPool::new(gpu, PoolOptions::default())?;
-    let buffer = gpu.create_stream()?.with_memory_resource(pool.clone()).zeros::<u8>(1 << 20)?;
+    let buffer = gpu
+        .create_stream()?
+        .with_memory_resource(pool.clone())
+        .zeros::<u8>(1 << 20)?;
     assert_eq!(pool.stats()?.used, 1 << 20);
     thread::spawn(move || drop(buffer)).join().unwrap();
     gpu.sync()?;
@@ -127,7 +142,11 @@ fn threads_that_share_streams_and_a_buffer_lose_no_update() -> Outcome {
     let count = |thread: usize| {
         (0..200).try_for_each(|step| {
             // SAFETY: the view is used by launches alone.
-            rig.add([&rig.a, &rig.b][(thread + step / 3) % 2], &mut unsafe { total.shared_mut() }, 1)
+            rig.add(
+                [&rig.a, &rig.b][(thread + step / 3) % 2],
+                &mut unsafe { total.shared_mut() },
+                1,
+            )
         })
     };
     thread::scope(|scope| {

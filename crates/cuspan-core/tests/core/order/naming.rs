@@ -43,10 +43,18 @@ fn a_wait_says_whether_it_covers_later_work() -> Outcome {
     let rig = Rig::new()?;
     let (mut first, _second) = (rig.a.zeros::<u32>(1)?, rig.a.zeros::<u32>(1)?);
     let waits = waits_during(|| rig.add(&rig.b, &mut first, 1))?;
-    let [wait] = &waits[..] else { panic!("{waits:?}") };
+    let [wait] = &waits[..] else {
+        panic!("{waits:?}")
+    };
     let (waiter, buffer) = (rig.b.as_raw(), first.address());
-    assert!(wait.starts_with(&format!("stream=stream {waiter:p} of GPU 0")), "{wait}");
-    assert!(wait.contains(&format!("at {buffer:#x}")) && wait.ends_with("queued_since=true"), "{wait}");
+    assert!(
+        wait.starts_with(&format!("stream=stream {waiter:p} of GPU 0")),
+        "{wait}"
+    );
+    assert!(
+        wait.contains(&format!("at {buffer:#x}")) && wait.ends_with("queued_since=true"),
+        "{wait}"
+    );
     Ok(())
 }
 
@@ -56,28 +64,51 @@ fn a_guard_that_waits_is_traced() -> Outcome {
     logits.set_name("logits");
     rig.b.copy(&mut logits, &rig.b.zeros(3)?)?;
     let waits = waits_during(|| logits.read().map(drop))?;
-    let expected = "stream=the host access=Read buffer=logits range=0..3 waits_for=decode pending=Write";
-    assert!(waits.len() == 1 && waits[0].starts_with(expected), "{waits:?}");
+    let expected =
+        "stream=the host access=Read buffer=logits range=0..3 waits_for=decode pending=Write";
+    assert!(
+        waits.len() == 1 && waits[0].starts_with(expected),
+        "{waits:?}"
+    );
     Ok(())
 }
 
 fn errors_use_the_names_of_streams_and_buffers() -> Outcome {
     let rig = named_rig()?;
-    let (mut pinned, weights) = (PinnedBuffer::<u8>::zeros(rig.gpu, 4)?, rig.a.zeros::<u8>(4)?);
+    let (mut pinned, weights) = (
+        PinnedBuffer::<u8>::zeros(rig.gpu, 4)?,
+        rig.a.zeros::<u8>(4)?,
+    );
     pinned.set_name("logits");
     weights.set_name("weights");
     assert_eq!(
         (rig.a.clone().name().as_deref(), weights.name().as_deref()),
         (Some("prefill"), Some("weights"))
     );
-    refused(weights.slice(..5), ErrorKind::InvalidInput, r#"buffer "weights""#);
-    refused(rig.a.copy(&mut [0; 3], &weights), ErrorKind::InvalidInput, r#"buffer "weights""#);
-    refused(rig.a.zeros::<u8>(1 << 50), ErrorKind::OutOfMemory, r#"stream "prefill""#);
+    refused(
+        weights.slice(..5),
+        ErrorKind::InvalidInput,
+        r#"buffer "weights""#,
+    );
+    refused(
+        rig.a.copy(&mut [0; 3], &weights),
+        ErrorKind::InvalidInput,
+        r#"buffer "weights""#,
+    );
+    refused(
+        rig.a.zeros::<u8>(1 << 50),
+        ErrorKind::OutOfMemory,
+        r#"stream "prefill""#,
+    );
 
     let builder = rig.a.create_graph_builder()?;
     rig.a.copy(&mut pinned, &weights)?;
     let (graph, _guard) = (builder.finish()?, pinned.read()?);
-    assert_fails(rig.b.launch_graph(&graph), ErrorKind::InUse, &[r#"buffer "logits""#, r#"stream "decode""#]);
+    assert_fails(
+        rig.b.launch_graph(&graph),
+        ErrorKind::InUse,
+        &[r#"buffer "logits""#, r#"stream "decode""#],
+    );
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! Memory that a kernel gets whole, and that is ordered only by the ranges which are named.
 
 use cuspan_core::{
-    AsViewMut, ErrorKind, GrowableBuffer, LaunchConfig, PinnedBuffer, PinnedPool, Ranges, Result, Stream,
-    Unordered, Unpassed,
+    AsViewMut, ErrorKind, GrowableBuffer, LaunchConfig, PinnedBuffer, PinnedPool, Ranges, Result,
+    Stream, Unordered, Unpassed,
 };
 
 use crate::fixture::{Gate, Rig, refused, waits_during};
@@ -36,14 +36,19 @@ fn fill_one(
 
 fn a_kernel_waits_only_for_work_on_the_ranges_that_it_names() -> Outcome {
     let rig = Rig::new()?;
-    let (mut cache, written, read) =
-        (rig.a.zeros::<u32>(8)?, Ranges::new([6..7, 0..2])?, Ranges::new([3..4, 5..6])?);
+    let (mut cache, written, read) = (
+        rig.a.zeros::<u32>(8)?,
+        Ranges::new([6..7, 0..2])?,
+        Ranges::new([3..4, 5..6])?,
+    );
     rig.a.sync()?;
     for (at, waits) in [(2, 0), (4, 0), (7, 0), (1, 1), (5, 1)] {
         let gate = Gate::close(&rig.b)?;
         fill_one(&rig.b, &mut cache, at, 10)?;
         // SAFETY: what `bump` touches is named.
-        let memory = unsafe { cache.unordered() }.writing(&written)?.reading(&read)?;
+        let memory = unsafe { cache.unordered() }
+            .writing(&written)?
+            .reading(&read)?;
         let found = waits_during(|| bump(&rig, &rig.a, memory))?;
         assert_eq!(found.len(), waits, "{at}: {found:?}");
         gate.open();
@@ -59,7 +64,12 @@ fn later_work_waits_only_where_it_meets_those_ranges() -> Outcome {
     let gate = Gate::close(&rig.a)?;
     // SAFETY: `add` writes the two that are named beside it.
     unsafe {
-        let args = (cache.unordered(), 1u32, 2usize, Unpassed(cache.slice(..2)?.shared_mut()));
+        let args = (
+            cache.unordered(),
+            1u32,
+            2usize,
+            Unpassed(cache.slice(..2)?.shared_mut()),
+        );
         rig.a.launch(&rig.add, LaunchConfig::new(1, 2), args)?;
     }
     fill_one(&rig.b, &mut cache, 2, 9)?;
@@ -71,10 +81,17 @@ fn later_work_waits_only_where_it_meets_those_ranges() -> Outcome {
 
 fn a_replay_has_the_same_ranges_and_leaves_the_rest_to_the_host() -> Outcome {
     let rig = Rig::new()?;
-    let (mut cache, written) = (PinnedBuffer::<u32>::zeros(rig.gpu, 6)?, Ranges::new([0..2, 4..5])?);
+    let (mut cache, written) = (
+        PinnedBuffer::<u32>::zeros(rig.gpu, 6)?,
+        Ranges::new([0..2, 4..5])?,
+    );
     let builder = rig.a.create_graph_builder()?;
     // SAFETY: what `bump` touches is named.
-    bump(&rig, &rig.a, unsafe { cache.slice(1..)?.unordered() }.writing(&written)?)?;
+    bump(
+        &rig,
+        &rig.a,
+        unsafe { cache.slice(1..)?.unordered() }.writing(&written)?,
+    )?;
     let graph = builder.finish()?;
     let mut gap = cache.slice_mut(3..5)?;
     let mut guard = gap.write()?;
@@ -101,11 +118,22 @@ fn unordered_memory_is_not_freed_or_reused_under_its_kernel() -> Outcome {
     let address = on_host.address();
     drop((on_gpu, on_host));
     // SAFETY: the copy writes it.
-    let (next, mut reused) = (rig.a.upload(&[5u32, 5])?, unsafe { pool.uninit::<u32>(2, &rig.a) }?);
-    assert_eq!((reused.address(), waits_during(|| rig.a.copy(&mut reused, &next))?.len()), (address, 1));
+    let (next, mut reused) = (rig.a.upload(&[5u32, 5])?, unsafe {
+        pool.uninit::<u32>(2, &rig.a)
+    }?);
+    assert_eq!(
+        (
+            reused.address(),
+            waits_during(|| rig.a.copy(&mut reused, &next))?.len()
+        ),
+        (address, 1)
+    );
     gate.open();
     rig.b.sync()?;
-    assert_eq!((rig.a.download(&next)?, reused.read()?.to_vec()), (vec![5, 5], vec![5, 5]));
+    assert_eq!(
+        (rig.a.download(&next)?, reused.read()?.to_vec()),
+        (vec![5, 5], vec![5, 5])
+    );
     Ok(())
 }
 
@@ -157,13 +185,32 @@ fn an_unordered_temporary_is_not_reused_under_its_kernel() -> Outcome {
 
 fn ranges_that_do_not_fit_are_refused() -> Outcome {
     let (rig, invalid) = (Rig::new()?, ErrorKind::InvalidInput);
-    let (buffer, fitting, too_far) =
-        (rig.a.zeros::<u32>(4)?, Ranges::new([0..4, 9..9])?, Ranges::new([0..1, 4..5])?);
-    refused(Ranges::<u32>::new([(0, 1), (3, 2)].map(|(start, end)| start..end)), invalid, "3..2");
-    refused(Ranges::<u32>::new([0..1, 0..usize::MAX / 4]), invalid, "no range");
+    let (buffer, fitting, too_far) = (
+        rig.a.zeros::<u32>(4)?,
+        Ranges::new([0..4, 9..9])?,
+        Ranges::new([0..1, 4..5])?,
+    );
+    refused(
+        Ranges::<u32>::new([(0, 1), (3, 2)].map(|(start, end)| start..end)),
+        invalid,
+        "3..2",
+    );
+    refused(
+        Ranges::<u32>::new([0..1, 0..usize::MAX / 4]),
+        invalid,
+        "no range",
+    );
     // SAFETY: it is given to no work.
     let memory = unsafe { buffer.unordered() };
-    refused(memory.reading(&too_far), invalid, "end at element 5, and it has 4");
-    refused(memory.writing(&fitting)?.writing(&fitting), invalid, "already");
+    refused(
+        memory.reading(&too_far),
+        invalid,
+        "end at element 5, and it has 4",
+    );
+    refused(
+        memory.writing(&fitting)?.writing(&fitting),
+        invalid,
+        "already",
+    );
     Ok(())
 }

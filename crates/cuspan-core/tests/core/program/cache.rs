@@ -31,7 +31,9 @@ tests! {
 /// Each entry's inode, which changes when the entry is written again.
 fn entries_in(folder: &Path) -> BTreeMap<PathBuf, u64> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    files.map(|file| (file.path(), file.metadata().unwrap().ino())).collect()
+    files
+        .map(|file| (file.path(), file.metadata().unwrap().ino()))
+        .collect()
 }
 
 pub fn entries() -> BTreeMap<PathBuf, u64> {
@@ -43,7 +45,8 @@ fn storing(value: u32) -> Program {
 }
 
 fn a_hit_has_the_code_the_log_and_the_name_expressions() -> Outcome {
-    let source = "#include <cuda_fp16.h>\n#warning mind this\ntemplate <class T> __global__ void f(T*) {}";
+    let source =
+        "#include <cuda_fp16.h>\n#warning mind this\ntemplate <class T> __global__ void f(T*) {}";
     let program = program(source).name_expression("f<half>");
     let (first, stored) = (program.compile()?, entries());
     let second = program.compile()?;
@@ -87,15 +90,24 @@ fn a_change_deep_in_the_includes_is_noticed_though_size_and_time_stay() -> Outco
     let folder = Folder::new();
     folder.write("lib/a/outer.h", "#include \"../b/inner.h\"\n");
     let file = Program::from_file(folder.write("k.cu", format!("#include <a/outer.h>\n{STORE}")))?;
-    let by_flags =
-        store_after("").flag(format!("-I{}", folder.path("lib").display())).flag("-include=a/outer.h");
+    let by_flags = store_after("")
+        .flag(format!("-I{}", folder.path("lib").display()))
+        .flag("-include=a/outer.h");
     let by_memory = store_after("#include <m.h>").header("m.h", "#include <a/outer.h>");
-    let programs =
-        [file.include_path(folder.path("lib")), by_flags, by_memory.include_path(folder.path("lib"))];
+    let programs = [
+        file.include_path(folder.path("lib")),
+        by_flags,
+        by_memory.include_path(folder.path("lib")),
+    ];
     for value in [4711, 4712, 4711] {
         let inner = folder.write("lib/b/inner.h", format!("#define VALUE {value}\n"));
-        fs::File::options().write(true).open(inner)?.set_modified(std::time::UNIX_EPOCH)?;
-        programs.iter().for_each(|program| assert_stores(program, value));
+        fs::File::options()
+            .write(true)
+            .open(inner)?
+            .set_modified(std::time::UNIX_EPOCH)?;
+        programs
+            .iter()
+            .for_each(|program| assert_stores(program, value));
     }
     assert_eq!(entries().len(), 2 * programs.len());
     Ok(())
@@ -108,7 +120,10 @@ fn a_new_file_is_noticed_whether_it_shadows_or_is_only_asked_about() -> Outcome 
     let program = store_after(lines).include_path(folder.path(""));
     assert_stores(&program, 4711);
     for (file, value) in [("extra.h", 4712), ("stdint.h", 4713), ("cuda_fp16.h", 4714)] {
-        folder.write(file, format!("#ifndef VALUE\n#define VALUE {value}\n#endif\n"));
+        folder.write(
+            file,
+            format!("#ifndef VALUE\n#define VALUE {value}\n#endif\n"),
+        );
         assert_stores(&program, value);
     }
     Ok(())
@@ -116,7 +131,9 @@ fn a_new_file_is_noticed_whether_it_shadows_or_is_only_asked_about() -> Outcome 
 
 fn what_the_key_cannot_cover_is_not_cached() -> Outcome {
     let folder = Folder::new();
-    let computed = store_after("#include CONFIG").define("CONFIG", "<v.h>").include_path(folder.path(""));
+    let computed = store_after("#include CONFIG")
+        .define("CONFIG", "<v.h>")
+        .include_path(folder.path(""));
     for value in [4711, 4712] {
         folder.write("v.h", format!("#define VALUE {value}\n"));
         assert_stores(&computed, value);
@@ -132,7 +149,10 @@ fn a_damaged_entry_is_a_miss_and_is_replaced() -> Outcome {
     let entry = entries().into_keys().next().ok_or("nothing was stored")?;
     let whole = fs::read(&entry)?;
     let mut changed = whole.clone();
-    changed[whole.windows(5).position(|text| text == b"4711;").ok_or("the value is not there")?] = b'5';
+    changed[whole
+        .windows(5)
+        .position(|text| text == b"4711;")
+        .ok_or("the value is not there")?] = b'5';
     for damaged in [&[][..], &whole[..whole.len() - 1], &changed] {
         fs::write(&entry, damaged)?;
         assert_stores(&storing(4711), 4711);
@@ -153,14 +173,21 @@ fn a_size_of_zero_turns_the_cache_off() -> Outcome {
 }
 
 fn a_size_that_makes_no_sense_is_an_error() -> Outcome {
-    assert_fails(storing(1).compile(), ErrorKind::InvalidInput, &["CUSPAN_CACHE_SIZE", "512M", "lots"]);
+    assert_fails(
+        storing(1).compile(),
+        ErrorKind::InvalidInput,
+        &["CUSPAN_CACHE_SIZE", "512M", "lots"],
+    );
     Ok(())
 }
 
 fn the_cache_stays_within_its_size() -> Outcome {
     for value in 0..8 {
         storing(value).compile()?;
-        let size: u64 = entries().keys().map(|entry| entry.metadata().unwrap().len()).sum();
+        let size: u64 = entries()
+            .keys()
+            .map(|entry| entry.metadata().unwrap().len())
+            .sum();
         assert!((1..=12 << 10).contains(&size), "{size}");
     }
     assert!(entries().len() < 8);
@@ -172,7 +199,9 @@ fn processes_share_the_cache_at_the_same_time() -> Outcome {
         (4711..4715).for_each(|value| assert_stores(&storing(value), value));
         return Ok(());
     }
-    let children = (0..4).map(|_| child("compiler").spawn()).collect::<Result<Vec<_>, _>>()?;
+    let children = (0..4)
+        .map(|_| child("compiler").spawn())
+        .collect::<Result<Vec<_>, _>>()?;
     for mut child in children {
         assert!(child.wait()?.success());
     }
@@ -187,9 +216,15 @@ fn the_default_folder_is_in_the_users_cache() -> Outcome {
         return Ok(storing(1).compile().map(drop)?);
     }
     let folder = Folder::new();
-    for (xdg, expected) in [(PathBuf::new(), "home/.cache/cuspan"), (folder.path("xdg"), "xdg/cuspan")] {
+    for (xdg, expected) in [
+        (PathBuf::new(), "home/.cache/cuspan"),
+        (folder.path("xdg"), "xdg/cuspan"),
+    ] {
         let mut child = child("compiler");
-        child.env_remove("CUSPAN_CACHE_DIR").env("HOME", folder.path("home")).env("XDG_CACHE_HOME", xdg);
+        child
+            .env_remove("CUSPAN_CACHE_DIR")
+            .env("HOME", folder.path("home"))
+            .env("XDG_CACHE_HOME", xdg);
         assert!(child.status()?.success());
         assert_eq!(entries_in(&folder.path(expected)).len(), 1);
     }
@@ -205,7 +240,12 @@ fn the_simulator_and_the_real_compiler_never_share_an_entry() -> Outcome {
     assert_eq!(is_real()?, role().is_none());
     if role().is_none() {
         for role in ["installed", "file"] {
-            assert!(child(role).env("CUSPAN_LIBNVRTC", simulator_library()).status()?.success());
+            assert!(
+                child(role)
+                    .env("CUSPAN_LIBNVRTC", simulator_library())
+                    .status()?
+                    .success()
+            );
         }
         assert!(is_real()?);
         assert_eq!(entries().len(), 3);

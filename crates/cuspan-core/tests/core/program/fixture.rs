@@ -23,7 +23,11 @@ pub fn store_after(lines: &str) -> Program {
 }
 
 pub fn ptx(program: &Program) -> Result<String> {
-    let code = program.clone().arch(ARCH).output(ObjectKind::Ptx).compile()?;
+    let code = program
+        .clone()
+        .arch(ARCH)
+        .output(ObjectKind::Ptx)
+        .compile()?;
     Ok(String::from_utf8_lossy(code.as_bytes()).into_owned())
 }
 
@@ -31,7 +35,10 @@ pub fn ptx(program: &Program) -> Result<String> {
 #[track_caller]
 pub fn assert_stores(program: &Program, value: u32) {
     let ptx = ptx(program).unwrap();
-    assert!(ptx.contains(&format!(", {value};")), "{value} is not in:\n{ptx}");
+    assert!(
+        ptx.contains(&format!(", {value};")),
+        "{value} is not in:\n{ptx}"
+    );
 }
 
 /// A temporary folder, with a space and an accent in its path.
@@ -39,7 +46,12 @@ pub struct Folder(TempDir);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("caf\u{e9} kernels").tempdir().unwrap())
+        Self(
+            tempfile::Builder::new()
+                .prefix("caf\u{e9} kernels")
+                .tempdir()
+                .unwrap(),
+        )
     }
 
     pub fn path(&self, inside: &str) -> PathBuf {
@@ -61,8 +73,17 @@ pub fn saved_forms(text: &str) -> [(&'static str, Vec<u8>); 6] {
         ("BOM", format!("\u{feff}{text}").into()),
         ("CRLF", text.replace('\n', "\r\n").into()),
         ("CR", text.replace('\n', "\r").into()),
-        ("UTF-16LE", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("UTF-16BE", windows.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        ("Latin-1", text.chars().map(|c| u8::try_from(c).unwrap()).collect()),
+        (
+            "UTF-16LE",
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ),
+        (
+            "UTF-16BE",
+            windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ),
+        (
+            "Latin-1",
+            text.chars().map(|c| u8::try_from(c).unwrap()).collect(),
+        ),
     ]
 }

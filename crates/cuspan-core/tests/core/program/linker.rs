@@ -22,30 +22,56 @@ pub const CALLER: &str = r#"
 
 fn parts(library: ObjectKind, caller: ObjectKind) -> Result<[ObjectCode; 2]> {
     let caller = program(CALLER).name_expression("run<1>").output(caller);
-    Ok([program(LIBRARY).output(library).relocatable(true).compile()?, caller.relocatable(true).compile()?])
+    Ok([
+        program(LIBRARY)
+            .output(library)
+            .relocatable(true)
+            .compile()?,
+        caller.relocatable(true).compile()?,
+    ])
 }
 
 fn link(inputs: &[ObjectCode]) -> Result<ObjectCode> {
-    inputs.iter().fold(Linker::new().arch(ARCH), Linker::input).link()
+    inputs
+        .iter()
+        .fold(Linker::new().arch(ARCH), Linker::input)
+        .link()
 }
 
 fn has_symbol(code: &ObjectCode, symbol: &str) -> bool {
-    code.as_bytes().split(|byte| *byte == 0).any(|name| name == symbol.as_bytes())
+    code.as_bytes()
+        .split(|byte| *byte == 0)
+        .any(|name| name == symbol.as_bytes())
 }
 
 fn every_kind_of_input_links_and_keeps_its_name_expressions() -> Outcome {
     use ObjectKind::{Cubin, LtoIr, Ptx};
-    for (library, caller) in [(Cubin, Cubin), (Ptx, Cubin), (Ptx, Ptx), (LtoIr, LtoIr), (Cubin, LtoIr)] {
+    for (library, caller) in [
+        (Cubin, Cubin),
+        (Ptx, Cubin),
+        (Ptx, Ptx),
+        (LtoIr, LtoIr),
+        (Cubin, LtoIr),
+    ] {
         let linked = link(&parts(library, caller)?)?;
         assert_eq!(ObjectCode::from_bytes(linked.as_bytes())?.kind(), Cubin);
-        assert!(has_symbol(&linked, linked.lowered_name("run<1>").ok_or("the name is lost")?));
+        assert!(has_symbol(
+            &linked,
+            linked.lowered_name("run<1>").ok_or("the name is lost")?
+        ));
     }
     Ok(())
 }
 
 fn link_time_optimisation_inlines_across_programs() -> Outcome {
-    assert!(has_symbol(&link(&parts(ObjectKind::Cubin, ObjectKind::Cubin)?)?, "twice"));
-    assert!(!has_symbol(&link(&parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?)?, "twice"));
+    assert!(has_symbol(
+        &link(&parts(ObjectKind::Cubin, ObjectKind::Cubin)?)?,
+        "twice"
+    ));
+    assert!(!has_symbol(
+        &link(&parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?)?,
+        "twice"
+    ));
     Ok(())
 }
 
@@ -53,8 +79,15 @@ fn a_missing_or_repeated_definition_is_an_error_that_names_it() -> Outcome {
     for kind in [ObjectKind::Cubin, ObjectKind::LtoIr] {
         let [library, caller] = parts(kind, kind)?;
         for inputs in [vec![caller.clone()], vec![library.clone(), library, caller]] {
-            let error = assert_fails(link(&inputs), ErrorKind::Compile, &["cannot link for sm_80"]);
-            assert!(error.log().is_some_and(|log| log.contains("twice")), "{error}");
+            let error = assert_fails(
+                link(&inputs),
+                ErrorKind::Compile,
+                &["cannot link for sm_80"],
+            );
+            assert!(
+                error.log().is_some_and(|log| log.contains("twice")),
+                "{error}"
+            );
         }
     }
     Ok(())
@@ -66,8 +99,12 @@ fn inline_functions_and_templates_may_be_in_every_input() -> Outcome {
         static __device__ __noinline__ long rest(long a, long b) { return a % b; }
         template <class T> __global__ void shared(T* x) { *x = ratio(x[0], x[1]); }
         extern "C" __global__ void NAME(long* x) { *x = rest(x[0], x[1]); }"#;
-    let part =
-        |name| program(source).define("NAME", name).name_expression("shared<double>").relocatable(true);
+    let part = |name| {
+        program(source)
+            .define("NAME", name)
+            .name_expression("shared<double>")
+            .relocatable(true)
+    };
     let linked = link(&[part("first").compile()?, part("second").compile()?])?;
     assert!(has_symbol(&linked, "first") && has_symbol(&linked, "second"));
     Ok(())
@@ -78,13 +115,21 @@ fn what_the_linker_cannot_take_is_an_error() -> Outcome {
     let both = Linker::new().input(&library).input(&caller);
     assert_fails(link(&[]), ErrorKind::InvalidInput, &["no input"]);
     assert_fails(both.link(), ErrorKind::InvalidInput, &["no architecture"]);
-    assert_fails(both.clone().arch(ARCH).flag("-O\0").link(), ErrorKind::InvalidInput, &["NUL"]);
+    assert_fails(
+        both.clone().arch(ARCH).flag("-O\0").link(),
+        ErrorKind::InvalidInput,
+        &["NUL"],
+    );
     assert_fails(
         both.clone().arch(ARCH).flag("-no-such-flag").link(),
         ErrorKind::Compile,
         &["-no-such-flag"],
     );
-    assert_fails(both.arch(Arch::new(9, 0)).link(), ErrorKind::Compile, &["sm_90", "input 1"]);
+    assert_fails(
+        both.arch(Arch::new(9, 0)).link(),
+        ErrorKind::Compile,
+        &["sm_90", "input 1"],
+    );
 
     let [library, caller] = parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?;
     let cut = ObjectCode::from_bytes(&library.as_bytes()[..library.as_bytes().len() / 2])?;
@@ -104,23 +149,36 @@ fn a_missing_nvjitlink_is_an_error_that_says_how_to_get_it() -> Outcome {
 
 fn the_linker_makes_ptx_of_lto_ir_and_of_nothing_else() -> Outcome {
     let link = |inputs: [ObjectCode; 2], kind| {
-        inputs.iter().fold(Linker::new().arch(ARCH).output(kind), Linker::input).link()
+        inputs
+            .iter()
+            .fold(Linker::new().arch(ARCH).output(kind), Linker::input)
+            .link()
     };
     let ir = parts(ObjectKind::LtoIr, ObjectKind::LtoIr)?;
     let linked = link(ir.clone(), ObjectKind::Ptx)?;
     assert_eq!(
-        (linked.kind(), ObjectCode::from_bytes(linked.as_bytes())?.kind()),
+        (
+            linked.kind(),
+            ObjectCode::from_bytes(linked.as_bytes())?.kind()
+        ),
         (ObjectKind::Ptx, ObjectKind::Ptx)
     );
-    assert!(
-        str::from_utf8(linked.as_bytes())?
-            .contains(&format!(".entry {}", linked.lowered_name("run<1>").ok_or("the name is lost")?))
-    );
+    assert!(str::from_utf8(linked.as_bytes())?.contains(&format!(
+        ".entry {}",
+        linked.lowered_name("run<1>").ok_or("the name is lost")?
+    )));
     assert_fails(
-        link(parts(ObjectKind::LtoIr, ObjectKind::Cubin)?, ObjectKind::Ptx),
+        link(
+            parts(ObjectKind::LtoIr, ObjectKind::Cubin)?,
+            ObjectKind::Ptx,
+        ),
         ErrorKind::InvalidInput,
         &["input 2 is cubin"],
     );
-    assert_fails(link(ir, ObjectKind::Fatbin), ErrorKind::InvalidInput, &["a cubin or PTX, not fatbin"]);
+    assert_fails(
+        link(ir, ObjectKind::Fatbin),
+        ErrorKind::InvalidInput,
+        &["a cubin or PTX, not fatbin"],
+    );
     Ok(())
 }

@@ -28,10 +28,18 @@ fn what_the_compiler_makes_is_read_back_from_a_file() -> Outcome {
     for kind in [ObjectKind::Cubin, ObjectKind::Ptx, ObjectKind::LtoIr] {
         let plain = program(ROOMY).output(kind);
         let newest = plain.clone().arch("sm_90a".parse()?).line_info(true);
-        for variant in [plain.clone().relocatable(true), plain.clone().flag("-G"), newest, plain] {
+        for variant in [
+            plain.clone().relocatable(true),
+            plain.clone().flag("-G"),
+            newest,
+            plain,
+        ] {
             let made = variant.compile()?;
             let read = ObjectCode::from_file(folder.write("code.bin", made.as_bytes()))?;
-            assert_eq!((made.kind(), read.kind(), read.as_bytes()), (kind, kind, made.as_bytes()));
+            assert_eq!(
+                (made.kind(), read.kind(), read.as_bytes()),
+                (kind, kind, made.as_bytes())
+            );
         }
     }
     Ok(())
@@ -53,14 +61,21 @@ fn ptx_that_is_cut_within_its_kernel_is_refused() -> Outcome {
     let whole = program(ROOMY).output(ObjectKind::Ptx).compile()?;
     let text = str::from_utf8(whole.as_bytes())?;
     for length in text.find(".entry").ok_or("no kernel")?..=text.rfind('}').ok_or("no end")? {
-        assert_fails(ObjectCode::from_bytes(&text[..length]), ErrorKind::InvalidInput, &["truncated"]);
+        assert_fails(
+            ObjectCode::from_bytes(&text[..length]),
+            ErrorKind::InvalidInput,
+            &["truncated"],
+        );
     }
     Ok(())
 }
 
 fn every_saved_form_of_ptx_gives_the_same_code() -> Outcome {
     let made = program(ROOMY).output(ObjectKind::Ptx).compile()?;
-    let (folder, text) = (Folder::new(), format!("// caf\u{e9}\n{}", str::from_utf8(made.as_bytes())?));
+    let (folder, text) = (
+        Folder::new(),
+        format!("// caf\u{e9}\n{}", str::from_utf8(made.as_bytes())?),
+    );
     for (form, bytes) in saved_forms(&text) {
         assert_eq!(
             ObjectCode::from_file(folder.write("k.ptx", bytes))?.as_bytes(),
@@ -83,8 +98,16 @@ fn a_foreign_file_is_an_error_that_names_it() -> Outcome {
     ];
     for (bytes, why) in files {
         let file = folder.write("k.cubin", bytes);
-        assert_fails(ObjectCode::from_file(file), ErrorKind::InvalidInput, &["k.cubin", why]);
+        assert_fails(
+            ObjectCode::from_file(file),
+            ErrorKind::InvalidInput,
+            &["k.cubin", why],
+        );
     }
-    assert_fails(ObjectCode::from_file(folder.path("absent.cubin")), ErrorKind::Io, &["absent.cubin"]);
+    assert_fails(
+        ObjectCode::from_file(folder.path("absent.cubin")),
+        ErrorKind::Io,
+        &["absent.cubin"],
+    );
     Ok(())
 }

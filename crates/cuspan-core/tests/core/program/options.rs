@@ -18,23 +18,36 @@ tests! {
 }
 
 fn defines_and_flags_reach_the_preprocessor() -> Outcome {
-    let sum = store_after("").define("VALUE", "ADD(A, B)").define("ADD(x, y)", "((x) + (y))");
+    let sum = store_after("")
+        .define("VALUE", "ADD(A, B)")
+        .define("ADD(x, y)", "((x) + (y))");
     assert_stores(&sum.define("A", 1).define("A", 4700).flag("-DB=11"), 4711);
 
     let folder = Folder::new();
     folder.write("v.h", "#define VALUE 4712\n");
     assert_stores(
-        &store_after("").flag(format!("-I{}", folder.path("").display())).flag("-include=v.h"),
+        &store_after("")
+            .flag(format!("-I{}", folder.path("").display()))
+            .flag("-include=v.h"),
         4712,
     );
     Ok(())
 }
 
 fn the_standard_and_the_architecture_are_the_ones_asked_for() -> Outcome {
-    assert_stores(&store_after("#define VALUE __cplusplus").standard(CppStandard::Cpp14), 201402);
-    assert_stores(&store_after("#define VALUE __cplusplus").standard(CppStandard::Cpp17), 201703);
+    assert_stores(
+        &store_after("#define VALUE __cplusplus").standard(CppStandard::Cpp14),
+        201402,
+    );
+    assert_stores(
+        &store_after("#define VALUE __cplusplus").standard(CppStandard::Cpp17),
+        201703,
+    );
     assert_stores(&store_after("#define VALUE __CUDA_ARCH__"), 800);
-    let specific = program("").arch(Arch::new(9, 0).specific()).output(ObjectKind::Ptx).compile()?;
+    let specific = program("")
+        .arch(Arch::new(9, 0).specific())
+        .output(ObjectKind::Ptx)
+        .compile()?;
     assert!(str::from_utf8(specific.as_bytes())?.contains(".target sm_90a"));
     Ok(())
 }
@@ -49,21 +62,49 @@ fn fast_math_and_line_info_change_the_code() -> Outcome {
 }
 
 fn name_expressions_instantiate_templates() -> Outcome {
-    let fill = program("namespace ops { template <class T> __global__ void fill(T* x) { *x = 1; } }");
-    let code =
-        fill.clone().name_expression("ops::fill<float>").name_expression("ops::fill<float>").compile()?;
-    assert_eq!(code.lowered_name("ops::fill<float>"), Some("_ZN3ops4fillIfEEvPT_"));
+    let fill =
+        program("namespace ops { template <class T> __global__ void fill(T* x) { *x = 1; } }");
+    let code = fill
+        .clone()
+        .name_expression("ops::fill<float>")
+        .name_expression("ops::fill<float>")
+        .compile()?;
+    assert_eq!(
+        code.lowered_name("ops::fill<float>"),
+        Some("_ZN3ops4fillIfEEvPT_")
+    );
     assert_eq!(code.lowered_name("ops::fill<int>"), None);
-    assert_fails(fill.name_expression("ops::fil<int>").compile(), ErrorKind::Compile, &["fil"]);
+    assert_fails(
+        fill.name_expression("ops::fil<int>").compile(),
+        ErrorKind::Compile,
+        &["fil"],
+    );
     Ok(())
 }
 
 fn warnings_are_kept_and_errors_carry_the_log() -> Outcome {
-    assert!(program("#warning mind this\n").compile()?.log().contains("mind this"));
+    assert!(
+        program("#warning mind this\n")
+            .compile()?
+            .log()
+            .contains("mind this")
+    );
     let broken = program("\nint x = unknown;").name("broken.cu").compile();
-    let error = assert_fails(broken, ErrorKind::Compile, &["cannot compile broken.cu for sm_80", "unknown"]);
-    assert!(error.log().is_some_and(|log| log.starts_with("broken.cu(2): error")));
-    assert_fails(program("").flag("--no-such-flag").compile(), ErrorKind::Compile, &["--no-such-flag"]);
+    let error = assert_fails(
+        broken,
+        ErrorKind::Compile,
+        &["cannot compile broken.cu for sm_80", "unknown"],
+    );
+    assert!(
+        error
+            .log()
+            .is_some_and(|log| log.starts_with("broken.cu(2): error"))
+    );
+    assert_fails(
+        program("").flag("--no-such-flag").compile(),
+        ErrorKind::Compile,
+        &["--no-such-flag"],
+    );
     Ok(())
 }
 
@@ -72,7 +113,10 @@ fn bad_options_are_errors_that_name_them() -> Outcome {
         (Program::new(""), "no architecture"),
         (program("").name(""), "the name"),
         (program("").name("a\0b"), "the name"),
-        (program("").define("N=1", ""), "\"N=1\" is no name for a macro"),
+        (
+            program("").define("N=1", ""),
+            "\"N=1\" is no name for a macro",
+        ),
         (program("").define("N", "1\n#error"), "the macro N"),
         (program("").header("", "int x;"), "header name"),
         (program("").include_path("a\0b"), "include path"),
@@ -89,8 +133,16 @@ fn bad_options_are_errors_that_name_them() -> Outcome {
 
 fn an_architecture_that_nvrtc_lacks_is_refused_by_name() -> Outcome {
     let compile = |major, minor| program("").arch(Arch::new(major, minor)).compile();
-    assert_fails(compile(99, 0), ErrorKind::Unsupported, &["sm_990 needs a newer NVRTC", "libnvrtc"]);
-    assert_fails(compile(8, 4), ErrorKind::Unsupported, &["does not know sm_84", "sm_86"]);
+    assert_fails(
+        compile(99, 0),
+        ErrorKind::Unsupported,
+        &["sm_990 needs a newer NVRTC", "libnvrtc"],
+    );
+    assert_fails(
+        compile(8, 4),
+        ErrorKind::Unsupported,
+        &["does not know sm_84", "sm_86"],
+    );
     Ok(())
 }
 

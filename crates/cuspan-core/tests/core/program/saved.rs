@@ -15,9 +15,14 @@ fn saved_code_keeps_its_name_expressions_and_its_checks() -> Outcome {
     let (gpu, folder) = (Device::new(0)?, Folder::new());
     let stream = gpu.create_stream()?;
     let program =
-        Program::new("template <class T> __global__ void set(T* out, T to) { *out = to; }").arch(gpu.arch());
+        Program::new("template <class T> __global__ void set(T* out, T to) { *out = to; }")
+            .arch(gpu.arch());
     for kind in [ObjectKind::Cubin, ObjectKind::Ptx] {
-        let made = program.clone().name_expression("set<float>").output(kind).compile()?;
+        let made = program
+            .clone()
+            .name_expression("set<float>")
+            .output(kind)
+            .compile()?;
         let read = ObjectCode::from_file(folder.write("set.bin", made.to_bytes_with_names()))?;
         assert!(
             (read.kind(), read.as_bytes()) == (kind, made.as_bytes())
@@ -53,9 +58,21 @@ fn format_1_is_read_whole_and_any_damage_is_refused() -> Outcome {
     for at in 9..saved.len() {
         let mut damaged = saved.to_vec();
         damaged[at] ^= 1;
-        refused(ObjectCode::from_bytes(damaged), ErrorKind::InvalidInput, "truncated or damaged");
-        refused(ObjectCode::from_bytes(&saved[..at]), ErrorKind::InvalidInput, "truncated or damaged");
+        refused(
+            ObjectCode::from_bytes(damaged),
+            ErrorKind::InvalidInput,
+            "truncated or damaged",
+        );
+        refused(
+            ObjectCode::from_bytes(&saved[..at]),
+            ErrorKind::InvalidInput,
+            "truncated or damaged",
+        );
     }
-    refused(ObjectCode::from_bytes(b"cuspanOC\x02"), ErrorKind::InvalidInput, "in format 2");
+    refused(
+        ObjectCode::from_bytes(b"cuspanOC\x02"),
+        ErrorKind::InvalidInput,
+        "in format 2",
+    );
     Ok(())
 }

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use cuspan_core::{
-    Device, ErrorKind, EventOptions, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer, PlainResource,
-    PoolOptions, Result, interop,
+    Device, ErrorKind, EventOptions, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer,
+    PlainResource, PoolOptions, Result, interop,
 };
 use cuspan_sim::{fail_call, live_handles, total_calls};
 
@@ -23,7 +23,10 @@ tests! {
 
 pub fn typical_program() -> Result<()> {
     let rig = Rig::new()?;
-    let pool = rig.gpu.default_pool().and_then(|_| MemoryPool::new(rig.gpu, PoolOptions::default()));
+    let pool = rig
+        .gpu
+        .default_pool()
+        .and_then(|_| MemoryPool::new(rig.gpu, PoolOptions::default()));
     let own = rig.a.with_memory_resource(match pool {
         Err(error) if error.kind() == ErrorKind::Unsupported => rig.gpu.memory_resource()?,
         pool => pool?,
@@ -49,7 +52,9 @@ pub fn graph_program() -> Result<()> {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
     let input = rig.b.upload(&[1u32, 2])?;
     let record = |by: u32| -> Result<_> {
-        let builder = rig.a.create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
+        let builder = rig
+            .a
+            .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
         let (mut temporary, mut result) = (rig.a.upload(&[0u32; 2])?, rig.b.zeros::<u32>(2)?);
         rig.scale(&rig.a, &mut temporary, &input, by)?;
         rig.b.copy(&mut result, &temporary)?;
@@ -61,7 +66,10 @@ pub fn graph_program() -> Result<()> {
     let (builder, second) = record(5)?;
     builder.update(&mut graph)?;
     rig.a.launch_graph(&graph)?;
-    assert_eq!((rig.a.download(&first)?, rig.b.download(&second)?), (vec![2, 4], vec![5, 10]));
+    assert_eq!(
+        (rig.a.download(&first)?, rig.b.download(&second)?),
+        (vec![2, 4], vec![5, 10])
+    );
     rig.b.launch_graph(&graph)
 }
 
@@ -82,23 +90,39 @@ fn alive(gpu: Device) -> Result<[usize; 6]> {
 fn a_program_with_control_flow_survives_each_failing_call() -> Outcome {
     fail_each_call(|| {
         let rig = Rig::new()?;
-        let (mut total, timer) =
-            (rig.a.zeros::<u32>(1)?, rig.gpu.create_event_with(EventOptions::default().timing(true))?);
+        let (mut total, timer) = (
+            rig.a.zeros::<u32>(1)?,
+            rig.gpu
+                .create_event_with(EventOptions::default().timing(true))?,
+        );
         let builder = rig.a.create_graph_builder()?;
         rig.add(&rig.a, &mut total, 1)?;
         let child = builder.finish()?;
-        let builder = rig.a.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-        rig.b.record(&timer).and_then(|()| rig.b.add_graph_callback(|| ()))?;
+        let builder = rig
+            .a
+            .create_graph_builder_with(GraphOptions::default().parallel(true))?;
+        rig.b
+            .record(&timer)
+            .and_then(|()| rig.b.add_graph_callback(|| ()))?;
         rig.a.while_loop(&mut rig.a.upload(&[2u32])?, |rounds| {
             rig.add(&rig.b, rounds, u32::MAX)?;
             rig.a.if_else(rounds, |holds| {
-                if holds { rig.a.add_child_graph(&child) } else { rig.add(&rig.b, &mut total, 10) }
+                if holds {
+                    rig.a.add_child_graph(&child)
+                } else {
+                    rig.add(&rig.b, &mut total, 10)
+                }
             })
         })?;
-        let (last, mut graph) = (builder.node_of(|| rig.add(&rig.a, &mut total, 0))?, builder.finish()?);
+        let (last, mut graph) = (
+            builder.node_of(|| rig.add(&rig.a, &mut total, 0))?,
+            builder.finish()?,
+        );
         // SAFETY: `add` takes any amount.
         unsafe { graph.set_arguments(last, 1, (100,)) }?;
-        rig.a.upload_graph(&graph).and_then(|()| rig.b.launch_graph(&graph))?;
+        rig.a
+            .upload_graph(&graph)
+            .and_then(|()| rig.b.launch_graph(&graph))?;
         assert_eq!(rig.a.download(&total)?, [111]);
         Ok(())
     })
@@ -115,19 +139,36 @@ fn fail_each_call(program: fn() -> Result<()>) -> Outcome {
         fail_call(0);
         let calls = total_calls() - before;
         assert_eq!(alive(gpu)?, usual, "after call {nth} failed: {outcome:?}");
-        assert!(current_context().is_null() && !interop::is_capturing(), "after call {nth} failed");
-        assert_eq!(cuspan_sim::take_findings(), [], "after call {nth} failed: {outcome:?}");
+        assert!(
+            current_context().is_null() && !interop::is_capturing(),
+            "after call {nth} failed"
+        );
+        assert_eq!(
+            cuspan_sim::take_findings(),
+            [],
+            "after call {nth} failed: {outcome:?}"
+        );
         if calls < nth {
-            assert!(outcome.is_ok() && errors > nth / 2, "{errors} of {nth} failures showed");
+            assert!(
+                outcome.is_ok() && errors > nth / 2,
+                "{errors} of {nth} failures showed"
+            );
             break;
         }
         if let Err(error) = outcome {
-            assert!(error.driver_code().is_some() && error.to_string().starts_with("cannot "), "{error}");
+            assert!(
+                error.driver_code().is_some() && error.to_string().starts_with("cannot "),
+                "{error}"
+            );
             errors += 1;
         }
     }
     gpu.pinned_pool().trim_to(0)?;
-    assert!(live_handles().events < 32 && live_handles().pinned < 8, "{:?}", live_handles());
+    assert!(
+        live_handles().events < 32 && live_handles().pinned < 8,
+        "{:?}",
+        live_handles()
+    );
     Ok(())
 }
 

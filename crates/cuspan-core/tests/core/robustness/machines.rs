@@ -29,7 +29,11 @@ fn without_a_driver_the_error_says_so_and_names_the_file() -> Outcome {
 fn without_a_gpu_the_count_is_0_and_the_error_says_so() -> Outcome {
     assert_eq!((Device::count()?, Device::all()?), (0, vec![]));
     for outcome in [Device::new(0), Device::current()] {
-        refused(outcome, ErrorKind::NoDevice, "sees no GPU: CUDA_VISIBLE_DEVICES is \"-1\"");
+        refused(
+            outcome,
+            ErrorKind::NoDevice,
+            "sees no GPU: CUDA_VISIBLE_DEVICES is \"-1\"",
+        );
     }
     Ok(())
 }
@@ -43,7 +47,11 @@ fn programs_run_on_the_oldest_driver() -> Outcome {
 }
 
 fn a_gpu_without_pools_gets_plain_allocations() -> Outcome {
-    refused(Device::new(0)?.default_pool(), ErrorKind::Unsupported, "has no memory pools");
+    refused(
+        Device::new(0)?.default_pool(),
+        ErrorKind::Unsupported,
+        "has no memory pools",
+    );
     typical_program()?;
     graph_program()?;
     assert!(call_count("cuMemAlloc") > 0 && call_count("cuMemAllocFromPoolAsync") == 0);

@@ -28,8 +28,15 @@ fn callbacks_run_in_stream_order() -> Outcome {
 
 fn a_callback_may_drop_anything() -> Outcome {
     let rig = Rig::new()?;
-    let (gpu, stream, pool) = (rig.gpu, rig.a.clone(), MemoryPool::new(rig.gpu, PoolOptions::default())?);
-    let mut pooled = rig.b.with_memory_resource(pool.clone()).zeros::<u32>(1 << 10)?;
+    let (gpu, stream, pool) = (
+        rig.gpu,
+        rig.a.clone(),
+        MemoryPool::new(rig.gpu, PoolOptions::default())?,
+    );
+    let mut pooled = rig
+        .b
+        .with_memory_resource(pool.clone())
+        .zeros::<u32>(1 << 10)?;
     let mut pinned = PinnedBuffer::<u32>::zeros(gpu, 1 << 10)?;
     let builder = stream.create_graph_builder()?;
     rig.add(&stream, &mut pooled, 1)?;
@@ -53,20 +60,38 @@ fn a_panic_in_a_callback_stays_there() -> Outcome {
 
 fn a_callback_that_uses_the_gpu_gets_errors() -> Outcome {
     let (stream, (sender, outcomes)) = (Device::new(0)?.create_stream()?, mpsc::channel());
-    let (own, pinned) = (stream.clone(), stream.device().pinned_pool().zeros::<u8>(1)?);
+    let (own, pinned) = (
+        stream.clone(),
+        stream.device().pinned_pool().zeros::<u8>(1)?,
+    );
     stream.add_callback(move |_| {
-        let tried = [own.sync(), own.upload(&[1u8]).map(drop), pinned.read().map(drop), own.device().sync()];
+        let tried = [
+            own.sync(),
+            own.upload(&[1u8]).map(drop),
+            pinned.read().map(drop),
+            own.device().sync(),
+        ];
         sender.send(tried).unwrap();
     })?;
     for outcome in outcomes.recv()? {
-        refused(outcome, ErrorKind::NotPermitted, "a host callback may not use CUDA");
+        refused(
+            outcome,
+            ErrorKind::NotPermitted,
+            "a host callback may not use CUDA",
+        );
     }
     Ok(stream.device().sync()?)
 }
 
 fn a_callback_may_drop_a_buffer_and_then_the_stream_that_wrote_it() -> Outcome {
-    let (gpu, pool) = (Device::new(0)?, MemoryPool::new(Device::new(0)?, PoolOptions::default())?);
-    let (stream, writer) = (gpu.create_stream()?, gpu.create_stream()?.with_memory_resource(pool.clone()));
+    let (gpu, pool) = (
+        Device::new(0)?,
+        MemoryPool::new(Device::new(0)?, PoolOptions::default())?,
+    );
+    let (stream, writer) = (
+        gpu.create_stream()?,
+        gpu.create_stream()?.with_memory_resource(pool.clone()),
+    );
     let buffer = writer.zeros::<u8>(4)?;
     stream.add_callback(move |_| drop((buffer, writer)))?;
     stream.sync()?;

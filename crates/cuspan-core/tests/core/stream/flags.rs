@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use cuspan_core::{Buffer, Device, ErrorKind, Flag, GraphOptions, LaunchConfig, NodeKind, Program, Until};
+use cuspan_core::{
+    Buffer, Device, ErrorKind, Flag, GraphOptions, LaunchConfig, NodeKind, Program, Until,
+};
 
 use crate::fixture::{Gate, Rig, refused};
 use crate::harness::{Outcome, anywhere, needs_independent_streams, sim};
@@ -32,11 +34,21 @@ fn a_wait_ends_only_once_its_test_holds() -> Outcome {
     ] {
         let flag = Flag::new(rig.gpu, closed)?;
         rig.a.wait_flag(&flag, until)?;
-        refused(flag.wait(until, Duration::from_millis(5)), ErrorKind::Timeout, &format!("still {closed}"));
+        refused(
+            flag.wait(until, Duration::from_millis(5)),
+            ErrorKind::Timeout,
+            &format!("still {closed}"),
+        );
         assert!(!rig.a.query()?, "{until:?}");
-        flag.set(open).and_then(|()| flag.wait(until, Duration::ZERO)).and_then(|()| rig.a.sync())?;
+        flag.set(open)
+            .and_then(|()| flag.wait(until, Duration::ZERO))
+            .and_then(|()| rig.a.sync())?;
     }
-    refused(rig.a.wait_flag(&Flag::new(rig.gpu, 0)?, Until::AnySet(0)), ErrorKind::InvalidInput, "never end");
+    refused(
+        rig.a.wait_flag(&Flag::new(rig.gpu, 0)?, Until::AnySet(0)),
+        ErrorKind::InvalidInput,
+        "never end",
+    );
     Ok(())
 }
 
@@ -45,9 +57,14 @@ fn a_write_does_not_wait_for_the_wait_that_it_ends() -> Outcome {
     let rig = Rig::new()?;
     let (flag, mut numbers) = (Flag::new(rig.gpu, 0)?, rig.a.zeros::<u32>(1)?);
     for round in 1..=3 {
-        rig.a.wait_flag(&flag, Until::AtLeast(round)).and_then(|()| rig.add(&rig.a, &mut numbers, 1))?;
+        rig.a
+            .wait_flag(&flag, Until::AtLeast(round))
+            .and_then(|()| rig.add(&rig.a, &mut numbers, 1))?;
         rig.b.write_flag(&flag, round)?;
-        assert_eq!((rig.a.download(&numbers)?, flag.get()?), (vec![round], round));
+        assert_eq!(
+            (rig.a.download(&numbers)?, flag.get()?),
+            (vec![round], round)
+        );
     }
     Ok(())
 }
@@ -74,9 +91,17 @@ fn a_flag_lives_until_its_work_is_done_and_its_drop_does_not_wait() -> Outcome {
 }
 
 fn a_kernel_and_a_stream_of_another_gpu_can_set_a_flag() -> Outcome {
-    let (gpu, far) = (Device::new(0)?, crate::fixture::far_context()?.create_stream()?);
+    let (gpu, far) = (
+        Device::new(0)?,
+        crate::fixture::far_context()?.create_stream()?,
+    );
     let source = r#"extern "C" __global__ void raise(volatile unsigned* flag) { *flag = 3; }"#;
-    let (raise, flag) = (Program::new(source).build_in(far.context())?.kernel("raise")?, Flag::new(gpu, 0)?);
+    let (raise, flag) = (
+        Program::new(source)
+            .build_in(far.context())?
+            .kernel("raise")?,
+        Flag::new(gpu, 0)?,
+    );
     // SAFETY: `raise` writes the one word.
     unsafe { far.launch(&raise, LaunchConfig::new(1, 1), (&flag,))? };
     flag.wait(Until::Equals(3), PATIENCE)?;
@@ -88,17 +113,38 @@ fn a_kernel_and_a_stream_of_another_gpu_can_set_a_flag() -> Outcome {
 fn flags_keep_their_place_in_a_parallel_graph_and_stay_out_of_bodies() -> Outcome {
     needs_independent_streams()?;
     let rig = Rig::new()?;
-    let (go, done, mut numbers) = (Flag::new(rig.gpu, 0)?, Flag::new(rig.gpu, 0)?, rig.a.upload(&[1u32])?);
-    let builder = rig.a.create_graph_builder_with(GraphOptions::default().parallel(true))?;
+    let (go, done, mut numbers) = (
+        Flag::new(rig.gpu, 0)?,
+        Flag::new(rig.gpu, 0)?,
+        rig.a.upload(&[1u32])?,
+    );
+    let builder = rig
+        .a
+        .create_graph_builder_with(GraphOptions::default().parallel(true))?;
     rig.a.wait_flag(&go, Until::Equals(1))?;
     rig.add(&rig.a, &mut numbers, 1)?;
     rig.a.write_flag(&done, 1)?;
     let graph = builder.finish()?;
-    let nodes: Vec<_> = graph.nodes().map(|node| (node.kind(), node.dependencies().count())).collect();
-    assert_eq!(nodes, [(NodeKind::Flag, 0), (NodeKind::Launch, 1), (NodeKind::Flag, 1)]);
+    let nodes: Vec<_> = graph
+        .nodes()
+        .map(|node| (node.kind(), node.dependencies().count()))
+        .collect();
+    assert_eq!(
+        nodes,
+        [
+            (NodeKind::Flag, 0),
+            (NodeKind::Launch, 1),
+            (NodeKind::Flag, 1)
+        ]
+    );
     rig.b.launch_graph(&graph)?;
-    refused(done.wait(Until::Equals(1), Duration::from_millis(5)), ErrorKind::Timeout, "still 0");
-    go.set(1).and_then(|()| done.wait(Until::Equals(1), PATIENCE))?;
+    refused(
+        done.wait(Until::Equals(1), Duration::from_millis(5)),
+        ErrorKind::Timeout,
+        "still 0",
+    );
+    go.set(1)
+        .and_then(|()| done.wait(Until::Equals(1), PATIENCE))?;
     assert_eq!(rig.a.download(&numbers)?, [2]);
 
     let _builder = rig.a.create_graph_builder()?;
@@ -112,13 +158,25 @@ fn flags_keep_their_place_in_a_parallel_graph_and_stay_out_of_bodies() -> Outcom
 
 fn a_wait_on_the_host_ends_at_its_deadline_or_at_a_fault() -> Outcome {
     let rig = Rig::new()?;
-    let write_to = Program::new(include_str!("../robustness/fault.cu")).build(rig.gpu)?.kernel("write_to")?;
+    let write_to = Program::new(include_str!("../robustness/fault.cu"))
+        .build(rig.gpu)?
+        .kernel("write_to")?;
     let (flag, gate) = (Flag::new(rig.gpu, 0)?, Gate::close(&rig.a)?);
     // SAFETY: it is not. The kernel writes to null, which ends this process's GPU work and nothing else.
-    unsafe { rig.a.launch(&write_to, LaunchConfig::new(1, 1), (None::<&mut Buffer<u32>>,))? };
+    unsafe {
+        rig.a.launch(
+            &write_to,
+            LaunchConfig::new(1, 1),
+            (None::<&mut Buffer<u32>>,),
+        )?
+    };
     rig.a.write_flag(&flag, 1)?;
     gate.open();
-    refused(flag.wait(Until::Equals(1), PATIENCE), ErrorKind::Fault, "ILLEGAL_ADDRESS");
+    refused(
+        flag.wait(Until::Equals(1), PATIENCE),
+        ErrorKind::Fault,
+        "ILLEGAL_ADDRESS",
+    );
     Ok(())
 }
 
@@ -126,7 +184,9 @@ fn flags_are_reused_and_take_few_pinned_pages() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     for round in 0..2000 {
         let flag = Flag::new(stream.device(), 0)?;
-        stream.write_flag(&flag, round).and_then(|()| stream.sync())?;
+        stream
+            .write_flag(&flag, round)
+            .and_then(|()| stream.sync())?;
         assert_eq!(flag.get()?, round);
     }
     assert_eq!(cuspan_sim::live_handles().pinned, 1);

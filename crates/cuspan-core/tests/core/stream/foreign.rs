@@ -31,7 +31,9 @@ unsafe impl ForeignStream for BuiltIn {
 
 fn a_foreign_stream_keeps_its_owner_and_is_ordered_like_any_other() -> Outcome {
     let (rig, witness) = (Rig::new()?, Witness::default());
-    let foreign = rig.gpu.wrap_stream(witness.watch(RawStream::new(rig.a.context())?))?;
+    let foreign = rig
+        .gpu
+        .wrap_stream(witness.watch(RawStream::new(rig.a.context())?))?;
     let mut numbers = rig.a.upload(&[1u32, 2])?;
     rig.add(&foreign, &mut numbers, 10)?;
     assert!(foreign.context().is_primary() && !witness.saw_drop());
@@ -43,12 +45,22 @@ fn a_foreign_stream_keeps_its_owner_and_is_ordered_like_any_other() -> Outcome {
 
 fn waiting_for_a_foreign_stream_covers_what_its_owner_queued() -> Outcome {
     let rig = Rig::new()?;
-    let (owner, numbers) = (Arc::new(RawStream::new(rig.a.context())?), rig.a.zeros::<u32>(4)?);
+    let (owner, numbers) = (
+        Arc::new(RawStream::new(rig.a.context())?),
+        rig.a.zeros::<u32>(4)?,
+    );
     let foreign = rig.gpu.wrap_stream(owner.clone())?;
     rig.a.sync()?;
     rig.gpu.set_current(None)?;
     // SAFETY: the buffer has four elements, and no work pending.
-    unsafe { raw::call!(cuMemsetD32Async_v3020(numbers.address(), 9, 4, owner.handle)) };
+    unsafe {
+        raw::call!(cuMemsetD32Async_v3020(
+            numbers.address(),
+            9,
+            4,
+            owner.handle
+        ))
+    };
     rig.a.wait(&foreign)?;
     assert_eq!(rig.a.download(&numbers)?, [9; 4]);
     Ok(())
@@ -57,7 +69,10 @@ fn waiting_for_a_foreign_stream_covers_what_its_owner_queued() -> Outcome {
 fn our_work_on_a_foreign_stream_is_not_stuck_behind_its_owners_later_work() -> Outcome {
     let rig = Rig::new()?;
     let owner = Arc::new(RawStream::new(rig.a.context())?);
-    let (foreign, unseen) = (rig.gpu.wrap_stream(owner.clone())?, rig.gpu.wrap_stream(owner)?);
+    let (foreign, unseen) = (
+        rig.gpu.wrap_stream(owner.clone())?,
+        rig.gpu.wrap_stream(owner)?,
+    );
     let mut numbers = foreign.zeros::<u32>(4)?;
     let gate = Gate::close(&unseen)?;
     rig.add(&rig.a, &mut numbers, 1)?;
@@ -72,13 +87,21 @@ fn the_null_handle_is_the_legacy_stream_and_the_per_thread_one_is_refused() -> O
     let legacy = gpu.wrap_stream(BuiltIn(0))?;
     assert_eq!(legacy.as_raw(), gpu.default_stream()?.as_raw());
     assert_eq!(gpu.create_stream()?.download(&legacy.upload(&[4u8])?)?, [4]);
-    refused(gpu.wrap_stream(BuiltIn(2)), ErrorKind::InvalidInput, "per-thread default stream");
+    refused(
+        gpu.wrap_stream(BuiltIn(2)),
+        ErrorKind::InvalidInput,
+        "per-thread default stream",
+    );
     Ok(())
 }
 
 fn a_stream_of_another_gpu_is_not_wrapped() -> Outcome {
     let owner = RawStream::new(&Device::new(1)?.context()?)?;
-    refused(Device::new(0)?.wrap_stream(owner), ErrorKind::InvalidInput, "a stream of GPU 1");
+    refused(
+        Device::new(0)?.wrap_stream(owner),
+        ErrorKind::InvalidInput,
+        "a stream of GPU 1",
+    );
     Ok(())
 }
 
@@ -94,7 +117,11 @@ fn a_foreign_stream_takes_no_work_while_its_owner_captures_it() -> Outcome {
             CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
         ))
     };
-    refused(foreign.fill(&mut numbers, 1), ErrorKind::Capture, "its owner is capturing");
+    refused(
+        foreign.fill(&mut numbers, 1),
+        ErrorKind::Capture,
+        "its owner is capturing",
+    );
     refused(foreign.sync(), ErrorKind::Capture, "its owner is capturing");
     drop(numbers);
     // SAFETY: the stream is being captured, and the graph that comes of it is ours.

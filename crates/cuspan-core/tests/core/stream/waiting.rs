@@ -39,8 +39,11 @@ fn a_query_does_not_wait_and_a_sync_does() -> Outcome {
 
 fn a_stream_waits_for_a_stream_or_an_event_of_another_context() -> Outcome {
     let (near, far) = (Device::new(0)?.create_stream()?, far_context()?);
-    let (by_stream, by_event, event) =
-        (far.create_stream()?, far.create_stream()?, near.device().create_event()?);
+    let (by_stream, by_event, event) = (
+        far.create_stream()?,
+        far.create_stream()?,
+        near.device().create_event()?,
+    );
     let gate = Gate::close(&near)?;
     near.record(&event)?;
     near.wait(&near)?;

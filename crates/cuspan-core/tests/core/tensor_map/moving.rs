@@ -1,10 +1,13 @@
 //! What kernels load and store through tensor maps.
 
 use cuspan_core::interop::Scope;
-use cuspan_core::tensor_map::{Im2col, Interleave, L2Promotion, Swizzle, TensorMap, TensorMapOptions};
+use cuspan_core::tensor_map::{
+    Im2col, Interleave, L2Promotion, Swizzle, TensorMap, TensorMapOptions,
+};
 use cuspan_core::texture::{Texture, TextureOptions};
 use cuspan_core::{
-    ArgList, ByValue, Device, ErrorKind, GraphOptions, LaunchConfig, Module, Program, Result, Stream,
+    ArgList, ByValue, Device, ErrorKind, GraphOptions, LaunchConfig, Module, Program, Result,
+    Stream,
 };
 
 use crate::fixture::{Gate, refused};
@@ -25,8 +28,9 @@ fn prepare() -> std::result::Result<(Stream, Module), Box<dyn std::error::Error 
     if !gpu.properties().tensor_map_access_supported()? {
         return Err(skip("needs sm_90"));
     }
-    let program =
-        Program::new(include_str!("kernels.cu")).name_expression("load<false>").name_expression("load<true>");
+    let program = Program::new(include_str!("kernels.cu"))
+        .name_expression("load<false>")
+        .name_expression("load<true>");
     Ok((gpu.create_stream()?, program.build(gpu)?))
 }
 
@@ -40,7 +44,13 @@ fn load(
     let (mut out, mut args) = (stream.upload(&vec![99u32; words as usize])?, ArgList::new());
     args.push(map).push(ByValue(at)).push(&mut out).push(words);
     // SAFETY: `load` reads through the map, and writes that many words.
-    unsafe { stream.launch(&module.kernel(&format!("load<{im2col}>"))?, LaunchConfig::new(1, 1), &args)? };
+    unsafe {
+        stream.launch(
+            &module.kernel(&format!("load<{im2col}>"))?,
+            LaunchConfig::new(1, 1),
+            &args,
+        )?
+    };
     drop(args);
     stream.download(&out)
 }
@@ -48,10 +58,21 @@ fn load(
 fn a_tile_follows_its_strides_steps_and_swizzle() -> Outcome {
     let (rig, plain) = (prepare()?, TensorMapOptions::default());
     let numbers = rig.0.upload(&(0..1024).collect::<Vec<u32>>())?;
-    let options = plain.clone().strides(&[16, 256]).steps(&[1, 2, 1]).l2_promotion(L2Promotion::Bytes128);
+    let options = plain
+        .clone()
+        .strides(&[16, 256])
+        .steps(&[1, 2, 1])
+        .l2_promotion(L2Promotion::Bytes128);
     let strided = TensorMap::tiled(&numbers.slice(4..)?, &[6, 4, 2], &[4, 4, 1], options)?;
-    assert_eq!(load(&rig, false, &strided, [4, 1, 1], 8)?, [280, 281, 0, 0, 312, 313, 0, 0]);
-    for (swizzle, width) in [(Swizzle::Span32, 8), (Swizzle::Span64, 16), (Swizzle::Span128, 32)] {
+    assert_eq!(
+        load(&rig, false, &strided, [4, 1, 1], 8)?,
+        [280, 281, 0, 0, 312, 313, 0, 0]
+    );
+    for (swizzle, width) in [
+        (Swizzle::Span32, 8),
+        (Swizzle::Span64, 16),
+        (Swizzle::Span128, 32),
+    ] {
         let map = TensorMap::tiled(
             &numbers,
             &[width, 256 / width, 1],
@@ -59,19 +80,39 @@ fn a_tile_follows_its_strides_steps_and_swizzle() -> Outcome {
             plain.clone().swizzle(swizzle),
         )?;
         // A piece's number is flipped by that of its 128 bytes.
-        let expected: Vec<u32> = (0..256).map(|word| word ^ (word / 32 % (width as u32 / 4) * 4)).collect();
-        assert_eq!(load(&rig, false, &map, [0; 3], 256)?, expected, "{swizzle:?}");
+        let expected: Vec<u32> = (0..256)
+            .map(|word| word ^ (word / 32 % (width as u32 / 4) * 4))
+            .collect();
+        assert_eq!(
+            load(&rig, false, &map, [0; 3], 256)?,
+            expected,
+            "{swizzle:?}"
+        );
     }
     Ok(())
 }
 
 fn floats_outside_the_tensor_can_be_nan_and_inside_be_rounded() -> Outcome {
     let rig = prepare()?;
-    let options =
-        TensorMapOptions::default().strides(&[4, 4]).nan_outside(true).tf32(true).flush_subnormals(true);
-    let map = TensorMap::tiled(&rig.0.upload(&[1.00001f32, 2.0])?, &[2, 1, 1], &[4, 1, 1], options)?;
-    let found: Vec<f32> = load(&rig, false, &map, [0; 3], 4)?.into_iter().map(f32::from_bits).collect();
-    assert!(found[..2] == [1.0, 2.0] && found[2].is_nan() && found[3].is_nan(), "{found:?}");
+    let options = TensorMapOptions::default()
+        .strides(&[4, 4])
+        .nan_outside(true)
+        .tf32(true)
+        .flush_subnormals(true);
+    let map = TensorMap::tiled(
+        &rig.0.upload(&[1.00001f32, 2.0])?,
+        &[2, 1, 1],
+        &[4, 1, 1],
+        options,
+    )?;
+    let found: Vec<f32> = load(&rig, false, &map, [0; 3], 4)?
+        .into_iter()
+        .map(f32::from_bits)
+        .collect();
+    assert!(
+        found[..2] == [1.0, 2.0] && found[2].is_nan() && found[3].is_nan(),
+        "{found:?}"
+    );
     Ok(())
 }
 
@@ -84,7 +125,10 @@ fn im2col_gathers_pixels_across_padding_and_images() -> Outcome {
         &Im2col::new(4, 6).corners(&[-1], &[-1]),
         TensorMapOptions::default(),
     )?;
-    let first_channels: Vec<u32> = load(&rig, true, &map, [0, -1, 0], 24)?.into_iter().step_by(4).collect();
+    let first_channels: Vec<u32> = load(&rig, true, &map, [0, -1, 0], 24)?
+        .into_iter()
+        .step_by(4)
+        .collect();
     assert_eq!(first_channels, [0, 1, 5, 0, 13, 17]);
     Ok(())
 }
@@ -95,21 +139,40 @@ fn a_store_stays_within_the_bytes_that_were_checked() -> Outcome {
     let rows = plain.strides(&[32, 128]);
     let (slices, wide) = (
         rows.clone().interleave(Interleave::Bytes16),
-        rows.clone().interleave(Interleave::Bytes32).swizzle(Swizzle::Span32),
+        rows.clone()
+            .interleave(Interleave::Bytes32)
+            .swizzle(Swizzle::Span32),
     );
     for (options, extent, reach) in [(rows, 163, 164), (slices, 172, 172), (wide, 184, 184)] {
         let buffer = stream.zeros::<u32>(1024)?;
-        let map =
-            |len: usize| TensorMap::tiled(&buffer.slice(..len)?, &[3, 2, 2], &[8, 4, 4], options.clone());
-        refused(map(extent - 1), ErrorKind::InvalidInput, &format!("spans {extent} elements"));
+        let map = |len: usize| {
+            TensorMap::tiled(
+                &buffer.slice(..len)?,
+                &[3, 2, 2],
+                &[8, 4, 4],
+                options.clone(),
+            )
+        };
+        refused(
+            map(extent - 1),
+            ErrorKind::InvalidInput,
+            &format!("spans {extent} elements"),
+        );
         // SAFETY: `store` writes through the map alone.
         let write = |len: usize| unsafe { stream.launch(&store, one, (&mut map(len)?,)) };
         if extent < reach {
-            refused(write(extent), ErrorKind::InvalidInput, "writing needs 656 bytes");
+            refused(
+                write(extent),
+                ErrorKind::InvalidInput,
+                "writing needs 656 bytes",
+            );
         }
         write(reach)?;
         let found = stream.download(&buffer)?;
-        assert!(found[0] == 7 && found[reach..].iter().all(|word| *word == 0), "{options:?}");
+        assert!(
+            found[0] == 7 && found[reach..].iter().all(|word| *word == 0),
+            "{options:?}"
+        );
     }
     Ok(())
 }
@@ -131,7 +194,10 @@ fn a_map_is_ordered_as_its_buffer_and_keeps_it() -> Outcome {
     assert!(!rig.0.query()?);
     gate.open();
     let _reuse = writer.zeros::<u32>(4)?;
-    assert_eq!((rig.0.download(&copy)?, load(&rig, false, &map, [0; 3], 4)?), (vec![7; 4], vec![7; 4]));
+    assert_eq!(
+        (rig.0.download(&copy)?, load(&rig, false, &map, [0; 3], 4)?),
+        (vec![7; 4], vec![7; 4])
+    );
     Ok(())
 }
 
@@ -139,10 +205,18 @@ fn a_missing_map_is_passed_as_zeros() -> Outcome {
     const SOURCE: &str = r#"struct __align__(64) Map { unsigned words[32]; };
         extern "C" __global__ void see(Map map, unsigned* out) { out[threadIdx.x] = map.words[threadIdx.x]; }"#;
     let stream = Device::new(0)?.create_stream()?;
-    let (see, mut words) =
-        (Program::new(SOURCE).build(stream.device())?.kernel("see")?, stream.upload(&[1u32; 32])?);
+    let (see, mut words) = (
+        Program::new(SOURCE).build(stream.device())?.kernel("see")?,
+        stream.upload(&[1u32; 32])?,
+    );
     // SAFETY: `see` writes a word for each thread.
-    unsafe { stream.launch(&see, LaunchConfig::new(1, 32), (None::<&TensorMap>, &mut words))? };
+    unsafe {
+        stream.launch(
+            &see,
+            LaunchConfig::new(1, 32),
+            (None::<&TensorMap>, &mut words),
+        )?
+    };
     assert_eq!(stream.download(&words)?, [0; 32]);
     Ok(())
 }

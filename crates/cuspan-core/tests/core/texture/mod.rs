@@ -12,7 +12,11 @@ use cuspan_core::{Device, Kernel, LaunchConfig, Module, ObjectCode, Program, Res
 fn kernel(name: &str) -> Result<Kernel> {
     static CODE: OnceLock<Result<ObjectCode>> = OnceLock::new();
     let gpu = Device::new(0)?;
-    let code = CODE.get_or_init(|| Program::new(include_str!("kernels.cu")).arch(gpu.arch()).compile());
+    let code = CODE.get_or_init(|| {
+        Program::new(include_str!("kernels.cu"))
+            .arch(gpu.arch())
+            .compile()
+    });
     Module::load(&code.clone()?, gpu)?.kernel(name)
 }
 
@@ -21,7 +25,11 @@ fn sample(stream: &Stream, name: &str, texture: &Texture, at: &[[f32; 4]]) -> Re
     let (at, mut out) = (stream.upload(at)?, stream.zeros::<f32>(at.len())?);
     // SAFETY: each thread reads its coordinates and the texture, and writes its element.
     unsafe {
-        stream.launch(&kernel(name)?, LaunchConfig::new(1, at.len() as u32), (texture, &at, &mut out))?
+        stream.launch(
+            &kernel(name)?,
+            LaunchConfig::new(1, at.len() as u32),
+            (texture, &at, &mut out),
+        )?
     };
     stream.download(&out)
 }

@@ -4,7 +4,9 @@ use std::error::Error as _;
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuspan_core::{Buffer, Device, ErrorKind, FileLoad, FileProgress, FileSave, PinnedBuffer, Result};
+use cuspan_core::{
+    Buffer, Device, ErrorKind, FileLoad, FileProgress, FileSave, PinnedBuffer, Result,
+};
 
 use crate::fixture::{Rig, assert_fails, far_context, pattern, refused};
 use crate::harness::{Outcome, anywhere};
@@ -27,14 +29,29 @@ fn assert_progress(reports: &[FileProgress], total: usize) {
         reports.is_sorted_by_key(|it| it.done) && reports.iter().all(|it| it.total == total),
         "{reports:?}"
     );
-    assert!(reports.len() > 1 && reports.last().is_some_and(|it| it.done == total), "{reports:?}");
+    assert!(
+        reports.len() > 1 && reports.last().is_some_and(|it| it.done == total),
+        "{reports:?}"
+    );
 }
 
 fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outcome {
-    let (folder, streams) =
-        (tempfile::tempdir()?, [Device::new(0)?.create_stream()?, far_context()?.create_stream()?]);
-    let files = [0, 1].map(|n| (folder.path().join(format!("shard{n}")), pattern(12 * MIB, n)));
-    files.iter().try_for_each(|(path, data)| fs::write(path, data))?;
+    let (folder, streams) = (
+        tempfile::tempdir()?,
+        [
+            Device::new(0)?.create_stream()?,
+            far_context()?.create_stream()?,
+        ],
+    );
+    let files = [0, 1].map(|n| {
+        (
+            folder.path().join(format!("shard{n}")),
+            pattern(12 * MIB, n),
+        )
+    });
+    files
+        .iter()
+        .try_for_each(|(path, data)| fs::write(path, data))?;
     // The file, the offset and the length.
     let parts = [
         (0, 1, 5 * MIB + 3),
@@ -50,17 +67,35 @@ fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outco
         .map(|(it, stream)| stream.zeros(it.2))
         .collect::<Result<_>>()?;
     let (total, mut reports) = (parts.iter().map(|it| it.2).sum::<usize>(), Vec::new());
-    let (mut load, mut pinned) = (FileLoad::new(), PinnedBuffer::<u16>::zeros(streams[0].device(), 2)?);
-    buffers.iter_mut().zip(parts).for_each(|(buffer, it)| _ = load.add(buffer, &files[it.0].0, it.1 as u64));
+    let (mut load, mut pinned) = (
+        FileLoad::new(),
+        PinnedBuffer::<u16>::zeros(streams[0].device(), 2)?,
+    );
+    buffers
+        .iter_mut()
+        .zip(parts)
+        .for_each(|(buffer, it)| _ = load.add(buffer, &files[it.0].0, it.1 as u64));
     load.add(&mut pinned, &files[0].0, 1);
     load.run_with_progress(|progress| reports.push(progress))?;
     assert_progress(&reports, total + 4);
-    assert_eq!(cuspan_core::bytemuck::cast_slice::<u16, u8>(&pinned.read()?), &files[0].1[1..5]);
+    assert_eq!(
+        cuspan_core::bytemuck::cast_slice::<u16, u8>(&pinned.read()?),
+        &files[0].1[1..5]
+    );
 
-    let (copy, mut save, mut expected) = (folder.path().join("copy"), FileSave::new(), b"header".to_vec());
+    let (copy, mut save, mut expected) = (
+        folder.path().join("copy"),
+        FileSave::new(),
+        b"header".to_vec(),
+    );
     fs::write(&copy, &expected)?;
-    for ((buffer, (file, offset, len)), stream) in buffers.iter().zip(parts).zip(streams.iter().cycle()) {
-        assert!(stream.download(buffer)? == files[file].1[offset..][..len], "{len} bytes");
+    for ((buffer, (file, offset, len)), stream) in
+        buffers.iter().zip(parts).zip(streams.iter().cycle())
+    {
+        assert!(
+            stream.download(buffer)? == files[file].1[offset..][..len],
+            "{len} bytes"
+        );
         save.add(buffer, &copy, expected.len() as u64);
         expected.extend(&files[file].1[offset..][..len]);
     }
@@ -98,7 +133,10 @@ fn a_load_and_a_save_are_ordered_with_the_work_on_their_buffers() -> Outcome {
     let mut load = FileLoad::new();
     load.add(&mut numbers, file.path(), 0);
     load.run()?;
-    assert_eq!((rig.a.download(&numbers)?, rig.a.download(&out)?), (vec![11, 12], vec![42, 44]));
+    assert_eq!(
+        (rig.a.download(&numbers)?, rig.a.download(&out)?),
+        (vec![11, 12], vec![42, 44])
+    );
     let _builder = rig.a.create_graph_builder()?;
     refused(FileLoad::new().run(), ErrorKind::Capture, "files");
     Ok(())
@@ -108,7 +146,12 @@ fn a_file_that_cannot_serve_is_named_before_anything_changes() -> Outcome {
     let (folder, stream) = (tempfile::tempdir()?, Device::new(0)?.create_stream()?);
     let [good, missing, pipe] = ["good", "missing", "pipe"].map(|name| folder.path().join(name));
     fs::write(&good, [1; 10])?;
-    assert!(std::process::Command::new("mkfifo").arg(&pipe).status()?.success());
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(&pipe)
+            .status()?
+            .success()
+    );
     let (mut first, mut second) = (stream.zeros::<u8>(4)?, stream.zeros::<u8>(4)?);
     for (path, offset, words) in [
         (&*good, 7, "bytes 7..11"),
@@ -118,25 +161,44 @@ fn a_file_that_cannot_serve_is_named_before_anything_changes() -> Outcome {
         (folder.path(), 0, "directory"),
     ] {
         let mut load = FileLoad::new();
-        load.add(&mut first, &good, 0).add(&mut second, path, offset);
-        let error = assert_fails(load.run(), ErrorKind::Io, &[&path.display().to_string(), words]);
-        assert!(error.source().is_some_and(|source| source.is::<std::io::Error>()));
+        load.add(&mut first, &good, 0)
+            .add(&mut second, path, offset);
+        let error = assert_fails(
+            load.run(),
+            ErrorKind::Io,
+            &[&path.display().to_string(), words],
+        );
+        assert!(
+            error
+                .source()
+                .is_some_and(|source| source.is::<std::io::Error>())
+        );
     }
     assert_eq!(stream.download(&first)?, [0; 4]);
     Ok(())
 }
 
 fn a_file_that_is_cut_short_meanwhile_leaves_only_its_own_bytes_and_the_old_ones() -> Outcome {
-    let (file, stream) = (tempfile::NamedTempFile::new()?, Device::new(0)?.create_stream()?);
+    let (file, stream) = (
+        tempfile::NamedTempFile::new()?,
+        Device::new(0)?.create_stream()?,
+    );
     fs::write(&file, vec![1; 200 * MIB])?;
     // This leaves other bytes in the pipeline's memory.
     let mut buffer = stream.upload(&vec![9u8; 200 * MIB])?;
     stream.fill(&mut buffer, 0)?;
     let mut load = FileLoad::new();
     load.add(&mut buffer, &file, 0);
-    let outcome =
-        load.run_with_progress(|_| file.as_file().set_len(3 * MIB as u64 + 5).expect("the file is ours"));
-    assert_fails(outcome, ErrorKind::Io, &["cannot read bytes", &file.path().display().to_string()]);
+    let outcome = load.run_with_progress(|_| {
+        file.as_file()
+            .set_len(3 * MIB as u64 + 5)
+            .expect("the file is ours")
+    });
+    assert_fails(
+        outcome,
+        ErrorKind::Io,
+        &["cannot read bytes", &file.path().display().to_string()],
+    );
     assert!(!stream.download(&buffer)?.contains(&9));
     Ok(())
 }
@@ -147,7 +209,11 @@ fn a_file_that_is_replaced_meanwhile_is_an_error() -> Outcome {
     fs::write(&old, [1; 4]).and(fs::write(&new, [2; 4]))?;
     let (mut buffer, mut load) = (stream.zeros::<u8>(4)?, FileLoad::new());
     load.add(&mut buffer, &old, 0);
-    refused(load.run_with_progress(|_| drop(fs::rename(&new, &old))), ErrorKind::Io, "has been replaced");
+    refused(
+        load.run_with_progress(|_| drop(fs::rename(&new, &old))),
+        ErrorKind::Io,
+        "has been replaced",
+    );
     assert_eq!(stream.download(&buffer)?, [0; 4]);
     Ok(())
 }
@@ -161,19 +227,39 @@ fn a_save_that_cannot_be_done_names_its_range() -> Outcome {
         save.run()
     };
     refused(save(&path, 3), ErrorKind::InvalidInput, "byte 3 of");
-    refused(save(&folder.path().join("no/such"), 2), ErrorKind::Io, "cannot write bytes 2..6 of");
-    refused(save(&path, u64::MAX - 1), ErrorKind::Io, "cannot write bytes");
+    refused(
+        save(&folder.path().join("no/such"), 2),
+        ErrorKind::Io,
+        "cannot write bytes 2..6 of",
+    );
+    refused(
+        save(&path, u64::MAX - 1),
+        ErrorKind::Io,
+        "cannot write bytes",
+    );
     assert_eq!(fs::metadata(&path)?.len(), 0);
-    refused(save("/dev/full".as_ref(), 0), ErrorKind::Io, "cannot write bytes 0..4 of /dev/full");
+    refused(
+        save("/dev/full".as_ref(), 0),
+        ErrorKind::Io,
+        "cannot write bytes 0..4 of /dev/full",
+    );
     Ok(())
 }
 
 fn a_panic_in_the_callback_leaves_the_buffers_usable() -> Outcome {
-    let (file, stream) = (tempfile::NamedTempFile::new()?, Device::new(0)?.create_stream()?);
+    let (file, stream) = (
+        tempfile::NamedTempFile::new()?,
+        Device::new(0)?.create_stream()?,
+    );
     fs::write(&file, vec![1; 32 * MIB])?;
     let (mut buffer, mut load) = (stream.zeros::<u8>(32 * MIB)?, FileLoad::new());
     load.add(&mut buffer, &file, 0);
-    assert!(catch_unwind(AssertUnwindSafe(|| load.run_with_progress(|it| assert_eq!(it.done, 0)))).is_err());
+    assert!(
+        catch_unwind(AssertUnwindSafe(
+            || load.run_with_progress(|it| assert_eq!(it.done, 0))
+        ))
+        .is_err()
+    );
     stream.fill(&mut buffer, 2)?;
     assert!(stream.download(&buffer)? == vec![2; 32 * MIB]);
     Ok(())

@@ -24,7 +24,9 @@ fn uploads_of_up_to_a_mebibyte_behind_a_gate_return_at_once() -> Outcome {
             .into_iter()
             .map(|len| pattern(len, round));
         let gate = Gate::close(&stream)?;
-        let sent: Vec<_> = data.map(|data| Ok((stream.upload(&data)?, data))).collect::<Result<_>>()?;
+        let sent: Vec<_> = data
+            .map(|data| Ok((stream.upload(&data)?, data)))
+            .collect::<Result<_>>()?;
         gate.open();
         for (buffer, data) in sent {
             assert!(stream.download(&buffer)? == data);
@@ -37,15 +39,23 @@ fn transfers_of_many_threads_share_the_staging_memory() -> Outcome {
     const THREADS: u8 = 20;
     let (gpu, barrier) = (Device::new(0)?, &Barrier::new(THREADS.into()));
     let round_trip = move |seed: u8| {
-        let (stream, data) = (gpu.create_stream(), pattern(9 * MIB + usize::from(seed), seed));
+        let (stream, data) = (
+            gpu.create_stream(),
+            pattern(9 * MIB + usize::from(seed), seed),
+        );
         barrier.wait();
         stream.and_then(|stream| Ok(stream.download(&stream.upload(&data)?)? == data))
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..THREADS).map(|seed| scope.spawn(move || round_trip(seed))).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().expect("no thread panics").map(|same| assert!(same)))
+        let threads: Vec<_> = (0..THREADS)
+            .map(|seed| scope.spawn(move || round_trip(seed)))
+            .collect();
+        threads.into_iter().try_for_each(|thread| {
+            thread
+                .join()
+                .expect("no thread panics")
+                .map(|same| assert!(same))
+        })
     })?;
     assert!(
         gpu.memory_report()?.pinned.peak <= 64 * MIB
@@ -55,7 +65,11 @@ fn transfers_of_many_threads_share_the_staging_memory() -> Outcome {
 }
 
 fn transfers_go_on_while_blocked_streams_have_the_staging_memory() -> Outcome {
-    let (gpu, file, data) = (Device::new(0)?, tempfile::NamedTempFile::new()?, pattern(9 * MIB, 4));
+    let (gpu, file, data) = (
+        Device::new(0)?,
+        tempfile::NamedTempFile::new()?,
+        pattern(9 * MIB, 4),
+    );
     std::fs::write(&file, &data)?;
     let (blocked, other) = (gpu.create_stream()?, gpu.create_stream()?);
     let (mut sink, mut loaded) = (blocked.zeros::<u8>(MIB)?, other.zeros::<u8>(data.len())?);

@@ -26,7 +26,9 @@ fn large_round_trip(stream: &Stream, len: usize) -> Result<()> {
 
 /// The scheduler's state and count of switches for each transfer thread.
 fn workers() -> Vec<String> {
-    let tasks = fs::read_dir("/proc/self/task").expect("this is Linux").flatten();
+    let tasks = fs::read_dir("/proc/self/task")
+        .expect("this is Linux")
+        .flatten();
     let reports = tasks.filter_map(|task| fs::read_to_string(task.path().join("status")).ok());
     let wanted = |line: &&str| line.starts_with("State") || line.contains("ctxt_switches");
     reports
@@ -57,7 +59,11 @@ fn transfers_hold_at_most_64_mib_of_pinned_memory() -> Outcome {
     }
     large_round_trip(&stream, 80 * MIB)?;
     assert!(stream.download(&buffer)? == [2999_u32 as u8; 64 << 10]);
-    assert!((1..=32).contains(&live_handles().pinned), "{:?}", live_handles());
+    assert!(
+        (1..=32).contains(&live_handles().pinned),
+        "{:?}",
+        live_handles()
+    );
     Ok(())
 }
 
@@ -74,7 +80,10 @@ fn transfer_threads_start_on_need_keep_to_the_cap_and_sleep_when_idle() -> Outco
     loop {
         let before = workers();
         thread::sleep(std::time::Duration::from_millis(100));
-        if !before.is_empty() && before == workers() && before.iter().all(|it| it.contains("sleeping")) {
+        if !before.is_empty()
+            && before == workers()
+            && before.iter().all(|it| it.contains("sleeping"))
+        {
             break;
         }
     }
@@ -90,7 +99,11 @@ fn without_transfer_threads_the_driver_moves_the_data() -> Outcome {
 
 fn a_senseless_thread_count_is_an_error_until_it_is_overridden() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    refused(stream.upload(&pattern(8 * MIB, 0)), ErrorKind::InvalidInput, "CUSPAN_TRANSFER_THREADS");
+    refused(
+        stream.upload(&pattern(8 * MIB, 0)),
+        ErrorKind::InvalidInput,
+        "CUSPAN_TRANSFER_THREADS",
+    );
     set_transfer_threads(1);
     Ok(large_round_trip(&stream, 8 * MIB)?)
 }

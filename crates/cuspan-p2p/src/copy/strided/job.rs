@@ -55,10 +55,26 @@ pub(super) fn gpu_side<'a>(view: &'a Source<'_>) -> Option<&'a Context> {
 }
 
 /// A plain direct copy that goes through the kernel, for the probe.
-pub(crate) fn copy_by_kernel(target: ViewMut<'_, u8>, source: View<'_, u8>, stream: &Stream) -> Result<()> {
-    let line = Pitched { rows: Rows::new(source.len(), [1; 2], [0; 2])?, pitches: [0; 2] };
-    let job = Job { to: line, from: line, face: [source.len(), 1] };
-    job.direct(target.erase_kind(), source.erase_kind(), Mover::Kernel, stream)
+pub(crate) fn copy_by_kernel(
+    target: ViewMut<'_, u8>,
+    source: View<'_, u8>,
+    stream: &Stream,
+) -> Result<()> {
+    let line = Pitched {
+        rows: Rows::new(source.len(), [1; 2], [0; 2])?,
+        pitches: [0; 2],
+    };
+    let job = Job {
+        to: line,
+        from: line,
+        face: [source.len(), 1],
+    };
+    job.direct(
+        target.erase_kind(),
+        source.erase_kind(),
+        Mover::Kernel,
+        stream,
+    )
 }
 
 impl Job {
@@ -68,17 +84,28 @@ impl Job {
 
     /// Its bytes in parts of at most `size`.
     pub(super) fn parts(&self, size: usize) -> impl Iterator<Item = Range<usize>> {
-        (0..self.bytes()).step_by(size).map(move |start| start..self.bytes().min(start + size))
+        (0..self.bytes())
+            .step_by(size)
+            .map(move |start| start..self.bytes().min(start + size))
     }
 
     pub(super) fn mover_with_host(&self, via: Via<'_>) -> Mover {
         let ([width, height], [least_width, least_plane]) = (self.face, FOR_THE_ENGINE);
         let is_wide = width >= least_width && width * height >= least_plane.min(self.bytes());
-        if via.by_copy_engine || is_wide { Mover::Engine } else { Mover::Kernel }
+        if via.by_copy_engine || is_wide {
+            Mover::Engine
+        } else {
+            Mover::Kernel
+        }
     }
 
     /// Each view ends with its last row.
-    pub(super) fn run(&self, mut target: Target<'_>, source: Source<'_>, via: Via<'_>) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        mut target: Target<'_>,
+        source: Source<'_>,
+        via: Via<'_>,
+    ) -> Result<()> {
         let has_gaps = self.to.has_gaps() || self.from.has_gaps();
         if !(target.is_on_device() && source.is_on_device()) {
             let context = gpu_side(&target.as_view()).or(gpu_side(&source)).cloned();
@@ -91,7 +118,11 @@ impl Job {
             return copy::copy(target, source, via);
         }
         let (to, via) = (target.context().clone(), via.between(&target, &source)?);
-        let mover = if via.by_copy_engine { Mover::Engine } else { Mover::Kernel };
+        let mover = if via.by_copy_engine {
+            Mover::Engine
+        } else {
+            Mover::Kernel
+        };
         if sides::try_direct(&to, source.context(), via, |side| {
             self.direct(target.as_view_mut(), source, mover, side)
         })? {
@@ -101,21 +132,40 @@ impl Job {
             self.parts(staged::PACKED).try_for_each(|part| {
                 // SAFETY: both targets are exclusive, and each end is on the GPU of its stream.
                 let pack = |packed: ViewMut<'_, u8>| unsafe {
-                    let ends = [End::Packed(packed.as_view().erase_kind()), End::Side(source)];
+                    let ends = [
+                        End::Packed(packed.as_view().erase_kind()),
+                        End::Side(source),
+                    ];
                     self.queue(down, ends, part.clone(), mover)
                 };
                 // SAFETY: as above.
                 staged::copy_packed(part.len(), (up, down), pack, |arrived| unsafe {
-                    let ends = [End::Side(target.as_view()), End::Packed(arrived.as_view().erase_kind())];
+                    let ends = [
+                        End::Side(target.as_view()),
+                        End::Packed(arrived.as_view().erase_kind()),
+                    ];
                     self.queue(up, ends, part.clone(), mover)
                 })
             })
         })
     }
 
-    fn direct(&self, target: Target<'_>, source: Source<'_>, mover: Mover, stream: &Stream) -> Result<()> {
+    fn direct(
+        &self,
+        target: Target<'_>,
+        source: Source<'_>,
+        mover: Mover,
+        stream: &Stream,
+    ) -> Result<()> {
         // SAFETY: the target is exclusive.
-        unsafe { self.queue(stream, [target.as_view(), source].map(End::Side), 0..self.bytes(), mover) }
+        unsafe {
+            self.queue(
+                stream,
+                [target.as_view(), source].map(End::Side),
+                0..self.bytes(),
+                mover,
+            )
+        }
     }
 
     /// Copies a part to the first end from the second.
@@ -134,7 +184,8 @@ impl Job {
         };
         let (written, read) = (ranges(ends[0], self.to), ranges(ends[1], self.from));
         let [target, source] = ends.map(|(End::Side(view) | End::Packed(view))| view);
-        let owners = [target, source].map(|view| gpu_side(&view).unwrap_or(stream.context()).device());
+        let owners =
+            [target, source].map(|view| gpu_side(&view).unwrap_or(stream.context()).device());
         let mut scope = direct::reaching(stream, owners);
         // SAFETY: the caller's promise, and only the rows are touched.
         let addresses = unsafe {
@@ -158,7 +209,11 @@ impl Job {
                     [self.face[0], self.face[0] * self.face[1]],
                 ),
             };
-            Side { address, row_pitch: pitches[0] as u64, plane_pitch: pitches[1] as u64 }
+            Side {
+                address,
+                row_pitch: pitches[0] as u64,
+                plane_pitch: pitches[1] as u64,
+            }
         };
         let mover = match mover {
             Mover::Kernel => kernels::unless_short(stream, || Ok(mover))?.unwrap_or(Mover::Engine),

@@ -33,15 +33,29 @@ use super::Via;
 /// # Errors
 /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) if the shape does not fit in a side, or its rows or planes
 /// overlap, and [`ErrorKind::Capture`](cuspan_core::ErrorKind::Capture) for a copy to a slice in a capture.
-#[doc(alias("cuMemcpy2DAsync", "cuMemcpy3DAsync", "cuMemcpy3DPeerAsync", "cudaMemcpy2D"))]
-#[doc(alias("cudaMemcpy2DAsync", "cudaMemcpy3D", "cudaMemcpy3DAsync", "cudaMemcpy3DPeerAsync"))]
+#[doc(alias(
+    "cuMemcpy2DAsync",
+    "cuMemcpy3DAsync",
+    "cuMemcpy3DPeerAsync",
+    "cudaMemcpy2D"
+))]
+#[doc(alias(
+    "cudaMemcpy2DAsync",
+    "cudaMemcpy3D",
+    "cudaMemcpy3DAsync",
+    "cudaMemcpy3DPeerAsync"
+))]
 pub fn copy_strided<'a, T: Element>(
     target: &mut (impl CopyTarget<T> + ?Sized),
     source: &(impl CopySource<T> + ?Sized),
     shape: Strided,
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    let (target, source, via) = (interop::target_bytes(target), interop::source_bytes(source), via.into());
+    let (target, source, via) = (
+        interop::target_bytes(target),
+        interop::source_bytes(source),
+        via.into(),
+    );
     let room = match &target {
         Side::Slice(slice) => slice.len(),
         Side::Memory(view) => view.len(),
@@ -50,7 +64,11 @@ pub fn copy_strided<'a, T: Element>(
         Side::Slice(slice) => slice.len(),
         Side::Memory(view) => view.len(),
     };
-    let Some(job) = shape.check(size_of::<T>(), [room, held].map(|bytes| bytes / size_of::<T>()))? else {
+    let Some(job) = shape.check(
+        size_of::<T>(),
+        [room, held].map(|bytes| bytes / size_of::<T>()),
+    )?
+    else {
         return Ok(());
     };
     let (to, from) = (..job.to.rows.extent(), ..job.from.rows.extent());
@@ -58,10 +76,18 @@ pub fn copy_strided<'a, T: Element>(
         (Side::Memory(target), Side::Memory(source)) => {
             job.run(target.into_slice(to)?, source.slice(from)?, via)
         }
-        (Side::Memory(target), Side::Slice(source)) => job.upload(target.into_slice(to)?, source, via),
-        (Side::Slice(target), Side::Memory(source)) => job.download(target, source.slice(from)?, via),
+        (Side::Memory(target), Side::Slice(source)) => {
+            job.upload(target.into_slice(to)?, source, via)
+        }
+        (Side::Slice(target), Side::Memory(source)) => {
+            job.download(target, source.slice(from)?, via)
+        }
         (Side::Slice(target), Side::Slice(source)) => {
-            let rows = job.to.rows.locate(0..job.bytes()).zip(job.from.rows.locate(0..job.bytes()));
+            let rows = job
+                .to
+                .rows
+                .locate(0..job.bytes())
+                .zip(job.from.rows.locate(0..job.bytes()));
             rows.for_each(|(to, from)| target[to].copy_from_slice(&source[from]));
             Ok(())
         }

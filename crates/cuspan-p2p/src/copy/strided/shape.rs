@@ -49,7 +49,13 @@ struct Layout {
 impl Strided {
     /// `height` rows of `width` elements.
     pub fn new(width: usize, height: usize) -> Self {
-        Self { width, height, depth: 1, target: Pitches::default(), source: Pitches::default() }
+        Self {
+            width,
+            height,
+            depth: 1,
+            target: Pitches::default(),
+            source: Pitches::default(),
+        }
     }
 
     /// So many planes of such rows.
@@ -59,22 +65,46 @@ impl Strided {
 
     /// The distance from one row's start to the next in the target.
     pub fn target_row_pitch(self, pitch: usize) -> Self {
-        Self { target: Pitches { row: Some(pitch), ..self.target }, ..self }
+        Self {
+            target: Pitches {
+                row: Some(pitch),
+                ..self.target
+            },
+            ..self
+        }
     }
 
     /// The distance from one plane's start to the next in the target. By default it is `height` rows.
     pub fn target_plane_pitch(self, pitch: usize) -> Self {
-        Self { target: Pitches { plane: Some(pitch), ..self.target }, ..self }
+        Self {
+            target: Pitches {
+                plane: Some(pitch),
+                ..self.target
+            },
+            ..self
+        }
     }
 
     /// The distance from one row's start to the next in the source.
     pub fn source_row_pitch(self, pitch: usize) -> Self {
-        Self { source: Pitches { row: Some(pitch), ..self.source }, ..self }
+        Self {
+            source: Pitches {
+                row: Some(pitch),
+                ..self.source
+            },
+            ..self
+        }
     }
 
     /// The distance from one plane's start to the next in the source. By default it is `height` rows.
     pub fn source_plane_pitch(self, pitch: usize) -> Self {
-        Self { source: Pitches { plane: Some(pitch), ..self.source }, ..self }
+        Self {
+            source: Pitches {
+                plane: Some(pitch),
+                ..self.source
+            },
+            ..self
+        }
     }
 
     /// Its two sides in bytes, once they fit in so many elements of this size. `None` if it is empty.
@@ -88,23 +118,39 @@ impl Strided {
             Rows::new(self.width * element, [self.height, self.depth], pitches)
                 .map(|rows| Pitched { rows, pitches })
         };
-        let (to, from) = (side(self.target, target, "target")?, side(self.source, source, "source")?);
-        Ok(Some(Job { to, from, face: [self.width * element, self.height] }))
+        let (to, from) = (
+            side(self.target, target, "target")?,
+            side(self.source, source, "source")?,
+        );
+        Ok(Some(Job {
+            to,
+            from,
+            face: [self.width * element, self.height],
+        }))
     }
 
     /// The shape is not empty.
     fn layout(&self, pitches: Pitches, len: usize, side: &str) -> Result<Layout> {
-        let Self { width, height, depth, .. } = *self;
+        let Self {
+            width,
+            height,
+            depth,
+            ..
+        } = *self;
         let row = pitches.row.unwrap_or(width);
         let plane = pitches.plane.unwrap_or(row.saturating_mul(height));
         let one_plane = row.saturating_mul(height - 1).saturating_add(width);
         let extent = plane.saturating_mul(depth - 1).saturating_add(one_plane);
         let refuse = |why: String| {
-            Err(invalid(format!("cannot copy {width} x {height} x {depth} elements: in the {side}, {why}")))
+            Err(invalid(format!(
+                "cannot copy {width} x {height} x {depth} elements: in the {side}, {why}"
+            )))
         };
         match () {
             () if height > 1 && row < width => refuse(format!("rows that are {row} apart overlap")),
-            () if depth > 1 && plane < one_plane => refuse(format!("planes that are {plane} apart overlap")),
+            () if depth > 1 && plane < one_plane => {
+                refuse(format!("planes that are {plane} apart overlap"))
+            }
             () if extent > len => refuse(format!("they span {extent} elements, and it has {len}")),
             () => Ok(Layout {
                 row: if height > 1 { row } else { 0 },
@@ -120,14 +166,27 @@ mod tests {
     use super::*;
 
     fn source_layout(shape: Strided, len: usize) -> std::result::Result<Layout, String> {
-        shape.layout(shape.source, len, "source").map_err(|error| error.to_string())
+        shape
+            .layout(shape.source, len, "source")
+            .map_err(|error| error.to_string())
     }
 
     #[test]
     fn the_last_row_needs_no_room_for_its_gap() {
         let shape = Strided::new(2, 3).depth(2).source_row_pitch(10);
-        assert_eq!(source_layout(shape, 52), Ok(Layout { row: 10, plane: 30, extent: 52 }));
-        assert!(source_layout(shape, 51).unwrap_err().ends_with("they span 52 elements, and it has 51"));
+        assert_eq!(
+            source_layout(shape, 52),
+            Ok(Layout {
+                row: 10,
+                plane: 30,
+                extent: 52
+            })
+        );
+        assert!(
+            source_layout(shape, 51)
+                .unwrap_err()
+                .ends_with("they span 52 elements, and it has 51")
+        );
     }
 
     #[test]

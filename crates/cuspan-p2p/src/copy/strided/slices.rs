@@ -27,15 +27,19 @@ impl Job {
             self.parts(PART).try_for_each(|part| {
                 turns.swap(0, 1);
                 let earlier = turns[0].take().filter(|_| !is_capturing);
-                let packed = turns[0]
-                    .insert(earlier.map_or_else(|| stream.device().pinned_pool().zeros(part.len()), Ok)?);
+                let packed = turns[0].insert(
+                    earlier.map_or_else(|| stream.device().pinned_pool().zeros(part.len()), Ok)?,
+                );
                 let mut guard = packed.write()?;
                 self.from.rows.locate(part.clone()).fold(0, |at, row| {
                     guard[at..][..row.len()].copy_from_slice(&source[row.clone()]);
                     at + row.len()
                 });
                 drop(guard);
-                let ends = [End::Side(target.as_view()), End::Packed(packed.as_view().erase_kind())];
+                let ends = [
+                    End::Side(target.as_view()),
+                    End::Packed(packed.as_view().erase_kind()),
+                ];
                 // SAFETY: the target is exclusive, and this GPU reaches both.
                 unsafe { self.queue(stream, ends, part, self.mover_with_host(via)) }
             })
@@ -43,7 +47,12 @@ impl Job {
     }
 
     /// The source ends with its last row, and the slice has all rows.
-    pub(super) fn download(&self, target: &mut [u8], source: Source<'_>, via: Via<'_>) -> Result<()> {
+    pub(super) fn download(
+        &self,
+        target: &mut [u8],
+        source: Source<'_>,
+        via: Via<'_>,
+    ) -> Result<()> {
         if interop::is_capturing() {
             let why = "cannot copy to a slice while this thread is capturing a graph: copy to a PinnedBuffer instead";
             return Err(interop::error(ErrorKind::Capture, why));
@@ -65,12 +74,20 @@ impl Job {
             for part in self.parts(PART) {
                 // SAFETY: the copy writes all of it. It is ours alone, and this GPU reaches both ends.
                 let packed = unsafe {
-                    let packed = stream.device().pinned_pool().uninit::<u8>(part.len(), stream)?;
-                    let ends = [End::Packed(packed.as_view().erase_kind()), End::Side(source)];
+                    let packed = stream
+                        .device()
+                        .pinned_pool()
+                        .uninit::<u8>(part.len(), stream)?;
+                    let ends = [
+                        End::Packed(packed.as_view().erase_kind()),
+                        End::Side(source),
+                    ];
                     self.queue(stream, ends, part.clone(), self.mover_with_host(via))?;
                     packed
                 };
-                arriving.replace((part, packed)).map_or(Ok(()), &mut unpack)?;
+                arriving
+                    .replace((part, packed))
+                    .map_or(Ok(()), &mut unpack)?;
             }
             arriving.map_or(Ok(()), unpack)
         })

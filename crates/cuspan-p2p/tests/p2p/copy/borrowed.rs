@@ -12,19 +12,30 @@ tests! {
 }
 
 fn borrowed_memory_goes_directly_whether_the_link_is_older_or_newer() -> Outcome {
-    let streams = Device::all()?.into_iter().map(Device::create_stream).collect::<Result<Vec<_>>>()?;
+    let streams = Device::all()?
+        .into_iter()
+        .map(Device::create_stream)
+        .collect::<Result<Vec<_>>>()?;
     let (cuda, home, mut addresses) = (interop::driver()?, &streams[0], [0; 2]);
-    copy_peer_async(&mut streams[1].zeros::<u32>(1)?, &home.zeros::<u32>(1)?, &streams[1])?;
+    copy_peer_async(
+        &mut streams[1].zeros::<u32>(1)?,
+        &home.zeros::<u32>(1)?,
+        &streams[1],
+    )?;
     home.device().set_current(None)?;
     // SAFETY: the places are valid, and each allocation has four words until it is freed.
     unsafe {
-        assert_eq!(cuda.cuMemAlloc_v3020()?(&mut addresses[0], 16), CUresult::CUDA_SUCCESS);
+        assert_eq!(
+            cuda.cuMemAlloc_v3020()?(&mut addresses[0], 16),
+            CUresult::CUDA_SUCCESS
+        );
         assert_eq!(
             cuda.cuMemAllocAsync_v11020()?(&mut addresses[1], 16, home.as_raw()),
             CUresult::CUDA_SUCCESS
         );
-        for (address, far) in
-            addresses.into_iter().flat_map(|address| [1, 2, 1].map(|far| (address, &streams[far])))
+        for (address, far) in addresses
+            .into_iter()
+            .flat_map(|address| [1, 2, 1].map(|far| (address, &streams[far])))
         {
             let mut there = far.zeros::<u32>(4)?;
             home.borrow_from(home.as_raw(), |loan| {
@@ -42,9 +53,12 @@ fn borrowed_memory_goes_directly_whether_the_link_is_older_or_newer() -> Outcome
         }
         disable_peer_access(streams[1].device(), home.device())?;
         home.sync()?;
-        addresses
-            .into_iter()
-            .for_each(|address| assert_eq!(cuda.cuMemFree_v3020().unwrap()(address), CUresult::CUDA_SUCCESS));
+        addresses.into_iter().for_each(|address| {
+            assert_eq!(
+                cuda.cuMemFree_v3020().unwrap()(address),
+                CUresult::CUDA_SUCCESS
+            )
+        });
     }
     Ok(())
 }

@@ -16,7 +16,10 @@ tests! {
 pub fn a_broadcast_reaches_every_gpu() -> Outcome {
     let streams = streams()?;
     for (root, n) in streams.iter().zip(1u32..) {
-        let mut copies: Vec<Buffer<u32>> = streams.iter().map(|it| it.zeros(2)).collect::<Result<_>>()?;
+        let mut copies: Vec<Buffer<u32>> = streams
+            .iter()
+            .map(|it| it.zeros(2))
+            .collect::<Result<_>>()?;
         broadcast(&mut copies, &root.upload(&[n, 7])?, &streams[0])?;
         for (stream, copy) in streams.iter().zip(&copies) {
             assert_eq!(stream.download(copy)?, [n, 7]);
@@ -29,28 +32,50 @@ pub fn uneven_parts_are_scattered_and_gathered() -> Outcome {
     let streams = streams()?;
     // Each GPU has two parts, and the very first is empty.
     let owners = || streams.iter().chain(&streams);
-    let mut parts: Vec<Buffer<u32>> =
-        owners().zip(0..).map(|(it, len)| it.zeros(len)).collect::<Result<_>>()?;
+    let mut parts: Vec<Buffer<u32>> = owners()
+        .zip(0..)
+        .map(|(it, len)| it.zeros(len))
+        .collect::<Result<_>>()?;
     let sent: Vec<u32> = (1..).take(parts.iter().map(Buffer::len).sum()).collect();
     scatter(&mut parts, &streams[0].upload(&sent)?, &streams[1])?;
     let mut whole = streams[1].zeros::<u32>(sent.len())?;
     gather(&mut whole, &parts, &streams[0])?;
     assert_eq!(streams[1].download(&whole)?, sent);
-    let arrived: Vec<Vec<u32>> =
-        owners().zip(&parts).map(|(it, part)| it.download(part)).collect::<Result<_>>()?;
+    let arrived: Vec<Vec<u32>> = owners()
+        .zip(&parts)
+        .map(|(it, part)| it.download(part))
+        .collect::<Result<_>>()?;
     assert_eq!(arrived.concat(), sent);
     Ok(())
 }
 
 fn lengths_that_do_not_fit_copy_nothing() -> Outcome {
     let (near, far) = two_sides()?;
-    let (mut whole, mut parts) = (near.upload(&[1u8; 2])?, [far.zeros::<u8>(2)?, near.zeros(3)?]);
+    let (mut whole, mut parts) = (
+        near.upload(&[1u8; 2])?,
+        [far.zeros::<u8>(2)?, near.zeros(3)?],
+    );
     let invalid = ErrorKind::InvalidInput;
-    refused(broadcast(&mut parts, &whole, &near), invalid, "target 1 has 3");
-    refused(scatter(&mut parts, &whole, &near), invalid, "the parts have 5 together");
-    refused(gather(&mut whole, &parts, &near), invalid, "the parts have 5 together");
+    refused(
+        broadcast(&mut parts, &whole, &near),
+        invalid,
+        "target 1 has 3",
+    );
+    refused(
+        scatter(&mut parts, &whole, &near),
+        invalid,
+        "the parts have 5 together",
+    );
+    refused(
+        gather(&mut whole, &parts, &near),
+        invalid,
+        "the parts have 5 together",
+    );
     broadcast(&mut parts[..0], &whole, &near)?;
-    assert_eq!((near.download(&whole)?, far.download(&parts[0])?), (vec![1; 2], vec![0; 2]));
+    assert_eq!(
+        (near.download(&whole)?, far.download(&parts[0])?),
+        (vec![1; 2], vec![0; 2])
+    );
     Ok(())
 }
 
@@ -62,7 +87,10 @@ fn each_route_can_be_forced() -> Outcome {
         gather(&mut whole, &parts, route.on(&near))?;
         assert_eq!(far.download(&whole)?, [1, 2, 1, 2]);
         scatter(&mut parts, &near.upload(&[3, 4, 5, 6])?, route.on(&far))?;
-        assert_eq!([near.download(&parts[0])?, far.download(&parts[1])?], [[3, 4], [5, 6]]);
+        assert_eq!(
+            [near.download(&parts[0])?, far.download(&parts[1])?],
+            [[3, 4], [5, 6]]
+        );
     }
     Ok(())
 }

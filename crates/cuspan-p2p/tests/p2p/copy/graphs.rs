@@ -29,7 +29,10 @@ fn replay(
     expect: impl Fn(Vec<u8>) -> Vec<u8>,
 ) -> Outcome {
     let (near, far) = two_sides()?;
-    let (writer, reader) = (near.context().create_stream()?, far.context().create_stream()?);
+    let (writer, reader) = (
+        near.context().create_stream()?,
+        far.context().create_stream()?,
+    );
     for stream in [&far, &near] {
         let (mut source, mut target) = (near.zeros::<u8>(len)?, far.zeros::<u8>(len)?);
         let builder = stream.create_graph_builder()?;
@@ -49,18 +52,25 @@ fn replay(
 }
 
 fn a_direct_copy_is_replayed() -> Outcome {
-    replay(1000, 50, |to, from, stream| copy_peer_async(to, from, Route::Direct.on(stream)), |sent| sent)
+    replay(
+        1000,
+        50,
+        |to, from, stream| copy_peer_async(to, from, Route::Direct.on(stream)),
+        |sent| sent,
+    )
 }
 
 fn a_staged_copy_is_replayed() -> Outcome {
-    [(1000, 50), (17 << 20, 2)].into_iter().try_for_each(|(len, times)| {
-        replay(
-            len,
-            times,
-            |to, from, stream| copy_peer_async(to, from, Route::Staged.on(stream)),
-            |sent| sent,
-        )
-    })
+    [(1000, 50), (17 << 20, 2)]
+        .into_iter()
+        .try_for_each(|(len, times)| {
+            replay(
+                len,
+                times,
+                |to, from, stream| copy_peer_async(to, from, Route::Staged.on(stream)),
+                |sent| sent,
+            )
+        })
 }
 
 fn a_strided_copy_is_replayed_by_each_route() -> Outcome {
@@ -84,7 +94,11 @@ fn a_batch_is_replayed_by_each_route_after_its_plan_is_gone() -> Outcome {
             len,
             10,
             |to, from, stream| {
-                CopyPlan::new(&[&*to], &[from], &rotation)?.run(&mut [to], &[from], route.on(stream))
+                CopyPlan::new(&[&*to], &[from], &rotation)?.run(
+                    &mut [to],
+                    &[from],
+                    route.on(stream),
+                )
             },
             |sent| [&sent[len - 3..], &sent[..len - 3]].concat(),
         )
@@ -93,7 +107,11 @@ fn a_batch_is_replayed_by_each_route_after_its_plan_is_gone() -> Outcome {
 
 fn a_broadcast_is_replayed() -> Outcome {
     let twice = |to: &mut Buffer<u8>, from: &Buffer<u8>, stream: &Stream| {
-        broadcast(&mut to.chunks_mut(4)?.collect::<Vec<_>>(), &from.slice(..4)?, stream)
+        broadcast(
+            &mut to.chunks_mut(4)?.collect::<Vec<_>>(),
+            &from.slice(..4)?,
+            stream,
+        )
     };
     replay(8, 20, twice, |sent| sent[..4].repeat(2))
 }
@@ -122,7 +140,11 @@ fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {
     let (direct, staged) = (direct?, staged?);
     far.launch_graph(&direct)?;
     disable_peer_access(far.device(), near.device())?;
-    refused(far.launch_graph(&direct), ErrorKind::PeerAccess, "enable_peer_access");
+    refused(
+        far.launch_graph(&direct),
+        ErrorKind::PeerAccess,
+        "enable_peer_access",
+    );
     for graph in [&staged, &direct] {
         far.fill(&mut target, 0)?;
         far.launch_graph(graph)?;
@@ -138,13 +160,23 @@ fn copies_of_different_buffers_do_not_follow_each_other_in_a_parallel_graph() ->
     for route in ROUTES {
         let mut targets: Vec<Buffer<u8>> = (0..3).map(|_| far.zeros(100)).collect::<Result<_>>()?;
         let builder = near.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-        targets.iter_mut().try_for_each(|target| copy_peer_async(target, &source, route.on(&near)))?;
-        let graph = builder.finish()?;
-        assert_eq!(graph.nodes().filter(|node| node.dependencies().count() == 0).count(), 3, "{route:?}");
-        near.launch_graph(&graph)?;
         targets
-            .iter()
-            .try_for_each(|target| far.download(target).map(|it| assert_same(&it, &noise(0, 100), route)))?;
+            .iter_mut()
+            .try_for_each(|target| copy_peer_async(target, &source, route.on(&near)))?;
+        let graph = builder.finish()?;
+        assert_eq!(
+            graph
+                .nodes()
+                .filter(|node| node.dependencies().count() == 0)
+                .count(),
+            3,
+            "{route:?}"
+        );
+        near.launch_graph(&graph)?;
+        targets.iter().try_for_each(|target| {
+            far.download(target)
+                .map(|it| assert_same(&it, &noise(0, 100), route))
+        })?;
     }
     Ok(())
 }

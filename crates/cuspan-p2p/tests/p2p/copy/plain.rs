@@ -24,10 +24,21 @@ tests! {
 fn every_size_arrives_by_each_route_on_either_stream() -> Outcome {
     let (near, far) = two_sides()?;
     // Around one slot, and past the whole ring of them.
-    for len in [0, 1, 4097, 256 << 10, (256 << 10) + 1, (2 << 20) + 3, (19 << 20) + 5] {
+    for len in [
+        0,
+        1,
+        4097,
+        256 << 10,
+        (256 << 10) + 1,
+        (2 << 20) + 3,
+        (19 << 20) + 5,
+    ] {
         let sent = noise(len as u64, len);
         let source = near.upload(&sent)?;
-        for (route, stream) in ROUTES.into_iter().flat_map(|route| [(route, &near), (route, &far)]) {
+        for (route, stream) in ROUTES
+            .into_iter()
+            .flat_map(|route| [(route, &near), (route, &far)])
+        {
             let mut target = far.zeros::<u8>(len)?;
             copy_peer_async(&mut target, &source, route.on(stream))?;
             assert_same(&far.download(&target)?, &sent, (route, stream));
@@ -41,7 +52,11 @@ fn a_copy_between_views_touches_nothing_else() -> Outcome {
     let source = near.upload(&[1u16, 2, 3, 4, 5])?;
     for route in ROUTES {
         let mut target = far.upload(&[9u16; 6])?;
-        copy_peer_async(&mut target.slice_mut(3..5)?, &source.slice(1..3)?, route.on(&far))?;
+        copy_peer_async(
+            &mut target.slice_mut(3..5)?,
+            &source.slice(1..3)?,
+            route.on(&far),
+        )?;
         assert_eq!(far.download(&target)?, [9, 9, 9, 2, 3, 9]);
     }
     Ok(())
@@ -49,7 +64,10 @@ fn a_copy_between_views_touches_nothing_else() -> Outcome {
 
 fn each_route_works_within_one_buffer() -> Outcome {
     let (near, far) = two_sides()?;
-    for (route, stream) in ROUTES.into_iter().flat_map(|route| [(route, &near), (route, &far)]) {
+    for (route, stream) in ROUTES
+        .into_iter()
+        .flat_map(|route| [(route, &near), (route, &far)])
+    {
         let mut buffer = near.upload(&[1u64, 2, 3, 4])?;
         let (front, mut back) = buffer.split_at_mut(2)?;
         copy_peer_async(&mut back, &front, route.on(stream))?;
@@ -75,7 +93,11 @@ fn a_default_stream_carries_each_route() -> Outcome {
     let (near, far) = two_sides()?;
     for route in ROUTES {
         let mut target = far.zeros::<u8>(2)?;
-        copy_peer_async(&mut target, &near.upload(&[1, 2])?, route.on(&near.device().default_stream()?))?;
+        copy_peer_async(
+            &mut target,
+            &near.upload(&[1, 2])?,
+            route.on(&near.device().default_stream()?),
+        )?;
         assert_eq!(far.download(&target)?, [1, 2]);
     }
     Ok(())
@@ -84,16 +106,30 @@ fn a_default_stream_carries_each_route() -> Outcome {
 fn different_lengths_are_refused() -> Outcome {
     let (near, far) = two_sides()?;
     let (source, mut target) = (near.upload(&[1u8; 3])?, far.upload(&[7u8; 2])?);
-    refused(copy_peer_async(&mut target, &source, &far), ErrorKind::InvalidInput, "3 elements");
-    refused(copy_peer(&mut target, &source), ErrorKind::InvalidInput, "a target of 2");
+    refused(
+        copy_peer_async(&mut target, &source, &far),
+        ErrorKind::InvalidInput,
+        "3 elements",
+    );
+    refused(
+        copy_peer(&mut target, &source),
+        ErrorKind::InvalidInput,
+        "a target of 2",
+    );
     assert_eq!(far.download(&target)?, [7, 7]);
     Ok(())
 }
 
 fn a_copy_is_queued_without_waiting_and_ordered_by_its_buffers() -> Outcome {
     let (near, far) = two_sides()?;
-    let (writer, reader) = (near.context().create_stream()?, far.context().create_stream()?);
-    for (route, len) in ROUTES.into_iter().flat_map(|route| [(route, 100), (route, 17 << 20)]) {
+    let (writer, reader) = (
+        near.context().create_stream()?,
+        far.context().create_stream()?,
+    );
+    for (route, len) in ROUTES
+        .into_iter()
+        .flat_map(|route| [(route, 100), (route, 17 << 20)])
+    {
         let (mut source, mut target) = (near.zeros::<u8>(len)?, far.zeros::<u8>(len)?);
         copy_peer_async(&mut target, &source, route.on(&far))?;
         far.sync()?;
@@ -113,21 +149,28 @@ fn a_copy_follows_its_stream_and_is_followed_by_it() -> Outcome {
     let (near, far) = two_sides()?;
     let watcher = near.context().create_stream()?;
     // Both buffers are of one side and the stream of the other, so the work is on streams of the copy's own.
-    let (mut source, mut target, mut echo) = (near.zeros::<u8>(9)?, near.zeros::<u8>(9)?, near.zeros(9)?);
+    let (mut source, mut target, mut echo) =
+        (near.zeros::<u8>(9)?, near.zeros::<u8>(9)?, near.zeros(9)?);
     for route in ROUTES {
         copy_peer_async(&mut target, &source, route.on(&far))?;
         far.sync()?;
         let gate = Gate::close(&far)?;
         copy_peer_async(&mut target, &source, route.on(&far))?;
         watcher.copy(&mut echo, &target)?;
-        assert!(!(0..8).any(|_| watcher.query().unwrap()), "a {route} copy overtook its stream");
+        assert!(
+            !(0..8).any(|_| watcher.query().unwrap()),
+            "a {route} copy overtook its stream"
+        );
         gate.open();
         watcher.sync()?;
 
         let gate = Gate::close(&watcher)?;
         watcher.fill(&mut source, 1)?;
         copy_peer_async(&mut target, &source, route.on(&far))?;
-        assert!(!(0..8).any(|_| far.query().unwrap()), "the stream overtook a {route} copy");
+        assert!(
+            !(0..8).any(|_| far.query().unwrap()),
+            "the stream overtook a {route} copy"
+        );
         gate.open();
         far.sync()?;
     }
@@ -179,7 +222,14 @@ fn the_waiting_copy_returns_once_the_data_has_arrived() -> Outcome {
     let download = cuda.cuMemcpyDtoHAsync_v3020()?;
     let code = cuspan_core::interop::Scope::new(&far)
         // SAFETY: both are of this length, and nothing is pending on either.
-        .run(|raw| unsafe { download(arrived.as_mut_ptr().cast(), target.address(), sent.len(), raw) })?;
+        .run(|raw| unsafe {
+            download(
+                arrived.as_mut_ptr().cast(),
+                target.address(),
+                sent.len(),
+                raw,
+            )
+        })?;
     cuspan_core::interop::check(code, "cuMemcpyDtoHAsync", || "download")?;
     far.sync()?;
     assert_same(&arrived, &sent, "copy_peer");
@@ -193,6 +243,9 @@ fn a_copy_leaves_the_current_context_alone() -> Outcome {
     for route in ROUTES {
         copy_peer_async(&mut target, &source, route.on(&near))?;
     }
-    assert_eq!(Device::new(0)?.set_current(None)?.as_ref(), Some(far.context()));
+    assert_eq!(
+        Device::new(0)?.set_current(None)?.as_ref(),
+        Some(far.context())
+    );
     Ok(())
 }

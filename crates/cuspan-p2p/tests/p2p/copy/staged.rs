@@ -58,8 +58,9 @@ fn a_copy_of_any_size_takes_one_block_of_slots() -> Outcome {
 fn a_streams_pending_copies_share_one_block_of_slots() -> Outcome {
     let [near, far] = first_gpus()?;
     for (len, copies) in [(8, 200), (300_000, 24)] {
-        let sources: Vec<Buffer<u8>> =
-            (0..copies).map(|n| near.upload(&noise(n, len))).collect::<Result<_>>()?;
+        let sources: Vec<Buffer<u8>> = (0..copies)
+            .map(|n| near.upload(&noise(n, len)))
+            .collect::<Result<_>>()?;
         let (mut targets, before) = (far.zeros::<u8>(len * sources.len())?, live_handles().pinned);
         let gate = Gate::close(&far)?;
         for (mut target, source) in targets.chunks_mut(len)?.zip(&sources) {
@@ -100,8 +101,13 @@ fn nor_when_more_are_held_up_than_there_are_slots() -> Outcome {
 fn pass_held_copies(count: usize) -> Outcome {
     let ((near, far), sent) = (two_sides()?, noise(3, 300_000));
     let (source, mut free) = (near.upload(&sent)?, far.zeros::<u8>(sent.len())?);
-    let (held, mut targets) = (far.context().create_stream()?, far.zeros::<u8>(count * sent.len())?);
-    [&near, &far].into_iter().try_for_each(|stream| stream.sync())?;
+    let (held, mut targets) = (
+        far.context().create_stream()?,
+        far.zeros::<u8>(count * sent.len())?,
+    );
+    [&near, &far]
+        .into_iter()
+        .try_for_each(|stream| stream.sync())?;
     let gate = Gate::close(&held)?;
     for mut target in targets.chunks_mut(sent.len())? {
         let stream = far.context().create_stream()?;
@@ -112,6 +118,10 @@ fn pass_held_copies(count: usize) -> Outcome {
     far.sync()?;
     gate.open();
     assert_same(&far.download(&free)?, &sent, "the free copy");
-    assert_same(&far.download(&targets)?, &sent.repeat(count), "the held ones");
+    assert_same(
+        &far.download(&targets)?,
+        &sent.repeat(count),
+        "the held ones",
+    );
     Ok(())
 }

@@ -29,15 +29,25 @@ fn boxes_of_any_alignment_arrive_and_spare_the_gaps() -> Outcome {
     let ((near, far), mut rng) = (two_sides()?, Rng::new(0));
     let (sent, mut expected) = (noise(1, 8192), noise(2, 8192));
     let (source, mut target) = (near.upload(&sent)?, far.upload(&expected)?);
-    for (unit, route) in [1, 2, 4, 8, 16].repeat(4).into_iter().flat_map(|unit| ROUTES.map(|it| (unit, it))) {
-        let (width, height, depth) = (unit * (1 + rng.below(7)), 1 + rng.below(5), 1 + rng.below(4));
+    for (unit, route) in [1, 2, 4, 8, 16]
+        .repeat(4)
+        .into_iter()
+        .flat_map(|unit| ROUTES.map(|it| (unit, it)))
+    {
+        let (width, height, depth) = (
+            unit * (1 + rng.below(7)),
+            1 + rng.below(5),
+            1 + rng.below(4),
+        );
         let [(to, to_row, to_plane), (from, from_row, from_plane)] = [(); 2].map(|()| {
             let row = width + unit * rng.below(4);
             (unit * rng.below(9), row, row * height + unit * rng.below(4))
         });
         let shape = Strided::new(width, height).depth(depth);
         let shape = shape.target_row_pitch(to_row).target_plane_pitch(to_plane);
-        let shape = shape.source_row_pitch(from_row).source_plane_pitch(from_plane);
+        let shape = shape
+            .source_row_pitch(from_row)
+            .source_plane_pitch(from_plane);
         copy_strided(
             &mut target.slice_mut(to..)?,
             &source.slice(from..)?,
@@ -60,7 +70,12 @@ fn a_box_larger_than_the_staging_memory_arrives() -> Outcome {
     let sent = noise(3, pitch * height);
     let (source, mut target) = (near.upload(&sent)?, far.zeros::<u8>(width * height)?);
     let shape = Strided::new(width, height).source_row_pitch(pitch);
-    copy_strided(&mut target, &source, shape, cuspan_p2p::Route::Staged.on(&near))?;
+    copy_strided(
+        &mut target,
+        &source,
+        shape,
+        cuspan_p2p::Route::Staged.on(&near),
+    )?;
     let rows: Vec<&[u8]> = sent.chunks(pitch).map(|row| &row[..width]).collect();
     assert_same(&far.download(&target)?, &rows.concat(), shape);
     Ok(())
@@ -70,13 +85,32 @@ fn a_shape_that_does_not_fit_copies_nothing() -> Outcome {
     let (near, far) = two_sides()?;
     let (source, mut target) = (near.upload(&[1u32; 12])?, far.zeros::<u32>(10)?);
     for (shape, words) in [
-        (Strided::new(4, 3), "in the target, they span 12 elements, and it has 10"),
-        (Strided::new(2, 2).source_row_pitch(11), "in the source, they span 13"),
-        (Strided::new(2, 2).target_row_pitch(1), "rows that are 1 apart overlap"),
-        (Strided::new(2, 2).depth(2).source_plane_pitch(3), "planes that are 3 apart overlap"),
-        (Strided::new(usize::MAX, usize::MAX).depth(usize::MAX), "in the target"),
+        (
+            Strided::new(4, 3),
+            "in the target, they span 12 elements, and it has 10",
+        ),
+        (
+            Strided::new(2, 2).source_row_pitch(11),
+            "in the source, they span 13",
+        ),
+        (
+            Strided::new(2, 2).target_row_pitch(1),
+            "rows that are 1 apart overlap",
+        ),
+        (
+            Strided::new(2, 2).depth(2).source_plane_pitch(3),
+            "planes that are 3 apart overlap",
+        ),
+        (
+            Strided::new(usize::MAX, usize::MAX).depth(usize::MAX),
+            "in the target",
+        ),
     ] {
-        refused(copy_strided(&mut target, &source, shape, &far), ErrorKind::InvalidInput, words);
+        refused(
+            copy_strided(&mut target, &source, shape, &far),
+            ErrorKind::InvalidInput,
+            words,
+        );
     }
     copy_strided(&mut target, &source, Strided::new(0, usize::MAX), &far)?;
     assert_eq!(far.download(&target)?, [0; 10]);

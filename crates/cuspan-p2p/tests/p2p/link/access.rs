@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use cuspan_core::interop::{PeerAccess, Scope, peer_access};
-use cuspan_core::{Buffer, Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream};
+use cuspan_core::{
+    Buffer, Device, ErrorKind, MemoryPool, PlainResource, PoolOptions, Result, Stream,
+};
 use cuspan_p2p::{
     Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access, prepare,
 };
@@ -56,17 +58,28 @@ fn enabling_twice_is_fine_and_lets_a_kernel_read_pool_memory() -> Outcome {
 fn a_copy_opens_one_direction_and_not_for_kernels() -> Outcome {
     let [near, far, third] = first_gpus()?;
     assert_eq!(route_taken(&near, &far)?, Route::Direct);
-    let access =
-        [(&near, &far), (&far, &near), (&near, &third)].map(|(a, b)| peer_access(a.device(), b.device()));
-    assert_eq!(access, [PeerAccess::Copies, PeerAccess::None, PeerAccess::None]);
-    refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
+    let access = [(&near, &far), (&far, &near), (&near, &third)]
+        .map(|(a, b)| peer_access(a.device(), b.device()));
+    assert_eq!(
+        access,
+        [PeerAccess::Copies, PeerAccess::None, PeerAccess::None]
+    );
+    refused(
+        read_by_kernel(&near, &far.upload(&[1])?),
+        ErrorKind::PeerAccess,
+        "enable_peer_access",
+    );
     Ok(())
 }
 
 fn access_is_one_way() -> Outcome {
     let [near, far] = first_gpus()?;
     enable_peer_access(near.device(), far.device())?;
-    refused(read_by_kernel(&far, &near.upload(&[1])?), ErrorKind::PeerAccess, "a kernel on GPU 1");
+    refused(
+        read_by_kernel(&far, &near.upload(&[1])?),
+        ErrorKind::PeerAccess,
+        "a kernel on GPU 1",
+    );
     disable_peer_access(far.device(), near.device())?;
     assert_eq!(read_by_kernel(&near, &far.upload(&[2])?)?, [2]);
     Ok(())
@@ -78,7 +91,9 @@ fn new_memories(stream: &Stream) -> Result<[Stream; 3]> {
     Ok([
         stream.with_memory_resource(MemoryPool::new(gpu, PoolOptions::default())?),
         stream.with_memory_resource(plain.clone()),
-        gpu.create_context()?.create_stream()?.with_memory_resource(plain),
+        gpu.create_context()?
+            .create_stream()?
+            .with_memory_resource(plain),
     ])
 }
 
@@ -111,24 +126,36 @@ fn a_pool_or_context_inherits_nothing_from_a_destroyed_one() -> Outcome {
 fn a_missing_link_is_an_error_for_kernels_and_not_for_copies() -> Outcome {
     let [near, far] = first_gpus()?;
     let (source, mut target) = (far.upload(&[1u32])?, near.zeros::<u32>(1)?);
-    refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "no peer link");
+    refused(
+        enable_peer_access(near.device(), far.device()),
+        ErrorKind::PeerAccess,
+        "no peer link",
+    );
     refused(
         copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
         ErrorKind::PeerAccess,
         "no peer link",
     );
     disable_peer_access(near.device(), far.device())?;
-    assert_eq!((near.download(&target)?, route_taken(&near, &far)?), (vec![0], Route::Staged));
+    assert_eq!(
+        (near.download(&target)?, route_taken(&near, &far)?),
+        (vec![0], Route::Staged)
+    );
     Ok(())
 }
 
 fn copies_are_staged_from_disabling_until_enabling() -> Outcome {
     let [near, far] = first_gpus()?;
-    let routes = || Ok::<_, cuspan_core::Error>([route_taken(&near, &far)?, route_taken(&far, &near)?]);
+    let routes =
+        || Ok::<_, cuspan_core::Error>([route_taken(&near, &far)?, route_taken(&far, &near)?]);
     for _ in 0..2 {
         (0..2).try_for_each(|_| disable_peer_access(near.device(), far.device()))?;
         assert_eq!(routes()?, [Route::Staged; 2]);
-        refused(read_by_kernel(&near, &far.upload(&[1])?), ErrorKind::PeerAccess, "enable_peer_access");
+        refused(
+            read_by_kernel(&near, &far.upload(&[1])?),
+            ErrorKind::PeerAccess,
+            "enable_peer_access",
+        );
         enable_peer_access(near.device(), far.device())?;
         assert_eq!(routes()?, [Route::Direct; 2]);
     }
@@ -152,7 +179,8 @@ fn disabling_waits_for_the_work_on_the_link() -> Outcome {
             opened.store(true, Ordering::SeqCst);
             gate.open();
         });
-        disable_peer_access(near.device(), far.device()).map(|()| assert!(opened.load(Ordering::SeqCst)))
+        disable_peer_access(near.device(), far.device())
+            .map(|()| assert!(opened.load(Ordering::SeqCst)))
     })?;
     assert_eq!(near.download(&target)?, [5]);
     Ok(())
@@ -170,9 +198,15 @@ fn a_copy_inside_a_scope_goes_on_while_disabling_waits_for_that_scope() -> Outco
             while peer_access(accessor, owner) != PeerAccess::None {
                 thread::yield_now();
             }
-            (disabling, [&far, &third].map(|from| route_taken(&near, from)))
+            (
+                disabling,
+                [&far, &third].map(|from| route_taken(&near, from)),
+            )
         })?;
-        assert_eq!(routes.into_iter().collect::<Result<Vec<_>>>()?, [Route::Staged, Route::Direct]);
+        assert_eq!(
+            routes.into_iter().collect::<Result<Vec<_>>>()?,
+            [Route::Staged, Route::Direct]
+        );
         Ok(disabling.join().unwrap()?)
     })
 }
@@ -183,8 +217,14 @@ fn copies_arrive_while_another_thread_switches_their_link() -> Outcome {
         (0..300).try_for_each(|n| {
             let (source, mut target) = (far.upload(&[n, n + 1])?, near.zeros::<u32>(2)?);
             copy_peer_async(&mut target.slice_mut(..1)?, &source.slice(1..)?, stream)?;
-            copy_batch(&mut [&mut target], &[source], &[Piece::new(1, 0, 1)], stream)?;
-            near.download(&target).map(|arrived| assert_eq!(arrived, [n + 1, n]))
+            copy_batch(
+                &mut [&mut target],
+                &[source],
+                &[Piece::new(1, 0, 1)],
+                stream,
+            )?;
+            near.download(&target)
+                .map(|arrived| assert_eq!(arrived, [n + 1, n]))
         })
     };
     thread::scope(|scope| {
@@ -194,7 +234,9 @@ fn copies_arrive_while_another_thread_switches_their_link() -> Outcome {
             thread::yield_now();
             disable_peer_access(near.device(), far.device())?;
         }
-        Ok(copiers.into_iter().try_for_each(|copier| copier.join().expect("a copy was wrong"))?)
+        Ok(copiers
+            .into_iter()
+            .try_for_each(|copier| copier.join().expect("a copy was wrong"))?)
     })
 }
 
@@ -205,7 +247,11 @@ fn adopted_memory_is_staged_and_refused_to_a_peers_kernel() -> Outcome {
     // SAFETY: the owner keeps the memory, and nothing else touches it.
     let adopted = unsafe { Buffer::<u32>::from_raw(owner.address(), 2, &far, owner) }?;
     let mut target = near.zeros::<u32>(2)?;
-    refused(read_by_kernel(&near, &adopted), ErrorKind::PeerAccess, "does not map it");
+    refused(
+        read_by_kernel(&near, &adopted),
+        ErrorKind::PeerAccess,
+        "does not map it",
+    );
     refused(
         copy_peer_async(&mut target, &adopted, Route::Direct.on(&near)),
         ErrorKind::PeerAccess,
@@ -214,7 +260,12 @@ fn adopted_memory_is_staged_and_refused_to_a_peers_kernel() -> Outcome {
     let downloads = || cuspan_sim::call_count("cuMemcpyDtoHAsync");
     let before = downloads();
     copy_peer_async(&mut target, &adopted, &near)?;
-    copy_batch(&mut [&mut target], &[&adopted], &[Piece::new(0, 1, 1)], &near)?;
+    copy_batch(
+        &mut [&mut target],
+        &[&adopted],
+        &[Piece::new(0, 1, 1)],
+        &near,
+    )?;
     assert_eq!(downloads() - before, 2);
     assert_eq!(near.download(&target)?, [2, 2]);
     Ok(())
@@ -226,7 +277,12 @@ fn after_preparing_first_copies_wait_for_nothing_and_kernels_gain_nothing() -> O
     let (source, mut target) = (near.upload(&[1u32, 2])?, far.zeros::<u32>(2)?);
     let gate = Gate::close(&near)?;
     copy_peer_async(&mut target, &source, &far)?;
-    copy_batch(&mut [&mut target], &[&source], &[Piece::new(0, 1, 1)], &near)?;
+    copy_batch(
+        &mut [&mut target],
+        &[&source],
+        &[Piece::new(0, 1, 1)],
+        &near,
+    )?;
     gate.open();
     assert_eq!(far.download(&target)?, [2, 2]);
     if near.device() != far.device() {

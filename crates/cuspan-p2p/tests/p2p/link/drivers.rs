@@ -21,19 +21,30 @@ fn a_link_that_the_driver_does_not_enable_is_staged_with_the_reason() -> Outcome
         assert_eq!(near.download(&target)?, [value]);
     }
     assert_eq!(warnings.take().len(), 1);
-    assert_eq!(Topology::query()?.link(gpus[0], gpus[1]).map(|link| link.reason), Some(Reason::EnableFailed));
+    assert_eq!(
+        Topology::query()?
+            .link(gpus[0], gpus[1])
+            .map(|link| link.reason),
+        Some(Reason::EnableFailed)
+    );
     let error = enable_peer_access(gpus[0], gpus[1]).expect_err("the driver refuses");
-    assert_eq!((error.kind(), error.driver_code()), (ErrorKind::PeerAccess, Some(205)));
+    assert_eq!(
+        (error.kind(), error.driver_code()),
+        (ErrorKind::PeerAccess, Some(205))
+    );
     assert_eq!(enable_all_peer_access(&gpus)?.refused.len(), 2);
     Ok(())
 }
 
 fn a_pools_peers_are_revoked_one_by_one_once_their_work_is_done() -> Outcome {
     let [owner, one, other] = first_gpus()?;
-    [&one, &other].iter().try_for_each(|peer| enable_peer_access(peer.device(), owner.device()))?;
+    [&one, &other]
+        .iter()
+        .try_for_each(|peer| enable_peer_access(peer.device(), owner.device()))?;
     let (pools, mut target) = (live_handles().pools, one.zeros::<u8>(1)?);
-    let source =
-        owner.with_memory_resource(MemoryPool::new(owner.device(), PoolOptions::default())?).upload(&[5])?;
+    let source = owner
+        .with_memory_resource(MemoryPool::new(owner.device(), PoolOptions::default())?)
+        .upload(&[5])?;
     let gate = Gate::close_unseen(&one)?;
     copy_peer_async(&mut target, &source, &one)?;
     let changes = call_count("cuMemPoolSetAccess");
@@ -42,7 +53,13 @@ fn a_pools_peers_are_revoked_one_by_one_once_their_work_is_done() -> Outcome {
     gate.open();
     assert_eq!(one.download(&target)?, [5]);
     one.device().sync()?;
-    assert_eq!((call_count("cuMemPoolSetAccess") - changes, live_handles().pools), (2, pools));
+    assert_eq!(
+        (
+            call_count("cuMemPoolSetAccess") - changes,
+            live_handles().pools
+        ),
+        (2, pools)
+    );
     Ok(())
 }
 

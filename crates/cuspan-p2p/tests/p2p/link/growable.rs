@@ -16,14 +16,18 @@ fn peers_reach_what_was_mapped_before_and_after_their_link() -> Outcome {
     let (near, far) = two_sides()?;
     let source = r#"extern "C" __global__ void bump(unsigned* x) { *x += 1; }"#;
     let bump = Program::new(source).build(far.device())?.kernel("bump")?;
-    let (mut cache, mut seen) =
-        (GrowableBuffer::<u32>::reserve(near.device(), 8 * GRAIN)?, far.zeros::<u32>(1)?);
+    let (mut cache, mut seen) = (
+        GrowableBuffer::<u32>::reserve(near.device(), 8 * GRAIN)?,
+        far.zeros::<u32>(1)?,
+    );
     cache.grow(GRAIN, &near)?;
     for step in 1..=6 {
         match step {
             2 => cache.grow(4 * GRAIN, &near)?,
             3 => cache.shrink(2 * GRAIN)?,
-            4 => cache.sleep(SleepContents::Keep).and_then(|()| cache.wake())?,
+            4 => cache
+                .sleep(SleepContents::Keep)
+                .and_then(|()| cache.wake())?,
             5 => disable_peer_access(far.device(), near.device())
                 .and_then(|()| cache.grow(5 * GRAIN, &near))?,
             _ => {}

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use cuspan_core::interop::{self, Scope};
 use cuspan_core::{Buffer, PlainResource, Result, Stream};
-use cuspan_p2p::{Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access};
+use cuspan_p2p::{
+    Piece, Route, copy_batch, copy_peer_async, disable_peer_access, enable_peer_access,
+};
 use cuspan_sys::driver::CUresult;
 
 use super::read_by_kernel;
@@ -35,7 +37,10 @@ fn access_that_another_library_enabled_is_used_and_left_alone() -> Outcome {
     let [near, far] = first_gpus()?;
     assert_eq!(enable_behind_our_back(&near, &far)?, CUresult::CUDA_SUCCESS);
     use_and_disable(&near, &far)?;
-    assert_eq!(enable_behind_our_back(&near, &far)?, CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    assert_eq!(
+        enable_behind_our_back(&near, &far)?,
+        CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+    );
     Ok(())
 }
 
@@ -48,18 +53,28 @@ fn access_that_was_ours_is_given_back() -> Outcome {
 
 /// Only plain memory depends on the contexts' grant.
 fn plain_memory(stream: &Stream) -> Result<Buffer<u32>> {
-    stream.with_memory_resource(Arc::new(PlainResource::new())).upload(&[6, 7])
+    stream
+        .with_memory_resource(Arc::new(PlainResource::new()))
+        .upload(&[6, 7])
 }
 
 fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
     let [near, far] = first_gpus()?;
     let switch = |on: bool| switch_behind_our_back(near.device(), far.device(), on);
-    let (source, mut target, pieces) =
-        (plain_memory(&far)?, near.zeros::<u32>(2)?, [Piece::new(0, 0, 1), Piece::new(1, 1, 1)]);
+    let (source, mut target, pieces) = (
+        plain_memory(&far)?,
+        near.zeros::<u32>(2)?,
+        [Piece::new(0, 0, 1), Piece::new(1, 1, 1)],
+    );
     assert_eq!(switch(true)?, CUresult::CUDA_SUCCESS);
     enable_peer_access(near.device(), far.device())?;
     let batch = |near: &Stream, target: &mut Buffer<u32>| {
-        copy_batch(std::slice::from_mut(target), std::slice::from_ref(&source), &pieces, near)
+        copy_batch(
+            std::slice::from_mut(target),
+            std::slice::from_ref(&source),
+            &pieces,
+            near,
+        )
     };
     batch(&near, &mut target)?;
     let builder = near.create_graph_builder()?;
@@ -85,7 +100,10 @@ fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
 fn enabling_again_mends_a_grant_of_ours_that_another_library_withdrew() -> Outcome {
     let [near, far] = first_gpus()?;
     enable_peer_access(near.device(), far.device())?;
-    assert_eq!(switch_behind_our_back(near.device(), far.device(), false)?, CUresult::CUDA_SUCCESS);
+    assert_eq!(
+        switch_behind_our_back(near.device(), far.device(), false)?,
+        CUresult::CUDA_SUCCESS
+    );
     enable_peer_access(near.device(), far.device())?;
     assert_eq!(read_by_kernel(&near, &plain_memory(&far)?)?, [6, 7]);
     Ok(())

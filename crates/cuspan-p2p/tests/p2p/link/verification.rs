@@ -30,7 +30,11 @@ variants! {
 }
 
 fn reasons() -> Result<Vec<Reason>> {
-    Ok(Topology::query()?.links().iter().map(|link| link.reason).collect())
+    Ok(Topology::query()?
+        .links()
+        .iter()
+        .map(|link| link.reason)
+        .collect())
 }
 
 fn a_link_that_loses_data_is_warned_about_once_and_staged() -> Outcome {
@@ -52,9 +56,21 @@ fn enabling_a_link_that_loses_data_names_the_likely_causes() -> Outcome {
     let [near, far] = first_gpus()?;
     let (source, mut target) = (far.upload(&[1u8])?, near.zeros::<u8>(1)?);
     for cause in ["IOMMU", "ACS"] {
-        refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, cause);
-        refused(enable_peer_access(far.device(), near.device()), ErrorKind::PeerAccess, cause);
-        refused(copy_peer_async(&mut target, &source, Route::Direct.on(&near)), ErrorKind::PeerAccess, cause);
+        refused(
+            enable_peer_access(near.device(), far.device()),
+            ErrorKind::PeerAccess,
+            cause,
+        );
+        refused(
+            enable_peer_access(far.device(), near.device()),
+            ErrorKind::PeerAccess,
+            cause,
+        );
+        refused(
+            copy_peer_async(&mut target, &source, Route::Direct.on(&near)),
+            ErrorKind::PeerAccess,
+            cause,
+        );
     }
     assert_eq!(route_taken(&near, &far)?, Route::Staged);
     Ok(())
@@ -65,10 +81,16 @@ fn a_good_link_is_probed_once_and_quietly() -> Outcome {
     for _ in 0..2 {
         assert_eq!(route_taken(&near, &far)?, Route::Direct);
         // Pool and plain memory, each read and written.
-        assert_eq!(call_count("cuLaunchKernel") + call_count("cuLaunchKernelEx"), 4);
+        assert_eq!(
+            call_count("cuLaunchKernel") + call_count("cuLaunchKernelEx"),
+            4
+        );
         enable_peer_access(near.device(), far.device())?;
     }
-    assert_eq!((reasons()?, warnings.take()), (vec![Reason::Verified, Reason::Reported], vec![]));
+    assert_eq!(
+        (reasons()?, warnings.take()),
+        (vec![Reason::Verified, Reason::Reported], vec![])
+    );
     Ok(())
 }
 
@@ -80,7 +102,9 @@ fn threads_that_meet_a_bad_link_together_all_get_their_data() -> Outcome {
                 first_gpus::<2>().and_then(|streams| route_taken(&streams[to], &streams[1 - to]))
             })
         });
-        threads.into_iter().try_for_each(|thread| thread.join().expect("a copy was wrong").map(drop))
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("a copy was wrong").map(drop))
     })?;
     assert_eq!(warnings.take().len(), 1);
     Ok(())
@@ -88,10 +112,17 @@ fn threads_that_meet_a_bad_link_together_all_get_their_data() -> Outcome {
 
 fn a_forced_plan_copies_nothing_if_one_of_its_links_is_closed() -> Outcome {
     let [near, far] = first_gpus()?;
-    let (sources, mut targets) = ([near.upload(&[1u8])?, far.upload(&[2])?], [near.zeros::<u8>(2)?]);
+    let (sources, mut targets) = (
+        [near.upload(&[1u8])?, far.upload(&[2])?],
+        [near.zeros::<u8>(2)?],
+    );
     let pieces = [Piece::new(0, 0, 1), Piece::new(1, 0, 1).source(1)];
     let plan = CopyPlan::new(&targets, &sources, &pieces)?;
-    refused(plan.run(&mut targets, &sources, Route::Direct.on(&near)), ErrorKind::PeerAccess, "loses data");
+    refused(
+        plan.run(&mut targets, &sources, Route::Direct.on(&near)),
+        ErrorKind::PeerAccess,
+        "loses data",
+    );
     assert_eq!(near.download(&targets[0])?, [0, 0]);
     Ok(())
 }
@@ -100,7 +131,11 @@ fn a_variable_turns_the_probe_off() -> Outcome {
     let [near, far] = first_gpus()?;
     let (source, mut target) = (far.upload(&[1u8, 2])?, near.upload(&[9u8, 9])?);
     copy_peer_async(&mut target, &source, &near)?;
-    assert_eq!(near.download(&target)?, [0, 0], "this link loses what it carries");
+    assert_eq!(
+        near.download(&target)?,
+        [0, 0],
+        "this link loses what it carries"
+    );
     assert_eq!(reasons()?, [Reason::Reported; 2]);
     Ok(())
 }
@@ -108,14 +143,25 @@ fn a_variable_turns_the_probe_off() -> Outcome {
 fn a_variable_turns_peer_access_off() -> Outcome {
     let [near, far] = first_gpus()?;
     assert_eq!(route_taken(&near, &far)?, Route::Staged);
-    refused(enable_peer_access(near.device(), far.device()), ErrorKind::PeerAccess, "CUSPAN_PEER_ACCESS");
-    assert_eq!((reasons()?, call_count("cuCtxEnablePeerAccess")), (vec![Reason::TurnedOff; 2], 0));
+    refused(
+        enable_peer_access(near.device(), far.device()),
+        ErrorKind::PeerAccess,
+        "CUSPAN_PEER_ACCESS",
+    );
+    assert_eq!(
+        (reasons()?, call_count("cuCtxEnablePeerAccess")),
+        (vec![Reason::TurnedOff; 2], 0)
+    );
     Ok(())
 }
 
 fn a_misspelt_variable_is_an_error() -> Outcome {
     let [near, far] = first_gpus()?;
-    refused(route_taken(&near, &far), ErrorKind::InvalidInput, "must be 1 or 0, not \"nope\"");
+    refused(
+        route_taken(&near, &far),
+        ErrorKind::InvalidInput,
+        "must be 1 or 0, not \"nope\"",
+    );
     assert_eq!(peer_access(near.device(), far.device()), PeerAccess::None);
     Ok(())
 }

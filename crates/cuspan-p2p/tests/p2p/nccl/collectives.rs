@@ -36,13 +36,20 @@ fn four_ranks_agree_with_the_cpu() -> Outcome {
 
 /// One launch of the processes serves all the checks, since it costs more than they do.
 fn run(size: usize) -> Outcome {
-    let Some(all) = ranks::join(size)? else { return Ranks::start(size)?.finish() };
+    let Some(all) = ranks::join(size)? else {
+        return Ranks::start(size)?.finish();
+    };
     assert_eq!(all.size(), size);
     check_everything(all)
 }
 
 fn check_everything(all: Communicator) -> Outcome {
-    let rank = Rank { me: all.rank(), size: all.size(), stream: all.device().create_stream()?, all };
+    let rank = Rank {
+        me: all.rank(),
+        size: all.size(),
+        stream: all.device().create_stream()?,
+        all,
+    };
     rank.reductions()?;
     rank.reductions_to_one_rank_and_to_parts()?;
     rank.number_types()?;
@@ -63,7 +70,9 @@ struct Rank {
 
 /// What a rank contributes. The values are multiples of 4, so that an average is exact.
 fn data(rank: usize, len: usize) -> Vec<i32> {
-    (0..len).map(|index| 4 * ((rank * 5 + index * 3) % 7 + 1) as i32).collect()
+    (0..len)
+        .map(|index| 4 * ((rank * 5 + index * 3) % 7 + 1) as i32)
+        .collect()
 }
 
 impl Rank {
@@ -73,7 +82,10 @@ impl Rank {
 
     fn reduced(&self, len: usize, by: fn(i32, i32) -> i32) -> Vec<i32> {
         let step = |a: Vec<i32>, b: Vec<i32>| a.into_iter().zip(b).map(|(a, b)| by(a, b)).collect();
-        (0..self.size).map(|rank| data(rank, len)).reduce(step).unwrap_or_default()
+        (0..self.size)
+            .map(|rank| data(rank, len))
+            .reduce(step)
+            .unwrap_or_default()
     }
 
     fn sum(&self, len: usize) -> Vec<i32> {
@@ -92,14 +104,19 @@ impl Rank {
     }
 
     fn reductions(&self) -> Result<()> {
-        let Self { all, stream, size, .. } = self;
+        let Self {
+            all, stream, size, ..
+        } = self;
         let (source, mut target) = (self.mine(9)?, stream.zeros::<i32>(9)?);
         for (reduction, expected) in [
             (Reduction::Sum, self.sum(9)),
             (Reduction::Product, self.reduced(9, |a, b| a * b)),
             (Reduction::Min, self.reduced(9, i32::min)),
             (Reduction::Max, self.reduced(9, i32::max)),
-            (Reduction::Average, self.sum(9).iter().map(|sum| sum / *size as i32).collect()),
+            (
+                Reduction::Average,
+                self.sum(9).iter().map(|sum| sum / *size as i32).collect(),
+            ),
         ] {
             all.all_reduce(&mut target, &source, reduction, stream)?;
             self.expect(&target, &expected, &format!("{reduction:?}"))?;
@@ -111,14 +128,37 @@ impl Rank {
     }
 
     fn reductions_to_one_rank_and_to_parts(&self) -> Result<()> {
-        let &Self { ref all, ref stream, me, size } = self;
+        let &Self {
+            ref all,
+            ref stream,
+            me,
+            size,
+        } = self;
         let (len, is_root) = (3 * size, me == 1);
         let (source, mut target) = (self.mine(len)?, stream.zeros::<i32>(len)?);
-        all.reduce(is_root.then(|| target.as_view_mut()), &source, Reduction::Sum, 1, stream)?;
-        self.expect(&target, &if is_root { self.sum(len) } else { vec![0; len] }, "reduce")?;
+        all.reduce(
+            is_root.then(|| target.as_view_mut()),
+            &source,
+            Reduction::Sum,
+            1,
+            stream,
+        )?;
+        self.expect(
+            &target,
+            &if is_root { self.sum(len) } else { vec![0; len] },
+            "reduce",
+        )?;
         let mut both = self.mine(len)?;
         all.reduce_in_place(&mut both, Reduction::Sum, 1, stream)?;
-        self.expect(&both, &if is_root { self.sum(len) } else { data(me, len) }, "reduce in place")?;
+        self.expect(
+            &both,
+            &if is_root {
+                self.sum(len)
+            } else {
+                data(me, len)
+            },
+            "reduce in place",
+        )?;
 
         let (mut part, own) = (stream.zeros::<i32>(3)?, 3 * me..3 * me + 3);
         all.reduce_scatter(&mut part, &source, Reduction::Sum, stream)?;
@@ -153,14 +193,19 @@ impl Rank {
             &self.stream,
         )?;
         group.submit()?;
-        let lesser =
-            |a: [T; 3], b: [T; 3]| std::array::from_fn(|at| if b[at] < a[at] { b[at] } else { a[at] });
+        let lesser = |a: [T; 3], b: [T; 3]| {
+            std::array::from_fn(|at| if b[at] < a[at] { b[at] } else { a[at] })
+        };
         self.expect(
             &least,
             &padded(&(1..self.size).map(values).fold(values(0), lesser)),
             std::any::type_name::<T>(),
         )?;
-        self.expect(&sum, &padded(&[from(7 * self.size as i32)]), std::any::type_name::<T>())
+        self.expect(
+            &sum,
+            &padded(&[from(7 * self.size as i32)]),
+            std::any::type_name::<T>(),
+        )
     }
 
     fn number_types(&self) -> Result<()> {
@@ -177,7 +222,12 @@ impl Rank {
     }
 
     fn broadcasts_and_gathers(&self) -> Result<()> {
-        let &Self { ref all, ref stream, me, size } = self;
+        let &Self {
+            ref all,
+            ref stream,
+            me,
+            size,
+        } = self;
         let (mut mine, mut target) = (self.mine(5)?, stream.zeros::<i32>(5)?);
         all.broadcast(&mut target, (me == 1).then(|| mine.as_view()), 1, stream)?;
         self.expect(&target, &data(1, 5), "broadcast")?;
@@ -197,7 +247,12 @@ impl Rank {
     }
 
     fn sends_and_receives(&self) -> Result<()> {
-        let &Self { ref all, ref stream, me, size } = self;
+        let &Self {
+            ref all,
+            ref stream,
+            me,
+            size,
+        } = self;
         let (mine, mut received) = (self.mine(6)?, stream.zeros::<i32>(6)?);
         let (next, previous) = ((me + 1) % size, (me + size - 1) % size);
         let mut ring = Group::new();
@@ -214,33 +269,54 @@ impl Rank {
     }
 
     fn all_to_all(&self) -> Result<()> {
-        let &Self { ref all, ref stream, me, size } = self;
+        let &Self {
+            ref all,
+            ref stream,
+            me,
+            size,
+        } = self;
         let (mine, mut parts) = (self.mine(5 * size)?, stream.zeros::<i32>(5 * size)?);
-        let expected: Vec<i32> =
-            (0..size).flat_map(|rank| data(rank, 5 * size)[5 * me..][..5].to_vec()).collect();
+        let expected: Vec<i32> = (0..size)
+            .flat_map(|rank| data(rank, 5 * size)[5 * me..][..5].to_vec())
+            .collect();
         all.all_to_all(&mut parts, &mine, stream)?;
         self.expect(&parts, &expected, "all-to-all")?;
         let builder = stream.create_graph_builder()?;
-        stream.fill(&mut parts, 0).and_then(|()| all.all_to_all(&mut parts, &mine, stream))?;
+        stream
+            .fill(&mut parts, 0)
+            .and_then(|()| all.all_to_all(&mut parts, &mine, stream))?;
         stream.launch_graph(&builder.finish()?)?;
         self.expect(&parts, &expected, "all-to-all in a graph")
     }
 
     /// Into the even and the odd ranks, each in reverse, and then into all but rank 0.
     fn splits(&self) -> Result<()> {
-        let &Self { ref all, ref stream, me, size } = self;
-        let half = all.split(Some(me as u32 % 2), -(me as i32))?.expect("a colour gives a communicator");
+        let &Self {
+            ref all,
+            ref stream,
+            me,
+            size,
+        } = self;
+        let half = all
+            .split(Some(me as u32 % 2), -(me as i32))?
+            .expect("a colour gives a communicator");
         assert_eq!((half.rank(), half.size()), ((size - 1 - me) / 2, size / 2));
         let mut gathered = stream.zeros::<usize>(size / 2)?;
         half.all_gather(&mut gathered, &stream.upload(&[me])?, stream)?;
         half.wait(stream, *PATIENCE)?;
         self.expect(
             &gathered,
-            &(0..size).rev().filter(|rank| rank % 2 == me % 2).collect::<Vec<_>>(),
+            &(0..size)
+                .rev()
+                .filter(|rank| rank % 2 == me % 2)
+                .collect::<Vec<_>>(),
             "a half",
         )?;
         let rest = all.split((me > 0).then_some(7), 0)?;
-        assert_eq!(rest.map(|rest| (rest.rank(), rest.size())), (me > 0).then(|| (me - 1, size - 1)));
+        assert_eq!(
+            rest.map(|rest| (rest.rank(), rest.size())),
+            (me > 0).then(|| (me - 1, size - 1))
+        );
         Ok(())
     }
 
@@ -248,7 +324,11 @@ impl Rank {
     fn ordering_by_buffer(&self) -> Result<()> {
         let Self { all, stream, .. } = self;
         let gpu = all.device();
-        let (writer, first, second) = (gpu.create_stream()?, gpu.create_stream()?, gpu.create_stream()?);
+        let (writer, first, second) = (
+            gpu.create_stream()?,
+            gpu.create_stream()?,
+            gpu.create_stream()?,
+        );
         for grouped in [false, true] {
             let (mine, mut result) = (self.mine(18)?, stream.zeros::<i32>(18)?);
             let (mut input, mut output) = (stream.zeros::<i32>(18)?, stream.zeros::<i32>(18)?);
@@ -270,19 +350,33 @@ impl Rank {
             stream.copy(&mut result, &output)?;
             stream.fill(&mut input, -1)?;
             drop((gate, input, output));
-            self.expect(&result, &self.sum(18), if grouped { "ordering in a group" } else { "ordering" })?;
+            self.expect(
+                &result,
+                &self.sum(18),
+                if grouped {
+                    "ordering in a group"
+                } else {
+                    "ordering"
+                },
+            )?;
         }
         Ok(())
     }
 
     fn graph(&self) -> Result<()> {
-        let Self { all, stream, size, .. } = self;
+        let Self {
+            all, stream, size, ..
+        } = self;
         let mut values = self.mine(9)?;
         let builder = stream.create_graph_builder()?;
         all.all_reduce_in_place(&mut values, Reduction::Sum, stream)?;
         let graph = builder.finish()?;
         (0..3).try_for_each(|_| stream.launch_graph(&graph))?;
-        let expected: Vec<i32> = self.sum(9).iter().map(|sum| sum * (size * size) as i32).collect();
+        let expected: Vec<i32> = self
+            .sum(9)
+            .iter()
+            .map(|sum| sum * (size * size) as i32)
+            .collect();
         self.expect(&values, &expected, "a graph")
     }
 }

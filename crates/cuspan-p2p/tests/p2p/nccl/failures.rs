@@ -34,7 +34,11 @@ impl Pair {
     fn new(timeout: Duration) -> Result<Self> {
         let streams: [Stream; 2] = first_gpus()?;
         let data = [streams[0].upload(&[1; 4])?, streams[1].upload(&[2; 4])?];
-        Ok(Self { data, streams, ranks: Communicator::for_devices(&Device::all()?, timeout)? })
+        Ok(Self {
+            data,
+            streams,
+            ranks: Communicator::for_devices(&Device::all()?, timeout)?,
+        })
     }
 
     /// Ranks that have reduced once, so that no call of theirs waits on the host.
@@ -60,7 +64,11 @@ impl Pair {
 fn a_timeout_aborts_every_rank_and_releases_the_stream() -> Outcome {
     let mut pair = Pair::connected(*PATIENCE)?;
     pair.reduce(0, Reduction::Sum)?;
-    refused(pair.ranks[0].wait(&pair.streams[0], SHORT), ErrorKind::Timeout, "late");
+    refused(
+        pair.ranks[0].wait(&pair.streams[0], SHORT),
+        ErrorKind::Timeout,
+        "late",
+    );
     found(&["rank 0's ncclAllReduce", "waits for rank 1", "aborted"]);
     pair.streams[0].sync()?;
     (0..2).for_each(|at| refused(pair.reduce(at, Reduction::Sum), ErrorKind::Timeout, "late"));
@@ -81,23 +89,42 @@ fn a_watchdog_releases_a_sync_and_later_replays_still_run() -> Outcome {
     watchdog.join().unwrap();
     found(&["rank 1's ncclAllReduce", "waits for rank 0", "aborted"]);
     pair.streams[1].launch_graph(&graph)?;
-    refused(pair.ranks[1].wait(&pair.streams[1], *PATIENCE), ErrorKind::Collective, "aborted");
+    refused(
+        pair.ranks[1].wait(&pair.streams[1], *PATIENCE),
+        ErrorKind::Collective,
+        "aborted",
+    );
     Ok(pair.streams[1].sync()?)
 }
 
 fn ranks_that_disagree_outside_a_group_both_get_an_error() -> Outcome {
     let mut pair = Pair::connected(*PATIENCE)?;
     pair.reduce(0, Reduction::Sum)?;
-    refused(pair.reduce(1, Reduction::Max), ErrorKind::Collective, "disagree in the reduction");
-    refused(pair.ranks[0].wait(&pair.streams[0], *PATIENCE), ErrorKind::Collective, "disagree");
-    found(&["rank 0's ncclAllReduce", "(4 uint32, sum)", "rank 1's ncclAllReduce", "(4 uint32, max)"]);
+    refused(
+        pair.reduce(1, Reduction::Max),
+        ErrorKind::Collective,
+        "disagree in the reduction",
+    );
+    refused(
+        pair.ranks[0].wait(&pair.streams[0], *PATIENCE),
+        ErrorKind::Collective,
+        "disagree",
+    );
+    found(&[
+        "rank 0's ncclAllReduce",
+        "(4 uint32, sum)",
+        "rank 1's ncclAllReduce",
+        "(4 uint32, max)",
+    ]);
     Ok(pair.streams.iter().try_for_each(Stream::sync)?)
 }
 
 fn a_download_that_waits_for_a_rank_in_vain_is_an_error() -> Outcome {
     let mut pair = Pair::connected(*PATIENCE)?;
     pair.reduce(0, Reduction::Sum)?;
-    let error = pair.streams[0].download(&pair.data[0]).expect_err("rank 1 never calls");
+    let error = pair.streams[0]
+        .download(&pair.data[0])
+        .expect_err("rank 1 never calls");
     assert!(error.to_string().contains("CUDA_ERROR_TIMEOUT"), "{error}");
     found(&["waits for rank 1, which has not made the matching call"]);
     assert_eq!(pair.streams[1].download(&pair.data[1])?, [3; 4]);
@@ -106,16 +133,28 @@ fn a_download_that_waits_for_a_rank_in_vain_is_an_error() -> Outcome {
 
 fn one_thread_that_calls_rank_after_rank_gets_an_error() -> Outcome {
     let mut pair = Pair::new(*PATIENCE)?;
-    refused(pair.reduce(0, Reduction::Sum), ErrorKind::Collective, "in a group");
+    refused(
+        pair.reduce(0, Reduction::Sum),
+        ErrorKind::Collective,
+        "in a group",
+    );
     found(&["rank 0's ncclAllReduce", "waits for rank 1"]);
     Ok(pair.streams[0].sync()?)
 }
 
 fn a_split_that_a_rank_misses_is_a_timeout() -> Outcome {
     let pair = Pair::new(SHORT)?;
-    refused(pair.ranks[1].split(Some(0), 0), ErrorKind::Timeout, "split a communicator");
+    refused(
+        pair.ranks[1].split(Some(0), 0),
+        ErrorKind::Timeout,
+        "split a communicator",
+    );
     found(&["rank 1's ncclCommSplit waits for rank 0"]);
-    refused(pair.ranks[0].as_raw(), ErrorKind::Timeout, "split a communicator");
+    refused(
+        pair.ranks[0].as_raw(),
+        ErrorKind::Timeout,
+        "split a communicator",
+    );
     Ok(())
 }
 
@@ -131,12 +170,18 @@ fn dropping_a_rank_whose_work_cannot_end_aborts_it() -> Outcome {
 fn any_call_of_a_program_with_collectives_may_fail() -> Outcome {
     let program = || -> Result<()> {
         let pair = Pair::connected(*PATIENCE)?;
-        let parts = Communicator::split_together(&[0, 1].map(|at| (&pair.ranks[at], Some(0), -(at as i32))))?;
+        let parts = Communicator::split_together(
+            &[0, 1].map(|at| (&pair.ranks[at], Some(0), -(at as i32))),
+        )?;
         assert_eq!(parts[0].as_ref().map(Communicator::rank), Some(1));
         Ok(())
     };
-    let settle =
-        || Device::all()?.into_iter().try_for_each(Device::sync).map(|()| live_handles().allocations);
+    let settle = || {
+        Device::all()?
+            .into_iter()
+            .try_for_each(Device::sync)
+            .map(|()| live_handles().allocations)
+    };
     program()?;
     let (before, mut from_nccl): (usize, usize) = (settle()?, 0);
     for n in 1.. {
@@ -147,10 +192,20 @@ fn any_call_of_a_program_with_collectives_may_fail() -> Outcome {
         let failed: bool = total_calls() - start >= n;
         let (after, mut findings) = (settle()?, take_findings());
         // A driver call that fails between two ranks' calls leaves the first waiting, and cuspan then has to abort it.
-        let is_drivers: bool = outcome.as_ref().is_err_and(|error| error.driver_code().is_some());
+        let is_drivers: bool = outcome
+            .as_ref()
+            .is_err_and(|error| error.driver_code().is_some());
         findings.retain(|it| !(is_drivers && it.to_string().ends_with("when rank 0 is aborted")));
-        assert_eq!((after, findings), (before, vec![]), "call {n} failed, with {outcome:?}");
-        from_nccl += usize::from(outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Collective));
+        assert_eq!(
+            (after, findings),
+            (before, vec![]),
+            "call {n} failed, with {outcome:?}"
+        );
+        from_nccl += usize::from(
+            outcome
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::Collective),
+        );
         if !failed {
             outcome?;
             break;

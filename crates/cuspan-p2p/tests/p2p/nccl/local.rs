@@ -76,10 +76,18 @@ fn watch_endings(ranks: usize) -> Outcome {
 /// The last of three ranks, through NCCL alone, so that cuspan takes it for another process's.
 fn be_a_stranger(id: UniqueId) -> Result<()> {
     let (join, mut comm) = (Nccl::load()?.ncclCommInitRank()?, ptr::null_mut());
-    let id = ncclUniqueId { internal: std::array::from_fn(|at| id.as_bytes()[at] as _) };
+    let id = ncclUniqueId {
+        internal: std::array::from_fn(|at| id.as_bytes()[at] as _),
+    };
     // SAFETY: `comm` is a valid place.
-    let joined = with_context(&Device::new(2)?.context()?, || unsafe { join(&mut comm, 3, id, 2) })?;
-    let codes = [joined, pass_on(c"ncclCommFinalize", comm), pass_on(c"ncclCommDestroy", comm)];
+    let joined = with_context(&Device::new(2)?.context()?, || unsafe {
+        join(&mut comm, 3, id, 2)
+    })?;
+    let codes = [
+        joined,
+        pass_on(c"ncclCommFinalize", comm),
+        pass_on(c"ncclCommDestroy", comm),
+    ];
     assert_eq!(codes, [ncclResult_t::ncclSuccess; 3]);
     Ok(())
 }
@@ -91,9 +99,11 @@ fn access_both_ways(one: Device, other: Device) -> [PeerAccess; 2] {
 fn ranks_of_one_process_map_each_others_pools() -> Outcome {
     let gpus = Device::all()?;
     Communicator::for_devices(&gpus[..3], *PATIENCE)?;
-    for (one, other, access) in
-        [(0, 1, PeerAccess::Copies), (1, 2, PeerAccess::Copies), (0, 3, PeerAccess::None)]
-    {
+    for (one, other, access) in [
+        (0, 1, PeerAccess::Copies),
+        (1, 2, PeerAccess::Copies),
+        (0, 3, PeerAccess::None),
+    ] {
         assert_eq!(access_both_ways(gpus[one], gpus[other]), [access; 2]);
     }
     Ok(())
@@ -102,7 +112,8 @@ fn ranks_of_one_process_map_each_others_pools() -> Outcome {
 fn ranks_that_join_from_threads_do_too() -> Outcome {
     let (id, gpus) = (UniqueId::generate()?, [Device::new(0)?, Device::new(1)?]);
     let join = move |rank: usize| {
-        Communicator::join(&id, rank, 2, gpus[rank], *PATIENCE).map(|_| access_both_ways(gpus[0], gpus[1]))
+        Communicator::join(&id, rank, 2, gpus[rank], *PATIENCE)
+            .map(|_| access_both_ways(gpus[0], gpus[1]))
     };
     for rank in [0, 1].map(|rank| thread::spawn(move || join(rank))) {
         assert_eq!(rank.join().unwrap()?, [PeerAccess::Copies; 2]);
@@ -113,11 +124,18 @@ fn ranks_that_join_from_threads_do_too() -> Outcome {
 fn ten_ranks_leave_their_gpus_peers_to_nccl() -> Outcome {
     let gpus = Device::all()?;
     let id = UniqueId::generate()?;
-    let join =
-        |(rank, gpu)| thread::spawn(move || Communicator::join(&id, rank, 10, gpu, *PATIENCE).map(drop));
+    let join = |(rank, gpu)| {
+        thread::spawn(move || Communicator::join(&id, rank, 10, gpu, *PATIENCE).map(drop))
+    };
     let ranks: Vec<_> = gpus.iter().copied().enumerate().map(join).collect();
-    ranks.into_iter().try_for_each(|rank| rank.join().unwrap())?;
-    assert!(gpus[1..].iter().all(|other| access_both_ways(gpus[0], *other) == [PeerAccess::None; 2]));
+    ranks
+        .into_iter()
+        .try_for_each(|rank| rank.join().unwrap())?;
+    assert!(
+        gpus[1..]
+            .iter()
+            .all(|other| access_both_ways(gpus[0], *other) == [PeerAccess::None; 2])
+    );
     assert_eq!(access_both_ways(gpus[1], gpus[2]), [PeerAccess::None; 2]);
     Ok(())
 }
@@ -127,8 +145,10 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     let gpus = streams.each_ref().map(|stream| stream.device());
     let ranks = Communicator::for_devices(&gpus, *PATIENCE)?;
     let reduce = |lens: [usize; 2]| -> Result<Vec<f32>> {
-        let mut data =
-            [streams[0].upload(&[1.5f32; 4][..lens[0]])?, streams[1].upload(&[2.0f32; 4][..lens[1]])?];
+        let mut data = [
+            streams[0].upload(&[1.5f32; 4][..lens[0]])?,
+            streams[1].upload(&[2.0f32; 4][..lens[1]])?,
+        ];
         let mut group = Group::new();
         for (at, data) in data.iter_mut().enumerate() {
             group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
@@ -143,7 +163,11 @@ fn a_group_is_refused_if_its_ranks_disagree_or_their_link_is_disabled() -> Outco
     );
     disable_peer_access(gpus[1], gpus[0])?;
     refused(reduce([4, 4]), ErrorKind::PeerAccess, "enable_peer_access");
-    let alone = ranks[0].all_reduce_in_place(&mut streams[0].zeros::<f32>(4)?, Reduction::Sum, &streams[0]);
+    let alone = ranks[0].all_reduce_in_place(
+        &mut streams[0].zeros::<f32>(4)?,
+        Reduction::Sum,
+        &streams[0],
+    );
     refused(alone, ErrorKind::PeerAccess, "on GPU 1");
     enable_peer_access(gpus[1], gpus[0])?;
     // A refused call that had reached NCCL would be taken for a counterpart of these, or be left without one.
@@ -156,7 +180,9 @@ fn aborting_one_rank_aborts_all_of_its_process() -> Outcome {
     let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     ranks[1].abort();
     assert_eq!(ENDED.load(Ordering::SeqCst), 3);
-    ranks.iter().for_each(|rank| refused(rank.as_raw(), ErrorKind::Collective, "aborted"));
+    ranks
+        .iter()
+        .for_each(|rank| refused(rank.as_raw(), ErrorKind::Collective, "aborted"));
     drop(ranks);
     assert_eq!(ENDED.load(Ordering::SeqCst), 3);
     Ok(())
@@ -167,13 +193,26 @@ fn ranks_that_joined_from_threads_are_dropped_from_one_and_end_together() -> Out
     let id = UniqueId::generate()?;
     // With a third rank elsewhere, these two have to flush.
     let stranger = thread::spawn(move || be_a_stranger(id));
-    let join =
-        |rank: usize| thread::spawn(move || Communicator::join(&id, rank, 3, Device::new(rank)?, *PATIENCE));
+    let join = |rank: usize| {
+        thread::spawn(move || Communicator::join(&id, rank, 3, Device::new(rank)?, *PATIENCE))
+    };
     let [first, second] = [0, 1].map(join).map(|rank| rank.join().unwrap());
     drop(first?);
-    assert_eq!((FINALIZED.load(Ordering::SeqCst), ENDING.load(Ordering::SeqCst)), (0, 0));
+    assert_eq!(
+        (
+            FINALIZED.load(Ordering::SeqCst),
+            ENDING.load(Ordering::SeqCst)
+        ),
+        (0, 0)
+    );
     drop(second?);
-    assert_eq!((FINALIZED.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (2, 2));
+    assert_eq!(
+        (
+            FINALIZED.load(Ordering::SeqCst),
+            ENDED.load(Ordering::SeqCst)
+        ),
+        (2, 2)
+    );
     Ok(stranger.join().unwrap()?)
 }
 
@@ -182,7 +221,10 @@ fn a_drop_gives_up_on_an_nccl_that_never_returns() -> Outcome {
     let ranks = Communicator::for_devices(&Device::all()?, Duration::from_millis(100))?;
     let raw: ncclComm_t = ranks[0].as_raw()?;
     drop(ranks);
-    assert_eq!((ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)), (1, 0));
+    assert_eq!(
+        (ENDING.load(Ordering::SeqCst), ENDED.load(Ordering::SeqCst)),
+        (1, 0)
+    );
     assert_eq!(pass_on(c"ncclCommAbort", raw), ncclResult_t::ncclSuccess);
     Ok(())
 }
@@ -200,15 +242,24 @@ fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
         group.submit()?;
     }
     drop(builder.finish()?);
-    let [blocking, graph] = &warnings.take()[..] else { panic!("there should be one warning of each") };
-    assert!(blocking.contains("NCCL_COMM_BLOCKING") && graph.contains("deadlock"), "{blocking}, {graph}");
+    let [blocking, graph] = &warnings.take()[..] else {
+        panic!("there should be one warning of each")
+    };
+    assert!(
+        blocking.contains("NCCL_COMM_BLOCKING") && graph.contains("deadlock"),
+        "{blocking}, {graph}"
+    );
     Ok(())
 }
 
 fn ranks_of_one_colour_end_together_and_apart_from_the_others() -> Outcome {
     watch_endings(2)?;
     let all = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
-    refused(all[0].split(Some(u32::MAX), 0), ErrorKind::InvalidInput, "`color` is at most 2147483647");
+    refused(
+        all[0].split(Some(u32::MAX), 0),
+        ErrorKind::InvalidInput,
+        "`color` is at most 2147483647",
+    );
     refused(
         Communicator::split_together(&[(&all[1], None, 0); 2]),
         ErrorKind::InvalidInput,
@@ -216,9 +267,14 @@ fn ranks_of_one_colour_end_together_and_apart_from_the_others() -> Outcome {
     );
     let colors = [Some(5), Some(6), Some(5), None];
     let parts = Communicator::split_together(
-        &all.iter().zip(colors).map(|(rank, color)| (rank, color, 0)).collect::<Vec<_>>(),
+        &all.iter()
+            .zip(colors)
+            .map(|(rank, color)| (rank, color, 0))
+            .collect::<Vec<_>>(),
     )?;
-    let [Some(first), Some(other), Some(third), None] = &parts[..] else { panic!("{parts:?}") };
+    let [Some(first), Some(other), Some(third), None] = &parts[..] else {
+        panic!("{parts:?}")
+    };
     assert_eq!(third.device(), all[2].device());
     first.abort();
     refused(third.as_raw(), ErrorKind::Collective, "aborted");

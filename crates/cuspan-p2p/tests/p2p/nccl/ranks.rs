@@ -31,8 +31,13 @@ pub fn loopback_or_sim() -> Needs {
 }
 
 fn on_loopback(needs: Needs) -> Needs {
-    let needs = needs.env("NCCL_SOCKET_IFNAME", "lo").env("NCCL_IB_DISABLE", "1");
-    needs.env("NCCL_RAS_ENABLE", "0").env("NCCL_NET_PLUGIN", "none").env("NCCL_HOSTID", "cuspan-test")
+    let needs = needs
+        .env("NCCL_SOCKET_IFNAME", "lo")
+        .env("NCCL_IB_DISABLE", "1");
+    needs
+        .env("NCCL_RAS_ENABLE", "0")
+        .env("NCCL_NET_PLUGIN", "none")
+        .env("NCCL_HOSTID", "cuspan-test")
 }
 
 pub fn require_nccl() -> Outcome {
@@ -48,10 +53,22 @@ pub fn require_nccl() -> Outcome {
 /// Runs `body` as a rank on each GPU, each from a thread of its own.
 pub fn on_threads(body: impl Fn(Communicator) -> Outcome + Sync) -> Outcome {
     let (id, size) = (UniqueId::generate()?, Device::count()?);
-    let run = |rank: usize| body(Communicator::join(&id, rank, size, Device::new(rank)?, *PATIENCE)?);
+    let run = |rank: usize| {
+        body(Communicator::join(
+            &id,
+            rank,
+            size,
+            Device::new(rank)?,
+            *PATIENCE,
+        )?)
+    };
     thread::scope(|scope| {
-        let ranks: Vec<_> = (0..size).map(|rank| scope.spawn(move || run(rank))).collect();
-        ranks.into_iter().try_for_each(|rank| rank.join().expect("a rank does not panic"))
+        let ranks: Vec<_> = (0..size)
+            .map(|rank| scope.spawn(move || run(rank)))
+            .collect();
+        ranks
+            .into_iter()
+            .try_for_each(|rank| rank.join().expect("a rank does not panic"))
     })
 }
 
@@ -60,9 +77,18 @@ pub fn on_threads(body: impl Fn(Communicator) -> Outcome + Sync) -> Outcome {
 pub fn found(words: &[&str]) {
     if harness::simulated() {
         let findings = cuspan_sim::take_findings();
-        let [finding] = &findings[..] else { panic!("wanted one finding, but got {findings:#?}") };
-        assert_eq!(finding.kind(), cuspan_sim::FindingKind::Collective, "{finding}");
-        assert!(words.iter().all(|word| finding.to_string().contains(word)), "{finding}");
+        let [finding] = &findings[..] else {
+            panic!("wanted one finding, but got {findings:#?}")
+        };
+        assert_eq!(
+            finding.kind(),
+            cuspan_sim::FindingKind::Collective,
+            "{finding}"
+        );
+        assert!(
+            words.iter().all(|word| finding.to_string().contains(word)),
+            "{finding}"
+        );
     }
 }
 
@@ -75,10 +101,15 @@ pub struct Ranks {
 impl Ranks {
     pub fn start(size: usize) -> Result<Self> {
         require_nccl()?;
-        let mut ranks = Self { children: Vec::new(), folder: tempfile::tempdir()? };
+        let mut ranks = Self {
+            children: Vec::new(),
+            folder: tempfile::tempdir()?,
+        };
         for rank in 0..size {
             let mut command = harness::child(&rank.to_string());
-            command.env("NCCL_HOSTID", format!("cuspan-test-{rank}")).env(FOLDER, ranks.folder.path());
+            command
+                .env("NCCL_HOSTID", format!("cuspan-test-{rank}"))
+                .env(FOLDER, ranks.folder.path());
             ranks.children.push(command.spawn()?);
         }
         Ok(ranks)
@@ -101,7 +132,9 @@ impl Ranks {
             let mut running: usize = 0;
             for (rank, child) in self.children.iter_mut().enumerate() {
                 match child.try_wait()? {
-                    Some(status) if !status.success() => return Err(format!("rank {rank}: {status}").into()),
+                    Some(status) if !status.success() => {
+                        return Err(format!("rank {rank}: {status}").into());
+                    }
                     status => running += usize::from(status.is_none()),
                 }
             }
@@ -130,7 +163,12 @@ fn file(name: impl AsRef<Path>) -> Result<PathBuf> {
 
 /// In a rank's process, its communicator. `None` in the test's first process.
 pub fn join(size: usize) -> Result<Option<Communicator>> {
-    let Some(rank) = harness::role().map(|role| role.parse::<usize>()).transpose()? else { return Ok(None) };
+    let Some(rank) = harness::role()
+        .map(|role| role.parse::<usize>())
+        .transpose()?
+    else {
+        return Ok(None);
+    };
     let (gpu, id) = (Device::new(0)?, file("id")?);
     gpu.context()?;
     if rank == 0 {
@@ -140,7 +178,13 @@ pub fn join(size: usize) -> Result<Option<Communicator>> {
     while !id.exists() {
         thread::sleep(Duration::from_millis(5));
     }
-    Ok(Some(Communicator::join(&UniqueId::from_bytes(&fs::read(id)?)?, rank, size, gpu, *PATIENCE)?))
+    Ok(Some(Communicator::join(
+        &UniqueId::from_bytes(&fs::read(id)?)?,
+        rank,
+        size,
+        gpu,
+        *PATIENCE,
+    )?))
 }
 
 /// Tells the test's first process that this rank has come so far.

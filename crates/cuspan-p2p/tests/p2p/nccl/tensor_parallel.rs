@@ -26,9 +26,12 @@ extern "C" __global__ void layer(float* y, const float* weights, const float* x,
 
 /// A row of weights for each output. They are small integers, so that every sum is exact in any order.
 fn weights(outputs: Range<usize>, inputs: Range<usize>) -> Vec<f32> {
-    let weight =
-        |output: usize, input: usize| ((output * 7 + input * input * 3 + output * input) % 5) as f32 - 2.0;
-    outputs.flat_map(|output| inputs.clone().map(move |input| weight(output, input))).collect()
+    let weight = |output: usize, input: usize| {
+        ((output * 7 + input * input * 3 + output * input) % 5) as f32 - 2.0
+    };
+    outputs
+        .flat_map(|output| inputs.clone().map(move |input| weight(output, input)))
+        .collect()
 }
 
 fn input() -> Vec<f32> {
@@ -37,10 +40,21 @@ fn input() -> Vec<f32> {
 
 fn on_the_cpu(steps: usize) -> Vec<f32> {
     let layer = |x: Vec<f32>, outputs: usize, least: f32| -> Vec<f32> {
-        let dot = |row: &[f32]| row.iter().zip(&x).map(|(weight, x)| weight * x).sum::<f32>().max(least);
-        weights(0..outputs, 0..x.len()).chunks(x.len()).map(dot).collect()
+        let dot = |row: &[f32]| {
+            row.iter()
+                .zip(&x)
+                .map(|(weight, x)| weight * x)
+                .sum::<f32>()
+                .max(least)
+        };
+        weights(0..outputs, 0..x.len())
+            .chunks(x.len())
+            .map(dot)
+            .collect()
     };
-    let output: Vec<f32> = (0..steps).fold(input(), |x, _| layer(layer(x, HIDDEN, 0.0), WIDTH, f32::MIN));
+    let output: Vec<f32> = (0..steps).fold(input(), |x, _| {
+        layer(layer(x, HIDDEN, 0.0), WIDTH, f32::MIN)
+    });
     assert!(output.iter().any(|value| *value != 0.0));
     output
 }
@@ -69,7 +83,13 @@ impl Shard {
 
     /// Replaces `x` by this rank's term of the output.
     fn forward(&mut self) -> Result<()> {
-        let Self { stream, layer, up, down, x } = self;
+        let Self {
+            stream,
+            layer,
+            up,
+            down,
+            x,
+        } = self;
         let share: usize = up.len() / WIDTH;
         let mut hidden: Buffer<f32> = stream.zeros(share)?;
         // SAFETY: there is a thread for each output, and the weights have a row of the inputs' length for each.
@@ -79,7 +99,11 @@ impl Shard {
                 LaunchConfig::new(1, share as u32),
                 (&mut hidden, &*up, &*x, WIDTH, 0.0f32),
             )?;
-            stream.launch(layer, LaunchConfig::new(1, WIDTH as u32), (x, &*down, &hidden, share, f32::MIN))
+            stream.launch(
+                layer,
+                LaunchConfig::new(1, WIDTH as u32),
+                (x, &*down, &hidden, share, f32::MIN),
+            )
         }
     }
 

@@ -28,28 +28,63 @@ impl Step<'_> {
     pub(super) fn swap(&mut self, target: &mut Target<'_>, source: Source<'_>) -> Result<()> {
         let mut model = self.rng.bytes(source.model.len());
         let mut host = [source.view.device().pinned_pool().from_slice(&model)?];
-        let (out, back) = (self.places([model.len(); 2]), self.places([target.model.len(), model.len()]));
+        let (out, back) = (
+            self.places([model.len(); 2]),
+            self.places([target.model.len(), model.len()]),
+        );
         let pieces = |places: &[[Range<usize>; 2]]| -> Vec<Piece> {
-            places.iter().map(|[to, from]| Piece::new(to.start, from.start, to.len())).collect()
+            places
+                .iter()
+                .map(|[to, from]| Piece::new(to.start, from.start, to.len()))
+                .collect()
         };
         let (first, second) = (self.stream(), self.stream());
-        p2p::copy_batch(&mut host, &[source.view], &pieces(&out), self.via(&first, None))?;
+        p2p::copy_batch(
+            &mut host,
+            &[source.view],
+            &pieces(&out),
+            self.via(&first, None),
+        )?;
         let mut targets = [&mut target.view];
-        CopyPlan::new(&targets, &host, &pieces(&back))?.run(&mut targets, &host, self.via(&second, None))?;
-        out.into_iter().for_each(|[to, from]| model[to].copy_from_slice(&source.model[from]));
-        back.into_iter().for_each(|[to, from]| target.model[to].copy_from_slice(&model[from]));
+        CopyPlan::new(&targets, &host, &pieces(&back))?.run(
+            &mut targets,
+            &host,
+            self.via(&second, None),
+        )?;
+        out.into_iter()
+            .for_each(|[to, from]| model[to].copy_from_slice(&source.model[from]));
+        back.into_iter()
+            .for_each(|[to, from]| target.model[to].copy_from_slice(&model[from]));
         let [host] = host;
         self.awaited.push((host, model));
         Ok(())
     }
 
     /// Rows go out to a slice or to pinned memory, and others come in from there.
-    pub(super) fn strided_with_host(&mut self, target: &mut Target<'_>, source: Source<'_>) -> Result<()> {
-        let (mut model, first, second) = (self.rng.bytes(source.model.len()), self.stream(), self.stream());
-        let (out, back) = (self.shape([model.len(); 2]), self.shape([target.model.len(), model.len()]));
-        let (mut slice, vias) = (model.clone(), [self.via(&first, None), self.via(&second, None)]);
-        out.1.into_iter().for_each(|[to, from]| model[to].copy_from_slice(&source.model[from]));
-        back.1.into_iter().for_each(|[to, from]| target.model[to].copy_from_slice(&model[from]));
+    pub(super) fn strided_with_host(
+        &mut self,
+        target: &mut Target<'_>,
+        source: Source<'_>,
+    ) -> Result<()> {
+        let (mut model, first, second) = (
+            self.rng.bytes(source.model.len()),
+            self.stream(),
+            self.stream(),
+        );
+        let (out, back) = (
+            self.shape([model.len(); 2]),
+            self.shape([target.model.len(), model.len()]),
+        );
+        let (mut slice, vias) = (
+            model.clone(),
+            [self.via(&first, None), self.via(&second, None)],
+        );
+        out.1
+            .into_iter()
+            .for_each(|[to, from]| model[to].copy_from_slice(&source.model[from]));
+        back.1
+            .into_iter()
+            .for_each(|[to, from]| target.model[to].copy_from_slice(&model[from]));
         if self.rng.one_in(2) && !interop::is_capturing() {
             p2p::copy_strided(&mut slice, &source.view, out.0, vias[0])?;
             assert_same(&slice, &model, "rows in a slice");
@@ -68,7 +103,10 @@ impl Step<'_> {
         targets: &mut [Target<'_>],
         sources: &[Source<'_>],
     ) -> Result<()> {
-        let (file, mut bytes) = (tempfile::NamedTempFile::new().expect("a temporary file"), Vec::new());
+        let (file, mut bytes) = (
+            tempfile::NamedTempFile::new().expect("a temporary file"),
+            Vec::new(),
+        );
         let (mut save, mut load) = (FileSave::new(), FileLoad::new());
         for source in sources {
             save.add(source.view, &file, bytes.len() as u64);
@@ -87,9 +125,17 @@ impl Step<'_> {
 
     /// A kernel gets both whole, and touches only their fronts. Other ranges are named too.
     pub(super) fn paged(&mut self, target: &mut Target<'_>, source: Source<'_>) -> Result<()> {
-        let (gpu, rooms) = (target.view.device(), [target.model.len(), source.model.len()]);
+        let (gpu, rooms) = (
+            target.view.device(),
+            [target.model.len(), source.model.len()],
+        );
         let len = self.rng.up_to(rooms[0].min(rooms[1]).min(256));
-        if len == 0 || !happened(p2p::enable_peer_access(gpu, source.view.device()), Some(Route::Direct))? {
+        if len == 0
+            || !happened(
+                p2p::enable_peer_access(gpu, source.view.device()),
+                Some(Route::Direct),
+            )?
+        {
             return Ok(());
         }
         let mut named = |room: usize| {
@@ -99,14 +145,20 @@ impl Step<'_> {
         let (written, read) = (named(rooms[0])?, named(rooms[1])?);
         // SAFETY: `mix` reads both and writes the first, below `n`, which is named.
         unsafe {
-            let (to, from) =
-                (target.view.unordered().writing(&written)?, source.view.unordered().reading(&read)?);
+            let (to, from) = (
+                target.view.unordered().writing(&written)?,
+                source.view.unordered().reading(&read)?,
+            );
             let args = if self.rng.one_in(2) {
                 (to, from, len)
             } else {
                 (to.fully_named(), from.fully_named(), len)
             };
-            self.stream_on(gpu)?.launch(&self.kernels[gpu.ordinal()], LaunchConfig::for_len(len), args)?;
+            self.stream_on(gpu)?.launch(
+                &self.kernels[gpu.ordinal()],
+                LaunchConfig::for_len(len),
+                args,
+            )?;
         }
         target.model[..len]
             .iter_mut()

@@ -9,33 +9,49 @@ impl Thread<'_> {
     pub(super) fn capture(&mut self) -> Result<()> {
         // A captured stream is closed to the other threads.
         let (count, contexts) = (1 + self.rng.below(2), &self.setting.contexts);
-        let own: Vec<Stream> =
-            (0..count).map(|_| self.rng.pick(contexts).create_stream()).collect::<Result<_>>()?;
+        let own: Vec<Stream> = (0..count)
+            .map(|_| self.rng.pick(contexts).create_stream())
+            .collect::<Result<_>>()?;
         let (origin, before) = (own[0].clone(), std::mem::replace(&mut self.streams, own));
-        let options =
-            GraphOptions::default().parallel(!self.rng.one_in(5)).max_chains(*self.rng.pick(&[1, 2, 3, 16]));
-        let builder =
-            origin.create_graph_builder_with(options.extra_scratch(*self.rng.pick(&[0, 512, 1 << 20])))?;
+        let options = GraphOptions::default()
+            .parallel(!self.rng.one_in(5))
+            .max_chains(*self.rng.pick(&[1, 2, 3, 16]));
+        let builder = origin
+            .create_graph_builder_with(options.extra_scratch(*self.rng.pick(&[0, 512, 1 << 20])))?;
         let mut results: Vec<(Buffer<u8>, Vec<u8>)> = Vec::new();
         (0..1 + self.rng.below(12)).try_for_each(|_| self.captured_step(&origin, &mut results))?;
         let graph = builder.finish()?;
         self.streams = before;
-        let local = self.streams.iter().find(|stream| stream.device() == origin.device());
+        let local = self
+            .streams
+            .iter()
+            .find(|stream| stream.device() == origin.device());
         local.unwrap_or(&origin).launch_graph(&graph)?;
         self.adopt(results);
         Ok(())
     }
 
-    fn captured_step(&mut self, origin: &Stream, results: &mut Vec<(Buffer<u8>, Vec<u8>)>) -> Result<()> {
-        let Self { rng, streams, owned, .. } = self;
+    fn captured_step(
+        &mut self,
+        origin: &Stream,
+        results: &mut Vec<(Buffer<u8>, Vec<u8>)>,
+    ) -> Result<()> {
+        let Self {
+            rng,
+            streams,
+            owned,
+            ..
+        } = self;
         let (stream, other) = (rng.pick(streams).clone(), rng.pick(streams));
         match rng.below(16) {
             0 => stream.wait(other),
             1..=3 if !owned.is_empty() => {
                 // Through a temporary, which may outlive the capture.
                 let chosen = rng.below(owned.len());
-                let (source, mut temporary) =
-                    (owned[chosen].source(), stream.zeros::<u8>(owned[chosen].model.len())?);
+                let (source, mut temporary) = (
+                    owned[chosen].source(),
+                    stream.zeros::<u8>(owned[chosen].model.len())?,
+                );
                 cuspan_p2p::copy_peer_async(&mut temporary, &source.view, other)?;
                 let kept = source.model.to_vec();
                 self.operate()?;
@@ -58,13 +74,21 @@ impl Thread<'_> {
         let chosen = rng.below(owned.len());
         let len = owned[chosen].model.len();
         let [mut front, mut back] = owned[chosen].split(len / 2)?;
-        let (stream, taken, value) = (front.view.context().create_stream()?, rng.below(2), rng.word() as u8);
+        let (stream, taken, value) = (
+            front.view.context().create_stream()?,
+            rng.below(2),
+            rng.word() as u8,
+        );
         if rng.one_in(4) {
             stream.wait(origin)?;
         }
         let mut flag = stream.upload(&[taken as u32])?;
         stream.if_else(&flag, |holds| {
-            if holds { stream.fill(&mut front.view, value) } else { stream.fill(&mut back.view, value) }
+            if holds {
+                stream.fill(&mut front.view, value)
+            } else {
+                stream.fill(&mut back.view, value)
+            }
         })?;
         if taken == 1 {
             front.model.fill(value)
@@ -73,10 +97,14 @@ impl Thread<'_> {
         }
         stream.while_loop(&mut flag, |flag| {
             assert_eq!(
-                stream.add_graph_callback(|| ()).map_err(|error| error.kind()),
+                stream
+                    .add_graph_callback(|| ())
+                    .map_err(|error| error.kind()),
                 Err(ErrorKind::Capture)
             );
-            stream.fill(flag, 0).and(stream.copy(&mut back.view.slice_mut(..len / 2)?, &front.view))
+            stream
+                .fill(flag, 0)
+                .and(stream.copy(&mut back.view.slice_mut(..len / 2)?, &front.view))
         })?;
         if taken == 1 {
             back.model[..len / 2].copy_from_slice(front.model);

@@ -31,7 +31,10 @@ impl Owned {
             Storage::Fixed(buffer) => buffer.as_view(),
             Storage::Growable(buffer) => buffer.as_view(),
         };
-        Source { view, model: &self.model }
+        Source {
+            view,
+            model: &self.model,
+        }
     }
 
     pub fn split(&mut self, middle: usize) -> Result<[Target<'_>; 2]> {
@@ -39,7 +42,10 @@ impl Owned {
             Storage::Fixed(buffer) => buffer.as_view_mut(),
             Storage::Growable(buffer) => buffer.as_view_mut(),
         };
-        Ok(halves(view.into_split_at(middle)?, self.model.split_at_mut(middle)))
+        Ok(halves(
+            view.into_split_at(middle)?,
+            self.model.split_at_mut(middle),
+        ))
     }
 }
 
@@ -47,25 +53,46 @@ fn halves<'a>(
     views: (ViewMut<'a, u8>, ViewMut<'a, u8>),
     models: (&'a mut [u8], &'a mut [u8]),
 ) -> [Target<'a>; 2] {
-    [Target { view: views.0, model: models.0 }, Target { view: views.1, model: models.1 }]
+    [
+        Target {
+            view: views.0,
+            model: models.0,
+        },
+        Target {
+            view: views.1,
+            model: models.1,
+        },
+    ]
 }
 
 impl Target<'_> {
     pub fn source(&self) -> Source<'_> {
-        Source { view: self.view.as_view(), model: self.model }
+        Source {
+            view: self.view.as_view(),
+            model: self.model,
+        }
     }
 
     pub fn split(&mut self, middle: usize) -> Result<[Target<'_>; 2]> {
-        Ok(halves(self.view.split_at_mut(middle)?, self.model.split_at_mut(middle)))
+        Ok(halves(
+            self.view.split_at_mut(middle)?,
+            self.model.split_at_mut(middle),
+        ))
     }
 
     pub fn part(&mut self, range: Range<usize>) -> Result<Target<'_>> {
-        Ok(Target { view: self.view.slice_mut(range.clone())?, model: &mut self.model[range] })
+        Ok(Target {
+            view: self.view.slice_mut(range.clone())?,
+            model: &mut self.model[range],
+        })
     }
 }
 
 impl Source<'_> {
     pub fn part(self, range: Range<usize>) -> Result<Self> {
-        Ok(Self { view: self.view.slice(range.clone())?, model: &self.model[range] })
+        Ok(Self {
+            view: self.view.slice(range.clone())?,
+            model: &self.model[range],
+        })
     }
 }

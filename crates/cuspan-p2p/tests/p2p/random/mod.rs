@@ -36,12 +36,18 @@ variants! {
 }
 
 fn number(variable: &str, default: u64) -> Result<u64, String> {
-    let Ok(text) = env::var(variable) else { return Ok(default) };
-    text.parse().map_err(|_| format!("{variable} must be a number, not {text:?}"))
+    let Ok(text) = env::var(variable) else {
+        return Ok(default);
+    };
+    text.parse()
+        .map_err(|_| format!("{variable} must be a number, not {text:?}"))
 }
 
 fn programs_match_the_model() -> Outcome {
-    let (first, count) = (number("CUSPAN_TEST_SEED", 0)?, number("CUSPAN_TEST_PROGRAMS", 200)?);
+    let (first, count) = (
+        number("CUSPAN_TEST_SEED", 0)?,
+        number("CUSPAN_TEST_PROGRAMS", 200)?,
+    );
     let mut contexts: Vec<Context> = fixture::contexts()?;
     if contexts.iter().all(Context::is_primary) {
         contexts.push(fixture::second_context()?);
@@ -55,7 +61,11 @@ fn programs_match_the_model() -> Outcome {
 /// Runs one program. A failure of any kind names its seed.
 fn check(machine: &Machine, seed: u64, simulated: bool) -> Outcome {
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| machine.run(seed)));
-    let findings = if simulated { cuspan_sim::take_findings() } else { Vec::new() };
+    let findings = if simulated {
+        cuspan_sim::take_findings()
+    } else {
+        Vec::new()
+    };
     let why = match (findings.first(), outcome) {
         (Some(finding), _) => finding.to_string(),
         (None, Ok(Ok(()))) => return Ok(()),

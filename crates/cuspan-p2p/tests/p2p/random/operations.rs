@@ -29,17 +29,25 @@ pub struct Step<'a> {
 /// Whether the operation took place. A link may be closed, and then a forced direct copy must change nothing.
 pub(super) fn happened(result: Result<()>, route: Option<Route>) -> Result<bool> {
     match result {
-        Err(error) if error.kind() == ErrorKind::PeerAccess && route == Some(Route::Direct) => Ok(false),
+        Err(error) if error.kind() == ErrorKind::PeerAccess && route == Some(Route::Direct) => {
+            Ok(false)
+        }
         result => result.map(|()| true),
     }
 }
 
 fn sides<'a>(targets: &'a mut [Target<'_>]) -> Vec<&'a mut [u8]> {
-    targets.iter_mut().map(|target| &mut *target.model).collect()
+    targets
+        .iter_mut()
+        .map(|target| &mut *target.model)
+        .collect()
 }
 
 fn views_mut<'a>(targets: &'a mut [Target<'_>]) -> Result<Vec<ViewMut<'a, u8>>> {
-    targets.iter_mut().map(|target| target.view.slice_mut(..)).collect()
+    targets
+        .iter_mut()
+        .map(|target| target.view.slice_mut(..))
+        .collect()
 }
 
 fn views<'a>(sources: &[Source<'a>]) -> Vec<View<'a, u8>> {
@@ -62,7 +70,10 @@ impl Step<'_> {
             _ => {}
         }
         let (room, held) = (targets[0].model.len(), sources[0].model.len());
-        let len = self.rng.up_to(room.min(held).min(if choice < 11 { 256 } else { usize::MAX }));
+        let len = self.rng.up_to(
+            room.min(held)
+                .min(if choice < 11 { 256 } else { usize::MAX }),
+        );
         let target = targets[0].part(self.rng.place(len, room))?;
         let source = sources[0].part(self.rng.place(len, held))?;
         match choice {
@@ -81,36 +92,57 @@ impl Step<'_> {
         if self.streams.iter().all(|stream| stream.device() != gpu) {
             self.streams.push(gpu.create_stream()?);
         }
-        let local: Vec<&Stream> = self.streams.iter().filter(|stream| stream.device() == gpu).collect();
+        let local: Vec<&Stream> = self
+            .streams
+            .iter()
+            .filter(|stream| stream.device() == gpu)
+            .collect();
         Ok((*self.rng.pick(&local)).clone())
     }
 
     fn route(&mut self) -> Option<Route> {
-        *self.rng.pick(&[None, None, Some(Route::Direct), Some(Route::Staged)])
+        *self
+            .rng
+            .pick(&[None, None, Some(Route::Direct), Some(Route::Staged)])
     }
 
     /// Now and then, it forces the copy engine.
     pub(super) fn via<'a>(&mut self, stream: &'a Stream, route: Option<Route>) -> Via<'a> {
         let via = route.map_or(stream.into(), |route| route.on(stream));
-        if self.rng.one_in(4) { via.by_copy_engine() } else { via }
+        if self.rng.one_in(4) {
+            via.by_copy_engine()
+        } else {
+            via
+        }
     }
 
     /// A shape that fits in a target and a source of these lengths, and where its rows lie in them.
     pub(super) fn shape(&mut self, rooms: [usize; 2]) -> (Strided, Vec<[Range<usize>; 2]>) {
         let (height, depth) = (1 + self.rng.below(4), 1 + self.rng.below(2));
-        let width = self.rng.up_to((rooms[0].min(rooms[1]) / (height * depth)).min(32));
+        let width = self
+            .rng
+            .up_to((rooms[0].min(rooms[1]) / (height * depth)).min(32));
         let [(to_row, to_plane), (from_row, from_plane)] = rooms.map(|room| {
             let row = width + self.rng.below(room / (height * depth) - width + 1);
-            (row, row * height + self.rng.below(room / depth - row * height + 1))
+            (
+                row,
+                row * height + self.rng.below(room / depth - row * height + 1),
+            )
         });
-        let shape =
-            Strided::new(width, height).depth(depth).target_row_pitch(to_row).source_row_pitch(from_row);
+        let shape = Strided::new(width, height)
+            .depth(depth)
+            .target_row_pitch(to_row)
+            .source_row_pitch(from_row);
         let starts = (0..height).flat_map(|y| {
             (0..depth).map(move |z| [y * to_row + z * to_plane, y * from_row + z * from_plane])
         });
         (
-            shape.target_plane_pitch(to_plane).source_plane_pitch(from_plane),
-            starts.map(|starts| starts.map(|at| at..at + width)).collect(),
+            shape
+                .target_plane_pitch(to_plane)
+                .source_plane_pitch(from_plane),
+            starts
+                .map(|starts| starts.map(|at| at..at + width))
+                .collect(),
         )
     }
 
@@ -142,11 +174,25 @@ impl Step<'_> {
 
     fn launch(&mut self, Target { mut view, model }: Target<'_>, source: Source<'_>) -> Result<()> {
         let (gpu, len) = (view.device(), model.len());
-        if len > 0 && happened(p2p::enable_peer_access(gpu, source.view.device()), Some(Route::Direct))? {
+        if len > 0
+            && happened(
+                p2p::enable_peer_access(gpu, source.view.device()),
+                Some(Route::Direct),
+            )?
+        {
             let (stream, kernel) = (self.stream_on(gpu)?, &self.kernels[gpu.ordinal()]);
             // SAFETY: `mix` reads both and writes the first, below `n`.
-            unsafe { stream.launch(kernel, LaunchConfig::for_len(len), (&mut view, &source.view, len)) }?;
-            model.iter_mut().zip(source.model).for_each(|(y, x)| *y = y.wrapping_mul(3).wrapping_add(*x));
+            unsafe {
+                stream.launch(
+                    kernel,
+                    LaunchConfig::for_len(len),
+                    (&mut view, &source.view, len),
+                )
+            }?;
+            model
+                .iter_mut()
+                .zip(source.model)
+                .for_each(|(y, x)| *y = y.wrapping_mul(3).wrapping_add(*x));
         }
         Ok(())
     }
@@ -155,7 +201,9 @@ impl Step<'_> {
         let (route, stream, from) = (self.route(), self.stream(), &source.view);
         let result = match route {
             Some(route) => p2p::copy_peer_async(&mut view, from, route.on(&stream)),
-            None if self.rng.one_in(8) && !interop::is_capturing() => p2p::copy_peer(&mut view, from),
+            None if self.rng.one_in(8) && !interop::is_capturing() => {
+                p2p::copy_peer(&mut view, from)
+            }
             None if view.device() == from.device() && self.rng.one_in(2) => {
                 self.stream_on(from.device())?.copy(&mut view, from)
             }
@@ -171,10 +219,16 @@ impl Step<'_> {
         let (shape, rows) = self.shape([target.model.len(), source.model.len()]);
         let (route, stream) = (self.route(), self.stream());
         if happened(
-            p2p::copy_strided(&mut target.view, &source.view, shape, self.via(&stream, route)),
+            p2p::copy_strided(
+                &mut target.view,
+                &source.view,
+                shape,
+                self.via(&stream, route),
+            ),
             route,
         )? {
-            rows.into_iter().for_each(|[to, from]| target.model[to].copy_from_slice(&source.model[from]));
+            rows.into_iter()
+                .for_each(|[to, from]| target.model[to].copy_from_slice(&source.model[from]));
         }
         Ok(())
     }
@@ -183,17 +237,27 @@ impl Step<'_> {
     fn batch(&mut self, targets: &mut [Target<'_>], sources: &[Source<'_>]) -> Result<()> {
         let mut pieces: Vec<Piece> = Vec::new();
         let mut writes: Vec<(usize, usize, &[u8])> = Vec::new();
-        let tails: Vec<Vec<u8>> =
-            targets.iter().map(|it| it.model[it.model.len() / 3 * 2..].to_vec()).collect();
+        let tails: Vec<Vec<u8>> = targets
+            .iter()
+            .map(|it| it.model[it.model.len() / 3 * 2..].to_vec())
+            .collect();
         let mut ends = vec![0; targets.len()];
         for _ in 0..1 + self.rng.below(5) {
             let (target, within) = (self.rng.below(targets.len()), self.rng.one_in(4));
-            let source = self.rng.below(if within { targets.len() } else { sources.len() });
-            let held: &[u8] = if within { &tails[source] } else { sources[source].model };
+            let source = self
+                .rng
+                .below(if within { targets.len() } else { sources.len() });
+            let held: &[u8] = if within {
+                &tails[source]
+            } else {
+                sources[source].model
+            };
             let room = targets[target].model.len() / 3 * 2 - ends[target];
             let len = self.rng.below(room.min(held.len()) + 1);
-            let (to, from) =
-                (ends[target] + self.rng.below((room - len).min(3) + 1), self.rng.place(len, held.len()));
+            let (to, from) = (
+                ends[target] + self.rng.below((room - len).min(3) + 1),
+                self.rng.place(len, held.len()),
+            );
             let piece = |skipped: usize| Piece::new(to, skipped + from.start, len).target(target);
             pieces.push(match within {
                 true => piece(targets[source].model.len() - held.len()).source_in_target(source),
@@ -208,7 +272,11 @@ impl Step<'_> {
             Some(route) => {
                 let plan = CopyPlan::new(&to, &from, &pieces)?;
                 // Another thread may open a link between two runs, so only the staged route is sure to repeat.
-                let runs = if route == Route::Staged { 1 + self.rng.below(2) } else { 1 };
+                let runs = if route == Route::Staged {
+                    1 + self.rng.below(2)
+                } else {
+                    1
+                };
                 (0..runs).try_for_each(|_| {
                     let stream = self.stream();
                     plan.run(&mut to, &from, self.via(&stream, Some(route)))
@@ -217,9 +285,9 @@ impl Step<'_> {
         };
         if happened(result, route)? {
             let mut models = sides(targets);
-            writes
-                .into_iter()
-                .for_each(|(target, to, bytes)| models[target][to..][..bytes.len()].copy_from_slice(bytes));
+            writes.into_iter().for_each(|(target, to, bytes)| {
+                models[target][to..][..bytes.len()].copy_from_slice(bytes)
+            });
         }
         Ok(())
     }
@@ -227,13 +295,20 @@ impl Step<'_> {
     fn fan_out(&mut self, targets: &mut [Target<'_>], source: Source<'_>) -> Result<()> {
         let (count, scatters) = (targets.len(), self.rng.one_in(2));
         let most = source.model.len() / if scatters { count } else { 1 };
-        let len = self.rng.up_to(targets.iter().map(|target| target.model.len()).fold(most, usize::min));
+        let len = self.rng.up_to(
+            targets
+                .iter()
+                .map(|target| target.model.len())
+                .fold(most, usize::min),
+        );
         let mut parts: Vec<Target<'_>> = targets
             .iter_mut()
             .map(|it| it.part(self.rng.place(len, it.model.len())))
             .collect::<Result<_>>()?;
-        let source =
-            source.part(self.rng.place(if scatters { len * count } else { len }, source.model.len()))?;
+        let source = source.part(
+            self.rng
+                .place(if scatters { len * count } else { len }, source.model.len()),
+        )?;
         for (index, model) in sides(&mut parts).into_iter().enumerate() {
             model.copy_from_slice(&source.model[if scatters { index * len } else { 0 }..][..len]);
         }
@@ -249,9 +324,17 @@ impl Step<'_> {
             let len = self.rng.up_to(source.model.len().min(room / sources.len()));
             self.rng.place(len, source.model.len())
         };
-        let parts: Vec<Source<'_>> =
-            sources.iter().map(part).zip(sources).map(|(range, it)| it.part(range)).collect::<Result<_>>()?;
-        let bytes = parts.iter().map(|part| part.model).collect::<Vec<_>>().concat();
+        let parts: Vec<Source<'_>> = sources
+            .iter()
+            .map(part)
+            .zip(sources)
+            .map(|(range, it)| it.part(range))
+            .collect::<Result<_>>()?;
+        let bytes = parts
+            .iter()
+            .map(|part| part.model)
+            .collect::<Vec<_>>()
+            .concat();
         let mut target = target.part(self.rng.place(bytes.len(), room))?;
         target.model.copy_from_slice(&bytes);
         p2p::gather(&mut target.view, &views(&parts), &self.stream())

@@ -21,7 +21,13 @@ pub struct Machine {
 impl Machine {
     pub fn new(contexts: Vec<Context>) -> Result<Self> {
         let build = |gpu| Program::new(KERNEL).build(gpu)?.kernel("mix");
-        Ok(Self { contexts, kernels: Device::all()?.into_iter().map(build).collect::<Result<_>>()? })
+        Ok(Self {
+            contexts,
+            kernels: Device::all()?
+                .into_iter()
+                .map(build)
+                .collect::<Result<_>>()?,
+        })
     }
 
     pub fn run(&self, seed: u64) -> Result<()> {
@@ -29,16 +35,24 @@ impl Machine {
         let mut contexts = self.contexts.clone();
         rng.shuffle(&mut contexts);
         contexts.truncate(1 + rng.up_to(contexts.len().min(8) - 1));
-        let streams =
-            (0..2 + rng.below(3)).map(|_| rng.pick(&contexts).create_stream()).collect::<Result<_>>()?;
+        let streams = (0..2 + rng.below(3))
+            .map(|_| rng.pick(&contexts).create_stream())
+            .collect::<Result<_>>()?;
         // Now and then, long enough for the copy engine and for several staging slots.
         let longest = if rng.one_in(200) { 1 << 20 } else { 160 };
-        let setting = Setting { contexts, streams, kernels: &self.kernels, longest };
+        let setting = Setting {
+            contexts,
+            streams,
+            kernels: &self.kernels,
+            longest,
+        };
 
         let mut main = Thread::new(&setting, rng.word());
         (0..2 + rng.below(3)).try_for_each(|_| main.allocate())?;
         let mut buffers = main.finish()?;
-        let cut = rng.one_in(10).then(|| [(); 2].map(|()| rng.pick(&setting.contexts).device()));
+        let cut = rng
+            .one_in(10)
+            .then(|| [(); 2].map(|()| rng.pick(&setting.contexts).device()));
         let mut their_rng = Rng::new(!seed);
         let mut theirs = their_rng
             .one_in(8)
@@ -47,13 +61,23 @@ impl Machine {
             .flatten();
         for _ in 0..1 + rng.below(3) {
             buffers = round(&setting, buffers, &mut rng)?;
-            theirs.take_if(|_| their_rng.one_in(2)).map(|it| it.withdraw(&setting.contexts)).transpose()?;
-            cut.map(|[accessor, owner]| disable_peer_access(accessor, owner)).transpose()?;
+            theirs
+                .take_if(|_| their_rng.one_in(2))
+                .map(|it| it.withdraw(&setting.contexts))
+                .transpose()?;
+            cut.map(|[accessor, owner]| disable_peer_access(accessor, owner))
+                .transpose()?;
         }
         for Source { view, model } in buffers.iter().map(Owned::source) {
-            assert_same(&view.context().create_stream()?.download(&view)?, model, view);
+            assert_same(
+                &view.context().create_stream()?.download(&view)?,
+                model,
+                view,
+            );
         }
-        theirs.map(|it| it.withdraw(&setting.contexts)).transpose()?;
+        theirs
+            .map(|it| it.withdraw(&setting.contexts))
+            .transpose()?;
         cut.map(|pair| enable_all_peer_access(&pair)).transpose()?;
         drop(buffers);
         // The simulator checks an access only when it runs.
@@ -90,8 +114,9 @@ impl OtherLibrary {
 
 fn round(setting: &Setting<'_>, buffers: Vec<Owned>, rng: &mut Rng) -> Result<Vec<Owned>> {
     let (mut read, mut divided): (Vec<Owned>, Vec<Owned>) = Default::default();
-    let mut threads: Vec<Thread<'_>> =
-        (0..1 + rng.below(3)).map(|_| Thread::new(setting, rng.word())).collect();
+    let mut threads: Vec<Thread<'_>> = (0..1 + rng.below(3))
+        .map(|_| Thread::new(setting, rng.word()))
+        .collect();
     let count = threads.len();
     for buffer in buffers {
         match rng.below(4) {
@@ -100,14 +125,21 @@ fn round(setting: &Setting<'_>, buffers: Vec<Owned>, rng: &mut Rng) -> Result<Ve
             _ => threads[rng.below(count)].owned.push(buffer),
         }
     }
-    threads.iter_mut().for_each(|thread| thread.shared.extend(read.iter().map(Owned::source)));
+    threads
+        .iter_mut()
+        .for_each(|thread| thread.shared.extend(read.iter().map(Owned::source)));
     for buffer in &mut divided {
         let halves = buffer.split(rng.below(buffer.model.len() + 1))?;
-        halves.into_iter().for_each(|half| threads[rng.below(count)].lent.push(half));
+        halves
+            .into_iter()
+            .for_each(|half| threads[rng.below(count)].lent.push(half));
     }
     let kept: Vec<Vec<Owned>> = std::thread::scope(|scope| {
         let here = threads.pop().map(|thread| || thread.run());
-        let others: Vec<_> = threads.into_iter().map(|thread| scope.spawn(|| thread.run())).collect();
+        let others: Vec<_> = threads
+            .into_iter()
+            .map(|thread| scope.spawn(|| thread.run()))
+            .collect();
         let here = here.map(|run| run());
         others
             .into_iter()
@@ -115,5 +147,10 @@ fn round(setting: &Setting<'_>, buffers: Vec<Owned>, rng: &mut Rng) -> Result<Ve
             .chain(here)
             .collect::<Result<_>>()
     })?;
-    Ok(kept.into_iter().flatten().chain(read).chain(divided).collect())
+    Ok(kept
+        .into_iter()
+        .flatten()
+        .chain(read)
+        .chain(divided)
+        .collect())
 }

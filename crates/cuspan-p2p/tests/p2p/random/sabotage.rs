@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuspan_core::Device;
 use cuspan_sys::driver::{
-    CUdriverProcAddressQueryResult, CUevent, CUresult, CUstream, Driver, PFN_cuGetProcAddress_v12000,
-    PFN_cuStreamWaitEvent_v3020,
+    CUdriverProcAddressQueryResult, CUevent, CUresult, CUstream, Driver,
+    PFN_cuGetProcAddress_v12000, PFN_cuStreamWaitEvent_v3020,
 };
 use cuspan_sys::nvrtc::Nvrtc;
 
@@ -42,7 +42,9 @@ unsafe extern "C" fn look_up(
         let real = std::mem::transmute::<*const c_void, PFN_cuGetProcAddress_v12000>(real);
         let code = real(name, function, version, flags, status);
         if CStr::from_ptr(name) == c"cuStreamWaitEvent" && !(*function).is_null() {
-            WAIT.get_or_init(|| std::mem::transmute::<*mut c_void, PFN_cuStreamWaitEvent_v3020>(*function));
+            WAIT.get_or_init(|| {
+                std::mem::transmute::<*mut c_void, PFN_cuStreamWaitEvent_v3020>(*function)
+            });
             *function = wait as *mut c_void;
         }
         code
@@ -50,19 +52,33 @@ unsafe extern "C" fn look_up(
 }
 
 fn resolve(name: &CStr) -> *const c_void {
-    if name == c"cuGetProcAddress_v2" { look_up as *const c_void } else { cuspan_sim::resolve(name) }
+    if name == c"cuGetProcAddress_v2" {
+        look_up as *const c_void
+    } else {
+        cuspan_sim::resolve(name)
+    }
 }
 
 fn a_program_fails_once_its_waits_are_taken_out() -> Outcome {
     // SAFETY: both give functions that match their names.
     unsafe { Driver::install(resolve).and(Nvrtc::install(cuspan_sim::resolve)) }?;
-    let machine = Machine::new(Device::all()?.into_iter().map(Device::context).collect::<Result<_, _>>()?)?;
+    let machine = Machine::new(
+        Device::all()?
+            .into_iter()
+            .map(Device::context)
+            .collect::<Result<_, _>>()?,
+    )?;
     // This also has the links probed while waits still work.
     cuspan_p2p::enable_all_peer_access(&Device::all()?)?;
     (0..10).try_for_each(|seed| check(&machine, seed, true))?;
     SWALLOWING.store(true, Ordering::Relaxed);
-    let failure = (0..10).try_for_each(|seed| check(&machine, seed, true)).expect_err("no program failed");
+    let failure = (0..10)
+        .try_for_each(|seed| check(&machine, seed, true))
+        .expect_err("no program failed");
     let failure = failure.to_string();
-    assert!(failure.contains("CUSPAN_TEST_SEED=") && failure.contains("not ordered"), "{failure}");
+    assert!(
+        failure.contains("CUSPAN_TEST_SEED=") && failure.contains("not ordered"),
+        "{failure}"
+    );
     Ok(())
 }

@@ -31,7 +31,15 @@ pub struct Thread<'a> {
 impl<'a> Thread<'a> {
     pub fn new(setting: &'a Setting<'a>, seed: u64) -> Self {
         let (owned, lent, shared, awaited) = Default::default();
-        Self { owned, lent, shared, setting, streams: setting.streams.clone(), awaited, rng: Rng::new(seed) }
+        Self {
+            owned,
+            lent,
+            shared,
+            setting,
+            streams: setting.streams.clone(),
+            awaited,
+            rng: Rng::new(seed),
+        }
     }
 
     pub fn run(mut self) -> Result<Vec<Owned>> {
@@ -50,33 +58,50 @@ impl<'a> Thread<'a> {
     pub fn allocate(&mut self) -> Result<()> {
         let Self { rng, setting, .. } = self;
         let (context, len) = (rng.pick(&setting.contexts), 2 + rng.below(setting.longest));
-        let known = self.streams.iter().find(|stream| stream.context() == context).cloned();
+        let known = self
+            .streams
+            .iter()
+            .find(|stream| stream.context() == context)
+            .cloned();
         let stream = known.map_or_else(|| context.create_stream(), Ok)?;
         let zeroed = rng.one_in(4);
         let model = if zeroed { vec![0; len] } else { rng.bytes(len) };
         let buffer = if rng.one_in(8) {
             let mut buffer = GrowableBuffer::reserve(stream.device(), 4 * GRAIN)?;
             buffer.grow(len, &stream)?;
-            (!zeroed).then(|| stream.copy(&mut buffer, &model)).transpose()?;
+            (!zeroed)
+                .then(|| stream.copy(&mut buffer, &model))
+                .transpose()?;
             Storage::Growable(buffer)
         } else {
-            Storage::Fixed(if zeroed { stream.zeros(len)? } else { stream.upload(&model)? })
+            Storage::Fixed(if zeroed {
+                stream.zeros(len)?
+            } else {
+                stream.upload(&model)?
+            })
         };
         self.owned.push(Owned { buffer, model });
         Ok(())
     }
 
     pub(super) fn adopt(&mut self, buffers: Vec<(Buffer<u8>, Vec<u8>)>) {
-        self.owned.extend(
-            buffers.into_iter().map(|(buffer, model)| Owned { buffer: Storage::Fixed(buffer), model }),
-        );
+        self.owned
+            .extend(buffers.into_iter().map(|(buffer, model)| Owned {
+                buffer: Storage::Fixed(buffer),
+                model,
+            }));
     }
 
     fn step(&mut self) -> Result<()> {
         if self.owned.is_empty() && self.lent.is_empty() {
             return self.allocate();
         }
-        let Self { rng, streams, owned, .. } = self;
+        let Self {
+            rng,
+            streams,
+            owned,
+            ..
+        } = self;
         let (stream, other) = (rng.pick(streams), rng.pick(streams));
         match rng.below(36) {
             0 | 1 => return self.allocate(),
@@ -85,7 +110,11 @@ impl<'a> Thread<'a> {
             5 => {
                 let event = other.context().create_event()?;
                 other.record(&event)?;
-                if rng.one_in(4) { event.sync()? } else { stream.wait(&event)? }
+                if rng.one_in(4) {
+                    event.sync()?
+                } else {
+                    stream.wait(&event)?
+                }
             }
             6 if rng.one_in(2) => stream.sync()?,
             6 => _ = stream.query()?,
@@ -102,21 +131,45 @@ impl<'a> Thread<'a> {
 
     /// Changes a growable buffer, if it has one.
     fn resize(&mut self) -> Result<()> {
-        let Self { rng, streams, owned, setting, .. } = self;
-        let growable = owned.iter_mut().find(|owned| matches!(owned.buffer, Storage::Growable(_)));
-        let Some(Owned { buffer: Storage::Growable(buffer), model }) = growable else {
+        let Self {
+            rng,
+            streams,
+            owned,
+            setting,
+            ..
+        } = self;
+        let growable = owned
+            .iter_mut()
+            .find(|owned| matches!(owned.buffer, Storage::Growable(_)));
+        let Some(Owned {
+            buffer: Storage::Growable(buffer),
+            model,
+        }) = growable
+        else {
             return self.operate();
         };
-        let known = streams.iter().find(|stream| stream.device() == buffer.device()).cloned();
-        let (stream, len) =
-            (known.map_or_else(|| buffer.device().create_stream(), Ok)?, 2 + rng.below(setting.longest));
+        let known = streams
+            .iter()
+            .find(|stream| stream.device() == buffer.device())
+            .cloned();
+        let (stream, len) = (
+            known.map_or_else(|| buffer.device().create_stream(), Ok)?,
+            2 + rng.below(setting.longest),
+        );
         match rng.below(6) {
-            0 => buffer.sleep(SleepContents::Keep).and_then(|()| buffer.wake())?,
-            1 => buffer.sleep(SleepContents::Discard).and_then(|()| buffer.wake()).map(|()| model.fill(0))?,
+            0 => buffer
+                .sleep(SleepContents::Keep)
+                .and_then(|()| buffer.wake())?,
+            1 => buffer
+                .sleep(SleepContents::Discard)
+                .and_then(|()| buffer.wake())
+                .map(|()| model.fill(0))?,
             // Waking maps it in one piece, so this shrink has to move what stays.
             2 if rng.one_in(8) => {
                 buffer.grow(GRAIN + len, &stream)?;
-                buffer.sleep(SleepContents::Keep).and_then(|()| buffer.wake())?;
+                buffer
+                    .sleep(SleepContents::Keep)
+                    .and_then(|()| buffer.wake())?;
                 stream.copy(&mut buffer.slice_mut(..model.len())?, &*model)?;
                 buffer.shrink(len)?;
             }
@@ -129,7 +182,13 @@ impl<'a> Thread<'a> {
 
     /// Cuts all that it may write in two, and takes some of the halves as targets and the rest as sources.
     pub(super) fn operate(&mut self) -> Result<()> {
-        let Self { rng, streams, awaited, setting, .. } = self;
+        let Self {
+            rng,
+            streams,
+            awaited,
+            setting,
+            ..
+        } = self;
         let mut halves: Vec<Target<'_>> = Vec::new();
         let mut middle = |len: usize| len / 4 + rng.below(len / 2 + 1);
         for owned in &mut self.owned {
@@ -145,6 +204,12 @@ impl<'a> Thread<'a> {
         sources.extend(&self.shared);
         rng.shuffle(&mut sources);
         sources.truncate(3);
-        Step { rng, streams, awaited, kernels: setting.kernels }.any(targets, &sources)
+        Step {
+            rng,
+            streams,
+            awaited,
+            kernels: setting.kernels,
+        }
+        .any(targets, &sources)
     }
 }

@@ -27,9 +27,14 @@ pub(crate) fn create_handle(
     require(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT, code::INVALID_VALUE)?;
     let (context, green) = sim.graph_context(context)?;
     let handle = sim.new_handle() as u64;
-    let condition =
-        Rc::new(Condition { context, green, default: (flags != 0).then_some(default), value: Cell::new(0) });
-    sim.conditions.retain(|_, condition| condition.strong_count() > 0);
+    let condition = Rc::new(Condition {
+        context,
+        green,
+        default: (flags != 0).then_some(default),
+        value: Cell::new(0),
+    });
+    sim.conditions
+        .retain(|_, condition| condition.strong_count() > 0);
     sim.conditions.insert(handle, Rc::downgrade(&condition));
     sim.graphs.find(graph)?.conditions.push(condition);
     out.set(handle)
@@ -46,7 +51,8 @@ pub(crate) unsafe fn add_node_with_edges(
 ) -> Answer {
     // SAFETY: the program gives as many edges as nodes, or none, and its other promises are passed on.
     unsafe {
-        refuse_edge_data(edges, count).and_then(|()| add_node(sim, out, graph, after, count, parameters))
+        refuse_edge_data(edges, count)
+            .and_then(|()| add_node(sim, out, graph, after, count, parameters))
     }
 }
 
@@ -64,8 +70,12 @@ pub(crate) unsafe fn add_node(
         return Err(refuse("cuGraphAddNode of anything but a conditional"));
     }
     // SAFETY: the type says which member is set, and the program gives that many nodes.
-    let (given, after) =
-        unsafe { (&mut parameters.__bindgen_anon_1.conditional, sim.indices(graph, after, count)?) };
+    let (given, after) = unsafe {
+        (
+            &mut parameters.__bindgen_anon_1.conditional,
+            sim.indices(graph, after, count)?,
+        )
+    };
     let (control, needs) = match (given.type_, given.size) {
         (Kind::CU_GRAPH_COND_TYPE_IF, 1) => (Control::If, 12030),
         (Kind::CU_GRAPH_COND_TYPE_IF, 2) => (Control::If, 12080),
@@ -74,16 +84,29 @@ pub(crate) unsafe fn add_node(
         _ => return Err(code::INVALID_VALUE),
     };
     require(machine::driver_version() >= needs, code::INVALID_VALUE)?;
-    let condition = sim.conditions.get(&given.handle).and_then(|condition| condition.upgrade());
+    let condition = sim
+        .conditions
+        .get(&given.handle)
+        .and_then(|condition| condition.upgrade());
     let condition = condition
         .filter(|it| it.green.unwrap_or(it.context) == given.ctx as Handle)
         .ok_or(code::INVALID_VALUE)?;
     let mut bodies: Vec<Handle> = (0..given.size).map(|_| sim.new_handle()).collect();
-    sim.graphs.extend(bodies.iter().map(|body| (*body, Graph::default())));
+    sim.graphs
+        .extend(bodies.iter().map(|body| (*body, Graph::default())));
     // The list stays where it is for as long as the node lives.
     given.phGraph_out = bodies.as_mut_ptr().cast();
     out.set(
-        sim.insert_node(graph, "a conditional", Task::Conditional { condition, control, bodies }, after)?.1
-            as _,
+        sim.insert_node(
+            graph,
+            "a conditional",
+            Task::Conditional {
+                condition,
+                control,
+                bodies,
+            },
+            after,
+        )?
+        .1 as _,
     )
 }

@@ -6,7 +6,8 @@ use std::mem::discriminant;
 use std::rc::Rc;
 
 use cuspan_sys::driver::{
-    CUDA_KERNEL_NODE_PARAMS_v1, CUgraphExec, CUgraphExecUpdateResult as Update, CUgraphExecUpdateResultInfo,
+    CUDA_KERNEL_NODE_PARAMS_v1, CUgraphExec, CUgraphExecUpdateResult as Update,
+    CUgraphExecUpdateResultInfo,
 };
 
 use super::object::References;
@@ -35,13 +36,16 @@ pub(crate) struct Executable {
 /// The indices of the nodes, each after those that it follows. `None` if they form a circle.
 fn in_order(nodes: &[Node]) -> Option<Vec<usize>> {
     let mut waiting: Vec<usize> = nodes.iter().map(|node| node.after.len()).collect();
-    let (mut next, mut order): (Vec<Vec<usize>>, Vec<usize>) = (vec![Vec::new(); nodes.len()], Vec::new());
+    let (mut next, mut order): (Vec<Vec<usize>>, Vec<usize>) =
+        (vec![Vec::new(); nodes.len()], Vec::new());
     nodes
         .iter()
         .enumerate()
         .for_each(|(index, node)| node.after.iter().for_each(|from| next[*from].push(index)));
-    let mut ready: BinaryHeap<Reverse<usize>> =
-        (0..nodes.len()).filter(|index| waiting[*index] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<Reverse<usize>> = (0..nodes.len())
+        .filter(|index| waiting[*index] == 0)
+        .map(Reverse)
+        .collect();
     while let Some(Reverse(index)) = ready.pop() {
         order.push(index);
         for &later in &next[index] {
@@ -58,7 +62,12 @@ impl Sim {
         let nodes = &self.graphs.look_up(graph)?.nodes;
         let (mut steps, mut places): (Vec<Step>, Vec<usize>) = (Vec::new(), vec![0; nodes.len()]);
         for index in in_order(nodes).ok_or(code::INVALID_VALUE)? {
-            let Node { handle, what, task, after } = &nodes[index];
+            let Node {
+                handle,
+                what,
+                task,
+                after,
+            } = &nodes[index];
             let mut step = Step {
                 node: *handle,
                 what,
@@ -71,20 +80,40 @@ impl Sim {
                 Task::Child(Program(child)) => {
                     let first = steps.len();
                     steps.extend(child.iter().map(|it| {
-                        let after =
-                            it.after.iter().map(|at| first + at).chain(step.after.iter().copied()).collect();
-                        Step { node: 0, after, ..it.clone() }
+                        let after = it
+                            .after
+                            .iter()
+                            .map(|at| first + at)
+                            .chain(step.after.iter().copied())
+                            .collect();
+                        Step {
+                            node: 0,
+                            after,
+                            ..it.clone()
+                        }
                     }));
                     step.after.extend(first..steps.len());
                 }
-                Task::Conditional { condition, control, bodies } => {
-                    let bodies: Vec<Program> =
-                        bodies.iter().map(|body| self.compile(*body)).collect::<Answer<_>>()?;
+                Task::Conditional {
+                    condition,
+                    control,
+                    bodies,
+                } => {
+                    let bodies: Vec<Program> = bodies
+                        .iter()
+                        .map(|body| self.compile(*body))
+                        .collect::<Answer<_>>()?;
                     let is_collective = |step: &Step| matches!(step.work, Work::Collective(_));
-                    if bodies.iter().any(|Program(steps)| steps.iter().any(is_collective)) {
+                    if bodies
+                        .iter()
+                        .any(|Program(steps)| steps.iter().any(is_collective))
+                    {
                         return Err(refuse("an NCCL call in the body of a conditional"));
                     }
-                    require(bodies.iter().all(|body| body.fits_body_of(condition)), code::INVALID_VALUE)?;
+                    require(
+                        bodies.iter().all(|body| body.fits_body_of(condition)),
+                        code::INVALID_VALUE,
+                    )?;
                     step.work = Work::Conditional(Rc::new(Conditional {
                         condition: condition.clone(),
                         control: *control,
@@ -99,40 +128,73 @@ impl Sim {
     }
 }
 
-pub(crate) fn instantiate(sim: &mut Sim, out: Out<CUgraphExec>, graph: Handle, flags: u64) -> Answer {
+pub(crate) fn instantiate(
+    sim: &mut Sim,
+    out: Out<CUgraphExec>,
+    graph: Handle,
+    flags: u64,
+) -> Answer {
     sim.current()?;
-    require(flags & CONTRARY_FLAGS != CONTRARY_FLAGS, code::INVALID_VALUE)?;
+    require(
+        flags & CONTRARY_FLAGS != CONTRARY_FLAGS,
+        code::INVALID_VALUE,
+    )?;
     if flags & !HARMLESS_FLAGS != 0 {
-        return Err(refuse(format!("cuGraphInstantiateWithFlags with flags {flags:#x}")));
+        return Err(refuse(format!(
+            "cuGraphInstantiateWithFlags with flags {flags:#x}"
+        )));
     }
     let (program, handle, instance) = (sim.compile(graph)?, sim.new_handle(), Rc::new(()));
     let (objects, graph) = (sim.objects_of(graph).into(), sim.graphs.find(graph)?);
     require(graph.is_programs, code::INVALID_VALUE)?;
-    require(graph.instance.strong_count() == 0 || !program.has_conditional(), code::NOT_SUPPORTED)?;
+    require(
+        graph.instance.strong_count() == 0 || !program.has_conditional(),
+        code::NOT_SUPPORTED,
+    )?;
     graph.instance = Rc::downgrade(&instance);
     sim.executables.insert(
         handle,
-        Executable { program, branches: Vec::new(), last: None, objects, _instance: instance },
+        Executable {
+            program,
+            branches: Vec::new(),
+            last: None,
+            objects,
+            _instance: instance,
+        },
     );
     out.set(handle as _)
 }
 
 pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
     let Executable { program, last, .. } = sim.executables.find(handle)?;
-    let (previous, defaults) =
-        (last.as_ref().map(|last| last.tail.clone()), Work::Defaults(program.conditions().into()));
+    let (previous, defaults) = (
+        last.as_ref().map(|last| last.tail.clone()),
+        Work::Defaults(program.conditions().into()),
+    );
     let start = sim.enqueue(stream, "cuGraphLaunch", defaults, previous)?;
-    let Executable { program: Program(steps), branches, .. } = sim.executables.find(handle)?;
+    let Executable {
+        program: Program(steps),
+        branches,
+        ..
+    } = sim.executables.find(handle)?;
     let mut points: Vec<Point> = Vec::with_capacity(steps.len());
     for step in steps.iter() {
-        let mut waits: Vec<Point> =
-            step.after.iter().map(|index| &points[*index]).chain([&start]).cloned().collect();
+        let mut waits: Vec<Point> = step
+            .after
+            .iter()
+            .map(|index| &points[*index])
+            .chain([&start])
+            .cloned()
+            .collect();
         // A lane orders nothing that the edges do not.
         let branch = branches
             .iter()
             .position(|end| waits.iter().any(|wait| wait.follows(&end.mark)))
             .unwrap_or_else(|| {
-                branches.push(sim.engine.new_lane(format!("branch {} of graph {handle:#x}", branches.len())));
+                branches.push(
+                    sim.engine
+                        .new_lane(format!("branch {} of graph {handle:#x}", branches.len())),
+                );
                 branches.len() - 1
             });
         let tail = &mut branches[branch];
@@ -144,7 +206,8 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
             (None, Work::Collective(captured)) => {
                 let exchange = captured.again();
                 waits.extend(sim.collectives.last_before(&exchange));
-                sim.engine.push(tail, step.what, Work::Collective(exchange.clone()), &waits);
+                sim.engine
+                    .push(tail, step.what, Work::Collective(exchange.clone()), &waits);
                 // NCCL has no say in a launch. Its failure is told to a wait for the graph, and is the communicator's error.
                 let _ = sim.collectives.post(&exchange, tail);
             }
@@ -156,30 +219,46 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
     let kept = Work::Keep(sim.executables[&handle].objects.clone());
     let tail = sim.enqueue(stream, "cuGraphLaunch", kept, ends)?;
     let context = sim.stream(stream)?.context;
-    sim.executables.find(handle)?.last = Some(Retired { context, role: Role::NonBlocking, tail });
+    sim.executables.find(handle)?.last = Some(Retired {
+        context,
+        role: Role::NonBlocking,
+        tail,
+    });
     Ok(())
 }
 
 pub(crate) fn upload(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
     sim.executables.find(handle)?;
-    sim.enqueue(stream, "cuGraphUpload", Work::Nothing, None).map(drop)
+    sim.enqueue(stream, "cuGraphUpload", Work::Nothing, None)
+        .map(drop)
 }
 
 /// Gives `new` the names and the switches of `old`, or says why it cannot take its place.
 fn take_over(Program(old): &Program, Program(new): &mut Program) -> Result<(), Update> {
     let unless = |differs: bool, why: Update| if differs { Err(why) } else { Ok(()) };
-    let is_reshaped =
-        old.len() != new.len() || old.iter().zip(&*new).any(|(old, new)| old.after != new.after);
-    unless(is_reshaped, Update::CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED)?;
+    let is_reshaped = old.len() != new.len()
+        || old
+            .iter()
+            .zip(&*new)
+            .any(|(old, new)| old.after != new.after);
+    unless(
+        is_reshaped,
+        Update::CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED,
+    )?;
     for (old, new) in old.iter().zip(new) {
         let kind = |step: &Step| (discriminant(&step.work), step.event.is_some());
-        unless(kind(old) != kind(new), Update::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)?;
+        unless(
+            kind(old) != kind(new),
+            Update::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED,
+        )?;
         (new.node, new.is_enabled) = (old.node, old.is_enabled);
         let changed = match (&old.work, &mut new.work) {
             (Work::Launch(old), Work::Launch(new)) => {
                 (old.module.context, old.green) != (new.module.context, new.green)
             }
-            (Work::Product(old), Work::Product(new)) => (old.context, old.green) != (new.context, new.green),
+            (Work::Product(old), Work::Product(new)) => {
+                (old.context, old.green) != (new.context, new.green)
+            }
             (Work::Fill(old), Work::Fill(new)) => old.context != new.context,
             (Work::Transfer(old), Work::Transfer(new)) => {
                 (old.context, old.to.pageable, old.from.pageable)
@@ -194,7 +273,10 @@ fn take_over(Program(old): &Program, Program(new): &mut Program) -> Result<(), U
             }
             _ => false,
         };
-        unless(changed, Update::CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)?;
+        unless(
+            changed,
+            Update::CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED,
+        )?;
     }
     Ok(())
 }
@@ -209,7 +291,10 @@ pub(crate) fn update(
     let old = &mut sim.executables.find(handle)?.program;
     let obstacle = take_over(old, &mut new).err();
     let result = obstacle.unwrap_or(Update::CU_GRAPH_EXEC_UPDATE_SUCCESS);
-    out.set(CUgraphExecUpdateResultInfo { result, ..Default::default() })?;
+    out.set(CUgraphExecUpdateResultInfo {
+        result,
+        ..Default::default()
+    })?;
     require(obstacle.is_none(), code::GRAPH_EXEC_UPDATE_FAILURE)?;
     *old = new;
     sim.executables.find(handle)?.objects = sim.objects_of(graph).into();
@@ -219,7 +304,11 @@ pub(crate) fn update(
 /// The node must still be in the graph that the executable was instantiated from.
 fn step_of(sim: &mut Sim, handle: Handle, node: Handle) -> Answer<&mut Step> {
     sim.nodes.find(node)?;
-    sim.executables.find(handle)?.program.find(node).ok_or(code::INVALID_VALUE)
+    sim.executables
+        .find(handle)?
+        .program
+        .find(node)
+        .ok_or(code::INVALID_VALUE)
 }
 
 pub(crate) unsafe fn set_launch(
@@ -241,7 +330,13 @@ pub(crate) unsafe fn set_launch(
 
 pub(crate) fn set_enabled(sim: &mut Sim, handle: Handle, node: Handle, is_enabled: u32) -> Answer {
     let step = step_of(sim, handle, node)?;
-    require(matches!(step.work, Work::Launch(_) | Work::Transfer(_) | Work::Fill(_)), code::INVALID_VALUE)?;
+    require(
+        matches!(
+            step.work,
+            Work::Launch(_) | Work::Transfer(_) | Work::Fill(_)
+        ),
+        code::INVALID_VALUE,
+    )?;
     step.is_enabled = is_enabled != 0;
     Ok(())
 }

@@ -22,9 +22,15 @@ pub(crate) unsafe fn with_parameters(
 ) -> Answer {
     // SAFETY: the program gives parameters or null.
     let given = unsafe { given.as_mut() }.ok_or(code::INVALID_VALUE)?;
-    (given.result_out, given.hErrNode_out) = (Outcome::CUDA_GRAPH_INSTANTIATE_ERROR, std::ptr::null_mut());
+    (given.result_out, given.hErrNode_out) =
+        (Outcome::CUDA_GRAPH_INSTANTIATE_ERROR, std::ptr::null_mut());
     if given.flags & UPLOAD != 0 {
-        sim.enqueue(given.hUploadStream as Handle, "cuGraphUpload", Work::Nothing, None)?;
+        sim.enqueue(
+            given.hUploadStream as Handle,
+            "cuGraphUpload",
+            Work::Nothing,
+            None,
+        )?;
     }
     executable::instantiate(sim, out, graph, given.flags & !UPLOAD)
         .map(|()| given.result_out = Outcome::CUDA_GRAPH_INSTANTIATE_SUCCESS)

@@ -77,7 +77,12 @@ impl Sim {
     ) -> Answer<(usize, Handle)> {
         let handle = self.new_handle();
         let nodes = &mut self.graphs.find(graph)?.nodes;
-        nodes.push(Node { handle, what, task, after });
+        nodes.push(Node {
+            handle,
+            what,
+            task,
+            after,
+        });
         self.nodes.insert(handle, (graph, nodes.len() - 1));
         Ok((nodes.len() - 1, handle))
     }
@@ -113,7 +118,9 @@ impl Sim {
         let mut all: References = objects.clone();
         for node in nodes {
             if let Task::Conditional { bodies, .. } = &node.task {
-                bodies.iter().for_each(|body| all.add_all(self.objects_of(*body)));
+                bodies
+                    .iter()
+                    .for_each(|body| all.add_all(self.objects_of(*body)));
             }
         }
         all
@@ -121,7 +128,12 @@ impl Sim {
 
     /// With its bodies.
     pub(super) fn remove_graph(&mut self, graph: Handle) {
-        for node in self.graphs.remove(&graph).into_iter().flat_map(|graph| graph.nodes) {
+        for node in self
+            .graphs
+            .remove(&graph)
+            .into_iter()
+            .flat_map(|graph| graph.nodes)
+        {
             self.nodes.remove(&node.handle);
             if let Task::Conditional { bodies, .. } = node.task {
                 bodies.into_iter().for_each(|body| self.remove_graph(body));
@@ -144,7 +156,10 @@ pub(crate) unsafe fn add_child(
     let after = unsafe { sim.indices(graph, after, count) }?;
     let objects: References = sim.objects_of(child);
     sim.graphs.find(graph)?.objects.add_all(objects);
-    out.set(sim.insert_node(graph, "a child graph", Task::Child(copy), after)?.1 as _)
+    out.set(
+        sim.insert_node(graph, "a child graph", Task::Child(copy), after)?
+            .1 as _,
+    )
 }
 
 pub(crate) unsafe fn add_edges(
@@ -155,11 +170,19 @@ pub(crate) unsafe fn add_edges(
     count: usize,
 ) -> Answer {
     // SAFETY: the program gives that many nodes in each list.
-    let (from, to) = unsafe { (sim.indices(graph, from, count)?, sim.indices(graph, to, count)?) };
+    let (from, to) = unsafe {
+        (
+            sim.indices(graph, from, count)?,
+            sim.indices(graph, to, count)?,
+        )
+    };
     let nodes = &mut sim.graphs.find(graph)?.nodes;
     from.into_iter().zip(to).try_for_each(|(from, to)| {
-        require(from != to && !nodes[to].after.contains(&from), code::INVALID_VALUE)
-            .map(|()| nodes[to].after.push(from))
+        require(
+            from != to && !nodes[to].after.contains(&from),
+            code::INVALID_VALUE,
+        )
+        .map(|()| nodes[to].after.push(from))
     })
 }
 
@@ -171,7 +194,10 @@ pub(crate) unsafe fn set_launch(
     // SAFETY: the program's promises are passed on.
     let (what, new) = unsafe { launch::of_node(sim, parameters) }?;
     let node = sim.node(node)?;
-    require(matches!(node.task, Task::Work(Work::Launch(_))), code::INVALID_VALUE)?;
+    require(
+        matches!(node.task, Task::Work(Work::Launch(_))),
+        code::INVALID_VALUE,
+    )?;
     (node.what, node.task) = (what, Task::Work(Work::Launch(new)));
     Ok(())
 }
@@ -183,10 +209,18 @@ pub(crate) fn node_type(sim: &mut Sim, node: Handle, out: Out<Type>) -> Answer {
 pub(crate) fn print(sim: &mut Sim, graph: Handle, path: &CStr, _detail: u32) -> Answer {
     let mut text = String::from("digraph dot {\n");
     for (index, node) in sim.graphs.find(graph)?.nodes.iter().enumerate() {
-        text += &format!("  node_{index} [label={:?}];\n", format!("{}\n{}", node.kind().1, node.what));
-        text.extend(node.after.iter().map(|earlier| format!("  node_{earlier} -> node_{index};\n")));
+        text += &format!(
+            "  node_{index} [label={:?}];\n",
+            format!("{}\n{}", node.kind().1, node.what)
+        );
+        text.extend(
+            node.after
+                .iter()
+                .map(|earlier| format!("  node_{earlier} -> node_{index};\n")),
+        );
     }
-    std::fs::write(OsStr::from_bytes(path.to_bytes()), text + "}\n").map_err(|_| code::OPERATING_SYSTEM)
+    std::fs::write(OsStr::from_bytes(path.to_bytes()), text + "}\n")
+        .map_err(|_| code::OPERATING_SYSTEM)
 }
 
 pub(crate) unsafe fn nodes(
@@ -201,16 +235,24 @@ pub(crate) unsafe fn nodes(
     unsafe {
         let room = if list.is_null() { 0 } else { count.read() };
         for index in 0..room {
-            list.add(index).write(nodes.get(index).map_or(0, |node| node.handle) as _);
+            list.add(index)
+                .write(nodes.get(index).map_or(0, |node| node.handle) as _);
         }
-        count.write(if list.is_null() { nodes.len() } else { nodes.len().min(room) });
+        count.write(if list.is_null() {
+            nodes.len()
+        } else {
+            nodes.len().min(room)
+        });
     }
     Ok(())
 }
 
 pub(crate) fn destroy(sim: &mut Sim, graph: Handle) -> Answer {
     require(sim.graphs.find(graph)?.is_programs, code::INVALID_VALUE)?;
-    require(sim.captures.values().all(|capture| capture.graph != graph), code::ILLEGAL_STATE)?;
+    require(
+        sim.captures.values().all(|capture| capture.graph != graph),
+        code::ILLEGAL_STATE,
+    )?;
     sim.remove_graph(graph);
     Ok(())
 }

@@ -56,7 +56,14 @@ fn reduce_integers<'a>(
         true => value << spare >> spare,
         false => (value.cast_unsigned() << spare >> spare).cast_signed(),
     };
-    let read = |bytes: &[u8]| wrap(bytes.iter().rev().fold(0, |value, byte| value << 8 | i128::from(*byte)));
+    let read = |bytes: &[u8]| {
+        wrap(
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |value, byte| value << 8 | i128::from(*byte)),
+        )
+    };
     let combined = values.map(read).reduce(|a, b| match by {
         Reduction::Sum | Reduction::Average => wrap(a + b),
         Reduction::Product => wrap(a.wrapping_mul(b)),
@@ -83,14 +90,16 @@ fn reduce_floats<'a>(
     let scale: Option<f64> = (by == Reduction::Average).then(|| round(1.0 / values.len() as f64));
     // SAFETY: each value is one element long.
     let values = values.map(|bytes| unsafe { number.read(bytes.as_ptr() as usize) });
-    let combined = values.map(|value| scale.map_or(value, |scale| round(value * scale))).reduce(|a, b| {
-        round(match by {
-            Reduction::Sum | Reduction::Average => a + b,
-            Reduction::Product => a * b,
-            Reduction::Max => a.max(b),
-            Reduction::Min => a.min(b),
-        })
-    });
+    let combined = values
+        .map(|value| scale.map_or(value, |scale| round(value * scale)))
+        .reduce(|a, b| {
+            round(match by {
+                Reduction::Sum | Reduction::Average => a + b,
+                Reduction::Product => a * b,
+                Reduction::Max => a.max(b),
+                Reduction::Min => a.min(b),
+            })
+        });
     round(combined.unwrap_or(0.0));
 }
 

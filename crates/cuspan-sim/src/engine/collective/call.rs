@@ -56,7 +56,8 @@ impl Call {
     /// Whether its addresses can be worked out. The other methods rely on it.
     pub(crate) fn fits_address_space(&self) -> bool {
         let most = self.count.checked_mul(self.element.size() * self.size);
-        most.and_then(|most| most.checked_add(self.source.max(self.target))).is_some()
+        most.and_then(|most| most.checked_add(self.source.max(self.target)))
+            .is_some()
     }
 
     fn bytes(&self) -> usize {
@@ -73,7 +74,8 @@ impl Call {
 
     /// The rank that belongs in each seat.
     pub(super) fn ranks(&self) -> Vec<usize> {
-        self.channel().map_or_else(|| (0..self.size).collect(), Vec::from)
+        self.channel()
+            .map_or_else(|| (0..self.size).collect(), Vec::from)
     }
 
     /// Its place among its counterparts. A rank can be both ends of a channel.
@@ -120,12 +122,19 @@ impl Call {
                 Kind::Broadcast(root) => (Some(root), 0),
                 Kind::Scatter(root) => (Some(root), own),
                 Kind::AllToAll => (Some(index), own),
-                Kind::AllGather | Kind::Gather(_) | Kind::Send(_) | Kind::Receive(_) => (Some(index), 0),
+                Kind::AllGather | Kind::Gather(_) | Kind::Send(_) | Kind::Receive(_) => {
+                    (Some(index), 0)
+                }
             };
             let start: usize = self.target + index * bytes;
-            Piece { to: start..start + bytes, from, offset }
+            Piece {
+                to: start..start + bytes,
+                from,
+                offset,
+            }
         };
-        let moves = |it: &Piece| it.from != Some(self.seat()) || it.to.start != self.source + it.offset;
+        let moves =
+            |it: &Piece| it.from != Some(self.seat()) || it.to.start != self.source + it.offset;
         (0..self.target_pieces()).map(piece).filter(moves)
     }
 
@@ -153,7 +162,8 @@ impl Call {
         let is_collective: bool = self.channel().is_none();
         let differences: [(bool, &str); 5] = [
             (
-                is_collective && std::mem::discriminant(&self.kind) != std::mem::discriminant(&other.kind),
+                is_collective
+                    && std::mem::discriminant(&self.kind) != std::mem::discriminant(&other.kind),
                 "call",
             ),
             (self.element != other.element, "type"),
@@ -161,14 +171,23 @@ impl Call {
             (self.kind.reduction() != other.kind.reduction(), "reduction"),
             (is_collective && self.kind != other.kind, "root"),
         ];
-        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+        differences
+            .into_iter()
+            .find_map(|(differs, what)| differs.then_some(what))
     }
 
     /// Words for its arguments.
     pub(super) fn arguments(&self) -> String {
-        let by: String = self.kind.reduction().map(|by| format!(", {by}")).unwrap_or_default();
+        let by: String = self
+            .kind
+            .reduction()
+            .map(|by| format!(", {by}"))
+            .unwrap_or_default();
         let other: String = match self.kind {
-            Kind::Reduce(_, root) | Kind::Broadcast(root) | Kind::Gather(root) | Kind::Scatter(root) => {
+            Kind::Reduce(_, root)
+            | Kind::Broadcast(root)
+            | Kind::Gather(root)
+            | Kind::Scatter(root) => {
                 format!(", root {root}")
             }
             Kind::Send(peer) => format!(", to rank {peer}"),

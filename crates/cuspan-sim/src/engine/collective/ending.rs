@@ -19,18 +19,38 @@ impl World {
     fn describe_wait(&self, rank: &Rank) -> Option<String> {
         let mut open = self.open.values().flatten();
         let own = open.find(|meeting| meeting.seated().any(|seat| seat.call.rank == rank.index));
-        own.map(|meeting| self.describe(meeting)).or_else(|| self.host_wait(rank).map(|wait| wait.text))
+        own.map(|meeting| self.describe(meeting))
+            .or_else(|| self.host_wait(rank).map(|wait| wait.text))
     }
 }
 
 impl Collectives {
     /// Notes that a rank makes no more calls, which is a fault if one is waited for.
     pub(super) fn retire(&mut self, handle: Handle, life: Life) -> Outcome {
-        let (&mut Rank { world: number, index, .. }, world) = self.both(handle)?;
-        world.members.entry(index).and_modify(|member| member.life = life);
-        let deserted = world.open.values().flatten().find(|meeting| world.is_deserted(meeting));
+        let (
+            &mut Rank {
+                world: number,
+                index,
+                ..
+            },
+            world,
+        ) = self.both(handle)?;
+        world
+            .members
+            .entry(index)
+            .and_modify(|member| member.life = life);
+        let deserted = world
+            .open
+            .values()
+            .flatten()
+            .find(|meeting| world.is_deserted(meeting));
         let text: Option<String> = deserted.map(|meeting| world.describe(meeting));
-        let from: Instant = Instant::now() + if life == Life::Aborted { ABORT_GRACE } else { Duration::ZERO };
+        let from: Instant = Instant::now()
+            + if life == Life::Aborted {
+                ABORT_GRACE
+            } else {
+                Duration::ZERO
+            };
         self.note_change(number);
         text.map_or(Ok(()), |text| Err(self.condemn(number, text, from)))
     }
@@ -40,7 +60,11 @@ impl Collectives {
         let (rank, world) = self.both(handle)?;
         let (number, index) = (rank.world, rank.index);
         let waiting: Outcome = world.describe_wait(rank).map_or(Ok(()), |text| {
-            let ended: &str = if life == Life::Aborted { "aborted" } else { "destroyed" };
+            let ended: &str = if life == Life::Aborted {
+                "aborted"
+            } else {
+                "destroyed"
+            };
             let text = format!("{text}, when rank {index} is {ended}");
             Err(self.condemn(number, text, Instant::now() + ABORT_GRACE))
         });
@@ -61,19 +85,32 @@ impl Collectives {
 
     /// Reports what still waits for a rank's call, and gives it up.
     pub(in crate::engine) fn give_up_at_exit(&mut self) {
-        let wait_of = |rank: &Rank| Some((rank.world, self.worlds.get(&rank.world)?.describe_wait(rank)?));
+        let wait_of = |rank: &Rank| {
+            Some((
+                rank.world,
+                self.worlds.get(&rank.world)?.describe_wait(rank)?,
+            ))
+        };
         let waits: Vec<(u64, String)> = self.ranks.values().filter_map(wait_of).collect();
         for (world, text) in waits {
-            self.condemn(world, format!("{text}, when the process exits"), Instant::now());
+            self.condemn(
+                world,
+                format!("{text}, when the process exits"),
+                Instant::now(),
+            );
         }
-        let failures = self.worlds.values_mut().filter_map(|world| world.failure.as_mut());
+        let failures = self
+            .worlds
+            .values_mut()
+            .filter_map(|world| world.failure.as_mut());
         failures.for_each(|(_, from)| *from = Instant::now());
     }
 
     pub(in crate::engine) fn report_leaks(&self) {
         for Rank { index, world, .. } in self.ranks.values() {
             let hint = "if a static keeps it on purpose, add `leaks=off` to the machine";
-            let text = format!("rank {index} of communicator {world} is still alive at exit ({hint})");
+            let text =
+                format!("rank {index} of communicator {world} is still alive at exit ({hint})");
             report(FindingKind::Leak, text);
         }
     }
@@ -108,7 +145,9 @@ impl Sim {
             return failed;
         }
         let flushed: Outcome = flush(sim, handle);
-        failed.and(flushed).and(sim.collectives.remove(handle, Life::Destroyed))
+        failed
+            .and(flushed)
+            .and(sim.collectives.remove(handle, Life::Destroyed))
     }
 }
 
@@ -117,11 +156,19 @@ fn flush(sim: &mut Locked, handle: Handle) -> Outcome {
     let last: Option<Point> = sim.collectives.rank(handle)?.last.clone();
     let finished = synchronize(sim, last.as_slice());
     awaited?;
-    let (&mut Rank { world: number, index, .. }, world) = sim.collectives.unfailed(handle)?;
+    let (
+        &mut Rank {
+            world: number,
+            index,
+            ..
+        },
+        world,
+    ) = sim.collectives.unfailed(handle)?;
     finished?;
     if let Some(other) = (0..world.size).find(|other| world.life(*other) == Life::Aborted) {
-        let text =
-            format!("rank {index}'s ncclCommDestroy waits for rank {other}, which was aborted: abort both");
+        let text = format!(
+            "rank {index}'s ncclCommDestroy waits for rank {other}, which was aborted: abort both"
+        );
         return Err(sim.collectives.condemn(number, text, Instant::now()));
     }
     while Rc::strong_count(&sim.collectives.rank(handle)?.graphs) > 1 {

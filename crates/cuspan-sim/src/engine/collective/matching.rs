@@ -19,7 +19,12 @@ impl World {
             open.push_back(Meeting::new(number, &call));
         }
         let meeting: Rc<Meeting> = open[index].clone();
-        meeting.seats[call.seat()].1.get_or_init(|| Seat { rank, call, mark, start: OnceCell::new() });
+        meeting.seats[call.seat()].1.get_or_init(|| Seat {
+            rank,
+            call,
+            mark,
+            start: OnceCell::new(),
+        });
         if meeting.unseated().next().is_none() {
             open.remove(index);
         }
@@ -28,24 +33,40 @@ impl World {
 
     /// Whether a meeting lacks the call of a rank that can make no more.
     pub(super) fn is_deserted(&self, meeting: &Meeting) -> bool {
-        meeting.unseated().any(|rank| self.life(rank) != Life::Active)
+        meeting
+            .unseated()
+            .any(|rank| self.life(rank) != Life::Active)
     }
 
     /// Words for who waits for whom in a meeting.
     pub(super) fn describe(&self, meeting: &Meeting) -> String {
-        let waiter: String = meeting.seated().next().map(Seat::to_string).unwrap_or_default();
+        let waiter: String = meeting
+            .seated()
+            .next()
+            .map(Seat::to_string)
+            .unwrap_or_default();
         let has_left =
             |seat: &&Seat| seat.start.get().is_none() && self.life(seat.call.rank) == Life::Aborted;
-        let absent = meeting.unseated().chain(meeting.seated().filter(has_left).map(|seat| seat.call.rank));
-        format!("{waiter} waits for {}", self.name(absent, "has not made the matching call"))
+        let absent = meeting
+            .unseated()
+            .chain(meeting.seated().filter(has_left).map(|seat| seat.call.rank));
+        format!(
+            "{waiter} waits for {}",
+            self.name(absent, "has not made the matching call")
+        )
     }
 }
 
 /// Words for how a call differs from the counterparts that came before it, which agree with each other.
 fn disagreement(meeting: &Meeting, call: &Call) -> Option<String> {
     let own: &Seat = meeting.seat(call.seat())?;
-    let other: &Seat = meeting.seated().find(|seat| seat.call.seat() != call.seat())?;
-    other.call.difference(call).map(|what| format!("{other} and {own} disagree in the {what}"))
+    let other: &Seat = meeting
+        .seated()
+        .find(|seat| seat.call.seat() != call.seat())?;
+    other
+        .call
+        .difference(call)
+        .map(|what| format!("{other} and {own} disagree in the {what}"))
 }
 
 impl Collectives {
@@ -67,14 +88,21 @@ impl Collectives {
         let mut meetings: Vec<Rc<Meeting>> = Vec::new();
         for call in exchange.calls.iter() {
             let meeting: Rc<Meeting> = world.seat(number, exchange.rank, *call, point.mark.clone());
-            let found: Option<String> = disagreement(&meeting, call)
-                .or_else(|| world.is_deserted(&meeting).then(|| world.describe(&meeting)));
-            meeting.is_broken.set(meeting.is_broken.get() || found.is_some());
+            let found: Option<String> = disagreement(&meeting, call).or_else(|| {
+                world
+                    .is_deserted(&meeting)
+                    .then(|| world.describe(&meeting))
+            });
+            meeting
+                .is_broken
+                .set(meeting.is_broken.get() || found.is_some());
             fault = fault.or(found);
             meetings.push(meeting);
         }
         exchange.meetings.get_or_init(|| meetings);
         self.note_change(number);
-        fault.map_or(Ok(()), |text| Err(self.condemn(number, text, Instant::now())))
+        fault.map_or(Ok(()), |text| {
+            Err(self.condemn(number, text, Instant::now()))
+        })
     }
 }

@@ -52,7 +52,13 @@ pub(crate) struct Wait {
 
 impl Exchange {
     pub(crate) fn new(rank: Handle, calls: Rc<[Call]>, graph: Option<Rc<()>>) -> Rc<Self> {
-        Rc::new(Self { rank, calls, meetings: OnceCell::new(), is_started: false.into(), _graph: graph })
+        Rc::new(Self {
+            rank,
+            calls,
+            meetings: OnceCell::new(),
+            is_started: false.into(),
+            _graph: graph,
+        })
     }
 
     /// The same calls, for one launch of the graph that has them.
@@ -71,8 +77,17 @@ impl Exchange {
 
 impl Meeting {
     pub(super) fn new(world: u64, call: &Call) -> Rc<Self> {
-        let seats = call.ranks().into_iter().map(|rank| (rank, OnceCell::new())).collect();
-        Rc::new(Self { world, seats, is_broken: false.into(), reduced: OnceCell::new() })
+        let seats = call
+            .ranks()
+            .into_iter()
+            .map(|rank| (rank, OnceCell::new()))
+            .collect();
+        Rc::new(Self {
+            world,
+            seats,
+            is_broken: false.into(),
+            reduced: OnceCell::new(),
+        })
     }
 
     pub(super) fn seat(&self, index: usize) -> Option<&Seat> {
@@ -85,20 +100,35 @@ impl Meeting {
 
     /// The ranks that have not made their call.
     pub(super) fn unseated(&self) -> impl Iterator<Item = usize> {
-        self.seats.iter().filter(|(_, seat)| seat.get().is_none()).map(|(rank, _)| *rank)
+        self.seats
+            .iter()
+            .filter(|(_, seat)| seat.get().is_none())
+            .map(|(rank, _)| *rank)
     }
 
     /// What each seat has brought, once the meeting can take place.
     pub(super) fn starts(&self) -> Option<Vec<&Start>> {
-        let all: Option<Vec<&Start>> = self.seats.iter().map(|(_, seat)| seat.get()?.start.get()).collect();
+        let all: Option<Vec<&Start>> = self
+            .seats
+            .iter()
+            .map(|(_, seat)| seat.get()?.start.get())
+            .collect();
         all.filter(|_| !self.is_broken.get())
     }
 }
 
 impl fmt::Display for Seat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stamp = Stamp { mark: self.mark.clone(), what: self.call.name };
-        write!(f, "rank {}'s {stamp} ({})", self.call.rank, self.call.arguments())
+        let stamp = Stamp {
+            mark: self.mark.clone(),
+            what: self.call.name,
+        };
+        write!(
+            f,
+            "rank {}'s {stamp} ({})",
+            self.call.rank,
+            self.call.arguments()
+        )
     }
 }
 
@@ -107,6 +137,10 @@ impl fmt::Display for Wait {
         let [Some(waiter), Some(awaited)] = self.seats.map(|index| self.meeting.seat(index)) else {
             return Ok(());
         };
-        write!(f, "{waiter} in communicator {}, which waits for {awaited}", self.meeting.world)
+        write!(
+            f,
+            "{waiter} in communicator {}, which waits for {awaited}",
+            self.meeting.world
+        )
     }
 }

@@ -20,9 +20,15 @@ const BUSY_WEIGHT: u32 = 3;
 const LONGEST: u32 = 100;
 
 static PATIENCE: LazyLock<Result<Duration, String>> = LazyLock::new(|| {
-    let Some(text) = std::env::var_os(VARIABLE).filter(|text| !text.is_empty()) else { return Ok(DEFAULT) };
-    let seconds: Option<f64> = text.to_str().and_then(|text| text.parse().ok()).filter(|it| *it > 0.0);
-    let patience: Option<Duration> = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let Some(text) = std::env::var_os(VARIABLE).filter(|text| !text.is_empty()) else {
+        return Ok(DEFAULT);
+    };
+    let seconds: Option<f64> = text
+        .to_str()
+        .and_then(|text| text.parse().ok())
+        .filter(|it| *it > 0.0);
+    let patience: Option<Duration> =
+        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     patience.ok_or_else(|| format!("{VARIABLE} must be a number of seconds above 0, not {text:?}"))
 });
 
@@ -60,10 +66,20 @@ impl Sim {
         let (all, now, latest) = (&mut self.collectives, Instant::now(), self.engine.now);
         let blocked_at: Option<u64> = (manner == Manner::Blocked).then_some(all.changes);
         all.waiters.retain(|_, waiter| now - waiter.seen < 4 * TICK);
-        all.waiters.insert(threads::own_id(), Waiter { blocked_at, seen: now });
+        all.waiters.insert(
+            threads::own_id(),
+            Waiter {
+                blocked_at,
+                seen: now,
+            },
+        );
         if manner == Manner::Blocked {
             let threads: Vec<u32> = threads::all();
-            let is_blocked = |id: &&u32| all.waiters.get(id).is_some_and(|it| it.blocked_at == blocked_at);
+            let is_blocked = |id: &&u32| {
+                all.waiters
+                    .get(id)
+                    .is_some_and(|it| it.blocked_at == blocked_at)
+            };
             let blocked: usize = threads.iter().filter(is_blocked).count();
             if blocked > 0 && blocked + self.engine.workers.free == threads.len() {
                 return Some("no thread is left to make it".into());
@@ -78,29 +94,43 @@ impl Sim {
         let gap: Duration = (now - then).min(2 * TICK);
         let is_busy: bool =
             latest != latest_then || threads::is_any_busy(|id| !all.waiters.contains_key(&id));
-        watch.idle = if is_busy { watch.idle.saturating_sub(BUSY_WEIGHT * gap) } else { watch.idle + gap };
+        watch.idle = if is_busy {
+            watch.idle.saturating_sub(BUSY_WEIGHT * gap)
+        } else {
+            watch.idle + gap
+        };
         watch.total += gap;
         watch.looked = Some((now, latest));
         let patience: Duration = patience().unwrap_or(DEFAULT);
         let longest: Duration = patience.saturating_mul(LONGEST);
         if watch.idle >= patience {
-            return Some(format!("the other threads have been idle for {patience:?} ({VARIABLE})"));
+            return Some(format!(
+                "the other threads have been idle for {patience:?} ({VARIABLE})"
+            ));
         }
-        (watch.total >= longest).then(|| format!("{longest:?} have passed ({LONGEST} times {VARIABLE})"))
+        (watch.total >= longest)
+            .then(|| format!("{longest:?} have passed ({LONGEST} times {VARIABLE})"))
     }
 
     /// Notes that this thread waits for the exchanges that the latest run of work left stalled, and gives up the hopeless ones.
     pub(in crate::engine) fn watch_stalled(&mut self, manner: Manner) {
         for exchange in std::mem::take(&mut self.collectives.stalled) {
             let all = &self.collectives;
-            let lacking = exchange.all_meetings().iter().find(|meeting| all.lacks_a_rank(meeting));
+            let lacking = exchange
+                .all_meetings()
+                .iter()
+                .find(|meeting| all.lacks_a_rank(meeting));
             let Some(meeting) = lacking else { continue };
-            if all.worlds.get(&meeting.world).is_some_and(|world| world.failure.is_none())
+            if all
+                .worlds
+                .get(&meeting.world)
+                .is_some_and(|world| world.failure.is_none())
                 && let Some(why) = self.why_hopeless(meeting.world, manner)
                 && let Some(world) = self.collectives.worlds.get(&meeting.world)
             {
                 let text = format!("{}, and {why}", world.describe(meeting));
-                self.collectives.condemn(meeting.world, text, Instant::now());
+                self.collectives
+                    .condemn(meeting.world, text, Instant::now());
             }
         }
     }

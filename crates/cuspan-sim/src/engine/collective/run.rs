@@ -27,13 +27,18 @@ impl Collectives {
     /// Whether the meeting lacks a call, or has one that will never start because its rank was aborted.
     pub(super) fn lacks_a_rank(&self, meeting: &Meeting) -> bool {
         meeting.unseated().next().is_some()
-            || meeting.seated().any(|seat| seat.start.get().is_none() && !self.ranks.contains_key(&seat.rank))
+            || meeting
+                .seated()
+                .any(|seat| seat.start.get().is_none() && !self.ranks.contains_key(&seat.rank))
     }
 
     /// What keeps an exchange that has started from ending. Nothing holds up a rank that was aborted.
     pub(in crate::engine) fn obstacle(&self, exchange: &Exchange) -> Option<Obstacle> {
         let world = self.worlds.get(&self.ranks.get(&exchange.rank)?.world)?;
-        let still_waits: bool = world.failure.as_ref().is_none_or(|(_, from)| Instant::now() < *from);
+        let still_waits: bool = world
+            .failure
+            .as_ref()
+            .is_none_or(|(_, from)| Instant::now() < *from);
         let mut absent: Option<Obstacle> = None;
         for (call, meeting) in exchange.calls.iter().zip(exchange.all_meetings()) {
             if meeting.is_broken.get() {
@@ -42,7 +47,10 @@ impl Collectives {
             if self.lacks_a_rank(meeting) {
                 absent = still_waits.then_some(Obstacle::Absent);
             } else if let Some(late) = meeting.seated().find(|seat| seat.start.get().is_none()) {
-                let wait = Wait { meeting: meeting.clone(), seats: [call.seat(), late.call.seat()] };
+                let wait = Wait {
+                    meeting: meeting.clone(),
+                    seats: [call.seat(), late.call.seat()],
+                };
                 return Some(Obstacle::Queued(late.mark.clone(), wait));
             }
         }
@@ -67,9 +75,15 @@ impl Collectives {
     /// one began, at the count `began`.
     pub(in crate::engine) fn tell(&mut self, points: &[Point], began: u64) -> Answer {
         let mut is_clean: bool = true;
-        for (failed, told) in self.ranks.values_mut().filter_map(|rank| rank.given_up.as_mut()) {
-            let covers = |mark: &Mark| mark.lane.id == failed.lane.id && mark.number >= failed.number;
-            if told.is_none_or(|at| at > began) && points.iter().flat_map(Point::marks).any(covers) {
+        for (failed, told) in self
+            .ranks
+            .values_mut()
+            .filter_map(|rank| rank.given_up.as_mut())
+        {
+            let covers =
+                |mark: &Mark| mark.lane.id == failed.lane.id && mark.number >= failed.number;
+            if told.is_none_or(|at| at > began) && points.iter().flat_map(Point::marks).any(covers)
+            {
                 self.told += 1;
                 told.get_or_insert(self.told);
                 is_clean = false;
@@ -82,9 +96,19 @@ impl Collectives {
 impl Sim {
     /// Checks and records a call's access, and says whether there are bytes to touch.
     fn touch_for(&self, call: &Call, bytes: &Range<usize>, mode: Mode, point: &Point) -> bool {
-        let stamp = Stamp { mark: point.mark.clone(), what: call.name };
-        let turn = Turn { stamp, point, horizon: self.engine.horizon };
-        !bytes.is_empty() && self.touch(Grid::line(bytes.start, bytes.len()), mode, &turn).is_some()
+        let stamp = Stamp {
+            mark: point.mark.clone(),
+            what: call.name,
+        };
+        let turn = Turn {
+            stamp,
+            point,
+            horizon: self.engine.horizon,
+        };
+        !bytes.is_empty()
+            && self
+                .touch(Grid::line(bytes.start, bytes.len()), mode, &turn)
+                .is_some()
     }
 
     /// Reads the sources, the first time that the exchange is at the head of its lane.
@@ -101,9 +125,14 @@ impl Sim {
                 true => unsafe { Grid::line(from.start, from.len()).snapshot() },
                 false => vec![JUNK; from.len()],
             };
-            let seat = exchange.meeting(index).and_then(|meeting| meeting.seat(call.seat()));
+            let seat = exchange
+                .meeting(index)
+                .and_then(|meeting| meeting.seat(call.seat()));
             if let Some(seat) = seat.filter(|_| is_live || call.size == 1) {
-                seat.start.get_or_init(|| Start { data, relay: relay.clone() });
+                seat.start.get_or_init(|| Start {
+                    data,
+                    relay: relay.clone(),
+                });
             }
         }
     }
@@ -112,11 +141,17 @@ impl Sim {
     pub(in crate::engine) fn complete_exchange(&mut self, exchange: &Exchange, point: &Point) {
         let (mut relays, mut is_whole): (Vec<Rc<Relay>>, bool) = (Vec::new(), true);
         for (index, call) in exchange.calls.iter().enumerate() {
-            match exchange.meeting(index).and_then(|meeting| Some((meeting, meeting.starts()?))) {
+            match exchange
+                .meeting(index)
+                .and_then(|meeting| Some((meeting, meeting.starts()?)))
+            {
                 Some((meeting, starts)) => self.deliver(call, meeting, &starts, point, &mut relays),
                 None => {
                     is_whole = false;
-                    for to in call.writes().filter(|to| self.touch_for(call, to, Mode::Write, point)) {
+                    for to in call
+                        .writes()
+                        .filter(|to| self.touch_for(call, to, Mode::Write, point))
+                    {
                         // SAFETY: the bytes are in an allocation.
                         unsafe { ptr::write_bytes(to.start as *mut u8, JUNK, to.len()) };
                     }
@@ -124,8 +159,15 @@ impl Sim {
             }
         }
         point.mark.receive(&relays, self.engine.horizon);
-        if let Some(rank) = self.collectives.ranks.get_mut(&exchange.rank).filter(|_| !is_whole)
-            && rank.given_up.as_ref().is_none_or(|(_, told)| told.is_some())
+        if let Some(rank) = self
+            .collectives
+            .ranks
+            .get_mut(&exchange.rank)
+            .filter(|_| !is_whole)
+            && rank
+                .given_up
+                .as_ref()
+                .is_none_or(|(_, told)| told.is_some())
         {
             rank.given_up = Some((point.mark.clone(), None));
         }
@@ -144,14 +186,22 @@ impl Sim {
             relays.extend(senders.iter().map(|start| start.relay.clone()));
             let data: &[u8] = match call.kind.reduction() {
                 Some(by) => meeting.reduced.get_or_init(|| {
-                    call.element.reduce(by, &senders.iter().map(|start| &start.data[..]).collect::<Vec<_>>())
+                    call.element.reduce(
+                        by,
+                        &senders
+                            .iter()
+                            .map(|start| &start.data[..])
+                            .collect::<Vec<_>>(),
+                    )
                 }),
                 None => &senders[0].data,
             };
             if self.touch_for(call, &piece.to, Mode::Write, point) {
                 let data: &[u8] = &data[piece.offset..][..piece.to.len()];
                 // SAFETY: the piece is in an allocation, and the data is a copy of ours.
-                unsafe { ptr::copy_nonoverlapping(data.as_ptr(), piece.to.start as *mut u8, data.len()) };
+                unsafe {
+                    ptr::copy_nonoverlapping(data.as_ptr(), piece.to.start as *mut u8, data.len())
+                };
             }
         }
     }

@@ -23,9 +23,17 @@ impl World {
         let connect = |call: &Call| {
             let seats = self.connected.get(&call.channel())?;
             let ranks = call.ranks().into_iter().enumerate();
-            let lacking = ranks.filter(|(seat, _)| !seats.contains(seat)).map(|(_, rank)| rank);
-            let hint = "a first call waits to connect, so one thread must put its ranks' calls in a group";
-            self.wait_for(rank, &format!("{} ({}; {hint})", call.name, call.arguments()), lacking, NO_CALL)
+            let lacking = ranks
+                .filter(|(seat, _)| !seats.contains(seat))
+                .map(|(_, rank)| rank);
+            let hint =
+                "a first call waits to connect, so one thread must put its ranks' calls in a group";
+            self.wait_for(
+                rank,
+                &format!("{} ({}; {hint})", call.name, call.arguments()),
+                lacking,
+                NO_CALL,
+            )
         };
         let all = 0..self.size;
         rank.connecting.iter().find_map(connect).or_else(|| match rank.step? {
@@ -49,7 +57,11 @@ impl World {
         lack: &str,
     ) -> Option<HostWait> {
         lacking.clone().next()?;
-        let text = format!("rank {}'s {call} waits for {}", rank.index, self.name(lacking.clone(), lack));
+        let text = format!(
+            "rank {}'s {call} waits for {}",
+            rank.index,
+            self.name(lacking.clone(), lack)
+        );
         // Those that have yet to join have no life, and may be billions.
         let is_deserted: bool =
             rank.step != Some(Step::Join) && lacking.any(|it| self.life(it) != Life::Active);
@@ -61,7 +73,13 @@ impl Collectives {
     /// NCCL connects ranks when they first need it, in a capture too, and the call is not complete until all of them have come.
     pub(crate) fn connect(&mut self, handle: Handle, calls: &[Call]) -> Outcome {
         let (rank, world) = self.both(handle)?;
-        let is_first = |call: &&Call| world.connected.entry(call.channel()).or_default().insert(call.seat());
+        let is_first = |call: &&Call| {
+            world
+                .connected
+                .entry(call.channel())
+                .or_default()
+                .insert(call.seat())
+        };
         rank.connecting = calls.iter().filter(is_first).copied().collect();
         let number: u64 = rank.world;
         self.note_change(number);
@@ -75,7 +93,10 @@ impl Sim {
         let (rank, world) = self.collectives.unfailed(handle)?;
         let number: u64 = rank.world;
         let text: String = match world.host_wait(rank) {
-            Some(HostWait { text, is_deserted: true }) => text,
+            Some(HostWait {
+                text,
+                is_deserted: true,
+            }) => text,
             Some(HostWait { text, .. }) => match self.why_hopeless(number, manner) {
                 Some(why) => format!("{text}, and {why}"),
                 None => return Ok(false),

@@ -43,7 +43,9 @@ impl Place {
     /// It must be null, or stay valid for as long as this is used.
     pub(crate) unsafe fn new(place: *mut ncclComm_t) -> Outcome<Self> {
         if place.is_null() || !place.is_aligned() {
-            return Err(Failure::argument("the place for the communicator is null or misaligned"));
+            return Err(Failure::argument(
+                "the place for the communicator is null or misaligned",
+            ));
         }
         let place = Self(place as usize);
         place.set(0);
@@ -72,19 +74,33 @@ impl Collectives {
 
 impl Sim {
     pub(crate) fn join(&mut self, number: u64, joiner: Joiner) -> Outcome<Handle> {
-        let Joiner { index, size, gpu, context, is_blocking, handle, place } = joiner;
+        let Joiner {
+            index,
+            size,
+            gpu,
+            context,
+            is_blocking,
+            handle,
+            place,
+        } = joiner;
         let all = &mut self.collectives;
         let is_open = |world: &&mut World| world.size == 0 || world.members.len() < world.size;
         let Some(world) = all.worlds.get_mut(&number).filter(is_open) else {
-            let text = "the unique id has been used already: each communicator needs a new one".into();
-            return Err(Failure { code: Code::ncclRemoteError, text });
+            let text =
+                "the unique id has been used already: each communicator needs a new one".into();
+            return Err(Failure {
+                code: Code::ncclRemoteError,
+                text,
+            });
         };
         if let Some((failure, _)) = &world.failure {
             return Err(failure.clone());
         }
         if let Some(first) = world.members.keys().next().filter(|_| world.size != size) {
-            let text =
-                format!("rank {first} joins as one of {}, and rank {index} as one of {size}", world.size);
+            let text = format!(
+                "rank {first} joins as one of {}, and rank {index} as one of {size}",
+                world.size
+            );
             return Err(all.condemn(number, text, Instant::now()));
         }
         if let Some(other) = world.members.get(&index) {
@@ -94,11 +110,18 @@ impl Sim {
         if let Some((other, _)) = world.members.iter().find(|(_, member)| member.gpu == gpu)
             && !std::env::var("NCCL_MULTI_RANK_GPU_ENABLE").is_ok_and(|value| value.trim() == "1")
         {
-            let failure = Failure::usage(format!("ranks {other} and {index} are both on GPU {gpu}"));
+            let failure =
+                Failure::usage(format!("ranks {other} and {index} are both on GPU {gpu}"));
             return Err(all.fail(number, failure, Instant::now()));
         }
         world.size = size;
-        world.members.insert(index, Member { gpu, life: Life::Active });
+        world.members.insert(
+            index,
+            Member {
+                gpu,
+                life: Life::Active,
+            },
+        );
         let is_full: bool = world.members.len() == size;
         let (failure, graphs, registrations, connecting, last, given_up) = Default::default();
         let rank = Rank {
@@ -132,14 +155,28 @@ impl Sim {
         rank.step = Some(Step::Split);
         world.choices.insert(rank.index, choice);
         let (number, is_full) = (rank.world, world.choices.len() == world.size);
-        let choices = if is_full { std::mem::take(&mut world.choices) } else { BTreeMap::new() };
+        let choices = if is_full {
+            std::mem::take(&mut world.choices)
+        } else {
+            BTreeMap::new()
+        };
         self.collectives.note_change(number);
-        let mut choices: Vec<Choice> = choices.into_values().filter(|it| it.color.is_some()).collect();
+        let mut choices: Vec<Choice> = choices
+            .into_values()
+            .filter(|it| it.color.is_some())
+            .collect();
         choices.sort_by_key(|it| (it.color, it.key, it.joiner.index));
         for alike in choices.chunk_by(|one, other| one.color == other.color) {
             let child: u64 = self.collectives.open();
             for (index, choice) in alike.iter().enumerate() {
-                self.join(child, Joiner { index, size: alike.len(), ..choice.joiner })?;
+                self.join(
+                    child,
+                    Joiner {
+                        index,
+                        size: alike.len(),
+                        ..choice.joiner
+                    },
+                )?;
             }
         }
         if is_full {

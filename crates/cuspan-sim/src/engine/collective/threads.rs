@@ -27,7 +27,11 @@ fn tasks_in(folder: &str) -> impl Iterator<Item = Task> {
         // The name before these fields may have any characters.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         let is_busy: bool = matches!(fields.next()?, "R" | "D");
-        Some(Task { id, parent: fields.next()?.parse().ok()?, is_busy })
+        Some(Task {
+            id,
+            parent: fields.next()?.parse().ok()?,
+            is_busy,
+        })
     })
 }
 
@@ -46,14 +50,25 @@ fn has_children() -> bool {
     // SAFETY: zeros are a valid `siginfo_t`, and with these flags the call neither waits nor reaps.
     unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) == 0
+        libc::waitid(
+            libc::P_ALL,
+            0,
+            &mut info,
+            libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
+        ) == 0
     }
 }
 
 fn is_descendant_busy() -> bool {
-    let processes: BTreeMap<u32, Task> = tasks_in("/proc").map(|process| (process.id, process)).collect();
-    processes.values().filter(|process| process.is_busy).any(|busy| {
-        let line = std::iter::successors(Some(busy), |process| processes.get(&process.parent));
-        line.take(processes.len()).any(|process| process.parent == std::process::id())
-    })
+    let processes: BTreeMap<u32, Task> = tasks_in("/proc")
+        .map(|process| (process.id, process))
+        .collect();
+    processes
+        .values()
+        .filter(|process| process.is_busy)
+        .any(|busy| {
+            let line = std::iter::successors(Some(busy), |process| processes.get(&process.parent));
+            line.take(processes.len())
+                .any(|process| process.parent == std::process::id())
+        })
 }

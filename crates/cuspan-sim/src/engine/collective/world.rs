@@ -111,11 +111,17 @@ pub(crate) struct Rank {
 
 impl Failure {
     pub(crate) fn argument(text: impl Display) -> Self {
-        Self { code: Code::ncclInvalidArgument, text: text.to_string() }
+        Self {
+            code: Code::ncclInvalidArgument,
+            text: text.to_string(),
+        }
     }
 
     pub(crate) fn usage(text: impl Display) -> Self {
-        Self { code: Code::ncclInvalidUsage, text: text.to_string() }
+        Self {
+            code: Code::ncclInvalidUsage,
+            text: text.to_string(),
+        }
     }
 
     pub(crate) fn reported(self, kind: FindingKind) -> Self {
@@ -126,7 +132,10 @@ impl Failure {
 
 impl From<CUresult> for Failure {
     fn from(error: CUresult) -> Self {
-        let name: &str = code::ERRORS.iter().find(|(it, _)| *it == error).map_or("UNKNOWN", |(_, name)| name);
+        let name: &str = code::ERRORS
+            .iter()
+            .find(|(it, _)| *it == error)
+            .map_or("UNKNOWN", |(_, name)| name);
         Self {
             code: Code::ncclUnhandledCudaError,
             text: format!("a driver call failed with CUDA_ERROR_{name}"),
@@ -136,7 +145,9 @@ impl From<CUresult> for Failure {
 
 impl World {
     pub(super) fn life(&self, rank: usize) -> Life {
-        self.members.get(&rank).map_or(Life::Active, |member| member.life)
+        self.members
+            .get(&rank)
+            .map_or(Life::Active, |member| member.life)
     }
 
     /// Words for the ranks that something waits for. `lack` is what those that are still active have not done.
@@ -149,7 +160,10 @@ impl World {
             Life::Aborted => format!("rank {rank}, which was aborted"),
         };
         let mut names: Vec<String> = ranks.take(MOST + 1).map(name).collect();
-        names.iter_mut().skip(MOST).for_each(|last| *last = "more".into());
+        names
+            .iter_mut()
+            .skip(MOST)
+            .for_each(|last| *last = "more".into());
         names.join(", and for ")
     }
 }
@@ -159,24 +173,30 @@ impl Collectives {
     pub(crate) fn rank(&mut self, handle: Handle) -> Outcome<&mut Rank> {
         self.ranks.get_mut(&handle).ok_or_else(|| match handle {
             0 => Failure::argument("the communicator is null"),
-            _ => {
-                Failure::argument(format!("communicator handle {handle:#x} was destroyed, or never created"))
-                    .reported(FindingKind::BadHandle)
-            }
+            _ => Failure::argument(format!(
+                "communicator handle {handle:#x} was destroyed, or never created"
+            ))
+            .reported(FindingKind::BadHandle),
         })
     }
 
     /// A rank and its communicator, which lives as long as any of its ranks.
     pub(super) fn both(&mut self, handle: Handle) -> Outcome<(&mut Rank, &mut World)> {
         self.rank(handle)?;
-        let found =
-            self.ranks.get_mut(&handle).and_then(|it| self.worlds.get_mut(&it.world).map(|to| (it, to)));
+        let found = self
+            .ranks
+            .get_mut(&handle)
+            .and_then(|it| self.worlds.get_mut(&it.world).map(|to| (it, to)));
         found.ok_or_else(|| Failure::argument("the communicator has ended"))
     }
 
     pub(super) fn unfailed(&mut self, handle: Handle) -> Outcome<(&mut Rank, &mut World)> {
         let (rank, world) = self.both(handle)?;
-        let failure: Option<&Failure> = world.failure.as_ref().map(|(it, _)| it).or(rank.failure.as_ref());
+        let failure: Option<&Failure> = world
+            .failure
+            .as_ref()
+            .map(|(it, _)| it)
+            .or(rank.failure.as_ref());
         failure.cloned().map_or(Ok((rank, world)), Err)
     }
 
@@ -198,7 +218,10 @@ impl Collectives {
         let (rank, world) = self.both(handle)?;
         match world.life(rank.index) {
             Life::Active => Ok(rank),
-            _ => Err(Failure::argument(format!("rank {} was finalized already", rank.index))),
+            _ => Err(Failure::argument(format!(
+                "rank {} was finalized already",
+                rank.index
+            ))),
         }
     }
 
@@ -212,14 +235,18 @@ impl Collectives {
     /// Notes that a rank has done something that others may be waiting for.
     pub(super) fn note_change(&mut self, world: u64) {
         self.changes += 1;
-        self.worlds.entry(world).and_modify(|world| world.watch = Watch::default());
+        self.worlds
+            .entry(world)
+            .and_modify(|world| world.watch = Watch::default());
         CHANGED.notify_all();
     }
 
     /// Fails every rank of a communicator, and gives its first failure.
     pub(super) fn fail(&mut self, world: u64, failure: Failure, from: Instant) -> Failure {
         self.note_change(world);
-        let Some(world) = self.worlds.get_mut(&world) else { return failure };
+        let Some(world) = self.worlds.get_mut(&world) else {
+            return failure;
+        };
         world.choices.clear();
         world.failure.get_or_insert((failure, from)).0.clone()
     }
@@ -227,7 +254,11 @@ impl Collectives {
     /// The same for a fault of the program, which is a finding unless it only follows from an earlier one.
     pub(super) fn condemn(&mut self, world: u64, text: impl Display, from: Instant) -> Failure {
         let mut failure = Failure::usage(format!("in communicator {world}, {text}"));
-        if self.worlds.get(&world).is_some_and(|world| world.failure.is_none()) {
+        if self
+            .worlds
+            .get(&world)
+            .is_some_and(|world| world.failure.is_none())
+        {
             failure = failure.reported(FindingKind::Collective);
         }
         self.fail(world, failure, from)

@@ -13,7 +13,12 @@ impl Flag {
     pub fn hold(stream: CUstream) -> Result<Self> {
         let word = &pinned(1)?[0];
         word.store(0, Ordering::Release);
-        call!(cuStreamWaitValue32_v11070(stream, word.as_ptr() as u64, 1, 0))?;
+        call!(cuStreamWaitValue32_v11070(
+            stream,
+            word.as_ptr() as u64,
+            1,
+            0
+        ))?;
         Ok(Self(word))
     }
 
@@ -32,13 +37,17 @@ impl Blocker {
     pub fn hold(stream: CUstream) -> Result<Self> {
         unsafe extern "C" fn block(ends: *mut c_void) {
             // SAFETY: `hold` made this box, and the function runs once.
-            let (start, released) = *unsafe { Box::from_raw(ends.cast::<(Sender<()>, Receiver<()>)>()) };
+            let (start, released) =
+                *unsafe { Box::from_raw(ends.cast::<(Sender<()>, Receiver<()>)>()) };
             let _ = (start.send(()), released.recv());
         }
         let ((start, started), (release, released)) = (channel::<()>(), channel::<()>());
         let ends = Box::into_raw(Box::new((start, released)));
         call!(cuLaunchHostFunc_v10000(stream, Some(block), ends.cast()))?;
-        Ok(Self { started, _release: release })
+        Ok(Self {
+            started,
+            _release: release,
+        })
     }
 
     /// Waits without calling the driver.

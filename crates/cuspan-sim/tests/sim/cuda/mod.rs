@@ -60,7 +60,11 @@ impl fmt::Display for Failure {
 impl Error for Failure {}
 
 pub fn checked(name: &'static str, code: CUresult) -> std::result::Result<(), Failure> {
-    if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Failure(name, code)) }
+    if code == CUresult::CUDA_SUCCESS {
+        Ok(())
+    } else {
+        Err(Failure(name, code))
+    }
 }
 
 pub fn driver() -> &'static Driver {
@@ -104,7 +108,12 @@ pub fn fill(stream: CUstream, at: u64, value: u32, words: usize) -> Result {
 
 pub fn read<T: Copy + Default>(stream: CUstream, at: u64, count: usize) -> Result<Vec<T>> {
     let mut values = vec![T::default(); count];
-    call!(cuMemcpyDtoHAsync_v3020(values.as_mut_ptr().cast(), at, size_of_val(&values[..]), stream))?;
+    call!(cuMemcpyDtoHAsync_v3020(
+        values.as_mut_ptr().cast(),
+        at,
+        size_of_val(&values[..]),
+        stream
+    ))?;
     call!(cuStreamSynchronize_v2000(stream))?;
     Ok(values)
 }
@@ -120,7 +129,11 @@ impl Memory {
     /// Returns once the values have arrived.
     pub fn from<T: Copy>(values: &[T]) -> Result<Self> {
         let memory = Self::new(size_of_val(values))?;
-        call!(cuMemcpyHtoD_v3020(memory.0, values.as_ptr().cast(), size_of_val(values)))?;
+        call!(cuMemcpyHtoD_v3020(
+            memory.0,
+            values.as_ptr().cast(),
+            size_of_val(values)
+        ))?;
         sync()?;
         Ok(memory)
     }
@@ -156,24 +169,40 @@ pub fn pinned(words: usize) -> Result<&'static [AtomicU32]> {
 }
 
 pub fn on_device(gpu: i32) -> CUmemLocation {
-    let mut location =
-        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+    let mut location = CUmemLocation {
+        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        ..Default::default()
+    };
     location.__bindgen_anon_1.id = gpu;
     location
 }
 
 pub fn pool_properties(gpu: i32) -> CUmemPoolProps {
     let pinned = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-    CUmemPoolProps { allocType: pinned, location: on_device(gpu), ..Default::default() }
+    CUmemPoolProps {
+        allocType: pinned,
+        location: on_device(gpu),
+        ..Default::default()
+    }
 }
 
 pub fn grant(pool: CUmemoryPool, accessor: i32) -> Result {
     let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    Ok(call!(cuMemPoolSetAccess_v11020(pool, &CUmemAccessDesc { location: on_device(accessor), flags }, 1))?)
+    Ok(call!(cuMemPoolSetAccess_v11020(
+        pool,
+        &CUmemAccessDesc {
+            location: on_device(accessor),
+            flags
+        },
+        1
+    ))?)
 }
 
 pub fn begin_capture(stream: CUstream) -> Result {
-    Ok(call!(cuStreamBeginCapture_v10010(stream, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED))?)
+    Ok(call!(cuStreamBeginCapture_v10010(
+        stream,
+        CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
+    ))?)
 }
 
 pub fn end_capture(stream: CUstream) -> std::result::Result<CUgraph, Failure> {

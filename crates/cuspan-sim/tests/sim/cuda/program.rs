@@ -28,11 +28,21 @@ fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> (Vec<CString>, Vec<*co
 }
 
 /// Compiles `test.cu` with headers given by name and text. The error is the log.
-pub fn compile(source: &str, headers: &[(&str, &str)], options: &[&str], names: &[&str]) -> Result<Compiled> {
-    let (source, options, names) =
-        (CString::new(source)?, texts(options.iter().copied()), texts(names.iter().copied()));
-    let (files, bodies) =
-        (texts(headers.iter().map(|header| header.0)), texts(headers.iter().map(|header| header.1)));
+pub fn compile(
+    source: &str,
+    headers: &[(&str, &str)],
+    options: &[&str],
+    names: &[&str],
+) -> Result<Compiled> {
+    let (source, options, names) = (
+        CString::new(source)?,
+        texts(options.iter().copied()),
+        texts(names.iter().copied()),
+    );
+    let (files, bodies) = (
+        texts(headers.iter().map(|header| header.0)),
+        texts(headers.iter().map(|header| header.1)),
+    );
     let (mut program, count) = (null_mut(), headers.len() as i32);
     nvrtc!(nvrtcCreateProgram(
         &mut program,
@@ -54,12 +64,20 @@ pub fn compile(source: &str, headers: &[(&str, &str)], options: &[&str], names: 
             bytes
         }};
     }
-    if nvrtc!(nvrtcCompileProgram(program, options.1.len() as i32, options.1.as_ptr()))
-        != nvrtcResult::NVRTC_SUCCESS
+    if nvrtc!(nvrtcCompileProgram(
+        program,
+        options.1.len() as i32,
+        options.1.as_ptr()
+    )) != nvrtcResult::NVRTC_SUCCESS
     {
-        return Err(String::from_utf8_lossy(&fetch!(nvrtcGetProgramLogSize, nvrtcGetProgramLog)).into());
+        return Err(
+            String::from_utf8_lossy(&fetch!(nvrtcGetProgramLogSize, nvrtcGetProgramLog)).into(),
+        );
     }
-    let (cubin, ptx) = (fetch!(nvrtcGetCUBINSize, nvrtcGetCUBIN), fetch!(nvrtcGetPTXSize, nvrtcGetPTX));
+    let (cubin, ptx) = (
+        fetch!(nvrtcGetCUBINSize, nvrtcGetCUBIN),
+        fetch!(nvrtcGetPTXSize, nvrtcGetPTX),
+    );
     let mut lowered = Vec::new();
     for name in &names.1 {
         let mut symbol = c"".as_ptr();
@@ -68,7 +86,11 @@ pub fn compile(source: &str, headers: &[(&str, &str)], options: &[&str], names: 
         lowered.push(unsafe { CStr::from_ptr(symbol) }.to_str()?.into());
     }
     nvrtc!(nvrtcDestroyProgram(&mut program));
-    Ok(Compiled { cubin, ptx, lowered })
+    Ok(Compiled {
+        cubin,
+        ptx,
+        lowered,
+    })
 }
 
 /// A module of the current context. It stays loaded.
@@ -83,32 +105,53 @@ impl Module {
     }
 
     pub fn with_names(source: &str, names: &[&str]) -> Result<Self> {
-        let Compiled { cubin, lowered, .. } = compile(source, &[], &[&Self::arch_option()?], names)?;
-        Ok(Self { lowered, ..Self::load(&cubin)? })
+        let Compiled { cubin, lowered, .. } =
+            compile(source, &[], &[&Self::arch_option()?], names)?;
+        Ok(Self {
+            lowered,
+            ..Self::load(&cubin)?
+        })
     }
 
     /// The option that compiles for the current context's GPU.
     pub fn arch_option() -> Result<String> {
         let gpu = get!(cuCtxGetDevice_v2000())?;
-        let major =
-            get!(cuDeviceGetAttribute_v2000(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu))?;
-        let minor =
-            get!(cuDeviceGetAttribute_v2000(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu))?;
+        let major = get!(cuDeviceGetAttribute_v2000(
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            gpu
+        ))?;
+        let minor = get!(cuDeviceGetAttribute_v2000(
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+            gpu
+        ))?;
         Ok(format!("--gpu-architecture=sm_{major}{minor}"))
     }
 
     pub fn load(image: &[u8]) -> Result<Self> {
-        Ok(Self { handle: get!(cuModuleLoadData_v2000(image.as_ptr().cast()))?, lowered: Vec::new() })
+        Ok(Self {
+            handle: get!(cuModuleLoadData_v2000(image.as_ptr().cast()))?,
+            lowered: Vec::new(),
+        })
     }
 
     pub fn function(&self, name: &str) -> Result<CUfunction> {
-        Ok(get!(cuModuleGetFunction_v2000(self.handle, CString::new(name)?.as_ptr()))?)
+        Ok(get!(cuModuleGetFunction_v2000(
+            self.handle,
+            CString::new(name)?.as_ptr()
+        ))?)
     }
 
     /// The address and size of a variable.
     pub fn variable(&self, name: &CStr) -> Result<(u64, usize)> {
         let mut size = 0;
-        Ok((get!(cuModuleGetGlobal_v3020(&mut size, self.handle, name.as_ptr()))?, size))
+        Ok((
+            get!(cuModuleGetGlobal_v3020(
+                &mut size,
+                self.handle,
+                name.as_ptr()
+            ))?,
+            size,
+        ))
     }
 
     /// Launches a grid and a block with dynamic shared memory, and gives the code.
@@ -144,7 +187,12 @@ impl Module {
         stream: CUstream,
         arguments: &[*mut c_void],
     ) -> Result {
-        let code = self.try_launch(name, ([blocks, 1, 1], [threads, 1, 1], 0), stream, arguments)?;
+        let code = self.try_launch(
+            name,
+            ([blocks, 1, 1], [threads, 1, 1], 0),
+            stream,
+            arguments,
+        )?;
         Ok(super::checked("cuLaunchKernel", code)?)
     }
 }

@@ -11,10 +11,18 @@ use crate::cuda::*;
 pub fn files(_: &Side, _: &Side) -> Result {
     let (folder, cubin) = (
         tempfile::tempdir()?,
-        compile(include_str!("../cuda/words.cu"), &[], &[&Module::arch_option()?], &[])?.cubin,
+        compile(
+            include_str!("../cuda/words.cu"),
+            &[],
+            &[&Module::arch_option()?],
+            &[],
+        )?
+        .cubin,
     );
     let load = |name: &str, bytes: Option<&[u8]>| -> Result<[CUresult; 2]> {
-        bytes.map(|bytes| std::fs::write(folder.path().join(name), bytes)).transpose()?;
+        bytes
+            .map(|bytes| std::fs::write(folder.path().join(name), bytes))
+            .transpose()?;
         let path = CString::new(folder.path().join(name).display().to_string())?;
         let library = code!(cuLibraryLoadFromFile_v12000(
             &mut null_mut(),
@@ -26,28 +34,53 @@ pub fn files(_: &Side, _: &Side) -> Result {
             null_mut(),
             0
         ));
-        Ok([code!(cuModuleLoad_v2000(&mut null_mut(), path.as_ptr())), library])
+        Ok([
+            code!(cuModuleLoad_v2000(&mut null_mut(), path.as_ptr())),
+            library,
+        ])
     };
-    assert_eq!(load("absent", None)?, [CUresult::CUDA_ERROR_FILE_NOT_FOUND; 2]);
-    assert_eq!(load("junk", Some(b"junk"))?, [CUresult::CUDA_ERROR_INVALID_IMAGE, CUresult::CUDA_SUCCESS]);
-    assert_eq!(load("empty", Some(b""))?[0], CUresult::CUDA_ERROR_INVALID_IMAGE);
+    assert_eq!(
+        load("absent", None)?,
+        [CUresult::CUDA_ERROR_FILE_NOT_FOUND; 2]
+    );
+    assert_eq!(
+        load("junk", Some(b"junk"))?,
+        [CUresult::CUDA_ERROR_INVALID_IMAGE, CUresult::CUDA_SUCCESS]
+    );
+    assert_eq!(
+        load("empty", Some(b""))?[0],
+        CUresult::CUDA_ERROR_INVALID_IMAGE
+    );
     assert_eq!(load("whole", Some(&cubin))?, [CUresult::CUDA_SUCCESS; 2]);
     Ok(())
 }
 
 pub fn occupancy(a: &Side, _: &Side) -> Result {
     let count = a.module.function("count")?;
-    let shared =
-        |(blocks, threads)| get!(cuOccupancyAvailableDynamicSMemPerBlock_v10020(count, blocks, threads)).ok();
+    let shared = |(blocks, threads)| {
+        get!(cuOccupancyAvailableDynamicSMemPerBlock_v10020(
+            count, blocks, threads
+        ))
+        .ok()
+    };
     assert_eq!(
         [(4, 128), (5, 128), (8, 256), (16, 128)].map(shared),
         [49_152, 46_592, 29_184, 14_592].map(Some)
     );
     assert_eq!([(17, 128), (0, 128), (1, 2048)].map(shared), [None; 3]);
-    let blocks =
-        |flags| get!(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_v7000(count, 128, 0, flags)).ok();
+    let blocks = |flags| {
+        get!(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_v7000(
+            count, 128, 0, flags
+        ))
+        .ok()
+    };
     assert_eq!([1, 2].map(blocks), [Some(16), None]);
-    assert_eq!(get!(cuOccupancyMaxPotentialBlockSizeWithFlags_v7000(&mut 0, count, None, 0, 0, 0))?, 264);
+    assert_eq!(
+        get!(cuOccupancyMaxPotentialBlockSizeWithFlags_v7000(
+            &mut 0, count, None, 0, 0, 0
+        ))?,
+        264
+    );
     Ok(())
 }
 
@@ -63,11 +96,25 @@ pub fn unloading(a: &Side, _: &Side) -> Result {
 
 pub fn libraries(a: &Side, b: &Side) -> Result {
     let load = |image: *const u8| {
-        get!(cuLibraryLoadData_v12000(image.cast(), null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))
+        get!(cuLibraryLoadData_v12000(
+            image.cast(),
+            null_mut(),
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut(),
+            0
+        ))
     };
     let junk = load(c"this is no module".as_ptr().cast())?;
     answers!(cuLibraryGetKernel_v12000(&mut null_mut(), junk, c"count".as_ptr()) => CUDA_ERROR_INVALID_IMAGE);
-    let cubin = compile(include_str!("../cuda/words.cu"), &[], &[&Module::arch_option()?], &[])?.cubin;
+    let cubin = compile(
+        include_str!("../cuda/words.cu"),
+        &[],
+        &[&Module::arch_option()?],
+        &[],
+    )?
+    .cubin;
     let library = load(cubin.as_ptr())?;
     answers!(cuLibraryGetKernel_v12000(&mut null_mut(), library, c"absent".as_ptr()) => CUDA_ERROR_NOT_FOUND);
     let kernel: CUkernel = get!(cuLibraryGetKernel_v12000(library, c"count".as_ptr()))?;
@@ -83,11 +130,21 @@ pub fn libraries(a: &Side, b: &Side) -> Result {
         CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
     );
     answers!(cuFuncGetAttribute_v2020(&mut 0, shared, kernel.cast()) => CUDA_ERROR_INVALID_HANDLE);
-    assert_eq!(get!(cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050(kernel.cast(), 128, 0))?, 16);
+    assert_eq!(
+        get!(cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050(
+            kernel.cast(),
+            128,
+            0
+        ))?,
+        16
+    );
     call!(cuKernelSetAttribute_v12000(shared, 60_000, kernel, 0))?;
     assert_eq!(get!(cuFuncGetAttribute_v2020(shared, function))?, 60_000);
     call!(cuFuncSetAttribute_v9000(function, shared, 70_000))?;
-    assert_eq!(get!(cuKernelGetAttribute_v12000(shared, kernel, 0))?, 60_000);
+    assert_eq!(
+        get!(cuKernelGetAttribute_v12000(shared, kernel, 0))?,
+        60_000
+    );
     let module = get!(cuLibraryGetModule_v12000(library))?;
     answers!(cuModuleUnload_v2000(module) => CUDA_ERROR_NOT_PERMITTED);
     b.enter()?;
@@ -128,11 +185,17 @@ pub fn user_objects(a: &Side, _: &Side) -> Result {
     let object = get!(cuUserObjectCreate_v11030(sender, Some(destroy), 1, 1))?;
     begin_capture(a.stream)?;
     a.put(a.memory.0, 3)?;
-    let (graph, mut parameters) = (end_capture(a.stream)?, CUDA_GRAPH_INSTANTIATE_PARAMS::default());
+    let (graph, mut parameters) = (
+        end_capture(a.stream)?,
+        CUDA_GRAPH_INSTANTIATE_PARAMS::default(),
+    );
     call!(cuUserObjectRetain_v11030(object, 1))?;
     call!(cuGraphRetainUserObject_v11030(graph, object, 1, 1))?;
     let executable = get!(cuGraphInstantiateWithParams_v12000(graph, &mut parameters))?;
-    assert_eq!(parameters.result_out, CUgraphInstantiateResult::CUDA_GRAPH_INSTANTIATE_SUCCESS);
+    assert_eq!(
+        parameters.result_out,
+        CUgraphInstantiateResult::CUDA_GRAPH_INSTANTIATE_SUCCESS
+    );
     call!(cuUserObjectRelease_v11030(object, 1))?;
     call!(cuGraphDestroy_v10000(graph))?;
     assert!(destroyed.recv_timeout(Duration::from_millis(50)).is_err());

@@ -36,16 +36,24 @@ pub fn plain_forms(a: &Side, _: &Side) -> Result {
 }
 
 pub fn current_pools(a: &Side, _: &Side) -> Result {
-    let (default, created) =
-        (get!(cuDeviceGetDefaultMemPool_v11020(0))?, get!(cuMemPoolCreate_v11020(&pool_properties(0)))?);
+    let (default, created) = (
+        get!(cuDeviceGetDefaultMemPool_v11020(0))?,
+        get!(cuMemPoolCreate_v11020(&pool_properties(0)))?,
+    );
     let pinned = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
     answers!(cuDeviceSetMemPool_v11020(0, null_mut()) => CUDA_ERROR_INVALID_VALUE);
     call!(cuDeviceSetMemPool_v11020(0, created))?;
     assert_eq!(
-        [get!(cuDeviceGetMemPool_v11020(0))?, get!(cuMemGetMemPool_v13000(&mut on_device(0), pinned))?],
+        [
+            get!(cuDeviceGetMemPool_v11020(0))?,
+            get!(cuMemGetMemPool_v13000(&mut on_device(0), pinned))?
+        ],
         [created; 2]
     );
-    assert_eq!(get!(cuMemGetDefaultMemPool_v13000(&mut on_device(0), pinned)).ok(), Some(default));
+    assert_eq!(
+        get!(cuMemGetDefaultMemPool_v13000(&mut on_device(0), pinned)).ok(),
+        Some(default)
+    );
     let (memory, mut used) = (get!(cuMemAllocAsync_v11020(512, a.stream))?, 0u64);
     call!(cuMemPoolGetAttribute_v11020(
         created,
@@ -82,11 +90,29 @@ pub fn managed_locations(a: &Side, _: &Side) -> Result {
         ((3, 77), [1, 1, 1], [-1, 3, 0]),
     ];
     for ((kind, id), codes, last) in rows {
-        let location = CUmemLocation { type_: CUmemLocationType(kind), ..on_device(id) };
-        let advise = |advice| code!(cuMemAdvise_v12020(memory.0, 8192, CUmem_advise(advice), location)).0;
-        let prefetched = code!(cuMemPrefetchAsync_v12020(memory.0, 8192, location, 0, a.stream)).0;
+        let location = CUmemLocation {
+            type_: CUmemLocationType(kind),
+            ..on_device(id)
+        };
+        let advise = |advice| {
+            code!(cuMemAdvise_v12020(
+                memory.0,
+                8192,
+                CUmem_advise(advice),
+                location
+            ))
+            .0
+        };
+        let prefetched = code!(cuMemPrefetchAsync_v12020(
+            memory.0, 8192, location, 0, a.stream
+        ))
+        .0;
         sync()?;
-        assert_eq!(([prefetched, advise(3), advise(5)], [4, 7, 8].map(read)), (codes, last), "{kind} {id}");
+        assert_eq!(
+            ([prefetched, advise(3), advise(5)], [4, 7, 8].map(read)),
+            (codes, last),
+            "{kind} {id}"
+        );
     }
     answers!(cuMemPrefetchAsync_v12020(memory.0, 8192, on_device(0), 1, a.stream) => CUDA_ERROR_INVALID_VALUE);
     Ok(())
@@ -94,12 +120,26 @@ pub fn managed_locations(a: &Side, _: &Side) -> Result {
 
 pub fn attachments(a: &Side, _: &Side) -> Result {
     let allocate = |flags| get!(cuMemAllocManaged_v6000(8192, flags)).map(Memory);
-    assert_eq!([0, 1, 2, 3, 4].map(|flags| allocate(flags).is_ok()), [false, true, true, false, false]);
-    let memory = allocate(2)?;
-    let attach = |(address, len, flags)| code!(cuStreamAttachMemAsync_v6000(a.stream, address, len, flags)).0;
-    assert_eq!([(memory.0, 0, 4), (memory.0, 0, 2), (memory.0, 8192, 1)].map(attach), [0; 3]);
     assert_eq!(
-        [(memory.0, 4096, 1), (memory.0, 9000, 1), (memory.0 + 4096, 0, 1), (a.memory.0, 0, 1)].map(attach),
+        [0, 1, 2, 3, 4].map(|flags| allocate(flags).is_ok()),
+        [false, true, true, false, false]
+    );
+    let memory = allocate(2)?;
+    let attach = |(address, len, flags)| {
+        code!(cuStreamAttachMemAsync_v6000(a.stream, address, len, flags)).0
+    };
+    assert_eq!(
+        [(memory.0, 0, 4), (memory.0, 0, 2), (memory.0, 8192, 1)].map(attach),
+        [0; 3]
+    );
+    assert_eq!(
+        [
+            (memory.0, 4096, 1),
+            (memory.0, 9000, 1),
+            (memory.0 + 4096, 0, 1),
+            (a.memory.0, 0, 1)
+        ]
+        .map(attach),
         [1; 4]
     );
     sync()

@@ -26,7 +26,12 @@ struct Side {
 
 impl Side {
     fn new(context: CUcontext) -> Result<Self> {
-        Ok(Self { context, stream: stream()?, memory: Memory::from(&vec![0u8; SIZE])?, module: words()? })
+        Ok(Self {
+            context,
+            stream: stream()?,
+            memory: Memory::from(&vec![0u8; SIZE])?,
+            module: words()?,
+        })
     }
 
     fn enter(&self) -> Result {
@@ -34,7 +39,8 @@ impl Side {
     }
 
     fn put(&self, at: u64, value: u32) -> Result {
-        self.module.launch("put", 1, 1, self.stream, &[arg(&at), arg(&1), arg(&value)])
+        self.module
+            .launch("put", 1, 1, self.stream, &[arg(&at), arg(&1), arg(&value)])
     }
 }
 
@@ -78,13 +84,18 @@ fn the_driver_answers_as_measured_on_hardware() -> Outcome {
         let outcome = catch_unwind(AssertUnwindSafe(|| a.enter().and_then(|()| group(&a, &b))));
         outcome.is_ok_and(|outcome| outcome.inspect_err(|error| eprintln!("{error}")).is_ok())
     };
-    let wrong: Vec<usize> = (0..groups.len()).filter(|at| !holds(&groups[*at])).collect();
+    let wrong: Vec<usize> = (0..groups.len())
+        .filter(|at| !holds(&groups[*at]))
+        .collect();
     assert!(wrong.is_empty(), "groups {wrong:?} are wrong");
     Ok(())
 }
 
 fn limits(_: &Side, _: &Side) -> Result {
-    assert_eq!(get!(cuCtxGetLimit_v3010(CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE))?, 8 << 20);
+    assert_eq!(
+        get!(cuCtxGetLimit_v3010(CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE))?,
+        8 << 20
+    );
     answers!(cuCtxGetLimit_v3010(&mut 0, CUlimit::CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH) => CUDA_ERROR_UNSUPPORTED_LIMIT);
     answers!(cuCtxSetLimit_v3010(CUlimit::CU_LIMIT_STACK_SIZE, 1 << 40) => CUDA_ERROR_INVALID_VALUE);
     answers!(cuCtxSetLimit_v3010(CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 1 << 40) => CUDA_ERROR_INVALID_VALUE);
@@ -92,19 +103,38 @@ fn limits(_: &Side, _: &Side) -> Result {
 }
 
 fn green_contexts(a: &Side, _: &Side) -> Result {
-    let (mut all, mut groups, mut count) = (CUdevResource::default(), [CUdevResource::default(); 2], 2);
-    call!(cuDeviceGetDevResource_v12040(0, &mut all, CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM))?;
+    let (mut all, mut groups, mut count) =
+        (CUdevResource::default(), [CUdevResource::default(); 2], 2);
+    call!(cuDeviceGetDevResource_v12040(
+        0,
+        &mut all,
+        CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM
+    ))?;
     answers!(cuDevSmResourceSplitByCount_v12040(null_mut(), &mut 0, &all, null_mut(), 0, 999) => CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
-    call!(cuDevSmResourceSplitByCount_v12040(groups.as_mut_ptr(), &mut count, &all, null_mut(), 0, 10))?;
+    call!(cuDevSmResourceSplitByCount_v12040(
+        groups.as_mut_ptr(),
+        &mut count,
+        &all,
+        null_mut(),
+        0,
+        10
+    ))?;
     // SAFETY: any bits are a number.
-    assert_eq!((count, unsafe { groups[1].__bindgen_anon_1.sm.smCount }), (2, 16));
+    assert_eq!(
+        (count, unsafe { groups[1].__bindgen_anon_1.sm.smCount }),
+        (2, 16)
+    );
     let share = get!(cuDevResourceGenerateDesc_v12040(groups.as_mut_ptr(), 2))?;
     let green = get!(cuGreenCtxCreate_v12040(share, 0, 1))?;
     answers!(cuGreenCtxStreamCreate_v12050(&mut null_mut(), green, 0, 0) => CUDA_ERROR_INVALID_VALUE);
-    let (stream, mut context) = (get!(cuGreenCtxStreamCreate_v12050(green, 1, 0))?, null_mut());
+    let (stream, mut context) = (
+        get!(cuGreenCtxStreamCreate_v12050(green, 1, 0))?,
+        null_mut(),
+    );
     call!(cuStreamGetCtx_v9020(stream, &mut context))?;
     assert!(context != a.context && context == get!(cuCtxFromGreenCtx_v12040(green))?);
-    a.module.launch("put", 1, 1, stream, &[arg(&a.memory.0), arg(&1), arg(&0)])?;
+    a.module
+        .launch("put", 1, 1, stream, &[arg(&a.memory.0), arg(&1), arg(&0)])?;
     call!(cuCtxSynchronize_v2000())?;
     answers!(cuStreamQuery_v2000(stream) => CUDA_SUCCESS);
     call!(cuStreamDestroy_v4000(stream))?;
@@ -126,7 +156,9 @@ fn devices(a: &Side, b: &Side) -> Result {
 fn memory_across_contexts(a: &Side, b: &Side) -> Result {
     let pooled = Memory(get!(cuMemAllocAsync_v11020(4, a.stream))?);
     a.put(a.memory.0, 5)?;
-    call!(cuMemcpyPeerAsync_v4000(b.memory.0, b.context, a.memory.0, a.context, 4, a.stream))?;
+    call!(cuMemcpyPeerAsync_v4000(
+        b.memory.0, b.context, a.memory.0, a.context, 4, a.stream
+    ))?;
     call!(cuMemcpyAsync_v4000(b.memory.0 + 4, a.memory.0, 4, a.stream))?;
     sync()?;
     b.enter()?;
@@ -146,7 +178,9 @@ fn handles_across_contexts(a: &Side, b: &Side) -> Result {
     let of_b = record(b.stream)?;
     sync()?;
     let arguments = [arg(&b.memory.0)];
-    let code = a.module.try_launch("count", ([1; 3], [1; 3], 0), b.stream, &arguments)?;
+    let code = a
+        .module
+        .try_launch("count", ([1; 3], [1; 3], 0), b.stream, &arguments)?;
     assert_eq!(code, CUresult::CUDA_ERROR_INVALID_HANDLE);
     a.enter()?;
     answers!(cuEventRecord_v2000(of_b, a.stream) => CUDA_ERROR_INVALID_HANDLE);
@@ -168,7 +202,9 @@ fn no_current_context(a: &Side, _: &Side) -> Result {
         answers!(cuMemAlloc_v3020(&mut 0, 4) => CUDA_ERROR_INVALID_CONTEXT);
         Ok(())
     };
-    std::thread::spawn(on_a_fresh_thread).join().map_err(|_| "a row failed without a current context")?
+    std::thread::spawn(on_a_fresh_thread)
+        .join()
+        .map_err(|_| "a row failed without a current context")?
 }
 
 fn sizes(a: &Side, _: &Side) -> Result {
@@ -187,8 +223,14 @@ fn sizes(a: &Side, _: &Side) -> Result {
 }
 
 fn launches(a: &Side, _: &Side) -> Result {
-    for shape in [([0, 1, 1], [1; 3], 0), ([1; 3], [2048, 1, 1], 0), ([1; 3], [1; 3], 64 << 10)] {
-        let code = a.module.try_launch("count", shape, a.stream, &[arg(&a.memory.0)])?;
+    for shape in [
+        ([0, 1, 1], [1; 3], 0),
+        ([1; 3], [2048, 1, 1], 0),
+        ([1; 3], [1; 3], 64 << 10),
+    ] {
+        let code = a
+            .module
+            .try_launch("count", shape, a.stream, &[arg(&a.memory.0)])?;
         assert_eq!(code, CUresult::CUDA_ERROR_INVALID_VALUE, "{shape:?}");
     }
     answers!(cuFuncGetParamInfo_v12040(a.module.function("count")?, 1, &mut 0, &mut 0) => CUDA_ERROR_INVALID_VALUE);
@@ -196,26 +238,38 @@ fn launches(a: &Side, _: &Side) -> Result {
 }
 
 /// Makes one call in a capture, and gives its code and how many nodes the graph has, if there is one.
-fn in_capture(stream: CUstream, call: impl FnOnce() -> CUresult) -> Result<(CUresult, Option<usize>)> {
+fn in_capture(
+    stream: CUstream,
+    call: impl FnOnce() -> CUresult,
+) -> Result<(CUresult, Option<usize>)> {
     begin_capture(stream)?;
     let (code, mut nodes) = (call(), 0);
     match end_capture(stream) {
         Err(Failure(_, CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)) => Ok((code, None)),
-        graph => {
-            Ok(call!(cuGraphGetNodes_v10000(graph?, null_mut(), &mut nodes)).map(|()| (code, Some(nodes)))?)
-        }
+        graph => Ok(
+            call!(cuGraphGetNodes_v10000(graph?, null_mut(), &mut nodes))
+                .map(|()| (code, Some(nodes)))?,
+        ),
     }
 }
 
 fn captures(a: &Side, b: &Side) -> Result {
     let (to, from, stream) = (b.memory.0, a.memory.0, a.stream);
     let (earlier, pooled) = (record(stream)?, get!(cuMemAllocAsync_v11020(4, stream))?);
-    let peer =
-        in_capture(stream, || code!(cuMemcpyPeerAsync_v4000(to, b.context, from, a.context, 4, stream)))?;
-    assert_eq!(peer, (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, None));
+    let peer = in_capture(stream, || {
+        code!(cuMemcpyPeerAsync_v4000(
+            to, b.context, from, a.context, 4, stream
+        ))
+    })?;
+    assert_eq!(
+        peer,
+        (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, None)
+    );
     let plain = in_capture(stream, || code!(cuMemcpyAsync_v4000(to, from, 4, stream)))?;
     assert_eq!(plain, (CUresult::CUDA_SUCCESS, Some(1)));
-    let wait = in_capture(stream, || code!(cuStreamWaitEvent_v3020(stream, earlier, 0)))?;
+    let wait = in_capture(stream, || {
+        code!(cuStreamWaitEvent_v3020(stream, earlier, 0))
+    })?;
     assert_eq!(wait, (CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION, None));
     let free = in_capture(stream, || code!(cuMemFreeAsync_v11020(pooled, stream)))?;
     assert_eq!(free, (CUresult::CUDA_ERROR_INVALID_VALUE, Some(0)));
@@ -224,12 +278,27 @@ fn captures(a: &Side, b: &Side) -> Result {
 
 fn batches_in_a_capture(a: &Side, _: &Side) -> Result {
     let order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
-    let mut attributes = CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() };
+    let mut attributes = CUmemcpyAttributes {
+        srcAccessOrder: order,
+        ..Default::default()
+    };
     let (mut to, mut from) = (a.memory.0 + 64, a.memory.0);
     let batch = || {
-        code!(cuMemcpyBatchAsync_v13000(&mut to, &mut from, &mut 4, 1, &mut attributes, &mut 0, 1, a.stream))
+        code!(cuMemcpyBatchAsync_v13000(
+            &mut to,
+            &mut from,
+            &mut 4,
+            1,
+            &mut attributes,
+            &mut 0,
+            1,
+            a.stream
+        ))
     };
-    assert_eq!(in_capture(a.stream, batch)?, (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, Some(0)));
+    assert_eq!(
+        in_capture(a.stream, batch)?,
+        (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, Some(0))
+    );
     Ok(())
 }
 
@@ -248,13 +317,24 @@ fn fault(a: &Side, b: &Side) -> Result {
 
 fn sharing(a: &Side, _: &Side) -> Result {
     let descriptor = CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-    let pool =
-        get!(cuMemPoolCreate_v11020(&CUmemPoolProps { handleTypes: descriptor, ..pool_properties(0) }))?;
+    let pool = get!(cuMemPoolCreate_v11020(&CUmemPoolProps {
+        handleTypes: descriptor,
+        ..pool_properties(0)
+    }))?;
     let mut exported = -1i32;
-    call!(cuMemPoolExportToShareableHandle_v11020((&raw mut exported).cast(), pool, descriptor, 0))?;
+    call!(cuMemPoolExportToShareableHandle_v11020(
+        (&raw mut exported).cast(),
+        pool,
+        descriptor,
+        0
+    ))?;
     call!(cuIpcGetMemHandle_v4010(&mut Default::default(), a.memory.0))?;
     let pinned = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-    let properties = CUmemAllocationProp { type_: pinned, location: on_device(0), ..Default::default() };
+    let properties = CUmemAllocationProp {
+        type_: pinned,
+        location: on_device(0),
+        ..Default::default()
+    };
     let handle = get!(cuMemCreate_v10020(SIZE, &properties, 0))?;
     Ok(call!(cuMemRelease_v10020(handle))?)
 }

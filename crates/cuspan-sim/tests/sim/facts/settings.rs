@@ -6,10 +6,21 @@ use super::Side;
 use crate::cuda::*;
 
 pub fn flags(_: &Side, _: &Side) -> Result {
-    let set = |flags| (code!(cuCtxSetFlags_v12010(flags)).0, get!(cuCtxGetFlags_v7000()).ok());
+    let set = |flags| {
+        (
+            code!(cuCtxSetFlags_v12010(flags)).0,
+            get!(cuCtxGetFlags_v7000()).ok(),
+        )
+    };
     assert_eq!(
         [1, 3, 16, 256, 0].map(set),
-        [(0, Some(9)), (1, Some(9)), (0, Some(24)), (1, Some(24)), (0, Some(8))]
+        [
+            (0, Some(9)),
+            (1, Some(9)),
+            (0, Some(24)),
+            (1, Some(24)),
+            (0, Some(8))
+        ]
     );
     assert_eq!(
         [3, 8, 256, 4].map(|flags| code!(cuDevicePrimaryCtxSetFlags_v11000(0, flags)).0),
@@ -28,13 +39,19 @@ pub fn flags(_: &Side, _: &Side) -> Result {
 
 pub fn caches(a: &Side, _: &Side) -> Result {
     let set = |cache| {
-        let (code, mut now) = (code!(cuCtxSetCacheConfig_v3020(CUfunc_cache(cache))), CUfunc_cache(9));
+        let (code, mut now) = (
+            code!(cuCtxSetCacheConfig_v3020(CUfunc_cache(cache))),
+            CUfunc_cache(9),
+        );
         code!(cuCtxGetCacheConfig_v3020(&mut now));
         (code.0, now.0)
     };
     assert_eq!([2, 4, 0].map(set), [(0, 2), (1, 2), (0, 0)]);
     let count = a.module.function("count")?;
-    assert_eq!([1, 4].map(|cache| code!(cuFuncSetCacheConfig_v3000(count, CUfunc_cache(cache))).0), [0, 1]);
+    assert_eq!(
+        [1, 4].map(|cache| code!(cuFuncSetCacheConfig_v3000(count, CUfunc_cache(cache))).0),
+        [0, 1]
+    );
     Ok(())
 }
 

@@ -28,8 +28,19 @@ tests! {
 fn commit(kernel: &str, offset: i32, code: CUresult, kind: FindingKind, words: &[&str]) -> Outcome {
     enter(0)?;
     let (module, memory) = (Module::build(include_str!("faults.cu"))?, Memory::new(100)?);
-    module.try_launch(kernel, ([2, 1, 1], [8, 1, 1], 16), null_mut(), &[arg(&memory.0), arg(&offset)])?;
-    assert_eq!([code!(cuCtxSynchronize_v2000()), code!(cuMemAlloc_v3020(&mut 0, 4))], [code; 2]);
+    module.try_launch(
+        kernel,
+        ([2, 1, 1], [8, 1, 1], 16),
+        null_mut(),
+        &[arg(&memory.0), arg(&offset)],
+    )?;
+    assert_eq!(
+        [
+            code!(cuCtxSynchronize_v2000()),
+            code!(cuMemAlloc_v3020(&mut 0, 4))
+        ],
+        [code; 2]
+    );
     found(kind, words);
     Ok(())
 }
@@ -53,35 +64,83 @@ fn a_kernel_one_word_past_the_end_is_out_of_bounds() -> Outcome {
 }
 
 fn a_kernel_past_its_dynamic_shared_memory_is_out_of_bounds() -> Outcome {
-    commit("overrun_shared", 16, ILLEGAL_ADDRESS, OutOfBounds, &["offset 16 of 16 bytes of dynamic shared"])
+    commit(
+        "overrun_shared",
+        16,
+        ILLEGAL_ADDRESS,
+        OutOfBounds,
+        &["offset 16 of 16 bytes of dynamic shared"],
+    )
 }
 
 fn an_index_past_a_local_array_is_out_of_bounds() -> Outcome {
-    commit("overrun_array", 4, ILLEGAL_ADDRESS, OutOfBounds, &["test.cu(14)"])
+    commit(
+        "overrun_array",
+        4,
+        ILLEGAL_ADDRESS,
+        OutOfBounds,
+        &["test.cu(14)"],
+    )
 }
 
 fn a_memset_in_a_kernel_is_checked() -> Outcome {
-    commit("overrun_memset", 101, ILLEGAL_ADDRESS, OutOfBounds, &["writes bytes 0..101", "at test.cu(17)"])
+    commit(
+        "overrun_memset",
+        101,
+        ILLEGAL_ADDRESS,
+        OutOfBounds,
+        &["writes bytes 0..101", "at test.cu(17)"],
+    )
 }
 
 fn a_write_to_a_literal_faults() -> Outcome {
-    commit("overwrite_literal", 1, ILLEGAL_ADDRESS, OutOfBounds, &["writes 1 bytes", "in no allocation"])
+    commit(
+        "overwrite_literal",
+        1,
+        ILLEGAL_ADDRESS,
+        OutOfBounds,
+        &["writes 1 bytes", "in no allocation"],
+    )
 }
 
 fn a_misaligned_access_faults() -> Outcome {
-    commit("overrun", 2, CUresult::CUDA_ERROR_MISALIGNED_ADDRESS, KernelFault, &["misaligned", "test.cu(3)"])
+    commit(
+        "overrun",
+        2,
+        CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+        KernelFault,
+        &["misaligned", "test.cu(3)"],
+    )
 }
 
 fn a_trap_faults_while_other_threads_wait() -> Outcome {
-    commit("trap", 5, CUresult::CUDA_ERROR_LAUNCH_FAILED, KernelFault, &["traps", "thread [5, 0, 0]"])
+    commit(
+        "trap",
+        5,
+        CUresult::CUDA_ERROR_LAUNCH_FAILED,
+        KernelFault,
+        &["traps", "thread [5, 0, 0]"],
+    )
 }
 
 fn a_failed_assertion_faults() -> Outcome {
-    commit("check", 1, CUresult::CUDA_ERROR_ASSERT, KernelFault, &["assert(offset < 0)"])
+    commit(
+        "check",
+        1,
+        CUresult::CUDA_ERROR_ASSERT,
+        KernelFault,
+        &["assert(offset < 0)"],
+    )
 }
 
 fn a_warp_that_can_never_meet_faults() -> Outcome {
-    commit("diverge", 4, CUresult::CUDA_ERROR_LAUNCH_FAILED, KernelFault, &["never come"])
+    commit(
+        "diverge",
+        4,
+        CUresult::CUDA_ERROR_LAUNCH_FAILED,
+        KernelFault,
+        &["never come"],
+    )
 }
 
 fn count(at: u64) -> Outcome {

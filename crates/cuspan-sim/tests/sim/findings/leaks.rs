@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 use cuspan_sim::FindingKind::Leak;
 
 use crate::cuda::{
-    CUcontext, Flag, Memory, Result, arg, begin_capture, end_capture, enter, fill, found, pinned, record,
-    stream, words,
+    CUcontext, Flag, Memory, Result, arg, begin_capture, end_capture, enter, fill, found, pinned,
+    record, stream, words,
 };
 use crate::harness::{self, Outcome, sim};
 
@@ -25,12 +25,20 @@ fn assert_report(program: fn() -> Result, wanted: &[&str]) -> Outcome {
         return enter(0).and_then(|_| program());
     }
     let file = tempfile::NamedTempFile::new()?;
-    let output = harness::child("program").env("CUSPAN_SIM_REPORT", file.path()).output()?;
-    let (report, printed) = (std::fs::read_to_string(file.path())?, String::from_utf8(output.stderr)?);
+    let output = harness::child("program")
+        .env("CUSPAN_SIM_REPORT", file.path())
+        .output()?;
+    let (report, printed) = (
+        std::fs::read_to_string(file.path())?,
+        String::from_utf8(output.stderr)?,
+    );
     assert!(output.status.success(), "{printed}");
     assert_eq!(report.lines().count(), wanted.len(), "{report}");
     for (line, start) in report.lines().zip(wanted) {
-        assert!(line.starts_with(start) && printed.contains(line), "{report}");
+        assert!(
+            line.starts_with(start) && printed.contains(line),
+            "{report}"
+        );
     }
     Ok(())
 }
@@ -49,11 +57,21 @@ fn handles_that_outlive_their_context_are_leaks() -> Outcome {
     forget(Memory::new(8)?);
     let live = cuspan_sim::live_handles();
     assert_eq!(
-        [live.contexts, live.streams, live.events, live.pinned, live.modules, live.allocations],
+        [
+            live.contexts,
+            live.streams,
+            live.events,
+            live.pinned,
+            live.modules,
+            live.allocations
+        ],
         [1; 6]
     );
     call!(cuCtxDestroy_v4000(context))?;
-    let kinds: Vec<_> = cuspan_sim::take_findings().iter().map(|finding| finding.kind()).collect();
+    let kinds: Vec<_> = cuspan_sim::take_findings()
+        .iter()
+        .map(|finding| finding.kind())
+        .collect();
     assert_eq!(kinds, [Leak; 5]);
     assert_eq!(cuspan_sim::live_handles(), before);
     Ok(())
@@ -82,7 +100,14 @@ fn leak_everything() -> Result {
 }
 
 fn memory_graphs_and_contexts_alive_at_exit_are_leaks_and_caches_are_not() -> Outcome {
-    assert_report(leak_everything, &["leak: context", "leak: graph", "leak: the 123-byte allocation"])
+    assert_report(
+        leak_everything,
+        &[
+            "leak: context",
+            "leak: graph",
+            "leak: the 123-byte allocation",
+        ],
+    )
 }
 
 fn leaks_can_be_switched_off() -> Outcome {
@@ -90,8 +115,9 @@ fn leaks_can_be_switched_off() -> Outcome {
 }
 
 fn nothing_is_a_leak_after_a_fault() -> Outcome {
-    let program =
-        || leak_everything().and_then(|()| words()?.launch("count", 1, 1, null_mut(), &[arg(&0u64)]));
+    let program = || {
+        leak_everything().and_then(|()| words()?.launch("count", 1, 1, null_mut(), &[arg(&0u64)]))
+    };
     assert_report(program, &["out of bounds"])
 }
 
@@ -117,7 +143,10 @@ fn a_forked_child_gets_an_error_and_reports_no_leak() -> Outcome {
                 child => libc::waitpid(child, &mut status, 0),
             };
         }
-        assert_eq!(libc::WEXITSTATUS(status) as u32, crate::cuda::CUresult::CUDA_ERROR_NOT_INITIALIZED.0);
+        assert_eq!(
+            libc::WEXITSTATUS(status) as u32,
+            crate::cuda::CUresult::CUDA_ERROR_NOT_INITIALIZED.0
+        );
         Ok(())
     };
     assert_report(program, &[])

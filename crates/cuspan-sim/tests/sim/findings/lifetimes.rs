@@ -3,8 +3,8 @@ use std::ptr::null_mut;
 use cuspan_sim::FindingKind::{BadHandle, FreeRace, Unsupported, UseAfterFree};
 
 use crate::cuda::{
-    CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, Memory, arg, begin_capture, end_capture, enter,
-    fill, found, named, order, stream, sync, words,
+    CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, Memory, arg, begin_capture,
+    end_capture, enter, fill, found, named, order, stream, sync, words,
 };
 use crate::harness::{Outcome, sim};
 
@@ -24,7 +24,10 @@ fn a_copy_from_freed_memory_is_a_use_after_free() -> Outcome {
     enter(0)?;
     let (stale, target) = (Memory::new(64)?.0, Memory::new(64)?);
     answers!(cuMemcpyAsync_v4000(target.0, stale + 8, 8, null_mut()) => CUDA_ERROR_INVALID_VALUE);
-    found(UseAfterFree, &["cuMemcpyAsync", "bytes 8..16", "after cuMemFree"]);
+    found(
+        UseAfterFree,
+        &["cuMemcpyAsync", "bytes 8..16", "after cuMemFree"],
+    );
     Ok(())
 }
 
@@ -57,7 +60,16 @@ fn a_free_that_races_a_use_is_found_whichever_runs_first() -> Outcome {
         call!(cuMemFreeAsync_v11020(memory, owner))?;
         call!(cuStreamSynchronize_v2000(first))?;
         sync()?;
-        found(FreeRace, &["cuMemsetD32Async", "cuMemFreeAsync", &named(owner), &named(user), "bytes 4..12"]);
+        found(
+            FreeRace,
+            &[
+                "cuMemsetD32Async",
+                "cuMemFreeAsync",
+                &named(owner),
+                &named(user),
+                "bytes 4..12",
+            ],
+        );
     }
     Ok(())
 }
@@ -81,10 +93,15 @@ fn a_plain_free_waits_for_its_own_context_only() -> Outcome {
     let (first, own, source) = (enter(0)?, stream()?, Memory::new(64)?);
     let (second, other, copy) = (enter(1)?, stream()?, Memory::new(64)?);
     fill(own, source.0 + 32, 1, 8)?;
-    call!(cuMemcpyPeerAsync_v4000(copy.0, second, source.0, first, 32, other))?;
+    call!(cuMemcpyPeerAsync_v4000(
+        copy.0, second, source.0, first, 32, other
+    ))?;
     drop(source);
     sync()?;
-    found(FreeRace, &["cuMemcpyPeerAsync", "before cuMemFree on the host"]);
+    found(
+        FreeRace,
+        &["cuMemcpyPeerAsync", "before cuMemFree on the host"],
+    );
     Ok(())
 }
 
@@ -97,7 +114,10 @@ fn a_module_is_unloaded_after_its_launches_but_not_those_of_a_graph() -> Outcome
     let executable = get!(cuGraphInstantiateWithFlags_v11040(graph, 0))?;
     module.launch("count", 1, 1, stream, &[arg(&memory.0)])?;
     call!(cuModuleUnload_v2000(module.handle))?;
-    assert_eq!((memory.values::<u32>(1)?, cuspan_sim::take_findings()), (vec![1], vec![]));
+    assert_eq!(
+        (memory.values::<u32>(1)?, cuspan_sim::take_findings()),
+        (vec![1], vec![])
+    );
     call!(cuGraphLaunch_v10000(executable, stream))?;
     sync()?;
     found(UseAfterFree, &["kernel \"count\"", "after cuModuleUnload"]);
@@ -121,8 +141,15 @@ fn a_call_that_is_not_modelled_is_refused_by_name() -> Outcome {
     found(Unsupported, &["cuCtxDestroy_v2000"]);
 
     let id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
-    let mut attribute = CUlaunchAttribute { id, ..Default::default() };
-    let config = CUlaunchConfig { attrs: &mut attribute, numAttrs: 1, ..Default::default() };
+    let mut attribute = CUlaunchAttribute {
+        id,
+        ..Default::default()
+    };
+    let config = CUlaunchConfig {
+        attrs: &mut attribute,
+        numAttrs: 1,
+        ..Default::default()
+    };
     let function = words()?.function("count")?;
     answers!(cuLaunchKernelEx_v11060(&config, function, null_mut(), null_mut()) => CUDA_ERROR_NOT_SUPPORTED);
     found(Unsupported, &["COOPERATIVE"]);

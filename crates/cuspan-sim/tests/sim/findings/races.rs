@@ -3,8 +3,8 @@ use std::ptr::null_mut;
 use cuspan_sim::FindingKind::Race;
 
 use crate::cuda::{
-    Blocker, CUresult, CUstream, Memory, Result, arg, enter, fill, found, named, order, pinned, read, record,
-    stream, sync, words,
+    Blocker, CUresult, CUstream, Memory, Result, arg, enter, fill, found, named, order, pinned,
+    read, record, stream, sync, words,
 };
 use crate::harness::{Outcome, sim};
 
@@ -34,7 +34,16 @@ fn unordered_writes_name_both_operations_their_streams_and_the_overlap() -> Outc
     fill(a, memory.0, 1, 16)?;
     call!(cuMemsetD8Async_v3020(memory.0 + 40, 2, 100, b))?;
     sync()?;
-    found(Race, &["cuMemsetD32Async", "cuMemsetD8Async", &named(a), &named(b), "bytes 40..64"]);
+    found(
+        Race,
+        &[
+            "cuMemsetD32Async",
+            "cuMemsetD8Async",
+            &named(a),
+            &named(b),
+            "bytes 40..64",
+        ],
+    );
     Ok(())
 }
 
@@ -67,7 +76,9 @@ fn a_race_between_gpus_is_found() -> Outcome {
     let (first, producer, source) = (enter(0)?, stream()?, Memory::new(64)?);
     let (second, consumer, copy) = (enter(1)?, stream()?, Memory::new(64)?);
     fill(producer, source.0, 7, 16)?;
-    call!(cuMemcpyPeerAsync_v4000(copy.0, second, source.0, first, 64, consumer))?;
+    call!(cuMemcpyPeerAsync_v4000(
+        copy.0, second, source.0, first, 64, consumer
+    ))?;
     assert_ne!(read::<u32>(consumer, copy.0, 16)?, [7; 16]);
     call!(cuStreamSynchronize_v2000(producer))?;
     found(Race, &["cuMemcpyPeerAsync", "of GPU 0", "of GPU 1"]);
@@ -98,8 +109,9 @@ fn readers_and_disjoint_writers_do_not_race() -> Outcome {
 fn kernels_race_by_the_bytes_that_they_touch() -> Outcome {
     let (a, b, memory) = two_streams()?;
     let module = words()?;
-    let put =
-        |stream, at: u64, stride: u32| module.launch("put", 1, 3, stream, &[arg(&at), arg(&stride), arg(&1)]);
+    let put = |stream, at: u64, stride: u32| {
+        module.launch("put", 1, 3, stream, &[arg(&at), arg(&stride), arg(&1)])
+    };
     put(a, memory.0, 2)?;
     put(b, memory.0 + 4, 2)?;
     sync()?;
@@ -171,7 +183,10 @@ fn an_event_covers_only_what_was_queued_before_it() -> Outcome {
 
 fn the_legacy_stream_is_ordered_with_blocking_streams_only() -> Outcome {
     let (non_blocking, _, memory) = two_streams()?;
-    let (first, second) = (get!(cuStreamCreate_v2000(0))?, get!(cuStreamCreate_v2000(0))?);
+    let (first, second) = (
+        get!(cuStreamCreate_v2000(0))?,
+        get!(cuStreamCreate_v2000(0))?,
+    );
     fill(first, memory.0, 1, 1)?;
     call!(cuStreamDestroy_v4000(first))?;
     fill(null_mut(), memory.0, 2, 1)?;
@@ -186,7 +201,12 @@ fn the_legacy_stream_is_ordered_with_blocking_streams_only() -> Outcome {
 
 fn a_pageable_upload_that_has_returned_orders_nothing() -> Outcome {
     let (a, b, memory) = two_streams()?;
-    call!(cuMemcpyHtoDAsync_v3020(memory.0, vec![1u8; 1 << 20].as_ptr().cast(), 1 << 20, a))?;
+    call!(cuMemcpyHtoDAsync_v3020(
+        memory.0,
+        vec![1u8; 1 << 20].as_ptr().cast(),
+        1 << 20,
+        a
+    ))?;
     read::<u32>(b, memory.0, 1)?;
     found(Race, &["cuMemcpyHtoDAsync"]);
     Ok(())

@@ -35,7 +35,10 @@ fn race(times: u64) -> Result {
 fn a_fault_in_a_loop_does_not_crowd_out_a_later_one() -> Outcome {
     race(300)?;
     code!(cuEventQuery_v2000(0x40 as _));
-    let kinds: Vec<_> = cuspan_sim::take_findings().iter().map(|finding| finding.kind()).collect();
+    let kinds: Vec<_> = cuspan_sim::take_findings()
+        .iter()
+        .map(|finding| finding.kind())
+        .collect();
     assert_eq!(kinds, [vec![Race; 199], vec![BadHandle]].concat());
     Ok(())
 }
@@ -43,16 +46,22 @@ fn a_fault_in_a_loop_does_not_crowd_out_a_later_one() -> Outcome {
 fn the_terminal_gets_each_fault_once_and_is_told_what_to_do_with_real_ptx() -> Outcome {
     if harness::role().is_some() {
         race(20)?;
-        let ptx = c".version 8.0\n.target sm_50\n.address_size 64\n.visible .entry nothing() { ret; }\n";
+        let ptx =
+            c".version 8.0\n.target sm_50\n.address_size 64\n.visible .entry nothing() { ret; }\n";
         answers!(cuModuleLoadData_v2000(&mut null_mut(), ptx.as_ptr().cast()) => CUDA_ERROR_INVALID_PTX);
         assert_eq!(cuspan_sim::take_findings().len(), 20);
         return Ok(());
     }
     let output = harness::child("program").output()?;
     let said = String::from_utf8(output.stderr)?;
-    assert!(output.status.success() && said.matches("race:").count() == 1, "{said}");
     assert!(
-        said.contains("never reads real PTX") && said.contains("with NVRTC") && !said.contains("called from"),
+        output.status.success() && said.matches("race:").count() == 1,
+        "{said}"
+    );
+    assert!(
+        said.contains("never reads real PTX")
+            && said.contains("with NVRTC")
+            && !said.contains("called from"),
         "{said}"
     );
     Ok(())
@@ -62,14 +71,22 @@ fn both_operations_have_a_backtrace_on_request() -> Outcome {
     race(1)?;
     let finding = cuspan_sim::take_findings().pop().ok_or("no finding")?;
     let (line, whole) = (finding.to_string(), format!("{finding:#}"));
-    assert!(!line.contains('\n') && whole.matches("was called from:").count() == 2, "{whole}");
+    assert!(
+        !line.contains('\n') && whole.matches("was called from:").count() == 2,
+        "{whole}"
+    );
     // The bundle's programs have no symbols.
     if cfg!(debug_assertions) {
         assert!(
-            ["first_writer", "second_writer", "reporting.rs"].iter().all(|words| whole.contains(words)),
+            ["first_writer", "second_writer", "reporting.rs"]
+                .iter()
+                .all(|words| whole.contains(words)),
             "{whole}"
         );
-        assert!(!whole.contains("src/engine") && !whole.contains("/rustc/"), "{whole}");
+        assert!(
+            !whole.contains("src/engine") && !whole.contains("/rustc/"),
+            "{whole}"
+        );
     }
     Ok(())
 }

@@ -25,33 +25,58 @@ fn stored(image: &[u8]) -> crate::cuda::Result<i32> {
 }
 
 fn log(source: &str, options: &[&str]) -> String {
-    compile(source, &[], options, &[]).err().expect("it does not compile").to_string()
+    compile(source, &[], options, &[])
+        .err()
+        .expect("it does not compile")
+        .to_string()
 }
 
 fn headers_and_definitions_reach_the_kernel() -> Outcome {
     enter(0)?;
     let headers = [
-        ("stdint.h", "#pragma once\ntypedef int int32_t;\ntypedef unsigned long uintptr_t;"),
-        ("nested/ten.h", "#include <stdint.h>\nconstexpr int32_t TEN = 10;"),
+        (
+            "stdint.h",
+            "#pragma once\ntypedef int int32_t;\ntypedef unsigned long uintptr_t;",
+        ),
+        (
+            "nested/ten.h",
+            "#include <stdint.h>\nconstexpr int32_t TEN = 10;",
+        ),
         ("first.h", "#define HUNDRED 100"),
     ];
     let arch = Module::arch_option()?;
-    let options =
-        [&arch, "--std=c++20", "-DVALUE=TEN+HUNDRED+ONE", "--define-macro=ONE=1", "--pre-include=first.h"];
+    let options = [
+        &arch,
+        "--std=c++20",
+        "-DVALUE=TEN+HUNDRED+ONE",
+        "--define-macro=ONE=1",
+        "--pre-include=first.h",
+    ];
     let source = format!("#include \"nested/ten.h\"\n{STORE}");
-    assert_eq!(stored(&compile(&source, &headers, &options, &[])?.cubin)?, 111);
+    assert_eq!(
+        stored(&compile(&source, &headers, &options, &[])?.cubin)?,
+        111
+    );
     Ok(())
 }
 
 fn a_log_keeps_the_line_numbers_of_the_source() -> Outcome {
     let log = log(&format!("\n\n{STORE}"), &[]);
-    assert!(log.contains("test.cu(3): error") && log.contains("VALUE"), "{log}");
+    assert!(
+        log.contains("test.cu(3): error") && log.contains("VALUE"),
+        "{log}"
+    );
     Ok(())
 }
 
 fn ptx_from_the_compiler_loads() -> Outcome {
     enter(0)?;
-    let compiled = compile(STORE, &[], &["--gpu-architecture=compute_75", "-DVALUE=__CUDA_ARCH__"], &[])?;
+    let compiled = compile(
+        STORE,
+        &[],
+        &["--gpu-architecture=compute_75", "-DVALUE=__CUDA_ARCH__"],
+        &[],
+    )?;
     assert!(compiled.cubin.is_empty());
     if !harness::simulated()
         && Module::load(&compiled.ptx).is_err_and(|error| error.to_string().ends_with("222"))
@@ -71,25 +96,44 @@ fn what_is_not_modelled_is_refused_by_name() -> Outcome {
             "#include <cooperative_groups.h>\n__global__ void k() { cooperative_groups::this_grid().sync(); }",
             "grid_group::sync",
         ),
-        ("__global__ void k(float* out) { *out = tex1Dfetch<float>(0, 0); }", "tex1Dfetch"),
-        ("__device__ void elsewhere(); __global__ void k() { elsewhere(); }", "elsewhere"),
-        ("__global__ void k() { __shared__ char all[50000]; all[threadIdx.x] = 1; }", "too much shared"),
+        (
+            "__global__ void k(float* out) { *out = tex1Dfetch<float>(0, 0); }",
+            "tex1Dfetch",
+        ),
+        (
+            "__device__ void elsewhere(); __global__ void k() { elsewhere(); }",
+            "elsewhere",
+        ),
+        (
+            "__global__ void k() { __shared__ char all[50000]; all[threadIdx.x] = 1; }",
+            "too much shared",
+        ),
     ];
     for (source, name) in cases {
-        assert!(log(source, &[]).contains(name), "{source}: {}", log(source, &[]));
+        assert!(
+            log(source, &[]).contains(name),
+            "{source}: {}",
+            log(source, &[])
+        );
     }
     for option in ["--dlink-time-opt", "--optix-ir", "--create-pch=file"] {
         assert!(log("", &[option]).contains(&format!("does not model: {option}")));
     }
-    compile("inline __device__ void unused() { asm(\"exit;\"); }", &[], &[], &[])?;
+    compile(
+        "inline __device__ void unused() { asm(\"exit;\"); }",
+        &[],
+        &[],
+        &[],
+    )?;
     Ok(())
 }
 
 fn ptx_with_its_source_in_a_comment_runs() -> Outcome {
     enter(0)?;
     let source = format!("// #define VALUE 42\n//\n// {STORE}\n");
-    let ptx =
-        format!(".version 8.0\n.target sm_50\n// cuspan-source-begin\n{source}// cuspan-source-end\n\0");
+    let ptx = format!(
+        ".version 8.0\n.target sm_50\n// cuspan-source-begin\n{source}// cuspan-source-end\n\0"
+    );
     assert_eq!(stored(ptx.as_bytes())?, 42);
     Ok(())
 }
@@ -101,12 +145,17 @@ fn an_image_without_source_is_refused_with_the_reason() -> Outcome {
             &b".version 8.0\n.target sm_50\n.visible .entry k() { ret; }\n\0"[..],
             CUresult::CUDA_ERROR_INVALID_PTX,
         ),
-        (b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0", CUresult::CUDA_ERROR_INVALID_IMAGE),
+        (
+            b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0",
+            CUresult::CUDA_ERROR_INVALID_IMAGE,
+        ),
     ];
     for (image, wanted) in images {
         let mut log = [0u8; 300];
-        let mut options =
-            [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
         let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
         let image = image.as_ptr().cast();
         assert_eq!(
@@ -119,7 +168,11 @@ fn an_image_without_source_is_refused_with_the_reason() -> Outcome {
             )),
             wanted
         );
-        assert!(CStr::from_bytes_until_nul(&log)?.to_str()?.contains("CUDA C++ source"));
+        assert!(
+            CStr::from_bytes_until_nul(&log)?
+                .to_str()?
+                .contains("CUDA C++ source")
+        );
     }
     Ok(())
 }
@@ -127,11 +180,18 @@ fn an_image_without_source_is_refused_with_the_reason() -> Outcome {
 fn a_changed_include_file_is_compiled_again() -> Outcome {
     enter(0)?;
     let folder = tempfile::tempdir()?;
-    let (header, include) = (folder.path().join("value.h"), format!("-I{}", folder.path().display()));
+    let (header, include) = (
+        folder.path().join("value.h"),
+        format!("-I{}", folder.path().display()),
+    );
     for value in [5, 6] {
         fs::write(&header, format!("#define VALUE {value}"))?;
-        let compiled =
-            compile(&format!("#include <value.h>\n{STORE}"), &[], &["-arch=sm_90", &include], &[])?;
+        let compiled = compile(
+            &format!("#include <value.h>\n{STORE}"),
+            &[],
+            &["-arch=sm_90", &include],
+            &[],
+        )?;
         fs::remove_file(&header)?;
         assert_eq!(stored(&compiled.cubin)?, value);
     }
@@ -145,14 +205,23 @@ fn cached_kernels_need_no_second_build_and_damaged_ones_are_rebuilt() -> Outcome
         return Ok(());
     }
     let folder = tempfile::tempdir()?;
-    let (cubin, cache) = (folder.path().join("store.cubin"), folder.path().join("cache"));
-    fs::write(&cubin, compile(STORE, &[], &["-arch=sm_90", "-DVALUE=8"], &[])?.cubin)?;
+    let (cubin, cache) = (
+        folder.path().join("store.cubin"),
+        folder.path().join("cache"),
+    );
+    fs::write(
+        &cubin,
+        compile(STORE, &[], &["-arch=sm_90", "-DVALUE=8"], &[])?.cubin,
+    )?;
     let loads = |with_compiler: bool| {
         let mut child = harness::child(&cubin.to_string_lossy());
         if !with_compiler {
             child.env("PATH", folder.path());
         }
-        child.env("CUSPAN_SIM_CACHE_DIR", &cache).output().map(|output| output.status.success())
+        child
+            .env("CUSPAN_SIM_CACHE_DIR", &cache)
+            .output()
+            .map(|output| output.status.success())
     };
     assert!(!loads(false)? && loads(true)? && loads(false)?);
     for entry in fs::read_dir(&cache)? {

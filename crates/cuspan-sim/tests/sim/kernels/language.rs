@@ -30,15 +30,33 @@ fn structs_and_vectors_have_the_layout_of_a_gpu() -> Outcome {
     let module = Module::build(SOURCE)?;
     let input = Memory::from(&[[1.25f32, 1.0, 2.0, 3.0], [1.75, 4.0, 5.0, 6.0]])?;
     let (out, rounded) = (Memory::new(32)?, Memory::new(8)?);
-    let by = Affine { tag: 9, offset: 0.5, scale: [2.0, 3.0, 4.0, 5.0] };
-    let arguments = [arg(&7u8), arg(&by), arg(&input.0), arg(&out.0), arg(&rounded.0)];
+    let by = Affine {
+        tag: 9,
+        offset: 0.5,
+        scale: [2.0, 3.0, 4.0, 5.0],
+    };
+    let arguments = [
+        arg(&7u8),
+        arg(&by),
+        arg(&input.0),
+        arg(&out.0),
+        arg(&rounded.0),
+    ];
     module.launch("transform", 1, 2, null_mut(), &arguments)?;
-    assert_eq!(out.values::<f32>(8)?, [2.5, 3.0, 8.0, 15.5, 3.5, 12.0, 20.0, 30.5]);
+    assert_eq!(
+        out.values::<f32>(8)?,
+        [2.5, 3.0, 8.0, 15.5, 3.5, 12.0, 20.0, 30.5]
+    );
     assert_eq!(rounded.values::<u8>(8)?, [2, 7, 9, 0, 4, 7, 9, 1]);
 
     for (index, wanted) in [(0, 1), (16, 32), (48, 8)].into_iter().enumerate() {
         let (mut offset, mut size) = (0, 0);
-        call!(cuFuncGetParamInfo_v12040(module.function("transform")?, index, &mut offset, &mut size))?;
+        call!(cuFuncGetParamInfo_v12040(
+            module.function("transform")?,
+            index,
+            &mut offset,
+            &mut size
+        ))?;
         assert_eq!((offset, size), wanted);
     }
     Ok(())
@@ -53,8 +71,24 @@ fn maths_functions_agree_with_the_cpu() -> Outcome {
         let x = f64::from(single);
         let power = x.log2().floor() + 1.0;
         let bits = single.to_bits().count_ones() + (power as i32 + 8).leading_zeros();
-        let first = [x.sqrt(), 1.0 / x.sqrt(), x.exp(), x.ln(), x.powf(1.5), x.tanh(), x * x + 1.0];
-        let second = [x.floor(), x.atan2(2.0), x.max(2.0), x / power.exp2(), x.sin(), x.cos(), bits.into()];
+        let first = [
+            x.sqrt(),
+            1.0 / x.sqrt(),
+            x.exp(),
+            x.ln(),
+            x.powf(1.5),
+            x.tanh(),
+            x * x + 1.0,
+        ];
+        let second = [
+            x.floor(),
+            x.atan2(2.0),
+            x.max(2.0),
+            x / power.exp2(),
+            x.sin(),
+            x.cos(),
+            bits.into(),
+        ];
         assert_close(&got, &[first, second].concat());
     }
     Ok(())
@@ -66,8 +100,18 @@ fn lanes_of_bytes_wrap_or_saturate_and_alignment_is_kept() -> Outcome {
     let (x, y, out) = (0xFF03_9C64u32, 0xFFFE_6464u32, Memory::new(40)?);
     Module::build(SOURCE)?.launch("lanes", 1, 1, null_mut(), &[arg(&x), arg(&y), arg(&out.0)])?;
     let dots = [0, 100 * 100 + 156 * 100 + 3 * 254 + 255 * 255 + 5];
-    let lanes = [0xFE01_00C8, 0x0005_3800, 0xFE01_007F, 0x0005_8000, 0xFF00_00FF, 0x00FF_FF00];
-    assert_eq!(out.values::<u32>(10)?, [&dots[..], &lanes, &[0, 8]].concat());
+    let lanes = [
+        0xFE01_00C8,
+        0x0005_3800,
+        0xFE01_007F,
+        0x0005_8000,
+        0xFF00_00FF,
+        0x00FF_FF00,
+    ];
+    assert_eq!(
+        out.values::<u32>(10)?,
+        [&dots[..], &lanes, &[0, 8]].concat()
+    );
     Ok(())
 }
 
@@ -79,7 +123,10 @@ fn each_module_has_its_own_variables() -> Outcome {
     call!(cuMemcpyHtoD_v3020(weights, arg(&[10, 20, 30, 40]), 16))?;
     for (module, wanted) in modules.iter().zip([110, 200]) {
         module.launch("weigh", 1, 4, null_mut(), &[])?;
-        assert_eq!(read::<i32>(null_mut(), module.variable(c"total")?.0, 1)?, [wanted]);
+        assert_eq!(
+            read::<i32>(null_mut(), module.variable(c"total")?.0, 1)?,
+            [wanted]
+        );
     }
     Ok(())
 }
@@ -91,9 +138,19 @@ fn templates_and_overloads_are_found_by_their_symbols() -> Outcome {
     let out = Memory::new(12)?;
     module.launch(&module.lowered[0], 1, 3, null_mut(), &[arg(&out.0)])?;
     assert_eq!(out.values::<f32>(3)?, [0.0, 3.0, 6.0]);
-    module.launch("_ZN6shapes4rampIsLi7EEEvPT_", 1, 3, null_mut(), &[arg(&out.0)])?;
+    module.launch(
+        "_ZN6shapes4rampIsLi7EEEvPT_",
+        1,
+        3,
+        null_mut(),
+        &[arg(&out.0)],
+    )?;
     assert_eq!(out.values::<i16>(3)?, [0, 7, 14]);
-    for (symbol, wanted) in [("_Z10overloadedPi", 1), ("_Z10overloadedPii", 2), ("nested", 3)] {
+    for (symbol, wanted) in [
+        ("_Z10overloadedPi", 1),
+        ("_Z10overloadedPii", 2),
+        ("nested", 3),
+    ] {
         module.launch(symbol, 1, 1, null_mut(), &[arg(&out.0), arg(&2)])?;
         assert_eq!(out.values::<i32>(1)?, [wanted]);
     }
@@ -133,8 +190,11 @@ fn halves_round_to_nearest_even() -> Outcome {
         (1e-40, 0, 0.0),
     ];
     let count = cases.len();
-    let (input, bits, back) =
-        (Memory::from(&cases.map(|case| case.0))?, Memory::new(4 * count)?, Memory::new(8 * count)?);
+    let (input, bits, back) = (
+        Memory::from(&cases.map(|case| case.0))?,
+        Memory::new(4 * count)?,
+        Memory::new(8 * count)?,
+    );
     build_with_headers(NARROW)?.launch(
         "round_trip",
         1,
@@ -142,10 +202,20 @@ fn halves_round_to_nearest_even() -> Outcome {
         null_mut(),
         &[arg(&input.0), arg(&bits.0), arg(&back.0)],
     )?;
-    let got = bits.values::<[u16; 2]>(count)?.into_iter().zip(back.values::<[f32; 2]>(count)?);
+    let got = bits
+        .values::<[u16; 2]>(count)?
+        .into_iter()
+        .zip(back.values::<[f32; 2]>(count)?);
     for (got, (input, half_bits, half)) in got.zip(cases) {
         let brain = (input.to_bits() + 0x7FFF + (input.to_bits() >> 16 & 1)) >> 16;
-        assert_eq!(got, ([half_bits, brain as u16], [half, f32::from_bits(brain << 16)]), "{input}");
+        assert_eq!(
+            got,
+            (
+                [half_bits, brain as u16],
+                [half, f32::from_bits(brain << 16)]
+            ),
+            "{input}"
+        );
     }
     Ok(())
 }

@@ -24,15 +24,25 @@ tests! {
 fn assert_checks_hold(source: &str, kernels: &[(&str, u32, u32)]) -> Outcome {
     enter(0)?;
     let lines: Vec<&str> = source.lines().collect();
-    let (module, counts) = (build_with_headers(source)?, Memory::from(&vec![[0u32; 2]; lines.len()])?);
+    let (module, counts) = (
+        build_with_headers(source)?,
+        Memory::from(&vec![[0u32; 2]; lines.len()])?,
+    );
     for (name, blocks, threads) in kernels {
         let zeros = Memory::from(&[0u64; 64])?;
-        module.launch(name, *blocks, *threads, null_mut(), &[arg(&counts.0), arg(&zeros.0)])?;
+        module.launch(
+            name,
+            *blocks,
+            *threads,
+            null_mut(),
+            &[arg(&counts.0), arg(&zeros.0)],
+        )?;
         sync()?;
     }
     let counted = lines.iter().zip(counts.values::<[u32; 2]>(lines.len())?);
-    let is_wrong =
-        |(line, [failed, held]): &(&&str, [u32; 2])| *failed > 0 || (line.contains("  CHECK(") && *held == 0);
+    let is_wrong = |(line, [failed, held]): &(&&str, [u32; 2])| {
+        *failed > 0 || (line.contains("  CHECK(") && *held == 0)
+    };
     let wrong: Vec<_> = counted.filter(is_wrong).collect();
     assert!(wrong.is_empty(), "these failed or never ran: {wrong:#?}");
     Ok(())
@@ -41,12 +51,20 @@ fn assert_checks_hold(source: &str, kernels: &[(&str, u32, u32)]) -> Outcome {
 fn groups_have_their_ranks_and_exchange_values() -> Outcome {
     assert_checks_hold(
         GROUPS,
-        &[("tiles", 2, 128), ("large_tiles", 2, 256), ("coalesced", 1, 64), ("copies", 3, 96)],
+        &[
+            ("tiles", 2, 128),
+            ("large_tiles", 2, 256),
+            ("coalesced", 1, 64),
+            ("copies", 3, 96),
+        ],
     )
 }
 
 fn the_standard_library_gives_the_standard_results() -> Outcome {
-    assert_checks_hold(STANDARD, &[("containers", 1, 1), ("numbers", 1, 1), ("atomics", 1, 64)])
+    assert_checks_hold(
+        STANDARD,
+        &[("containers", 1, 1), ("numbers", 1, 1), ("atomics", 1, 64)],
+    )
 }
 
 fn the_rarer_maths_functions_hit_known_values() -> Outcome {
@@ -68,14 +86,26 @@ fn an_access_inside_a_header_is_checked_and_has_the_callers_line() -> Outcome {
     let Some(role) = crate::harness::role() else {
         for (at, statement) in statements.iter().enumerate() {
             let output = crate::harness::child(&at.to_string()).output()?;
-            assert!(output.status.success(), "{statement}: {}", String::from_utf8_lossy(&output.stderr));
+            assert!(
+                output.status.success(),
+                "{statement}: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
         return Ok(());
     };
     enter(0)?;
-    let headers = ["cuda_fp8.h", "cuda/atomic", "cuda/std/algorithm", "cooperative_groups/memcpy_async.h"];
+    let headers = [
+        "cuda_fp8.h",
+        "cuda/atomic",
+        "cuda/std/algorithm",
+        "cooperative_groups/memcpy_async.h",
+    ];
     let source: String = headers.map(|name| format!("#include <{name}>\n")).concat()
-        + &format!("extern \"C\" __global__ void k(int* all) {{ {}; }}", statements[role.parse::<usize>()?]);
+        + &format!(
+            "extern \"C\" __global__ void k(int* all) {{ {}; }}",
+            statements[role.parse::<usize>()?]
+        );
     let all = Memory::from(&[0, 0])?;
     Module::build(&source)?.launch("k", 1, 1, null_mut(), &[arg(&all.0)])?;
     assert!(sync().is_err());

@@ -24,8 +24,12 @@ tests! {
 /// What `statements` leave in `out[0]`, which starts as `1 + 2^-12`.
 fn result(before: &str, statements: &str, options: &[&str]) -> Result<f32> {
     enter(0)?;
-    let (arch, out) = (Module::arch_option()?, Memory::from(&[1.0 + 2f32.powi(-12)])?);
-    let source: String = format!("{before}\nextern \"C\" __global__ void k(float* out) {{ {statements}; }}");
+    let (arch, out) = (
+        Module::arch_option()?,
+        Memory::from(&[1.0 + 2f32.powi(-12)])?,
+    );
+    let source: String =
+        format!("{before}\nextern \"C\" __global__ void k(float* out) {{ {statements}; }}");
     let cubin: Vec<u8> = compile(&source, &[], &[&[arch.as_str()], options].concat(), &[])?.cubin;
     Module::load(&cubin)?.launch("k", 1, 1, null_mut(), &[arg(&out.0)])?;
     Ok(out.values(1)?[0])
@@ -39,7 +43,11 @@ fn the_options_of_other_programs_are_taken() -> Outcome {
         "-rdc=true -lineinfo --split-compile=2 --brief-diagnostics=true --no-display-error-number",
     ];
     for options in sets {
-        assert_eq!(result("", "*out = 7", &options.split(' ').collect::<Vec<&str>>())?, 7.0, "{options}");
+        assert_eq!(
+            result("", "*out = 7", &options.split(' ').collect::<Vec<&str>>())?,
+            7.0,
+            "{options}"
+        );
     }
     for wrong in ["--ftz=maybe", "--maxrregcount=many", "--no-such-option"] {
         assert!(compile("", &[], &[wrong], &[]).is_err(), "{wrong}");
@@ -59,14 +67,23 @@ fn without_fmad_a_product_is_rounded_before_it_is_added() -> Outcome {
 }
 
 fn ndebug_turns_assertions_off() -> Outcome {
-    assert_eq!(result("", "assert(*out < 0); *out = 7", &["-DNDEBUG"])?, 7.0);
+    assert_eq!(
+        result("", "assert(*out < 0); *out = 7", &["-DNDEBUG"])?,
+        7.0
+    );
     Ok(())
 }
 
 fn a_program_may_bring_its_own_move_and_initializer_list() -> Outcome {
     let own = "namespace std { __device__ int move(int x) { return x + 4; } enum { initializer_list = 3 }; }";
-    let options = ["--builtin-move-forward=false", "--builtin-initializer-list=false"];
-    assert_eq!(result(own, "*out = std::move(std::initializer_list)", &options)?, 7.0);
+    let options = [
+        "--builtin-move-forward=false",
+        "--builtin-initializer-list=false",
+    ];
+    assert_eq!(
+        result(own, "*out = std::move(std::initializer_list)", &options)?,
+        7.0
+    );
     Ok(())
 }
 
@@ -100,8 +117,15 @@ fn a_flow_callback_cancels_the_compilation() -> Outcome {
     // SAFETY: the texts end in a zero, and the program lives until it is destroyed.
     unsafe {
         nvrtc.nvrtcCreateProgram()?(&mut program, c"".as_ptr(), null(), 0, null(), null());
-        for (cancels, wanted) in [(1, nvrtcResult::NVRTC_ERROR_CANCELLED), (0, nvrtcResult::NVRTC_SUCCESS)] {
-            nvrtc.nvrtcSetFlowCallback()?(program, Some(answer), std::ptr::without_provenance_mut(cancels));
+        for (cancels, wanted) in [
+            (1, nvrtcResult::NVRTC_ERROR_CANCELLED),
+            (0, nvrtcResult::NVRTC_SUCCESS),
+        ] {
+            nvrtc.nvrtcSetFlowCallback()?(
+                program,
+                Some(answer),
+                std::ptr::without_provenance_mut(cancels),
+            );
             assert_eq!(nvrtc.nvrtcCompileProgram()?(program, 0, null()), wanted);
         }
         assert_eq!(
@@ -115,8 +139,10 @@ fn a_flow_callback_cancels_the_compilation() -> Outcome {
 
 fn every_function_is_exported_and_other_outputs_are_refused() -> Outcome {
     let table = include_str!("../../../../cuspan-sys/src/generated/nvrtc_table.rs");
-    let names: Vec<&str> =
-        table.lines().filter_map(|line| Some(line.trim().split_once(": PFN_")?.0)).collect();
+    let names: Vec<&str> = table
+        .lines()
+        .filter_map(|line| Some(line.trim().split_once(": PFN_")?.0))
+        .collect();
     assert!(names.contains(&"nvrtcVersion"));
     let file = CString::new(harness::simulator_library().as_os_str().as_bytes())?;
     // SAFETY: the file is the simulator, the texts end in a zero, and the refusal reads no argument.
@@ -124,9 +150,15 @@ fn every_function_is_exported_and_other_outputs_are_refused() -> Outcome {
         let library: *mut c_void = libc::dlopen(file.as_ptr(), libc::RTLD_NOW);
         assert!(!library.is_null());
         for name in names {
-            assert!(!libc::dlsym(library, CString::new(name)?.as_ptr()).is_null(), "{name}");
+            assert!(
+                !libc::dlsym(library, CString::new(name)?.as_ptr()).is_null(),
+                "{name}"
+            );
         }
-        assert_ne!(Nvrtc::load()?.nvrtcGetLTOIRSize()?(null_mut(), &mut 0), nvrtcResult::NVRTC_SUCCESS);
+        assert_ne!(
+            Nvrtc::load()?.nvrtcGetLTOIRSize()?(null_mut(), &mut 0),
+            nvrtcResult::NVRTC_SUCCESS
+        );
     }
     found(FindingKind::Unsupported, &["nvrtcGetLTOIRSize"]);
     Ok(())

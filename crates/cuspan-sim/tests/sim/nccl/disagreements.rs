@@ -3,7 +3,8 @@
 use cuspan_sim::FindingKind::Collective;
 
 use super::ranks::{
-    Code, INT, OK, Op, Rank, SUM, Type, USAGE, connected, fresh, last_error, patient, state, together,
+    Code, INT, OK, Op, Rank, SUM, Type, USAGE, connected, fresh, last_error, patient, state,
+    together,
 };
 use crate::cuda::{begin_capture, end_capture, found, named};
 use crate::harness::Outcome;
@@ -19,13 +20,21 @@ tests! {
 fn each_disagreement_names_both_calls_and_fails_both_ranks() -> Outcome {
     type Call = fn(&Rank) -> Code;
     let cases: [(Call, [&str; 3]); 5] = [
-        (|it| it.sum(4), ["ncclAllReduce", "(4 int32, sum)", "in the call"]),
+        (
+            |it| it.sum(4),
+            ["ncclAllReduce", "(4 int32, sum)", "in the call"],
+        ),
         (
             |it| on!(it, ncclReduce(it.from(), it.to(), 5, INT, SUM, 0)),
             ["ncclReduce", "(5 int32", "in the length"],
         ),
         (
-            |it| on!(it, ncclReduce(it.from(), it.to(), 4, Type::ncclFloat32, SUM, 0)),
+            |it| {
+                on!(
+                    it,
+                    ncclReduce(it.from(), it.to(), 4, Type::ncclFloat32, SUM, 0)
+                )
+            },
             ["ncclReduce", "(4 float32", "in the type"],
         ),
         (
@@ -39,12 +48,26 @@ fn each_disagreement_names_both_calls_and_fails_both_ranks() -> Outcome {
     ];
     for (call, [name, arguments, difference]) in cases {
         let [a, b] = connected()?;
-        assert_eq!((on!(a, ncclReduce(a.from(), a.to(), 4, INT, SUM, 0)), call(&b)), (OK, USAGE));
+        assert_eq!(
+            (
+                on!(a, ncclReduce(a.from(), a.to(), 4, INT, SUM, 0)),
+                call(&b)
+            ),
+            (OK, USAGE)
+        );
         assert!(last_error().contains(difference), "{}", last_error());
-        let first = format!("rank 0's ncclReduce on {} of GPU 0 (4 int32, sum, root 0)", named(a.stream));
+        let first = format!(
+            "rank 0's ncclReduce on {} of GPU 0 (4 int32, sum, root 0)",
+            named(a.stream)
+        );
         found(
             Collective,
-            &[&first, &format!("rank 1's {name} on {}", named(b.stream)), arguments, difference],
+            &[
+                &first,
+                &format!("rank 1's {name} on {}", named(b.stream)),
+                arguments,
+                difference,
+            ],
         );
         answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
         answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_SUCCESS);
@@ -55,10 +78,21 @@ fn each_disagreement_names_both_calls_and_fails_both_ranks() -> Outcome {
 
 fn a_send_and_its_receive_must_agree() -> Outcome {
     let [a, b] = connected()?;
-    assert_eq!((on!(a, ncclSend(a.from(), 2, INT, 1)), on!(b, ncclRecv(b.to(), 3, INT, 0))), (OK, USAGE));
+    assert_eq!(
+        (
+            on!(a, ncclSend(a.from(), 2, INT, 1)),
+            on!(b, ncclRecv(b.to(), 3, INT, 0))
+        ),
+        (OK, USAGE)
+    );
     found(
         Collective,
-        &["rank 0's ncclSend", "(2 int32, to rank 1)", "rank 1's ncclRecv", "(3 int32, from rank 0)"],
+        &[
+            "rank 0's ncclSend",
+            "(2 int32, to rank 1)",
+            "rank 1's ncclRecv",
+            "(3 int32, from rank 0)",
+        ],
     );
     Ok(())
 }
@@ -67,13 +101,18 @@ fn a_group_fails_if_its_last_rank_disagrees() -> Outcome {
     let ranks: [Rank; 3] = fresh()?;
     assert_eq!(together(&ranks, |it| it.sum(1 + it.index / 2)), USAGE);
     found(Collective, &["rank 0's", "rank 2's", "in the length"]);
-    ranks.iter().for_each(|rank| answers!(cuStreamSynchronize_v2000(rank.stream) => CUDA_ERROR_TIMEOUT));
+    ranks
+        .iter()
+        .for_each(|rank| answers!(cuStreamSynchronize_v2000(rank.stream) => CUDA_ERROR_TIMEOUT));
     Ok(())
 }
 
 fn what_was_agreed_before_still_completes() -> Outcome {
     let [a, b] = connected()?;
-    assert_eq!([a.sum(1), b.sum(1), on!(a, ncclBcast(a.from(), 1, INT, 0))], [OK; 3]);
+    assert_eq!(
+        [a.sum(1), b.sum(1), on!(a, ncclBcast(a.from(), 1, INT, 0))],
+        [OK; 3]
+    );
     assert_eq!(on!(b, ncclBcast(b.from(), 1, INT, 1)), USAGE);
     found(Collective, &["ncclBcast", "in the root"]);
     answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
@@ -89,7 +128,13 @@ fn a_replay_that_disagrees_fails_the_wait_for_it() -> Outcome {
     let executable = get!(cuGraphInstantiateWithFlags_v11040(graph, 0))?;
     assert_eq!(a.sum(1), OK);
     call!(cuGraphLaunch_v10000(executable, b.stream))?;
-    found(Collective, &["rank 1's ncclAllReduce on branch 0 of graph", "in the length"]);
+    found(
+        Collective,
+        &[
+            "rank 1's ncclAllReduce on branch 0 of graph",
+            "in the length",
+        ],
+    );
     answers!(cuStreamSynchronize_v2000(b.stream) => CUDA_ERROR_TIMEOUT);
     call!(cuGraphExecDestroy_v10000(executable))?;
     Ok(call!(cuGraphDestroy_v10000(graph))?)

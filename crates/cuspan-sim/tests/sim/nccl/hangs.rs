@@ -6,7 +6,9 @@ use std::{env, fs, thread};
 
 use cuspan_sim::FindingKind::Collective;
 
-use super::ranks::{INT, OK, Rank, SUM, USAGE, connected, fresh, patient, state, together, unique_id};
+use super::ranks::{
+    INT, OK, Rank, SUM, USAGE, connected, fresh, patient, state, together, unique_id,
+};
 use crate::cuda::{Flag, Result, enter, found, order};
 use crate::harness::{self, Outcome};
 
@@ -30,14 +32,30 @@ tests! {
 fn two_communicators_in_opposite_orders_are_a_deadlock() -> Outcome {
     let ([a, b], [c, d]) = (connected()?, connected()?);
     let behind = |first: &Rank, it: &Rank| {
-        nccl!(ncclAllReduce(it.from(), it.to(), 2, INT, SUM, it.comm, first.stream))
+        nccl!(ncclAllReduce(
+            it.from(),
+            it.to(),
+            2,
+            INT,
+            SUM,
+            it.comm,
+            first.stream
+        ))
     };
     assert_eq!(
         [
             a.sum(1),
             behind(&a, &c),
             d.sum(2),
-            nccl!(ncclAllReduce(b.from(), b.to(), 1, INT, SUM, b.comm, d.stream))
+            nccl!(ncclAllReduce(
+                b.from(),
+                b.to(),
+                1,
+                INT,
+                SUM,
+                b.comm,
+                d.stream
+            ))
         ],
         [OK; 4]
     );
@@ -66,14 +84,22 @@ fn ranks_that_both_send_before_they_receive_are_a_deadlock() -> Outcome {
     let ranks: [Rank; 2] = connected()?;
     for (it, peer) in ranks.iter().zip([1, 0]) {
         assert_eq!(
-            [on!(it, ncclSend(it.from(), 1, INT, peer)), on!(it, ncclRecv(it.to(), 1, INT, peer))],
+            [
+                on!(it, ncclSend(it.from(), 1, INT, peer)),
+                on!(it, ncclRecv(it.to(), 1, INT, peer))
+            ],
             [OK; 2]
         );
     }
     answers!(cuStreamSynchronize_v2000(ranks[1].stream) => CUDA_ERROR_TIMEOUT);
     found(
         Collective,
-        &["deadlock", "rank 0's ncclSend", "waits for rank 1's ncclRecv", "waits for rank 0's ncclRecv"],
+        &[
+            "deadlock",
+            "rank 0's ncclSend",
+            "waits for rank 1's ncclRecv",
+            "waits for rank 0's ncclRecv",
+        ],
     );
     Ok(())
 }
@@ -84,14 +110,27 @@ fn a_rank_that_waits_for_anothers_result_before_it_calls_is_a_deadlock() -> Outc
     order(b.stream, a.stream)?;
     assert_eq!(a.sum(1), OK);
     answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
-    found(Collective, &["deadlock at rank 1's ncclAllReduce", "waits for rank 0's", "behind the first"]);
+    found(
+        Collective,
+        &[
+            "deadlock at rank 1's ncclAllReduce",
+            "waits for rank 0's",
+            "behind the first",
+        ],
+    );
     Ok(())
 }
 
 fn destroying_a_rank_that_is_waited_for_fails_the_wait() -> Outcome {
     let [a, mut b] = connected()?;
-    assert_eq!((on!(a, ncclSend(a.from(), 1, INT, 1)), b.destroy()), (OK, USAGE));
-    found(Collective, &["rank 0's ncclSend", "waits for rank 1, which was destroyed"]);
+    assert_eq!(
+        (on!(a, ncclSend(a.from(), 1, INT, 1)), b.destroy()),
+        (OK, USAGE)
+    );
+    found(
+        Collective,
+        &["rank 0's ncclSend", "waits for rank 1, which was destroyed"],
+    );
     answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
     Ok(())
 }
@@ -99,7 +138,13 @@ fn destroying_a_rank_that_is_waited_for_fails_the_wait() -> Outcome {
 fn a_call_that_needs_a_destroyed_rank_fails() -> Outcome {
     let [a, mut b] = connected()?;
     assert_eq!((b.destroy(), a.sum(1)), (OK, USAGE));
-    found(Collective, &["rank 0's ncclAllReduce", "waits for rank 1, which was destroyed"]);
+    found(
+        Collective,
+        &[
+            "rank 0's ncclAllReduce",
+            "waits for rank 1, which was destroyed",
+        ],
+    );
     Ok(())
 }
 
@@ -107,7 +152,13 @@ fn aborting_a_rank_that_is_waited_for_fails_the_wait() -> Outcome {
     let [a, mut b] = connected()?;
     assert_eq!(a.sum(1), OK);
     b.abort();
-    found(Collective, &["rank 0's ncclAllReduce", "waits for rank 1, which was aborted"]);
+    found(
+        Collective,
+        &[
+            "rank 0's ncclAllReduce",
+            "waits for rank 1, which was aborted",
+        ],
+    );
     answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
     Ok(())
 }
@@ -122,8 +173,15 @@ fn aborting_every_rank_releases_a_blocked_sync_without_an_error() -> Outcome {
         assert!(!waiter.is_finished());
         order.into_iter().for_each(|at| ranks[at].abort());
         waiter.join().unwrap()?;
-        found(Collective, &["rank 0's ncclAllReduce", "waits for rank 1", "aborted"]);
-        assert_ne!(ranks[0].result(1)?, [0], "the result is undefined, and must not look untouched");
+        found(
+            Collective,
+            &["rank 0's ncclAllReduce", "waits for rank 1", "aborted"],
+        );
+        assert_ne!(
+            ranks[0].result(1)?,
+            [0],
+            "the result is undefined, and must not look untouched"
+        );
     }
     Ok(())
 }
@@ -142,7 +200,10 @@ fn a_rank_cannot_be_destroyed_once_another_was_aborted() -> Outcome {
     let [mut a, mut b] = fresh()?;
     b.abort();
     assert_eq!(a.destroy(), USAGE);
-    found(Collective, &["rank 0's ncclCommDestroy waits for rank 1, which was aborted"]);
+    found(
+        Collective,
+        &["rank 0's ncclCommDestroy waits for rank 1, which was aborted"],
+    );
     Ok(())
 }
 
@@ -152,7 +213,9 @@ fn without_other_threads(test: fn() -> Result) -> Outcome {
     // SAFETY: the harness's other threads are waiting, and hold no lock that the child takes. The child never returns.
     unsafe {
         match libc::fork() {
-            0 => libc::_exit(i32::from(std::panic::catch_unwind(|| test().unwrap()).is_err())),
+            0 => libc::_exit(i32::from(
+                std::panic::catch_unwind(|| test().unwrap()).is_err(),
+            )),
             child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
         }
     }
@@ -167,18 +230,37 @@ fn the_only_thread_is_not_waited_for() -> Outcome {
         answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
         found(
             Collective,
-            &["rank 0's ncclAllReduce", "rank 1, which has not made the matching call", "no thread is left"],
+            &[
+                "rank 0's ncclAllReduce",
+                "rank 1, which has not made the matching call",
+                "no thread is left",
+            ],
         );
 
         let [c, _d] = fresh()?;
         assert_eq!(c.sum(1), USAGE);
-        found(Collective, &["rank 0's ncclAllReduce", "in a group", "waits for rank 1", "no thread is left"]);
-
-        let mut comm = null_mut();
-        assert_eq!((nccl!(ncclCommInitRank(&mut comm, 2, unique_id(), 0)), comm), (USAGE, null_mut()));
         found(
             Collective,
-            &["rank 0's ncclCommInitRank", "rank 1, which has not joined", "no thread is left"],
+            &[
+                "rank 0's ncclAllReduce",
+                "in a group",
+                "waits for rank 1",
+                "no thread is left",
+            ],
+        );
+
+        let mut comm = null_mut();
+        assert_eq!(
+            (nccl!(ncclCommInitRank(&mut comm, 2, unique_id(), 0)), comm),
+            (USAGE, null_mut())
+        );
+        found(
+            Collective,
+            &[
+                "rank 0's ncclCommInitRank",
+                "rank 1, which has not joined",
+                "no thread is left",
+            ],
         );
         Ok(())
     })
@@ -196,7 +278,10 @@ fn two_threads_that_wait_for_each_other_are_not_waited_for() -> Outcome {
             scope.spawn(move || wait(b));
             wait(&a);
         });
-        found(Collective, &["waits for rank 2, which has not made the matching call, and no thread is left"]);
+        found(
+            Collective,
+            &["waits for rank 2, which has not made the matching call, and no thread is left"],
+        );
         Ok(())
     })
 }
@@ -209,13 +294,23 @@ fn a_collective_that_is_pending_at_exit_is_found() -> Outcome {
         return Ok(());
     }
     let report = tempfile::NamedTempFile::new()?;
-    assert!(harness::child("exits").env("CUSPAN_SIM_REPORT", report.path()).status()?.success());
+    assert!(
+        harness::child("exits")
+            .env("CUSPAN_SIM_REPORT", report.path())
+            .status()?
+            .success()
+    );
     let text: String = fs::read_to_string(report.path())?;
     assert!(
-        text.contains("waits for rank 0, which has not made the matching call, when the process exits"),
+        text.contains(
+            "waits for rank 0, which has not made the matching call, when the process exits"
+        ),
         "{text}"
     );
-    assert!(text.contains("leak: rank 0 of communicator 1 is still alive at exit"), "{text}");
+    assert!(
+        text.contains("leak: rank 0 of communicator 1 is still alive at exit"),
+        "{text}"
+    );
     Ok(())
 }
 
@@ -229,7 +324,10 @@ fn a_rank_in_another_process_is_found() -> Outcome {
             .try_for_each(|(to, byte)| byte.parse().map(|it| *to = it))?;
         enter(1)?;
         assert_eq!(nccl!(ncclCommInitRank(&mut null_mut(), 2, id, 1)), USAGE);
-        found(Collective, &["rank 1's ncclCommInitRank", "only those of one process"]);
+        found(
+            Collective,
+            &["rank 1's ncclCommInitRank", "only those of one process"],
+        );
         return Ok(());
     }
     let text: String = id.internal.map(|byte| byte.to_string()).join(",");

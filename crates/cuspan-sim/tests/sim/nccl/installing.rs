@@ -26,15 +26,23 @@ fn install_own() -> Outcome {
         *out = 7;
         OK
     }
-    let resolve =
-        |name: &CStr| if name == c"ncclGetVersion" { own_version as *const c_void } else { std::ptr::null() };
+    let resolve = |name: &CStr| {
+        if name == c"ncclGetVersion" {
+            own_version as *const c_void
+        } else {
+            std::ptr::null()
+        }
+    };
     // SAFETY: the one function has the signature of its name.
     Ok(unsafe { Nccl::install(resolve) }?)
 }
 
 fn installing_the_simulator_installs_its_nccl() -> Outcome {
     cuspan_sim::install()?;
-    assert_eq!((version(), library().origin().path()), (NCCL_VERSION_CODE as i32, None));
+    assert_eq!(
+        (version(), library().origin().path()),
+        (NCCL_VERSION_CODE as i32, None)
+    );
     Ok(())
 }
 
@@ -62,7 +70,13 @@ fn the_file_of_the_driver_that_it_replaces_does_not() -> Outcome {
     if harness::role().is_some() {
         return installing_the_simulator_installs_its_nccl();
     }
-    let variables = ["CUSPAN_LIBCUDA", "CUSPAN_LIBNCCL"].map(|name| (name, harness::simulator_library()));
-    assert!(harness::child("installs").envs(variables).status()?.success());
+    let variables =
+        ["CUSPAN_LIBCUDA", "CUSPAN_LIBNCCL"].map(|name| (name, harness::simulator_library()));
+    assert!(
+        harness::child("installs")
+            .envs(variables)
+            .status()?
+            .success()
+    );
     Ok(())
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use cuspan_sim::FindingKind::Collective;
 
 use super::ranks::{
-    ARGUMENT, Code, INT, OK, USAGE, connected, fresh, impatient, last_error, non_blocking, state, unique_id,
+    ARGUMENT, Code, INT, OK, USAGE, connected, fresh, impatient, last_error, non_blocking, state,
+    unique_id,
 };
 use crate::cuda::{Blocker, CUresult, begin_capture, end_capture, found};
 use crate::harness::{Outcome, sim};
@@ -37,7 +38,10 @@ fn a_sync_gives_up_on_a_rank_that_never_calls() -> Outcome {
     assert!(start.elapsed() >= LONG / 4);
     found(
         Collective,
-        &["waits for rank 2, which has not made the matching call", "500ms (CUSPAN_SIM_PATIENCE)"],
+        &[
+            "waits for rank 2, which has not made the matching call",
+            "500ms (CUSPAN_SIM_PATIENCE)",
+        ],
     );
     answers!(cuStreamSynchronize_v2000(a.stream) => CUDA_ERROR_TIMEOUT);
     Ok(())
@@ -64,13 +68,21 @@ fn so_does_waiting_for_a_callback() -> Outcome {
 
 fn a_join_that_is_only_polled_fails() -> Outcome {
     let mut comm = null_mut();
-    let joined: Code =
-        nccl!(ncclCommInitRankConfig(&mut comm, i32::MAX, unique_id(), 0, &mut non_blocking()));
+    let joined: Code = nccl!(ncclCommInitRankConfig(
+        &mut comm,
+        i32::MAX,
+        unique_id(),
+        0,
+        &mut non_blocking()
+    ));
     assert_eq!(joined, Code::ncclInProgress);
     while state(comm) == Code::ncclInProgress {
         thread::yield_now();
     }
-    found(Collective, &["rank 1, which has not joined", "and for more"]);
+    found(
+        Collective,
+        &["rank 1, which has not joined", "and for more"],
+    );
     assert_eq!((state(comm), nccl!(ncclCommAbort(comm))), (USAGE, OK));
     Ok(())
 }
@@ -114,7 +126,9 @@ fn a_thread_that_computes_is_waited_for() -> Outcome {
 
 fn a_thread_that_waits_for_a_compiler_is_waited_for() -> Outcome {
     wait_for_a_rank_that(|| {
-        let status = Command::new("timeout").args(["2", "sh", "-c", "while :; do :; done"]).status();
+        let status = Command::new("timeout")
+            .args(["2", "sh", "-c", "while :; do :; done"])
+            .status();
         assert_eq!(status.unwrap().code(), Some(124));
     })
 }
@@ -144,6 +158,9 @@ fn a_thread_that_spins_is_not_waited_for_for_ever() -> Outcome {
 
 fn a_bad_patience_is_an_error() -> Outcome {
     assert_eq!(nccl!(ncclGetUniqueId(&mut Default::default())), ARGUMENT);
-    assert_eq!(last_error(), "CUSPAN_SIM_PATIENCE must be a number of seconds above 0, not \"soon\"");
+    assert_eq!(
+        last_error(),
+        "CUSPAN_SIM_PATIENCE must be a number of seconds above 0, not \"soon\""
+    );
     Ok(())
 }

@@ -49,7 +49,9 @@ pub fn impatient(machine: &str) -> Needs {
 pub fn last_error() -> String {
     let text = nccl!(ncclGetLastError(null_mut()));
     // SAFETY: the text ends in a zero.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn unique_id() -> ncclUniqueId {
@@ -59,7 +61,12 @@ pub fn unique_id() -> ncclUniqueId {
 }
 
 pub fn non_blocking() -> ncclConfig_t {
-    ncclConfig_t { size: size_of::<ncclConfig_t>(), magic: NCCL_API_MAGIC, blocking: 0, ..Default::default() }
+    ncclConfig_t {
+        size: size_of::<ncclConfig_t>(),
+        magic: NCCL_API_MAGIC,
+        blocking: 0,
+        ..Default::default()
+    }
 }
 
 pub fn state(comm: ncclComm_t) -> Code {
@@ -77,7 +84,11 @@ pub fn group(calls: impl FnOnce()) -> Code {
 
 /// Makes a valid call for each rank in one group, and gives the code of its end.
 pub fn together(ranks: &[Rank], call: impl Fn(&Rank) -> Code) -> Code {
-    group(|| ranks.iter().for_each(|rank| assert_eq!(call(rank), OK, "{}", last_error())))
+    group(|| {
+        ranks
+            .iter()
+            .for_each(|rank| assert_eq!(call(rank), OK, "{}", last_error()))
+    })
 }
 
 /// Rank `index` on the GPU of that number. Its source holds `100 * index + 1` and up, and its target zeros. Dropping it aborts it.
@@ -141,19 +152,43 @@ impl Drop for Rank {
 /// A rank on each of the first GPUs, before any operation.
 pub fn fresh<const N: usize>() -> Result<[Rank; N]> {
     let mut comms: [ncclComm_t; N] = [null_mut(); N];
-    assert_eq!(nccl!(ncclCommInitAll(comms.as_mut_ptr(), N as i32, null_mut())), OK);
-    let ranks: Vec<Rank> = (0..N).map(|index| Rank::new(index, comms[index])).collect::<Result<_>>()?;
-    ranks.try_into().map_err(|_| "there are as many as asked for".into())
+    assert_eq!(
+        nccl!(ncclCommInitAll(comms.as_mut_ptr(), N as i32, null_mut())),
+        OK
+    );
+    let ranks: Vec<Rank> = (0..N)
+        .map(|index| Rank::new(index, comms[index]))
+        .collect::<Result<_>>()?;
+    ranks
+        .try_into()
+        .map_err(|_| "there are as many as asked for".into())
 }
 
 /// The same once they are connected in every way, so that no call waits on the host.
 pub fn connected<const N: usize>() -> Result<[Rank; N]> {
     let ranks: [Rank; N] = fresh()?;
-    assert_eq!(together(&ranks, |it| on!(it, ncclBcast(it.to(), 1, INT, 0))), OK);
+    assert_eq!(
+        together(&ranks, |it| on!(it, ncclBcast(it.to(), 1, INT, 0))),
+        OK
+    );
     for peer in 0..N as i32 {
         let exchange = |it: &Rank| {
-            assert_eq!(on!(it, ncclSend(null_mut(), 0, INT, (it.index as i32 + peer) % N as i32)), OK);
-            on!(it, ncclRecv(null_mut(), 0, INT, ((it.index + N) as i32 - peer) % N as i32))
+            assert_eq!(
+                on!(
+                    it,
+                    ncclSend(null_mut(), 0, INT, (it.index as i32 + peer) % N as i32)
+                ),
+                OK
+            );
+            on!(
+                it,
+                ncclRecv(
+                    null_mut(),
+                    0,
+                    INT,
+                    ((it.index + N) as i32 - peer) % N as i32
+                )
+            )
         };
         assert_eq!(together(&ranks, exchange), OK);
     }

@@ -9,20 +9,42 @@ const KINDS: [ObjectKind; 3] = [ObjectKind::Cubin, ObjectKind::Ptx, ObjectKind::
 type Pairs = Vec<(String, String)>;
 
 pub(super) fn encode(key: u128, code: &ObjectCode) -> Vec<u8> {
-    let Notes { log, names, signatures } = code.notes();
-    let fields = (key, code.kind().to_string(), code.as_bytes(), log, names, signatures);
+    let Notes {
+        log,
+        names,
+        signatures,
+    } = code.notes();
+    let fields = (
+        key,
+        code.kind().to_string(),
+        code.as_bytes(),
+        log,
+        names,
+        signatures,
+    );
     let body = borsh::to_vec(&fields).unwrap_or_default();
     [&hash(&body).to_le_bytes()[..], &body].concat()
 }
 
 /// `None` for an entry that is damaged, or that belongs to another key.
 pub(super) fn decode(key: u128, entry: &[u8]) -> Option<ObjectCode> {
-    let (_, body) =
-        entry.split_first_chunk().filter(|(checksum, body)| hash(body).to_le_bytes() == **checksum)?;
+    let (_, body) = entry
+        .split_first_chunk()
+        .filter(|(checksum, body)| hash(body).to_le_bytes() == **checksum)?;
     let (own_key, kind, bytes, log, names, signatures): (u128, String, Vec<u8>, String, Pairs, _) =
         borsh::from_slice(body).ok()?;
-    let kind = KINDS.into_iter().find(|known| own_key == key && known.to_string() == kind)?;
-    Some(ObjectCode::made(kind, &bytes, Notes { log, names, signatures }))
+    let kind = KINDS
+        .into_iter()
+        .find(|known| own_key == key && known.to_string() == kind)?;
+    Some(ObjectCode::made(
+        kind,
+        &bytes,
+        Notes {
+            log,
+            names,
+            signatures,
+        },
+    ))
 }
 
 #[cfg(test)]
@@ -35,7 +57,11 @@ mod tests {
             &ObjectCode::made(
                 ObjectKind::LtoIr,
                 b"ir\0",
-                Notes { log: "log".into(), names: vec![("f<1>".into(), "_Z".into())], ..Notes::default() },
+                Notes {
+                    log: "log".into(),
+                    names: vec![("f<1>".into(), "_Z".into())],
+                    ..Notes::default()
+                },
             ),
         )
     }
@@ -43,7 +69,10 @@ mod tests {
     #[test]
     fn an_entry_keeps_the_code_the_log_and_the_names() {
         let code = decode(7, &entry()).unwrap();
-        assert_eq!((code.kind(), code.as_bytes(), code.log()), (ObjectKind::LtoIr, &b"ir\0"[..], "log"));
+        assert_eq!(
+            (code.kind(), code.as_bytes(), code.log()),
+            (ObjectKind::LtoIr, &b"ir\0"[..], "log")
+        );
         assert_eq!(code.lowered_name("f<1>"), Some("_Z"));
     }
 
@@ -54,7 +83,10 @@ mod tests {
         for at in 0..whole.len() {
             let mut flipped = whole.clone();
             flipped[at] ^= 1;
-            assert!(decode(7, &flipped).is_none() && decode(7, &whole[..at]).is_none(), "{at}");
+            assert!(
+                decode(7, &flipped).is_none() && decode(7, &whole[..at]).is_none(),
+                "{at}"
+            );
         }
     }
 }

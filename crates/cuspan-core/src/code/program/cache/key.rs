@@ -15,7 +15,8 @@ pub(in crate::code::program) struct KeyBuilder(Vec<u8>);
 
 impl KeyBuilder {
     pub(in crate::code::program) fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
-        self.0.extend_from_slice(&hash(bytes.as_ref()).to_le_bytes());
+        self.0
+            .extend_from_slice(&hash(bytes.as_ref()).to_le_bytes());
         self
     }
 
@@ -36,9 +37,15 @@ impl KeyBuilder {
 
     /// A file's size and time, which stand for its content where only an installer writes it.
     pub(in crate::code::program) fn stamp(&mut self, file: &Path) -> &mut Self {
-        let Ok(metadata) = file.metadata() else { return self.bytes([]) };
-        let time = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        self.bytes(metadata.len().to_le_bytes()).bytes(time.unwrap_or_default().as_nanos().to_le_bytes())
+        let Ok(metadata) = file.metadata() else {
+            return self.bytes([]);
+        };
+        let time = metadata
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        self.bytes(metadata.len().to_le_bytes())
+            .bytes(time.unwrap_or_default().as_nanos().to_le_bytes())
     }
 
     pub(in crate::code::program) fn finish(&self) -> u128 {
@@ -52,7 +59,9 @@ mod tests {
 
     #[test]
     fn moving_a_boundary_changes_the_key() {
-        let key = |first: &[&str], second: &[&str]| KeyBuilder::default().list(first).list(second).finish();
+        let key = |first: &[&str], second: &[&str]| {
+            KeyBuilder::default().list(first).list(second).finish()
+        };
         assert_ne!(key(&["ab", "c"], &[]), key(&["a", "bc"], &[]));
         assert_ne!(key(&["a", "b"], &[]), key(&["a"], &["b"]));
     }

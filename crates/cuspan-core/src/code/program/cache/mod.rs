@@ -34,9 +34,12 @@ impl Cache {
     /// The cache that the variables describe, if it is on. Without `by_default`, a folder must be named.
     pub(super) fn open(by_default: bool) -> Result<Option<Self>> {
         let expected = "a size such as 512M or 2G, or 0 for no cache";
-        let size = variable::read("CUSPAN_CACHE_SIZE", expected, parse_size)?.unwrap_or(DEFAULT_SIZE);
+        let size =
+            variable::read("CUSPAN_CACHE_SIZE", expected, parse_size)?.unwrap_or(DEFAULT_SIZE);
         let folder = folder("CUSPAN_CACHE_DIR").or_else(|| default_folder().filter(|_| by_default));
-        Ok(folder.filter(|_| size > 0).map(|folder| Self { folder, size }))
+        Ok(folder
+            .filter(|_| size > 0)
+            .map(|folder| Self { folder, size }))
     }
 
     fn path(&self, key: u128) -> PathBuf {
@@ -47,7 +50,10 @@ impl Cache {
         let path = self.path(key);
         let code = entry::decode(key, &fs::read(&path).ok()?)?;
         // The time says when it was last used. A read-only cache serves without it.
-        let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options()
+            .write(true)
+            .open(path)
+            .and_then(|file| file.set_modified(SystemTime::now()));
         Some(code)
     }
 
@@ -56,8 +62,14 @@ impl Cache {
         if bytes.len() as u64 > self.size {
             return;
         }
-        if let Err(error) = self.write(key, &bytes).and_then(|()| self.trim(&self.path(key))) {
-            tracing::debug!("cannot write to the cache in {}: {error}", self.folder.display());
+        if let Err(error) = self
+            .write(key, &bytes)
+            .and_then(|()| self.trim(&self.path(key)))
+        {
+            tracing::debug!(
+                "cannot write to the cache in {}: {error}",
+                self.folder.display()
+            );
         }
     }
 
@@ -77,9 +89,12 @@ impl Cache {
         let mut entries: Vec<(bool, SystemTime, u64, PathBuf)> = Vec::new();
         for file in fs::read_dir(&self.folder)?.flatten() {
             // Another process may be trimming too.
-            let (path, Ok(metadata)) = (file.path(), file.metadata()) else { continue };
+            let (path, Ok(metadata)) = (file.path(), file.metadata()) else {
+                continue;
+            };
             let used = metadata.modified()?;
-            let is_hash = |stem: &str| stem.len() >= 16 && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let is_hash =
+                |stem: &str| stem.len() >= 16 && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
             match file
                 .file_name()
                 .to_str()
@@ -106,17 +121,26 @@ impl Cache {
 }
 
 fn folder(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 fn default_folder() -> Option<PathBuf> {
-    Some(dirs::cache_dir().filter(|base| base.is_absolute())?.join("cuspan"))
+    Some(
+        dirs::cache_dir()
+            .filter(|base| base.is_absolute())?
+            .join("cuspan"),
+    )
 }
 
 /// Bytes, or binary multiples of them: `4096`, `512M`, `1.5 GiB`.
 fn parse_size(text: &str) -> Option<u64> {
     let zero = if text.starts_with('.') { "0" } else { "" };
-    parse_size::Config::new().with_binary().parse_size(format!("{zero}{text}")).ok()
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(format!("{zero}{text}"))
+        .ok()
 }
 
 #[cfg(test)]
@@ -130,20 +154,41 @@ mod tests {
 
     fn backdate(file: &Path, hours: u64) {
         let then = SystemTime::now() - Duration::from_secs(hours * 3600);
-        File::options().write(true).open(file).unwrap().set_modified(then).unwrap();
+        File::options()
+            .write(true)
+            .open(file)
+            .unwrap()
+            .set_modified(then)
+            .unwrap();
     }
 
     #[test]
     fn sizes_take_binary_units() {
-        let good = [("0", 0), ("4096", 4096), ("512m", 512 << 20), ("1.5 GiB", 3 << 29), (".5G", 1 << 29)];
-        assert!(good.into_iter().all(|(text, bytes)| parse_size(text) == Some(bytes)));
-        assert!(["-1", "big", "1X", "1,000", "inf", "M"].into_iter().all(|text| parse_size(text).is_none()));
+        let good = [
+            ("0", 0),
+            ("4096", 4096),
+            ("512m", 512 << 20),
+            ("1.5 GiB", 3 << 29),
+            (".5G", 1 << 29),
+        ];
+        assert!(
+            good.into_iter()
+                .all(|(text, bytes)| parse_size(text) == Some(bytes))
+        );
+        assert!(
+            ["-1", "big", "1X", "1,000", "inf", "M"]
+                .into_iter()
+                .all(|text| parse_size(text).is_none())
+        );
     }
 
     #[test]
     fn a_full_cache_drops_what_was_used_longest_ago() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: folder.path().into(), size: 2500 };
+        let cache = Cache {
+            folder: folder.path().into(),
+            size: 2500,
+        };
         for (key, hours) in [(1, 3), (2, 2)] {
             cache.put(key, &code(1000));
             backdate(&cache.path(key), hours);
@@ -151,19 +196,30 @@ mod tests {
         assert!(cache.get(1).is_some());
         cache.put(3, &code(1000));
         cache.put(4, &code(3000));
-        assert_eq!([1, 2, 3, 4].map(|key| cache.get(key).is_some()), [true, false, true, false]);
+        assert_eq!(
+            [1, 2, 3, 4].map(|key| cache.get(key).is_some()),
+            [true, false, true, false]
+        );
     }
 
     #[test]
     fn trimming_removes_abandoned_parts_and_none_of_the_users_files() {
         let folder = tempfile::tempdir().unwrap();
-        let names = ["0123456789abcdef.cuspan-part", "notes.cuspan", "0123456789abcdef.txt"];
+        let names = [
+            "0123456789abcdef.cuspan-part",
+            "notes.cuspan",
+            "0123456789abcdef.txt",
+        ];
         let files = names.map(|name| folder.path().join(name));
         for file in &files {
             fs::write(file, [0; 1000]).unwrap();
             backdate(file, 2);
         }
-        Cache { folder: folder.path().into(), size: 500 }.put(1, &code(100));
+        Cache {
+            folder: folder.path().into(),
+            size: 500,
+        }
+        .put(1, &code(100));
         assert_eq!(files.map(|file| file.exists()), [false, true, true]);
     }
 }

@@ -60,7 +60,10 @@ struct File {
 impl Sources<'_> {
     /// The headers to give in memory, unless the sources are [staged](Staging).
     pub(super) fn standard_headers(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        standard::HEADERS.iter().copied().filter(|(name, _)| !self.has_header(name))
+        standard::HEADERS
+            .iter()
+            .copied()
+            .filter(|(name, _)| !self.has_header(name))
     }
 
     /// The headers of [`standard::library`] that the user does not have.
@@ -144,24 +147,41 @@ impl Walk<'_> {
         let standard = standard::has(name);
         let mut folders: Vec<(&Path, Owner)> = beside.into_iter().collect();
         if self.searched.insert(name.to_owned()) {
-            folders.extend(sources.user_folders.iter().map(|folder| (&**folder, Owner::User)));
+            folders.extend(
+                sources
+                    .user_folders
+                    .iter()
+                    .map(|folder| (&**folder, Owner::User)),
+            );
             // Debian keeps CUDA's headers among the host's, whose `stdint.h` NVRTC cannot use.
             if !standard {
-                folders.extend(sources.toolkit_folders.iter().map(|folder| (&**folder, Owner::Toolkit)));
+                folders.extend(
+                    sources
+                        .toolkit_folders
+                        .iter()
+                        .map(|folder| (&**folder, Owner::Toolkit)),
+                );
             }
         }
         for (folder, owner) in folders {
-            let Ok(path) = path::absolute(folder.join(name)) else { continue };
+            let Ok(path) = path::absolute(folder.join(name)) else {
+                continue;
+            };
             if self.tried.insert(path.clone().into_os_string()) && path.is_file() {
                 self.survey.shadows_standard |= standard;
-                self.survey.own_names.extend((owner == Owner::User).then(|| name.to_owned()));
+                self.survey
+                    .own_names
+                    .extend((owner == Owner::User).then(|| name.to_owned()));
                 self.pending.push((path, owner));
             }
         }
     }
 
     fn file(&mut self, path: PathBuf, owner: Owner) {
-        let folder = path.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        let folder = path
+            .parent()
+            .and_then(|folder| folder.canonicalize().ok())
+            .unwrap_or_default();
         let true_path = folder.join(path.file_name().unwrap_or_default());
         self.survey.key.path(&path).path(&true_path);
         if !self.read.insert(true_path) {
@@ -182,6 +202,10 @@ impl Walk<'_> {
             .unwrap_or_else(|why| format!("#error cannot read this file: {why}\n"));
         self.text(&text, &path, owner);
         let needs_mending = !text::reads_the_same(&bytes, &text);
-        self.survey.files.push(File { path, text, needs_mending });
+        self.survey.files.push(File {
+            path,
+            text,
+            needs_mending,
+        });
     }
 }

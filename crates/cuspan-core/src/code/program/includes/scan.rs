@@ -27,7 +27,11 @@ pub(super) fn scan(text: &str) -> Scan<'_> {
             found.note(operand);
         } else if rest.starts_with("/*") {
             found.computed = true;
-        } else if rest.len() <= unread && ["if", "elif", "define"].iter().any(|word| rest.starts_with(word)) {
+        } else if rest.len() <= unread
+            && ["if", "elif", "define"]
+                .iter()
+                .any(|word| rest.starts_with(word))
+        {
             let line = logical_line(rest);
             unread = rest.len() - line.len();
             for test in line.split("__has_include").skip(1) {
@@ -46,7 +50,9 @@ impl<'a> Scan<'a> {
     fn note(&mut self, operand: &'a str) {
         let operand = skip_blanks(operand.strip_prefix("_next").unwrap_or(operand));
         let quoted = operand.starts_with('"');
-        let inside = operand.strip_prefix(['"', '<']).and_then(|rest| nearby(rest).lines().next());
+        let inside = operand
+            .strip_prefix(['"', '<'])
+            .and_then(|rest| nearby(rest).lines().next());
         match inside.and_then(|inside| inside.split_once(if quoted { '"' } else { '>' })) {
             Some((name, _)) => self.includes.push(Include { name, quoted }),
             None => self.computed = true,
@@ -56,16 +62,25 @@ impl<'a> Scan<'a> {
 
 /// How far a name or a comment in a directive is followed. That keeps the time linear, and a longer one counts as computed.
 fn nearby(text: &str) -> &str {
-    (0..=1024).rev().find_map(|end| text.get(..end.min(text.len()))).unwrap_or_default()
+    (0..=1024)
+        .rev()
+        .find_map(|end| text.get(..end.min(text.len())))
+        .unwrap_or_default()
 }
 
 /// Skips what may stand between two tokens of a directive.
 fn skip_blanks(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches([' ', '\t', '\u{b}', '\u{c}']);
-        let after_comment =
-            || text.strip_prefix("/*").and_then(|rest| Some(&rest[nearby(rest).find("*/")? + 2..]));
-        match text.strip_prefix("\\\n").or_else(|| text.strip_prefix("\\\r\n")).or_else(after_comment) {
+        let after_comment = || {
+            text.strip_prefix("/*")
+                .and_then(|rest| Some(&rest[nearby(rest).find("*/")? + 2..]))
+        };
+        match text
+            .strip_prefix("\\\n")
+            .or_else(|| text.strip_prefix("\\\r\n"))
+            .or_else(after_comment)
+        {
             Some(rest) => text = rest,
             None => return text,
         }
@@ -91,7 +106,11 @@ mod tests {
     fn names(text: &str) -> Vec<(&str, bool)> {
         let found = scan(text);
         assert!(!found.computed, "{text}");
-        found.includes.iter().map(|include| (include.name, include.quoted)).collect()
+        found
+            .includes
+            .iter()
+            .map(|include| (include.name, include.quoted))
+            .collect()
     }
 
     #[test]
@@ -109,14 +128,16 @@ mod tests {
 
     #[test]
     fn a_file_that_is_only_asked_about_counts() {
-        let text =
-            "#if defined(__has_include) && __has_include(\"a.h\") || \\\n __has_include (<b.h>)\n#endif";
+        let text = "#if defined(__has_include) && __has_include(\"a.h\") || \\\n __has_include (<b.h>)\n#endif";
         assert_eq!(names(text), [("a.h", true), ("b.h", false)]);
     }
 
     #[test]
     fn a_line_is_searched_once_however_many_directives_it_seems_to_have() {
-        let text = format!("// {} __has_include(<a.h>)\n#if __has_include(<b.h>)", "#if ".repeat(40_000));
+        let text = format!(
+            "// {} __has_include(<a.h>)\n#if __has_include(<b.h>)",
+            "#if ".repeat(40_000)
+        );
         assert_eq!(names(&text), [("a.h", false), ("b.h", false)]);
     }
 
@@ -124,6 +145,9 @@ mod tests {
     fn a_name_that_a_macro_gives_is_reported() {
         assert!(scan("#include CONFIG").computed);
         assert!(scan("#define HAS(x) __has_include(x)").computed);
-        assert_eq!(scan("// we include nothing\n#pragma once\n#"), Scan::default());
+        assert_eq!(
+            scan("// we include nothing\n#pragma once\n#"),
+            Scan::default()
+        );
     }
 }

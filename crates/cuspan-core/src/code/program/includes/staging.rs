@@ -14,14 +14,20 @@ pub(in crate::code::program) struct Staging(tempfile::TempDir);
 
 impl Staging {
     /// Writes the copies and the standard headers, and points `sources` at them.
-    pub(in crate::code::program) fn new(sources: &mut Sources<'_>, survey: &Survey) -> io::Result<Self> {
+    pub(in crate::code::program) fn new(
+        sources: &mut Sources<'_>,
+        survey: &Survey,
+    ) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let staging = Self(builder.prefix("cuspan-").tempdir()?);
 
         for file in &survey.files {
-            fs::write(staging.place(&file.path)?, with_origin(&file.text, &file.path))?;
+            fs::write(
+                staging.place(&file.path)?,
+                with_origin(&file.text, &file.path),
+            )?;
         }
         let standard_folder = staging.0.path().join("standard");
         fs::create_dir(&standard_folder)?;
@@ -44,7 +50,9 @@ impl Staging {
     /// Where the copy of a file goes.
     fn place(&self, file: &Path) -> io::Result<PathBuf> {
         let file = path::absolute(file)?;
-        Ok(self.mirror(file.parent().unwrap_or(&file))?.join(file.file_name().unwrap_or_default()))
+        Ok(self
+            .mirror(file.parent().unwrap_or(&file))?
+            .join(file.file_name().unwrap_or_default()))
     }
 
     /// Makes the copy of a folder, and of those that its path passes through.
@@ -55,7 +63,12 @@ impl Staging {
             match component {
                 Component::Normal(name) => mirror.push(name),
                 Component::Prefix(drive) => {
-                    mirror.push(drive.as_os_str().to_string_lossy().replace([':', '\\', '?'], ""));
+                    mirror.push(
+                        drive
+                            .as_os_str()
+                            .to_string_lossy()
+                            .replace([':', '\\', '?'], ""),
+                    );
                 }
                 Component::ParentDir if mirror != top => {
                     fs::create_dir_all(&mirror)?;
@@ -70,6 +83,10 @@ impl Staging {
 }
 
 fn with_origin(text: &str, origin: &Path) -> String {
-    let name = origin.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ");
+    let name = origin
+        .to_string_lossy()
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', " ");
     format!("#line 1 \"{name}\"\n{text}")
 }

@@ -10,8 +10,7 @@ macro_rules! headers {
 }
 
 /// Names and texts. Each text serves as both `<name.h>` and `<cname>`.
-pub(super) const HEADERS: &[(&str, &str)] =
-    headers!("assert" "float" "limits" "math" "stdbool" "stddef" "stdint" "stdio" "stdlib" "string");
+pub(super) const HEADERS: &[(&str, &str)] = headers!("assert" "float" "limits" "math" "stdbool" "stddef" "stdint" "stdio" "stdlib" "string");
 
 pub(super) fn has(name: &str) -> bool {
     HEADERS.iter().any(|(standard, _)| *standard == name)
@@ -44,13 +43,22 @@ pub(in crate::code::program) fn library() -> impl Iterator<Item = (&'static str,
         ("inttypes.h", "#include <stdint.h>\n"),
         ("cinttypes", "#include <stdint.h>\n"),
     ];
-    FROM_CUDA.iter().copied().chain(own).chain(EMPTY.split_whitespace().map(|name| (name, "")))
+    FROM_CUDA
+        .iter()
+        .copied()
+        .chain(own)
+        .chain(EMPTY.split_whitespace().map(|name| (name, "")))
 }
 
 /// The header that has a constant or a type of the C library.
 pub(in crate::code::program) fn declaring(name: &str) -> Option<&'static str> {
-    let is_integer = name.strip_prefix('u').unwrap_or(name).starts_with("int") && name.ends_with("_t");
-    let defines = |text: &str| [' ', '('].iter().any(|end| text.contains(&format!("#define {name}{end}")));
+    let is_integer =
+        name.strip_prefix('u').unwrap_or(name).starts_with("int") && name.ends_with("_t");
+    let defines = |text: &str| {
+        [' ', '(']
+            .iter()
+            .any(|end| text.contains(&format!("#define {name}{end}")))
+    };
     HEADERS
         .iter()
         .find(|(header, text)| defines(text) || (is_integer && *header == "stdint.h"))
@@ -59,9 +67,21 @@ pub(in crate::code::program) fn declaring(name: &str) -> Option<&'static str> {
 
 /// The header that has a name of `std`, among those that nvcc includes unasked.
 pub(in crate::code::program) fn declaring_in_std(name: &str) -> Option<&'static str> {
-    let has = |text: &str| [format!("({name})"), format!("::{name};")].iter().any(|it| text.contains(it));
-    let is_trait =
-        ["is_", "enable_if", "conditional", "remove_", "decay", "make_", "common_type", "integral_"];
+    let has = |text: &str| {
+        [format!("({name})"), format!("::{name};")]
+            .iter()
+            .any(|it| text.contains(it))
+    };
+    let is_trait = [
+        "is_",
+        "enable_if",
+        "conditional",
+        "remove_",
+        "decay",
+        "make_",
+        "common_type",
+        "integral_",
+    ];
     match name {
         "numeric_limits" => Some("limits"),
         "min" | "max" | "clamp" => Some("algorithm"),

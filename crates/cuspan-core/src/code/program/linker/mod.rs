@@ -47,7 +47,12 @@ impl Linker {
     }
 
     /// Adds an input. Logs call the first one `input 1`.
-    #[doc(alias("cuLinkAddData", "cuLinkAddFile", "nvJitLinkAddData", "nvJitLinkAddFile"))]
+    #[doc(alias(
+        "cuLinkAddData",
+        "cuLinkAddFile",
+        "nvJitLinkAddData",
+        "nvJitLinkAddFile"
+    ))]
     pub fn input(mut self, code: &ObjectCode) -> Self {
         self.inputs.push(code.clone());
         self
@@ -76,7 +81,12 @@ impl Linker {
     /// # Errors
     /// [`ErrorKind::Compile`] with the linker's [log](Error::log); [`ErrorKind::InvalidInput`] for no input or
     /// no architecture; [`ErrorKind::MissingLibrary`] without nvJitLink.
-    #[doc(alias("cuLinkComplete", "nvJitLinkComplete", "nvJitLinkGetLinkedCubin", "nvJitLinkGetLinkedPtx"))]
+    #[doc(alias(
+        "cuLinkComplete",
+        "nvJitLinkComplete",
+        "nvJitLinkGetLinkedCubin",
+        "nvJitLinkGetLinkedPtx"
+    ))]
     pub fn link(&self) -> Result<ObjectCode> {
         let why = "there is no architecture: set one with `arch`, or `build` for a device";
         self.link_for(self.arch.ok_or_else(|| invalid(why.into()))?)
@@ -88,8 +98,14 @@ impl Linker {
     /// Those of [`link`](Self::link) and [`Module::load`], and [`ErrorKind::Unsupported`] if nvJitLink is too
     /// new for the driver.
     pub fn build(&self, device: Device) -> Result<Module> {
-        target::check_driver(&nvjitlink::release()?, crate::driver::driver_version()?)
-            .map_err(|why| Error::new(ErrorKind::Unsupported, format!("cannot link for {device}: {why}")))?;
+        target::check_driver(&nvjitlink::release()?, crate::driver::driver_version()?).map_err(
+            |why| {
+                Error::new(
+                    ErrorKind::Unsupported,
+                    format!("cannot link for {device}: {why}"),
+                )
+            },
+        )?;
         Module::load(&self.link_for(self.arch.unwrap_or(device.arch()))?, device)
     }
 
@@ -98,13 +114,21 @@ impl Linker {
             return Err(invalid("there is no input".into()));
         }
         let mut flags = vec![format!("-arch={arch}")];
-        if self.inputs.iter().any(|input| input.kind() == ObjectKind::LtoIr)
+        if self
+            .inputs
+            .iter()
+            .any(|input| input.kind() == ObjectKind::LtoIr)
             && !self.flags.contains(&"-lto".into())
         {
             flags.push("-lto".into());
         }
         let kind: ObjectKind = self.output.unwrap_or(ObjectKind::Cubin);
-        match (kind, (1..).zip(&self.inputs).find(|(_, input)| input.kind() != ObjectKind::LtoIr)) {
+        match (
+            kind,
+            (1..)
+                .zip(&self.inputs)
+                .find(|(_, input)| input.kind() != ObjectKind::LtoIr),
+        ) {
             (ObjectKind::Cubin, _) => {}
             (ObjectKind::Ptx, None) => flags.push("-ptx".into()),
             (ObjectKind::Ptx, Some((number, input))) => {
@@ -113,7 +137,11 @@ impl Linker {
                     input.kind()
                 )));
             }
-            _ => return Err(invalid(format!("the `output` is a cubin or PTX, not {kind}"))),
+            _ => {
+                return Err(invalid(format!(
+                    "the `output` is a cubin or PTX, not {kind}"
+                )));
+            }
         }
         for flag in &self.flags {
             check_line("flag", flag).map_err(invalid)?;
@@ -124,15 +152,26 @@ impl Linker {
         }
         self.check_definitions(arch)?;
         let (image, log) = match nvjitlink::link(&self.inputs, &flags, arch, kind) {
-            Err(error) if runtime::is_missed(&error) => {
-                nvjitlink::link(&[&self.inputs[..], &[runtime::find(&error)?]].concat(), &flags, arch, kind)?
-            }
+            Err(error) if runtime::is_missed(&error) => nvjitlink::link(
+                &[&self.inputs[..], &[runtime::find(&error)?]].concat(),
+                &flags,
+                arch,
+                kind,
+            )?,
             linked => linked?,
         };
         let notes = || self.inputs.iter().map(ObjectCode::notes);
         let names = notes().flat_map(|notes| notes.names.clone()).collect();
         let signatures = notes().flat_map(|notes| notes.signatures.clone()).collect();
-        Ok(ObjectCode::made(kind, &image, Notes { log, names, signatures }))
+        Ok(ObjectCode::made(
+            kind,
+            &image,
+            Notes {
+                log,
+                names,
+                signatures,
+            },
+        ))
     }
 
     /// Given a function twice, nvJitLink prints a complaint, keeps one of them, and reports success.
@@ -141,9 +180,13 @@ impl Linker {
         for (number, input) in (1..).zip(&self.inputs) {
             for name in input.exported_functions() {
                 if let Some(first) = defined.insert(name, number) {
-                    let log = format!("input {first} and input {number} both define {}", name.escape_ascii());
+                    let log = format!(
+                        "input {first} and input {number} both define {}",
+                        name.escape_ascii()
+                    );
                     return Err(
-                        Error::new(ErrorKind::Compile, format!("cannot link for {arch}:")).with_log(log)
+                        Error::new(ErrorKind::Compile, format!("cannot link for {arch}:"))
+                            .with_log(log),
                     );
                 }
             }

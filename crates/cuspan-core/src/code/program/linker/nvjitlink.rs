@@ -37,9 +37,16 @@ pub(super) fn link(
     output: ObjectKind,
 ) -> Result<(Vec<u8>, String)> {
     let table = NvJitLink::load().map_err(not_installed)?;
-    let flags: Vec<CString> = flags.iter().map(|flag| c_string(&**flag)).collect::<Result<_>>()?;
+    let flags: Vec<CString> = flags
+        .iter()
+        .map(|flag| c_string(&**flag))
+        .collect::<Result<_>>()?;
     let mut flags = pointers(&flags);
-    let mut link = Link { table, raw: ptr::null_mut(), arch };
+    let mut link = Link {
+        table,
+        raw: ptr::null_mut(),
+        arch,
+    };
 
     let create = table.nvJitLinkCreate().map_err(too_old)?;
     // SAFETY: the flags end in zeros and outlive `link`, and there are as many as is said.
@@ -47,8 +54,9 @@ pub(super) fn link(
     link.check(status, "refuses the architecture or a flag")?;
 
     let add = table.nvJitLinkAddData().map_err(too_old)?;
-    let names =
-        (1..=inputs.len()).map(|number| c_string(format!("input {number}"))).collect::<Result<Vec<_>>>()?;
+    let names = (1..=inputs.len())
+        .map(|number| c_string(format!("input {number}")))
+        .collect::<Result<Vec<_>>>()?;
     for (input, name) in inputs.iter().zip(&names) {
         let length = input.as_bytes().len();
         let (kind, length) = match input.kind() {
@@ -60,12 +68,26 @@ pub(super) fn link(
             ObjectKind::Archive => (nvJitLinkInputType::NVJITLINK_INPUT_LIBRARY, length),
         };
         // SAFETY: the handle is alive, and the image has `length` bytes, counting the zero that follows it.
-        let status = unsafe { add(link.raw, kind, input.padded().as_ptr().cast(), length, name.as_ptr()) };
-        link.check(status, &format!("refuses {} ({})", name.to_string_lossy(), input.kind()))?;
+        let status = unsafe {
+            add(
+                link.raw,
+                kind,
+                input.padded().as_ptr().cast(),
+                length,
+                name.as_ptr(),
+            )
+        };
+        link.check(
+            status,
+            &format!("refuses {} ({})", name.to_string_lossy(), input.kind()),
+        )?;
     }
 
     // SAFETY: the handle is alive.
-    link.check(unsafe { table.nvJitLinkComplete().map_err(too_old)?(link.raw) }, "failed")?;
+    link.check(
+        unsafe { table.nvJitLinkComplete().map_err(too_old)?(link.raw) },
+        "failed",
+    )?;
     let mut length: usize = 0;
     let nothing: String = format!("made no {output}");
     // SAFETY: the link is complete, and `image` has the size that nvJitLink gave.
@@ -81,7 +103,10 @@ pub(super) fn link(
             ObjectKind::Ptx => {
                 table.nvJitLinkGetLinkedPtx().map_err(too_old)?(link.raw, image.as_mut_ptr().cast())
             }
-            _ => table.nvJitLinkGetLinkedCubin().map_err(too_old)?(link.raw, image.as_mut_ptr().cast()),
+            _ => table.nvJitLinkGetLinkedCubin().map_err(too_old)?(
+                link.raw,
+                image.as_mut_ptr().cast(),
+            ),
         };
         link.check(status, &nothing)?;
         image
@@ -101,7 +126,12 @@ impl Link {
         if status == SUCCESS {
             return Ok(());
         }
-        let message = format!("cannot link for {}: {} {what} (code {})", self.arch, release()?, status.0);
+        let message = format!(
+            "cannot link for {}: {} {what} (code {})",
+            self.arch,
+            release()?,
+            status.0
+        );
         Err(Error::new(ErrorKind::Compile, message)
             .with_library_status("nvJitLink", status.0 as i32)
             .with_log(self.log()))
@@ -111,12 +141,17 @@ impl Link {
     fn log(&self) -> String {
         let table = self.table;
         let logs = [
-            (table.nvJitLinkGetErrorLogSize(), table.nvJitLinkGetErrorLog()),
+            (
+                table.nvJitLinkGetErrorLogSize(),
+                table.nvJitLinkGetErrorLog(),
+            ),
             (table.nvJitLinkGetInfoLogSize(), table.nvJitLinkGetInfoLog()),
         ];
         let mut text = String::new();
         for log in logs {
-            let ((Ok(size), Ok(get)), false) = (log, self.raw.is_null()) else { continue };
+            let ((Ok(size), Ok(get)), false) = (log, self.raw.is_null()) else {
+                continue;
+            };
             let mut length: usize = 0;
             // SAFETY: the handle is alive, and `bytes` has room for the size that it gave and a zero.
             unsafe {

@@ -8,7 +8,11 @@ use crate::code::program::ObjectCode;
 use crate::code::program::nvrtc::not_installed;
 use crate::error::{Error, ErrorKind, Result};
 
-const FILE: &str = if cfg!(windows) { "cudadevrt.lib" } else { "libcudadevrt.a" };
+const FILE: &str = if cfg!(windows) {
+    "cudadevrt.lib"
+} else {
+    "libcudadevrt.a"
+};
 
 /// Whether a link has failed for want of it.
 pub(super) fn is_missed(error: &Error) -> bool {
@@ -21,9 +25,15 @@ pub(super) fn is_missed(error: &Error) -> bool {
 
 /// That of the install that nvJitLink belongs to.
 pub(super) fn find(missed: &Error) -> Result<ObjectCode> {
-    let library =
-        NvJitLink::load().map_err(not_installed)?.origin().path().and_then(|it| it.canonicalize().ok());
-    let folder: &Path = library.as_deref().and_then(Path::parent).unwrap_or(Path::new("/"));
+    let library = NvJitLink::load()
+        .map_err(not_installed)?
+        .origin()
+        .path()
+        .and_then(|it| it.canonicalize().ok());
+    let folder: &Path = library
+        .as_deref()
+        .and_then(Path::parent)
+        .unwrap_or(Path::new("/"));
     // A toolkit or a 13.x wheel, the 12.x wheels, and Windows.
     let places: [PathBuf; 3] =
         [".", "../../cuda_runtime/lib", "../lib/x64"].map(|it| folder.join(it).join(FILE));

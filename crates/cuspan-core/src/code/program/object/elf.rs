@@ -24,14 +24,23 @@ fn damaged(why: impl std::fmt::Display) -> String {
 
 /// The kind of an ELF file, all of whose ranges lie within its bytes.
 pub(super) fn check(bytes: &[u8]) -> Result<ObjectKind, String> {
-    const FOREIGN: &str = "it is an ELF file for another processor, not a cubin (which `nvcc -cubin` makes)";
-    let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian()).ok_or(FOREIGN)?;
+    const FOREIGN: &str =
+        "it is an ELF file for another processor, not a cubin (which `nvcc -cubin` makes)";
+    let header = Header::parse(bytes)
+        .ok()
+        .filter(|header| header.is_little_endian())
+        .ok_or(FOREIGN)?;
     check_ranges(header, bytes)?;
     if header.e_machine(ORDER) == MACHINE_CUDA {
         return Ok(ObjectKind::Cubin);
     }
-    let sections = header.sections(ORDER, bytes).ok().filter(|_| header.e_type(ORDER) == elf::ET_REL);
-    let has = |name: &[u8]| sections.is_some_and(|sections| sections.section_by_name(ORDER, name).is_some());
+    let sections = header
+        .sections(ORDER, bytes)
+        .ok()
+        .filter(|_| header.e_type(ORDER) == elf::ET_REL);
+    let has = |name: &[u8]| {
+        sections.is_some_and(|sections| sections.section_by_name(ORDER, name).is_some())
+    };
     match (has(RELOCATABLE_CODE), has(FINISHED_CODE)) {
         (true, _) => Ok(ObjectKind::HostObject),
         (false, true) => Err(
@@ -44,13 +53,20 @@ pub(super) fn check(bytes: &[u8]) -> Result<ObjectKind, String> {
 
 fn check_ranges(header: &Header, bytes: &[u8]) -> Result<(), String> {
     // The crate takes a table at offset 0 for none, and the driver may not.
-    let tables =
-        [(header.e_phoff(ORDER), header.e_phnum(ORDER)), (header.e_shoff(ORDER), header.e_shnum(ORDER))];
-    if tables.iter().any(|(offset, count)| *offset == 0 && *count > 0) {
+    let tables = [
+        (header.e_phoff(ORDER), header.e_phnum(ORDER)),
+        (header.e_shoff(ORDER), header.e_shnum(ORDER)),
+    ];
+    if tables
+        .iter()
+        .any(|(offset, count)| *offset == 0 && *count > 0)
+    {
         return Err(damaged("a table has no place"));
     }
     for segment in header.program_headers(ORDER, bytes).map_err(damaged)? {
-        segment.data(ORDER, bytes).map_err(|()| damaged("a segment runs past its end"))?;
+        segment
+            .data(ORDER, bytes)
+            .map_err(|()| damaged("a segment runs past its end"))?;
     }
     let sections = header.section_headers(ORDER, bytes).map_err(damaged)?;
     let check = |section: Option<&Section>| {
@@ -63,9 +79,11 @@ fn check_ranges(header: &Header, bytes: &[u8]) -> Result<(), String> {
     // The driver reads the tables of names whatever type they claim to have.
     match header.e_shstrndx(ORDER) {
         0 if sections.is_empty() => {}
-        elf::SHN_XINDEX => {
-            check(sections.first().and_then(|first| sections.get(first.sh_link(ORDER) as usize)))?
-        }
+        elf::SHN_XINDEX => check(
+            sections
+                .first()
+                .and_then(|first| sections.get(first.sh_link(ORDER) as usize)),
+        )?,
         names => check(sections.get(usize::from(names)))?,
     }
     for section in sections {
@@ -84,8 +102,13 @@ fn check_ranges(header: &Header, bytes: &[u8]) -> Result<(), String> {
 pub(super) fn check_archive(bytes: &[u8]) -> Result<(), String> {
     let mut has_code = false;
     for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
-        let data = member.and_then(|member| member.data(bytes)).map_err(damaged)?;
-        Header::parse(data).ok().map(|header| check_ranges(header, data)).transpose()?;
+        let data = member
+            .and_then(|member| member.data(bytes))
+            .map_err(damaged)?;
+        Header::parse(data)
+            .ok()
+            .map(|header| check_ranges(header, data))
+            .transpose()?;
         has_code |= check(data).is_ok();
     }
     if has_code {
@@ -97,9 +120,14 @@ pub(super) fn check_archive(bytes: &[u8]) -> Result<(), String> {
 
 /// The functions that a cubin defines for all to call, and that no other may define.
 pub(super) fn exported_functions(cubin: &[u8]) -> object::Result<Vec<&[u8]>> {
-    let symbols = Header::parse(cubin)?.sections(ORDER, cubin)?.symbols(ORDER, cubin, elf::SHT_SYMTAB)?;
+    let symbols =
+        Header::parse(cubin)?
+            .sections(ORDER, cubin)?
+            .symbols(ORDER, cubin, elf::SHT_SYMTAB)?;
     let exported = symbols.iter().filter(|it| {
         it.st_bind() == elf::STB_GLOBAL && it.st_type() == elf::STT_FUNC && !it.is_undefined(ORDER)
     });
-    exported.map(|symbol| symbols.symbol_name(ORDER, symbol)).collect()
+    exported
+        .map(|symbol| symbols.symbol_name(ORDER, symbol))
+        .collect()
 }

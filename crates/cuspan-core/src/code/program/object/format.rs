@@ -16,7 +16,9 @@ pub(super) fn check_binary(bytes: &[u8]) -> Result<Option<ObjectKind>, String> {
     let image = Image(bytes);
     match bytes.get(..4) {
         Some(ELF) => image.range(0, 64).and_then(|_| elf::check(bytes)).map(Some),
-        _ if bytes.starts_with(ARCHIVE) => elf::check_archive(bytes).map(|()| Some(ObjectKind::Archive)),
+        _ if bytes.starts_with(ARCHIVE) => {
+            elf::check_archive(bytes).map(|()| Some(ObjectKind::Archive))
+        }
         Some(FATBIN) => fatbin(image).map(|()| Some(ObjectKind::Fatbin)),
         // Only nvJitLink reads this, and it is told the length.
         Some(LTO_IR) => image.range(0, 40).map(|_| Some(ObjectKind::LtoIr)),
@@ -31,14 +33,23 @@ impl<'a> Image<'a> {
     fn range(self, start: u64, length: u64) -> Result<&'a [u8], String> {
         let end = start.saturating_add(length);
         let range = usize::try_from(start).ok().zip(usize::try_from(end).ok());
-        range.and_then(|(start, end)| self.0.get(start..end)).ok_or_else(|| {
-            format!("it is truncated: it has {} bytes, and needs at least {end}", self.0.len())
-        })
+        range
+            .and_then(|(start, end)| self.0.get(start..end))
+            .ok_or_else(|| {
+                format!(
+                    "it is truncated: it has {} bytes, and needs at least {end}",
+                    self.0.len()
+                )
+            })
     }
 
     /// A little-endian number of `width` bytes.
     fn number(self, at: u64, width: u64) -> Result<u64, String> {
-        Ok(self.range(at, width)?.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+        Ok(self
+            .range(at, width)?
+            .iter()
+            .rev()
+            .fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 }
 
@@ -83,7 +94,13 @@ mod tests {
     /// A header, and one entry with 8 bytes.
     fn small_fatbin() -> Vec<u8> {
         let mut fatbin = vec![0; 88];
-        for (at, number, width) in [(0, 0xba55_ed50, 4), (6, 16, 2), (8, 72, 8), (20, 64, 4), (24, 8, 8)] {
+        for (at, number, width) in [
+            (0, 0xba55_ed50, 4),
+            (6, 16, 2),
+            (8, 72, 8),
+            (20, 64, 4),
+            (24, 8, 8),
+        ] {
             put(&mut fatbin, at, number, width);
         }
         fatbin
@@ -91,10 +108,18 @@ mod tests {
 
     #[test]
     fn a_binary_that_is_cut_anywhere_is_refused() {
-        for (whole, kind) in [(small_cubin(), ObjectKind::Cubin), (small_fatbin(), ObjectKind::Fatbin)] {
+        for (whole, kind) in [
+            (small_cubin(), ObjectKind::Cubin),
+            (small_fatbin(), ObjectKind::Fatbin),
+        ] {
             assert_eq!(check_binary(&whole), Ok(Some(kind)));
             for length in 4..whole.len() {
-                assert!(check_binary(&whole[..length]).unwrap_err().contains("truncated"), "{length}");
+                assert!(
+                    check_binary(&whole[..length])
+                        .unwrap_err()
+                        .contains("truncated"),
+                    "{length}"
+                );
             }
         }
     }
@@ -110,7 +135,13 @@ mod tests {
             (88, u64::MAX, 8),
             (96, u64::MAX, 8),
         ];
-        let fatbins = [(6, 0, 2), (8, u64::MAX, 8), (20, 0, 4), (24, 9, 8), (24, u64::MAX, 8)];
+        let fatbins = [
+            (6, 0, 2),
+            (8, u64::MAX, 8),
+            (20, 0, 4),
+            (24, 9, 8),
+            (24, u64::MAX, 8),
+        ];
         for (whole, changes) in [(small_cubin(), &cubins[..]), (small_fatbin(), &fatbins)] {
             for &(at, number, width) in changes {
                 let mut damaged = whole.clone();
@@ -126,7 +157,10 @@ mod tests {
             let mut elf = small_cubin();
             put(&mut elf, 64 + 4, kind, 4);
             put(&mut elf, 64 + 24, 1 << 40, 8);
-            assert!(check_binary(&elf).unwrap_err().contains("truncated"), "{kind}");
+            assert!(
+                check_binary(&elf).unwrap_err().contains("truncated"),
+                "{kind}"
+            );
         }
     }
 
@@ -134,6 +168,10 @@ mod tests {
     fn a_host_object_is_no_cubin() {
         let mut elf = small_cubin();
         put(&mut elf, 18, 62, 2);
-        assert!(check_binary(&elf).unwrap_err().contains("another processor"));
+        assert!(
+            check_binary(&elf)
+                .unwrap_err()
+                .contains("another processor")
+        );
     }
 }

@@ -94,7 +94,14 @@ impl ObjectCode {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
-    #[doc(alias("from_cubin", "from_ptx", "from_ltoir", "from_fatbin", "from_object", "from_library"))]
+    #[doc(alias(
+        "from_cubin",
+        "from_ptx",
+        "from_ltoir",
+        "from_fatbin",
+        "from_object",
+        "from_library"
+    ))]
     #[doc(alias("from_src", "from_binary"))]
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         Self::parse(bytes.as_ref())
@@ -105,15 +112,30 @@ impl ObjectCode {
     ///
     /// # Errors
     /// As for [`from_bytes`](Self::from_bytes), and [`ErrorKind::Io`](crate::ErrorKind::Io) if the file cannot be read.
-    #[doc(alias("from_cubin", "from_ptx", "from_ltoir", "from_fatbin", "from_object", "from_library"))]
+    #[doc(alias(
+        "from_cubin",
+        "from_ptx",
+        "from_ltoir",
+        "from_fatbin",
+        "from_object",
+        "from_library"
+    ))]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&std::fs::read(path).map_err(|error| super::unreadable(path, error))?)
-            .map_err(|why| Error::invalid(format!("cannot use {} as object code: {why}", path.display())))
+        Self::parse(&std::fs::read(path).map_err(|error| super::unreadable(path, error))?).map_err(
+            |why| {
+                Error::invalid(format!(
+                    "cannot use {} as object code: {why}",
+                    path.display()
+                ))
+            },
+        )
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let Some((image, notes)) = saved::decode(bytes)? else { return Self::parse_image(bytes) };
+        let Some((image, notes)) = saved::decode(bytes)? else {
+            return Self::parse_image(bytes);
+        };
         let bare = Self::parse_image(&image)?;
         Ok(Self::made(bare.kind(), bare.as_bytes(), notes))
     }
@@ -133,16 +155,28 @@ impl ObjectCode {
         Ok(Self::made(
             ObjectKind::Ptx,
             ptx.as_bytes(),
-            Notes { signatures: signatures::in_ptx(&ptx), ..Notes::default() },
+            Notes {
+                signatures: signatures::in_ptx(&ptx),
+                ..Notes::default()
+            },
         ))
     }
 
     /// The output of one of NVIDIA's tools, which needs no check.
     pub(super) fn made(kind: ObjectKind, bytes: &[u8], notes: Notes) -> Self {
-        let bytes = if kind == ObjectKind::Ptx { without_closing_zeros(bytes) } else { bytes };
+        let bytes = if kind == ObjectKind::Ptx {
+            without_closing_zeros(bytes)
+        } else {
+            bytes
+        };
         let mut words = vec![0u128; bytes.len() / size_of::<u128>() + 1].into_boxed_slice();
         bytemuck::cast_slice_mut::<u128, u8>(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self(Arc::new(Parts { kind, words, length: bytes.len(), notes }))
+        Self(Arc::new(Parts {
+            kind,
+            words,
+            length: bytes.len(),
+            notes,
+        }))
     }
 
     /// The bytes, as they would be in a file. PTX is UTF-8, with no closing zero.
@@ -178,13 +212,22 @@ impl ObjectCode {
     /// [`Program::name_expression`](crate::Program::name_expression). [`as_bytes`](Self::as_bytes) does not hold these.
     #[doc(alias = "nvrtcGetLoweredName")]
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
-        self.0.notes.names.iter().find(|(given, _)| given == expression).map(|(_, symbol)| symbol.as_str())
+        self.0
+            .notes
+            .names
+            .iter()
+            .find(|(given, _)| given == expression)
+            .map(|(_, symbol)| symbol.as_str())
     }
 
     /// Every name expression, with its symbol.
     #[doc(alias = "symbol_mapping")]
     pub fn lowered_names(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.notes.names.iter().map(|(expression, symbol)| (&**expression, &**symbol))
+        self.0
+            .notes
+            .names
+            .iter()
+            .map(|(expression, symbol)| (&**expression, &**symbol))
     }
 
     pub(super) fn notes(&self) -> &Notes {
@@ -193,20 +236,31 @@ impl ObjectCode {
 
     /// What kind of number each of a kernel's parameters is. Empty where the compiler has not told.
     pub(crate) fn parameters(&self, symbol: &str) -> impl Iterator<Item = Number> {
-        self.0.notes.signatures.get(symbol).into_iter().flat_map(|letters| signatures::numbers(letters))
+        self.0
+            .notes
+            .signatures
+            .get(symbol)
+            .into_iter()
+            .flat_map(|letters| signatures::numbers(letters))
     }
 
     /// The functions that no other input of a link may define. Only a cubin's are known.
     pub(super) fn exported_functions(&self) -> Vec<&[u8]> {
         let cubin = (self.0.kind == ObjectKind::Cubin).then(|| self.as_bytes());
-        cubin.and_then(|cubin| elf::exported_functions(cubin).ok()).unwrap_or_default()
+        cubin
+            .and_then(|cubin| elf::exported_functions(cubin).ok())
+            .unwrap_or_default()
     }
 
     /// The image for the driver: aligned, followed by a zero, and valid while `self` lives.
     ///
     /// Nothing has checked the sizes inside code that only a linker takes, so for that it is empty, which the driver refuses.
     pub(crate) fn image(&self) -> *const c_void {
-        if !self.0.kind.is_loadable() { ptr::from_ref(&0u128).cast() } else { self.padded().as_ptr().cast() }
+        if !self.0.kind.is_loadable() {
+            ptr::from_ref(&0u128).cast()
+        } else {
+            self.padded().as_ptr().cast()
+        }
     }
 
     /// The bytes, and the zeros that follow them.
@@ -222,7 +276,10 @@ impl fmt::Debug for ObjectCode {
 }
 
 fn without_closing_zeros(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
+    &bytes[..bytes
+        .iter()
+        .rposition(|byte| *byte != 0)
+        .map_or(0, |last| last + 1)]
 }
 
 #[cfg(test)]
@@ -238,7 +295,10 @@ mod tests {
             let code = ObjectCode::from_bytes(&ptx).unwrap();
             assert_eq!(code.image().addr() % 8, 0);
             // SAFETY: `code` is alive, and its image ends in a zero.
-            assert_eq!(unsafe { std::ffi::CStr::from_ptr(code.image().cast()) }.to_bytes(), ptx.as_bytes());
+            assert_eq!(
+                unsafe { std::ffi::CStr::from_ptr(code.image().cast()) }.to_bytes(),
+                ptx.as_bytes()
+            );
         }
     }
 
@@ -247,7 +307,10 @@ mod tests {
         let windows = format!("\u{feff}{}", PTX.replace('\n', "\r\n"));
         let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [format!("{PTX}\0").into_bytes(), windows.into_bytes(), utf16] {
-            assert_eq!(ObjectCode::from_bytes(bytes).unwrap().as_bytes(), PTX.as_bytes());
+            assert_eq!(
+                ObjectCode::from_bytes(bytes).unwrap().as_bytes(),
+                PTX.as_bytes()
+            );
         }
     }
 

@@ -15,14 +15,24 @@ const MAGIC: &[u8] = b"cuspanOC";
 const VERSION: u8 = 1;
 
 pub(super) fn encode(code: &ObjectCode) -> Vec<u8> {
-    let Notes { names, signatures, .. } = code.notes();
+    let Notes {
+        names, signatures, ..
+    } = code.notes();
     let body: Vec<u8> = borsh::to_vec(&(code.as_bytes(), names, signatures)).unwrap_or_default();
-    [MAGIC, &[VERSION], &XxHash3_128::oneshot(&body).to_le_bytes(), &body].concat()
+    [
+        MAGIC,
+        &[VERSION],
+        &XxHash3_128::oneshot(&body).to_le_bytes(),
+        &body,
+    ]
+    .concat()
 }
 
 /// The image and its notes, unless the bytes are of another kind.
 pub(super) fn decode(bytes: &[u8]) -> Result<Option<(Vec<u8>, Notes)>, String> {
-    let Some(rest) = bytes.strip_prefix(MAGIC) else { return Ok(None) };
+    let Some(rest) = bytes.strip_prefix(MAGIC) else {
+        return Ok(None);
+    };
     let damaged = || "it was saved with its names, and is truncated or damaged".to_owned();
     let (version, rest) = rest.split_first().ok_or_else(damaged)?;
     if *version != VERSION {
@@ -35,5 +45,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Option<(Vec<u8>, Notes)>, String> {
         .filter(|(hash, body)| XxHash3_128::oneshot(body).to_le_bytes() == **hash)
         .ok_or_else(damaged)?;
     let (image, names, signatures) = borsh::from_slice(body).map_err(|_| damaged())?;
-    Ok(Some((image, Notes { log: String::new(), names, signatures })))
+    Ok(Some((
+        image,
+        Notes {
+            log: String::new(),
+            names,
+            signatures,
+        },
+    )))
 }

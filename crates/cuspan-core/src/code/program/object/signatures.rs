@@ -42,17 +42,27 @@ pub(super) fn numbers(letters: &str) -> impl Iterator<Item = Number> {
 }
 
 pub(in crate::code::program) fn in_ptx(ptx: &str) -> Signatures {
-    let letter =
-        |parameter: &str| match parameter.split_whitespace().nth(1).filter(|_| !parameter.contains('[')) {
-            Some(".f32" | ".f64") => 'f',
-            Some(".u8" | ".u16" | ".u32" | ".u64" | ".s8" | ".s16" | ".s32" | ".s64") => 'i',
-            _ => '?',
-        };
+    let letter = |parameter: &str| match parameter
+        .split_whitespace()
+        .nth(1)
+        .filter(|_| !parameter.contains('['))
+    {
+        Some(".f32" | ".f64") => 'f',
+        Some(".u8" | ".u16" | ".u32" | ".u64" | ".s8" | ".s16" | ".s32" | ".s64") => 'i',
+        _ => '?',
+    };
     let signature = |entry: &str| {
         let (name, rest) = entry.split_once('(')?;
-        Some((name.trim().to_owned(), rest.split_once(')')?.0.split(',').map(letter).collect()))
+        Some((
+            name.trim().to_owned(),
+            rest.split_once(')')?.0.split(',').map(letter).collect(),
+        ))
     };
-    without_comments(ptx).split(".entry").skip(1).filter_map(signature).collect()
+    without_comments(ptx)
+        .split(".entry")
+        .skip(1)
+        .filter_map(signature)
+        .collect()
 }
 
 #[cfg(test)]

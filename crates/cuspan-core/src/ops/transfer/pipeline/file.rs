@@ -39,7 +39,11 @@ fn open(path: &Path, writes: bool, creates: bool) -> io::Result<(File, Metadata)
     if fs::metadata(path).is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
         return Err(io::ErrorKind::NotSeekable.into());
     }
-    let file = fs::OpenOptions::new().read(!writes).write(writes).create(creates).open(path)?;
+    let file = fs::OpenOptions::new()
+        .read(!writes)
+        .write(writes)
+        .create(creates)
+        .open(path)?;
     match file.metadata()? {
         metadata if metadata.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         metadata => Ok((file, metadata)),
@@ -47,9 +51,18 @@ fn open(path: &Path, writes: bool, creates: bool) -> io::Result<(File, Metadata)
 }
 
 fn failure(path: &Path, writes: bool, offset: u64, bytes: usize, why: io::Error) -> Error {
-    let (verb, end) = (if writes { "write" } else { "read" }, u128::from(offset) + bytes as u128);
-    Error::new(ErrorKind::Io, format!("cannot {verb} bytes {offset}..{end} of {}: {why}", path.display()))
-        .with_source(why)
+    let (verb, end) = (
+        if writes { "write" } else { "read" },
+        u128::from(offset) + bytes as u128,
+    );
+    Error::new(
+        ErrorKind::Io,
+        format!(
+            "cannot {verb} bytes {offset}..{end} of {}: {why}",
+            path.display()
+        ),
+    )
+    .with_source(why)
 }
 
 impl<'a> Checked<'a> {
@@ -64,15 +77,27 @@ impl<'a> Checked<'a> {
         let (_, metadata) =
             open(path, writes, writes).map_err(|why| failure(path, writes, offset, bytes, why))?;
         // A device does not tell its length.
-        let end = if writes || !metadata.is_file() { i64::MAX as u64 } else { metadata.len() };
-        Ok(Self { path, writes, identity: identity(&metadata), end })
+        let end = if writes || !metadata.is_file() {
+            i64::MAX as u64
+        } else {
+            metadata.len()
+        };
+        Ok(Self {
+            path,
+            writes,
+            identity: identity(&metadata),
+            end,
+        })
     }
 
     pub(in crate::ops::transfer) fn check_range(self, offset: u64, bytes: usize) -> Result<()> {
         if offset.saturating_add(bytes as u64) <= self.end {
             return Ok(());
         }
-        let why = io::Error::new(io::ErrorKind::UnexpectedEof, format!("it ends at byte {}", self.end));
+        let why = io::Error::new(
+            io::ErrorKind::UnexpectedEof,
+            format!("it ends at byte {}", self.end),
+        );
         Err(failure(self.path, self.writes, offset, bytes, why))
     }
 
@@ -100,7 +125,11 @@ impl<'a> OpenFile<'a> {
         bytes: usize,
         work: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<()> {
-        let open = self.0.take().filter(|(open, _)| *open == checked).map(|(_, file)| file);
+        let open = self
+            .0
+            .take()
+            .filter(|(open, _)| *open == checked)
+            .map(|(_, file)| file);
         let done = open.map_or_else(|| checked.reopen(), Ok).and_then(|file| {
             let (_, file) = self.0.insert((checked, file));
             file.seek(SeekFrom::Start(offset)).and_then(|_| work(file))

@@ -32,7 +32,11 @@ struct Slot<'a> {
 
 impl<'a> Lane<'a> {
     pub(super) fn new(job: &'a Job<'a>, device: Device) -> Self {
-        Self { job, device, file: OpenFile::default() }
+        Self {
+            job,
+            device,
+            file: OpenFile::default(),
+        }
     }
 
     /// Moves pieces until there are none, or `may_stay` says no.
@@ -49,8 +53,15 @@ impl<'a> Lane<'a> {
     }
 
     fn start(&mut self, slot: &mut Slot<'a>, piece: Piece<'a>) -> Result<()> {
-        let Piece { segment, ref bytes, stream } = piece;
-        let (direction, region) = (self.job.direction, segment.region.part(bytes.start, bytes.len()));
+        let Piece {
+            segment,
+            ref bytes,
+            stream,
+        } = piece;
+        let (direction, region) = (
+            self.job.direction,
+            segment.region.part(bytes.start, bytes.len()),
+        );
         if slot.chunk.is_none() {
             slot.chunk = Chunk::borrow(self.device)?;
         }
@@ -81,7 +92,10 @@ impl<'a> Lane<'a> {
             }
         }
         let _current = stream.context().enter()?;
-        let copied = slot.copied.insert(PooledEvent::take(stream.context()).doing(|| "create an event")?).raw;
+        let copied = slot
+            .copied
+            .insert(PooledEvent::take(stream.context()).doing(|| "create an event")?)
+            .raw;
         slot.piece = Some(piece);
         // SAFETY: the piece is this lane's alone, and the slot waits for the copy even if it is dropped.
         unsafe { queue(stream, direction, region, host) }?;
@@ -91,12 +105,19 @@ impl<'a> Lane<'a> {
     fn finish(&mut self, slot: &mut Slot<'a>) -> Result<()> {
         if let Some(PooledEvent { raw, context }) = &slot.copied.take() {
             let _current = context.enter()?;
-            raw.sync().doing(|| format!("wait for a copy on {}", context.device()))?;
+            raw.sync()
+                .doing(|| format!("wait for a copy on {}", context.device()))?;
         }
-        let Some(Piece { segment, bytes, .. }) = slot.piece.take() else { return Ok(()) };
+        let Some(Piece { segment, bytes, .. }) = slot.piece.take() else {
+            return Ok(());
+        };
         if let (Direction::Down(stores), Some(room)) = (self.job.direction, slot.room) {
             // With smaller pieces, the cache is faster.
-            let stores = if self.job.step == CHUNK { stores } else { Stores::Cached };
+            let stores = if self.job.step == CHUNK {
+                stores
+            } else {
+                Stores::Cached
+            };
             // SAFETY: the piece has arrived in the room, and its part of the slice is this lane's alone.
             unsafe {
                 match segment.host {

@@ -39,7 +39,11 @@ pub(super) enum Direction {
 impl Direction {
     /// What it does to the GPU's side.
     pub(super) fn access(self) -> Access {
-        if self == Self::Up { Access::Write } else { Access::Read }
+        if self == Self::Up {
+            Access::Write
+        } else {
+            Access::Read
+        }
     }
 }
 
@@ -99,17 +103,27 @@ pub(super) unsafe fn run(
     done: &AtomicUsize,
     between_pieces: &mut dyn FnMut(),
 ) -> Result<()> {
-    let Some(first) = segments.first() else { return Ok(()) };
+    let Some(first) = segments.first() else {
+        return Ok(());
+    };
     let bytes: usize = segments.iter().map(|segment| segment.region.bytes).sum();
     let lanes = workers::threads()?.min(bytes / BYTES_PER_LANE).max(1);
     let make = |context: &Context| {
-        (0..STREAMS).map(|_| context.create_side_stream()).collect::<Result<_>>().map(Streams)
+        (0..STREAMS)
+            .map(|_| context.create_side_stream())
+            .collect::<Result<_>>()
+            .map(Streams)
     };
     let job = Job {
         direction,
         segments,
-        streams: segments.iter().map(|segment| segment.context.attachment(make)).collect::<Result<_>>()?,
-        step: (bytes / (2 * lanes)).next_power_of_two().clamp(CHUNK / 8, CHUNK),
+        streams: segments
+            .iter()
+            .map(|segment| segment.context.attachment(make))
+            .collect::<Result<_>>()?,
+        step: (bytes / (2 * lanes))
+            .next_power_of_two()
+            .clamp(CHUNK / 8, CHUNK),
         cursor: Mutex::default(),
         done,
     };
@@ -135,14 +149,28 @@ impl Job<'_> {
     fn take_piece(&self) -> Option<Piece<'_>> {
         let mut cursor = self.cursor.lock();
         let (index, start) = (cursor.segment, cursor.offset);
-        let segment = self.segments.get(index).filter(|_| cursor.failure.is_none())?;
-        let skew = if let Host::Slice(slice) = segment.host { slice.start % self.step } else { 0 };
+        let segment = self
+            .segments
+            .get(index)
+            .filter(|_| cursor.failure.is_none())?;
+        let skew = if let Host::Slice(slice) = segment.host {
+            slice.start % self.step
+        } else {
+            0
+        };
         let end = ((start + skew + 1).next_multiple_of(self.step) - skew).min(segment.region.bytes);
-        (cursor.segment, cursor.offset) =
-            if end < segment.region.bytes { (index, end) } else { (index + 1, 0) };
+        (cursor.segment, cursor.offset) = if end < segment.region.bytes {
+            (index, end)
+        } else {
+            (index + 1, 0)
+        };
         let stream = &self.streams[index].0[cursor.pieces / PIECES_PER_TURN % STREAMS];
         cursor.pieces += 1;
-        Some(Piece { segment, bytes: start..end, stream })
+        Some(Piece {
+            segment,
+            bytes: start..end,
+            stream,
+        })
     }
 }
 
@@ -155,7 +183,11 @@ pub(super) unsafe fn queue(
     host: *mut u8,
 ) -> Result<()> {
     let (device, host) = (region.pointer(), on_host(host));
-    let (target, source) = if direction == Direction::Up { (device, host) } else { (host, device) };
+    let (target, source) = if direction == Direction::Up {
+        (device, host)
+    } else {
+        (host, device)
+    };
     // SAFETY: the caller's promise.
     unsafe { queue_copy(stream, target, source, region.bytes) }
 }

@@ -13,14 +13,23 @@ use crate::runtime::{Operation, Stream};
 impl Event {
     /// Lets it be waited for again, now that a capture that recorded it has ended.
     pub(crate) fn leave_capture(&self, id: CaptureId) {
-        self.0.recording.lock().capture.take_if(|mark| mark.capture == id);
+        self.0
+            .recording
+            .lock()
+            .capture
+            .take_if(|mark| mark.capture == id);
     }
 
     /// The driver's answer for an event that only a graph will record is no help.
     pub(super) fn explain(&self, error: Error) -> Error {
-        let codes = [CUresult::CUDA_ERROR_INVALID_VALUE.0, CUresult::CUDA_ERROR_CAPTURED_EVENT.0];
+        let codes = [
+            CUresult::CUDA_ERROR_INVALID_VALUE.0,
+            CUresult::CUDA_ERROR_CAPTURED_EVENT.0,
+        ];
         if self.0.is_in_graph.load(Ordering::Relaxed)
-            && error.driver_code().is_some_and(|code| codes.contains(&code))
+            && error
+                .driver_code()
+                .is_some_and(|code| codes.contains(&code))
         {
             return Error::new(
                 ErrorKind::Capture,
@@ -62,7 +71,10 @@ impl Stream {
         let mut recording = event.0.recording.lock();
         // For other code that waits by the raw handle.
         self.raw().record(event.0.raw).doing(action)?;
-        *recording = Recording { covers: None, capture: Some(mark) };
+        *recording = Recording {
+            covers: None,
+            capture: Some(mark),
+        };
         Ok(())
     }
 }

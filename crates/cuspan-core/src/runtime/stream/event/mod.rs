@@ -75,7 +75,10 @@ impl EventOptions {
     /// Whether [`Event::sync`] sleeps, which frees the processor and wakes a little later.
     #[doc(alias("CU_EVENT_BLOCKING_SYNC", "cudaEventBlockingSync"))]
     pub fn blocking_sync(self, blocking_sync: bool) -> Self {
-        Self { blocking_sync, ..self }
+        Self {
+            blocking_sync,
+            ..self
+        }
     }
 
     /// Whether other processes can be given it, on Linux. It then has no timing.
@@ -172,7 +175,11 @@ impl Event {
     /// order.
     #[doc(alias("cuEventElapsedTime", "cudaEventElapsedTime", "elapsed_ms"))]
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
-        let refuse = |why: &str| Err(Error::invalid(format!("cannot time between two events: {why}")));
+        let refuse = |why: &str| {
+            Err(Error::invalid(format!(
+                "cannot time between two events: {why}"
+            )))
+        };
         if !(self.has_timing() && start.has_timing()) {
             return refuse("make both with EventOptions::timing");
         }
@@ -211,10 +218,16 @@ impl Event {
     /// recorded again meanwhile.
     fn watch(&self, is_complete: impl FnOnce(driver::Event) -> Status<bool>) -> Result<bool> {
         let _current = self.context().enter()?;
-        let end =
-            |recording: &Recording| recording.covers.as_ref().map(|(snapshot, _)| snapshot.end().clone());
+        let end = |recording: &Recording| {
+            recording
+                .covers
+                .as_ref()
+                .map(|(snapshot, _)| snapshot.end().clone())
+        };
         let before = match &*self.0.recording.lock() {
-            Recording { capture: Some(_), .. } => return Err(recorded_in_capture()),
+            Recording {
+                capture: Some(_), ..
+            } => return Err(recorded_in_capture()),
             recording => end(recording),
         };
         let complete = is_complete(self.0.raw)
@@ -237,8 +250,12 @@ impl Event {
         visit: impl FnOnce(Option<&(Snapshot, Arc<Label>)>) -> Result<R>,
     ) -> Result<R> {
         match &*self.0.recording.lock() {
-            Recording { capture: Some(_), .. } => Err(recorded_in_capture()),
-            Recording { covers, .. } => visit(covers.as_ref().filter(|_| !self.is_recorded_elsewhere())),
+            Recording {
+                capture: Some(_), ..
+            } => Err(recorded_in_capture()),
+            Recording { covers, .. } => {
+                visit(covers.as_ref().filter(|_| !self.is_recorded_elsewhere()))
+            }
         }
     }
 }
@@ -259,7 +276,12 @@ impl Stream {
     /// # Errors
     /// [`ErrorKind::InvalidInput`] if the event is of another context, and [`ErrorKind::Capture`] for one with timing in a
     /// conditional's body.
-    #[doc(alias("cuEventRecord", "cuEventRecordWithFlags", "cudaEventRecord", "cudaEventRecordWithFlags"))]
+    #[doc(alias(
+        "cuEventRecord",
+        "cuEventRecordWithFlags",
+        "cudaEventRecord",
+        "cudaEventRecordWithFlags"
+    ))]
     #[doc(alias = "record_event")]
     pub fn record(&self, event: &Event) -> Result<()> {
         if event.context() != self.context() {
@@ -278,7 +300,10 @@ impl Stream {
         let mut turn = order::open_turn(timeline)?;
         turn.call(|| self.raw().record(event.0.raw))
             .doing(|| format!("record an event on {}", self.place()))?;
-        *recording = Recording { covers: Some((turn.snapshot(), timeline.label().clone())), capture: None };
+        *recording = Recording {
+            covers: Some((turn.snapshot(), timeline.label().clone())),
+            capture: None,
+        };
         Ok(())
     }
 }
@@ -309,6 +334,9 @@ impl Release for Inner {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("device", &self.device()).field("raw", &self.as_raw()).finish()
+        f.debug_struct("Event")
+            .field("device", &self.device())
+            .field("raw", &self.as_raw())
+            .finish()
     }
 }

@@ -13,8 +13,12 @@ pub enum Mode {
 
 impl Mode {
     /// Each with the suffix of its functions.
-    pub const ALL: [(Self, &str); 4] =
-        [(Self::Nearest, "rn"), (Self::Zero, "rz"), (Self::Up, "ru"), (Self::Down, "rd")];
+    pub const ALL: [(Self, &str); 4] = [
+        (Self::Nearest, "rn"),
+        (Self::Zero, "rz"),
+        (Self::Up, "ru"),
+        (Self::Down, "rd"),
+    ];
 
     pub fn whole(self, x: f64) -> f64 {
         [x.round_ties_even(), x.trunc(), x.ceil(), x.floor()][self as usize]
@@ -33,29 +37,78 @@ pub struct Integer {
 
 impl Integer {
     pub const ALL: [Self; 8] = [
-        Self { name: "signed char", word: "char", bits: 8, signed: true },
-        Self { name: "unsigned char", word: "uchar", bits: 8, signed: false },
-        Self { name: "short", word: "short", bits: 16, signed: true },
-        Self { name: "unsigned short", word: "ushort", bits: 16, signed: false },
-        Self { name: "int", word: "int", bits: 32, signed: true },
-        Self { name: "unsigned", word: "uint", bits: 32, signed: false },
-        Self { name: "long long", word: "ll", bits: 64, signed: true },
-        Self { name: "unsigned long long", word: "ull", bits: 64, signed: false },
+        Self {
+            name: "signed char",
+            word: "char",
+            bits: 8,
+            signed: true,
+        },
+        Self {
+            name: "unsigned char",
+            word: "uchar",
+            bits: 8,
+            signed: false,
+        },
+        Self {
+            name: "short",
+            word: "short",
+            bits: 16,
+            signed: true,
+        },
+        Self {
+            name: "unsigned short",
+            word: "ushort",
+            bits: 16,
+            signed: false,
+        },
+        Self {
+            name: "int",
+            word: "int",
+            bits: 32,
+            signed: true,
+        },
+        Self {
+            name: "unsigned",
+            word: "uint",
+            bits: 32,
+            signed: false,
+        },
+        Self {
+            name: "long long",
+            word: "ll",
+            bits: 64,
+            signed: true,
+        },
+        Self {
+            name: "unsigned long long",
+            word: "ull",
+            bits: 64,
+            signed: false,
+        },
     ];
 
     /// What the low bits of `word` stand for.
     pub fn value(self, word: u64) -> i128 {
         let top: u64 = word << (64 - self.bits);
-        (if self.signed { i128::from(top as i64) } else { i128::from(top) }) >> (64 - self.bits)
+        (if self.signed {
+            i128::from(top as i64)
+        } else {
+            i128::from(top)
+        }) >> (64 - self.bits)
     }
 
     /// The bits of the nearest value to a whole number. NaN gives the top bit where either side has 64 bits, and else 0.
     pub fn saturate(self, whole: f64, from_double: bool) -> u64 {
-        let least: i128 = if self.signed { -1 << (self.bits - 1) } else { 0 };
+        let least: i128 = if self.signed {
+            -1 << (self.bits - 1)
+        } else {
+            0
+        };
         if whole.is_nan() {
             return u64::from(from_double || self.bits == 64) << (self.bits - 1);
         }
-        (whole as i128).clamp(least, least + (1 << self.bits) - 1) as u64 & (u64::MAX >> (64 - self.bits))
+        (whole as i128).clamp(least, least + (1 << self.bits) - 1) as u64
+            & (u64::MAX >> (64 - self.bits))
     }
 }
 
@@ -85,7 +138,11 @@ pub struct Format {
 
 impl Format {
     fn new(sign: u64, overflow: u64, value: fn(u64) -> f64) -> &'static Self {
-        Box::leak(Box::new(Self { sign, overflow, values: (0..sign).map(value).collect() }))
+        Box::leak(Box::new(Self {
+            sign,
+            overflow,
+            values: (0..sign).map(value).collect(),
+        }))
     }
 
     pub fn half() -> &'static Self {
@@ -123,16 +180,23 @@ impl Format {
     pub fn round(&self, Exact(x, short): Exact, mode: Mode) -> u64 {
         let sign: u64 = if x.is_sign_negative() { self.sign } else { 0 };
         if !x.is_finite() {
-            return if x.is_nan() { self.sign - 1 } else { sign | self.overflow };
+            return if x.is_nan() {
+                self.sign - 1
+            } else {
+                sign | self.overflow
+            };
         }
         let size: (f64, f64) = (x.abs(), short * x.signum());
-        let below: usize =
-            self.values[..self.overflow as usize].partition_point(|value| (*value, 0.0) <= size) - 1;
+        let below: usize = self.values[..self.overflow as usize]
+            .partition_point(|value| (*value, 0.0) <= size)
+            - 1;
         let tie: (f64, f64) = (self.tie_above(below), 0.0);
         let grows: bool = match mode {
             Mode::Nearest => size > tie || (size == tie && below % 2 == 1),
             Mode::Zero => false,
-            Mode::Up | Mode::Down => size > (self.values[below], 0.0) && (mode == Mode::Up) == (sign == 0),
+            Mode::Up | Mode::Down => {
+                size > (self.values[below], 0.0) && (mode == Mode::Up) == (sign == 0)
+            }
         };
         sign | (below as u64 + u64::from(grows))
     }
@@ -140,7 +204,8 @@ impl Format {
     /// Every finite value and every tie, each with its neighbours and with either sign, as the bits of a float and of a
     /// double. Then every exponent of those two, with infinities and NaNs.
     pub fn boundaries(&self) -> Vec<[u64; 3]> {
-        let marks = (0..self.overflow as usize).flat_map(|code| [self.values[code], self.tie_above(code)]);
+        let marks =
+            (0..self.overflow as usize).flat_map(|code| [self.values[code], self.tie_above(code)]);
         let near = marks.flat_map(|x| [x, -x]).flat_map(|x| {
             [-1, 0, 1].map(|by: i32| {
                 [

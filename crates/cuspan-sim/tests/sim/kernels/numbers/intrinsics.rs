@@ -22,9 +22,10 @@ fn floats_become_integers_in_each_mode() -> Outcome {
             sweep.exact(format!("__float{name}(as<float>(a))"), move |[a, ..]| {
                 integer.saturate(mode.whole(single(a)), false)
             });
-            sweep.exact(format!("__double{name}(as<double>(b))"), move |[_, b, _]| {
-                integer.saturate(mode.whole(f64::from_bits(b)), true)
-            });
+            sweep.exact(
+                format!("__double{name}(as<double>(b))"),
+                move |[_, b, _]| integer.saturate(mode.whole(f64::from_bits(b)), true),
+            );
         }
     }
     sweep.check(&Format::e5m2().boundaries())
@@ -57,7 +58,9 @@ fn floats_are_rounded_in_each_direction() -> Outcome {
             ("__double2float@(__dadd@(x, y))", |x, y, _| Exact::sum(x, y)),
         ];
         for (call, exact) in operations {
-            let model = move |[_, b, c]: Input| directed(exact(single(b), single(b >> 32), single(c)), mode);
+            let model = move |[_, b, c]: Input| {
+                directed(exact(single(b), single(b >> 32), single(c)), mode)
+            };
             sweep.exact(call.replace('@', &format!("_{suffix}")), model);
         }
         for integer in Integer::ALL.into_iter().filter(|integer| integer.bits > 16) {
@@ -68,7 +71,11 @@ fn floats_are_rounded_in_each_direction() -> Outcome {
     // An exponent without its last bit is never that of a NaN.
     let finite = |word: u64| word & !(1 << 23 | 1 << 55);
     let pairs = integers().into_iter().skip(60_000).zip(scattered(1 << 16));
-    sweep.check(&pairs.map(|([a, ..], [_, b, c])| [a, finite(b), finite(c)]).collect::<Vec<Input>>())
+    sweep.check(
+        &pairs
+            .map(|([a, ..], [_, b, c])| [a, finite(b), finite(c)])
+            .collect::<Vec<Input>>(),
+    )
 }
 
 fn packed_integers_are_worked_lane_by_lane() -> Outcome {
@@ -96,9 +103,12 @@ fn packed_integers_are_worked_lane_by_lane() -> Outcome {
     ];
     let mut sweep = Sweep::new("");
     for lane in Integer::ALL.into_iter().filter(|lane| lane.bits < 32) {
-        let (letter, count): (&str, u32) =
-            (if lane.word.starts_with('u') { "u" } else { "s" }, 32 / lane.bits);
-        let lanes = move |word: u64| (0..count).map(move |at| lane.value(word >> (at * lane.bits)) as i64);
+        let (letter, count): (&str, u32) = (
+            if lane.word.starts_with('u') { "u" } else { "s" },
+            32 / lane.bits,
+        );
+        let lanes =
+            move |word: u64| (0..count).map(move |at| lane.value(word >> (at * lane.bits)) as i64);
         for (pattern, operation) in operations {
             if !pattern.contains('?') && pattern.ends_with('u') != (letter == "u") {
                 continue;
@@ -106,26 +116,53 @@ fn packed_integers_are_worked_lane_by_lane() -> Outcome {
             let name: String = pattern.replace('?', letter);
             let saturates: bool = name.ends_with("ss") || name.ends_with("us");
             let arguments: &str =
-                if ["abs", "neg"].contains(&name.strip_suffix("ss").unwrap_or(&name)) { "a" } else { "a, b" };
-            sweep.exact(format!("__v{name}{count}({arguments})"), move |[a, b, _]| {
-                let results = lanes(a).zip(lanes(b)).map(|(x, y)| operation(x, y));
-                let fit = |x: i64| {
-                    if saturates { lane.saturate(x as f64, false) } else { x as u64 % (1 << lane.bits) }
+                if ["abs", "neg"].contains(&name.strip_suffix("ss").unwrap_or(&name)) {
+                    "a"
+                } else {
+                    "a, b"
                 };
-                results.zip(0..).map(|(x, at): (i64, u32)| fit(x) << (at * lane.bits)).sum()
-            });
+            sweep.exact(
+                format!("__v{name}{count}({arguments})"),
+                move |[a, b, _]| {
+                    let results = lanes(a).zip(lanes(b)).map(|(x, y)| operation(x, y));
+                    let fit = |x: i64| {
+                        if saturates {
+                            lane.saturate(x as f64, false)
+                        } else {
+                            x as u64 % (1 << lane.bits)
+                        }
+                    };
+                    results
+                        .zip(0..)
+                        .map(|(x, at): (i64, u32)| fit(x) << (at * lane.bits))
+                        .sum()
+                },
+            );
         }
         sweep.exact(format!("__vsad{letter}{count}(a, b)"), move |[a, b, _]| {
             lanes(a).zip(lanes(b)).map(|(x, y)| x.abs_diff(y)).sum()
         });
     }
-    let (int, signed) = (|word: u64| i64::from(word as i32), |x: i64| u64::from(x as u32));
-    sweep.exact("__hadd((int)a, (int)b)", move |[a, b, _]| signed((int(a) + int(b)).div_euclid(2)));
+    let (int, signed) = (
+        |word: u64| i64::from(word as i32),
+        |x: i64| u64::from(x as u32),
+    );
+    sweep.exact("__hadd((int)a, (int)b)", move |[a, b, _]| {
+        signed((int(a) + int(b)).div_euclid(2))
+    });
     sweep.exact("__urhadd(a, b)", |[a, b, _]| (a + b).div_ceil(2));
-    sweep.exact("__sad(a, b, c)", move |[a, b, c]| signed((int(a) - int(b)).abs() + int(c)));
-    sweep.exact("__vimax3_s32_relu(a, b, c)", move |[a, b, c]| signed(int(a).max(int(b)).max(int(c)).max(0)));
-    sweep.exact("__viaddmin_u32(a, b, c)", |[a, b, c]| ((a + b) & 0xFFFF_FFFF).min(c));
-    sweep.exact("__funnelshift_lc(a, b, c % 64)", |[a, b, c]| (b << 32 | a) << (c % 64).min(32) >> 32);
+    sweep.exact("__sad(a, b, c)", move |[a, b, c]| {
+        signed((int(a) - int(b)).abs() + int(c))
+    });
+    sweep.exact("__vimax3_s32_relu(a, b, c)", move |[a, b, c]| {
+        signed(int(a).max(int(b)).max(int(c)).max(0))
+    });
+    sweep.exact("__viaddmin_u32(a, b, c)", |[a, b, c]| {
+        ((a + b) & 0xFFFF_FFFF).min(c)
+    });
+    sweep.exact("__funnelshift_lc(a, b, c % 64)", |[a, b, c]| {
+        (b << 32 | a) << (c % 64).min(32) >> 32
+    });
     sweep.exact("__dp2a_hi((int)a, (int)b, (int)c)", move |[a, b, c]| {
         signed(
             int(c)
@@ -134,11 +171,19 @@ fn packed_integers_are_worked_lane_by_lane() -> Outcome {
         )
     });
     sweep.exact("__fns(a, b % 32, c % 8 + 1)", |[a, b, c]| {
-        (b % 32..32).filter(|bit| a >> bit & 1 == 1).nth(c as usize % 8).unwrap_or(0xFFFF_FFFF)
+        (b % 32..32)
+            .filter(|bit| a >> bit & 1 == 1)
+            .nth(c as usize % 8)
+            .unwrap_or(0xFFFF_FFFF)
     });
     // The lowest lanes go through all pairs of bytes.
     let input = |(at, [a, b, c]): (u64, Input)| {
         [a << 8 | at & 0xFF, b << 8 | at >> 8, c].map(|word| word & 0xFFFF_FFFF)
     };
-    sweep.check(&(0..).zip(scattered(1 << 16)).map(input).collect::<Vec<Input>>())
+    sweep.check(
+        &(0..)
+            .zip(scattered(1 << 16))
+            .map(input)
+            .collect::<Vec<Input>>(),
+    )
 }

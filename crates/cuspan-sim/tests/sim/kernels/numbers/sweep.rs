@@ -29,7 +29,10 @@ pub struct Sweep {
 
 impl Sweep {
     pub fn new(declarations: impl Into<String>) -> Self {
-        Self { declarations: declarations.into(), cases: Vec::new() }
+        Self {
+            declarations: declarations.into(),
+            cases: Vec::new(),
+        }
     }
 
     pub fn exact(&mut self, expression: impl Into<String>, model: impl Fn(Input) -> u64 + 'static) {
@@ -50,8 +53,9 @@ impl Sweep {
     }
 
     fn source(&self) -> String {
-        let store =
-            |(at, case): (usize, &Case)| format!("out[{at} * count + i] = bits({});\n", case.expression);
+        let store = |(at, case): (usize, &Case)| {
+            format!("out[{at} * count + i] = bits({});\n", case.expression)
+        };
         let stores: String = self.cases.iter().enumerate().map(store).collect();
         format!(
             "{PREAMBLE}
@@ -68,7 +72,10 @@ impl Sweep {
     pub fn check(&self, inputs: &[Input]) -> Outcome {
         enter(0)?;
         let count: usize = inputs.len();
-        let (given, out) = (Memory::from(inputs)?, Memory::new(8 * count * self.cases.len())?);
+        let (given, out) = (
+            Memory::from(inputs)?,
+            Memory::new(8 * count * self.cases.len())?,
+        );
         let arguments = [arg(&given.0), arg(&out.0), arg(&count)];
         build_with_headers(&self.source())?.launch(
             "sweep",
@@ -80,9 +87,13 @@ impl Sweep {
         let results: Vec<u64> = out.values(count * self.cases.len())?;
         let mut report: String = String::new();
         for (case, results) in self.cases.iter().zip(results.chunks(count)) {
-            let all = inputs.iter().zip(results).map(|(input, got)| (input, *got, (case.model)(*input)));
-            let wrong: Vec<_> =
-                all.filter(|(_, got, wanted)| got != wanted && !(case.is_close)(*got, *wanted)).collect();
+            let all = inputs
+                .iter()
+                .zip(results)
+                .map(|(input, got)| (input, *got, (case.model)(*input)));
+            let wrong: Vec<_> = all
+                .filter(|(_, got, wanted)| got != wanted && !(case.is_close)(*got, *wanted))
+                .collect();
             if !wrong.is_empty() {
                 let some: Vec<_> = wrong.iter().step_by(wrong.len().div_ceil(5)).collect();
                 report += &format!(
@@ -92,14 +103,22 @@ impl Sweep {
                 );
             }
         }
-        if report.is_empty() { Ok(()) } else { Err(report.into()) }
+        if report.is_empty() {
+            Ok(())
+        } else {
+            Err(report.into())
+        }
     }
 }
 
 /// Words that look random, and are the same on every run.
 pub fn scattered(count: u64) -> impl Iterator<Item = Input> {
     let mix = |seed: u64| {
-        (0..3).fold(seed + 1, |x, _| (x ^ x >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15)).rotate_left(23)
+        (0..3)
+            .fold(seed + 1, |x, _| {
+                (x ^ x >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            })
+            .rotate_left(23)
     };
     (0..count).map(move |at| [0, 1, 2].map(|part| mix(3 * at + part)))
 }
@@ -107,9 +126,16 @@ pub fn scattered(count: u64) -> impl Iterator<Item = Input> {
 /// As `a`: every 16-bit value, and then at each larger size all ties of the small floats' first steps, their neighbours, and a
 /// scattering.
 pub fn integers() -> Vec<Input> {
-    let marks = (0..64)
-        .flat_map(|shift| [1, 257, 259, 2049, 2051, 0x100_0001, 0x100_0003].map(|top: u64| top << shift));
-    let near = marks.flat_map(|x| [x.wrapping_sub(1), x, x + 1]).flat_map(|x| [x, x.wrapping_neg()]);
+    let marks = (0..64).flat_map(|shift| {
+        [1, 257, 259, 2049, 2051, 0x100_0001, 0x100_0003].map(|top: u64| top << shift)
+    });
+    let near = marks
+        .flat_map(|x| [x.wrapping_sub(1), x, x + 1])
+        .flat_map(|x| [x, x.wrapping_neg()]);
     let others = scattered(8192).map(|[a, b, _]| (a as i64 >> (b % 64)) as u64);
-    (0..1 << 16).chain(near).chain(others).map(|a| [a, 0, 0]).collect()
+    (0..1 << 16)
+        .chain(near)
+        .chain(others)
+        .map(|a| [a, 0, 0])
+        .collect()
 }
