@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The API is checked against the last release's commit.
+          # The breaks in the API are listed against the last release's commit.
           fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: cargo install cargo-semver-checks --locked

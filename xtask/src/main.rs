@@ -67,7 +67,7 @@ enum Task {
     Report,
     /// Package the published crates, and build and install from them elsewhere
     Package,
-    /// Check the API against the last release, with cargo-semver-checks
+    /// List the breaks in the API since the last release, with cargo-semver-checks
     Semver,
     /// Make the generated files, or check that they are current
     Codegen {
