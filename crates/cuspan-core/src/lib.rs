@@ -32,7 +32,7 @@
 //! | hold data | [`Buffer`], [`View`], [`PinnedBuffer`], [`ManagedBuffer`], [`GrowableBuffer`], [`MemoryPool`] |
 //! | sample images, or move tiles | [`texture`], [`tensor_map`] |
 //! | share a GPU's multiprocessors out | [`Partition`] |
-//! | load and save files | [`FileLoad`], [`FileSave`] |
+//! | load and save files | [`FileLoad`], [`FileSave`], [`FileUpdate`] |
 //! | see where memory has gone | [`MemoryReport`] |
 //! | compile and launch | [`Program`], [`Module`], [`Stream::launch`] |
 //! | replay work | [`Graph`] |
@@ -91,7 +91,7 @@ pub use memory::{
 };
 pub use ops::{
     ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave,
-    KernelArg, KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
+    FileUpdate, KernelArg, KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
 };
 pub use profile::ProfileRange;
 pub use runtime::usage::MemoryUsage;

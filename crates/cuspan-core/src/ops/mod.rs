@@ -11,7 +11,7 @@ mod transfer;
 pub(crate) use launch::CapturedLaunch;
 pub use launch::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
 pub use transfer::{
-    CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave, Side, download_rows,
-    set_transfer_threads, source_bytes, target_bytes, upload_rows,
+    CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave, FileUpdate, Side,
+    download_rows, set_transfer_threads, source_bytes, target_bytes, upload_rows,
 };
 pub(crate) use transfer::{copy_regions, trim_staging};

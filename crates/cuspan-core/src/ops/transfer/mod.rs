@@ -15,7 +15,7 @@ mod workers;
 pub use download::{Download, download_rows};
 pub use endpoint::{CopySource, CopyTarget, Side, source_bytes, target_bytes};
 use endpoint::{End, Source, Target};
-pub use files::{FileLoad, FileProgress, FileSave};
+pub use files::{FileLoad, FileProgress, FileSave, FileUpdate};
 use slice::Slice;
 pub(crate) use staging::trim_staging;
 use stores::Stores;

@@ -1,8 +1,9 @@
-//! Loading from files and saving to them.
+//! Loading from files, and what loads and saves have in common.
 
 use std::error::Error as _;
-use std::fs;
+use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fs, thread};
 
 use cuspan_core::{
     Buffer, Device, ErrorKind, FileLoad, FileProgress, FileSave, PinnedBuffer, Result,
@@ -18,7 +19,8 @@ tests! {
     a_file_that_cannot_serve_is_named_before_anything_changes: anywhere(),
     a_file_that_is_cut_short_meanwhile_leaves_only_its_own_bytes_and_the_old_ones: anywhere(),
     a_file_that_is_replaced_meanwhile_is_an_error: anywhere(),
-    a_save_that_cannot_be_done_names_its_range: anywhere(),
+    a_file_that_is_overwritten_during_its_load_is_an_error: anywhere(),
+    a_load_that_races_with_a_writer_never_gives_a_mixture: anywhere(),
     a_panic_in_the_callback_leaves_the_buffers_usable: anywhere(),
 }
 
@@ -88,7 +90,7 @@ fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outco
         FileSave::new(),
         b"header".to_vec(),
     );
-    fs::write(&copy, &expected)?;
+    save.add_bytes(b"header", &copy, 0);
     for ((buffer, (file, offset, len)), stream) in
         buffers.iter().zip(parts).zip(streams.iter().cycle())
     {
@@ -101,7 +103,7 @@ fn ranges_of_many_files_arrive_in_buffers_on_several_gpus_and_go_back() -> Outco
     }
     reports.clear();
     save.run_with_progress(|progress| reports.push(progress))?;
-    assert_progress(&reports, total);
+    assert_progress(&reports, expected.len());
     assert!(fs::read(&copy)? == expected);
     Ok(FileLoad::new().run()?)
 }
@@ -218,31 +220,62 @@ fn a_file_that_is_replaced_meanwhile_is_an_error() -> Outcome {
     Ok(())
 }
 
-fn a_save_that_cannot_be_done_names_its_range() -> Outcome {
-    let (folder, stream) = (tempfile::tempdir()?, Device::new(0)?.create_stream()?);
-    let (path, buffer) = (folder.path().join("out"), stream.upload(&[1u8, 2, 3, 4])?);
-    let save = |other: &std::path::Path, offset: u64| {
-        let mut save = FileSave::new();
-        save.add(&buffer, &path, 0).add(&buffer, other, offset);
-        save.run()
-    };
-    refused(save(&path, 3), ErrorKind::InvalidInput, "byte 3 of");
-    refused(
-        save(&folder.path().join("no/such"), 2),
-        ErrorKind::Io,
-        "cannot write bytes 2..6 of",
-    );
-    refused(
-        save(&path, u64::MAX - 1),
-        ErrorKind::Io,
-        "cannot write bytes",
-    );
-    assert_eq!(fs::metadata(&path)?.len(), 0);
-    refused(
-        save("/dev/full".as_ref(), 0),
-        ErrorKind::Io,
-        "cannot write bytes 0..4 of /dev/full",
-    );
+fn a_file_that_is_overwritten_during_its_load_is_an_error() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let stream = Device::new(0)?.create_stream()?;
+    let steady = folder.path().join("steady");
+    let changing = folder.path().join("changing");
+    fs::write(&steady, [1; 4])?;
+    for restores_time in [false, true] {
+        fs::write(&changing, [1; 4])?;
+        let modified = fs::metadata(&changing)?.modified()?;
+        let overwrite = || -> io::Result<()> {
+            let mut file = fs::File::options().write(true).open(&changing)?;
+            file.write_all(&[2])?;
+            if restores_time {
+                file.set_modified(modified)?;
+            }
+            Ok(())
+        };
+        let mut first = stream.zeros::<u8>(4)?;
+        let mut second = stream.zeros::<u8>(4)?;
+        let mut load = FileLoad::new();
+        load.add(&mut first, &steady, 0)
+            .add(&mut second, &changing, 0);
+        assert_fails(
+            load.run_with_progress(|_| overwrite().expect("the file is ours")),
+            ErrorKind::Io,
+            &["has been changed", &changing.display().to_string()],
+        );
+    }
+    Ok(())
+}
+
+fn a_load_that_races_with_a_writer_never_gives_a_mixture() -> Outcome {
+    const LEN: usize = 128 * MIB;
+    let file = tempfile::NamedTempFile::new()?;
+    let stream = Device::new(0)?.create_stream()?;
+    let mut ends = stream.zeros::<u8>(2)?;
+    fs::write(&file, vec![0; LEN])?;
+    for version in 1..=4 {
+        // One long `write` changes the file's time as it begins, and its last byte much later.
+        let contents = vec![version; LEN];
+        let mut writer = file.reopen()?;
+        let writing = thread::spawn(move || writer.write_all(&contents));
+        let mut first_byte = [0];
+        while first_byte != [version] && !writing.is_finished() {
+            file.reopen()?.read_exact(&mut first_byte)?;
+        }
+        let mut load = FileLoad::new();
+        for (end, offset) in ends.chunks_mut(1)?.zip([0, LEN as u64 - 1]) {
+            load.add(end, &file, offset);
+        }
+        match load.run() {
+            Ok(()) => assert_eq!(stream.download(&ends)?, [version; 2]),
+            failed => refused(failed, ErrorKind::Io, "has been changed"),
+        }
+        writing.join().expect("the writer does not panic")?;
+    }
     Ok(())
 }
 

@@ -3,4 +3,6 @@
 mod files;
 mod load;
 mod paths;
+#[cfg(unix)]
+mod saving;
 mod staging;

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 
-pub(super) use file::Checked;
+pub(super) use file::{CheckedFile, OpenFile, file_id, range_error};
 use lane::Lane;
 
 use super::staging::CHUNK;
@@ -51,7 +51,7 @@ impl Direction {
 pub(super) enum Host<'a> {
     Slice(Slice),
     /// From this offset on.
-    File(Checked<'a>, u64),
+    File(&'a CheckedFile, u64),
 }
 
 /// A region that is not empty, the host's side of it, and the context that copies it.
