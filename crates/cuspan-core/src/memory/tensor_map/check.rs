@@ -19,6 +19,8 @@ pub(super) struct Layout {
     pub(super) tensor: Tensor,
     /// The bytes that a store can touch, from the first on.
     pub(super) reach: usize,
+    /// Why a store would change bytes that are not the tensor's, if it would.
+    pub(super) store_refusal: Option<String>,
     element: usize,
     /// The most bytes in a tile's row, if that is checked.
     widest_row: Option<usize>,
@@ -80,6 +82,41 @@ fn element_type<T: TensorElement>(options: &TensorMapOptions) -> Result<Type, St
         || format!("`tf32` and `flush_subnormals` need f32, not {name}"),
     )?;
     Ok(wanted)
+}
+
+/// A store writes the last piece of a row whole, even past the tensor's edge. That is allowed only where it hits padding.
+/// `row`, `reach` and `available` are in bytes.
+fn check_store(
+    tensor: &Tensor,
+    row: usize,
+    reach: usize,
+    available: usize,
+    options: &TensorMapOptions,
+) -> Result<(), String> {
+    let excess: usize = row.next_multiple_of(PIECE) - row;
+    if excess == 0 {
+        return Ok(());
+    }
+    require(options.padded_rows, || {
+        format!(
+            "a store would overwrite the {excess} bytes after each row of {row} bytes, because the GPU writes whole \
+             pieces of {PIECE}. If those bytes are padding, set `TensorMapOptions::padded_rows`"
+        )
+    })?;
+    for axis in 1..tensor.rank as usize {
+        let stride: u64 = tensor.strides[axis - 1];
+        let rows_overlap = tensor.sizes[axis] > 1 && (1..row as u64).contains(&stride);
+        require(!rows_overlap, || {
+            format!(
+                "rows of {row} bytes that start {stride} bytes apart have no padding for a store to overwrite"
+            )
+        })?;
+    }
+    require(reach <= available, || {
+        format!(
+            "a store overwrites the last row's padding too, so writing needs {reach} bytes, and the memory has {available}"
+        )
+    })
 }
 
 impl Layout {
@@ -170,9 +207,11 @@ impl Layout {
             PIECE << options.swizzle as u32
         };
         let widest_row = (options.interleave == Interleave::None).then_some(span);
+        let reach: usize = last_row as usize + row.next_multiple_of(PIECE);
         Ok(Self {
+            store_refusal: check_store(&tensor, row, reach, bytes, options).err(),
             tensor,
-            reach: last_row as usize + row.next_multiple_of(PIECE),
+            reach,
             element,
             widest_row,
         })
@@ -230,5 +269,55 @@ impl Layout {
         require(bytes <= widest, || {
             format!("`{field}` makes at most the `swizzle`'s {widest} bytes, not {bytes}")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn store_refusal<T: TensorElement>(
+        bytes: usize,
+        shape: &[usize],
+        options: &TensorMapOptions,
+    ) -> String {
+        let layout = Layout::new::<T>(0, bytes, shape, options).unwrap();
+        layout.store_refusal.unwrap_or_default()
+    }
+
+    fn check_every_width<T: TensorElement>() {
+        let per_piece = PIECE / size_of::<T>();
+        for rank in 1..=MOST_AXES {
+            let strides = [4, 8, 16, 32].map(|pieces| pieces * per_piece);
+            let plain = TensorMapOptions::default().strides(&strides[..rank - 1]);
+            let padded = plain.clone().padded_rows(true);
+            for width in 1..=2 * per_piece {
+                let shape = &[width, 2, 2, 2, 2][..rank];
+                let refusal = store_refusal::<T>(4096, shape, &plain);
+                if width.is_multiple_of(per_piece) {
+                    assert_eq!(refusal, "");
+                } else {
+                    assert!(refusal.contains("padded_rows"), "{shape:?}");
+                }
+                assert_eq!(store_refusal::<T>(4096, shape, &padded), "");
+            }
+        }
+    }
+
+    #[test]
+    fn a_store_needs_rows_of_whole_pieces_or_declared_padding() {
+        check_every_width::<u8>();
+        check_every_width::<half::bf16>();
+        check_every_width::<f32>();
+        check_every_width::<f64>();
+    }
+
+    #[test]
+    fn declared_padding_must_lie_in_the_memory_and_outside_the_next_row() {
+        let padded = TensorMapOptions::default().padded_rows(true);
+        let refusal = store_refusal::<f32>(52, &[5, 2], &padded.clone().strides(&[8]));
+        assert!(refusal.contains("needs 64 bytes, and the memory has 52"));
+        let refusal = store_refusal::<f32>(64, &[5, 2], &padded.strides(&[4]));
+        assert!(refusal.contains("no padding"));
     }
 }

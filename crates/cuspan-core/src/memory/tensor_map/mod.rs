@@ -31,8 +31,8 @@ use check::{Layout, padded};
 /// Describes a buffer as a tensor. Pass it for a `const __grid_constant__ CUtensorMap`: `&map` is a read of the buffer, and
 /// `&mut map` a write.
 ///
-/// It keeps the buffer alive. Loads from outside the tensor give zeros, and stores there are dropped, except that a store fills a row's
-/// last 16 bytes whole. So a map is refused for writing unless the buffer has those bytes.
+/// It keeps the buffer alive. Loads from outside the tensor give zeros, and stores there are dropped. `&mut map` is refused
+/// unless a row is a multiple of 16 bytes, or the rows are [declared as padded](TensorMapOptions::padded_rows).
 #[doc(alias("CUtensorMap", "TensorMapDescriptor", "TMA"))]
 pub struct TensorMap {
     pub(crate) raw: CUtensorMap,
@@ -148,12 +148,7 @@ impl TensorMap {
             "a tensor map",
             region.part(0, layout.reach.min(region.bytes)),
         );
-        binding.read_only = (layout.reach > region.bytes).then(|| {
-            format!(
-                "a store fills a row's last 16 bytes whole, so writing needs {} bytes, and the memory has {}",
-                layout.reach, region.bytes
-            )
-        });
+        binding.read_only = layout.store_refusal;
         Ok(Self { raw, binding })
     }
 

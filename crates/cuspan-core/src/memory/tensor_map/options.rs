@@ -86,6 +86,7 @@ pub enum L2Promotion {
 #[must_use]
 pub struct TensorMapOptions {
     pub(super) strides: Option<Vec<usize>>,
+    pub(super) padded_rows: bool,
     pub(super) steps: Option<Vec<u32>>,
     pub(super) swizzle: Swizzle,
     pub(super) interleave: Interleave,
@@ -100,6 +101,16 @@ impl TensorMapOptions {
     pub fn strides(self, strides: &[usize]) -> Self {
         Self {
             strides: Some(strides.to_vec()),
+            ..self
+        }
+    }
+
+    /// Declares that the bytes from the end of each row to the next multiple of 16 are padding, which a store may overwrite.
+    ///
+    /// The GPU stores whole pieces of 16 bytes. So a map whose rows are no multiple of 16 bytes is only for loading, unless this is set.
+    pub fn padded_rows(self, padded_rows: bool) -> Self {
+        Self {
+            padded_rows,
             ..self
         }
     }

@@ -18,6 +18,7 @@ tests! {
     floats_outside_the_tensor_can_be_nan_and_inside_be_rounded: gpu(),
     im2col_gathers_pixels_across_padding_and_images: gpu(),
     a_store_stays_within_the_bytes_that_were_checked: gpu(),
+    a_store_that_would_overwrite_neighbouring_columns_is_refused: gpu(),
     a_map_is_ordered_as_its_buffer_and_keeps_it: gpu(),
     a_missing_map_is_passed_as_zeros: gpu(),
     a_scope_is_ordered_by_the_map_or_texture_that_it_names: gpu(),
@@ -136,7 +137,7 @@ fn im2col_gathers_pixels_across_padding_and_images() -> Outcome {
 fn a_store_stays_within_the_bytes_that_were_checked() -> Outcome {
     let ((stream, module), plain) = (prepare()?, TensorMapOptions::default());
     let (store, one) = (module.kernel("store")?, LaunchConfig::new(1, 1));
-    let rows = plain.strides(&[32, 128]);
+    let rows = plain.strides(&[32, 128]).padded_rows(true);
     let (slices, wide) = (
         rows.clone().interleave(Interleave::Bytes16),
         rows.clone()
@@ -174,6 +175,41 @@ fn a_store_stays_within_the_bytes_that_were_checked() -> Outcome {
             "{options:?}"
         );
     }
+    Ok(())
+}
+
+fn a_store_that_would_overwrite_neighbouring_columns_is_refused() -> Outcome {
+    let (stream, module) = prepare()?;
+    let store = module.kernel("store")?;
+    let matrix = stream.upload(&[1u32; 16])?;
+    let options = TensorMapOptions::default().strides(&[8, 16]);
+    let write = |map: &mut TensorMap| {
+        // SAFETY: `store` writes through the map alone.
+        unsafe { stream.launch(&store, LaunchConfig::new(1, 1), (map,)) }
+    };
+
+    let shape = [5, 2, 1];
+    let tiled = TensorMap::tiled(&matrix, &shape, &[8, 2, 1], options.clone())?;
+    let im2col = TensorMap::im2col(&matrix, &shape, &Im2col::new(8, 2), options.clone())?;
+    for mut map in [tiled, im2col] {
+        refused(write(&mut map), ErrorKind::InvalidInput, "padded_rows");
+        let mut scope = Scope::new(&stream);
+        let named = scope.write_tensor_map(&mut map);
+        refused(named, ErrorKind::InvalidInput, "padded_rows");
+    }
+    assert_eq!(stream.download(&matrix)?, [1; 16]);
+
+    // Rows of whole pieces need no padding, and their neighbours stay.
+    write(&mut TensorMap::tiled(
+        &matrix,
+        &[4, 2, 1],
+        &[8, 2, 1],
+        options,
+    )?)?;
+    assert_eq!(
+        stream.download(&matrix)?,
+        [7, 7, 7, 7, 1, 1, 1, 1].repeat(2)
+    );
     Ok(())
 }
 
