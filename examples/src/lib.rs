@@ -1,6 +1,7 @@
 //! What several examples need.
 
 pub mod checkpoint;
+pub mod json;
 
 use std::fmt::Debug;
 

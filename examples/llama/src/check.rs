@@ -33,6 +33,8 @@ fn write_model<T: Number + Into<f32>>(
     let sizes = json!({
         "model_type": "llama", "vocab_size": 300, "hidden_size": 32, "intermediate_size": 56, "num_hidden_layers": 3,
         "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 40,
+        // The model stores an `lm_head` all the same. The engine must use it, as transformers does.
+        "tie_word_embeddings": true,
     });
     fs::write(folder.join("config.json"), sizes.to_string())?;
     let config = Config::read(folder)?;

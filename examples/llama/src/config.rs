@@ -1,12 +1,11 @@
 //! A model's sizes, from its `config.json`.
 
 use std::f32::consts::TAU;
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use cuspan_examples::json;
 use serde::Deserialize;
-use serde_json::Value;
 
 /// The kernels index one row with 32 bits.
 const LARGEST: usize = 1 << 24;
@@ -48,7 +47,23 @@ struct File {
     rope_scaling: Option<Rope>,
     rope_parameters: Option<Rope>,
     tie_word_embeddings: Option<bool>,
-    eos_token_id: Option<Value>,
+    eos_token_id: Option<EndTokens>,
+}
+
+/// The field that is read from `generation_config.json`.
+#[derive(Deserialize)]
+struct GenerationFile {
+    eos_token_id: Option<EndTokens>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "`eos_token_id` must be a token's number, or a list of such numbers"
+)]
+enum EndTokens {
+    One(u32),
+    Several(Vec<u32>),
 }
 
 #[derive(Default, Deserialize)]
@@ -65,15 +80,14 @@ struct Rope {
 impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("config.json");
-        let read = || Self::new(serde_json::from_slice(&fs::read(&path)?)?);
-        let mut config: Self = read().with_context(|| format!("cannot use {}", path.display()))?;
+        let mut config = Self::new(json::read(&path)?)
+            .with_context(|| format!("cannot use {}", path.display()))?;
         let path = folder.join("generation_config.json");
         if path.exists() {
-            let generation: Value = serde_json::from_slice(&fs::read(&path)?)
-                .with_context(|| format!("cannot use {}", path.display()))?;
+            let generation: GenerationFile = json::read(&path)?;
             config
                 .end_tokens
-                .extend(tokens(&generation["eos_token_id"]));
+                .extend(EndTokens::list(generation.eos_token_id));
         }
         Ok(config)
     }
@@ -134,7 +148,7 @@ impl Config {
             epsilon: file.rms_norm_eps.unwrap_or(1e-6),
             frequencies: (0..head / 2).map(frequency).collect::<Result<_>>()?,
             is_tied: file.tie_word_embeddings.unwrap_or(false),
-            end_tokens: file.eos_token_id.iter().flat_map(tokens).collect(),
+            end_tokens: EndTokens::list(file.eos_token_id),
         })
     }
 
@@ -149,14 +163,14 @@ impl Config {
     }
 }
 
-/// One number, or a list of them.
-fn tokens(value: &Value) -> Vec<u32> {
-    let all: &[Value] = value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice);
-    all.iter()
-        .filter_map(|token| token.as_u64()?.try_into().ok())
-        .collect()
+impl EndTokens {
+    fn list(field: Option<Self>) -> Vec<u32> {
+        match field {
+            None => Vec::new(),
+            Some(Self::One(token)) => vec![token],
+            Some(Self::Several(tokens)) => tokens,
+        }
+    }
 }
 
 impl Rope {

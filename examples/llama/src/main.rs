@@ -17,9 +17,10 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use clap::Parser;
 use cuspan_core::{Context, Device, bytemuck};
+use cuspan_examples::json;
 use engine::{Engine, Reply, Request, Settings};
 use tokenizers::Tokenizer;
 
@@ -60,9 +61,7 @@ fn main() -> Result<()> {
 }
 
 fn complete(folder: &Path, options: &Options) -> Result<()> {
-    let file: PathBuf = folder.join("tokenizer.json");
-    let mut tokenizer = Tokenizer::from_file(&file)
-        .map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
+    let mut tokenizer: Tokenizer = json::read(&folder.join("tokenizer.json"))?;
     tokenizer
         .with_padding(None)
         .with_truncation(None)

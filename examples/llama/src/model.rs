@@ -56,13 +56,17 @@ impl<T: Number> Model<T> {
         let first: Stream = stages[0].kernels.stream.clone();
         let per_token =
             |module: &str| checkpoint.linear(&[(module, config.vocabulary)], config.hidden, &first);
+        // As in transformers, a last layer that is stored is used even if the config ties it to the embedding.
+        let unembedding = if config.is_tied && checkpoint.find("lm_head").is_err() {
+            None
+        } else {
+            Some(per_token("lm_head")?)
+        };
         Ok(Self {
             stages,
             embedding: per_token(EMBEDDING)?,
             last_norm: checkpoint.load(&[("model.norm", vec![config.hidden])], &first)?,
-            unembedding: (!config.is_tied)
-                .then(|| per_token("lm_head"))
-                .transpose()?,
+            unembedding,
             cache,
             logits: first.zeros(MOST_ROWS * config.vocabulary)?,
             chosen: first.zeros(MOST_ROWS)?,
@@ -90,9 +94,9 @@ impl<T: Number> Model<T> {
         }
         let normal: Buffer<T> = first.normalise(&bring(x, &first.stream)?, &self.last_norm)?;
         let last: &Linear<T> = self.unembedding.as_ref().unwrap_or(&self.embedding);
-        let logits = MatrixMut::row_major(&mut self.logits, rows, last.outputs())?;
+        let logits = self.logits.slice_mut(..rows * last.outputs())?;
         matmul(
-            logits,
+            MatrixMut::row_major(logits, rows, last.outputs())?,
             Matrix::row_major(&normal, rows, last.inputs)?,
             last.matrix()?,
             &first.stream,

@@ -70,6 +70,13 @@ pub struct Checkpoint(HashMap<String, Tensor>);
 
 impl Checkpoint {
     pub fn open(folder: &Path) -> Result<Self> {
+        // transformers applies an adapter that lies in the model's folder, so leaving it out would give other text.
+        let adapter = folder.join("adapter_config.json");
+        ensure!(
+            !adapter.exists(),
+            "{} describes an adapter, which this engine cannot apply: merge it into the weights, or move it away",
+            adapter.display()
+        );
         Ok(Self(
             checkpoint::tensors(folder)?
                 .into_iter()
@@ -110,12 +117,15 @@ impl Checkpoint {
         )?;
         buffer.set_name(parts[0].0);
         let (mut load, mut rest) = (FileLoad::new(), buffer.as_view_mut());
-        for tensor in tensors {
+        for tensor in &tensors {
             let (part, after) = rest.into_split_at(tensor.bytes / size_of::<T>())?;
             load.add(part, &tensor.file, tensor.offset);
             rest = after;
         }
         load.run()?;
+        for tensor in tensors {
+            tensor.check_unchanged()?;
+        }
         Ok(buffer)
     }
 

@@ -76,6 +76,9 @@ fn load(tensors: &[Tensor], streams: &[&Stream]) -> Result<Vec<Weights>> {
         bar.set_position(progress.done as u64);
     })?;
     bar.finish_and_clear();
+    for tensor in tensors {
+        tensor.check_unchanged()?;
+    }
     buffers
         .into_iter()
         .zip(tensors)
