@@ -51,9 +51,14 @@ impl Layout {
     }
 
     /// From the start of one row to the next, or of one column to the next if it is column-major.
+    /// With only one such row or column it has no effect, whatever its value.
     #[doc(alias("leading dimension", "lda"))]
     #[inline]
     pub fn stride(self, stride: usize) -> Self {
+        // PyTorch and NumPy give an axis of length 1 any stride, but cuBLASLt checks it all the same.
+        if self.outer <= 1 || self.inner == 0 {
+            return self;
+        }
         Self { stride, ..self }
     }
 
@@ -85,6 +90,23 @@ impl Layout {
             [self.outer, self.inner]
         } else {
             [self.inner, self.outer]
+        }
+    }
+
+    /// Describes the same elements as row-major or as column-major, where either is true: of a single row or column without gaps.
+    /// Any other layout is returned as it is.
+    #[inline]
+    pub(crate) fn prefer_order(self, is_row_major: bool) -> Self {
+        let is_dense_vector = self.outer == 1 || (self.inner == 1 && self.stride == 1);
+        if self.is_row_major == is_row_major || !is_dense_vector {
+            return self;
+        }
+        Self {
+            inner: self.outer,
+            outer: self.inner,
+            stride: self.outer,
+            is_row_major,
+            ..self
         }
     }
 

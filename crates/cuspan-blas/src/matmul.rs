@@ -75,16 +75,26 @@ pub fn matmul_new<A: Factor<B, C>, B: Scalar, C: Scalar>(
 /// Queues `target = activation(alpha * a * b + beta * target + bias)`.
 ///
 /// # Errors
-/// As for [`matmul`], and [`ErrorKind::InvalidInput`] for a bias or a scale of the wrong length, or an option that these types do
-/// not have.
+/// As for [`matmul`], and [`ErrorKind::InvalidInput`] for a bias or a scale of the wrong length, a bias that does not run along
+/// the target's storage order, or an option that these types do not have.
 #[doc(alias = "cublasLtMatmul")]
 pub fn matmul_with<A: Factor<B, C>, B: Scalar, C: Scalar>(
-    target: MatrixMut<'_, C>,
-    a: Matrix<'_, A>,
-    b: Matrix<'_, B>,
+    mut target: MatrixMut<'_, C>,
+    mut a: Matrix<'_, A>,
+    mut b: Matrix<'_, B>,
     options: MatmulOptions<'_, C>,
     stream: &Stream,
 ) -> Result<()> {
+    // A single row or column can be given in either order. FP8 and a bias each need a certain one.
+    if A::NUMBER.size == 1 {
+        a.layout = a.layout.prefer_order(true);
+        b.layout = b.layout.prefer_order(false);
+        let is_one_row = target.layout.shape()[0] == 1;
+        target.layout = target.layout.prefer_order(is_one_row);
+    }
+    if let Some(bias) = &options.bias {
+        target.layout = target.layout.prefer_order(bias.is_row);
+    }
     check_shapes(&target.layout, &a.layout, &b.layout)?;
     check_options::<A, C>(&target.layout, &options)?;
     if target.memory.is_empty() {
@@ -103,8 +113,8 @@ pub fn matmul_with<A: Factor<B, C>, B: Scalar, C: Scalar>(
     };
     queue(
         target,
-        Matrix::column_major(&zeros, rows, 1)?,
-        Matrix::column_major(&zeros, 1, columns)?,
+        Matrix::new(&zeros, Layout::column_major(rows, 1))?,
+        Matrix::new(&zeros, Layout::column_major(1, columns))?,
         options,
         stream,
     )
@@ -150,13 +160,28 @@ fn check_options<A: Scalar, C: Scalar>(
         )))
     };
     if let Some(bias) = &options.bias {
-        if bias.len() != target.inner {
-            let line: &str = if target.is_row_major { "row" } else { "column" };
+        let (option, line, other_option, other_line) = if bias.is_row {
+            ("bias", "row", "column_bias", "column")
+        } else {
+            ("column_bias", "column", "bias", "row")
+        };
+        // cuBLASLt adds a bias only along the target's storage order.
+        if bias.is_row != target.is_row_major {
             return refuse(format!(
-                "`bias` is added to each {line}, and so needs {} elements, not {}",
-                target.inner,
-                bias.len()
+                "`{option}` is added to each {line}, which needs a {line}-major target. \
+                 To add a vector to each {other_line} of this {other_line}-major one, use `{other_option}`"
             ));
+        }
+        if bias.values.len() != target.inner {
+            let mut why = format!(
+                "`{option}` is added to each {line}, and so needs {} elements, not {}",
+                target.inner,
+                bias.values.len()
+            );
+            if bias.values.len() == target.outer {
+                why += &format!(". To add it to each {other_line}, use `{other_option}`");
+            }
+            return refuse(why);
         }
         if is_fp8 && C::NUMBER.size == 4 {
             return refuse("a `bias` needs a target of f16 or bf16".into());
@@ -220,6 +245,7 @@ fn queue<A: Scalar, B: Scalar, C: Scalar>(
         tf32,
         workspace,
     } = options;
+    let bias: Option<View<'_, C, AnyMemory>> = bias.map(|bias| bias.values);
     let (shapes, given): ([Layout; 3], Option<ViewMut<'_, u8>>) = (
         [a.layout, b.layout, target.layout],
         workspace.map(usable).transpose()?,

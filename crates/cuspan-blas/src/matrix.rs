@@ -36,6 +36,20 @@ fn fit(layout: &Layout, len: usize) -> Result<usize> {
     }
 }
 
+/// Fails unless a matrix without gaps has exactly `len` elements. A wrong length mostly means a wrong shape, and the
+/// product would then be wrong too.
+#[inline]
+fn check_exact(layout: &Layout, len: usize) -> Result<()> {
+    let span: usize = fit(layout, len)?;
+    if span == len {
+        return Ok(());
+    }
+    let why = format!(
+        "it has only {span}. For a part of a buffer, pass a slice, or use `new` with a `Layout`"
+    );
+    Err(refuse(layout, len, &why))
+}
+
 impl<'a, T: Scalar> Matrix<'a, T> {
     /// Sees a `&buffer` or a view as a matrix that starts at its first element. Any elements past the matrix are not used.
     ///
@@ -82,22 +96,30 @@ impl<'a, T: Scalar> MatrixMut<'a, T> {
 macro_rules! matrices {
     ($($matrix:ident: $view:ident),*) => {$(
         impl<'a, T: Scalar> $matrix<'a, T> {
-            /// [`new`](Self::new) with [`Layout::row_major`].
+            /// Sees all of a buffer or a view as one row after another. For a part of a buffer, use [`new`](Self::new).
             ///
             /// # Errors
-            /// As for [`new`](Self::new).
+            /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless it has exactly `rows * columns` elements, or
+            /// if a length is past `i32::MAX`.
             #[inline]
             pub fn row_major<K: MemoryKind>(memory: impl Into<$view<'a, T, K>>, rows: usize, columns: usize) -> Result<Self> {
-                Self::new(memory, Layout::row_major(rows, columns))
+                Self::whole(memory.into(), Layout::row_major(rows, columns))
             }
 
-            /// [`new`](Self::new) with [`Layout::column_major`].
+            /// Sees all of a buffer or a view as one column after another. For a part of a buffer, use [`new`](Self::new).
             ///
             /// # Errors
-            /// As for [`new`](Self::new).
+            /// [`ErrorKind::InvalidInput`](cuspan_core::ErrorKind::InvalidInput) unless it has exactly `rows * columns` elements, or
+            /// if a length is past `i32::MAX`.
             #[inline]
             pub fn column_major<K: MemoryKind>(memory: impl Into<$view<'a, T, K>>, rows: usize, columns: usize) -> Result<Self> {
-                Self::new(memory, Layout::column_major(rows, columns))
+                Self::whole(memory.into(), Layout::column_major(rows, columns))
+            }
+
+            #[inline]
+            fn whole<K: MemoryKind>(memory: $view<'a, T, K>, layout: Layout) -> Result<Self> {
+                check_exact(&layout, memory.len())?;
+                Ok(Self { memory: memory.erase_kind(), layout })
             }
 
             /// The same elements, with rows and columns exchanged. Nothing is moved.

@@ -12,10 +12,18 @@ pub enum Activation {
     /// Nothing.
     #[default]
     None,
-    /// `max(x, 0)`.
+    /// `max(x, 0)`. NaN stays NaN.
     Relu,
-    /// GELU, in its approximation by `tanh`.
-    Gelu,
+    /// The approximation of GELU by `tanh`, which is PyTorch's `gelu(x, approximate="tanh")`. cuBLASLt has no exact GELU.
+    #[doc(alias("Gelu", "CUBLASLT_EPILOGUE_GELU"))]
+    GeluTanh,
+}
+
+/// A vector that is added to each row of the target, or to each column.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bias<'a, C: Scalar> {
+    pub(crate) values: View<'a, C, AnyMemory>,
+    pub(crate) is_row: bool,
 }
 
 /// The options of `target = activation(alpha * a * b + beta * target + bias)`, for a target of `C`.
@@ -25,7 +33,7 @@ pub enum Activation {
 pub struct MatmulOptions<'a, C: Scalar> {
     pub(crate) alpha: f64,
     pub(crate) beta: f64,
-    pub(crate) bias: Option<View<'a, C, AnyMemory>>,
+    pub(crate) bias: Option<Bias<'a, C>>,
     pub(crate) activation: Activation,
     pub(crate) scales: Option<[View<'a, f32, AnyMemory>; 2]>,
     pub(crate) tf32: bool,
@@ -58,14 +66,25 @@ impl<'a, C: Scalar> MatmulOptions<'a, C> {
         Self { beta, ..self }
     }
 
-    /// A vector to add to each row of a row-major target, as a linear layer does, or to each column of a column-major one. FP8 products in
-    /// `f32` take none.
+    /// A row to add to each row of the target, as a linear layer does. It has one element for each column. The target must be
+    /// row-major. FP8 products in `f32` take no bias.
     #[doc(alias = "CUBLASLT_MATMUL_DESC_BIAS_POINTER")]
-    pub fn bias<K: MemoryKind>(self, bias: impl Into<View<'a, C, K>>) -> Self {
-        Self {
-            bias: Some(bias.into().erase_kind()),
-            ..self
-        }
+    pub fn bias<K: MemoryKind>(mut self, bias: impl Into<View<'a, C, K>>) -> Self {
+        self.bias = Some(Bias {
+            values: bias.into().erase_kind(),
+            is_row: true,
+        });
+        self
+    }
+
+    /// A column to add to each column of the target, in place of a [`bias`](Self::bias). It has one element for each row. The target
+    /// must be column-major.
+    pub fn column_bias<K: MemoryKind>(mut self, bias: impl Into<View<'a, C, K>>) -> Self {
+        self.bias = Some(Bias {
+            values: bias.into().erase_kind(),
+            is_row: false,
+        });
+        self
     }
 
     /// What is applied last.

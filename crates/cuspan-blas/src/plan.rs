@@ -209,8 +209,8 @@ impl Planner {
             (Activation::None, true) => Epilogue::CUBLASLT_EPILOGUE_BIAS,
             (Activation::Relu, false) => Epilogue::CUBLASLT_EPILOGUE_RELU,
             (Activation::Relu, true) => Epilogue::CUBLASLT_EPILOGUE_RELU_BIAS,
-            (Activation::Gelu, false) => Epilogue::CUBLASLT_EPILOGUE_GELU,
-            (Activation::Gelu, true) => Epilogue::CUBLASLT_EPILOGUE_GELU_BIAS,
+            (Activation::GeluTanh, false) => Epilogue::CUBLASLT_EPILOGUE_GELU,
+            (Activation::GeluTanh, true) => Epilogue::CUBLASLT_EPILOGUE_GELU_BIAS,
         };
         // A row-major factor is the transpose of a column-major one.
         for (attribute, value) in [

@@ -12,6 +12,7 @@ use crate::job::{Job, Real, reals};
 tests! {
     each_pair_is_scaled: anywhere(),
     every_finite_value_is_read_as_it_is: anywhere(),
+    an_fp8_vector_may_be_given_in_either_order: anywhere(),
     what_fp8_needs_is_said: sim("nvlink:1"),
 }
 
@@ -77,6 +78,23 @@ fn every_finite_value_is_read_as_it_is() -> Outcome {
     }
     check!(F8E4M3, |bits| bits < 0x7F);
     check!(F8E5M2, |bits| bits < 0x7C);
+    Ok(())
+}
+
+fn an_fp8_vector_may_be_given_in_either_order() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    for is_row_major in [false, true] {
+        let row_times_matrix = Job {
+            row_major: [is_row_major, false, is_row_major],
+            ..Job::new([1, 32, 16])
+        };
+        row_times_matrix.check::<F8E4M3, F8E4M3, bf16>(&stream)?;
+        let matrix_times_column = Job {
+            row_major: [true, is_row_major, is_row_major],
+            ..Job::new([16, 32, 1])
+        };
+        matrix_times_column.check::<F8E4M3, F8E4M3, bf16>(&stream)?;
+    }
     Ok(())
 }
 

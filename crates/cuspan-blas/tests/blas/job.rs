@@ -123,8 +123,10 @@ impl Job {
             .alpha(self.alpha)
             .beta(self.beta)
             .activation(self.activation);
-        if self.has_bias {
+        if self.has_bias && self.row_major[2] {
             options = options.bias(gpu_bias.slice(gap..)?);
+        } else if self.has_bias {
+            options = options.column_bias(gpu_bias.slice(gap..)?);
         }
         if self.scales.is_some() {
             options = options.scales(scales.slice(..1)?, scales.slice(1..)?);
@@ -164,14 +166,14 @@ impl Job {
                 self.alpha * scale * sum + self.beta * expected[in_c(batch, row, column)] + bias;
             expected[in_c(batch, row, column)] = match self.activation {
                 Activation::Relu => x.max(0.0),
-                Activation::Gelu => {
+                Activation::GeluTanh => {
                     x / (1.0 + (-1.595_769_121_605_730_8 * (x + 0.044715 * x * x * x)).exp())
                 }
                 _ => x,
             };
         }
         // The GPU's `tanh` is an approximation.
-        let error = if self.activation == Activation::Gelu {
+        let error = if self.activation == Activation::GeluTanh {
             C::ERROR.max(2e-3)
         } else {
             C::ERROR

@@ -8,6 +8,8 @@ use crate::harness::{Outcome, anywhere, host, sim};
 
 tests! {
     a_matrix_must_fit_its_buffer: anywhere(),
+    a_matrix_without_a_layout_must_fill_its_buffer: anywhere(),
+    a_bias_across_the_storage_order_is_refused_even_for_a_square_target: anywhere(),
     wrong_shapes_are_both_named_and_change_nothing: anywhere(),
     memory_of_another_gpu_is_refused: sim("nvlink:2"),
     a_missing_library_says_how_to_install_it: host().env("CUSPAN_LIBCUBLASLT", "/nonexistent/libcublasLt.so"),
@@ -50,6 +52,60 @@ fn a_matrix_must_fit_its_buffer() -> Outcome {
             "must not overlap",
         );
     }
+    Ok(())
+}
+
+fn a_matrix_without_a_layout_must_fill_its_buffer() -> Outcome {
+    const KIND: ErrorKind = ErrorKind::InvalidInput;
+    let mut buffer = Device::new(0)?.create_stream()?.zeros::<f32>(12)?;
+    for (rows, columns, words) in [
+        (3, 2, "12 elements as a matrix of [3, 2]: it has only 6"),
+        (1, 11, "it has only 11"),
+        (0, 12, "it has only 0"),
+        (4, 4, "it spans 16"),
+    ] {
+        refused(Matrix::row_major(&buffer, rows, columns), KIND, words);
+        refused(Matrix::column_major(&buffer, rows, columns), KIND, words);
+        refused(
+            MatrixMut::row_major(&mut buffer, rows, columns),
+            KIND,
+            words,
+        );
+        refused(
+            MatrixMut::column_major(&mut buffer, rows, columns),
+            KIND,
+            words,
+        );
+    }
+    let part = Layout::row_major(3, 2);
+    assert_eq!(Matrix::new(&buffer, part)?.layout(), part);
+    assert_eq!(Matrix::row_major(buffer.slice(..6)?, 3, 2)?.layout(), part);
+    Ok(())
+}
+
+fn a_bias_across_the_storage_order_is_refused_even_for_a_square_target() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let zeros = stream.zeros::<f32>(4)?;
+    let factor = Matrix::row_major(&zeros, 2, 2)?;
+    let bias = stream.upload(&[1.0f32, 2.0])?;
+    let mut y = stream.upload(&[7.0f32; 8])?;
+    let plain = MatmulOptions::default;
+    for count in [1, 2] {
+        let by_rows = Layout::row_major(2, 2).batch(count, 4);
+        for (layout, options, words) in [
+            (
+                by_rows.transposed(),
+                plain().bias(&bias),
+                "use `column_bias`",
+            ),
+            (by_rows, plain().column_bias(&bias), "use `bias`"),
+        ] {
+            let target = MatrixMut::new(&mut y, layout)?;
+            let outcome = matmul_with(target, factor, factor, options, &stream);
+            refused(outcome, ErrorKind::InvalidInput, words);
+        }
+    }
+    assert_eq!(stream.download(&y)?, [7.0; 8]);
     Ok(())
 }
 

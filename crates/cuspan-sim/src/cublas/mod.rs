@@ -50,11 +50,13 @@ unsafe fn create<H, T>(out: *mut *mut H, make: impl FnOnce() -> Answer<T>) -> Co
 /// # Safety
 /// The handle must be null or that of a live `T`, which is not used again.
 unsafe fn destroy<H, T>(handle: *mut H) -> Code {
-    // SAFETY: the caller's promise.
     answer(|| {
-        (!handle.is_null())
-            .then(|| drop(unsafe { Box::from_raw(handle.cast::<T>()) }))
-            .ok_or(INVALID)
+        if handle.is_null() {
+            return Err(INVALID);
+        }
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(handle.cast::<T>()) });
+        Ok(())
     })
 }
 

@@ -251,6 +251,8 @@ impl Activation {
     fn of(self, x: f64) -> f64 {
         match self {
             Self::None => x,
+            // The GPU passes NaN through, where `f64::max` would drop it.
+            Self::Relu if x.is_nan() => x,
             Self::Relu => x.max(0.0),
             Self::Gelu => {
                 0.5 * x
