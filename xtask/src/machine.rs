@@ -13,7 +13,6 @@ use crate::{probe, shell, wheels};
 
 const MACHINE: &str = "CUSPAN_SIM_MACHINE";
 const NCCL: &str = "CUSPAN_LIBNCCL";
-pub const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 
 /// What the simulator stands in for: the variable that tells cuspan, and the names that other programs look for.
 const LIBRARIES: [(&str, &[&str]); 4] = [
@@ -41,10 +40,6 @@ pub fn simulate(spec: Option<&str>, words: &[OsString]) -> Result<()> {
     let machine = Machine::simulated(spec, "");
     let built = cargo::simulator()?;
     let mut command = Command::new(&words[0]);
-    // The memory cache would hide frees from the simulator.
-    if env::var_os(MEMORY_CACHE).is_none_or(|value| value.is_empty()) {
-        command.env(MEMORY_CACHE, "0");
-    }
     machine.run(command.args(&words[1..]), &built, shell::run)
 }
 

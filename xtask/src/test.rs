@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::cargo::{self, Built, EVERYTHING};
-use crate::machine::{MEMORY_CACHE, Machine};
+use crate::machine::Machine;
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
 use crate::{example, old_driver, outside, shell};
 
+const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 const EXAMPLE_LIMIT: Duration = Duration::from_secs(300);
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
-use cuspan_core::{Context, Error, ErrorKind, Result, interop};
+use cuspan_core::{Context, Error, ErrorKind, Result, internal, interop};
 use cuspan_sys::cublaslt::{CublasLt, cublasLtContext, cublasLtHandle_t, cublasStatus_t as Status};
 
 /// `action` reads on from "cannot".
@@ -98,9 +98,11 @@ impl Handle {
     pub(crate) fn new(library: &'static CublasLt, context: &Context) -> Result<Self> {
         let (create, destroy) = (library.cublasLtCreate()?, library.cublasLtDestroy()?);
         // SAFETY: the two functions are a pair.
-        let handle = interop::with_context(context, || unsafe {
-            Object::new(|raw| create(raw), destroy)
-        })??;
+        let make = || unsafe { Object::new(|raw| create(raw), destroy) };
+        // Making a handle loads kernels, and destroying one frees memory. Both wait for the context.
+        let action = || format!("set up the first matrix product on {}", context.device());
+        let handle =
+            internal::when_unblocked(&[context], action, || interop::with_context(context, make)?)?;
         Ok(Self(Some((handle, context.clone()))))
     }
 
@@ -115,7 +117,9 @@ impl Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some((handle, context)) = self.0.take() {
-            interop::release(move || interop::with_context(&context, || drop(handle)));
+            let current = context.clone();
+            let destroy = move || interop::with_context(&current, || drop(handle));
+            internal::release_when_idle(&context, destroy);
         }
     }
 }

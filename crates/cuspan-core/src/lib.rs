@@ -61,6 +61,8 @@ mod error;
 #[cfg(feature = "fp8")]
 mod fp8;
 mod graph;
+#[doc(hidden)]
+pub mod internal;
 pub mod interop;
 #[cfg(target_os = "linux")]
 pub mod ipc;
@@ -81,7 +83,7 @@ pub use code::{
 };
 pub use driver::driver_version;
 pub use error::{Error, ErrorKind, Refused, Result};
-pub use graph::{Graph, GraphBuilder, GraphNode, GraphOptions, GraphScratch, NodeId};
+pub use graph::{Graph, GraphBuilder, GraphNode, GraphScratch, NodeId};
 pub use memory::{
     Advice, Advised, AnyMemory, AsView, AsViewMut, Buffer, DeviceMemory, Element, Flag,
     GrowableBuffer, HostKind, Location, ManagedBuffer, ManagedMemory, ManagedPool,

@@ -68,9 +68,11 @@ mod bridge {
         );
         times(&bridge, &blas, &a, &x, &mut y)?;
         assert_eq!(other.download(&y)?, [4.0, 6.0]);
-        let builder = bridge.stream().create_graph_builder()?;
-        times(&bridge, &blas, &a, &x, &mut y)?;
-        let (graph, gate) = (builder.finish()?, Gate::close(&other)?);
+        let (graph, ()) = bridge.stream().create_graph_builder().capture(|| {
+            times(&bridge, &blas, &a, &x, &mut y)?;
+            Ok(())
+        })?;
+        let gate = Gate::close(&other)?;
         other.fill(&mut x, 2.0)?;
         times(&bridge, &blas, &a, &x, &mut y)?;
         gate.open();

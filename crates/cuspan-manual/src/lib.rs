@@ -60,7 +60,7 @@ fn guide(
 fn graphs(
     stream: Stream,
     ([mut input, mut x], mut more, mut token): ([Floats; 2], Buffer<u32>, Vec<f32>),
-    forward: fn(&Stream, &Floats) -> Result<Floats>,
+    forward: fn(&Stream, &Floats) -> cuspan_core::Result<Floats>,
     sample: fn(Vec<f32>) -> Vec<f32>,
     iterate: fn(&Stream, &mut Floats) -> cuspan_core::Result<Floats>,
     test: fn(&Stream, &Floats, &mut Buffer<u32>) -> cuspan_core::Result<()>,

@@ -252,8 +252,14 @@ impl<B: Backend> Resource<B> {
     }
 
     /// Takes over the pending accesses of a part of it, which lay at `offset`.
-    pub fn absorb(&self, mut part: Self, offset: usize) {
-        let (all, mut state) = (part.state.get_mut().record.all(), self.state.lock());
+    pub fn absorb(&self, part: Self, offset: usize) {
+        self.copy_pending_from(&part, offset);
+    }
+
+    /// The same, but the part keeps them too.
+    pub fn copy_pending_from(&self, part: &Self, offset: usize) {
+        let all = part.state.lock().record.all();
+        let mut state = self.state.lock();
         for pending in all
             .into_iter()
             .filter(|pending| !pending.stamp.is_complete())

@@ -123,6 +123,15 @@ impl<B: Backend> Timeline<B> {
         }
     }
 
+    /// Its latest work that may wait for the host or for another process. If it has had none, the
+    /// stamp is complete.
+    pub fn latest_blocker(self: &Arc<Self>) -> Stamp<B> {
+        Stamp {
+            timeline: self.clone(),
+            time: self.blocker.load(Ordering::Acquire),
+        }
+    }
+
     /// The time of its latest operation.
     #[inline]
     pub fn latest_time(&self) -> u64 {

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cuspan_core::half::{bf16, f16};
-use cuspan_core::{Context, Graph, GraphOptions, GraphScratch, ProfileRange};
+use cuspan_core::{Context, Graph, GraphScratch, ProfileRange};
 use safetensors::Dtype;
 
 use crate::cache::{Cache, PAGE, Swapped};
@@ -237,17 +237,15 @@ impl<T: Number> Server<T> {
         self.statistics.steps += 1;
         self.model.set_step(step)?;
         if !self.has_graphs {
-            return self.model.forward(step.rows.len());
+            return Ok(self.model.forward(step.rows.len())?);
         }
         let graph: &Graph = match self.graphs.entry(step.rows.len()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let builder = self
-                    .model
-                    .stream()
-                    .create_graph_builder_with(GraphOptions::default().scratch(&self.scratch))?;
-                self.model.forward(step.rows.len())?;
-                place.insert(builder.finish()?)
+                let builder = self.model.stream().create_graph_builder();
+                let forward = || self.model.forward(step.rows.len());
+                let (graph, ()) = builder.scratch(&self.scratch).capture(forward)?;
+                place.insert(graph)
             }
         };
         Ok(self.model.stream().launch_graph(graph)?)

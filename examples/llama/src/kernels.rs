@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use anyhow::{Result, ensure};
+use anyhow::ensure;
+use cuspan_core::Result;
 use cuspan_core::{Buffer, Kernel, LaunchConfig, Program, Stream, ViewMut};
 
 use crate::cache::{PAGE, Shelf};
@@ -48,7 +49,7 @@ fn block_each(rows: usize) -> LaunchConfig {
 }
 
 impl<T: Number> Kernels<T> {
-    pub fn new(stream: Stream, config: &Config, most_pages: usize) -> Result<Self> {
+    pub fn new(stream: Stream, config: &Config, most_pages: usize) -> anyhow::Result<Self> {
         let sizes = [
             ("HEADS", config.heads),
             ("KV_HEADS", config.kv_heads),
@@ -79,7 +80,11 @@ impl<T: Number> Kernels<T> {
     }
 
     /// Uploads the step that the next pass computes, having checked all that the kernels will index by it.
-    pub fn set_step(&mut self, Step { rows, pages }: &Step, shelf: &Shelf<T>) -> Result<()> {
+    pub fn set_step(
+        &mut self,
+        Step { rows, pages }: &Step,
+        shelf: &Shelf<T>,
+    ) -> anyhow::Result<()> {
         let is_valid = |row: &Row| {
             (row.token as usize) < self.config.vocabulary
                 && row.first_page + row.position / PAGE < pages.len()
@@ -105,7 +110,7 @@ impl<T: Number> Kernels<T> {
 
     pub fn embed(&self, embedding: &Buffer<T>, rows: usize) -> Result<Buffer<f32>> {
         let len: usize = self.config.hidden;
-        ensure!(rows <= MOST_ROWS && embedding.len() == self.config.vocabulary * len);
+        assert!(rows <= MOST_ROWS && embedding.len() == self.config.vocabulary * len);
         // SAFETY: it writes all of `x`, from the rows of `embedding` that the table names.
         unsafe {
             let mut x = self.stream.uninit(rows * len)?;
@@ -140,7 +145,7 @@ impl<T: Number> Kernels<T> {
         layer: usize,
     ) -> Result<Buffer<T>> {
         let rows: usize = qkv.len() / (self.config.query_len() + 2 * self.config.key_len());
-        ensure!(rows <= MOST_ROWS && layer < shelf.layers);
+        assert!(rows <= MOST_ROWS && layer < shelf.layers);
         let (layer, layers, heads) = (
             layer as u32,
             shelf.layers as u32,

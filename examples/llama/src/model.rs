@@ -1,7 +1,7 @@
 //! The forward pass, with the layers spread over the GPUs.
 
-use anyhow::Result;
 use cuspan_blas::{MatmulOptions, Matrix, MatrixMut, matmul, matmul_new, matmul_with};
+use cuspan_core::Result;
 use cuspan_core::{Buffer, Context, Stream};
 use cuspan_p2p::copy_peer_async;
 
@@ -35,7 +35,7 @@ impl<T: Number> Model<T> {
         config: &Config,
         gpus: &[Context],
         mut cache: Cache<T>,
-    ) -> Result<Self> {
+    ) -> anyhow::Result<Self> {
         let (mut stages, count): (Vec<Stage<T>>, usize) =
             (Vec::new(), gpus.len().min(config.layers));
         for (index, gpu) in gpus[..count].iter().enumerate() {
@@ -46,7 +46,7 @@ impl<T: Number> Model<T> {
             stream.set_name(format!("layers {own:?}"));
             let layers: Vec<Layer<T>> = own
                 .map(|layer| checkpoint.layer(layer, config, &stream))
-                .collect::<Result<_>>()?;
+                .collect::<anyhow::Result<_>>()?;
             cache.add_shelf(layers.len(), config, gpu.create_stream()?)?;
             stages.push(Stage {
                 kernels: Kernels::new(stream, config, cache.most_pages)?,
@@ -78,7 +78,7 @@ impl<T: Number> Model<T> {
         &self.stages[0].kernels.stream
     }
 
-    pub fn set_step(&mut self, step: &Step) -> Result<()> {
+    pub fn set_step(&mut self, step: &Step) -> anyhow::Result<()> {
         self.stages
             .iter_mut()
             .zip(&self.cache.shelves)

@@ -25,8 +25,7 @@ for argument in "$@"; do
         # cuspan reads the driver's refusals as answers, such as how many parameters a kernel has.
         wrapper=(compute-sanitizer --tool memcheck --target-processes all --error-exitcode 1
             --report-api-errors no --require-cuda-init no)
-        # The memory cache would hide frees from the sanitizer.
-        export CUSPAN_TEST_SANITIZER=1 CUSPAN_MEMORY_CACHE=0
+        export CUSPAN_TEST_SANITIZER=1
         examples=""
         ;;
     --report) report=$PWD/cuspan-report.txt ;;

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use anyhow::Result;
-use cuspan_core::{Buffer, Graph, GraphOptions, Kernel, LaunchConfig, Stream};
+use cuspan_core::{Buffer, Graph, Kernel, LaunchConfig, Stream};
 use cuspan_sys::driver::{
     CUgraph, CUgraphExec, CUgraphNode, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig,
     CUstreamCaptureMode, CUstreamCaptureStatus,
@@ -46,24 +46,25 @@ impl<'a> Job<'a> {
     fn capture(
         self,
         stream: &Stream,
-        options: GraphOptions,
+        is_parallel: bool,
         buffers: &mut [Buffer<u32>],
     ) -> Result<Graph> {
-        let (builder, config) = (
-            stream.create_graph_builder_with(options)?,
-            LaunchConfig::new(1, THREADS).dependent(self.is_dependent),
-        );
-        for nth in 0..self.launches {
-            let buffer = &mut buffers[nth % self.buffers];
-            // SAFETY: the kernel changes at most one element for each thread, after it has waited if it is dependent.
-            unsafe {
-                match self.micros {
-                    Some(micros) => stream.launch(self.kernel, config, (buffer, micros)),
-                    None => stream.launch(self.kernel, config, (buffer,)),
-                }
-            }?;
-        }
-        Ok(builder.finish()?)
+        let config = LaunchConfig::new(1, THREADS).dependent(self.is_dependent);
+        let builder = stream.create_graph_builder().parallel(is_parallel);
+        let (graph, ()) = builder.capture(|| {
+            for nth in 0..self.launches {
+                let buffer = &mut buffers[nth % self.buffers];
+                // SAFETY: the kernel changes at most one element for each thread, after it has waited if it is dependent.
+                unsafe {
+                    match self.micros {
+                        Some(micros) => stream.launch(self.kernel, config, (buffer, micros)),
+                        None => stream.launch(self.kernel, config, (buffer,)),
+                    }
+                }?;
+            }
+            Ok(())
+        })?;
+        Ok(graph)
     }
 
     fn capture_raw(self, stream: &Stream, buffers: &[Buffer<u32>]) -> Result<RawGraph> {
@@ -144,7 +145,7 @@ impl<'a> Job<'a> {
     fn race(
         self,
         stream: &Stream,
-        options: GraphOptions,
+        is_parallel: bool,
         third: Option<Self>,
         adds: u32,
     ) -> Result<Medians> {
@@ -152,7 +153,7 @@ impl<'a> Job<'a> {
             .map(|_| settled(stream, THREADS as usize))
             .collect::<Result<_>>()?;
         let (graph, raw) = (
-            self.capture(stream, options, &mut buffers)?,
+            self.capture(stream, is_parallel, &mut buffers)?,
             self.capture_raw(stream, &buffers)?,
         );
         let (other, mut rounds): (RawGraph, usize) =
@@ -190,23 +191,14 @@ impl RawGraph {
     }
 }
 
-fn parallel() -> GraphOptions {
-    GraphOptions::default().parallel(true)
-}
-
 pub fn serial(rig: &Rig) -> Result<Medians> {
-    Job::new(&rig.module.kernel("count_up")?, 100, 100).race(
-        &rig.stream,
-        GraphOptions::default(),
-        None,
-        1,
-    )
+    Job::new(&rig.module.kernel("count_up")?, 100, 100).race(&rig.stream, false, None, 1)
 }
 
 pub fn wide(rig: &Rig) -> Result<Medians> {
     let kernel = rig.module.kernel("empty")?;
     let job = Job::new(&kernel, 256, 256);
-    job.race(&rig.stream, parallel(), Some(Job { chains: 16, ..job }), 0)
+    job.race(&rig.stream, true, Some(Job { chains: 16, ..job }), 0)
 }
 
 pub fn narrow(rig: &Rig) -> Result<Medians> {
@@ -214,7 +206,7 @@ pub fn narrow(rig: &Rig) -> Result<Medians> {
         micros: Some(5),
         ..Job::new(&rig.module.kernel("spin")?, 256, 32)
     }
-    .race(&rig.stream, parallel(), None, 1)
+    .race(&rig.stream, true, None, 1)
 }
 
 pub fn chain(rig: &Rig, is_dependent: bool) -> Result<Medians> {
@@ -228,7 +220,7 @@ pub fn chain(rig: &Rig, is_dependent: bool) -> Result<Medians> {
         is_dependent,
         ..plain
     }
-    .race(&rig.stream, parallel(), is_dependent.then_some(plain), 1)
+    .race(&rig.stream, true, is_dependent.then_some(plain), 1)
 }
 
 /// A loop of 1,000 rounds on the GPU, against one on the host.
@@ -243,12 +235,14 @@ pub fn while_loop(rig: &Rig) -> Result<Medians> {
         rig.gpu.pinned_pool().zeros::<u32>(1)?,
         kernel.as_raw(stream.context())?,
     );
-    let builder = stream.create_graph_builder()?;
-    // SAFETY: the kernel writes the one element of each.
-    stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
-        stream.launch(&kernel, LaunchConfig::new(1, THREADS), (&mut rounds, more))
+    let (graph, ()) = stream.create_graph_builder().capture(|| {
+        // SAFETY: the kernel writes the one element of each.
+        stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
+            stream.launch(&kernel, LaunchConfig::new(1, THREADS), (&mut rounds, more))
+        })?;
+        Ok(())
     })?;
-    let (graph, mut replays): (Graph, u32) = (builder.finish()?, 0);
+    let mut replays: u32 = 0;
     let mut ours = || {
         replays += 1;
         time(|| Ok(stream.launch_graph(&graph).and_then(|()| stream.sync())?))

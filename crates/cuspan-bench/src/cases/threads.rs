@@ -106,12 +106,13 @@ pub fn eight_gpus_replay() -> Result<Medians> {
         let mut buffers: Vec<Buffer<u32>> = (0..1000)
             .map(|_| settled(stream, 1))
             .collect::<Result<_>>()?;
-        let builder = stream.create_graph_builder()?;
-        for buffer in &mut buffers {
-            // SAFETY: the stand-in runs nothing.
-            unsafe { stream.launch(kernel, LaunchConfig::new(1, THREADS), (buffer,)) }?;
-        }
-        let graph = builder.finish()?;
+        let (graph, ()) = stream.create_graph_builder().capture(|| {
+            for buffer in &mut buffers {
+                // SAFETY: the stand-in runs nothing.
+                unsafe { stream.launch(kernel, LaunchConfig::new(1, THREADS), (buffer,)) }?;
+            }
+            Ok(())
+        })?;
         let mut all = || Ok(stream.launch_graph(&graph)?);
         let mut alone = || {
             Ok((team.index == 0)

@@ -4,7 +4,7 @@ use std::thread;
 
 use cuspan_blas::{MatmulOptions, Matrix, MatrixMut, matmul_with};
 use cuspan_core::half::bf16;
-use cuspan_core::{Buffer, Device, GraphOptions, Result, Stream};
+use cuspan_core::{Buffer, Device, Result, Stream};
 use cuspan_testkit::fixtures::second_context;
 
 use crate::harness::{Outcome, anywhere};
@@ -106,10 +106,11 @@ fn a_parallel_graph_leaves_products_independent() -> Outcome {
     // The handle is made inside the capture.
     let stream = Device::new(0)?.create_context()?.create_stream()?;
     let ((mut x, mut y), (w, mut z)) = (operands(&stream, 1.0)?, operands(&stream, 2.0)?);
-    let builder = stream.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    gram(&mut y, &x, MatmulOptions::default(), &stream)?;
-    gram(&mut z, &w, MatmulOptions::default().alpha(0.5), &stream)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = stream.create_graph_builder().parallel(true).capture(|| {
+        gram(&mut y, &x, MatmulOptions::default(), &stream)?;
+        gram(&mut z, &w, MatmulOptions::default().alpha(0.5), &stream)?;
+        Ok(())
+    })?;
     assert_eq!(
         graph
             .nodes()
@@ -155,11 +156,12 @@ fn a_workspace_of_any_size_and_alignment_serves() -> Outcome {
 fn a_product_can_be_in_a_conditionals_body() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let ((x, mut y), mut flag) = (operands(&stream, 1.0)?, stream.zeros::<u32>(1)?);
-    let builder = stream.create_graph_builder()?;
-    stream.if_then(&flag, || {
-        gram(&mut y, &x, MatmulOptions::default(), &stream)
+    let (graph, ()) = stream.create_graph_builder().capture(|| {
+        stream.if_then(&flag, || {
+            gram(&mut y, &x, MatmulOptions::default(), &stream)
+        })?;
+        Ok(())
     })?;
-    let graph = builder.finish()?;
     for runs in [0, 1] {
         stream.fill(&mut flag, runs)?;
         stream.launch_graph(&graph)?;

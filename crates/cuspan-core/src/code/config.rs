@@ -176,7 +176,7 @@ impl LaunchConfig {
     }
 
     /// Gives the launch this [priority](crate::StreamOptions::priority) in place of its stream's. In a graph it counts only with
-    /// [`GraphOptions::priorities`](crate::GraphOptions::priorities).
+    /// [`GraphBuilder::priorities`](crate::GraphBuilder::priorities).
     #[doc(alias("CU_LAUNCH_ATTRIBUTE_PRIORITY", "cudaLaunchAttributePriority"))]
     pub const fn priority(self, priority: i32) -> Self {
         Self {

@@ -1,16 +1,18 @@
 //! Using another library's tensor.
 
 use std::any::type_name;
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Sender};
-use std::{mem, thread};
+use std::{fmt, mem, thread};
 
+use super::overlaps::Share;
 use super::{Layout, Tensor, Typed};
 use crate::error::{Error, Result};
 use crate::interop::Loan;
-use crate::interop::memory::{foreign_block, mark_written};
-use crate::memory::{AsView, AsViewMut, Buffer, View, ViewMut};
-use crate::runtime::{Backing, Stream, capture};
+use crate::interop::memory::foreign_block;
+use crate::memory::{View, ViewMut};
+use crate::runtime::{Stream, capture};
 
 /// Deleters may wait for Python's lock, whose holder may be waiting for any other thread of cuspan's.
 static DELETIONS: LazyLock<Sender<Tensor>> = LazyLock::new(|| {
@@ -24,11 +26,17 @@ static DELETIONS: LazyLock<Sender<Tensor>> = LazyLock::new(|| {
     sender
 });
 
+pub(super) fn delete(tensor: Tensor) {
+    DELETIONS.send(tensor).unwrap_or_else(mem::forget);
+}
+
 /// Another library's tensor, kept for as long as cuspan needs it. Dropping it does not wait: its deleter runs once the work on it is
 /// complete and the last graph that uses it is gone, on a thread of cuspan's.
-#[derive(Debug)]
+///
+/// Imports that overlap are ordered as one buffer, and keep each other's memory alive.
 pub struct Import<T: Typed> {
-    memory: Buffer<T>,
+    memory: Share,
+    element: PhantomData<T>,
     layout: Layout,
     is_read_only: bool,
 }
@@ -62,7 +70,8 @@ impl Tensor {
     /// Keeps it. It counts as written by the work that is queued on `stream` now.
     ///
     /// # Errors
-    /// As for [`borrow`](Self::borrow), and [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
+    /// As for [`borrow`](Self::borrow), [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture, and
+    /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) if it overlaps two live imports that do not overlap each other.
     ///
     /// # Safety
     /// The producer must have been given `stream`'s [number](super::stream_number). Other code may touch the memory only where it is
@@ -70,20 +79,11 @@ impl Tensor {
     pub unsafe fn import<T: Typed>(self, stream: &Stream) -> Result<Import<T>> {
         capture::refuse("import a tensor")?;
         let (layout, is_read_only) = (self.layout.clone(), self.is_read_only);
-        let allocation = foreign_block::<T>(
-            self.start::<T>(stream)?,
-            layout.span(),
-            stream.context(),
-            true,
-        )?
-        .share();
-        allocation.set_backing(Backing::when_complete(move || {
-            DELETIONS.send(self).unwrap_or_else(mem::forget);
-            Ok(())
-        }));
-        mark_written(&allocation, stream)?;
+        let start = self.start::<T>(stream)?;
+        let checked = foreign_block::<T>(start, layout.span(), stream.context(), true)?;
         Ok(Import {
-            memory: Buffer::new(allocation),
+            memory: Share::new(self, checked, stream)?,
+            element: PhantomData,
             layout,
             is_read_only,
         })
@@ -134,7 +134,7 @@ impl<T: Typed> Import<T> {
 
     /// Its memory: [`Layout::span`] elements.
     pub fn view(&self) -> View<'_, T> {
-        self.memory.as_view()
+        View::new(self.memory.region())
     }
 
     /// Its memory, for writing.
@@ -142,6 +142,16 @@ impl<T: Typed> Import<T> {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is read-only.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
-        check_writable(self.is_read_only).map(|()| self.memory.as_view_mut())
+        check_writable(self.is_read_only).map(|()| ViewMut::new(self.memory.region()))
+    }
+}
+
+impl<T: Typed> fmt::Debug for Import<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Import")
+            .field("memory", &self.view())
+            .field("layout", &self.layout)
+            .field("is_read_only", &self.is_read_only)
+            .finish()
     }
 }

@@ -33,6 +33,7 @@ mod abi;
 mod export;
 mod import;
 mod layout;
+mod overlaps;
 mod raw;
 mod types;
 

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use cuspan_sys::driver::{CUresult, Driver};
 use cuspan_sys::{LoadError, MissingFunction};
 
+use super::Restriction;
 use crate::error::{Error, ErrorKind, Result};
 
 /// How a driver call ended.
@@ -18,7 +19,7 @@ pub(crate) enum Failure {
     Missing(MissingFunction),
     NoDriver(Box<LoadError>),
     Forked,
-    InCallback,
+    Restricted(Restriction),
 }
 
 impl Failure {
@@ -69,7 +70,11 @@ impl Failure {
                 ErrorKind::NotPermitted,
                 &"this process was forked after CUDA was used; fork before the first use, or start a new program",
             ),
-            Self::InCallback => error(
+            Self::Restricted(Restriction::BareScope) => error(
+                ErrorKind::NotPermitted,
+                &"a scope with `set_only_queues` may not use cuspan; make the call outside it, or leave that setting out",
+            ),
+            Self::Restricted(Restriction::HostCallback) => error(
                 ErrorKind::NotPermitted,
                 &"a host callback may not use CUDA; hand the work to another thread",
             ),

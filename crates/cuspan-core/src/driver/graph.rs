@@ -39,6 +39,45 @@ impl Node {
     pub(super) fn list(nodes: &[Self]) -> *const CUgraphNode {
         nodes.as_ptr().cast()
     }
+
+    pub(super) fn kind(self) -> Status<CUgraphNodeType> {
+        let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
+        // SAFETY: the node is live, and `kind` is a valid place.
+        unsafe { cu!(cuGraphNodeGetType_v10000(self.0, &mut kind)) }?;
+        Ok(kind)
+    }
+
+    /// Whether it is one kernel, copy or fill, with no nodes inside it.
+    pub(crate) fn is_simple(self) -> Status<bool> {
+        Ok(matches!(
+            self.kind()?,
+            CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMCPY
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMSET
+        ))
+    }
+
+    /// The graph inside a child's node, which owns it.
+    pub(super) fn child(self) -> Status<Graph> {
+        // SAFETY: the node is live, and `raw` is a valid place.
+        output(|raw| unsafe { cu!(cuGraphChildGraphNodeGetGraph_v10000(self.0, raw)) }).map(Graph)
+    }
+}
+
+/// Runs a call that lists nodes: once for their number, and once to fill the list.
+///
+/// # Safety
+/// Given a list, `call` must fill it with at most as many live nodes as the count says.
+pub(super) unsafe fn list_of_nodes(
+    call: impl Fn(*mut CUgraphNode, &mut usize) -> Status,
+) -> Status<Vec<Node>> {
+    let mut count: usize = 0;
+    call(ptr::null_mut(), &mut count)?;
+    let mut nodes: Vec<Node> = vec![Node(ptr::null_mut()); count];
+    if count > 0 {
+        call(nodes.as_mut_ptr().cast(), &mut count)?;
+    }
+    Ok(nodes)
 }
 
 // A graph may be used by one thread at a time, which `&mut` stands for.
@@ -132,34 +171,26 @@ impl Graph {
         })
     }
 
+    pub(super) fn nodes(&mut self) -> Status<Vec<Node>> {
+        // SAFETY: the graph is live, and the list is null or has room for `count` nodes.
+        unsafe { list_of_nodes(|list, count| cu!(cuGraphGetNodes_v10000(self.0, list, count))) }
+    }
+
     /// What a conditional's body may not hold, if it has any of that.
     pub(crate) fn node_unfit_for_body(&mut self) -> Status<Option<&'static str>> {
-        // SAFETY: the graph is live, and `count` is a valid place.
-        let mut count: usize =
-            output(|count| unsafe { cu!(cuGraphGetNodes_v10000(self.0, ptr::null_mut(), count)) })?;
-        let mut nodes: Vec<CUgraphNode> = vec![ptr::null_mut(); count];
-        if count > 0 {
-            // SAFETY: there is room for that many.
-            unsafe {
-                cu!(cuGraphGetNodes_v10000(
-                    self.0,
-                    nodes.as_mut_ptr(),
-                    &mut count
-                ))
-            }?;
-        }
-        for node in nodes {
-            let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
-            // SAFETY: the node is live, and `kind` is a valid place.
-            unsafe { cu!(cuGraphNodeGetType_v10000(node, &mut kind)) }?;
-            return Ok(Some(match kind {
-                CUgraphNodeType::CU_GRAPH_NODE_TYPE_HOST => "a host function",
+        for node in self.nodes()? {
+            let unfit = match node.kind()? {
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_HOST => Some("a host function"),
                 CUgraphNodeType::CU_GRAPH_NODE_TYPE_EVENT_RECORD
-                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_WAIT_EVENT => "an event",
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_WAIT_EVENT => Some("an event"),
                 CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC
-                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE => "an allocation or a free",
-                _ => continue,
-            }));
+                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE => Some("an allocation or a free"),
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_GRAPH => node.child()?.node_unfit_for_body()?,
+                _ => None,
+            };
+            if unfit.is_some() {
+                return Ok(unfit);
+            }
         }
         Ok(None)
     }

@@ -65,21 +65,32 @@ pub(crate) unsafe fn unregister(address: u64) -> Status {
     unsafe { cu!(cuMemHostUnregister_v4000(address as *mut c_void)) }
 }
 
-/// Whether this is memory that the driver does not know.
-pub(crate) fn is_pageable(address: u64) -> Status<bool> {
-    let (mut attribute, mut memory_type) =
-        (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
-    let mut place: *mut c_void = (&raw mut memory_type).cast();
-    // SAFETY: one attribute is asked for, which is a 32-bit number. Memory that the driver does not know gives 0.
+/// Where the pinned or managed range ends that an address lies in. `None` for pageable memory,
+/// which the driver does not know.
+pub(crate) fn end_of_range(address: u64) -> Status<Option<u64>> {
+    let mut memory_type: u32 = 0;
+    let mut start: u64 = 0;
+    let mut bytes: usize = 0;
+    let mut attributes = [
+        CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+    ];
+    let mut places: [*mut c_void; 3] = [
+        (&raw mut memory_type).cast(),
+        (&raw mut start).cast(),
+        (&raw mut bytes).cast(),
+    ];
+    // SAFETY: each place has its attribute's type. Memory that the driver does not know gives zeros.
     unsafe {
         cu!(cuPointerGetAttributes_v7000(
-            1,
-            &mut attribute,
-            &mut place,
+            3,
+            attributes.as_mut_ptr(),
+            places.as_mut_ptr(),
             address
         ))
     }?;
-    Ok(memory_type == 0)
+    Ok((memory_type != 0).then(|| start.saturating_add(bytes as u64)))
 }
 
 /// What the driver knows of GPU or managed memory.
@@ -88,7 +99,9 @@ pub(crate) struct Origin {
     /// The address of the context's handle, if it is a plain allocation.
     pub(crate) plain_in: Option<usize>,
     pub(crate) pool: Option<Pool>,
-    /// Where its allocation or its reservation ends.
+    /// Where its allocation or its reservation starts and ends.
+    #[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
+    pub(crate) start: u64,
     pub(crate) end: u64,
 }
 
@@ -146,6 +159,7 @@ pub(crate) fn origin(address: u64) -> Status<Option<Origin>> {
             plain_in: (is_plain != 0 && pool.is_null()).then_some(context),
             // SAFETY: the handle is only compared.
             pool: (!pool.is_null()).then(|| unsafe { Pool::from_raw(pool) }),
+            start,
             end: start.saturating_add(bytes as u64),
         }),
     )

@@ -58,6 +58,7 @@ mod graph;
 mod green;
 #[cfg(target_os = "linux")]
 pub(crate) mod ipc;
+mod launch_attributes;
 pub(crate) mod managed;
 pub(crate) mod memory;
 mod module;
@@ -79,14 +80,15 @@ pub(crate) use event::Event;
 pub(crate) use failure::{Doing, Failure, Status};
 pub(crate) use graph::{Conditional, Control, Executable, Graph, Node, NodeLaunch};
 pub(crate) use green::{Green, Multiprocessors};
+pub(crate) use launch_attributes::LaunchAttributes;
 pub(crate) use module::{Function, Module};
 pub(crate) use pool::Pool;
 pub use release::release;
 pub(crate) use release::{Owned, Release, flush_releases, retry_once};
 pub(crate) use stream::{Callback, Stream};
 pub(crate) use thread::{
-    as_callback, as_scope, is_forked, is_in_scope, may_begin_capture, may_reclaim, permitted,
-    set_has_capture, thread_number,
+    Restriction, as_bare_scope, as_callback, as_scope, is_forked, is_in_scope, may_begin_capture,
+    may_reclaim, permitted, set_has_capture, thread_number,
 };
 pub use thread::{is_capturing, outside_capture, without_reclaiming};
 pub(crate) use work::{Geometry, Pointer, Word};
@@ -104,6 +106,16 @@ fn output<T: Default>(call: impl FnOnce(*mut T) -> Status) -> Status<T> {
 pub(crate) fn table() -> Result<&'static Driver, Failure> {
     permitted()?;
     Driver::load().map_err(Failure::no_driver)
+}
+
+/// The same for code outside cuspan, which a scope that only queues is there to let call the driver.
+pub(crate) fn table_for_other_code() -> Result<&'static Driver, Failure> {
+    match table() {
+        Err(Failure::Restricted(Restriction::BareScope)) => {
+            Driver::load().map_err(Failure::no_driver)
+        }
+        table => table,
+    }
 }
 
 /// Initialises the driver, once, and says how many GPUs it sees.

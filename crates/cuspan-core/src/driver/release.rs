@@ -28,14 +28,14 @@ static FLUSHING: ReentrantMutex<()> = ReentrantMutex::new(());
 
 /// Runs clean-up that calls CUDA, from a `Drop` or anywhere else.
 ///
-/// It runs at once, and outside any capture. In a host callback, where CUDA cannot be called, it runs on a thread of
+/// It runs at once, and outside any capture. In a host callback or a scope that only queues, where cuspan cannot be used, it runs on a thread of
 /// cuspan's instead, and the next sync of a GPU or a context waits for it. In a forked child it is leaked. An error is
 /// logged through `tracing`.
 #[inline(always)]
 pub fn release(work: impl FnOnce() -> Result<()> + Send + 'static) {
     match permitted() {
         Ok(()) => run(work),
-        Err(Failure::InCallback) => defer(Box::new(work)),
+        Err(Failure::Restricted(_)) => defer(Box::new(work)),
         Err(_) => std::mem::forget(work),
     }
 }

@@ -3,13 +3,23 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::LocalKey;
 
 use super::{Failure, Status};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
+/// Code that may not call the driver through cuspan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Restriction {
+    /// The driver would hang.
+    HostCallback,
+    /// A scope that only queues. It holds its stream's lock, which a call might need.
+    BareScope,
+}
+
 thread_local! {
-    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+    static RESTRICTION: Cell<Option<Restriction>> = const { Cell::new(None) };
     static IN_SCOPE: Cell<bool> = const { Cell::new(false) };
     static HAS_CAPTURE: Cell<bool> = const { Cell::new(false) };
     static FAILS_FAST: Cell<bool> = const { Cell::new(false) };
@@ -22,8 +32,8 @@ pub(crate) fn permitted() -> Status {
     if is_forked() {
         return Err(Failure::Forked);
     }
-    if IN_CALLBACK.get() {
-        return Err(Failure::InCallback);
+    if let Some(restriction) = RESTRICTION.get() {
+        return Err(Failure::Restricted(restriction));
     }
     Ok(())
 }
@@ -48,26 +58,31 @@ pub(super) fn watch_forks() {
 /// A number that no other live thread has.
 #[inline]
 pub(crate) fn thread_number() -> usize {
-    IN_CALLBACK.with(|flag| std::ptr::from_ref(flag).addr())
+    RESTRICTION.with(|flag| std::ptr::from_ref(flag).addr())
 }
 
-/// Runs `work` with a flag set, and puts the flag back even if it unwinds.
+/// Runs `work` with a flag set to `value`, and puts the flag back even if it unwinds.
 #[inline(always)]
-fn with_flag<R>(flag: &'static std::thread::LocalKey<Cell<bool>>, work: impl FnOnce() -> R) -> R {
-    struct Restore(&'static std::thread::LocalKey<Cell<bool>>, bool);
-    impl Drop for Restore {
+fn with_flag<T: Copy, R>(
+    flag: &'static LocalKey<Cell<T>>,
+    value: T,
+    work: impl FnOnce() -> R,
+) -> R {
+    struct Restore<T: Copy + 'static>(&'static LocalKey<Cell<T>>, T);
+    impl<T: Copy> Drop for Restore<T> {
         #[inline]
         fn drop(&mut self) {
             self.0.set(self.1);
         }
     }
-    let _restore = Restore(flag, flag.replace(true));
+    let _restore = Restore(flag, flag.replace(value));
     work()
 }
 
 /// Runs the user's code on a thread that others are waiting for, where it may neither call the driver nor unwind.
 pub(crate) fn as_callback(work: impl FnOnce()) {
-    if let Err(payload) = with_flag(&IN_CALLBACK, || catch_unwind(AssertUnwindSafe(work))) {
+    let work = || catch_unwind(AssertUnwindSafe(work));
+    if let Err(payload) = with_flag(&RESTRICTION, Some(Restriction::HostCallback), work) {
         tracing::error!("a host callback panicked");
         // Dropping the payload could panic again.
         std::mem::forget(payload);
@@ -76,7 +91,13 @@ pub(crate) fn as_callback(work: impl FnOnce()) {
 
 /// Runs code for which cuspan holds something, and after which it puts the caller's context back.
 pub(crate) fn as_scope<R>(work: impl FnOnce() -> R) -> R {
-    with_flag(&IN_SCOPE, work)
+    with_flag(&IN_SCOPE, true, work)
+}
+
+/// Runs the work of a scope that only queues.
+#[inline]
+pub(crate) fn as_bare_scope<R>(work: impl FnOnce() -> R) -> R {
+    with_flag(&RESTRICTION, Some(Restriction::BareScope), work)
 }
 
 /// Whether this thread is inside [`as_scope`].
@@ -95,13 +116,13 @@ pub fn is_capturing() -> bool {
 /// streams of its own, since the captured ones stay refused.
 #[inline(always)]
 pub fn outside_capture<R>(work: impl FnOnce() -> R) -> R {
-    with_flag(&OUTSIDE_CAPTURE, work)
+    with_flag(&OUTSIDE_CAPTURE, true, work)
 }
 
 /// Runs `work` so that an allocation of GPU memory which fails there fails at once, for code that can do without it.
-/// Otherwise it would first trim the pools and wait for the GPU.
+/// Otherwise it would first trim the pools and wait for the pending frees.
 pub fn without_reclaiming<R>(work: impl FnOnce() -> R) -> R {
-    with_flag(&FAILS_FAST, work)
+    with_flag(&FAILS_FAST, true, work)
 }
 
 /// Whether this thread is outside [`without_reclaiming`].

@@ -1,53 +1,99 @@
-//! Beginning and ending a capture.
+//! Capturing a closure's work as a graph.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::rc::Rc;
 
 use super::scratch::Temporaries;
-use super::{Graph, GraphScratch, NodeId, Recording};
+use super::{Graph, GraphScratch, Recording};
 use crate::driver::{self, Doing};
 use crate::error::{Error, Result};
 use crate::runtime::capture::{self, Capture};
 use crate::runtime::{Device, Stream};
 
-/// A capture that is under way. Until it ends, all that this thread queues, on any created stream of any GPU, goes
-/// into a graph and does not run. Other threads' work on those streams is refused meanwhile.
-///
-/// In a capture:
-/// - An upload from a slice is snapshotted into the graph.
-/// - A download to a slice, a sync or a host callback is refused, and the capture goes on.
-/// - A buffer that is allocated is allocated anew, in effect, on each replay. If it is dropped again, later ones reuse
-///   its memory. If it outlives the capture, each replay leaves its result there.
-///
-/// Dropping the builder, as an error or a panic does, abandons the capture and leaves the streams usable. Buffers that
-/// were allocated in it never get their contents, so work on them is refused. What must outlive a failed capture, such
-/// as a table that is built on first need, is made [outside it](crate::interop::outside_capture).
-#[must_use = "dropping the builder abandons the capture"]
-pub struct GraphBuilder {
-    stream: Stream,
-    capture: Rc<RefCell<Capture>>,
-    temporaries: Rc<RefCell<Temporaries>>,
-    with_priorities: bool,
-}
-
 const USUAL_CHAINS: usize = 16;
 const MOST_CHAINS: usize = 128;
 const USUAL_EXTRA_SCRATCH: usize = 64 << 20;
 
-/// How to capture a [`Graph`].
+/// The options of a capture, which [`capture`](Self::capture) and [`update`](Self::update) run.
+///
+/// **A capture freezes the host's values and control flow.** The closure runs once, and each replay
+/// repeats the work that it queued, with the same arguments, shapes and branches.
+///
+/// While the closure runs, all that this thread queues, on any created stream of any GPU, goes into
+/// the graph and does not run. Other threads' work on those streams is refused meanwhile.
+///
+/// - An upload from a slice is snapshotted into the graph.
+/// - A download to a slice, a sync or a host callback is refused, and the capture goes on.
+/// - A buffer that is allocated is allocated anew, in effect, on each replay. If it is dropped
+///   again, later ones reuse its memory. If it outlives the capture, each replay leaves its result
+///   there, and reading it before the first replay is an error.
+///
+/// If the closure fails or panics, the capture is abandoned and the streams stay usable. Buffers
+/// that were allocated in it never get their contents, so work on them is refused.
+///
+/// ```
+/// # cuspan_sim::install().unwrap();
+/// let stream = cuspan_core::Device::new(0)?.create_stream()?;
+/// let input = stream.upload(&[1u32, 2])?;
+///
+/// let (graph, output) = stream.create_graph_builder().capture(|| {
+///     let mut output = stream.zeros::<u32>(2)?;
+///     stream.copy(&mut output, &input)?;
+///     Ok(output)
+/// })?;
+///
+/// stream.launch_graph(&graph)?;
+/// assert_eq!(stream.download(&output)?, [1, 2]);
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
 #[doc(alias = "GraphCompleteOptions")]
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct GraphOptions {
+#[derive(Clone, Debug)]
+#[must_use = "a builder does nothing until it captures a closure"]
+pub struct GraphBuilder {
+    origin: Origin,
     scratch: Option<GraphScratch>,
     parallel: bool,
-    max_chains: Option<usize>,
-    extra_scratch: Option<usize>,
+    max_chains: usize,
+    extra_scratch: usize,
     priorities: bool,
 }
 
-impl GraphOptions {
+/// Where the driver's capture begins. The graph is replayed on that GPU.
+#[derive(Clone, Debug)]
+enum Origin {
+    Stream(Stream),
+    NewStreamOf(Device),
+}
+
+impl Stream {
+    /// Prepares a capture that begins on this stream, which must be a created one.
+    #[doc(alias("cuStreamBeginCapture", "cudaStreamBeginCapture", "begin_capture"))]
+    #[doc(alias = "begin_building")]
+    pub fn create_graph_builder(&self) -> GraphBuilder {
+        GraphBuilder::new(Origin::Stream(self.clone()))
+    }
+}
+
+impl Device {
+    /// Prepares a capture whose graph is replayed on this GPU. The closure may use any created
+    /// streams.
+    pub fn create_graph_builder(self) -> GraphBuilder {
+        GraphBuilder::new(Origin::NewStreamOf(self))
+    }
+}
+
+impl GraphBuilder {
+    fn new(origin: Origin) -> Self {
+        Self {
+            origin,
+            scratch: None,
+            parallel: false,
+            max_chains: USUAL_CHAINS,
+            extra_scratch: USUAL_EXTRA_SCRATCH,
+            priorities: false,
+        }
+    }
+
     /// Takes the memory for the graph's temporaries from `scratch`, which other graphs may share.
     pub fn scratch(self, scratch: &GraphScratch) -> Self {
         Self {
@@ -68,10 +114,11 @@ impl GraphOptions {
     /// let stream = cuspan_core::Device::new(0)?.create_stream()?;
     /// let (mut x, mut y) = (stream.zeros::<u32>(4)?, stream.zeros::<u32>(4)?);
     ///
-    /// let builder = stream.create_graph_builder_with(cuspan_core::GraphOptions::default().parallel(true))?;
-    /// stream.fill(&mut x, 1)?;
-    /// stream.fill(&mut y, 2)?; // does not wait for the first
-    /// assert!(builder.finish()?.nodes().all(|node| node.dependencies().count() == 0));
+    /// let (graph, ()) = stream.create_graph_builder().parallel(true).capture(|| {
+    ///     stream.fill(&mut x, 1)?;
+    ///     stream.fill(&mut y, 2) // does not wait for the first
+    /// })?;
+    /// assert!(graph.nodes().all(|node| node.dependencies().count() == 0));
     /// # Ok::<(), cuspan_core::Error>(())
     /// ```
     pub fn parallel(self, parallel: bool) -> Self {
@@ -82,7 +129,7 @@ impl GraphOptions {
     /// cost the host more.
     pub fn max_chains(self, chains: usize) -> Self {
         Self {
-            max_chains: Some(chains),
+            max_chains: chains,
             ..self
         }
     }
@@ -91,7 +138,7 @@ impl GraphOptions {
     /// unless set. Past that, those that were dropped first are reused.
     pub fn extra_scratch(self, bytes: usize) -> Self {
         Self {
-            extra_scratch: Some(bytes),
+            extra_scratch: bytes,
             ..self
         }
     }
@@ -103,187 +150,112 @@ impl GraphOptions {
     pub fn priorities(self, priorities: bool) -> Self {
         Self { priorities, ..self }
     }
-}
 
-impl Stream {
-    /// Begins a capture on this stream, which must be a created one.
+    /// Runs `work`, and returns a graph of all that it queues, along with its value.
     ///
     /// # Errors
-    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
-    /// [`outside_capture`](crate::interop::outside_capture), and on the legacy default stream or a foreign one.
-    /// [`ErrorKind::InUse`](crate::ErrorKind::InUse) inside an interop scope that uses the stream.
-    #[doc(alias(
-        "cuStreamBeginCapture",
-        "cudaStreamBeginCapture",
-        "begin_capture",
-        "begin_building"
-    ))]
-    pub fn create_graph_builder(&self) -> Result<GraphBuilder> {
-        self.create_graph_builder_with(GraphOptions::default())
-    }
-
-    /// Begins a capture with options.
-    ///
-    /// # Errors
-    /// As for [`create_graph_builder`](Self::create_graph_builder), and
-    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out of its range.
-    pub fn create_graph_builder_with(&self, options: GraphOptions) -> Result<GraphBuilder> {
-        driver::permitted().doing(|| "begin a capture")?;
-        let GraphOptions {
-            scratch,
-            parallel,
-            max_chains,
-            extra_scratch,
-            priorities,
-        } = options;
-        let chains = max_chains.unwrap_or(USUAL_CHAINS);
-        if !(1..=MOST_CHAINS).contains(&chains) {
-            return Err(Error::invalid(format!(
-                "a graph has 1 to {MOST_CHAINS} chains, not {chains}"
-            )));
-        }
-        let extra = if parallel {
-            extra_scratch.unwrap_or(USUAL_EXTRA_SCRATCH)
-        } else {
-            0
-        };
-        let temporaries = Rc::new(RefCell::new(Temporaries::new(
-            scratch.unwrap_or_default(),
-            extra,
-        )));
-        let capture = capture::install(Capture::new(
-            temporaries.clone(),
-            parallel.then_some(chains),
-        ))?;
-        let builder = GraphBuilder {
-            stream: self.clone(),
-            capture,
-            temporaries,
-            with_priorities: priorities,
-        };
-        builder.capture.borrow_mut().begin(self)?;
-        Ok(builder)
-    }
-}
-
-impl Device {
-    /// Begins a capture on a new stream, which [`GraphBuilder::stream`] gives.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
-    /// [`outside_capture`](crate::interop::outside_capture).
-    pub fn create_graph_builder(self) -> Result<GraphBuilder> {
-        self.create_graph_builder_with(GraphOptions::default())
-    }
-
-    /// Begins a capture with options, on a new stream.
-    ///
-    /// # Errors
-    /// As for [`create_graph_builder`](Self::create_graph_builder), and
-    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out of its range.
-    pub fn create_graph_builder_with(self, options: GraphOptions) -> Result<GraphBuilder> {
-        self.create_stream()?.create_graph_builder_with(options)
-    }
-}
-
-impl GraphBuilder {
-    /// The stream where the capture began.
-    pub fn stream(&self) -> &Stream {
-        &self.stream
-    }
-
-    /// Runs `queue`, which queues one operation, and gives that operation's node, to [change](Graph::set_arguments) in the finished graph.
-    ///
-    /// # Errors
-    /// The closure's, and [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless it adds just one node. Work on no elements adds
-    /// none, nor does work inside an interop scope.
-    pub fn node_of(&self, queue: impl FnOnce() -> Result<()>) -> Result<NodeId> {
-        let borrow = || {
-            self.capture
-                .try_borrow()
-                .map_err(|_| Error::invalid("cannot find a node while the capture is allocating"))
-        };
-        let before: usize = borrow()?.nodes().len();
-        queue()?;
-        let capture = borrow()?;
-        match capture.nodes().get(before..).unwrap_or_default() {
-            [index] => Ok(NodeId {
-                capture: capture.id(),
-                index: *index,
-            }),
-            added => Err(Error::invalid(format!(
-                "cannot name the node of work that has added {} of them",
-                added.len()
-            ))),
-        }
-    }
-
-    /// Ends the capture, and makes it ready to replay.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside a conditional's body, or if an earlier failure has spoiled the
-    /// capture.
+    /// - The closure's.
+    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) inside another capture or
+    ///   [`outside_capture`](crate::interop::outside_capture), on the legacy default stream or a
+    ///   foreign one, and if a failure that the closure ignored has spoiled the capture.
+    /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) inside an interop scope that uses the stream.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number of chains is out
+    ///   of its range.
     #[doc(alias(
         "cuStreamEndCapture",
         "cuGraphInstantiate",
         "cuGraphInstantiateWithFlags"
     ))]
-    #[doc(alias(
-        "cudaStreamEndCapture",
-        "cudaGraphInstantiate",
-        "complete",
-        "end_building",
-        "end_capture"
-    ))]
-    pub fn finish(self) -> Result<Graph> {
-        self.end(Graph::instantiate)
+    #[doc(alias("cudaStreamEndCapture", "cudaGraphInstantiate"))]
+    #[doc(alias("complete", "end_building", "end_capture"))]
+    pub fn capture<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(Graph, T)> {
+        let open = self.begin()?;
+        let value = work()?;
+        let graph = open.end(Graph::instantiate)?;
+        Ok((graph, value))
     }
 
-    /// Ends the capture, and makes `graph` replay it from now on. Replays that are queued already do not change.
+    /// Captures `work`, and makes `graph` replay that from now on. Replays that are queued already
+    /// do not change. After an error `graph` is as it was.
     ///
-    /// Where only arguments, sizes and buffers differ, the driver changes the graph in place, which is faster, and
-    /// this gives `true`. After an error `graph` is as it was.
+    /// Where only arguments, sizes and buffers differ, the driver changes the graph in place, which
+    /// is faster. This returns whether it did, along with the closure's value.
     ///
     /// # Errors
-    /// As for [`finish`](Self::finish).
+    /// As for [`capture`](Self::capture).
     #[doc(alias("cuGraphExecUpdate", "cudaGraphExecUpdate"))]
-    #[doc(alias(
-        "ExecutableChildGraphNode",
-        "ExecutableEventRecordNode",
-        "ExecutableEventWaitNode"
-    ))]
-    #[doc(alias = "ExecutableHostCallbackNode")]
-    pub fn update(self, graph: &mut Graph) -> Result<bool> {
-        self.end(|recording| graph.update(recording))
+    #[doc(alias("ExecutableChildGraphNode", "ExecutableEventRecordNode"))]
+    #[doc(alias("ExecutableEventWaitNode", "ExecutableHostCallbackNode"))]
+    pub fn update<T>(
+        &self,
+        graph: &mut Graph,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(bool, T)> {
+        let open = self.begin()?;
+        let value = work()?;
+        let is_in_place = open.end(|recording| graph.update(recording))?;
+        Ok((is_in_place, value))
     }
 
+    fn begin(&self) -> Result<OpenCapture> {
+        driver::permitted().doing(|| "begin a capture")?;
+        let chains = self.max_chains;
+        if !(1..=MOST_CHAINS).contains(&chains) {
+            return Err(Error::invalid(format!(
+                "a graph has 1 to {MOST_CHAINS} chains, not {chains}"
+            )));
+        }
+        let stream = match &self.origin {
+            Origin::Stream(stream) => stream.clone(),
+            Origin::NewStreamOf(device) => device.create_stream()?,
+        };
+        let scratch = self.scratch.clone().unwrap_or_default();
+        let extra_scratch = if self.parallel { self.extra_scratch } else { 0 };
+        let temporaries = Rc::new(RefCell::new(Temporaries::new(scratch, extra_scratch)));
+        let capture = Capture::new(temporaries.clone(), self.parallel.then_some(chains));
+        let open = OpenCapture {
+            capture: capture::install(capture)?,
+            temporaries,
+            with_priorities: self.priorities,
+        };
+        open.capture.borrow_mut().begin(&stream)?;
+        Ok(open)
+    }
+}
+
+/// This thread's capture. Dropping it before its end abandons it.
+struct OpenCapture {
+    capture: Rc<RefCell<Capture>>,
+    temporaries: Rc<RefCell<Temporaries>>,
+    with_priorities: bool,
+}
+
+impl OpenCapture {
+    /// Ends the capture, and gives what it has recorded to `make`.
     fn end<R>(self, make: impl FnOnce(Recording) -> Result<R>) -> Result<R> {
         driver::permitted().doing(|| "end a capture")?;
-        self.capture.borrow().check_can_end()?;
+        self.capture.borrow().check_usable()?;
         let moves = driver::outside_capture(|| self.temporaries.borrow_mut().move_out_of_shared())?;
         // These copies are captured like any other, so the capture must not be borrowed meanwhile.
-        moves.iter().try_for_each(|moved| moved.capture_copy())?;
-        capture::uninstall(&self.capture);
+        for moved in moves {
+            moved.capture_copy()?;
+        }
+        capture::uninstall();
         let captured = self.capture.borrow_mut().finish()?;
         let outputs = self.temporaries.borrow().outputs();
-        make(Recording::new(captured, outputs, self.with_priorities))
-            .inspect(|_| self.temporaries.borrow_mut().settle())
+        let made = make(Recording::new(captured, outputs, self.with_priorities))?;
+        self.temporaries.borrow_mut().settle();
+        Ok(made)
     }
 }
 
-impl Drop for GraphBuilder {
+impl Drop for OpenCapture {
     fn drop(&mut self) {
-        capture::let_go(&self.capture);
-        if driver::permitted().is_ok() && self.capture.try_borrow_mut().is_ok() {
+        capture::uninstall();
+        // The closure may have forked.
+        if driver::permitted().is_ok() {
+            self.capture.borrow_mut().abandon();
             self.temporaries.borrow_mut().share_unused();
         }
-    }
-}
-
-impl fmt::Debug for GraphBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GraphBuilder")
-            .field("stream", &self.stream)
-            .finish_non_exhaustive()
     }
 }

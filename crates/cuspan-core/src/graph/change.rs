@@ -23,10 +23,10 @@ impl Graph {
     /// let set = Program::new(r#"extern "C" __global__ void set(int* x, int to) { *x = to; }"#).build(gpu)?.kernel("set")?;
     /// let mut x = stream.zeros::<i32>(1)?;
     ///
-    /// let builder = stream.create_graph_builder()?;
-    /// // SAFETY: `set` writes the one element of `x`.
-    /// let node = builder.node_of(|| unsafe { stream.launch(&set, LaunchConfig::new(1, 1), (&mut x, 1)) })?;
-    /// let mut graph = builder.finish()?;
+    /// let (mut graph, node) = stream.create_graph_builder().capture(|| {
+    ///     // SAFETY: `set` writes the one element of `x`.
+    ///     stream.node_of(|| unsafe { stream.launch(&set, LaunchConfig::new(1, 1), (&mut x, 1)) })
+    /// })?;
     ///
     /// // SAFETY: it does so with any value.
     /// unsafe { graph.set_arguments(node, 1, (7,))? };

@@ -52,6 +52,7 @@ impl Stream {
         Operation::new(self, &[])
             .running(&recording.code)
             .may_block(recording.may_block)
+            .may_poll_flag(recording.may_poll_flag)
             .node(&node)
             .submit(|| {
                 let mut template = recording.template.lock();

@@ -1,15 +1,15 @@
 //! All that a replay reads and writes, ready to be submitted.
 
 use crate::runtime::capture::GraphUse;
-use crate::runtime::{Device, Use};
+use crate::runtime::{Device, Use, peers};
 
 pub(super) struct Footprint {
     /// They borrow from `_owners`, so that a replay need not make them.
     uses: Vec<Use<'static>>,
     /// Never changed.
     _owners: Vec<GraphUse>,
-    /// The accessor and the owner of each peer link among them.
-    pub(super) links: Vec<(Device, Device)>,
+    /// The accessor and the owner of each peer link among them that another library can take away.
+    pub(super) fragile_links: Vec<(Device, Device)>,
 }
 
 impl Footprint {
@@ -19,14 +19,15 @@ impl Footprint {
         let lasting = |used: &GraphUse| unsafe {
             std::mem::transmute::<Use<'_>, Use<'static>>(used.as_use())
         };
-        let links = owners
-            .iter()
-            .filter_map(|used| used.tracked.linked_gpus())
+        let uses: Vec<Use<'static>> = owners.iter().map(lasting).collect();
+        let links = owners.iter().filter_map(|used| used.tracked.linked_gpus());
+        let fragile_links = links
+            .filter(|(_, owner)| peers::depends_on_context_grant(*owner, &uses))
             .collect();
         Self {
-            uses: owners.iter().map(lasting).collect(),
+            uses,
             _owners: owners,
-            links,
+            fragile_links,
         }
     }
 

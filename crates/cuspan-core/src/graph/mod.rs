@@ -15,14 +15,14 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-pub use builder::{GraphBuilder, GraphOptions};
+pub use builder::GraphBuilder;
 use footprint::Footprint;
 pub use nodes::{GraphNode, NodeId};
 pub use scratch::GraphScratch;
 use scratch::Output;
 pub(crate) use scratch::trim_scratch;
 
-use crate::driver::{self, Doing, Owned, Release};
+use crate::driver::{self, Doing, LaunchAttributes, Owned, Release};
 use crate::error::{Error, Result};
 use crate::runtime::capture::{CaptureId, Captured, GraphUse, Outline, Template};
 use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stream, Token, peers};
@@ -36,9 +36,7 @@ use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stre
 /// let stream = cuspan_core::Device::new(0)?.create_stream()?;
 /// let (mut input, mut output) = (stream.zeros::<u32>(2)?, stream.zeros::<u32>(2)?);
 ///
-/// let builder = stream.create_graph_builder()?;
-/// stream.copy(&mut output, &input)?;
-/// let graph = builder.finish()?;
+/// let (graph, ()) = stream.create_graph_builder().capture(|| stream.copy(&mut output, &input))?;
 ///
 /// for step in 0..3 {
 ///     stream.copy(&mut input, &[step, step])?;
@@ -85,6 +83,7 @@ struct Recording {
     changed: BTreeSet<usize>,
     code: Vec<Arc<Owned<LoadedCode>>>,
     may_block: bool,
+    may_poll_flag: bool,
     unfit_for_body: Option<&'static str>,
     with_priorities: bool,
     is_parallel: bool,
@@ -93,6 +92,8 @@ struct Recording {
     /// That of the stream where the capture began comes first.
     contexts: Vec<Context>,
     graph_contexts: BTreeSet<driver::Context>,
+    /// They are read on the first update. `Some(None)` if they cannot be.
+    launch_attributes: Option<Option<LaunchAttributes>>,
 }
 
 impl Recording {
@@ -103,6 +104,7 @@ impl Recording {
             outline,
             code,
             may_block,
+            may_poll_flag,
             unfit_for_body,
             contexts,
             graph_contexts,
@@ -120,13 +122,25 @@ impl Recording {
             changed,
             code,
             may_block,
+            may_poll_flag,
             unfit_for_body,
             with_priorities,
             is_parallel,
             scratches,
             contexts,
             graph_contexts,
+            launch_attributes: None,
         }
+    }
+
+    /// The context where the capture began is current.
+    fn launch_attributes(&mut self) -> Result<Option<&LaunchAttributes>> {
+        if self.launch_attributes.is_none() {
+            let Template { raw, bodies, .. } = &mut **self.template.get_mut();
+            let read = LaunchAttributes::of(raw, bodies, self.with_priorities);
+            self.launch_attributes = Some(read.doing(|| "update a graph")?);
+        }
+        Ok(self.launch_attributes.as_ref().and_then(Option::as_ref))
     }
 
     fn uses(&self) -> Vec<GraphUse> {
@@ -190,21 +204,29 @@ impl Graph {
             )
             && new.template.get_mut().kept.iter().all(is_kept)
             && !self.recording.has_node_off();
-        if is_alike {
-            let current = new.contexts[0].enter()?;
-            let updated = self
-                .executable
-                .raw
-                .update(&mut new.template.get_mut().raw)
-                .doing(|| "update a graph")?;
-            drop(current);
-            if updated {
-                (self.recording, self.footprint) = (new, OnceLock::new());
-                return Ok(true);
-            }
+        if is_alike && self.update_executable(&mut new)? {
+            self.recording = new;
+            self.footprint = OnceLock::new();
+            return Ok(true);
         }
         *self = Self::instantiate(new)?;
         Ok(false)
+    }
+
+    fn update_executable(&mut self, new: &mut Recording) -> Result<bool> {
+        let _current = new.contexts[0].enter()?;
+        let before = self.recording.launch_attributes()?;
+        if before.is_none() || before != new.launch_attributes()? {
+            tracing::debug!(
+                "a graph is not updated in place, since its launch attributes may differ"
+            );
+            return Ok(false);
+        }
+        let template = &mut new.template.get_mut().raw;
+        self.executable
+            .raw
+            .update(template)
+            .doing(|| "update a graph")
     }
 
     #[inline]
@@ -242,7 +264,8 @@ impl Stream {
     /// - [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a host guard holds memory that it would touch.
     /// - [`ErrorKind::PeerAccess`](crate::ErrorKind::PeerAccess) if a peer link that it uses has been disabled.
     /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if this is another GPU's stream.
-    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture: use [`add_child_graph`](Self::add_child_graph).
+    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) if it reads a result of another graph that has never been launched, and
+    ///   in a capture: use [`add_child_graph`](Self::add_child_graph) there.
     #[doc(alias("cuGraphLaunch", "cudaGraphLaunch"))]
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
         const ACTION: &str = "replay a graph";
@@ -253,13 +276,13 @@ impl Stream {
             },
             footprint,
         ) = (&graph.recording, graph.footprint());
-        footprint
-            .links
-            .iter()
-            .try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
+        for (accessor, owner) in &footprint.fragile_links {
+            peers::grant_again(*accessor, *owner)?;
+        }
         Operation::new(self, footprint.uses())
             .running(code)
             .may_block(*may_block)
+            .may_poll_flag(graph.recording.may_poll_flag)
             .uncapturable(ACTION)
             .submit(|| {
                 // SAFETY: this operation has all that the graph uses, and the graph itself.

@@ -5,8 +5,8 @@ use std::fmt;
 use super::{Graph, Recording};
 use crate::error::{Error, Result};
 use crate::ops::CapturedLaunch;
-use crate::runtime::NodeKind;
-use crate::runtime::capture::{CaptureId, Node};
+use crate::runtime::capture::{self, CaptureId, Node};
+use crate::runtime::{NodeKind, Stream};
 
 /// Names a node of one [`Graph`], until that is [updated](crate::GraphBuilder::update).
 #[doc(alias("CUgraphNode", "cudaGraphNode_t"))]
@@ -38,6 +38,28 @@ pub struct GraphNode<'a> {
     pub(super) index: usize,
 }
 
+impl Stream {
+    /// In a capture, runs `queue`, which queues one operation, and returns that operation's node. Pass it to
+    /// [`Graph::set_arguments`] and its kin once the capture has ended.
+    ///
+    /// # Errors
+    /// - The closure's.
+    /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) outside a capture.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless the closure adds just one node. Work on no elements adds
+    ///   none, nor does work inside an interop scope.
+    pub fn node_of(&self, queue: impl FnOnce() -> Result<()>) -> Result<NodeId> {
+        capture::require("name a node")?;
+        let (capture, added) = capture::nodes_added_by(queue)?;
+        match added[..] {
+            [index] => Ok(NodeId { capture, index }),
+            _ => Err(Error::invalid(format!(
+                "cannot name the node of work that has added {} of them",
+                added.len()
+            ))),
+        }
+    }
+}
+
 impl Graph {
     /// Its nodes, in the order that they were captured in. A conditional comes after the nodes of its bodies.
     #[doc(alias("cuGraphGetNodes", "cudaGraphGetNodes"))]
@@ -53,7 +75,7 @@ impl Graph {
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the id is of another graph, or from before an update.
     pub fn node(&self, id: NodeId) -> Result<GraphNode<'_>> {
-        if id.capture != self.recording.id {
+        if id.capture != self.recording.id || id.index >= self.recording.outline.nodes.len() {
             return Err(Error::invalid(
                 "cannot use a node of another graph, or of this one before it was updated",
             ));

@@ -64,6 +64,7 @@ pub(crate) fn foreign_block<T: Element>(
     };
     Ok(Block {
         peer_mapped,
+        has_own_grant: first.pool.is_some(),
         ..block(address)
     })
 }

@@ -61,7 +61,7 @@ pub fn follows_peer_access(memory: &impl AsView) -> bool {
 /// Has `stream` go on from where `earlier` is now: for a library that moves a call's work from the caller's stream to one of its
 /// own, and back.
 ///
-/// This is [`Stream::wait`], except in a [parallel graph](crate::GraphOptions::parallel). There the work gets only the dependencies
+/// This is [`Stream::wait`], except in a [parallel graph](crate::GraphBuilder::parallel). There the work gets only the dependencies
 /// that it would have on `earlier`.
 ///
 /// # Errors
@@ -76,7 +76,7 @@ pub fn continue_from(stream: &Stream, earlier: &Stream) -> Result<()> {
 /// [`ErrorKind::NoDriver`] if there is none, and [`ErrorKind::NotPermitted`] where it must not be called: in a host callback, and
 /// in a process that was forked after its first use.
 pub fn driver() -> Result<&'static Driver> {
-    crate::driver::table().doing(|| "use CUDA")
+    crate::driver::table_for_other_code().doing(|| "use CUDA")
 }
 
 /// Runs `work` with `context` current, and puts the caller's context back, even if `work` switches it or unwinds.

@@ -46,8 +46,10 @@ pub struct Scope<'a> {
     named: SmallVec<[(Region<'a>, CUdeviceptr); 8]>,
     links: SmallVec<[(Device, Device); 2]>,
     may_block: bool,
+    has_flag: bool,
     is_fully_named: bool,
     only_queues: bool,
+    pub(crate) only_copies: bool,
     kept: Vec<Owner>,
 }
 
@@ -61,8 +63,10 @@ impl<'a> Scope<'a> {
             named: SmallVec::new(),
             links: SmallVec::new(),
             may_block: false,
+            has_flag: false,
             is_fully_named: false,
             only_queues: false,
+            only_copies: false,
             kept: Vec::new(),
         }
     }
@@ -172,6 +176,7 @@ impl<'a> Scope<'a> {
 
     /// Names a flag, which keeps it alive and orders nothing, and gives its address.
     pub fn flag(&mut self, flag: &'a Flag) -> CUdeviceptr {
+        self.has_flag = true;
         self.name(flag.parts())
     }
 
@@ -215,14 +220,16 @@ impl<'a> Scope<'a> {
     }
 
     /// Says that the work touches nothing but what the scope names: no workspace, and no other state of a library. Otherwise it keeps
-    /// its place in its streams' order in a [parallel graph](crate::GraphOptions::parallel).
+    /// its place in its streams' order in a [parallel graph](crate::GraphBuilder::parallel).
     #[inline]
     pub fn set_fully_named(&mut self) {
         self.is_fully_named = true;
     }
 
-    /// Says that the work only queues on the scope's one stream: it does not use cuspan, which could then deadlock, nor wait, nor leave
+    /// Says that the work only queues on the scope's one stream: it does not use cuspan, nor wait, nor leave
     /// another context current. The scope then costs about as little as a launch, and other threads that need the stream wait for it.
+    ///
+    /// A cuspan call inside the work returns [`ErrorKind::NotPermitted`]. Dropping cuspan's objects there is fine.
     #[inline]
     pub fn set_only_queues(&mut self) {
         self.only_queues = true;
@@ -250,9 +257,9 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn run<R>(self, work: impl FnOnce(CUstream) -> R) -> Result<R> {
         let first = self.streams[0];
-        self.links
-            .iter()
-            .try_for_each(|(accessor, owner)| peers::restore(*accessor, *owner))?;
+        for (accessor, owner) in &self.links {
+            peers::restore(*accessor, *owner, &self.uses)?;
+        }
         let is_capturing: bool = driver::is_capturing();
         if is_capturing {
             capture::keep(self.kept)?;
@@ -261,6 +268,7 @@ impl<'a> Scope<'a> {
         let is_call: bool = self.only_queues && self.streams.len() == 1 && !is_capturing;
         let node = || NodeSpec {
             is_barrier: !self.is_fully_named,
+            only_overwrites: self.only_copies,
             ..NodeSpec::default()
         };
         let operation = Operation::new(first, &self.uses)
@@ -273,6 +281,7 @@ impl<'a> Scope<'a> {
                 Work::UserCode
             })
             .may_block(self.may_block)
+            .may_poll_flag(self.has_flag)
             .submit(|| {
                 if self
                     .named
@@ -282,6 +291,9 @@ impl<'a> Scope<'a> {
                     let why =
                         "a buffer has moved out of shared scratch memory since the scope named it";
                     return Err(Error::new(ErrorKind::Capture, why));
+                }
+                if self.only_queues {
+                    return Ok(driver::as_bare_scope(|| work(first.as_raw())));
                 }
                 Ok(driver::as_scope(|| work(first.as_raw())))
             })

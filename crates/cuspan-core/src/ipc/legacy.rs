@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::memory::{
     AsView, AsViewMut, DeviceMemory, Element, SealedView, View, ViewMut, byte_len,
 };
+use crate::runtime::idle::{Deferred, WaitsFor};
 use crate::runtime::{
     Allocation, Backing, Block, Context, Device, Place, Region, Tracked, capture, order,
 };
@@ -158,12 +159,19 @@ fn open(context: &Context, handle: &LegacyHandle) -> Result<(Arc<Allocation>, i3
             .lock()
             .get(&address)
             .map_or(1, |(_, openings)| *openings);
-        let closed = block
-            .wait_and_enter()
-            .and_then(|_current| (0..openings).try_for_each(|_| close()));
+        // The exporter may reuse the memory once this returns, so the work on it must be over.
+        let waited = block.wait_and_enter().map(drop);
         OPEN.lock().remove(&address);
         CLOSED.notify_all();
-        closed
+        waited?;
+        // The driver counts openings, so the memory may be opened again before these are closed.
+        let context = block.context.clone();
+        let close_all = move || {
+            let _current = context.enter()?;
+            (0..openings).try_for_each(|_| close())
+        };
+        Deferred::new(WaitsFor::Gpu(block.context.device()), close_all).submit();
+        Ok(())
     }));
     let whole: Arc<Allocation> =
         Block::new(address, bytes, Place::Device, context.clone(), backing).share();

@@ -247,6 +247,7 @@ fn open(
     };
     let allocation = Block {
         peer_mapped: true,
+        has_own_grant: true,
         ..Block::new(
             address,
             bytes,

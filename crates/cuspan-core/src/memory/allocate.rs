@@ -4,13 +4,13 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::MemoryPool;
-use super::cache::{self, Cache, Flush};
+use super::cache::Cache;
+use super::{MemoryPool, with_reclaiming};
 use crate::driver::{self, Doing};
-use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::runtime::{
-    Access, Allocation, Backing, Block, Device, MemoryResource, Operation, Place, Region, Stream,
-    Work, capture, peers,
+    Access, Allocation, Backing, Block, MemoryResource, Operation, Place, Region, Stream, Work,
+    capture,
 };
 
 impl Stream {
@@ -30,15 +30,16 @@ impl Stream {
         {
             return Ok(allocation);
         }
-        self.allocate_new(bytes)
-            .or_else(|error| self.allocate_again(bytes, error))
+        let action = || self.allocating(bytes);
+        with_reclaiming(self.device(), bytes, action, || self.allocate_new(bytes))
     }
 
     #[inline(never)]
     fn allocate_new(&self, bytes: usize) -> Result<Arc<Allocation>> {
         let resource = self.memory_resource();
         // Our pool only calls the driver. Any other resource may wait, or use the stream.
-        let work = if (&**resource as &dyn Any).is::<MemoryPool>() {
+        let is_our_pool = (&**resource as &dyn Any).is::<MemoryPool>();
+        let work = if is_our_pool {
             Work::DriverCall
         } else {
             Work::Compound
@@ -59,6 +60,7 @@ impl Stream {
             work,
             Block {
                 peer_mapped,
+                has_own_grant: is_our_pool,
                 recycler,
                 ..block
             },
@@ -86,56 +88,4 @@ impl Stream {
             })?;
         Ok(allocation)
     }
-
-    /// Out of memory is reported only after the caches and the pools have given back what they keep, and pending frees
-    /// have run.
-    #[cold]
-    fn allocate_again(&self, bytes: usize, mut error: Error) -> Result<Arc<Allocation>> {
-        let device = self.device();
-        for wait in [false, true] {
-            // A resource's own limit is no shortage of the GPU's.
-            if error.kind() != ErrorKind::OutOfMemory
-                || error.driver_code().is_none()
-                || bytes > device.total_memory()
-                || !driver::may_reclaim()
-            {
-                break;
-            }
-            // A sync is refused during a capture, and then the second try is as good as the first.
-            if wait
-                && let Err(fault) = device.sync()
-                && fault.kind() != ErrorKind::Capture
-            {
-                return Err(fault);
-            }
-            tracing::debug!(%device, bytes, wait, "out of memory: trimming the pools");
-            trim_pools(device)?;
-            match self.allocate_new(bytes) {
-                Ok(allocation) => return Ok(allocation),
-                Err(again) => error = again,
-            }
-        }
-        Err(explain_shortage(error, device, &self.allocating(bytes)))
-    }
-}
-
-/// Has a GPU's caches and pools give back all that they can without waiting.
-pub(crate) fn trim_pools(device: Device) -> Result<()> {
-    cache::flush(device, None, Flush::All)?;
-    peers::pools_of(device)
-        .iter()
-        .try_for_each(|pool| pool.trim_to(0))
-}
-
-/// Says how much is free, if the driver was out of memory. `action` reads on from "cannot".
-pub(crate) fn explain_shortage(error: Error, device: Device, action: &str) -> Error {
-    let (ErrorKind::OutOfMemory, Some(code)) = (error.kind(), error.driver_code()) else {
-        return error;
-    };
-    let Ok(free) = device.free_memory() else {
-        return error;
-    };
-    let (free, total) = (Bytes(free), Bytes(device.total_memory()));
-    let message = format!("cannot {action}: {free} of {total} are free (CUDA_ERROR_OUT_OF_MEMORY)");
-    Error::new(ErrorKind::OutOfMemory, message).with_driver_code(code)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::kind::size;
 use super::{Element, byte_len};
 use crate::error::Result;
+use crate::runtime::idle::WaitsFor;
 use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservation};
 
 /// GPU memory that grows, shrinks and sleeps without ever moving, so graphs and tables of addresses stay valid. It is
@@ -73,7 +74,7 @@ impl<T: Element> GrowableBuffer<T> {
         let (bytes, context) = (byte_len::<T>(capacity)?, device.context()?);
         let reservation = Reservation::reserve(device, bytes)?;
         let until_unused = reservation.clone();
-        let backing = Backing::when_unused(|_| {
+        let backing = Backing::when_idle(WaitsFor::Nothing, None, |_| {
             drop(until_unused);
             Ok(())
         });
@@ -81,6 +82,7 @@ impl<T: Element> GrowableBuffer<T> {
         block.tracker.set_limit(0);
         let allocation = Block {
             peer_mapped: true,
+            has_own_grant: true,
             is_growable: true,
             ..block
         }

@@ -89,6 +89,7 @@ pub(super) fn initialise<T: Element, K: HostKind>(
         }
     }
     drop(guard);
+    capture::note_host_buffer(buffer.region().allocation)?;
     Ok(buffer)
 }
 

@@ -6,13 +6,14 @@ use super::guard::initialise;
 use super::{Buffer, Element, PinnedMemory, byte_len, numa};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Refused, Result};
+use crate::runtime::idle::{self, Spare, WaitsFor};
 use crate::runtime::usage::Account;
-use crate::runtime::{Backing, Block, Context, Device, Place};
+use crate::runtime::{Backing, Block, Context, Device, Place, capture};
 
 /// Host memory whose copies are asynchronous, to and from any GPU. The host reaches it through
 /// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU.
 ///
-/// Allocating it is slow, and the driver frees it only once the GPU is idle. A [`PinnedPool`](super::PinnedPool)
+/// Allocating it is slow, and a dropped one is freed only once the GPUs are idle. A [`PinnedPool`](super::PinnedPool)
 /// avoids both. On Linux it lies on its GPU's NUMA node, unless the thread has a memory policy, as under `numactl`.
 ///
 /// ```
@@ -47,11 +48,22 @@ impl Block {
             return Ok(Self::new(0, 0, Place::Pinned, context, Backing::None));
         }
         let _current = context.enter()?;
-        let address = numa::allocating_on(node, device, || {
-            driver::memory::allocate_pinned(bytes)
-                .doing(|| format!("allocate {} of pinned memory for {device}", Bytes(bytes)))
-        })?;
-        let backing = Backing::when_unused(|address| {
+        let action = || format!("allocate {} of pinned memory for {device}", Bytes(bytes));
+        let spare = Spare {
+            place: Place::Pinned,
+            context: context.as_raw().addr(),
+            numa_node: node,
+            bytes,
+        };
+        let address = match idle::take_spare(spare) {
+            Some(address) => address,
+            None => {
+                idle::make_room(bytes, action)?;
+                let allocate = || driver::memory::allocate_pinned(bytes).doing(action);
+                numa::allocating_on(node, device, allocate)?
+            }
+        };
+        let backing = Backing::when_idle(WaitsFor::AllGpus, Some(spare), |address| {
             // SAFETY: the memory is ours, and all work on it is complete.
             unsafe { driver::memory::free_pinned(address) }.doing(|| "free pinned memory")
         });
@@ -112,7 +124,7 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// Pins memory that exists already, such as a `Vec` or a writable mapping, where it is. The owner is dropped
-    /// with the buffer.
+    /// after the buffer, once the GPUs are idle, and maybe on another thread.
     ///
     /// # Errors
     /// [`ErrorKind::Unsupported`] if the GPU cannot use registered memory, and [`ErrorKind::Driver`] if the driver refuses this
@@ -136,7 +148,7 @@ impl<T: Element> PinnedBuffer<T> {
                 });
             }
         };
-        let backing = Backing::when_unused(move |address| {
+        let backing = Backing::when_idle(WaitsFor::AllGpus, None, move |address| {
             let status = if bytes > 0 {
                 // SAFETY: the memory is registered, and all work on it is complete.
                 unsafe { driver::memory::unregister(address) }
@@ -154,7 +166,10 @@ impl<T: Element> PinnedBuffer<T> {
             backing,
         );
         block.count_as(Account::Pinned);
-        Ok(Self::new(block.share()))
+        let allocation = block.share();
+        // This fails only if the capture has failed already, which its next call reports.
+        let _ = capture::note_host_buffer(&allocation);
+        Ok(Self::new(allocation))
     }
 }
 
@@ -172,9 +187,10 @@ unsafe fn pin(device: Device, start: *mut c_void, bytes: usize) -> Result<Contex
     let context = Context::primary(device)?;
     let _current = context.enter()?;
     if bytes > 0 {
+        let action = || format!("pin {} of host memory for {device}", Bytes(bytes));
+        idle::make_room(bytes, action)?;
         // SAFETY: the caller's promise.
-        unsafe { driver::memory::register(start, bytes) }
-            .doing(|| format!("pin {} of host memory for {device}", Bytes(bytes)))?;
+        unsafe { driver::memory::register(start, bytes) }.doing(action)?;
     }
     Ok(context.clone())
 }

@@ -11,7 +11,9 @@ use super::{Element, PinnedBuffer, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::Result;
 use crate::runtime::order::{self, Stamp};
-use crate::runtime::{Access, Allocation, Backing, Block, Device, Place, Range, Stream, WeakList};
+use crate::runtime::{
+    Access, Allocation, Backing, Block, Device, Place, Range, Stream, WeakList, idle,
+};
 
 const DEFAULT_CAPACITY: usize = 256 << 20;
 /// A search looks at this many of the oldest blocks of a size, and as many of the newest.
@@ -21,7 +23,7 @@ const LOOKS: usize = 4;
 ///
 /// A buffer goes back at once, pending copies and all. The pool prefers memory that the GPU has finished with,
 /// and grows to find some; at its capacity it hands out busy memory, whose next use waits as any would. A
-/// drop that takes it past its capacity frees memory, which waits for the GPU.
+/// drop that takes it past its capacity gives memory up, which is freed once the GPUs are idle.
 ///
 /// Work behind a callback, a collective or a foreign stream may be waiting for the pool's own user. So
 /// [`uninit`](Self::uninit) never makes a stream wait for such work, and a drop frees nothing while the pool has memory
@@ -49,7 +51,7 @@ struct Blocks {
     overflow: usize,
 }
 
-/// Dropping one may wait for the GPU, so that happens outside the lock.
+/// Dropping one calls the driver, so that happens outside the lock.
 struct Kept {
     block: Arc<Allocation>,
     /// The work that was pending as it came back.
@@ -202,7 +204,7 @@ impl PinnedPool {
         self.0.blocks.lock().bytes
     }
 
-    /// Frees what it keeps until at most `bytes` are left. This waits for the GPU.
+    /// Gives up what it keeps until at most `bytes` are left. That is freed once the GPUs are idle.
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         driver::permitted().doing(|| "trim a pinned pool")?;
         let surplus = {
@@ -210,7 +212,7 @@ impl PinnedPool {
             blocks.overflow = 0;
             blocks.take_surplus(bytes)
         };
-        drop(surplus);
+        idle::dropping_together(|| drop(surplus));
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Stream-ordered pools of device memory.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -7,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use cuspan_sys::driver::{CUmemPool_attribute, CUmemoryPool};
 
 use super::cache::{self, Flush};
-use super::{PoolOptions, PoolStats};
+use super::{PoolOptions, PoolReuse, PoolStats};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
 use crate::runtime::{
@@ -24,13 +25,24 @@ fn address_space(limit: usize) -> usize {
     limit.saturating_mul(16).saturating_add(1 << 30) >> 25 << 25
 }
 
+/// Whether the process runs under compute-sanitizer or on a driver that checks accesses, as the
+/// simulator does. Neither would see the free of a block that is cached.
+fn is_checked_by_a_tool() -> bool {
+    // The sanitizer's variables have changed their endings between releases.
+    let is_sanitizers = |name: &OsStr| {
+        name.as_encoded_bytes()
+            .starts_with(b"NV_SANITIZER_INJECTION")
+    };
+    driver::declare::is_wanted() || std::env::vars_os().any(|(name, _)| is_sanitizers(&name))
+}
+
 /// A pool that keeps freed device memory for the next allocation, in stream order.
 ///
 /// Every GPU has a [default one](Device::default_pool). A pool lives until its last buffer is gone.
 ///
 /// A created stream caches up to 256 MiB of its dropped buffers, and reuses them for the same size without asking the
-/// driver. That memory counts as freed. There is no such cache with a release threshold, for a shareable pool, or with
-/// `CUSPAN_MEMORY_CACHE=0`.
+/// driver. That memory counts as freed. There is no such cache with a release threshold, for a shareable pool, or under
+/// compute-sanitizer or the simulator, from which it would hide frees. `CUSPAN_MEMORY_CACHE` turns it on or off.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
@@ -104,6 +116,8 @@ impl MemoryPool {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
         };
         pool.set_release_threshold(options.release_threshold)?;
+        // The driver would make a stream wait, unseen, for another one that may be blocked.
+        pool.set_reuse(PoolReuse::ByWaiting, false)?;
         let pool = Arc::new(pool);
         WeakList::of(device).add(&pool);
         Ok(pool)
@@ -129,7 +143,7 @@ impl MemoryPool {
     #[doc(alias("CU_MEMPOOL_ATTR_RELEASE_THRESHOLD", "cudaMemPoolAttrReleaseThreshold"))]
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         static MAY_CACHE: LazyLock<Result<bool>> =
-            LazyLock::new(|| variable::flag("CUSPAN_MEMORY_CACHE", true));
+            LazyLock::new(|| variable::flag("CUSPAN_MEMORY_CACHE", !is_checked_by_a_tool()));
         // The driver sees the threshold at a sync, and another process may have the address of a shared block.
         let caches = MAY_CACHE.clone()? && bytes == usize::MAX && !self.options.shareable;
         let device = self.device();

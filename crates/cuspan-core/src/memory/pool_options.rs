@@ -68,7 +68,7 @@ pub struct PoolStats {
     pub peak_reserved: usize,
 }
 
-/// When a [`MemoryPool`] may give one stream the memory that another has freed. A new pool allows all three. Without them it takes more
+/// When a [`MemoryPool`] may give one stream the memory that another has freed. A new pool allows the first two. Without them it takes more
 /// memory, and takes the same in every run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -77,7 +77,8 @@ pub enum PoolReuse {
     AfterWaits,
     /// If the free happens to be complete.
     Opportunistic,
-    /// If there is no other memory, by making the stream wait for the free.
+    /// If there is no other memory, by making the stream wait for the free. cuspan cannot see that wait, and it lasts for
+    /// ever if the other stream waits for this thread. Without it, the host waits for the free.
     ByWaiting,
 }
 

@@ -127,7 +127,7 @@ impl<'a, T: Element> Unordered<'a, T> {
     }
 
     /// Says that all that the work touches here is named. Otherwise a launch keeps its place in its stream's order in a
-    /// [parallel graph](crate::GraphOptions::parallel).
+    /// [parallel graph](crate::GraphBuilder::parallel).
     pub fn fully_named(self) -> Self {
         Self {
             has_unnamed: false,

@@ -165,7 +165,6 @@ impl<T: Element> GrowableBuffer<T> {
         )
     }
 
-    /// Out of memory is reported only after the pools have given back what they can without a wait.
     fn map(&self, bytes: usize) -> Result<()> {
         let device = self.device();
         let action = || format!("map {} for {} on {device}", Bytes(bytes), self.called());
@@ -177,13 +176,7 @@ impl<T: Element> GrowableBuffer<T> {
             );
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        match self.reservation.map_up_to(bytes) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => memory::trim_pools(device)?,
-            mapped => return mapped,
-        }
-        self.reservation
-            .map_up_to(bytes)
-            .map_err(|error| memory::explain_shortage(error, device, &action()))
+        memory::with_reclaiming(device, bytes, action, || self.reservation.map_up_to(bytes))
     }
 
     /// Refuses new work past `bytes`, waits for what is pending there, runs `before`, and unmaps.

@@ -4,12 +4,13 @@ use std::mem::ManuallyDrop;
 
 use cuspan_order::Users;
 
+use super::idle::{Deferred, WaitsFor};
 use super::order::{self, Cuda};
-use super::{Context, Owner, Tracked, Tracker};
+use super::{Context, Owner, Tracked, Tracker, notify};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
 use crate::error::Result;
 
-/// A loaded module. It is unloaded once it has been dropped and its work is complete.
+/// A loaded module. Once it has been dropped, it is unloaded when its context is idle.
 pub(crate) struct LoadedCode {
     pub(crate) raw: driver::Module,
     /// The streams that have run its kernels.
@@ -47,16 +48,28 @@ impl Tracked for Owned<LoadedCode> {
 impl Release for LoadedCode {
     fn release(self) -> Result<()> {
         // If the work cannot be waited for, the owner is leaked.
-        let (launches, owner) = (self.users.into_stamps(), ManuallyDrop::new(self.owner));
-        let _current = retry_once(|| {
-            launches.iter().try_for_each(order::sync)?;
-            order::wait_unused(&self.variables)?;
-            self.context.enter()
+        let owner = ManuallyDrop::new(self.owner);
+        let launches = self.users.into_stamps();
+        let own_work = notify::unless_faulted(|| {
+            let mut events = notify::incomplete_events(&[&self.variables])?;
+            for launch in &launches {
+                events.extend(order::event_for(launch)?);
+            }
+            Ok(events)
         })?;
-        if ManuallyDrop::into_inner(owner).is_some() {
-            return Ok(());
-        }
-        // SAFETY: nothing else has the module, and its launches are complete.
-        unsafe { self.raw.unload() }.doing(|| "unload a module")
+
+        let raw = self.raw;
+        let context = self.context.unleased();
+        let waits_for = WaitsFor::context(&context);
+        let unload = move || {
+            let _current = retry_once(|| context.enter())?;
+            if ManuallyDrop::into_inner(owner).is_some() {
+                return Ok(());
+            }
+            // SAFETY: nothing else has the module, and its launches are complete.
+            unsafe { raw.unload() }.doing(|| "unload a module")
+        };
+        Deferred::new(waits_for, unload).after(own_work).submit();
+        Ok(())
     }
 }

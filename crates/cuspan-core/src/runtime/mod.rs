@@ -6,6 +6,7 @@ pub(crate) mod capture;
 mod code;
 mod context;
 mod device;
+pub(crate) mod idle;
 mod notify;
 pub(crate) mod order;
 mod partition;
@@ -16,7 +17,8 @@ pub(crate) mod usage;
 mod weak_list;
 
 pub(crate) use allocation::{
-    Allocation, Backing, Block, BufferMemory, Place, RawPool, Recycler, Region, Reservation, Touch,
+    Allocation, Backing, Block, BufferMemory, PendingFrees, Place, RawPool, Recycler, Region,
+    Reservation, Touch,
 };
 pub use allocation::{MemoryResource, PlainResource};
 pub use capture::NodeKind;

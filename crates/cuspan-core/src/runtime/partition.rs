@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cuspan_sys::driver::CUgreenCtx;
 
+use super::idle::{self, WaitsFor};
 use super::{Context, Device, Owner, capture};
 use crate::driver::{self, Doing, Failure, Multiprocessors, Owned, Release};
 use crate::error::{Error, Result};
@@ -78,7 +79,8 @@ impl Device {
             let raw = driver::Green::create(self.as_raw(), share).doing(action)?;
             Partition::new(Green { raw, owner: None }, self)
         };
-        shares.iter_mut().map(create).collect()
+        let create_all = || shares.iter_mut().map(create).collect();
+        idle::when_unblocked(&WaitsFor::Gpu(self), action, create_all)
     }
 }
 

@@ -1,14 +1,14 @@
 //! The table of peer grants: which GPU may reach whose memory, in every context, pool and growable buffer, present and
 //! future.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use cuspan_sys::driver::{CUcontext, CUresult};
 use parking_lot::Mutex;
 
 use super::{
-    Access, Context, Device, Range, RawPool, Reservation, Tracked, Tracker, Use, WeakList, order,
+    Access, Context, Device, Place, Range, RawPool, Reservation, Tracked, Tracker, Use, WeakList,
+    order,
 };
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
@@ -34,8 +34,6 @@ pub(crate) struct Link {
     level: PeerAccess,
     /// That of the lowest level is held while the pair's grant changes.
     changing: Mutex<()>,
-    /// That of the lowest level says whether another library has ever granted this pair, and so may withdraw it.
-    is_shared: AtomicBool,
 }
 
 impl Tracked for Link {
@@ -76,14 +74,12 @@ struct Links(Vec<OnceLock<[Arc<Link>; 2]>>);
 
 fn link(accessor: Device, owner: Device, level: PeerAccess) -> &'static Arc<Link> {
     let closed = |level: PeerAccess| {
-        let (changing, is_shared) = Default::default();
         let link = Link {
             tracker: Tracker::default(),
             accessor,
             owner,
             level,
-            changing,
-            is_shared,
+            changing: Mutex::default(),
         };
         link.tracker.set_closed(true);
         Arc::new(link)
@@ -100,20 +96,25 @@ pub(crate) fn use_link(accessor: Device, owner: Device, level: PeerAccess) -> Us
     Use::new(link(accessor, owner, level), Range::ALL, Access::Read)
 }
 
-/// Grants a pair again if another library may have withdrawn it since its last use. The driver cannot be asked.
-#[inline]
-pub(crate) fn restore(accessor: Device, owner: Device) -> Result<()> {
-    if link(accessor, owner, PeerAccess::Copies)
-        .is_shared
-        .load(Ordering::Relaxed)
-    {
-        grant_again(accessor, owner)
-    } else {
-        Ok(())
+/// Grants a pair again if `uses` has memory of `owner` that depends on the grant between contexts.
+///
+/// The driver does not count who has asked for that grant, so any library may have withdrawn it
+/// since its last use. Nor can the driver be asked.
+pub(crate) fn restore(accessor: Device, owner: Device, uses: &[Use<'_>]) -> Result<()> {
+    if depends_on_context_grant(owner, uses) {
+        grant_again(accessor, owner)?;
     }
+    Ok(())
 }
 
-fn grant_again(accessor: Device, owner: Device) -> Result<()> {
+pub(crate) fn depends_on_context_grant(owner: Device, uses: &[Use<'_>]) -> bool {
+    let mut blocks = uses.iter().filter_map(Use::memory);
+    blocks.any(|block| {
+        block.place == Place::Device && !block.has_own_grant && block.context.device() == owner
+    })
+}
+
+pub(crate) fn grant_again(accessor: Device, owner: Device) -> Result<()> {
     let contexts: Vec<Context>;
     driver::permitted().doing(|| "use a link")?;
     let mut mappings = MAPPINGS.lock();
@@ -179,8 +180,6 @@ impl Mappings {
         let _current = accessor.enter()?;
         match owner.raw().set_mapped_for_current(on) {
             Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => {
-                let link = link(accessor.device(), owner.device(), PeerAccess::Copies);
-                link.is_shared.fetch_or(!is_ours, Ordering::Relaxed);
                 return Ok(());
             }
             Err(failure) if failure.is(CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => {}
@@ -283,11 +282,9 @@ pub unsafe fn set_peer_access(accessor: Device, owner: Device, access: PeerAcces
         }
         set_mapped(accessor, owner, true)
             .inspect_err(|_| drop(set_mapped(accessor, owner, false)))?;
-    } else if access == before {
-        // Asking again also mends a grant of ours that another library has withdrawn.
-        grant_again(accessor, owner)?;
     } else if access != PeerAccess::None {
-        restore(accessor, owner)?;
+        // Another library may have withdrawn the grant.
+        grant_again(accessor, owner)?;
     }
     let open_up_to = |access: PeerAccess| {
         links

@@ -76,6 +76,11 @@ impl Charge {
         gauge.add(bytes);
         Self(gauge, bytes)
     }
+
+    /// The same for bytes that the gauge counts already.
+    pub(super) fn take_over(device: Device, account: Account, bytes: usize) -> Self {
+        Self(Gauge::of(device, account), bytes)
+    }
 }
 
 impl Drop for Charge {

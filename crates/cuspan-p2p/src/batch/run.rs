@@ -136,7 +136,7 @@ impl Prepared {
         // The scope notices a buffer that moves after it was named, so the addresses are read only now.
         let tables = match by_copy_engine || self.group.fragments.is_empty() {
             true => None,
-            false => kernels::unless_short(stream, || {
+            false => kernels::prepare_if_available(stream, self.group.fragments.len(), || {
                 Ok((self.table(stream)?, Bases::new(all, stream)?))
             })?,
         };
@@ -173,6 +173,10 @@ impl Prepared {
         up: &Stream,
         down: &Stream,
     ) -> Result<()> {
+        let count = self.group.fragments.len();
+        let by_copy_engine = by_copy_engine
+            || (count > 0
+                && !(kernels::are_available(up, count)? && kernels::are_available(down, count)?));
         for it in self.moves(by_copy_engine) {
             let (target, source) = (
                 all[it.target].slice(it.to..it.to + it.bytes)?,

@@ -1,7 +1,7 @@
 //! The direct route, by the copy engine.
 
 use cuspan_core::interop::{PeerAccess, Scope};
-use cuspan_core::{Context, Device, MemoryKind, Result, Stream, View, ViewMut};
+use cuspan_core::{Context, Device, MemoryKind, Result, Stream, View, ViewMut, internal};
 
 use super::engine::{self, Span};
 
@@ -9,6 +9,7 @@ use super::engine::{self, Span};
 pub(crate) fn scope(stream: &Stream) -> Scope<'_> {
     let mut scope = Scope::new(stream);
     scope.set_fully_named();
+    internal::set_only_copies(&mut scope);
     scope
 }
 

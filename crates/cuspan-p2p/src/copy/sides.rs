@@ -1,14 +1,14 @@
 //! Getting work onto the GPUs that must do it, in the order of the caller's stream.
 
-use cuspan_core::{Context, Result, Stream, interop};
+use cuspan_core::{Context, Result, Stream, internal, interop};
 
 use super::Via;
 use crate::link::{self, Route};
 
-/// A new stream in `context` that comes after what is on `stream`. A shared one would make unrelated copies wait for
-/// each other, and a stream costs a few microseconds.
+/// The side stream of `stream` in `context`, made to come after what is on `stream`. Each stream
+/// has its own, since a shared one would make unrelated copies wait for each other.
 pub(crate) fn fork(stream: &Stream, context: &Context) -> Result<Stream> {
-    let side = context.create_stream()?;
+    let side = internal::side_stream(stream, context)?;
     interop::continue_from(&side, stream)?;
     Ok(side)
 }

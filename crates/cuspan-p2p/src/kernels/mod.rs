@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use cuspan_core::internal::{self, OptionalSetUp};
 use cuspan_core::{
-    AnyMemory, Buffer, ByValue, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode, Result,
-    Stream, View, ViewMut, interop,
+    AnyMemory, Buffer, ByValue, Context, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode,
+    Result, Stream, View, ViewMut, interop,
 };
+use once_cell::sync::OnceCell;
 
 /// The threads in a block of a kernel that crosses the bus.
 const BUS_BLOCK: usize = 512;
@@ -51,22 +53,67 @@ struct Kernels {
     copy_fragments: Kernel,
 }
 
-fn kernels(stream: &Stream) -> Result<Arc<Kernels>> {
-    interop::attachment(stream.context(), |context| {
-        let module = Module::load_in(
-            &ObjectCode::from_bytes(&include_bytes!("copies.ptx")[..])?,
-            context,
-        )?;
-        Ok(Kernels {
-            copy_box: module.kernel("copy_box")?,
-            copy_fragments: module.kernel("copy_fragments")?,
-        })
-    })
+/// About a quarter of what a stream's queue holds before the host has to wait for room.
+const MOST_CALLS_BEHIND_A_BLOCKER: usize = 256;
+
+/// A context's kernels. Loading them waits for the whole context, so it may have to be put off.
+struct Loader {
+    context: Context,
+    kernels: OnceCell<Kernels>,
+    set_up: OptionalSetUp,
 }
 
-/// Loads the kernels in the stream's context, if that is still to do.
+impl Loader {
+    fn of(stream: &Stream) -> Result<Arc<Self>> {
+        interop::attachment(stream.context(), |context| {
+            Ok(Self {
+                context: context.clone(),
+                kernels: OnceCell::new(),
+                set_up: OptionalSetUp::default(),
+            })
+        })
+    }
+
+    fn load(&self) -> Result<&Kernels> {
+        self.kernels.get_or_try_init(|| {
+            let code = ObjectCode::from_bytes(&include_bytes!("copies.ptx")[..])?;
+            let module = interop::outside_capture(|| Module::load_in(&code, &self.context))?;
+            Ok(Kernels {
+                copy_box: module.kernel("copy_box")?,
+                copy_fragments: module.kernel("copy_fragments")?,
+            })
+        })
+    }
+}
+
+/// Loads the kernels in the stream's context, if that is still to do. This waits for the context.
 pub(crate) fn load(stream: &Stream) -> Result<()> {
-    kernels(stream).map(drop)
+    Loader::of(stream)?.load().map(drop)
+}
+
+/// Whether the kernels are loaded in the stream's context, or can be without waiting for other
+/// work. If not, the caller uses the copy engine, with about `engine_calls` calls.
+pub(crate) fn are_available(stream: &Stream, engine_calls: usize) -> Result<bool> {
+    let loader = Loader::of(stream)?;
+    if loader.kernels.get().is_some() {
+        return Ok(true);
+    }
+    let contexts = [stream.context()];
+    let load = {
+        let loader = loader.clone();
+        move || loader.load().map(drop)
+    };
+    // That many calls would fill the queue, and the host would wait for the blocked stream after all.
+    if engine_calls > MOST_CALLS_BEHIND_A_BLOCKER && internal::may_be_blocked(stream) {
+        let action = || {
+            format!(
+                "load the copy kernels on {}, as `prepare` does",
+                stream.device()
+            )
+        };
+        return internal::when_unblocked(&contexts, action, load).map(|()| true);
+    }
+    loader.set_up.try_run(&contexts, load)
 }
 
 /// One side of a strided copy, in bytes.
@@ -104,7 +151,13 @@ pub(crate) unsafe fn copy_box(
         unit as u32,
     );
     // SAFETY: the caller's promise, and the kernel touches nothing else.
-    unsafe { stream.launch(&kernels(stream)?.copy_box, bound.config(count), args) }
+    unsafe {
+        stream.launch(
+            &Loader::of(stream)?.load()?.copy_box,
+            bound.config(count),
+            args,
+        )
+    }
 }
 
 /// A small piece of a batch, in bytes. `target` and `source` are places in a list of buffers.
@@ -137,15 +190,23 @@ impl Bases {
     }
 }
 
-/// Gives what `prepare` makes for a kernel, once the kernels are loaded, or `None` if the GPU has no memory for either. A swap is
-/// most needed when memory is short, and the copy engine needs none.
-pub(crate) fn unless_short<T>(
+/// Returns what `prepare` makes for a kernel, or `None` if the copy engine has to do the work: if
+/// the kernels are not [available](are_available), or the GPU has no memory for them or for
+/// `prepare`. A swap is most needed when memory is short, and the copy engine needs none.
+pub(crate) fn prepare_if_available<T>(
     stream: &Stream,
+    engine_calls: usize,
     prepare: impl FnOnce() -> Result<T>,
 ) -> Result<Option<T>> {
-    match interop::without_reclaiming(|| load(stream).and_then(|()| prepare())) {
+    let prepared = interop::without_reclaiming(|| {
+        if !are_available(stream, engine_calls)? {
+            return Ok(None);
+        }
+        prepare().map(Some)
+    });
+    match prepared {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
-        prepared => prepared.map(Some),
+        prepared => prepared,
     }
 }
 
@@ -176,7 +237,7 @@ pub(crate) unsafe fn copy_fragments(
     // SAFETY: the caller's promise, and the kernel touches nothing else.
     unsafe {
         stream.launch(
-            &kernels(stream)?.copy_fragments,
+            &Loader::of(stream)?.load()?.copy_fragments,
             bound.config(fragments.len() * lanes),
             args,
         )

@@ -5,7 +5,7 @@ use std::{fmt, mem};
 use cuspan_core::interop::{self, PeerAccess};
 use cuspan_core::{Device, Error, ErrorKind, Result, Stream};
 
-use super::{Direction, Reason, Route, pair, with_link};
+use super::{Direction, Link, Reason, Route, open, pair, when_unblocked, with_link};
 use crate::topology::PeerLink;
 
 /// Lets kernels on `accessor` use `owner`'s buffers, in every context and pool, present and future.
@@ -15,6 +15,7 @@ use crate::topology::PeerLink;
 ///
 /// # Errors
 /// [`ErrorKind::PeerAccess`], with the reason, if there is no link, the driver does not enable it, or it loses data.
+/// [`ErrorKind::Timeout`] if the probe cannot run, because a stream keeps waiting for a flag, a callback or a collective.
 #[doc(alias(
     "cuCtxEnablePeerAccess",
     "cuMemPoolSetAccess",
@@ -39,7 +40,8 @@ fn enable(accessor: Device, owner: Device) -> Result<(Reason, Option<Error>)> {
     }
     let pair = pair(accessor, owner)?;
     let _switching = pair.switching.lock();
-    with_link(accessor, owner, |mut link| {
+    let contexts = [accessor.context()?, owner.context()?];
+    let enable_link = |mut link: Link<'_>| {
         *link.forth = Direction {
             disabled: false,
             refused: None,
@@ -47,12 +49,20 @@ fn enable(accessor: Device, owner: Device) -> Result<(Reason, Option<Error>)> {
         };
         // That the way back is disabled concerns only copies.
         link.back.disabled = false;
-        let reason = link.open(&accessor.context()?, &owner.context()?)?;
+        let reason = link.open(&contexts[0], &contexts[1])?;
         if reason.route() == Route::Direct {
             link.set(PeerAccess::Launches)?;
         }
         Ok((reason, link.refusal))
-    })
+    };
+    let enable = || with_link(accessor, owner, enable_link);
+    if interop::peer_access(accessor, owner) != PeerAccess::None
+        || !accessor.can_access_peer(owner)?
+    {
+        // There is nothing to open, so nothing waits.
+        return enable();
+    }
+    when_unblocked(&contexts[0], &contexts[1], enable)
 }
 
 /// Takes `accessor`'s access to `owner`'s memory away, after waiting for the work that uses it.
@@ -100,15 +110,17 @@ pub fn enable_all_peer_access(devices: &[Device]) -> Result<PeerReport> {
 /// Does now what the first copies between these streams' GPUs would do: probes the links, and loads the kernels of
 /// batches and strided copies. That waits until the GPUs are idle, so it is best done at start-up.
 ///
-/// It is never required, and it lets no kernel of yours reach a peer.
+/// It is never required: a first copy that finds the GPUs busy takes a slower route, and the set-up
+/// follows in the background. It lets no kernel of yours reach a peer.
 pub fn prepare<'a>(streams: impl IntoIterator<Item = &'a Stream>) -> Result<()> {
     let streams: Vec<&Stream> = streams.into_iter().collect();
-    streams.iter().try_for_each(|accessor| {
+    for accessor in &streams {
         crate::kernels::load(accessor)?;
-        streams.iter().try_for_each(|owner| {
-            super::try_direct(accessor.context(), owner.context(), None, || Ok(())).map(drop)
-        })
-    })
+        for owner in &streams {
+            open(accessor.context(), owner.context())?;
+        }
+    }
+    Ok(())
 }
 
 /// What [`enable_all_peer_access`] did.

@@ -7,6 +7,7 @@ mod route;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use cuspan_core::internal::{self, OptionalSetUp};
 use cuspan_core::interop::{self, PeerAccess};
 use cuspan_core::{Context, Device, Error, ErrorKind, Result};
 use cuspan_sys::driver::CUresult;
@@ -23,6 +24,8 @@ struct Pair {
     /// Enabling and disabling take turns. Copies do not take this, so they never wait for a link to be drained.
     switching: Mutex<()>,
     directions: Mutex<[Direction; 2]>,
+    /// Opening each direction, which waits for both GPUs.
+    openings: [OptionalSetUp; 2],
 }
 
 static ALLOWED: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUSPAN_PEER_ACCESS"));
@@ -90,6 +93,15 @@ impl Link<'_> {
             *self.forth,
             self.back,
         ))
+    }
+
+    /// The reason for the route, unless the link has yet to be opened.
+    fn settled_reason(&self) -> Result<Option<Reason>> {
+        let reason = self.reason()?;
+        let is_mapped = interop::peer_access(self.accessor, self.owner) != PeerAccess::None;
+        let is_trusted = self.forth.works.is_some() || !PROBING.clone()?;
+        let is_settled = reason.route() == Route::Staged || (is_mapped && is_trusted);
+        Ok(is_settled.then_some(reason))
     }
 
     /// Maps and probes the link if that is still to do, through a context of each GPU.
@@ -166,6 +178,60 @@ pub(crate) fn expected(accessor: Device, owner: Device) -> Result<Reason> {
     }
 }
 
+/// Opens the link if that is still to do, which waits until both contexts are idle.
+fn open(accessor: &Context, owner: &Context) -> Result<Reason> {
+    if accessor == owner {
+        return Ok(Reason::SameGpu);
+    }
+    let open = |mut link: Link<'_>| link.open(accessor, owner);
+    with_link(accessor.device(), owner.device(), open)
+}
+
+/// Runs `open`, which may open the link, unless a stream of either context keeps waiting for the host.
+fn when_unblocked<R>(
+    accessor: &Context,
+    owner: &Context,
+    open: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    let action = || {
+        format!(
+            "open the link from {} to {}",
+            accessor.device(),
+            owner.device()
+        )
+    };
+    internal::when_unblocked(&[accessor, owner], action, open)
+}
+
+/// The reason for a copy's route. `None` if the link could not be opened without waiting for other
+/// work, unless the copy `needs_link`.
+fn reason_for_copy(
+    accessor: &Context,
+    owner: &Context,
+    needs_link: bool,
+) -> Result<Option<Reason>> {
+    if accessor == owner {
+        return Ok(Some(Reason::SameGpu));
+    }
+    let from = accessor.device();
+    let to = owner.device();
+    let settled_reason = || with_link(from, to, |link| link.settled_reason());
+    if let Some(reason) = settled_reason()? {
+        return Ok(Some(reason));
+    }
+    if needs_link {
+        return when_unblocked(accessor, owner, || open(accessor, owner)).map(Some);
+    }
+    let contexts = [accessor.clone(), owner.clone()];
+    let open = move || open(&contexts[0], &contexts[1]).map(drop);
+    let opening = &pair(from, to)?.openings[usize::from(from > to)];
+    if opening.try_run(&[accessor, owner], open)? {
+        settled_reason()
+    } else {
+        Ok(None)
+    }
+}
+
 /// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the
 /// copy is to be staged.
 pub(crate) fn try_direct(
@@ -178,10 +244,8 @@ pub(crate) fn try_direct(
         return Ok(false);
     }
     let (from, to) = (accessor.device(), owner.device());
-    let reason = if accessor == owner {
-        Reason::SameGpu
-    } else {
-        with_link(from, to, |mut link| link.open(accessor, owner))?
+    let Some(reason) = reason_for_copy(accessor, owner, forced.is_some())? else {
+        return Ok(false);
     };
     match (reason.route(), forced) {
         (Route::Direct, _) => match direct() {

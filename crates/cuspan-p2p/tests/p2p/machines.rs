@@ -64,9 +64,9 @@ fn copy_in_three_ways(
 /// First in a graph, so that the link is opened and the kernels are loaded during a capture. Then at once.
 pub fn check_pair(to: &Stream, from: &Stream, stream: &Stream) -> Result<()> {
     let (mut source, mut target) = (from.zeros::<u32>(3)?, to.zeros::<u32>(6)?);
-    let builder = stream.create_graph_builder()?;
-    copy_in_three_ways(&mut target, &source, stream)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = stream
+        .create_graph_builder()
+        .capture(|| copy_in_three_ways(&mut target, &source, stream))?;
     for (round, [a, b, c]) in [[1, 2, 3], [4, 5, 6], [7, 8, 9]].into_iter().enumerate() {
         from.copy(&mut source, &[a, b, c])?;
         if round == 1 {

@@ -54,6 +54,19 @@ pub(super) fn enter(
     count: &AtomicU64,
     body: impl FnOnce(&mut Locked) -> Answer,
 ) -> CUresult {
+    enter_without_the_contexts_lock(class, count, |sim| {
+        if matches!(class, Class::Work | Class::Allocate | Class::Release) {
+            driver::context::wait_for_lock(sim);
+        }
+        body(sim)
+    })
+}
+
+fn enter_without_the_contexts_lock(
+    class: Class,
+    count: &AtomicU64,
+    body: impl FnOnce(&mut Locked) -> Answer,
+) -> CUresult {
     let _scope = Scope::enter();
     count.fetch_add(1, Relaxed);
     let is_loading = class == Class::Load
@@ -73,7 +86,8 @@ pub(super) fn enter(
 
 /// Runs a step of another library that would call the driver.
 pub(crate) fn as_driver_call(body: impl FnOnce(&mut Locked) -> Answer) -> CUresult {
-    enter(Class::Work, &AtomicU64::new(0), body)
+    // NCCL's abort, for one, gets through to a kernel that a free is waiting for.
+    enter_without_the_contexts_lock(Class::Work, &AtomicU64::new(0), body)
 }
 
 fn admit(class: Class, doomed: bool) -> Answer<Locked> {

@@ -274,6 +274,9 @@ entries! {
     Release PFN_cuGraphDestroy_v10000 => graph::destroy(A);
     Release PFN_cuGraphExecDestroy_v10000 => executable::destroy(A);
     Work PFN_cuGraphNodeGetType_v10000 => graph::node_type(A B);
+    Work PFN_cuGraphNodeGetDependencies_v10000 => graph::dependencies(A B C);
+    Work PFN_cuGraphKernelNodeGetAttribute_v11000 => graph::launch_attribute(A B C);
+    Work PFN_cuGraphChildGraphNodeGetGraph_v10000 => graph::child_graph(A B);
     Work PFN_cuGraphAddChildGraphNode_v10000 => graph::add_child(A B C D E);
     Work PFN_cuGraphAddDependencies_v10000 => graph::add_edges(A B C D);
     Work PFN_cuGraphKernelNodeSetParams_v10000 => graph::set_launch(A B);

@@ -17,6 +17,8 @@ pub(crate) struct Lane {
     pub(crate) done: Cell<u64>,
     /// Whether the last query left the lane's work waiting.
     pub(crate) polled: Cell<bool>,
+    /// How far a sync has covered it. A query that succeeds does not count here.
+    pub(crate) synced: Cell<u64>,
     /// What the host has waited for, oldest first. Queued work needs the older entries, because it does
     /// not follow what the host learned after queuing it.
     sightings: RefCell<VecDeque<Sighting>>,
@@ -40,6 +42,7 @@ impl Lane {
             name: name.into(),
             done,
             polled,
+            synced: Cell::new(0),
             sightings,
             whole,
             relays: Default::default(),

@@ -15,6 +15,9 @@ use crate::engine;
 const MAX_DEPTH: usize = 256;
 
 // Neither has a destructor, so the destructors of other thread-locals can still call the driver.
+/// Signalled when a call lets go of its context's lock.
+static UNLOCKED: parking_lot::Condvar = parking_lot::Condvar::new();
+
 thread_local! {
     static STACK: [Cell<Handle>; MAX_DEPTH] = const { [const { Cell::new(0) }; MAX_DEPTH] };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -141,10 +144,53 @@ impl Sim {
 
 pub(super) fn wait_for(sim: &mut Locked, context: Handle) -> Answer {
     let tails = sim.tails(context);
-    engine::synchronize(sim, &tails)
+    let now = sim.engine.now;
+    engine::synchronize(sim, &tails)?;
+    sim.last_context_sync = now;
+    sim.trim_pools_to_thresholds();
+    Ok(())
+}
+
+/// Runs a call that waits for the GPU while it holds the context's lock, as freeing plain memory
+/// does. Other threads' calls in that context wait until it returns.
+pub(super) fn while_locked(
+    sim: &mut Locked,
+    context: Handle,
+    wait: impl FnOnce(&mut Locked) -> Answer,
+) -> Answer {
+    sim.locked_contexts.push(context);
+    let answer = wait(sim);
+    if let Some(at) = sim.locked_contexts.iter().position(|it| *it == context) {
+        sim.locked_contexts.swap_remove(at);
+    }
+    UNLOCKED.notify_all();
+    answer
+}
+
+/// Waits while another thread holds the lock of this thread's context.
+pub(crate) fn wait_for_lock(sim: &mut Locked) {
+    while !sim.locked_contexts.is_empty() && sim.locked_contexts.contains(&top()) {
+        UNLOCKED.wait(sim);
+    }
+}
+
+/// Waits for the current context's work as loading code does. That orders nothing, since the
+/// driver may also load lazily.
+pub(crate) fn wait_to_load(sim: &mut Locked) -> Answer {
+    let (context, _) = sim.current()?;
+    let tails = sim.tails(context);
+    while_locked(sim, context, |sim| engine::finish(sim, &tails))
 }
 
 fn end(sim: &mut Locked, handle: Handle) -> Answer {
+    // The driver waits for the other contexts of the GPU too, which orders nothing.
+    let gpu = sim.context(handle)?.gpu;
+    let on_gpu = sim.contexts.iter().filter(|(_, other)| other.gpu == gpu);
+    let neighbours: Vec<Handle> = on_gpu.map(|(other, _)| *other).collect();
+    for neighbour in neighbours {
+        let tails = sim.tails(neighbour);
+        engine::finish(sim, &tails)?;
+    }
     wait_for(sim, handle)?;
     let context = sim.contexts.take(handle)?;
     context

@@ -140,10 +140,10 @@ fn wait_and_free(
             .into_iter()
             .flat_map(|peer| sim.tails(peer))
             .collect();
-        crate::engine::finish(sim, &tails)?;
+        context::while_locked(sim, owner, |sim| crate::engine::finish(sim, &tails))?;
     }
     if owner != 0 {
-        context::wait_for(sim, owner)?;
+        context::while_locked(sim, owner, |sim| context::wait_for(sim, owner))?;
     }
     let allocation = sim.to_free(what, address, takes)?;
     sim.free_on_host(what, &allocation);

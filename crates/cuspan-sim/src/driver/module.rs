@@ -193,6 +193,7 @@ pub(crate) unsafe fn load_with_options(
     ];
     check_options("cuModuleLoadDataEx", options)?;
     code::require(!image.is_null(), code::INVALID_VALUE)?;
+    context::wait_to_load(sim)?;
     // SAFETY: the program gives a whole image.
     let loaded = unsafe { load_or_reject(sim, image) };
     let why = loaded.as_ref().err().map_or("", |rejection| &rejection.why);

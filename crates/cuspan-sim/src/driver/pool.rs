@@ -83,7 +83,7 @@ impl Sim {
         self.gpu(unsafe { location.__bindgen_anon_1.id })
     }
 
-    fn trim(&mut self, id: u64, keep: usize, over: fn(&Mark) -> bool) {
+    fn trim(&mut self, id: u64, keep: usize, over: impl Fn(&Mark) -> bool + Copy) {
         let Some(pool) = self.pools.get_mut(&id) else {
             return;
         };
@@ -106,7 +106,17 @@ impl Sim {
             .map(|(id, pool)| (*id, pool.threshold))
             .collect::<Vec<_>>()
         {
-            self.trim(id, threshold, Mark::is_seen);
+            self.trim(id, threshold, self.is_synced());
+        }
+    }
+
+    /// Tells whether a sync has covered a free. A pool gives back no memory before that.
+    fn is_synced(&self) -> impl Fn(&Mark) -> bool + Copy + use<> {
+        // A context's sync leaves out the streams that a query has shown to be complete.
+        let last_context_sync = self.last_context_sync;
+        move |free| {
+            free.lane.synced.get() >= free.number
+                || (free.is_seen() && free.number <= last_context_sync)
         }
     }
 
@@ -246,14 +256,16 @@ pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
     let (id, pool) = sim.pool(handle)?;
     require(!pool.is_default, code::INVALID_VALUE)?;
     (pool.handle, pool.threshold) = (None, 0);
-    sim.trim(id, 0, Mark::is_seen);
+    let is_synced = sim.is_synced();
+    sim.trim(id, 0, is_synced);
     Ok(())
 }
 
 /// Memory counts as free only once the host has waited for its free.
 pub(crate) fn trim_to(sim: &mut Sim, handle: Handle, keep: usize) -> Answer {
     let (id, _) = sim.pool(handle)?;
-    sim.trim(id, keep, Mark::is_seen);
+    let is_synced = sim.is_synced();
+    sim.trim(id, keep, is_synced);
     Ok(())
 }
 
@@ -286,6 +298,12 @@ pub(crate) unsafe fn set_attribute(
     value: *mut c_void,
 ) -> Answer {
     let (_, pool) = sim.pool(handle)?;
+    // No pool here makes a stream wait for a free, so that may be turned off.
+    let by_waiting = Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
+    // SAFETY: this attribute is an `int`.
+    if which == by_waiting && unsafe { value.cast::<i32>().as_ref() } == Some(&0) {
+        return Ok(());
+    }
     counter(pool, which)?;
     // SAFETY: each of these attributes is a 64-bit number.
     match (which, unsafe { value.cast::<usize>().as_ref() }) {

@@ -165,6 +165,10 @@ pub(crate) struct Sim {
     pub(crate) shares: Handles<Share>,
     pub(crate) streams: Handles<Stream>,
     pub(crate) retired: VecDeque<Retired>,
+    /// The number of the latest operation as a context was last synced.
+    pub(crate) last_context_sync: u64,
+    /// The contexts whose lock is held by a call that is waiting for the GPU.
+    pub(crate) locked_contexts: Vec<Handle>,
     pub(crate) events: Handles<Event>,
     pub(crate) modules: Handles<Loaded>,
     pub(crate) functions: Handles<Function>,
@@ -211,6 +215,8 @@ impl Sim {
             shares: Handles::new("resource description"),
             streams: Handles::new("stream"),
             retired: VecDeque::new(),
+            last_context_sync: 0,
+            locked_contexts: Vec::new(),
             events: Handles::new("event"),
             modules: Handles::new("module"),
             functions: Handles::new("function"),

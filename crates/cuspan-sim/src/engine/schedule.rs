@@ -189,6 +189,10 @@ pub(crate) fn finish(sim: &mut Locked, points: &[Point]) -> Answer {
 pub(crate) fn synchronize(sim: &mut Locked, points: &[Point]) -> Answer {
     finish(sim, points)?;
     sim.engine.see(points.iter().flat_map(Point::marks));
+    for mark in points.iter().flat_map(Point::marks) {
+        let synced = &mark.lane.synced;
+        synced.set(synced.get().max(mark.number));
+    }
     sim.trim_pools_to_thresholds();
     Ok(())
 }

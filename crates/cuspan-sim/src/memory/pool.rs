@@ -110,7 +110,7 @@ impl Pool {
     pub(crate) fn shed(
         &mut self,
         keep: usize,
-        over: fn(&Mark) -> bool,
+        over: impl Fn(&Mark) -> bool + Copy,
         mut release: impl FnMut(usize, usize),
     ) {
         let reserved = &mut self.reserved.current;

@@ -289,11 +289,12 @@ fn a_race_within_a_body_is_found_and_none_with_what_follows_it() -> Outcome {
         let template = with_body(main, side, memory.0, || {
             fill_side_by_side(side, memory.0, second)
         })?;
-        Graph(
+        let graph = Graph(
             template,
             get!(cuGraphInstantiateWithFlags_v11040(template, 0))?,
-        )
-        .launch(main)?;
+        );
+        found(FindingKind::KernelFault, &["body has 2 last nodes"]);
+        graph.launch(main)?;
         assert_eq!(read::<u32>(main, memory.0 + 4, 1)?, [2]);
     }
     found(

@@ -187,6 +187,10 @@ impl Supervisor {
                 env::current_exe()?.with_file_name("sim-cache"),
             );
         }
+        // The cache is off on the simulator by default, but the tests are of what runs on a GPU.
+        if driver == "sim" && env::var_os("CUSPAN_MEMORY_CACHE").is_none() {
+            command.env("CUSPAN_MEMORY_CACHE", "1");
+        }
         for chosen_by_the_test in ["CUSPAN_SIM_MACHINE", "CUSPAN_CACHE_SIZE"] {
             command.env_remove(chosen_by_the_test);
         }

@@ -1,7 +1,7 @@
 //! Solves a linear system with one replay: the GPU repeats the iteration until it has converged.
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Buffer, Device, GraphOptions, LaunchConfig, Module, Program, Stream};
+use cuspan_core::{Buffer, Device, LaunchConfig, Module, Program, Stream};
 
 const LEN: usize = 1000;
 const DIAGONAL: f64 = 2.5;
@@ -80,9 +80,10 @@ fn main() -> Result<()> {
     let module = Program::new(include_str!("solver.cu")).build(gpu)?;
     let mut b = stream.zeros::<f64>(LEN)?;
 
-    let builder = stream.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    let (x, rounds) = solve(&stream, &module, &b)?;
-    let graph = builder.finish()?;
+    let (graph, (x, rounds)) = stream.create_graph_builder().parallel(true).capture(|| {
+        let (x, rounds) = solve(&stream, &module, &b)?;
+        Ok((x, rounds))
+    })?;
 
     for scale in [1.0, 1e-6] {
         let given: Vec<f64> = (0..LEN).map(|i| scale * (i as f64).sqrt().sin()).collect();

@@ -1,7 +1,6 @@
 //! Captures an unchanged forward pass as a graph, and replays it in a decode loop.
 
-use anyhow::Result;
-use cuspan_core::{Buffer, Device, Kernel, LaunchConfig, Program, Stream};
+use cuspan_core::{Buffer, Device, Kernel, LaunchConfig, Program, Result, Stream};
 use cuspan_examples::verify;
 
 const LEN: usize = 1024;
@@ -31,7 +30,7 @@ fn forward_on_cpu(input: Vec<u32>) -> Vec<u32> {
     WEIGHTS.into_iter().fold(input, layer)
 }
 
-fn main() -> Result<()> {
+fn main() -> anyhow::Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
     let layer = Program::new(include_str!("layer.cu"))
@@ -39,9 +38,10 @@ fn main() -> Result<()> {
         .kernel("layer")?;
     let mut input = stream.zeros::<u32>(LEN)?;
 
-    let builder = stream.create_graph_builder()?;
-    let output = forward(&stream, &layer, &input)?;
-    let graph = builder.finish()?;
+    let (graph, output) = stream.create_graph_builder().capture(|| {
+        let output = forward(&stream, &layer, &input)?;
+        Ok(output)
+    })?;
 
     let mut state: Vec<u32> = (0..LEN as u32).collect();
     for step in 1..=4 {

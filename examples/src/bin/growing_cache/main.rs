@@ -22,16 +22,17 @@ fn main() -> Result<()> {
     cache.set_name("cache");
     cache.grow(BLOCK, &compute)?;
     let mut next = compute.zeros::<u32>(1)?;
-    let builder = compute.create_graph_builder()?;
-    // SAFETY: `append` reads `next`, and writes that block of `cache`, which is grown to have it before each replay.
-    unsafe {
-        compute.launch(
-            &append,
-            LaunchConfig::new(BLOCK as u32 / 256, 256),
-            (&mut cache, &next),
-        )?
-    };
-    let step = builder.finish()?;
+    let (step, ()) = compute.create_graph_builder().capture(|| {
+        // SAFETY: `append` reads `next`, and writes that block of `cache`, which is grown to have it before each replay.
+        unsafe {
+            compute.launch(
+                &append,
+                LaunchConfig::new(BLOCK as u32 / 256, 256),
+                (&mut cache, &next),
+            )?
+        };
+        Ok(())
+    })?;
 
     for block in 0..BLOCKS {
         cache.grow((block + 1) * BLOCK, &compute)?;

@@ -2,8 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
-use cuspan_core::{Buffer, Device, GraphOptions, Kernel, LaunchConfig, Program, Stream};
+use cuspan_core::{Buffer, Device, Kernel, LaunchConfig, Program, Result, Stream};
 use cuspan_examples::verify;
 
 const WIDTH: usize = 64;
@@ -39,7 +38,7 @@ fn branch_on_cpu(input: &[u32], weight: u32) -> Vec<u32> {
     (0..LAYERS).fold(input.to_vec(), layer)
 }
 
-fn main() -> Result<()> {
+fn main() -> anyhow::Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
     let layer = Program::new(include_str!("layer.cu"))
@@ -49,10 +48,13 @@ fn main() -> Result<()> {
     let input = stream.upload(&numbers)?;
 
     for (name, parallel) in [("serial", false), ("parallel", true)] {
-        let builder =
-            stream.create_graph_builder_with(GraphOptions::default().parallel(parallel))?;
-        let outputs = forward(&stream, &layer, &input)?;
-        let graph = builder.finish()?;
+        let (graph, outputs) = stream
+            .create_graph_builder()
+            .parallel(parallel)
+            .capture(|| {
+                let outputs = forward(&stream, &layer, &input)?;
+                Ok(outputs)
+            })?;
 
         stream.upload_graph(&graph).and_then(|()| stream.sync())?;
         let start = Instant::now();

@@ -27,6 +27,7 @@ use super::ObjectCode;
 use crate::driver::{self, Doing, Owned, Status};
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, Element};
+use crate::runtime::idle::{self, WaitsFor};
 use crate::runtime::{Allocation, Backing, Block, Context, Device, LoadedCode, Place};
 
 /// Device code that is loaded, and holds [`Kernel`]s. Clones are the same module.
@@ -235,7 +236,15 @@ impl Module {
             let mut log: Vec<u8> = vec![0; 8192];
             let _current = context.enter()?;
             // SAFETY: the image has been checked to be whole.
-            let raw = unsafe { driver::Module::load(self.0.code.image(), &mut log) }
+            let load = || Ok(unsafe { driver::Module::load(self.0.code.image(), &mut log) });
+            // Only the load in the module's own context is one that the user has asked for.
+            let status = if *context == self.0.home {
+                idle::preferably_unblocked(&WaitsFor::context(context), load)?
+            } else {
+                let action = || format!("load a module on {} for its first use there", context.device());
+                idle::when_unblocked(&WaitsFor::context(context), action, load)?
+            };
+            let raw = status
                 .doing(|| {
                     format!("load a module on {}, which is {}", context.device(), context.device().arch())
                 })

@@ -7,6 +7,7 @@ use crate::driver::{self, Control};
 use crate::error::{Error, Result};
 use crate::memory::{AnyMemory, AsView, View};
 use crate::runtime::capture::{self, Bodies, NodeKind, NodeSpec};
+use crate::runtime::idle::{self, WaitsFor};
 use crate::runtime::{Access, Allocation, Operation, Region, Stream, Work};
 
 const MOST_CASES: usize = 4096;
@@ -16,11 +17,12 @@ impl Stream {
     ///
     /// The closure runs once, now, and queues work as the rest of the capture does: on any streams of this one's context, with
     /// temporaries, and with conditionals of its own. The conditional is ordered as one operation with all that its body uses. What a
-    /// body would have written, a buffer that it allocates included, keeps whatever it held if the body does not run.
+    /// body would have written keeps whatever it held if the body does not run. A buffer that is allocated in a body lasts only to the
+    /// end of that body, and is refused afterwards: allocate results before the conditional.
     ///
     /// # Errors
     /// - [`ErrorKind::Capture`](crate::ErrorKind::Capture) outside a capture, and inside an interop scope. In a body, a call fails so for
-    ///   work in another context, a host callback, an event with timing, a wait for an event from outside, and work that may block, such
+    ///   work in another context, a host callback, a copy of an array, an event with timing, a wait for an event from outside, and work that may block, such
     ///   as a collective.
     /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless the condition has one element, and is on this GPU or the host.
     /// - [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver for less than CUDA 12.3.
@@ -105,8 +107,8 @@ impl Stream {
     /// Like [`if_then`](Self::if_then), but a replay tests the condition again after the body, and repeats that until it is 0. The
     /// closure gets the condition back, to change it.
     ///
-    /// Each round runs the same work on the same memory. So write what the next round needs to buffers from before the loop: swapping or
-    /// replacing them in the closure happens only once.
+    /// Each round runs the same work on the same memory, so write what the next round needs to buffers from before the loop. To check
+    /// that, the closure is called a second time. The work of that call is compared with the first one's and thrown away.
     ///
     /// ```
     /// # cuspan_sim::install().unwrap();
@@ -118,30 +120,31 @@ impl Stream {
     /// let twice = Program::new(source).build(gpu)?.kernel("twice")?;
     /// let mut x = stream.upload(&[3])?;
     ///
-    /// let builder = stream.create_graph_builder()?;
-    /// // SAFETY: `twice` writes the one element of each.
-    /// stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
-    ///     stream.launch(&twice, LaunchConfig::new(1, 1), (&mut x, more))
+    /// let (graph, ()) = stream.create_graph_builder().capture(|| {
+    ///     stream.while_loop(&mut stream.upload(&[1])?, |more| {
+    ///         // SAFETY: `twice` writes the one element of each.
+    ///         unsafe { stream.launch(&twice, LaunchConfig::new(1, 1), (&mut x, more)) }
+    ///     })
     /// })?;
-    /// stream.launch_graph(&builder.finish()?)?;
+    /// stream.launch_graph(&graph)?;
     /// assert_eq!(stream.download(&x)?, [1536]);
     /// # Ok::<(), cuspan_core::Error>(())
     /// ```
     ///
     /// # Errors
-    /// As for [`if_then`](Self::if_then).
+    /// As for [`if_then`](Self::if_then), and [`ErrorKind::Capture`](crate::ErrorKind::Capture) if the two calls of the closure use
+    /// other buffers or queue other work, as they do if it swaps or replaces its buffers.
     #[doc(alias("CU_GRAPH_COND_TYPE_WHILE", "cudaGraphCondTypeWhile"))]
     pub fn while_loop<C: AsView<Element = u32>>(
         &self,
         condition: &mut C,
-        body: impl FnOnce(&mut C) -> Result<()>,
+        mut body: impl FnMut(&mut C) -> Result<()>,
     ) -> Result<()> {
         let mut conditional = Conditional::begin(self, NodeKind::While, Control::While, condition)?;
-        let captured = conditional
-            .bodies
-            .enter(0)
-            .and_then(|()| body(condition))
-            .and_then(|()| conditional.decide_again(&Value::new(self, condition)?));
+        let captured = conditional.capture_rounds(|conditional| {
+            body(condition)?;
+            conditional.decide_again(&Value::new(self, condition)?)
+        });
         conditional.end(captured)
     }
 }
@@ -175,14 +178,24 @@ impl Value {
     }
 
     /// Gives a conditional this value, or `most` if that is less.
-    fn decide(&self, stream: &Stream, kernel: &Decide, handle: u64, most: u32) -> Result<()> {
+    fn decide(&self, stream: &Stream, kernels: &Kernels, handle: u64, most: u32) -> Result<()> {
         let value: View<'_, u32, AnyMemory> = View::new(self.region());
         // SAFETY: the kernel reads one word, and the handle is of a conditional in the graph that is being captured.
-        unsafe { stream.launch(&kernel.0, LaunchConfig::new(1, 1), (handle, value, most)) }
+        unsafe {
+            stream.launch(
+                &kernels.decide,
+                LaunchConfig::new(1, 1),
+                (handle, value, most),
+            )
+        }
     }
 }
 
-struct Decide(Kernel);
+/// A context's kernels of `decide.cu`.
+struct Kernels {
+    decide: Kernel,
+    join: Kernel,
+}
 
 /// A conditional that is being captured. If it is dropped before its end, it stays in the graph and never runs.
 struct Conditional<'a> {
@@ -190,7 +203,7 @@ struct Conditional<'a> {
     /// `None` after its end.
     kind: Option<NodeKind>,
     value: Value,
-    kernel: Arc<Decide>,
+    kernels: Arc<Kernels>,
     bodies: Bodies<'a>,
 }
 
@@ -210,19 +223,41 @@ impl<'a> Conditional<'a> {
         capture::require(action)?;
         driver::require_version(version, action)?;
         let value = Value::new(stream, value)?;
-        let kernel = stream.context().attachment(|context| {
+        let kernels = stream.context().attachment(|context| {
             let code = ObjectCode::from_bytes(&include_bytes!("decide.ptx")[..])?;
-            Module::load_in(&code, context)?
-                .kernel("decide")
-                .map(Decide)
+            let action = || {
+                format!(
+                    "load the kernels of the first conditional on {}",
+                    context.device()
+                )
+            };
+            let load = || Module::load_in(&code, context);
+            let module = idle::when_unblocked(&WaitsFor::context(context), action, load)?;
+            Ok(Kernels {
+                decide: module.kernel("decide")?,
+                join: module.kernel("join")?,
+            })
         })?;
+        // The context keeps the module, and the graph keeps the context.
+        let join = kernels.join.function(stream.context())?.raw;
         Ok(Self {
             stream,
             kind: Some(kind),
             value,
-            kernel,
-            bodies: Bodies::new(stream, control)?,
+            kernels,
+            bodies: Bodies::new(stream, control, join)?,
         })
+    }
+
+    /// Captures a loop's body, and checks that a second round would be the same.
+    fn capture_rounds(&mut self, mut round: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        self.bodies.enter(0)?;
+        round(self)?;
+        if self.bodies.rehearse()? {
+            round(self)?;
+            self.bodies.leave()?;
+        }
+        Ok(())
     }
 
     /// Gives it a value from within its body.
@@ -230,7 +265,7 @@ impl<'a> Conditional<'a> {
         let (uses, node) = ([value.region().access(Access::Read)], || {
             NodeSpec::of(NodeKind::Test)
         });
-        let decide = || value.decide(self.stream, &self.kernel, self.bodies.handle(), 1);
+        let decide = || value.decide(self.stream, &self.kernels, self.bodies.handle(), 1);
         Operation::new(self.stream, &uses)
             .work(Work::Compound)
             .node(&node)
@@ -257,7 +292,7 @@ impl<'a> Conditional<'a> {
         );
         let decide = || {
             if runs {
-                self.value.decide(self.stream, &self.kernel, handle, most)
+                self.value.decide(self.stream, &self.kernels, handle, most)
             } else {
                 Ok(())
             }

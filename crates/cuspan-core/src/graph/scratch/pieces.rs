@@ -29,7 +29,7 @@ impl Piece {
         (self.block.context.as_raw().addr(), self.block.peer_mapped)
     }
 
-    /// Zeroed, since a buffer that outlives the capture can be read before the first replay.
+    /// Zeroed, since a kernel that has a result for writing can read it before the first replay.
     pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<Self> {
         let side = Stream::create(
             stream.context(),

@@ -99,6 +99,7 @@ impl Scratch for Temporaries {
         );
         let buffer = Block {
             peer_mapped: piece.block.peer_mapped,
+            has_own_grant: piece.block.has_own_grant,
             ..buffer
         }
         .share();
@@ -138,9 +139,28 @@ impl Scratch for Temporaries {
     }
 
     fn leave_body(&mut self) {
-        self.dropped
-            .lock()
-            .extend(self.bodies.pop().into_iter().flat_map(|(_, keys)| keys));
+        let Some((first, dropped_in_body)) = self.bodies.pop() else {
+            return;
+        };
+        self.dropped.lock().extend(dropped_in_body);
+        let mut survivors: Vec<(usize, Arc<Allocation>)> = Vec::new();
+        for temporary in self.live.values().filter(|it| it.number >= first) {
+            survivors.extend(temporary.buffer.upgrade().map(|it| (temporary.number, it)));
+        }
+        // So that the same capture always gets the same memory.
+        survivors.sort_by_key(|(number, _)| *number);
+        for (_, buffer) in survivors {
+            buffer.leave_body();
+            buffer.set_backing(Backing::None);
+            if let Some(temporary) = self.live.remove(&key_of(&buffer.tracker)) {
+                self.hold_back(temporary.piece);
+            }
+        }
+    }
+
+    fn release_held_back(&mut self) {
+        self.collect();
+        self.hold_at_most(0);
     }
 }
 
@@ -239,7 +259,11 @@ impl Temporaries {
         } else {
             self.held_back.push_back(piece)
         }
-        while self.held_bytes > self.most_held
+        self.hold_at_most(self.most_held);
+    }
+
+    fn hold_at_most(&mut self, bytes: usize) {
+        while self.held_bytes > bytes
             && let Some(oldest) = self.held_back.pop_front()
         {
             self.held_bytes -= oldest.bytes;
@@ -306,7 +330,7 @@ impl Temporaries {
         );
     }
 
-    /// Lets the buffers that outlive the capture keep their ranges, and opens them to work.
+    /// Lets the buffers that outlive the capture keep their ranges.
     pub(in crate::graph) fn settle(&mut self) {
         self.share_unused();
         for (_, Temporary { buffer, piece, .. }) in self.live.drain() {

@@ -10,12 +10,13 @@ use super::guard::initialise;
 use super::{Buffer, Element, ManagedMemory, byte_len};
 use crate::driver::{self, Doing};
 use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::runtime::idle::{self, WaitsFor};
 use crate::runtime::usage::Account;
 use crate::runtime::{Backing, Block, Context, Device, Place};
 
 /// Memory whose pages move to whichever GPU or CPU touches them. The host reaches it through
-/// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU. Dropping it waits for the GPU too, unless it is from a
-/// [`ManagedPool`].
+/// [`read`](Buffer::read) and [`write`](Buffer::write), which wait for the GPU. A dropped one is freed once the GPUs are idle,
+/// unless it is from a [`ManagedPool`].
 #[doc(alias = "UnifiedSlice")]
 pub type ManagedBuffer<T> = Buffer<T, ManagedMemory>;
 
@@ -44,9 +45,10 @@ impl<T: Element> ManagedBuffer<T> {
         let (mut address, mut backing): (u64, Backing) = (0, Backing::None);
         if bytes > 0 {
             let _current = context.enter()?;
-            address = driver::memory::allocate_managed(bytes)
-                .doing(|| format!("allocate {} of managed memory for {device}", Bytes(bytes)))?;
-            backing = Backing::when_unused(|address| {
+            let action = || format!("allocate {} of managed memory for {device}", Bytes(bytes));
+            idle::make_room(bytes, action)?;
+            address = driver::memory::allocate_managed(bytes).doing(action)?;
+            backing = Backing::when_idle(WaitsFor::AllGpus, None, |address| {
                 // SAFETY: the memory is ours, and all work on it is complete by then.
                 unsafe { driver::memory::free(address) }.doing(|| "free managed memory")
             });

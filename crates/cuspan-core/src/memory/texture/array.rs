@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::{ArrayShape, Texel};
 use crate::driver::Doing;
 use crate::driver::array::{self as raw, Whole};
-use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{explain_shortage, trim_pools};
+use crate::error::{Error, Result};
+use crate::memory::with_reclaiming;
+use crate::runtime::idle::{self, WaitsFor};
 use crate::runtime::usage::Account;
 use crate::runtime::{Allocation, Backing, Block, Context, Device, Place};
 
@@ -53,24 +54,15 @@ impl<T: Texel> Array<T> {
             shape.surface_fault(device.properties())?.is_none(),
         );
         let _current = context.enter()?;
+        let bytes = shape.texels_before(shape.level_count()) * size_of::<T>();
+        idle::make_room(bytes, action)?;
         let create = || Whole::create(&descriptor, shape.level_count()).doing(action);
-        let whole: Whole = match create() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                trim_pools(device).and_then(|()| create())
-            }
-            created => created,
-        }
-        .map_err(|error| explain_shortage(error, device, &action()))?;
-        // SAFETY: nothing else has it by then, and all work on it is complete.
-        let backing =
-            Backing::when_unused(move |_| unsafe { whole.destroy() }.doing(|| "free an array"));
-        let block = Block::new(
-            0,
-            shape.texels_before(shape.level_count()) * size_of::<T>(),
-            Place::Device,
-            context.clone(),
-            backing,
-        );
+        let whole: Whole = with_reclaiming(device, bytes, action, create)?;
+        let backing = Backing::when_idle(WaitsFor::context(context), None, move |_| {
+            // SAFETY: nothing else has the array by then, and all work on it is complete.
+            unsafe { whole.destroy() }.doing(|| "free an array")
+        });
+        let block = Block::new(0, bytes, Place::Device, context.clone(), backing);
         block.count_as(Account::Plain);
         let allocation: Arc<Allocation> = block.share();
         let levels = (0..shape.level_count())

@@ -28,6 +28,8 @@ pub struct Arg<'a> {
     pub(super) memory: Option<(Region<'a>, Touch<'a>)>,
     /// What stands for the memory, if it is not reached by its address.
     pub(super) binding: Option<&'a Binding>,
+    /// Whether it is a flag, which the kernel may wait for.
+    pub(super) is_flag: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -134,6 +136,7 @@ impl<'a> Arg<'a> {
             passed: Passed::Address,
             memory,
             binding: None,
+            is_flag: false,
         }
     }
 
@@ -154,6 +157,7 @@ impl<'a> Arg<'a> {
             passed,
             memory: Some((binding.region(), Touch::All(access))),
             binding: Some(binding),
+            is_flag: false,
         }
     }
 
@@ -176,6 +180,7 @@ impl<'a> Arg<'a> {
             passed,
             memory: None,
             binding: None,
+            is_flag: false,
         }
     }
 }
@@ -271,7 +276,7 @@ args! {
     [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Read);
     [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Write);
     [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg::address(Some(memory.parts()));
-    [] &Flag: MemoryArg => |flag| Arg::address(Some(flag.parts()));
+    [] &Flag: MemoryArg => |flag| Arg { is_flag: true, ..Arg::address(Some(flag.parts())) };
     [] &Texture: MemoryArg => |it| Arg::bound::<Texture>(&it.raw, &it.binding, Access::Read);
     [] &mut Surface: MemoryArg => |it| Arg::bound::<Surface>(&it.raw, &it.binding, Access::Write);
     [] &TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Read), or Arg::no_map();

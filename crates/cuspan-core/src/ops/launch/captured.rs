@@ -143,7 +143,8 @@ impl CapturedLaunch {
                 "was captured with {count} arguments, so none can be set at index {first}"
             )));
         }
-        super::links(args, self.context())?;
+        // This is only a check, since each replay restores the grants that it needs.
+        super::links(args, &[], self.context())?;
         let replaced: Range<usize> = first..count.min(first + kept.len());
         let uses_before = |end: usize| self.args[..end].iter().map(|arg| arg.uses).sum::<usize>();
         let mut all: Vec<GraphUse> = uses[..uses_before(count)].to_vec();

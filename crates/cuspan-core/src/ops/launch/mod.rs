@@ -89,10 +89,12 @@ impl Stream {
         }
         let (mut uses, mut is_unusual): (SmallVec<[Use<'_>; INLINE]>, bool) =
             (SmallVec::new(), false);
+        let mut has_flag = false;
         args.for_each(
             Private,
             #[inline(always)]
             |arg| {
+                has_flag |= arg.is_flag;
                 arg.for_each_use(
                     #[inline(always)]
                     |used| uses.push(used),
@@ -104,7 +106,7 @@ impl Stream {
             },
         );
         if is_unusual {
-            links(&args, self.context())?
+            links(&args, &uses, self.context())?
                 .into_iter()
                 .for_each(|link| uses.push(link));
         }
@@ -117,6 +119,7 @@ impl Stream {
         let declare = |declaration: &Declaration| declare(declaration, &args);
         Operation::new(self, &uses)
             .running(slice::from_ref(&function.code))
+            .may_poll_flag(has_flag)
             .node(&node)
             .kernel(&declare)
             .submit(
@@ -170,7 +173,11 @@ fn declare(declaration: &Declaration, args: &impl KernelArgs) {
 
 /// Checks that work in `context` can reach the arguments, and gives the uses of the links that it needs, one for each owner.
 #[inline(never)]
-fn links(args: &impl KernelArgs, context: &Context) -> Result<SmallVec<[Use<'static>; 8]>> {
+fn links(
+    args: &impl KernelArgs,
+    uses: &[Use<'_>],
+    context: &Context,
+) -> Result<SmallVec<[Use<'static>; 8]>> {
     let device: Device = context.device();
     let (mut owners, mut checked): (SmallVec<[Device; 8]>, Result<()>) = (SmallVec::new(), Ok(()));
     args.for_each(Private, |arg| {
@@ -188,7 +195,8 @@ fn links(args: &impl KernelArgs, context: &Context) -> Result<SmallVec<[Use<'sta
     });
     checked?;
     let link = |owner: Device| {
-        peers::restore(device, owner).map(|()| peers::use_link(device, owner, PeerAccess::Launches))
+        peers::restore(device, owner, uses)
+            .map(|()| peers::use_link(device, owner, PeerAccess::Launches))
     };
     owners.into_iter().map(link).collect()
 }

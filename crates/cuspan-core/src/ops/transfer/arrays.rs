@@ -187,7 +187,10 @@ fn submit<T>(
             target.0.access(Access::Write),
         ],
     )
-    .node(&|| NodeSpec::of(NodeKind::Copy))
+    .node(&|| NodeSpec {
+        unfit_for_body: Some("a copy to or from an array"),
+        ..NodeSpec::of(NodeKind::Copy)
+    })
     .submit(|| {
         // A buffer may move until the operation has it.
         let [to, from] = [target, source]

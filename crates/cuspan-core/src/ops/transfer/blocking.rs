@@ -27,7 +27,11 @@ pub(super) unsafe fn transfer(
             // SAFETY: the caller's promise, this operation has the region, and the sync below comes before the slice is given
             // back.
             unsafe {
-                if slice.rows.is_none() && !gains_by_threads(region, slice)? {
+                let (region, slice) = queue_pinned_start(stream, direction, region, slice)?;
+                if region.bytes == 0 {
+                    return Ok(());
+                }
+                if slice.rows.is_none() && !gains_by_threads(region)? {
                     return pipeline::queue(stream, direction, region, slice.start as *mut u8);
                 }
                 stream.queue().wait_idle()?;
@@ -54,10 +58,42 @@ pub(super) unsafe fn transfer(
     queued.and(synced)
 }
 
-/// A slice may point into pinned memory, which the GPU copies best by itself.
-fn gains_by_threads(region: Region<'_>, slice: Slice) -> Result<bool> {
-    Ok(region.bytes >= LARGE
-        && region.allocation.place != Place::Pinned
-        && driver::memory::is_pageable(slice.start as u64).doing(|| "look at a slice")?
-        && workers::threads()? > 1)
+/// Queues the part of a slice that lies in pinned memory, from its start on, and returns the rest.
+///
+/// The GPU copies pinned memory best by itself. But the driver refuses a copy that starts in a
+/// pinned range and runs past it, as a slice may where another library has pinned a part of it.
+///
+/// # Safety
+/// As for [`transfer`]. The caller's operation must have the region, and the caller must sync the
+/// stream before it gives the slice back.
+unsafe fn queue_pinned_start<'a>(
+    stream: &Stream,
+    direction: Direction,
+    mut region: Region<'a>,
+    mut slice: Slice,
+) -> Result<(Region<'a>, Slice)> {
+    while slice.rows.is_none() && region.bytes > 0 {
+        let start = slice.start as u64;
+        let Some(end) = driver::memory::end_of_range(start).doing(|| "look at a slice")? else {
+            break;
+        };
+        // Where the host and the GPU have different addresses for the range, its end says nothing.
+        let bytes = match end.checked_sub(start) {
+            Some(rest @ 1..) => region.bytes.min(rest as usize),
+            _ => region.bytes,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { pipeline::queue(stream, direction, region.part(0, bytes), start as *mut u8) }?;
+        region = region.part(bytes, region.bytes - bytes);
+        slice.start += bytes;
+    }
+    Ok((region, slice))
+}
+
+fn gains_by_threads(region: Region<'_>) -> Result<bool> {
+    Ok(
+        region.bytes >= LARGE
+            && region.allocation.place != Place::Pinned
+            && workers::threads()? > 1,
+    )
 }

@@ -10,7 +10,7 @@ use crate::driver::{Owned, retry_once};
 use crate::error::Result;
 use crate::runtime::order::{self, Pending, Recorded};
 use crate::runtime::stream::Purpose;
-use crate::runtime::{Context, Operation, Queue, Stream, Work};
+use crate::runtime::{Context, Operation, Queue, Stream, Work, notify};
 
 /// Frees on the stream that used the memory last, if that follows every other use. Else a helper does the waiting, so
 /// that none of the user's streams is held up, and no other free.
@@ -21,11 +21,10 @@ pub(super) fn free_in_order(
 ) -> Result<()> {
     // The driver frees plain memory on the host, so there is nothing to queue.
     if (&**resource as &dyn Any).is::<PlainResource>() {
-        let _current = block.wait_and_enter()?;
-        // SAFETY: the memory is plain, and all work on it is complete.
-        return unsafe {
-            resource::free_plain(block.address(), block.bytes, block.context.device())
-        };
+        let own_work = notify::events_before_release(&[&block.tracker])?;
+        // SAFETY: the memory is plain, and the events cover all work on it.
+        unsafe { resource::free_plain(block.address(), block.bytes, &block.context, own_work) };
+        return Ok(());
     }
     let uses = block.tracker.last_uses();
     let mut freed: Option<Result<()>> = None;
@@ -34,6 +33,7 @@ pub(super) fn free_in_order(
         Operation::new(&stream, &[]).work(work).submit(|| {
             // SAFETY: the memory came from this resource, and the stream follows every use of it.
             freed = Some(unsafe { resource.deallocate(block.address(), block.bytes, &stream) });
+            stream.queue().label().frees.add_one();
             Ok(())
         })
     };

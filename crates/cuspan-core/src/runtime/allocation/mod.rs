@@ -1,6 +1,8 @@
 //! Untyped memory with its pending accesses: what every buffer and view refers to.
 
+mod contents;
 mod free;
+mod pending_frees;
 mod pool;
 mod region;
 mod reservation;
@@ -13,11 +15,16 @@ use std::sync::{Arc, OnceLock};
 
 use cuspan_order::sync::Mutex;
 
+use contents::NoContents;
+pub(super) use contents::{note_writes_to_results, past_unwritten_results};
+pub(crate) use pending_frees::PendingFrees;
+pub(super) use pending_frees::{FreeCount, mark_frees, record_mark};
 pub(crate) use pool::RawPool;
 pub(crate) use region::{Region, Touch};
 pub(crate) use reservation::Reservation;
 pub use resource::{MemoryResource, PlainResource};
 
+use super::idle::{Deferred, Spare, WaitsFor};
 use super::usage::{Account, Charge, Name};
 use super::{Context, Current, Tracked, Tracker, WeakList, Work, notify, order};
 use crate::driver::{Owned, Release, as_scope, retry_once};
@@ -32,6 +39,9 @@ pub(crate) struct Block {
     pub(crate) place: Place,
     /// Whether granting peer access maps it. We cannot map all that other libraries allocate.
     pub(crate) peer_mapped: bool,
+    /// Whether it is known to be mapped for peers through its pool or its address space. Other memory
+    /// relies on the grant between two contexts, which any library can withdraw.
+    pub(crate) has_own_grant: bool,
     /// Whether it is address space, of which only the part below its tracker's limit is mapped.
     pub(crate) is_growable: bool,
     /// Whether it is another library's, for the length of a closure.
@@ -40,6 +50,8 @@ pub(crate) struct Block {
     pub(crate) tracker: Tracker,
     pub(crate) name: Mutex<Option<Arc<Name>>>,
     pub(crate) charge: OnceLock<Charge>,
+    /// Only a buffer that was allocated in a capture has one.
+    pub(crate) no_contents: Mutex<Option<Box<NoContents>>>,
     pub(crate) backing: Mutex<Backing>,
     /// Who is offered it when its buffer is dropped.
     pub(crate) recycler: Option<Arc<dyn Recycler>>,
@@ -119,6 +131,19 @@ impl Backing {
         }))
     }
 
+    /// Calls `free` with the address and the context current, once the pending work is complete
+    /// and the contexts that `free` waits for are idle. This waits for neither. Until then, an
+    /// allocation that wants `spare` may take the memory over.
+    pub(crate) fn when_idle(
+        waits_for: WaitsFor,
+        spare: Option<Spare>,
+        free: impl FnOnce(u64) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self::Other(Box::new(move |block| {
+            block.free_when_idle(waits_for, spare, free)
+        }))
+    }
+
     /// Calls `free` once the pending work is complete, without waiting for that.
     pub(crate) fn when_complete(free: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
         Self::Other(Box::new(|block| {
@@ -151,10 +176,12 @@ impl Block {
             bytes,
             place,
             peer_mapped: false,
+            has_own_grant: false,
             context,
             tracker,
             name,
             charge,
+            no_contents: Mutex::default(),
             is_growable: false,
             is_borrowed: false,
             backing,
@@ -220,11 +247,45 @@ impl Block {
         drop(before);
     }
 
-    /// Gives a capture's temporary its lasting memory, and opens it to work.
+    /// Gives a capture's temporary its lasting memory. It opens to work once that is written.
     pub(crate) fn settle(&self, address: u64, backing: Backing) {
         self.address.store(address, Ordering::Relaxed);
         self.set_backing(backing);
-        self.tracker.set_closed(false);
+        self.await_contents();
+    }
+
+    /// See [`Backing::when_idle`].
+    fn free_when_idle(
+        self,
+        waits_for: WaitsFor,
+        spare: Option<Spare>,
+        free: impl FnOnce(u64) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        // What `free` holds may be the memory itself, which leaks if the work cannot be waited for.
+        let free = ManuallyDrop::new(free);
+        let own_work = notify::events_before_release(&[&self.tracker])?;
+        let free = ManuallyDrop::into_inner(free);
+
+        let address = self.address();
+        // A growable buffer's size is that of its address space.
+        let bytes = self.bytes.min(self.tracker.limit());
+        let device = self.context.device();
+        let context = self.context.unleased();
+        let charge = self.charge;
+        let call = move || {
+            let _counted_until_now = charge;
+            let free = ManuallyDrop::new(free);
+            let _current = retry_once(|| context.enter())?;
+            as_scope(|| ManuallyDrop::into_inner(free)(address))
+        };
+        let mut deferred = Deferred::new(waits_for, call)
+            .after(own_work)
+            .freeing(bytes, self.place, device);
+        if let Some(spare) = spare {
+            deferred = deferred.offering(spare, address);
+        }
+        deferred.submit();
+        Ok(())
     }
 
     pub(crate) fn wait_and_enter(&self) -> Result<Current> {
@@ -276,11 +337,7 @@ impl Tracked for Allocation {
                 format!("cannot use {what} that was borrowed, outside its loan"),
             );
         }
-        let message = format!(
-            "cannot use {}, which was allocated in a capture that is under way or was abandoned: it has no contents",
-            self.describe()
-        );
-        Error::new(ErrorKind::Capture, message)
+        self.lack_of_contents()
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::any::Any;
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use crate::driver::{self, Doing, retry_once};
 use crate::error::{Bytes, Result};
-use crate::runtime::usage::{Account, Gauge};
-use crate::runtime::{Device, Stream};
+use crate::runtime::idle::{self, Deferred, Spare, WaitsFor};
+use crate::runtime::order::{self, Recorded};
+use crate::runtime::usage::{Account, Charge, Gauge};
+use crate::runtime::{Context, Place, Stream, notify};
 
 /// A source of device memory: [`MemoryPool`](crate::MemoryPool), [`PlainResource`], or one of your own, which may
 /// wrap those. Errors are made with [`interop::error`](crate::interop::error).
@@ -36,7 +39,9 @@ pub unsafe trait MemoryResource: Any + Debug + Send + Sync {
     }
 }
 
-/// One driver allocation for each buffer. It works on every GPU, but is slow, and each free waits for the GPU.
+/// One driver allocation for each buffer. It works on every GPU, but is slow.
+///
+/// The driver frees such memory only while the GPU is idle, so a dropped buffer is freed then.
 #[doc(alias("cuMemAlloc", "cudaMalloc"))]
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -56,24 +61,62 @@ unsafe impl MemoryResource for PlainResource {
     }
 
     unsafe fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
-        let address = driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))?;
+        let address = match idle::take_spare(spare(bytes, stream.context())) {
+            Some(address) => address,
+            None => {
+                idle::make_room(bytes, || stream.allocating(bytes))?;
+                driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))?
+            }
+        };
         Gauge::of(stream.device(), Account::Plain).add(bytes);
         Ok(address)
     }
 
     unsafe fn deallocate(&self, address: u64, bytes: usize, stream: &Stream) -> Result<()> {
-        retry_once(|| stream.queue().wait_idle())?;
-        // SAFETY: the memory is ours, and all work on it is complete.
-        unsafe { free_plain(address, bytes, stream.device()) }
+        let timeline = &stream.queue().timeline;
+        let own_work =
+            notify::unless_faulted(|| Ok(vec![order::record_event(&mut timeline.turn())?]))?;
+        // SAFETY: the memory is ours, and the stream follows every use of it.
+        unsafe { free_plain(address, bytes, stream.context(), own_work) };
+        Ok(())
     }
 }
 
+fn spare(bytes: usize, context: &Context) -> Spare {
+    Spare {
+        place: Place::Device,
+        context: context.as_raw().addr(),
+        numa_node: None,
+        bytes,
+    }
+}
+
+/// Frees plain memory once its GPU is idle.
+///
 /// # Safety
-/// The memory must be a [`PlainResource`]'s, with all work on it complete, and may not be used afterwards.
-pub(super) unsafe fn free_plain(address: u64, bytes: usize, device: Device) -> Result<()> {
-    Gauge::of(device, Account::Plain).subtract(bytes);
-    // SAFETY: the caller's promise.
-    unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {device}"))
+/// The memory must be a [`PlainResource`]'s, of `context`, and may not be used afterwards.
+/// `own_work` must cover all work on it.
+pub(super) unsafe fn free_plain(
+    address: u64,
+    bytes: usize,
+    context: &Context,
+    own_work: Vec<Arc<Recorded>>,
+) {
+    let device = context.device();
+    let spare = spare(bytes, context);
+    let context = context.unleased();
+    let charge = Charge::take_over(device, Account::Plain, bytes);
+    let free = move || {
+        let _counted_until_now = charge;
+        let _current = retry_once(|| context.enter())?;
+        // SAFETY: the caller's promise, and the work is complete by now.
+        unsafe { driver::memory::free(address) }.doing(|| format!("free memory of {device}"))
+    };
+    Deferred::new(WaitsFor::Gpu(device), free)
+        .after(own_work)
+        .freeing(bytes, Place::Device, device)
+        .offering(spare, address)
+        .submit();
 }
 
 impl Stream {

@@ -3,13 +3,55 @@
 //! The driver captures a stream into one graph at a time, and a body is a graph. So that the same streams can be used in it, the
 //! capture around it is ended, and later begun again into the same graph.
 
+use super::rounds::rounds_differ;
 use super::state::{Capture, Frame};
 use super::{Handle, NodeKind, NodeSpec, refused};
-use crate::driver::{self, Conditional, Control, Doing};
+use crate::driver::{self, Conditional, Control, Doing, Geometry};
 use crate::error::Result;
 use crate::runtime::{Stream, Use};
 
+/// How far a capture had got at one moment.
+#[derive(Clone, Copy)]
+struct Position {
+    node: usize,
+    level: usize,
+    access: usize,
+}
+
+/// A second run of a loop's closure, into a graph that is thrown away: see [`super::rounds`].
+pub(super) struct Rehearsal {
+    /// Where the real round began.
+    round: Position,
+    start: Position,
+}
+
 impl Capture {
+    fn position(&self) -> Position {
+        Position {
+            node: self.outline.nodes.len(),
+            level: self.outline.levels.len(),
+            access: self.rounds.position(),
+        }
+    }
+
+    /// A node's index in the finished graph. One of a rehearsal stands for its twin in the real round.
+    pub(super) fn lasting_index(&self, index: usize) -> usize {
+        match &self.rehearsal {
+            Some(Rehearsal { round, start }) => index - (start.node - round.node),
+            None => index,
+        }
+    }
+
+    /// Destroys the graph of a rehearsal that a failure has cut short.
+    pub(super) fn destroy_rehearsed_graph(&mut self) {
+        let Some(rehearsal) = self.rehearsal.take() else {
+            return;
+        };
+        let mut frames = self.outer.iter_mut().chain([&mut self.frame]);
+        let frame = frames.find(|frame| frame.level == rehearsal.start.level);
+        destroy(frame.and_then(|frame| frame.graph.take()));
+    }
+
     /// Adds a conditional that follows nothing and never runs.
     fn add_conditional(&mut self, stream: &Stream, control: Control) -> Result<Conditional> {
         if !self.frame.open_lines.is_empty() {
@@ -19,26 +61,64 @@ impl Capture {
         self.join(stream)?;
         self.or_spoil(|capture| {
             let (mut graph, _current) = (capture.pause()?, stream.context().enter()?);
-            graph
-                .add_conditional(stream.graph_context(), control)
-                .doing(|| "add a conditional")
+            let added = graph.add_conditional(stream.graph_context(), control);
+            let conditional = added.doing(|| "add a conditional")?;
+            if capture.rehearsal.is_none() {
+                capture.bodies.push(conditional.bodies.clone());
+            }
+            Ok(conditional)
         })
     }
 
-    /// Goes on in a body of a conditional that has just been added, and gives its level.
-    fn enter_body(&mut self, stream: &Stream, body: driver::Graph) -> Result<usize> {
+    /// Goes on in a body of a conditional that has just been added, or else in a new graph, and
+    /// gives its level.
+    fn enter_body(&mut self, stream: &Stream, body: Option<driver::Graph>) -> Result<usize> {
         let (origin, level) = (self.join(stream)?, self.outline.add_level(self.most_chains));
         self.scratch.borrow_mut().enter_body();
         self.outer.push(std::mem::replace(
             &mut self.frame,
-            Frame::new(level, origin, Some(body)),
+            Frame::new(level, origin, body),
         ));
         self.or_spoil(Self::resume).map(|()| level)
     }
 
-    /// Ends the body, and gives the streams that it has used.
-    fn leave_body(&mut self) -> Result<Vec<Stream>> {
+    /// Makes the body end in one node, by launching the empty kernel `join` after all its last ones.
+    ///
+    /// Where a body has several last nodes and other work runs beside it, the driver faults within a
+    /// few thousand replays (error 719, seen on drivers for CUDA 13.0 and 13.2).
+    fn join_last_nodes(&mut self, join: driver::Function) -> Result<()> {
+        for member in 0..self.members.len() {
+            self.take_in_raw_work(member)?;
+        }
+        let level = self.frame.level;
+        let last = self
+            .outline
+            .ends(level, self.outline.levels[level].dag.ends());
+        let action = || "end a conditional's body";
+        match last[..] {
+            [] => return Ok(()),
+            [only] if only.is_simple().doing(action)? => return Ok(()),
+            _ => {}
+        }
+        let origin = self.members[self.frame.origin].clone();
+        Self::set_dependencies(&origin, &last)?;
+        let _current = origin.context().enter()?;
+        let one_thread = Geometry {
+            grid: [1; 3],
+            block: [1; 3],
+            shared_memory: 0,
+        };
+        // SAFETY: the kernel has no parameters and does nothing.
+        unsafe { origin.raw().launch(join, one_thread, &mut []) }.doing(action)?;
+        // Otherwise the launch would be taken for another library's, and listed as a node.
+        self.line(self.frame.origin).follows = Self::state_of(&origin)?.1;
+        Ok(())
+    }
+
+    /// Ends the body, and gives its frame.
+    fn leave_body(&mut self, join: driver::Function) -> Result<Frame> {
         self.or_spoil(|capture| {
+            capture.join_last_nodes(join)?;
             if let Some(what) = capture
                 .pause()?
                 .node_unfit_for_body()
@@ -53,13 +133,25 @@ impl Capture {
                 .pop()
                 .ok_or_else(|| refused("no body has begun"))?;
             capture.scratch.borrow_mut().leave_body();
-            let body = std::mem::replace(&mut capture.frame, outer);
-            Ok(body
-                .lines
-                .into_keys()
-                .map(|member| capture.members[member].clone())
-                .collect())
+            Ok(std::mem::replace(&mut capture.frame, outer))
         })
+    }
+
+    /// Throws away the rehearsal whose `frame` has just been left, and fails if it differs from
+    /// the real round.
+    fn end_rehearsal(&mut self, frame: Frame) -> Result<()> {
+        destroy(frame.graph);
+        let Some(Rehearsal { round, start }) = self.rehearsal.take() else {
+            return Ok(());
+        };
+        let nodes = self.outline.nodes.len() - start.node;
+        self.outline.forget_from(start.node, start.level);
+        let rehearsed = self.rounds.take_from(start.access);
+        self.rounds.compare(round.access, &rehearsed)?;
+        if nodes != start.node - round.node {
+            return Err(rounds_differ("does other work"));
+        }
+        Ok(())
     }
 
     /// Fails if this is a body that may not hold an operation on these streams.
@@ -81,6 +173,21 @@ impl Capture {
     }
 }
 
+fn destroy(rehearsed: Option<driver::Graph>) {
+    if let Some(graph) = rehearsed {
+        // SAFETY: nothing else has the graph, and the driver's capture of it has ended.
+        driver::release(move || unsafe { graph.destroy() }.doing(|| "destroy a graph"));
+    }
+}
+
+/// Where the work goes that is queued while a conditional is being captured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Inside {
+    Nothing,
+    Body,
+    Rehearsal,
+}
+
 /// A conditional whose bodies are being captured.
 pub(crate) struct Bodies<'a> {
     capture: Handle,
@@ -88,23 +195,39 @@ pub(crate) struct Bodies<'a> {
     conditional: Conditional,
     /// By body, once it has begun.
     levels: Vec<Option<usize>>,
-    is_inside: bool,
+    inside: Inside,
+    /// Where its body began, if it is a loop.
+    round: Option<Position>,
+    /// An empty kernel of the stream's context.
+    join: driver::Function,
     /// The streams that the bodies have used.
     used: Vec<Stream>,
 }
 
 impl<'a> Bodies<'a> {
     /// The capture takes no work until a body is entered or this is closed.
-    pub(crate) fn new(stream: &'a Stream, control: Control) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &'a Stream,
+        control: Control,
+        join: driver::Function,
+    ) -> Result<Self> {
         let capture = Handle::current()?;
         let conditional = capture.with(|capture| capture.add_conditional(stream, control))?;
+        let mut round: Option<Position> = None;
+        if control == Control::While {
+            let mut capture = capture.0.borrow_mut();
+            capture.rounds.enter_loop();
+            round = Some(capture.position());
+        }
         let levels = vec![None; conditional.bodies.len()];
         Ok(Self {
             capture,
             stream,
             conditional,
             levels,
-            is_inside: false,
+            inside: Inside::Nothing,
+            round,
+            join,
             used: Vec::new(),
         })
     }
@@ -120,10 +243,30 @@ impl<'a> Bodies<'a> {
         let graph = self.conditional.bodies[body];
         self.levels[body] = Some(
             self.capture
-                .with(|capture| capture.enter_body(self.stream, graph))?,
+                .with(|capture| capture.enter_body(self.stream, Some(graph)))?,
         );
-        self.is_inside = true;
+        self.inside = Inside::Body;
         Ok(())
+    }
+
+    /// Ends a loop's body, and puts all further work in its rehearsal, which [`leave`](Self::leave)
+    /// compares with it. Returns `false` inside another loop's rehearsal, where this loop has been
+    /// checked already.
+    pub(crate) fn rehearse(&mut self) -> Result<bool> {
+        self.leave()?;
+        let is_entered = self.capture.with(|capture| {
+            let Some(round) = self.round.filter(|_| capture.rehearsal.is_none()) else {
+                return Ok(false);
+            };
+            let start = capture.position();
+            capture.rehearsal = Some(Rehearsal { round, start });
+            capture.scratch.borrow_mut().release_held_back();
+            capture.enter_body(self.stream, None).map(|_| true)
+        })?;
+        if is_entered {
+            self.inside = Inside::Rehearsal;
+        }
+        Ok(is_entered)
     }
 
     /// Goes back to the level around the bodies, and puts the conditional there as one operation with `uses` and theirs.
@@ -134,7 +277,15 @@ impl<'a> Bodies<'a> {
         uses: &[Use<'_>],
         decide: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        self.leave()?;
+        let was_rehearsing = self.inside == Inside::Rehearsal;
+        let left = self.leave();
+        if self.round.take().is_some() {
+            self.capture.0.borrow_mut().rounds.leave_loop();
+        }
+        // A rehearsal that is still open was cut short, and so differs. That is no news.
+        if !was_rehearsing {
+            left?;
+        }
         let (stream, bodies): (&Stream, Vec<usize>) =
             (self.stream, self.levels.iter().flatten().copied().collect());
         let members = self.capture.with(|capture| {
@@ -179,15 +330,24 @@ impl<'a> Bodies<'a> {
         decided.and(closed)
     }
 
-    fn leave(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.is_inside) {
-            self.used.extend(
-                self.capture
-                    .with(Capture::leave_body)?
-                    .into_iter()
-                    .filter(|other| other != self.stream),
-            );
+    /// Ends the body or the rehearsal that work is going to.
+    pub(crate) fn leave(&mut self) -> Result<()> {
+        let inside = std::mem::replace(&mut self.inside, Inside::Nothing);
+        if inside == Inside::Nothing {
+            return Ok(());
         }
-        Ok(())
+        self.capture.with(|capture| {
+            let frame = capture.leave_body(self.join)?;
+            if inside == Inside::Rehearsal {
+                return capture.end_rehearsal(frame);
+            }
+            for member in frame.lines.into_keys() {
+                let other = &capture.members[member];
+                if other != self.stream {
+                    self.used.push(other.clone());
+                }
+            }
+            Ok(())
+        })
     }
 }

@@ -8,7 +8,7 @@ use cuspan_order::dag::Touch;
 use cuspan_order::{Extent, Footprint, join_footprint};
 
 use crate::error::Result;
-use crate::runtime::{Access, Range, RangeSet, Tracked, Tracker, Use};
+use crate::runtime::{Access, Block, Range, RangeSet, Tracked, Tracker, Use};
 
 /// Where a buffer that was allocated in a capture lies: in which allocation, and at what offset.
 pub(crate) type Location = (Arc<dyn Tracked>, usize);
@@ -61,7 +61,12 @@ impl GraphUse {
                 (block, memory.shifted(offset), Access::Write)
             }
             Some((block, offset)) => (block, used.range.shifted(offset), used.access),
-            None if memory.end > limit => return Err(used.owner.share().refusal()),
+            // A replay finds out whether another graph's result has been written by then.
+            None if memory.end > limit
+                && !used.memory().is_some_and(Block::is_result_of_a_graph) =>
+            {
+                return Err(used.owner.share().refusal());
+            }
             None => (used.owner.share(), used.range, used.access),
         };
         let is_whole = memory == Range::new(0, limit) && used.set.is_none();

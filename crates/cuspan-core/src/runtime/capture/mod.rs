@@ -1,9 +1,12 @@
 //! The calling thread's capture, as the rest of the crate sees it.
 
 mod bodies;
+mod concurrent;
 mod footprint;
+mod host_buffers;
 mod joined;
 mod outline;
+mod rounds;
 mod state;
 mod steps;
 
@@ -60,13 +63,9 @@ pub(crate) fn install(capture: Capture) -> Result<Rc<RefCell<Capture>>> {
     Ok(capture)
 }
 
-pub(crate) fn uninstall(capture: &Rc<RefCell<Capture>>) {
-    if CAPTURE
-        .try_with(|current| current.borrow().as_ptr() == Rc::as_ptr(capture))
-        .unwrap_or(true)
-    {
-        driver::set_has_capture(false);
-    }
+/// Makes this thread's work run for real again.
+pub(crate) fn uninstall() {
+    driver::set_has_capture(false);
 }
 
 /// Fails unless this thread is capturing a graph of ours. `action` reads on from "cannot".
@@ -79,34 +78,8 @@ pub(crate) fn require(action: &str) -> Result<()> {
     }
 }
 
-/// Abandons a capture whose builder is going away. Inside a scope or a conditional's body it only fails, and ends with the last of
-/// those: the rest of their closures would otherwise run for real, with nothing to order it.
-pub(crate) fn let_go(capture: &Rc<RefCell<Capture>>) {
-    let is_last: bool = Rc::strong_count(capture) == 1;
-    if is_last {
-        uninstall(capture);
-    }
-    match capture.try_borrow_mut() {
-        Ok(mut capture) if is_last && driver::permitted().is_ok() => capture.abandon(),
-        Ok(mut capture) => {
-            _ = capture
-                .failure
-                .get_or_insert_with(|| refused("it has ended"))
-        }
-        Err(_) => {}
-    }
-}
-
-/// A capture, which may outlive its builder while this is held.
+/// This thread's capture.
 struct Handle(Rc<RefCell<Capture>>);
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        if Rc::strong_count(&self.0) == 1 {
-            let_go(&self.0);
-        }
-    }
-}
 
 impl Handle {
     fn current() -> Result<Self> {
@@ -198,6 +171,31 @@ pub(crate) fn check(uses: &[Use<'_>]) -> Result<()> {
         return joined::check(&[], uses);
     }
     with(|capture| capture.translate(uses).map(drop))
+}
+
+/// Runs `queue`, and returns the nodes that it has added to the body or the graph that is being
+/// captured.
+pub(crate) fn nodes_added_by(
+    queue: impl FnOnce() -> Result<()>,
+) -> Result<(CaptureId, Vec<usize>)> {
+    let before = with(|capture| Ok(capture.nodes().len()))?;
+    queue()?;
+    with(|capture| {
+        let added = capture.nodes()[before..].iter();
+        let added = added.map(|index| capture.lasting_index(*index)).collect();
+        Ok((capture.id, added))
+    })
+}
+
+/// Notes a pinned or managed buffer that the host has just initialised.
+pub(crate) fn note_host_buffer(allocation: &Arc<Allocation>) -> Result<()> {
+    if !driver::is_capturing() || is_in_joined_capture() {
+        return Ok(());
+    }
+    with(|capture| {
+        capture.host_buffers.add(allocation);
+        Ok(())
+    })
 }
 
 /// Where a stream's captured work has got to.

@@ -45,6 +45,10 @@ pub(crate) struct NodeSpec {
     pub(crate) kind: NodeKind,
     /// Whether it may depend on more than its accesses say.
     pub(crate) is_barrier: bool,
+    /// Whether it only copies or fills, and so reads nothing that it names as written.
+    pub(crate) only_overwrites: bool,
+    /// Whether it has a kernel that may wait for a flag.
+    pub(crate) may_poll_flag: bool,
     /// What it is, if a conditional's body may not hold it.
     pub(crate) unfit_for_body: Option<&'static str>,
     /// Further accesses, which are a graph's already.
@@ -60,6 +64,8 @@ impl NodeSpec {
         Self {
             kind,
             is_barrier: false,
+            only_overwrites: matches!(kind, NodeKind::Copy | NodeKind::Fill),
+            may_poll_flag: false,
             unfit_for_body: None,
             parts: Vec::new(),
             bodies: Vec::new(),
@@ -126,6 +132,17 @@ impl Outline {
             has_barrier: false,
         });
         self.levels.len() - 1
+    }
+
+    /// Forgets the latest nodes and levels. The levels keep their numbers, since events that were
+    /// recorded in them still have those.
+    pub(super) fn forget_from(&mut self, first_node: usize, first_level: usize) {
+        self.nodes.truncate(first_node);
+        let count = self.levels.len();
+        self.levels.truncate(first_level);
+        while self.levels.len() < count {
+            self.add_level(None);
+        }
     }
 
     /// The driver's nodes that some steps of a level end with.

@@ -8,6 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuspan_order::CaptureRefusal;
 
+use super::bodies::Rehearsal;
+use super::concurrent::SharedAccesses;
+use super::host_buffers::HostBuffers;
+use super::rounds::Rounds;
 use super::steps::Line;
 use super::{Location, Outline, refused};
 use crate::driver::{self, Doing, Owned, Release, retry_once};
@@ -34,7 +38,11 @@ pub(crate) trait Scratch {
     /// A body may run again, so the buffers from before it keep their memory until it is left.
     fn enter_body(&mut self);
 
+    /// Closes the buffers that were allocated in the body, and takes their memory back.
     fn leave_body(&mut self);
+
+    /// Makes all free memory available at once, for a body that will never run.
+    fn release_held_back(&mut self);
 }
 
 /// What a capture has made.
@@ -45,6 +53,7 @@ pub(crate) struct Captured {
     pub(crate) outline: Outline,
     pub(crate) code: Vec<Arc<Owned<LoadedCode>>>,
     pub(crate) may_block: bool,
+    pub(crate) may_poll_flag: bool,
     /// The first thing in it that a conditional's body may not hold.
     pub(crate) unfit_for_body: Option<&'static str>,
     /// That of the stream where the capture began comes first.
@@ -60,6 +69,8 @@ pub(crate) struct Captured {
 pub(crate) struct Template {
     pub(crate) raw: driver::Graph,
     pub(crate) kept: Vec<Owner>,
+    /// The bodies of each of its conditionals, which it owns.
+    pub(crate) bodies: Vec<Vec<driver::Graph>>,
 }
 
 impl Release for Template {
@@ -76,7 +87,7 @@ pub(super) struct Frame {
     /// The member on which the driver's capture of it begins.
     pub(super) origin: usize,
     /// The driver's graph, once it is known.
-    graph: Option<driver::Graph>,
+    pub(super) graph: Option<driver::Graph>,
     /// By member.
     pub(super) lines: BTreeMap<usize, Line>,
     /// Those on which an operation is being queued.
@@ -120,6 +131,7 @@ pub(crate) struct Capture {
     /// By address.
     pub(super) code: HashMap<usize, Arc<Owned<LoadedCode>>>,
     pub(super) may_block: bool,
+    pub(super) may_poll_flag: bool,
     pub(super) unfit_for_body: Option<&'static str>,
     pub(super) kept: Vec<Owner>,
     /// Those of its child graphs.
@@ -128,6 +140,12 @@ pub(crate) struct Capture {
     pub(super) scratches: Vec<u64>,
     /// The events that its replays record.
     pub(super) timers: Vec<Event>,
+    /// The bodies of each conditional.
+    pub(super) bodies: Vec<Vec<driver::Graph>>,
+    pub(super) rounds: Rounds,
+    pub(super) rehearsal: Option<Rehearsal>,
+    pub(super) host_buffers: HostBuffers,
+    pub(super) shared_accesses: SharedAccesses,
 }
 
 impl Capture {
@@ -150,12 +168,18 @@ impl Capture {
             scratch,
             code: HashMap::new(),
             may_block: false,
+            may_poll_flag: false,
             unfit_for_body: None,
             kept: Vec::new(),
             contexts: Vec::new(),
             graph_contexts: BTreeSet::new(),
             scratches: Vec::new(),
             timers: Vec::new(),
+            bodies: Vec::new(),
+            rounds: Rounds::default(),
+            rehearsal: None,
+            host_buffers: HostBuffers::default(),
+            shared_accesses: SharedAccesses::begin(),
         }
     }
 
@@ -163,12 +187,8 @@ impl Capture {
         self.join(stream).and_then(|_| self.resume())
     }
 
-    pub(crate) fn id(&self) -> CaptureId {
-        self.id
-    }
-
     /// The nodes so far of the body that is being captured, or else of the graph.
-    pub(crate) fn nodes(&self) -> &[usize] {
+    pub(super) fn nodes(&self) -> &[usize] {
         self.outline
             .levels
             .get(self.frame.level)
@@ -206,7 +226,7 @@ impl Capture {
         step(self).inspect_err(|error| _ = self.failure.get_or_insert_with(|| error.clone()))
     }
 
-    pub(super) fn check_usable(&self) -> Result<()> {
+    pub(crate) fn check_usable(&self) -> Result<()> {
         self.failure.as_ref().map_or(Ok(()), |failure| {
             Err(refused(format!("the capture cannot go on: {failure}"))
                 .with_source(failure.clone()))
@@ -264,18 +284,8 @@ impl Capture {
             .ok_or_else(|| refused("the driver ended the capture without a graph"))
     }
 
-    pub(crate) fn check_can_end(&self) -> Result<()> {
-        self.check_usable()?;
-        if !self.outer.is_empty() || !self.frame.open_lines.is_empty() {
-            return Err(refused(
-                "cannot end a capture inside a conditional's body or an interop scope",
-            ));
-        }
-        Ok(())
-    }
-
     pub(crate) fn finish(&mut self) -> Result<Captured> {
-        self.check_can_end()?;
+        self.check_usable()?;
         let mut contexts: Vec<Context> = Vec::new();
         for context in self
             .members
@@ -296,6 +306,7 @@ impl Capture {
             outline: std::mem::take(&mut self.outline),
             code: self.code.values().cloned().collect(),
             may_block: self.may_block,
+            may_poll_flag: self.may_poll_flag,
             unfit_for_body: self.unfit_for_body,
             contexts,
             graph_contexts: std::mem::take(&mut self.graph_contexts),
@@ -319,6 +330,7 @@ impl Capture {
     /// Lets the streams go, whatever fails.
     fn end(&mut self) -> Result<Owned<Template>> {
         let ended = self.pause();
+        self.destroy_rehearsed_graph();
         let root = self
             .outer
             .first_mut()
@@ -329,6 +341,7 @@ impl Capture {
             Owned::new(Template {
                 raw,
                 kept: std::mem::take(&mut self.kept),
+                bodies: std::mem::take(&mut self.bodies),
             })
         });
         self.held

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use cuspan_order::dag::{Cause, Draft, Edge, Order, Reach, Touch};
+use smallvec::SmallVec;
 
 use super::outline::{Node, NodeSpec};
 use super::state::{Capture, CaptureId};
@@ -84,8 +85,11 @@ impl Capture {
             .iter()
             .try_for_each(|part| self.clear_way(named[0], part, || part.tracked.describe()))?;
 
+        self.check_replays_alike(uses, &spec)?;
+
         self.unfit_for_body = self.unfit_for_body.or(unfit);
         self.may_block |= may_block;
+        self.may_poll_flag |= spec.may_poll_flag;
         let reach = match (may_block, spec.is_barrier) {
             (true, _) => Reach::Blocker,
             (_, true) => Reach::Barrier,
@@ -106,6 +110,20 @@ impl Capture {
             self.or_spoil(|capture| capture.open(*at, &given, own, spec, reach))?;
         }
         Ok(members)
+    }
+
+    /// Fails if replays would not do what the operation would do outside a capture.
+    fn check_replays_alike(&mut self, uses: &[Use<'_>], spec: &NodeSpec) -> Result<()> {
+        let parts = spec.parts.iter().map(GraphUse::as_use);
+        let mut memory: SmallVec<[Use<'_>; 8]> = uses.iter().copied().chain(parts).collect();
+        memory.retain(|used| used.memory().is_some());
+        let is_unconditional = self.outer.is_empty();
+        let overwrites = is_unconditional && spec.only_overwrites;
+        self.host_buffers.check(&memory, overwrites)?;
+        self.shared_accesses.add(&memory)?;
+        self.host_buffers.note(&memory);
+        self.rounds.note(&memory);
+        Ok(())
     }
 
     /// `is_single` says that the operation was one call of the driver's, which succeeded.

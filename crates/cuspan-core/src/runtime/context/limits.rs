@@ -7,6 +7,7 @@ use cuspan_sys::driver::{CUlimit, CUresult};
 use super::Context;
 use crate::driver::{self, Doing};
 use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::idle::{self, WaitsFor};
 use crate::runtime::{Device, capture};
 
 /// A setting of a [`Context`], which holds for every library that uses the context.
@@ -93,7 +94,9 @@ impl Context {
             )));
         }
         let _current = self.enter()?;
-        match (limit, driver::Context::set_limit(limit.raw(), value)) {
+        let set = || Ok(driver::Context::set_limit(limit.raw(), value));
+        let status = idle::when_unblocked(&WaitsFor::context(self), action, set)?;
+        match (limit, status) {
             (Limit::MallocHeap | Limit::PrintfBuffer, Err(failure))
                 if failure.is(CUresult::CUDA_ERROR_INVALID_VALUE) =>
             {

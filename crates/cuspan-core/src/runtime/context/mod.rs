@@ -21,9 +21,13 @@ pub(crate) use events::PooledEvent;
 pub use limits::Limit;
 use timelines::Timelines;
 
-use super::{Device, Event, EventOptions, peers};
+use super::idle::{self, Deferred, Gate, WaitsFor};
+use super::{Device, Event, EventOptions, Place, peers};
 use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
+
+/// About how much GPU memory a created context takes.
+const USUAL_BYTES: usize = 256 << 20;
 
 /// Keeps a foreign object alive.
 pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
@@ -35,9 +39,9 @@ pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
 #[doc(alias("CUcontext", "ContextOptions", "CudaContext"))]
 #[derive(Clone)]
 pub struct Context {
-    // Dropped first, so that it ends the context's attachments while the context is still there.
-    lease: Option<Arc<Owned<Lease>>>,
     shared: Arc<Owned<Shared>>,
+    // Dropped last, so that the lease's own handle is the last one, and ends the context at once.
+    lease: Option<Arc<Owned<Lease>>>,
 }
 
 struct Shared {
@@ -46,6 +50,7 @@ struct Shared {
     origin: Origin,
     spare_events: Mutex<Vec<driver::Event>>,
     timelines: Mutex<Timelines>,
+    gate: Gate,
     attachments: Attachments,
 }
 
@@ -68,6 +73,7 @@ impl Context {
             origin,
             spare_events: Mutex::default(),
             timelines: Mutex::default(),
+            gate: Gate::default(),
             attachments: Attachments::new(),
         };
         let bare = Self {
@@ -101,6 +107,7 @@ impl Context {
 
     pub(crate) fn create(device: Device) -> Result<Self> {
         let action = || format!("create a context on {device}");
+        idle::make_room(USUAL_BYTES, action)?;
         let context = Self::new(
             driver::Context::create(device.as_raw()).doing(action)?,
             device,
@@ -207,6 +214,9 @@ impl Context {
             self.wait_idle()?;
         }
         self.drop_helpers();
+        self.drop_side_streams();
+        self.prune_marks();
+        idle::release_if_idle();
         Ok(())
     }
 
@@ -228,6 +238,10 @@ impl Context {
         Current::enter(self.raw())
     }
 
+    pub(in crate::runtime) fn gate(&self) -> &Gate {
+        &self.shared.gate
+    }
+
     /// A handle that does not count as a user, for what the context itself keeps.
     pub(crate) fn unleased(&self) -> Self {
         Self {
@@ -239,29 +253,49 @@ impl Context {
 
 impl Release for Lease {
     fn release(self) -> Result<()> {
-        self.0.shared.attachments.end();
-        // This also lets go of the events that stand for its closed streams.
-        driver::retry_once(|| self.0.wait_idle()).inspect_err(|error| {
-            if error.kind() == ErrorKind::Fault {
-                self.0.forget_work();
-            }
-        })
+        let context = self.0;
+        context.shared.attachments.end();
+        let waits_for = WaitsFor::context(&context);
+        let device = context.device();
+        let bytes = match context.shared.origin {
+            Origin::Created => USUAL_BYTES,
+            _ => 0,
+        };
+        // The sync lets go of the events that stand for the closed streams, and hold the context.
+        let sync = move || {
+            driver::retry_once(|| context.wait_idle()).inspect_err(|error| {
+                if error.kind() == ErrorKind::Fault {
+                    context.forget_work();
+                }
+            })
+        };
+        Deferred::new(waits_for, sync)
+            .freeing(bytes, Place::Device, device)
+            .submit();
+        Ok(())
     }
 }
 
 impl Release for Shared {
     fn release(mut self) -> Result<()> {
         peers::forget_context(self.raw.raw());
+        let device = self.device;
+        let action = move || format!("destroy a context of {device}");
         let mut status = Ok(());
         for event in self.spare_events.get_mut() {
             // SAFETY: nothing else has the event.
             status = status.and(unsafe { event.destroy() });
         }
         if let Origin::Created = self.origin {
+            let raw = self.raw;
             // SAFETY: everything that belongs to the context held a handle to it, and so is gone.
-            status = status.and(unsafe { self.raw.destroy() });
+            let destroy = move || unsafe { raw.destroy() }.doing(action);
+            // The last handle may be an event's, which is dropped under a stream's lock.
+            Deferred::new(WaitsFor::Gpu(device), destroy)
+                .freeing(USUAL_BYTES, Place::Device, device)
+                .submit_for_later();
         }
-        status.doing(|| format!("destroy a context of {}", self.device))
+        status.doing(action)
     }
 }
 

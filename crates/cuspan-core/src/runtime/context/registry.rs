@@ -41,19 +41,28 @@ pub(super) fn all() -> Vec<Context> {
 }
 
 impl Context {
-    /// Handles of these GPUs' contexts that do not count as users, so that dropping one never waits for its work.
+    /// Handles of all contexts that do not count as users, so that dropping one ends none.
+    pub(in crate::runtime) fn all_unleased() -> Vec<Self> {
+        Self::unleased_where(|_| true)
+    }
+
+    /// The same for some GPUs.
     pub(in crate::runtime) fn unleased_of(devices: &[Device]) -> Vec<Self> {
-        let contexts = CONTEXTS.lock();
-        let wanted = contexts
-            .iter()
-            .filter(|entry| devices.contains(&entry.device));
-        wanted
-            .filter_map(|entry| {
-                Some(Self {
+        Self::unleased_where(|device| devices.contains(&device))
+    }
+
+    fn unleased_where(is_wanted: impl Fn(Device) -> bool) -> Vec<Self> {
+        let mut found: Vec<Self> = Vec::new();
+        for entry in CONTEXTS.lock().iter() {
+            if is_wanted(entry.device)
+                && let Some(shared) = entry.shared.upgrade()
+            {
+                found.push(Self {
                     lease: None,
-                    shared: entry.shared.upgrade()?,
-                })
-            })
-            .collect()
+                    shared,
+                });
+            }
+        }
+        found
     }
 }

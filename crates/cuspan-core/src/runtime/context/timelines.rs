@@ -22,7 +22,24 @@ pub(super) struct Timelines {
     /// The length at which those that are gone are dropped from `all`.
     prune_at: usize,
     /// Those of dropped streams whose work may be pending, the longest unasked first.
-    closed: VecDeque<Weak<Timeline>>,
+    closed: VecDeque<Closed>,
+}
+
+/// The timeline of a dropped stream.
+struct Closed {
+    timeline: Weak<Timeline>,
+    /// Keeps it alive while it may be blocked. Nothing else need remember a callback, but calls
+    /// that wait for the whole context must know of it.
+    blocked: Option<Arc<Timeline>>,
+}
+
+impl Closed {
+    fn new(timeline: &Arc<Timeline>) -> Self {
+        Self {
+            timeline: Arc::downgrade(timeline),
+            blocked: timeline.may_block_after(0).then(|| timeline.clone()),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -40,7 +57,7 @@ impl Context {
 
     /// Notes that a stream has been dropped.
     pub(in crate::runtime) fn add_closed_timeline(&self, timeline: &Arc<Timeline>) {
-        let earlier: Vec<Weak<Timeline>> = {
+        let earlier: Vec<Closed> = {
             let closed = &mut self.shared.timelines.lock().closed;
             closed
                 .drain(
@@ -52,18 +69,30 @@ impl Context {
                 )
                 .collect()
         };
-        let mut pending: Vec<Weak<Timeline>> = vec![Arc::downgrade(timeline)];
-        for other in earlier.iter().filter_map(Weak::upgrade) {
+        let mut pending: Vec<Closed> = vec![Closed::new(timeline)];
+        for other in earlier.iter().filter_map(|it| it.timeline.upgrade()) {
             // A failure belongs to that other stream's work, and shows wherever that is waited for.
-            match order::poll(&other.latest()) {
-                Ok(true) => other.retire_events(),
-                _ => pending.push(Arc::downgrade(&other)),
+            let ends = [other.latest(), other.latest_blocker()];
+            if ends.iter().all(|end| order::poll(end).unwrap_or(false)) {
+                other.retire_events();
+            } else {
+                pending.push(Closed::new(&other));
             }
         }
         self.shared.timelines.lock().closed.extend(pending);
     }
 
-    fn timelines(&self) -> Vec<Arc<Timeline>> {
+    /// Lets go of the dropped streams that are known to be blocked no longer.
+    fn forget_unblocked(&self) {
+        let mut unblocked: Vec<Arc<Timeline>> = Vec::new();
+        for closed in &mut self.shared.timelines.lock().closed {
+            unblocked.extend(closed.blocked.take_if(|it| !it.may_block_after(0)));
+        }
+        // A timeline's events take a lock of the context's as they are dropped.
+        drop(unblocked);
+    }
+
+    pub(in crate::runtime) fn timelines(&self) -> Vec<Arc<Timeline>> {
         self.shared
             .timelines
             .lock()
@@ -109,6 +138,7 @@ impl Context {
             .collect();
         driver::Context::sync_current().doing(|| format!("sync {}", self.device()))?;
         snapshots.iter().for_each(Snapshot::set_complete);
+        self.forget_unblocked();
         Ok(())
     }
 
@@ -118,5 +148,6 @@ impl Context {
             timeline.turn().snapshot().set_complete();
             timeline.retire_events();
         }
+        self.forget_unblocked();
     }
 }

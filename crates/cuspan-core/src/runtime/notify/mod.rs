@@ -10,7 +10,9 @@ mod waiters;
 use cuspan_order::{Snapshot, WaitKind};
 
 pub use future::Completion;
-pub(super) use release::{CleanUp, incomplete_events, release_after};
+pub(super) use release::{
+    CleanUp, events_before_release, incomplete_events, release_after, unless_faulted,
+};
 
 use super::Stream;
 use super::order::{self, Recorded};

@@ -28,13 +28,27 @@ pub(in crate::runtime) fn incomplete_events(trackers: &[&Tracker]) -> Result<Vec
     Ok(events)
 }
 
+/// The same for a release, which goes ahead after a fault, since the GPU then runs nothing any more.
+pub(in crate::runtime) fn events_before_release(
+    trackers: &[&Tracker],
+) -> Result<Vec<Arc<Recorded>>> {
+    unless_faulted(|| incomplete_events(trackers))
+}
+
+/// Gives `find` a second chance, and takes a fault to mean that there is no work to wait for.
+pub(in crate::runtime) fn unless_faulted(
+    find: impl FnMut() -> Result<Vec<Arc<Recorded>>>,
+) -> Result<Vec<Arc<Recorded>>> {
+    match retry_once(find) {
+        Err(error) if error.kind() == ErrorKind::Fault => Ok(Vec::new()),
+        events => events,
+    }
+}
+
 /// Runs `clean_up` now if the work is complete, and else later. It is leaked if the work cannot be waited for.
 pub(in crate::runtime) fn release_after(trackers: &[&Tracker], clean_up: CleanUp) -> Result<()> {
     let clean_up = ManuallyDrop::new(clean_up);
-    let events = match retry_once(|| incomplete_events(trackers)) {
-        Err(error) if error.kind() == ErrorKind::Fault => Vec::new(),
-        events => events?,
-    };
+    let events = events_before_release(trackers)?;
     if events.is_empty() {
         return ManuallyDrop::into_inner(clean_up)();
     }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use cuspan_order::{Cover, WaitKind};
+use cuspan_sys::driver::CUresult;
 
 use super::{OpenStream, Recorded, Stamp, Timeline, Turn, being_captured};
 use crate::driver::{self, Doing, retry_once};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::PooledEvent;
+use crate::runtime::allocation::{mark_frees, record_mark};
+use crate::runtime::idle::BlockerPass;
 
 /// Takes the turn on a stream, unless a capture keeps work off it.
 pub(crate) fn open_turn(timeline: &Arc<Timeline>) -> Result<Turn<'_>> {
@@ -53,9 +56,47 @@ pub(in crate::runtime) fn cover(turn: &mut Turn<'_>) -> Result<()> {
     }
 }
 
-/// Like [`cover`], for a stream that can take no event later: after a failure this waits for the operations instead.
+/// Covers all that others may need, ahead of work that may block. Whoever needs the stream's
+/// earlier work must not have to wait behind that.
+pub(super) fn cover_before_blocker(turn: &mut Turn<'_>) -> Result<()> {
+    mark_frees(turn)?;
+    cover(turn)
+}
+
+/// Whether the stream is open, and no capture of ours or of another library would swallow an event.
+pub(in crate::runtime) fn can_take_event(turn: &Turn<'_>) -> bool {
+    !turn.timeline().is_captured() && is_outside_the_drivers_captures(turn)
+}
+
+fn is_outside_the_drivers_captures(turn: &Turn<'_>) -> bool {
+    let Some(OpenStream { raw, context, .. }) = turn.stream() else {
+        return false;
+    };
+    // The legacy stream's handle means that of the current context.
+    let _current = (*raw == driver::Stream::LEGACY).then(|| context.enter());
+    // After a fault the driver answers nothing, and the caller's next call reports that.
+    match raw.is_capturing() {
+        Ok(is_capturing) => !is_capturing,
+        Err(failure) => !failure.is(CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT),
+    }
+}
+
+/// Covers all that a stream has, because it can take no event later. After a failure this waits
+/// for the work instead.
 pub(in crate::runtime) fn cover_or_sync(turn: &mut Turn<'_>) -> Result<()> {
-    cover(turn).inspect_err(|_| {
+    let mut cover_all = || {
+        let timeline = turn.timeline();
+        let lacks_event = matches!(
+            timeline.cover(timeline.latest_blocker().time),
+            Cover::Missing
+        );
+        let has_new_frees = timeline.label().frees.has_uncovered();
+        if (lacks_event || has_new_frees) && is_outside_the_drivers_captures(turn) {
+            record_mark(turn)?;
+        }
+        cover(turn)
+    };
+    cover_all().inspect_err(|_| {
         // If this fails too, the GPU runs nothing any more.
         let _ = retry_once(|| {
             let OpenStream { raw, context, .. } = stream(turn)?;
@@ -84,9 +125,11 @@ pub(in crate::runtime) fn wait_for_event(
     event: driver::Event,
     kind: WaitKind<'_>,
 ) -> Result<()> {
-    // Whoever needs the stream's earlier work must not have to wait behind a wait that may never end.
+    let mut _pass: Option<BlockerPass> = None;
     if kind.may_block() {
-        cover(turn)?;
+        let context = &stream(turn)?.context;
+        _pass = Some(turn.call(|| BlockerPass::take(context)));
+        cover_before_blocker(turn)?;
     }
     let OpenStream { raw, context, .. } = stream(turn)?;
     let _current = context.enter()?;

@@ -16,7 +16,7 @@ pub(crate) use cuspan_order::{Access, Range, RangeSet};
 use cuspan_order::{Backend, ThreadId};
 
 pub(crate) use declared::Named;
-pub(super) use events::{cover, cover_or_sync, wait_for_event};
+pub(super) use events::{can_take_event, cover, cover_or_sync, wait_for_event};
 pub(crate) use events::{
     event_for, open_turn, poll, query_event, query_stream, record_event, sync, sync_event,
 };
@@ -27,6 +27,7 @@ pub(crate) use host::{HostHold, all_pending, wait_unused};
 pub(crate) use operation::{Operation, Work};
 pub(crate) use tracked::{Tracked, Use};
 
+use super::allocation::FreeCount;
 use super::{Context, Device, PooledEvent, Queue};
 use crate::driver::{self, Owned};
 use crate::error::{Error, ErrorKind};
@@ -66,6 +67,9 @@ pub(crate) struct Label {
     pub(super) name: Mutex<Option<String>>,
     /// Whether its last future took long.
     pub(super) is_slow: AtomicBool,
+    /// Whether it has ever been given work that waits for the host or for another process.
+    pub(super) has_had_blocker: AtomicBool,
+    pub(super) frees: FreeCount,
 }
 
 impl Label {

@@ -1,6 +1,7 @@
 //! The one way to queue work.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cuspan_order::{
     Admitted, Decision, Extent, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit,
@@ -8,6 +9,7 @@ use cuspan_order::{
 };
 use smallvec::SmallVec;
 
+use super::events::cover_before_blocker;
 use super::{
     Busy, Cuda, Timeline, Turn, Use, being_captured, cover, declared, event_for, open_turn,
     this_thread, trace_wait, wait_for_event,
@@ -15,8 +17,10 @@ use super::{
 use crate::driver::declare::{self, Declaration};
 use crate::driver::{self, Owned};
 use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::allocation::{note_writes_to_results, past_unwritten_results};
 use crate::runtime::capture::{self, NodeSpec};
-use crate::runtime::{Current, LoadedCode, Stream};
+use crate::runtime::idle::BlockerPass;
+use crate::runtime::{Block, Current, LoadedCode, Stream};
 
 /// What the code that queues an operation does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +45,7 @@ pub(crate) struct Operation<'a, 'u> {
     code: &'a [Arc<Owned<LoadedCode>>],
     work: Work,
     may_block: bool,
+    may_poll_flag: bool,
     /// What it does, if a capture must refuse it.
     uncapturable: Option<&'static str>,
     node: Option<&'a dyn Fn() -> NodeSpec>,
@@ -59,6 +64,7 @@ impl<'a, 'u> Operation<'a, 'u> {
             code: &[],
             work,
             may_block: false,
+            may_poll_flag: false,
             uncapturable: None,
             node: None,
             kernel: None,
@@ -91,6 +97,16 @@ impl<'a, 'u> Operation<'a, 'u> {
         Self { may_block, ..self }
     }
 
+    /// Whether it runs a kernel that has a flag. The kernel may wait for the flag, so it counts as
+    /// blocking, as do the replays of a graph with it. Within the graph it is an ordinary kernel.
+    #[inline(always)]
+    pub(crate) fn may_poll_flag(self, may_poll_flag: bool) -> Self {
+        Self {
+            may_poll_flag,
+            ..self
+        }
+    }
+
     /// Has a capture refuse it. `action` reads on from "cannot".
     #[inline(always)]
     pub(crate) fn uncapturable(self, action: &'static str) -> Self {
@@ -121,7 +137,8 @@ impl<'a, 'u> Operation<'a, 'u> {
     /// `queue` runs only if the operation is admitted. If it fails or unwinds it may have queued something, so the
     /// operation counts as pending all the same.
     #[inline(always)]
-    pub(crate) fn submit<R>(self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub(crate) fn submit<R>(mut self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.may_block |= self.may_poll_flag && !driver::is_capturing();
         let context = self.stream.context().raw();
         let _current = if self.work == Work::UserCode {
             Current::preserve(context)
@@ -130,6 +147,10 @@ impl<'a, 'u> Operation<'a, 'u> {
         }?;
         let _declared: Option<Declaration> = match declare::is_wanted() {
             true => declared::begin(self.stream, self.further_streams, self.uses, self.kernel),
+            false => None,
+        };
+        let _passes: Option<Box<[BlockerPass]>> = match self.may_block {
+            true => Some(announce_blocker(self.stream, self.further_streams)),
             false => None,
         };
         if self.further_streams.is_empty() && !driver::is_capturing() {
@@ -183,7 +204,8 @@ impl<'a, 'u> Operation<'a, 'u> {
 
     fn capture(self, streams: &[&Stream], queue: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.uncapturable.map_or(Ok(()), capture::refuse)?;
-        let spec = self.node.map(|node| node()).unwrap_or_default();
+        let mut spec = self.node.map(|node| node()).unwrap_or_default();
+        spec.may_poll_flag |= self.may_poll_flag;
         capture::add(
             streams,
             self.uses,
@@ -259,6 +281,19 @@ impl<'a, 'u> Operation<'a, 'u> {
     }
 }
 
+/// Keeps the calls that wait for a whole context away from these streams' contexts, until the
+/// result is dropped. By then the streams count as blocked.
+#[inline(never)]
+fn announce_blocker(first: &Stream, further: &[&Stream]) -> Box<[BlockerPass]> {
+    let mut passes: Vec<BlockerPass> = Vec::new();
+    for stream in [&first].into_iter().chain(further) {
+        let label = stream.queue().label();
+        label.has_had_blocker.store(true, Ordering::Relaxed);
+        passes.push(BlockerPass::take(stream.context()));
+    }
+    passes.into()
+}
+
 #[inline(always)]
 fn ask(
     turns: &mut [Turn<'_>],
@@ -271,8 +306,7 @@ fn ask(
             return Err(being_captured(turn.timeline()));
         }
         if may_block {
-            // Whoever needs the stream's earlier work must not have to wait behind this.
-            cover(turn)?;
+            cover_before_blocker(turn)?;
             turn.note_blocker();
         }
     }
@@ -293,6 +327,10 @@ fn persist<'t, T: AsMut<[Turn<'t>]>>(
     loop {
         let timelines: SmallVec<[_; 2]> = turns.as_mut().iter().map(Turn::timeline).collect();
         drop(turns);
+        if is_refusal_by_a_result(&obstacle, uses) {
+            drop(reservation);
+            return admit_past_unwritten_results(take_turns, uses, mode, may_block);
+        }
         overcome(obstacle, &timelines, uses)?;
         turns = take_turns();
         obstacle = match ask(turns.as_mut(), uses, mode, may_block)? {
@@ -302,6 +340,33 @@ fn persist<'t, T: AsMut<[Turn<'t>]>>(
         // Another thread has got in ahead, and may do so again.
         reservation = reservation.or_else(|| reserve(turns.as_mut(), uses, this_thread()));
     }
+}
+
+fn is_refusal_by_a_result(obstacle: &Obstacle<Cuda>, uses: &[Use<'_>]) -> bool {
+    let Obstacle::Refused(index, Refusal::Closed) = obstacle else {
+        return false;
+    };
+    let memory = uses[*index].memory();
+    memory.is_some_and(Block::is_result_of_a_graph)
+}
+
+/// A buffer that has outlived a capture is closed until it is written. This admits the operations
+/// that read only what has been.
+#[cold]
+fn admit_past_unwritten_results<'t, T: AsMut<[Turn<'t>]>>(
+    take_turns: &dyn Fn() -> T,
+    uses: &[Use<'_>],
+    mode: Mode,
+    may_block: bool,
+) -> Result<(T, bool)> {
+    let uses = past_unwritten_results(uses)?;
+    let mut turns = take_turns();
+    let admitted = match ask(turns.as_mut(), &uses, mode, may_block)? {
+        Ok(Admitted { record_event }) => (turns, record_event),
+        Err(obstacle) => persist(obstacle, turns, take_turns, &uses, mode, may_block)?,
+    };
+    note_writes_to_results(&uses);
+    Ok(admitted)
 }
 
 #[cold]

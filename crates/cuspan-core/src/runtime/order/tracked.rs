@@ -42,17 +42,28 @@ pub(crate) trait Tracked: Send + Sync + 'static {
 /// An `Arc` of anything that is tracked.
 pub(crate) trait Share: Sync {
     fn share(&self) -> Arc<dyn Tracked>;
+
+    /// See [`Tracked::memory`].
+    fn memory(&self) -> Option<&Block>;
 }
 
 impl<T: Tracked> Share for Arc<T> {
     fn share(&self) -> Arc<dyn Tracked> {
         self.clone()
     }
+
+    fn memory(&self) -> Option<&Block> {
+        Tracked::memory(&**self)
+    }
 }
 
 impl Share for Arc<dyn Tracked> {
     fn share(&self) -> Arc<dyn Tracked> {
         self.clone()
+    }
+
+    fn memory(&self) -> Option<&Block> {
+        Tracked::memory(&**self)
     }
 }
 
@@ -87,6 +98,11 @@ impl<'a> Use<'a> {
             ignores_limit: false,
             stream: 0,
         }
+    }
+
+    /// The memory that it is an access to, unless it is to a link or a token.
+    pub(crate) fn memory(&self) -> Option<&'a Block> {
+        self.owner.memory()
     }
 
     /// Only the ranges of a set, whose hull the range is.

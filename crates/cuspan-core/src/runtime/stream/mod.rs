@@ -3,6 +3,7 @@
 mod event;
 mod helpers;
 mod queue;
+mod sides;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};

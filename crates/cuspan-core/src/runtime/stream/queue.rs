@@ -73,12 +73,13 @@ impl Queue {
         partition: Option<Partition>,
     ) -> Arc<Owned<Self>> {
         Arc::new_cyclic(|queue| {
-            let (name, is_slow) = Default::default();
             let label = Arc::new(Label {
                 device: context.device(),
                 handle: raw.raw().addr(),
-                name,
-                is_slow,
+                name: Default::default(),
+                is_slow: Default::default(),
+                has_had_blocker: Default::default(),
+                frees: Default::default(),
             });
             let open = OpenStream {
                 raw,
@@ -147,8 +148,14 @@ impl Queue {
 
     /// Waits for the stream's work, even if a capture is waiting to begin.
     pub(crate) fn sync(&self, _: &Busy<'_>) -> Result<()> {
-        let snapshot = self.timeline.turn().snapshot();
-        self.wait_idle().map(|()| snapshot.set_complete())
+        let mut turn = self.timeline.turn();
+        let snapshot = turn.snapshot();
+        let frees = self.label().frees.queued();
+        drop(turn);
+        self.wait_idle()?;
+        snapshot.set_complete();
+        self.label().frees.set_covered(frees);
+        Ok(())
     }
 
     /// The bare driver call. The timeline does not count the work as complete.

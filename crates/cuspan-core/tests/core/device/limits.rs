@@ -63,12 +63,14 @@ fn a_limit_past_what_the_gpu_allows_is_named() -> Outcome {
             &format!("set {limit:?} of GPU 0"),
         );
     }
-    let _builder = gpu.create_graph_builder()?;
-    refused(
-        context.set_limit(Limit::StackSize, 2048),
-        ErrorKind::Capture,
-        "set a limit",
-    );
+    gpu.create_graph_builder().capture(|| {
+        refused(
+            context.set_limit(Limit::StackSize, 2048),
+            ErrorKind::Capture,
+            "set a limit",
+        );
+        Ok(())
+    })?;
     Ok(())
 }
 
@@ -108,9 +110,8 @@ fn a_launch_can_have_its_data_persist_in_the_cache() -> Outcome {
     };
     refused(add(too_much), ErrorKind::InvalidInput, "a share of 0 to 1");
     add(whole)?;
-    let builder = rig.a.create_graph_builder()?;
-    add(whole)?;
-    rig.a.launch_graph(&builder.finish()?)?;
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| add(whole))?;
+    rig.a.launch_graph(&graph)?;
     assert_eq!(rig.a.download(&numbers)?, [2; 64]);
     Ok(context.reset_persisting_l2()?)
 }

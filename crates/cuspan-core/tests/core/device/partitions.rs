@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use cuspan_core::interop::ForeignStream;
 use cuspan_core::interop::sys::driver::CUstream;
 use cuspan_core::{
-    Buffer, Device, ErrorKind, EventOptions, Graph, GraphOptions, LaunchConfig, Partition, Program,
-    Result, Stream, StreamOptions,
+    Buffer, Device, ErrorKind, EventOptions, Graph, LaunchConfig, Partition, Program, Result,
+    Stream, StreamOptions,
 };
 
 use crate::fixture::{Gate, Rig, refused};
@@ -105,18 +105,19 @@ fn streams_of_partitions_share_buffers_kernels_and_events_with_any_other() -> Ou
 fn a_graph_keeps_its_partitions_and_a_body_stays_in_one() -> Outcome {
     let rig = Rig::new()?;
     let ([small, large], mut total) = (two_streams(rig.gpu)?, rig.a.zeros::<u32>(1)?);
-    let builder = small.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    let node = builder.node_of(|| rig.add(&large, &mut total, 100))?;
-    small.while_loop(&mut small.upload(&[3u32])?, |rounds| {
-        refused(
-            rig.add(&rig.a, &mut total, 1),
-            ErrorKind::Capture,
-            "another context or partition",
-        );
-        rig.add(&small, rounds, u32::MAX)
-            .and_then(|()| rig.add(&small, &mut total, 1))
+    let (mut graph, node) = small.create_graph_builder().parallel(true).capture(|| {
+        let node = small.node_of(|| rig.add(&large, &mut total, 100))?;
+        small.while_loop(&mut small.upload(&[3u32])?, |rounds| {
+            refused(
+                rig.add(&rig.a, &mut total, 1),
+                ErrorKind::Capture,
+                "another context or partition",
+            );
+            rig.add(&small, rounds, u32::MAX)
+                .and_then(|()| rig.add(&small, &mut total, 1))
+        })?;
+        Ok(node)
     })?;
-    let mut graph = builder.finish()?;
     drop((small, large));
     // SAFETY: `add` takes any amount.
     refused(
@@ -185,11 +186,11 @@ fn so_do_those_of_a_graph_wherever_it_is_replayed() -> Outcome {
     let (mut graph, mut found, mut expected): (Option<Graph>, Vec<usize>, Vec<usize>) =
         Default::default();
     for captured in [&small, &small, &large, &rig.a] {
-        let builder = captured.create_graph_builder()?;
-        census.launch(captured)?;
+        let builder = captured.create_graph_builder();
+        let work = || census.launch(captured);
         match &mut graph {
-            Some(graph) => assert_eq!(builder.update(graph)?, captured == &small),
-            None => graph = Some(builder.finish()?),
+            Some(graph) => assert_eq!(builder.update(graph, work)?.0, captured == &small),
+            None => graph = Some(builder.capture(work)?.0),
         }
         for stream in [&rig.b, &small, &large] {
             graph

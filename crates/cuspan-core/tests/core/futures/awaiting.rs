@@ -104,11 +104,10 @@ fn futures_may_be_dropped_or_forgotten() -> Outcome {
 }
 
 fn awaiting_in_a_capture_is_an_error() -> Outcome {
-    let builder = Device::new(0)?.create_graph_builder()?;
-    refused(
-        block_on(builder.stream()),
-        ErrorKind::Capture,
-        "cannot await",
-    );
-    Ok(builder.finish().map(drop)?)
+    let stream = Device::new(0)?.create_stream()?;
+    stream.create_graph_builder().capture(|| {
+        refused(block_on(&stream), ErrorKind::Capture, "cannot await");
+        Ok(())
+    })?;
+    Ok(())
 }

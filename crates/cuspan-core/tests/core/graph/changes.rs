@@ -1,8 +1,8 @@
 //! Changing a graph without capturing it again.
 
 use cuspan_core::{
-    Device, ErrorKind, Graph, GraphOptions, GraphScratch, GrowableBuffer, LaunchConfig, MemoryPool,
-    NodeId, NodeKind, PinnedBuffer, PoolOptions, Unpassed,
+    Device, ErrorKind, Graph, GraphScratch, GrowableBuffer, LaunchConfig, MemoryPool, NodeId,
+    NodeKind, PinnedBuffer, PoolOptions, Unpassed,
 };
 
 use super::{capture, capture_with, parallel, values, words};
@@ -35,16 +35,17 @@ fn ids<const COUNT: usize>(graph: &Graph) -> [NodeId; COUNT] {
 fn nodes_are_listed_in_the_order_of_their_capture() -> Outcome {
     let rig = Rig::new()?;
     let [mut x, mut y] = words(&rig.a);
-    let builder = rig.a.create_graph_builder()?;
-    rig.a.fill(&mut x, 1)?;
-    let launch = builder.node_of(|| rig.add(&rig.a, &mut x, 1))?;
-    refused(
-        builder.node_of(|| rig.add(&rig.a, &mut x.slice_mut(..0)?, 1)),
-        ErrorKind::InvalidInput,
-        "added 0",
-    );
-    rig.b.copy(&mut y, &x)?;
-    let graph = builder.finish()?;
+    let (graph, launch) = rig.a.create_graph_builder().capture(|| {
+        rig.a.fill(&mut x, 1)?;
+        let launch = rig.a.node_of(|| rig.add(&rig.a, &mut x, 1))?;
+        refused(
+            rig.a.node_of(|| rig.add(&rig.a, &mut x.slice_mut(..0)?, 1)),
+            ErrorKind::InvalidInput,
+            "added 0",
+        );
+        rig.b.copy(&mut y, &x)?;
+        Ok(launch)
+    })?;
     let listed: Vec<_> = graph
         .nodes()
         .map(|node| (node.kind(), node.kernel_name()))
@@ -128,7 +129,7 @@ fn a_change_that_needs_an_edge_is_refused() -> Outcome {
     let rig = Rig::new()?;
     let ([mut x, mut y, mut z, mut spare], input) = (words(&rig.a), rig.a.upload(&[1u32])?);
     x.set_name("x");
-    let mut graph = capture_with(&rig.a, parallel(), || {
+    let mut graph = capture_with(parallel(&rig.a), || {
         rig.scale(&rig.a, &mut x, &input, 2)?;
         rig.scale(&rig.a, &mut y, &input, 3)?;
         rig.scale(&rig.a, &mut z, &x, 5)
@@ -178,7 +179,7 @@ fn a_change_that_needs_an_edge_is_refused() -> Outcome {
 fn a_change_in_a_body_needs_the_edges_of_its_conditional() -> Outcome {
     let rig = Rig::new()?;
     let ([mut x, mut y, mut z, mut beside], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
-    let mut graph = capture_with(&rig.a, parallel(), || {
+    let mut graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.a, &mut beside, 1)?;
         rig.add(&rig.a, &mut x, 1)?;
         rig.a.if_else(&flag, |holds| {
@@ -218,14 +219,15 @@ fn a_result_of_the_graph_is_ordered_where_it_lies() -> Outcome {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
     let ([mut x], input) = (words(&rig.a), rig.a.upload(&[1u32])?);
     for (options, refusal) in [
-        (parallel(), "needs an edge"),
-        (GraphOptions::default(), "only copies it"),
+        (parallel(&rig.a), "needs an edge"),
+        (rig.a.create_graph_builder(), "only copies it"),
     ] {
-        let builder = rig.a.create_graph_builder_with(options.scratch(&scratch))?;
-        let result = rig.a.upload(&[4u32])?;
-        let node = builder.node_of(|| rig.scale(&rig.a, &mut x, &input, 2))?;
-        drop(rig.a.zeros::<u32>(1)?);
-        let mut graph = builder.finish()?;
+        let (mut graph, (result, node)) = options.scratch(&scratch).capture(|| {
+            let result = rig.a.upload(&[4u32])?;
+            let node = rig.a.node_of(|| rig.scale(&rig.a, &mut x, &input, 2))?;
+            drop(rig.a.zeros::<u32>(1)?);
+            Ok((result, node))
+        })?;
         // SAFETY: it has the one element that is read.
         refused(
             unsafe { graph.set_arguments(node, 0, (&result,)) },
@@ -244,7 +246,7 @@ fn a_change_allows_for_what_a_growable_buffer_gains() -> Outcome {
         GrowableBuffer::<u32>::reserve(rig.gpu, 8)?,
     );
     growing.grow(4, &rig.a)?;
-    let mut graph = capture_with(&rig.a, parallel(), || {
+    let mut graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.a, &mut growing, 1)
             .and(rig.add(&rig.a, &mut x, 1))
     })?;
@@ -315,9 +317,9 @@ fn an_updated_graph_is_changed_and_a_changed_one_updated() -> Outcome {
     let [mut total] = words(&rig.a);
     let mut graph = capture(&rig.a, || rig.add(&rig.a, &mut total, 1))?;
     let mut update = |graph: &mut Graph, amount: u32| {
-        let builder = rig.a.create_graph_builder()?;
-        rig.add(&rig.a, &mut total, amount)
-            .and_then(|()| builder.update(graph))
+        let builder = rig.a.create_graph_builder();
+        let updated = builder.update(graph, || rig.add(&rig.a, &mut total, amount));
+        updated.map(|(is_in_place, ())| is_in_place)
     };
     let [stale] = ids(&graph);
     assert!(update(&mut graph, 2)?);

@@ -3,26 +3,22 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cuspan_core::interop::{self, Scope};
-use cuspan_core::{
-    Buffer, Device, ErrorKind, EventOptions, LaunchConfig, NodeKind, PinnedBuffer, Result,
-};
+use cuspan_core::{Buffer, Device, ErrorKind, EventOptions, LaunchConfig, NodeKind, PinnedBuffer};
 
 use super::{capture, capture_with, edges, parallel, values, words};
-use crate::fixture::{Rig, refused, second_context};
+use crate::fixture::{Rig, in_abandoned_capture, refused, second_context};
 use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     each_replay_takes_the_branch_that_its_condition_says: anywhere(),
     loops_nest_and_have_temporaries_and_several_streams: anywhere(),
-    a_loop_keeps_the_memory_of_a_buffer_that_its_body_drops: anywhere(),
+    a_loop_keeps_the_memory_of_a_buffer_that_is_dropped_while_its_body_is_captured: anywhere(),
     conditionals_run_side_by_side_in_a_parallel_graph: anywhere(),
     a_graph_keeps_what_its_bodies_use_and_is_updated: anywhere(),
     what_a_body_may_not_hold_is_refused_and_the_capture_goes_on: anywhere(),
     a_body_that_fails_or_panics_never_runs: anywhere(),
     a_host_function_of_other_code_in_a_body_ends_the_capture: anywhere(),
     a_raw_sync_in_a_body_ends_the_capture_and_leaves_the_streams_usable: anywhere().or_sim("nvlink:1,leaks=off").faults(),
-    a_builder_may_be_dropped_or_finished_in_a_body: anywhere(),
-    what_follows_that_in_a_body_or_a_scope_never_runs: anywhere(),
     bad_conditions_are_refused: sim("nvlink:2"),
     a_driver_without_conditionals_is_named: sim("nvlink:1,driver=12.2"),
     a_driver_without_else_and_switch_is_named: sim("nvlink:1,driver=12.4"),
@@ -66,7 +62,7 @@ fn loops_nest_and_have_temporaries_and_several_streams() -> Outcome {
     for is_parallel in [false, true] {
         let rig = Rig::new()?;
         let [mut rounds, mut total, mut other] = words(&rig.a);
-        let graph = capture_with(&rig.a, parallel().parallel(is_parallel), || {
+        let graph = capture_with(parallel(&rig.a).parallel(is_parallel), || {
             rig.add(&rig.b, &mut other, 1)?;
             rig.a.while_loop(&mut rounds, |rounds| {
                 let mut inner = rig.a.zeros::<u32>(1)?;
@@ -94,14 +90,16 @@ fn loops_nest_and_have_temporaries_and_several_streams() -> Outcome {
     Ok(())
 }
 
-fn a_loop_keeps_the_memory_of_a_buffer_that_its_body_drops() -> Outcome {
+fn a_loop_keeps_the_memory_of_a_buffer_that_is_dropped_while_its_body_is_captured() -> Outcome {
     let rig = Rig::new()?;
     let [mut seen] = words(&rig.a);
     let graph = capture(&rig.a, || {
-        let (step, mut rounds) = (rig.a.upload(&[7u32])?, rig.a.upload(&[2u32])?);
+        let step = rig.a.upload(&[7u32])?;
+        let mut rounds = rig.a.upload(&[2u32])?;
+        // Each of the closure's two calls drops a handle, and the second one the buffer.
+        let mut calls = std::iter::repeat_n(std::sync::Arc::new(step), 2);
         rig.a.while_loop(&mut rounds, |rounds| {
-            rig.a.copy(&mut seen, &step)?;
-            drop(step);
+            rig.a.copy(&mut seen, &*calls.next().unwrap())?;
             rig.a
                 .upload(&[99u32])
                 .and_then(|_| rig.add(&rig.a, rounds, LESS))
@@ -115,7 +113,7 @@ fn a_loop_keeps_the_memory_of_a_buffer_that_its_body_drops() -> Outcome {
 fn conditionals_run_side_by_side_in_a_parallel_graph() -> Outcome {
     let rig = Rig::new()?;
     let ([mut x, mut y, mut z], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.a, &mut x, 1)?;
         rig.a.if_then(&flag, || {
             rig.add(&rig.a, &mut x, 2).and(rig.add(&rig.a, &mut y, 3))
@@ -146,15 +144,19 @@ fn conditionals_run_side_by_side_in_a_parallel_graph() -> Outcome {
 fn a_graph_keeps_what_its_bodies_use_and_is_updated() -> Outcome {
     let (rig, stream) = (Rig::new()?, Device::new(0)?.create_stream()?);
     let mut total = rig.a.zeros::<u32>(1)?;
-    let mut record = |input: u32| -> Result<_> {
-        let (input, builder) = (rig.a.upload(&[input])?, rig.a.create_graph_builder()?);
+    let mut work = |input: Buffer<u32>| {
         rig.a
-            .if_then(&input, || rig.scale(&rig.a, &mut total, &input, 2))?;
-        Ok(builder)
+            .if_then(&input, || rig.scale(&rig.a, &mut total, &input, 2))
     };
-    let mut graph = record(3)?.finish()?;
+    let [three, five] = [rig.a.upload(&[3])?, rig.a.upload(&[5])?];
+    let mut graph = capture(&rig.a, || work(three))?;
     stream.launch_graph(&graph)?;
-    assert!(record(5)?.update(&mut graph)?);
+    assert!(
+        rig.a
+            .create_graph_builder()
+            .update(&mut graph, || work(five))?
+            .0
+    );
     drop(rig);
     assert_eq!(values(&stream, [&total, &stream.upload(&[0])?])?, [6, 0]);
     stream.launch_graph(&graph)?;
@@ -274,25 +276,23 @@ fn a_host_function_of_other_code_in_a_body_ends_the_capture() -> Outcome {
     extern "C" fn nothing(_: *mut std::ffi::c_void) {}
     let (rig, launch) = (Rig::new()?, interop::driver()?.cuLaunchHostFunc_v10000()?);
     let [mut flag] = words(&rig.a);
-    let builder = rig.a.create_graph_builder()?;
-    // SAFETY: the function does nothing.
-    let queue = |raw| unsafe { launch(raw, Some(nothing), std::ptr::null_mut()) };
-    let body = || Scope::new(&rig.a).run(queue).map(drop);
-    refused(
-        rig.a.if_then(&flag, body),
-        ErrorKind::Capture,
-        "cannot hold a host function",
-    );
-    refused(
-        rig.add(&rig.a, &mut flag, 1),
-        ErrorKind::Capture,
-        "cannot go on",
-    );
-    refused(
-        builder.finish(),
-        ErrorKind::Capture,
-        "cannot hold a host function",
-    );
+    let captured = capture(&rig.a, || {
+        // SAFETY: the function does nothing.
+        let queue = |raw| unsafe { launch(raw, Some(nothing), std::ptr::null_mut()) };
+        let body = || Scope::new(&rig.a).run(queue).map(drop);
+        refused(
+            rig.a.if_then(&flag, body),
+            ErrorKind::Capture,
+            "cannot hold a host function",
+        );
+        refused(
+            rig.add(&rig.a, &mut flag, 1),
+            ErrorKind::Capture,
+            "cannot go on",
+        );
+        Ok(())
+    });
+    refused(captured, ErrorKind::Capture, "cannot hold a host function");
     rig.add(&rig.a, &mut flag, 2)?;
     assert_eq!(values(&rig.a, [&flag])?, [2]);
     Ok(())
@@ -301,46 +301,21 @@ fn a_host_function_of_other_code_in_a_body_ends_the_capture() -> Outcome {
 fn a_raw_sync_in_a_body_ends_the_capture_and_leaves_the_streams_usable() -> Outcome {
     let (rig, sync) = (Rig::new()?, interop::driver()?.cuStreamSynchronize_v2000()?);
     let [mut flag] = words(&rig.a);
-    let builder = rig.a.create_graph_builder()?;
-    // SAFETY: the stream is live.
-    let spoil = |raw| unsafe { sync(raw) };
-    refused(
-        rig.a
-            .if_then(&flag, || Scope::new(&rig.b).run(spoil).map(drop)),
-        ErrorKind::Capture,
-        "given up the capture",
-    );
-    refused(builder.finish(), ErrorKind::Capture, "given up the capture");
+    let captured = capture(&rig.a, || {
+        // SAFETY: the stream is live.
+        let spoil = |raw| unsafe { sync(raw) };
+        refused(
+            rig.a
+                .if_then(&flag, || Scope::new(&rig.b).run(spoil).map(drop)),
+            ErrorKind::Capture,
+            "given up the capture",
+        );
+        Ok(())
+    });
+    refused(captured, ErrorKind::Capture, "given up the capture");
     rig.add(&rig.a, &mut flag, 2)
         .and(rig.add(&rig.b, &mut flag, 2))?;
     assert_eq!(values(&rig.a, [&flag])?, [4]);
-    Ok(())
-}
-
-fn a_builder_may_be_dropped_or_finished_in_a_body() -> Outcome {
-    let rig = Rig::new()?;
-    let ([mut total], flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
-    for finishes in [false, true] {
-        let builder = rig.a.create_graph_builder()?;
-        let body = || {
-            rig.add(&rig.b, &mut total, 10)?;
-            Some(builder)
-                .filter(|_| finishes)
-                .map_or(Ok(()), |builder| builder.finish().map(drop))
-        };
-        refused(
-            rig.a.if_then(&flag, body),
-            ErrorKind::Capture,
-            if finishes {
-                "inside a conditional's body"
-            } else {
-                "has ended"
-            },
-        );
-        rig.add(&rig.a, &mut total, 1)
-            .and(rig.add(&rig.b, &mut total, 1))?;
-    }
-    assert_eq!(values(&rig.a, [&total])?, [4]);
     Ok(())
 }
 
@@ -352,10 +327,7 @@ fn bad_conditions_are_refused() -> Outcome {
         ErrorKind::Capture,
         "outside a capture",
     );
-    let stale: Buffer<u32> = rig
-        .a
-        .create_graph_builder()
-        .and_then(|_builder| rig.a.zeros(1))?;
+    let stale: Buffer<u32> = in_abandoned_capture(&rig.a, || rig.a.zeros(1))?;
     let graph = capture(&rig.a, || {
         refused(
             rig.a.if_then(&two, nothing),
@@ -393,7 +365,7 @@ fn bad_conditions_are_refused() -> Outcome {
 fn a_driver_without_conditionals_is_named() -> Outcome {
     let rig = Rig::new()?;
     let [mut flag] = words(&rig.a);
-    capture_with(&rig.a, parallel(), || {
+    capture_with(parallel(&rig.a), || {
         refused(
             rig.a.if_then(&flag, || Ok(())),
             ErrorKind::Unsupported,
@@ -443,40 +415,5 @@ fn a_driver_without_else_and_switch_is_named() -> Outcome {
     ]));
     rig.a.launch_graph(&graph)?;
     assert_eq!(values(&rig.a, [&total])?, [1]);
-    Ok(())
-}
-
-fn what_follows_that_in_a_body_or_a_scope_never_runs() -> Outcome {
-    let rig = Rig::new()?;
-    let ([mut total], mut flag) = (words(&rig.a), rig.a.upload(&[1u32])?);
-    let builder = rig.a.create_graph_builder()?;
-    let body = |_: &mut _| {
-        drop(builder);
-        refused(
-            rig.a.create_graph_builder(),
-            ErrorKind::Capture,
-            "inside another",
-        );
-        Ok(())
-    };
-    refused(
-        rig.a.while_loop(&mut flag, body),
-        ErrorKind::Capture,
-        "has ended",
-    );
-
-    let (builder, fill) = (
-        rig.a.create_graph_builder()?,
-        cuspan_core::interop::driver()?.cuMemsetD32Async_v3020()?,
-    );
-    let mut scope = cuspan_core::interop::Scope::new(&rig.a);
-    let address = scope.write(&mut total);
-    let ran = scope.run(|raw| {
-        refused(builder.finish(), ErrorKind::Capture, "an interop scope");
-        // SAFETY: the scope has the word.
-        unsafe { fill(address, 7, 1, raw) }
-    });
-    refused(ran, ErrorKind::Capture, "has ended");
-    assert_eq!(values(&rig.a, [&total])?, [0]);
     Ok(())
 }

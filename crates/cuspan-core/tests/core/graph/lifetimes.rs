@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cuspan_core::interop::Scope;
-use cuspan_core::{Device, ErrorKind, GraphOptions, GraphScratch};
+use cuspan_core::{Device, ErrorKind, GraphScratch};
 
 use crate::fixture::{Gate, Witness, refused};
 use crate::harness::{Outcome, anywhere};
@@ -15,13 +15,14 @@ tests! {
 
 fn what_a_scope_keeps_alive_outlives_the_replays() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
-    let builder = stream.create_graph_builder()?;
-    let mut scope = Scope::new(&stream);
-    let witness = Witness::default();
-    scope.keep_alive(Arc::new(witness.watch(())));
-    scope.run(|_| ())?;
-    let _result = stream.zeros::<u8>(1)?;
-    let graph = builder.finish()?;
+    let (graph, (witness, _result)) = stream.create_graph_builder().capture(|| {
+        let mut scope = Scope::new(&stream);
+        let witness = Witness::default();
+        scope.keep_alive(Arc::new(witness.watch(())));
+        scope.run(|_| ())?;
+        let _result = stream.zeros::<u8>(1)?;
+        Ok((witness, _result))
+    })?;
 
     // The driver prepares a graph on its first replay, which may wait.
     stream.launch_graph(&graph)?;
@@ -39,16 +40,16 @@ fn what_a_scope_keeps_alive_outlives_the_replays() -> Outcome {
 
 fn a_scope_refuses_an_address_from_before_its_buffer_left_shared_scratch() -> Outcome {
     let (stream, scratch) = (Device::new(0)?.create_stream()?, GraphScratch::new());
-    let begin = || stream.create_graph_builder_with(GraphOptions::default().scratch(&scratch));
-    let builder = begin()?;
-    drop(stream.zeros::<u8>(256)?);
-    let _first = builder.finish()?;
-
-    let builder = begin()?;
-    let mut result = stream.zeros::<u8>(256)?;
-    let mut scope = Scope::new(&stream);
-    scope.write(&mut result);
-    let _second = builder.finish()?;
+    let builder = stream.create_graph_builder().scratch(&scratch);
+    let _first = builder.capture(|| stream.zeros::<u8>(256).map(drop))?;
+    let mut result = None;
+    let place = &mut result;
+    let (_second, scope) = builder.capture(|| {
+        let mut scope = Scope::new(&stream);
+        let place = place;
+        scope.write(place.insert(stream.zeros::<u8>(256)?));
+        Ok(scope)
+    })?;
     refused(scope.run(|_| ()), ErrorKind::Capture, "has moved");
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Graphs.
 
+mod attributes;
 mod changes;
 mod control;
 mod lifetimes;
+mod meaning;
 mod nesting;
 mod parallel;
 mod refusals;
@@ -10,24 +12,19 @@ mod replay;
 mod scratch;
 mod temporaries;
 
-use cuspan_core::{Buffer, Graph, GraphOptions, Result, Stream};
+use cuspan_core::{Buffer, Graph, GraphBuilder, Result, Stream};
 
 fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-    capture_with(stream, GraphOptions::default(), work)
+    capture_with(stream.create_graph_builder(), work)
 }
 
-fn capture_with(
-    stream: &Stream,
-    options: GraphOptions,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<Graph> {
-    let builder = stream.create_graph_builder_with(options)?;
-    work()?;
-    builder.finish()
+fn capture_with(builder: GraphBuilder, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+    let (graph, ()) = builder.capture(work)?;
+    Ok(graph)
 }
 
-fn parallel() -> GraphOptions {
-    GraphOptions::default().parallel(true)
+fn parallel(stream: &Stream) -> GraphBuilder {
+    stream.create_graph_builder().parallel(true)
 }
 
 /// Buffers of one zero each.

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use cuspan_core::{
-    ErrorKind, EventOptions, GraphOptions, GraphScratch, LaunchConfig, StreamOptions,
-};
+use cuspan_core::{ErrorKind, EventOptions, GraphScratch, LaunchConfig, StreamOptions};
 
 use super::{capture, capture_with, edges, parallel, values, words};
-use crate::fixture::{Rig, Witness, refused};
+use crate::fixture::{Rig, Witness, in_abandoned_capture, refused};
 use crate::futures::block_on;
 use crate::harness::{Outcome, anywhere};
 
@@ -28,7 +26,7 @@ fn a_child_is_a_copy_that_is_ordered_by_its_buffers() -> Outcome {
     let node = child.nodes().next().unwrap().id();
     // SAFETY: `add` takes any amount.
     unsafe { child.set_arguments(node, 1, (2,)) }?;
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.a
             .add_child_graph(&child)
             .and(rig.add(&rig.a, &mut beside, 1))?;
@@ -49,13 +47,19 @@ fn a_child_is_a_copy_that_is_ordered_by_its_buffers() -> Outcome {
 
 fn a_child_with_temporaries_runs_in_a_loop() -> Outcome {
     let rig = Rig::new()?;
-    let (mut x, builder) = (rig.a.upload(&[1u32])?, rig.a.create_graph_builder()?);
-    let (mut temporary, mut result) = (rig.a.zeros::<u32>(1)?, rig.a.zeros::<u32>(1)?);
-    rig.scale(&rig.a, &mut temporary, &x, 2)
-        .and(rig.scale(&rig.b, &mut result, &temporary, 3))?;
-    drop(temporary);
-    let child = builder.finish()?;
-    let graph = capture_with(&rig.a, parallel(), || {
+    let mut x = rig.a.upload(&[1u32])?;
+    let (child, result) = rig.a.create_graph_builder().capture(|| {
+        let (mut temporary, mut result) = (rig.a.zeros::<u32>(1)?, rig.a.zeros::<u32>(1)?);
+        rig.scale(&rig.a, &mut temporary, &x, 2).and(rig.scale(
+            &rig.b,
+            &mut result,
+            &temporary,
+            3,
+        ))?;
+        drop(temporary);
+        Ok(result)
+    })?;
+    let graph = capture_with(parallel(&rig.a), || {
         rig.a.while_loop(&mut rig.a.upload(&[3u32])?, |rounds| {
             rig.a
                 .add_child_graph(&child)
@@ -69,13 +73,11 @@ fn a_child_with_temporaries_runs_in_a_loop() -> Outcome {
 }
 
 fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
-    let (rig, shared) = (
-        Rig::new()?,
-        GraphOptions::default().scratch(&GraphScratch::new()),
-    );
+    let rig = Rig::new()?;
+    let shared = rig.a.create_graph_builder().scratch(&GraphScratch::new());
     let [mut flag] = words(&rig.a);
     let branching = capture(&rig.a, || rig.a.if_then(&flag, || Ok(())))?;
-    let sharing = capture_with(&rig.a, shared.clone(), || rig.a.zeros::<u32>(1).map(drop))?;
+    let sharing = capture_with(shared.clone(), || rig.a.zeros::<u32>(1).map(drop))?;
     let (around, mut off) = (
         capture(&rig.a, || rig.a.add_child_graph(&sharing))?,
         capture(&rig.a, || rig.add(&rig.a, &mut flag, 1))?,
@@ -88,7 +90,7 @@ fn a_child_that_cannot_be_copied_is_refused() -> Outcome {
         ErrorKind::Capture,
         "outside a capture",
     );
-    let graph = capture_with(&rig.a, shared, || {
+    let graph = capture_with(shared, || {
         for (child, why) in [
             (&branching, "has a conditional"),
             (&sharing, "shares scratch"),
@@ -154,7 +156,7 @@ fn events_time_each_replay() -> Outcome {
             .create_event_with(EventOptions::default().timing(true))
     };
     let (start, end, dropped, [mut x, mut y]) = (timer()?, timer()?, timer()?, words(&rig.a));
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.a.record(&start).and(rig.add(&rig.a, &mut x, 1))?;
         rig.a.record(&end).and(rig.b.wait(&end))?;
         refused(end.sync(), ErrorKind::Capture, "recorded in a capture");
@@ -168,9 +170,7 @@ fn events_time_each_replay() -> Outcome {
         "until the graph has been replayed",
     );
     for stream in [&rig.a, &rig.b] {
-        stream
-            .create_graph_builder()
-            .and_then(|_abandoned| stream.record(&start))?;
+        in_abandoned_capture(stream, || stream.record(&start))?;
         stream.launch_graph(&graph)?;
         assert!(!end.elapsed_since(&start)?.is_zero());
         rig.a.record(&end).and(stream.launch_graph(&graph))?;
@@ -187,10 +187,8 @@ fn a_graph_with_priorities_is_uploaded_and_replayed() -> Outcome {
             .create_stream_with(StreamOptions::default().priority(-1))?,
         words(&rig.a),
     );
-    let mut record = |priorities: bool| {
-        let builder = rig
-            .a
-            .create_graph_builder_with(GraphOptions::default().priorities(priorities))?;
+    let builder = |priorities: bool| rig.a.create_graph_builder().priorities(priorities);
+    let mut work = || {
         rig.add(&urgent, &mut x, 1)?;
         // SAFETY: `add` touches the one element.
         unsafe {
@@ -200,11 +198,11 @@ fn a_graph_with_priorities_is_uploaded_and_replayed() -> Outcome {
                 (&mut x, 2, 1usize),
             )
         }
-        .map(|()| builder)
     };
-    let mut graph = record(true)?.finish()?;
+    let mut graph = capture_with(builder(true), &mut work)?;
     rig.b.upload_graph(&graph).and(rig.a.launch_graph(&graph))?;
-    assert!(record(true)?.update(&mut graph)? && !record(false)?.update(&mut graph)?);
+    assert!(builder(true).update(&mut graph, &mut work)?.0);
+    assert!(!builder(false).update(&mut graph, &mut work)?.0);
     rig.b.upload_graph(&graph)?;
     assert_eq!(values(&rig.a, [&x])?, [3]);
     Ok(())

@@ -33,7 +33,7 @@ fn work_on_one_stream_gets_only_edges_that_name_their_buffers() -> Outcome {
     [(&top, "top"), (&left, "left \"x\""), (&right, "right")]
         .iter()
         .for_each(|(it, name)| it.set_name(*name));
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.a, &mut top, 1)?;
         rig.scale(&rig.a, &mut left, &top, 2)?;
         rig.scale(&rig.a, &mut right, &top, 3)?;
@@ -65,7 +65,7 @@ fn disjoint_views_and_readers_do_not_wait_for_each_other() -> Outcome {
         rig.a.zeros::<u32>(3)?,
         rig.a.zeros::<u32>(3)?,
     );
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         (1..)
             .zip(all.chunks_mut(1)?)
             .try_for_each(|(by, mut part)| rig.scale(&rig.a, &mut part, &input, by))?;
@@ -81,12 +81,12 @@ fn the_chains_are_capped_in_each_context() -> Outcome {
     let (rig, far) = (Rig::new()?, second_context()?.create_stream()?);
     let mut all = words::<24>(&rig.a);
     for (options, streams, roots) in [
-        (parallel(), 1, 16),
-        (parallel().max_chains(1), 1, 1),
-        (parallel().max_chains(3), 2, 6),
+        (parallel(&rig.a), 1, 16),
+        (parallel(&rig.a).max_chains(1), 1, 1),
+        (parallel(&rig.a).max_chains(3), 2, 6),
     ] {
         let streams = [&rig.a, &far].into_iter().take(streams).cycle();
-        let graph = capture_with(&rig.a, options, || {
+        let graph = capture_with(options, || {
             all.iter_mut()
                 .zip(streams)
                 .try_for_each(|(it, on)| rig.add(on, it, 1))
@@ -97,8 +97,7 @@ fn the_chains_are_capped_in_each_context() -> Outcome {
     assert_eq!(values(&rig.a, &all)?, [3; 24]);
     for chains in [0, 129, usize::MAX] {
         refused(
-            rig.a
-                .create_graph_builder_with(parallel().max_chains(chains)),
+            parallel(&rig.a).max_chains(chains).capture(|| Ok(())),
             ErrorKind::InvalidInput,
             "1 to 128 chains",
         );
@@ -110,7 +109,7 @@ fn explicit_waits_are_kept() -> Outcome {
     let rig = Rig::new()?;
     let [mut v, mut w, mut x, mut y, mut z] = words(&rig.a);
     let event = rig.gpu.create_event()?;
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.a, &mut v, 1)?;
         rig.add(&rig.a, &mut w, 1)?;
         rig.a.record(&event)?;
@@ -140,7 +139,7 @@ fn a_scope_is_a_barrier_unless_it_is_fully_named() -> Outcome {
     for is_named in [false, true] {
         let rig = Rig::new()?;
         let [mut x, mut y, mut other] = words(&rig.a);
-        let graph = capture_with(&rig.a, parallel(), || {
+        let graph = capture_with(parallel(&rig.a), || {
             rig.add(&rig.a, &mut x, 7)?;
             rig.add(&rig.a, &mut other, 1)?;
             let (to, from, mut scope) = (y.address(), x.address(), Scope::new(&rig.a));
@@ -170,7 +169,7 @@ fn an_unordered_argument_is_a_barrier_unless_it_is_fully_named() -> Outcome {
     let (rig, first) = (Rig::new()?, Ranges::new([0..1, 1..2])?);
     let mut cache = rig.a.zeros::<u32>(3)?;
     for is_named in [false, true] {
-        let graph = capture_with(&rig.a, parallel(), || {
+        let graph = capture_with(parallel(&rig.a), || {
             rig.add(&rig.a, &mut cache.slice_mut(2..)?, 1)?;
             // SAFETY: `add` touches only the elements that are named.
             unsafe {
@@ -205,7 +204,7 @@ fn work_by_the_raw_handle_keeps_its_turn() -> Outcome {
     for is_parallel in [false, true] {
         let rig = Rig::new()?;
         let [mut x, mut y, mut other] = words(&rig.a);
-        let graph = capture_with(&rig.a, parallel().parallel(is_parallel), || {
+        let graph = capture_with(parallel(&rig.a).parallel(is_parallel), || {
             rig.add(&rig.a, &mut x, 7)?;
             rig.add(&rig.a, &mut other, 1)?;
             copy_unseen(&rig.a, y.address(), x.address())?;
@@ -228,7 +227,7 @@ fn work_by_the_raw_handle_keeps_its_turn() -> Outcome {
 fn what_is_queued_inside_a_scope_is_part_of_it() -> Outcome {
     let rig = Rig::new()?;
     let [mut x, y, mut z, mut last] = words(&rig.a);
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         rig.add(&rig.b, &mut x, 2)?;
         let mut scope = Scope::new(&rig.a);
         scope.set_fully_named();
@@ -262,7 +261,7 @@ fn other_streams_and_guards_see_what_was_queued_inside_a_scope() -> Outcome {
     let ([mut x, mut y, mut z], mut pinned) =
         (words(&rig.a), PinnedBuffer::<u32>::zeros(rig.gpu, 1)?);
     let child = capture(&rig.b, || rig.scale(&rig.b, &mut z, &x, 3))?;
-    let graph = capture_with(&rig.a, parallel(), || {
+    let graph = capture_with(parallel(&rig.a), || {
         let mut holding = Scope::new(&rig.a);
         holding.write(&mut x);
         refused(
@@ -298,10 +297,10 @@ fn temporaries_do_not_chain_branches_within_the_extra_scratch() -> Outcome {
         let scratch = GraphScratch::new();
         let options = extra
             .into_iter()
-            .fold(parallel().scratch(&scratch), |options, bytes| {
+            .fold(parallel(&rig.a).scratch(&scratch), |options, bytes| {
                 options.extra_scratch(bytes)
             });
-        let graph = capture_with(&rig.a, options, || {
+        let graph = capture_with(options, || {
             (0..).zip(&mut results).try_for_each(|(nth, result)| {
                 let mut temporary = rig.a.zeros::<u32>(BYTES / 4)?;
                 rig.add(&rig.a, &mut temporary, nth + roots)?;
@@ -322,7 +321,7 @@ fn temporaries_do_not_chain_branches_within_the_extra_scratch() -> Outcome {
 fn the_cap_puts_no_work_behind_another_streams_callback() -> Outcome {
     let (rig, (open, gate)) = (Rig::new()?, mpsc::channel());
     let ([mut x], (done, is_done)) = (words(&rig.a), mpsc::channel());
-    let graph = capture_with(&rig.a, parallel().max_chains(1), || {
+    let graph = capture_with(parallel(&rig.a).max_chains(1), || {
         rig.a.add_graph_callback(move || {
             done.send(gate.recv_timeout(Duration::from_secs(20)))
                 .unwrap()

@@ -44,7 +44,7 @@ fn what_would_wait_for_captured_work_is_refused_and_the_capture_goes_on() -> Out
             pinned.read().map(drop),
             rig.a.add_callback(drop),
             rig.a.launch_graph(&earlier),
-            rig.b.create_graph_builder().map(drop),
+            rig.b.create_graph_builder().capture(|| Ok(())).map(drop),
             rig.gpu.default_stream()?.fill(&mut total, 0),
         ] {
             refused(outcome, ErrorKind::Capture, "captur");
@@ -61,7 +61,7 @@ fn only_created_streams_are_captured() -> Outcome {
     let foreign = rig.gpu.wrap_stream(RawStream::new(rig.a.context())?)?;
     for stream in [rig.gpu.default_stream()?, foreign] {
         refused(
-            stream.create_graph_builder(),
+            stream.create_graph_builder().capture(|| Ok(())),
             ErrorKind::Capture,
             "use a created stream",
         );
@@ -99,39 +99,41 @@ fn other_threads_are_refused_on_captured_streams_and_work_on_others() -> Outcome
         .gpu
         .create_stream_with(StreamOptions::default().blocking(true))?;
     let (mut total, mut earlier) = (rig.a.zeros::<u32>(1)?, blocking.upload(&[5u32])?);
-    let builder = blocking.create_graph_builder()?;
-    rig.add(&blocking, &mut total, 1)?;
-    let mut temporary = blocking.zeros::<u32>(1)?;
-    let elsewhere = || {
-        refused(
-            rig.add(&blocking, &mut earlier, 1),
-            ErrorKind::Capture,
-            "being captured",
+    let (graph, ()) = blocking.create_graph_builder().capture(|| {
+        rig.add(&blocking, &mut total, 1)?;
+        let mut temporary = blocking.zeros::<u32>(1)?;
+        let elsewhere = || {
+            refused(
+                rig.add(&blocking, &mut earlier, 1),
+                ErrorKind::Capture,
+                "being captured",
+            );
+            refused(
+                blocking.create_graph_builder().capture(|| Ok(())),
+                ErrorKind::Capture,
+                "being captured",
+            );
+            refused(rig.b.wait(&blocking), ErrorKind::Capture, "being captured");
+            refused(
+                rig.gpu.allocate::<u8>(1),
+                ErrorKind::Capture,
+                "being captured",
+            );
+            refused(
+                rig.add(&rig.b, &mut temporary, 1),
+                ErrorKind::Capture,
+                "allocated in a capture",
+            );
+            rig.add(&rig.b, &mut earlier, 2)?;
+            rig.b.download(&earlier)
+        };
+        assert_eq!(
+            thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())?,
+            [7]
         );
-        refused(
-            blocking.create_graph_builder(),
-            ErrorKind::Capture,
-            "being captured",
-        );
-        refused(rig.b.wait(&blocking), ErrorKind::Capture, "being captured");
-        refused(
-            rig.gpu.allocate::<u8>(1),
-            ErrorKind::Capture,
-            "being captured",
-        );
-        refused(
-            rig.add(&rig.b, &mut temporary, 1),
-            ErrorKind::Capture,
-            "allocated in a capture",
-        );
-        rig.add(&rig.b, &mut earlier, 2)?;
-        rig.b.download(&earlier)
-    };
-    assert_eq!(
-        thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())?,
-        [7]
-    );
-    blocking.launch_graph(&builder.finish()?)?;
+        Ok(())
+    })?;
+    blocking.launch_graph(&graph)?;
     assert_eq!(rig.b.download(&total)?, [1]);
     Ok(())
 }

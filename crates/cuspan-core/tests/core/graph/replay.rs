@@ -24,10 +24,10 @@ tests! {
 fn a_decode_loop_writes_replays_and_reads_on_any_streams() -> Outcome {
     let rig = Rig::new()?;
     let (mut input, mut output) = (rig.a.upload(&[9u32])?, rig.a.zeros::<u32>(1)?);
-    let builder = rig.gpu.create_graph_builder()?;
-    rig.scale(builder.stream(), &mut output, &input, 2)?;
-    rig.add(builder.stream(), &mut output, 1)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = rig.gpu.create_graph_builder().capture(|| {
+        rig.scale(&rig.b, &mut output, &input, 2)?;
+        rig.add(&rig.b, &mut output, 1)
+    })?;
     assert_eq!(rig.a.download(&output)?, [0], "capturing runs nothing");
     for token in 0..6 {
         let (writer, replayer) = if token % 3 == 0 {
@@ -166,14 +166,18 @@ fn a_graph_is_updated_in_place_or_replaced_and_queued_replays_do_not_change() ->
     let (mut total, mut other) = (rig.a.zeros::<u32>(1)?, rig.a.zeros::<u32>(1)?);
     let mut graph = capture(&rig.a, || rig.add(&rig.a, &mut total, 1))?;
     rig.b.launch_graph(&graph)?;
-    let builder = rig.a.create_graph_builder()?;
-    rig.add(&rig.a, &mut other, 10)?;
-    assert!(builder.update(&mut graph)?);
+    let (is_in_place, ()) = rig
+        .a
+        .create_graph_builder()
+        .update(&mut graph, || rig.add(&rig.a, &mut other, 10))?;
+    assert!(is_in_place);
     rig.b.launch_graph(&graph)?;
-    let builder = rig.a.create_graph_builder()?;
-    rig.add(&rig.a, &mut other, 100)?;
-    rig.add(&rig.a, &mut total, 1000)?;
-    assert!(!builder.update(&mut graph)?);
+    let (is_in_place, ()) = rig.a.create_graph_builder().update(&mut graph, || {
+        rig.add(&rig.a, &mut other, 100)?;
+        rig.add(&rig.a, &mut total, 1000)?;
+        Ok(())
+    })?;
+    assert!(!is_in_place);
     rig.a.launch_graph(&graph)?;
     assert_eq!(
         (rig.b.download(&total)?, rig.b.download(&other)?),

@@ -1,8 +1,6 @@
 //! How shared scratch memory grows and shrinks.
 
-use cuspan_core::{
-    Buffer, Graph, GraphOptions, GraphScratch, MemoryPool, PoolOptions, Result, Stream,
-};
+use cuspan_core::{Buffer, Graph, GraphScratch, MemoryPool, PoolOptions, Result, Stream};
 
 use super::capture_with;
 use crate::fixture::Rig;
@@ -68,10 +66,15 @@ fn batch_sizes_in_any_order_take_less_than_four_times_the_eager_peak() -> Outcom
                 Vec::<(Graph, Buffer<u32>, usize)>::new(),
             );
             for batch in (0..32).map(|nth| (first - 1 + nth * step) % 32 + 1) {
-                let builder =
-                    stream.create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-                let output = forward(&rig, &stream, widths, batch)?;
-                graphs.push((builder.finish()?, output, batch));
+                let (graph, output) =
+                    stream
+                        .create_graph_builder()
+                        .scratch(&scratch)
+                        .capture(|| {
+                            let output = forward(&rig, &stream, widths, batch)?;
+                            Ok(output)
+                        })?;
+                graphs.push((graph, output, batch));
             }
             // Each output has a range of its own.
             let used = pool.stats()?.peak_used - 32 * 512;
@@ -96,7 +99,7 @@ fn scratch_that_no_graph_uses_is_given_back() -> Outcome {
     let pool = MemoryPool::new(rig.gpu, PoolOptions::default())?;
     let stream = rig.a.with_memory_resource(pool.clone());
     let record = |bytes| {
-        capture_with(&stream, GraphOptions::default().scratch(&scratch), || {
+        capture_with(stream.create_graph_builder().scratch(&scratch), || {
             stream.zeros::<u8>(bytes).map(drop)
         })
     };

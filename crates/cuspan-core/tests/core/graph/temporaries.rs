@@ -1,7 +1,7 @@
 //! Buffers that are allocated in a capture.
 
 use cuspan_core::{
-    Buffer, Device, ErrorKind, Graph, GraphOptions, GraphScratch, MemoryPool, PoolOptions, Result,
+    Buffer, Device, ErrorKind, Graph, GraphScratch, MemoryPool, PoolOptions, Result,
 };
 
 use super::capture;
@@ -38,11 +38,11 @@ fn sharing<R>(
     scratch: &GraphScratch,
     work: impl FnOnce() -> Result<R>,
 ) -> Result<(Graph, R)> {
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().scratch(scratch))?;
-    let result = work()?;
-    Ok((builder.finish()?, result))
+    let (graph, result) = rig.a.create_graph_builder().scratch(scratch).capture(|| {
+        let result = work()?;
+        Ok(result)
+    })?;
+    Ok((graph, result))
 }
 
 fn a_temporary_is_new_on_every_replay() -> Outcome {
@@ -93,13 +93,11 @@ fn graphs_of_chained_temporaries_that_share_scratch_use_one_live_set() -> Outcom
 fn a_result_outlives_its_capture_and_its_graph() -> Outcome {
     let rig = Rig::new()?;
     let mut input = rig.a.zeros::<u32>(LEN)?;
-    let builder = rig.a.create_graph_builder()?;
-    let result = chain(&rig, &input, 5)?;
-    let (address, graph) = (result.address(), builder.finish()?);
-    assert_eq!(
-        (rig.b.download(&result)?, result.address()),
-        (vec![0; LEN], address)
-    );
+    let (graph, (address, result)) = rig.a.create_graph_builder().capture(|| {
+        let result = chain(&rig, &input, 5)?;
+        Ok((result.address(), result))
+    })?;
+    assert_eq!(result.address(), address);
     rig.a.launch_graph(&graph)?;
     assert_eq!(rig.b.download(&result)?, [5; LEN]);
     rig.b.fill(&mut input, 10)?;
@@ -137,11 +135,14 @@ fn a_buffer_of_an_abandoned_capture_is_refused() -> Outcome {
     let (graph, ()) = sharing(&rig, &scratch, || {
         chain(&rig, &value, 2).and_then(|sum| rig.a.copy(&mut value, &sum))
     })?;
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-    let (mut in_scratch, table) = (rig.a.zeros::<u32>(LEN)?, rig.a.upload(&[7u32; 4 * LEN])?);
-    drop(builder);
+
+    let mut made = None;
+    let abandoned = rig.a.create_graph_builder().scratch(&scratch).capture(|| {
+        made = Some((rig.a.zeros::<u32>(LEN)?, rig.a.upload(&[7u32; 4 * LEN])?));
+        rig.a.sync()
+    });
+    refused(abandoned, ErrorKind::Capture, "cannot be synced");
+    let (mut in_scratch, table) = made.unwrap();
     refused(
         rig.add(&rig.b, &mut in_scratch, 9),
         ErrorKind::Capture,
@@ -161,12 +162,15 @@ fn a_buffer_of_an_abandoned_capture_is_refused() -> Outcome {
 fn a_buffer_of_a_capture_that_fails_to_finish_is_refused() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     for call in 1.. {
-        let builder = stream.create_graph_builder()?;
-        let table = stream.upload(&[7u8])?;
-        cuspan_sim::fail_call(call);
-        let finished = builder.finish();
+        let mut table = None;
+        let finished = stream.create_graph_builder().capture(|| {
+            table = Some(stream.upload(&[7u8])?);
+            cuspan_sim::fail_call(call);
+            Ok(())
+        });
         cuspan_sim::fail_call(0);
-        if let Ok(graph) = finished {
+        let table = table.unwrap();
+        if let Ok((graph, ())) = finished {
             stream.launch_graph(&graph)?;
             assert_eq!(stream.download(&table)?, [7]);
             if call > 8 {

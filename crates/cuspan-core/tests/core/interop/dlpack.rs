@@ -17,6 +17,9 @@ tests! {
     offsets_and_null_zero_or_negative_strides_are_followed: anywhere(),
     a_bad_tensor_is_refused_and_deleted_once: anywhere(),
     an_import_is_deleted_after_its_work_without_a_wait: anywhere(),
+    imports_that_overlap_are_ordered_as_one_buffer: anywhere(),
+    an_import_follows_the_work_on_one_that_was_dropped: anywhere(),
+    imports_inside_another_do_not_pile_up_and_one_across_two_is_refused: anywhere(),
     an_export_is_ordered_both_ways_against_its_consumer: anywhere(),
     the_read_only_flag_and_the_older_form_travel: anywhere(),
     a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync: anywhere().alone(),
@@ -171,6 +174,71 @@ fn an_import_is_deleted_after_its_work_without_a_wait() -> Outcome {
     Ok(())
 }
 
+/// Imports the four elements of `numbers` from `first` on, on a stream that has no work.
+fn import_at(
+    numbers: &cuspan_core::Buffer<u32>,
+    first: u64,
+) -> (Result<cuspan_core::dlpack::Import<u32>>, Receiver<()>) {
+    let (tensor, deleted) = tensor(numbers.address() + 4 * first, |_| {});
+    let stream = numbers.device().create_stream().unwrap();
+    // SAFETY: the tests have synced the buffer's work, and use it only through imports from then on.
+    (
+        tensor.and_then(|tensor| unsafe { tensor.import(&stream) }),
+        deleted,
+    )
+}
+
+fn imports_that_overlap_are_ordered_as_one_buffer() -> Outcome {
+    let (rig, ..) = prepare()?;
+    let numbers = rig.a.zeros::<u32>(8)?;
+    let mut copy = rig.b.zeros::<u32>(4)?;
+    rig.a.sync()?;
+    let mut middle = import_at(&numbers, 2).0?;
+    let front = import_at(&numbers, 0).0?;
+    let mut back = import_at(&numbers, 4).0?;
+
+    let gate = Gate::close(&rig.a)?;
+    rig.a.fill(&mut middle.view_mut()?, 7)?;
+    rig.b.copy(&mut copy, &front.view())?;
+    rig.add(&rig.b, &mut back.view_mut()?, 1)?;
+    gate.open();
+    assert_eq!(rig.b.download(&copy)?, [0, 0, 7, 7]);
+    assert_eq!(rig.a.download(&middle.view())?, [7, 7, 8, 8]);
+    Ok(())
+}
+
+fn an_import_follows_the_work_on_one_that_was_dropped() -> Outcome {
+    let (rig, ..) = prepare()?;
+    let numbers = rig.a.zeros::<u32>(8)?;
+    let mut copy = rig.b.zeros::<u32>(4)?;
+    rig.a.sync()?;
+    let gate = Gate::close(&rig.a)?;
+    rig.a.fill(&mut import_at(&numbers, 0).0?.view_mut()?, 7)?;
+    rig.b.copy(&mut copy, &import_at(&numbers, 2).0?.view())?;
+    gate.open();
+    assert_eq!(rig.b.download(&copy)?, [7, 7, 0, 0]);
+    Ok(rig.gpu.sync()?)
+}
+
+fn imports_inside_another_do_not_pile_up_and_one_across_two_is_refused() -> Outcome {
+    let (rig, ..) = prepare()?;
+    let numbers = rig.a.zeros::<u32>(8)?;
+    rig.a.sync()?;
+    let (front, front_deleted) = import_at(&numbers, 0);
+    let (_back, _) = import_at(&numbers, 4);
+    let (again, deleted) = import_at(&numbers, 0);
+    drop(again?);
+    deleted.recv_timeout(Duration::from_secs(20))?;
+
+    let (across, deleted) = import_at(&numbers, 2);
+    crate::fixture::refused(across, cuspan_core::ErrorKind::InUse, "overlaps several");
+    assert_eq!(deleted.iter().count(), 1);
+    drop(front?);
+    rig.gpu.sync()?;
+    front_deleted.recv_timeout(Duration::from_secs(20))?;
+    Ok(())
+}
+
 fn an_export_is_ordered_both_ways_against_its_consumer() -> Outcome {
     let (rig, created, _) = prepare()?;
     for (number, handle) in [
@@ -305,10 +373,12 @@ fn a_tensor_that_is_deleted_in_its_consumers_capture_is_freed_by_the_next_sync()
             number,
         )?
     };
-    let builder = consumer.create_graph_builder()?;
-    drop(tensor);
-    refused(rig.gpu.sync(), ErrorKind::Capture, "being captured");
-    drop((builder.finish()?, consumer));
+    let (graph, ()) = consumer.create_graph_builder().capture(|| {
+        drop(tensor);
+        refused(rig.gpu.sync(), ErrorKind::Capture, "being captured");
+        Ok(())
+    })?;
+    drop((graph, consumer));
     assert!(!witness.saw_drop());
     rig.gpu.sync()?;
     assert!(witness.saw_drop());

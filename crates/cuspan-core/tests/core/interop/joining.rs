@@ -106,7 +106,10 @@ fn all_else_is_refused_by_name_and_the_capture_goes_on() -> Outcome {
                     stream.if_then(&view.slice(..1)?, || Ok(())),
                     "another library has begun",
                 ),
-                (rig.a.create_graph_builder().map(drop), "inside another"),
+                (
+                    rig.a.create_graph_builder().capture(|| Ok(())).map(drop),
+                    "inside another",
+                ),
                 (join(owner.handle, |_| Ok(())), "in one already"),
             ] {
                 refused(outcome, ErrorKind::Capture, words);

@@ -15,7 +15,6 @@ tests! {
     the_owner_and_our_streams_wait_for_each_other_and_the_host_for_neither: anywhere(),
     the_owner_waits_after_an_error_or_a_panic_too: anywhere(),
     a_graph_cannot_outlive_the_loan: anywhere(),
-    a_capture_that_outlives_the_loan_on_its_own_stream_is_unharmed: anywhere(),
     wrong_addresses_are_refused: anywhere(),
     plain_and_default_pool_memory_follows_peer_access: anywhere(),
     a_loan_on_the_owners_own_stream_takes_no_event: sim("nvlink:1"),
@@ -129,15 +128,17 @@ fn a_graph_cannot_outlive_the_loan() -> Outcome {
     let (rig, owner, theirs) = prepare()?;
     theirs.fill(1, owner.handle);
     let graph = borrow(&rig.a, owner.handle, |loan| {
-        let (mut view, builder) = (theirs.view(loan)?, rig.b.create_graph_builder()?);
-        rig.add(&rig.b, &mut view, 2)?;
-        refused(theirs.view(loan), ErrorKind::Capture, "borrow memory");
-        refused(
-            borrow(&rig.b, owner.handle, |_| Ok(())),
-            ErrorKind::Capture,
-            "borrow memory",
-        );
-        let graph = builder.finish()?;
+        let mut view = theirs.view(loan)?;
+        let (graph, ()) = rig.b.create_graph_builder().capture(|| {
+            rig.add(&rig.b, &mut view, 2)?;
+            refused(theirs.view(loan), ErrorKind::Capture, "borrow memory");
+            refused(
+                borrow(&rig.b, owner.handle, |_| Ok(())),
+                ErrorKind::Capture,
+                "borrow memory",
+            );
+            Ok(())
+        })?;
         (0..3)
             .try_for_each(|_| rig.b.launch_graph(&graph))
             .map(|()| graph)
@@ -148,24 +149,15 @@ fn a_graph_cannot_outlive_the_loan() -> Outcome {
         "outside its loan",
     );
     assert_eq!(theirs.read(owner.handle), [7; LEN]);
-    let builder = rig.a.create_graph_builder()?;
-    let parent = rig.a.add_child_graph(&graph).and_then(|_| builder.finish());
+    let parent = rig
+        .a
+        .create_graph_builder()
+        .capture(|| rig.a.add_child_graph(&graph));
     refused(
-        parent.and_then(|parent| rig.a.launch_graph(&parent)),
+        parent.and_then(|(parent, ())| rig.a.launch_graph(&parent)),
         ErrorKind::InUse,
         "outside its loan",
     );
-    Ok(())
-}
-
-fn a_capture_that_outlives_the_loan_on_its_own_stream_is_unharmed() -> Outcome {
-    let (rig, _, theirs) = prepare()?;
-    let builder = borrow(&rig.a, rig.a.as_raw(), |loan| {
-        rig.b.fill(&mut theirs.view(loan)?, 3)?;
-        rig.a.create_graph_builder()
-    })?;
-    rig.a.launch_graph(&builder.finish()?)?;
-    assert_eq!(theirs.read(rig.a.as_raw()), [3; LEN]);
     Ok(())
 }
 

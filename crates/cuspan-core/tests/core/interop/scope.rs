@@ -97,7 +97,7 @@ fn scopes_nest_but_keep_their_memory_to_their_stream() -> Outcome {
             "interop scope",
         );
         refused(
-            rig.a.create_graph_builder(),
+            rig.a.create_graph_builder().capture(|| Ok(())),
             ErrorKind::InUse,
             "interop scope",
         );
@@ -129,16 +129,17 @@ fn a_scope_that_unwinds_still_records_its_work() -> Outcome {
 fn a_scope_is_captured_with_what_it_keeps_alive() -> Outcome {
     let (rig, witness) = (Rig::new()?, Witness::default());
     let (mut source, mut target) = (rig.a.zeros::<u32>(1)?, rig.a.zeros(1)?);
-    let builder = rig.a.create_graph_builder()?;
-    rig.add(&rig.a, &mut source, 1)?;
-    foreign_copy(&rig.b, &mut target, &source)?;
-    let mut scope = Scope::new(&rig.a);
-    scope.keep_alive(Arc::new(witness.watch(())));
-    assert!(
-        scope
-            .run(|_| interop::is_capturing() && !interop::outside_capture(interop::is_capturing))?
-    );
-    let graph = builder.finish()?;
+    let (graph, ()) =
+        rig.a.create_graph_builder().capture(|| {
+            rig.add(&rig.a, &mut source, 1)?;
+            foreign_copy(&rig.b, &mut target, &source)?;
+            let mut scope = Scope::new(&rig.a);
+            scope.keep_alive(Arc::new(witness.watch(())));
+            assert!(scope.run(
+                |_| interop::is_capturing() && !interop::outside_capture(interop::is_capturing)
+            )?);
+            Ok(())
+        })?;
     (0..3).try_for_each(|_| rig.a.launch_graph(&graph))?;
     assert_eq!(
         (rig.b.download(&target)?, witness.saw_drop()),

@@ -70,11 +70,13 @@ fn a_token_is_released_once_its_work_is_complete_and_dropping_it_does_not_wait()
 
 fn a_graph_keeps_the_token_that_it_uses() -> Outcome {
     let (rig, (token, released)) = (Rig::new()?, watched_token());
-    let (mut numbers, builder) = (rig.a.zeros::<u32>(1)?, rig.a.create_graph_builder()?);
-    use_token(&rig.a, &token, true)?;
-    rig.add(&rig.a, &mut numbers, 1)?;
-    drop(token);
-    let graph = builder.finish()?;
+    let mut numbers = rig.a.zeros::<u32>(1)?;
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| {
+        use_token(&rig.a, &token, true)?;
+        rig.add(&rig.a, &mut numbers, 1)?;
+        drop(token);
+        Ok(())
+    })?;
     rig.b.launch_graph(&graph)?;
     rig.gpu.sync()?;
     assert!(released.try_recv().is_err());
@@ -120,19 +122,19 @@ fn thousands_of_releases_in_callbacks_take_one_thread() -> Outcome {
 }
 
 fn a_release_runs_outside_a_capture_and_its_failure_is_logged() -> Outcome {
-    let builder = Device::new(0)?.create_graph_builder()?;
+    let builder = Device::new(0)?.create_graph_builder();
     let fail = || {
         Err(interop::error(
             ErrorKind::Driver,
             format!("capturing: {}", interop::is_capturing()),
         ))
     };
-    let warnings = Warnings::during(|| interop::release(fail));
+    let (_, warnings) = builder.capture(|| Ok(Warnings::during(|| interop::release(fail))))?;
     assert!(
         warnings.len() == 1 && warnings[0].contains("capturing: false"),
         "{warnings:?}"
     );
-    Ok(builder.finish().map(drop)?)
+    Ok(())
 }
 
 fn code_runs_with_a_context_current_and_the_callers_is_put_back() -> Outcome {

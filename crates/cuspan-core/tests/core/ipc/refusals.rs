@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 
 use cuspan_core::{Device, ErrorKind, MemoryPool, PoolOptions, ipc};
 
-use crate::fixture::refused;
+use crate::fixture::{in_abandoned_capture, refused};
 use crate::harness::{Outcome, anywhere, gpu, host, sim};
 
 tests! {
@@ -35,9 +35,7 @@ fn a_buffer_of_an_abandoned_capture_is_not_exported() -> Outcome {
         .device()
         .create_stream()?
         .with_memory_resource(pool.clone());
-    let orphan = stream
-        .create_graph_builder()
-        .and_then(|_abandoned| stream.zeros::<u8>(256))?;
+    let orphan = in_abandoned_capture(&stream, || stream.zeros::<u8>(256))?;
     // SAFETY: no descriptor comes of this.
     refused(
         unsafe { ipc::export_buffer(&pool, &orphan) },

@@ -150,12 +150,15 @@ fn an_overrun_of_a_temporary_or_a_pooled_block_is_found() -> Outcome {
         ],
     );
 
-    let builder = bench.stream.create_graph_builder()?;
-    let (mut first, mut second) = (bench.stream.zeros::<i32>(5)?, bench.stream.zeros::<i32>(5)?);
-    bench.launch("peek", (&mut second, &first, 5))?;
-    bench.launch("poke", (&mut first, 4))?;
-    drop((first, second));
-    bench.stream.launch_graph(&builder.finish()?)?;
+    let (graph, ()) = bench.stream.create_graph_builder().capture(|| {
+        let (mut first, mut second) =
+            (bench.stream.zeros::<i32>(5)?, bench.stream.zeros::<i32>(5)?);
+        bench.launch("peek", (&mut second, &first, 5))?;
+        bench.launch("poke", (&mut first, 4))?;
+        drop((first, second));
+        Ok(())
+    })?;
+    bench.stream.launch_graph(&graph)?;
     bench.finds(
         BrokenContract,
         &[
@@ -225,9 +228,12 @@ fn a_changed_launch_has_a_new_contract_and_a_whole_growable_buffer_may_grow() ->
     bench.launch("poke", (&mut cache, 4))?;
     bench.finds(BrokenContract, &["has 16 bytes"]);
 
-    let builder = bench.stream.create_graph_builder()?;
-    let node = builder.node_of(|| bench.launch("poke", (&mut cache, 9)))?;
-    let mut graph = builder.finish()?;
+    let (mut graph, node) = bench.stream.create_graph_builder().capture(|| {
+        let node = bench
+            .stream
+            .node_of(|| bench.launch("poke", (&mut cache, 9)))?;
+        Ok(node)
+    })?;
     cache.grow(10, &bench.stream)?;
     bench.stream.launch_graph(&graph)?;
     bench.is_clean();

@@ -1,6 +1,6 @@
 //! Launches that may start before the one before them has ended.
 
-use cuspan_core::{Arch, Device, GraphOptions, LaunchConfig, Module, Program};
+use cuspan_core::{Arch, Device, LaunchConfig, Module, Program};
 
 use crate::harness::{Outcome, anywhere};
 
@@ -36,15 +36,23 @@ fn a_chain_of_dependent_launches_gives_the_serial_result() -> Outcome {
             Module::load(&code, gpu)?.kernel("step")?,
             stream.upload(&[9u32])?,
         );
-        let builder = options
-            .map(|it| stream.create_graph_builder_with(GraphOptions::default().parallel(it)))
-            .transpose()?;
-        stream.fill(&mut x, 1)?;
-        // SAFETY: `step` touches the one element, after it has waited.
-        (0..50).try_for_each(|amount| unsafe { stream.launch(&step, config, (&mut x, amount)) })?;
-        builder
-            .map(|builder| stream.launch_graph(&builder.finish()?))
-            .transpose()?;
+        let mut work = || {
+            stream.fill(&mut x, 1)?;
+            // SAFETY: `step` touches the one element, after it has waited.
+            (0..50)
+                .try_for_each(|amount| unsafe { stream.launch(&step, config, (&mut x, amount)) })?;
+            Ok(())
+        };
+        match options {
+            Some(parallel) => {
+                let (graph, ()) = stream
+                    .create_graph_builder()
+                    .parallel(parallel)
+                    .capture(work)?;
+                stream.launch_graph(&graph)?;
+            }
+            None => work()?,
+        }
         assert_eq!(
             stream.download(&x)?,
             [(0..50).fold(1u32, |x, amount| x.wrapping_mul(3).wrapping_add(amount))]

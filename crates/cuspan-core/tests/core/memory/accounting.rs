@@ -1,8 +1,8 @@
 //! The report of a GPU's memory, and giving back what is idle.
 
 use cuspan_core::{
-    Device, ErrorKind, GraphOptions, GraphScratch, GrowableBuffer, ManagedBuffer, MemoryPool,
-    PinnedBuffer, PinnedPool, PlainResource, PoolOptions,
+    Device, ErrorKind, GraphScratch, GrowableBuffer, ManagedBuffer, MemoryPool, PinnedBuffer,
+    PinnedPool, PlainResource, PoolOptions,
 };
 
 use crate::fixture::{Rig, pattern, refused};
@@ -22,10 +22,12 @@ fn the_report_counts_each_kind_of_memory_and_its_peak() -> Outcome {
     let own = stream.with_memory_resource(MemoryPool::new(gpu, PoolOptions::default())?);
     let mut growable = GrowableBuffer::<u8>::reserve(gpu, 1 << 30)?;
     growable.grow(5 * MIB, &stream)?;
-    let builder = stream.create_graph_builder()?;
-    drop(stream.zeros::<u8>(4096)?);
+    let (graph, ()) = stream.create_graph_builder().capture(|| {
+        drop(stream.zeros::<u8>(4096)?);
+        Ok(())
+    })?;
     let all = (
-        builder.finish()?,
+        graph,
         stream.zeros::<u8>(MIB)?,
         own.zeros::<u8>(2 * MIB)?,
         stream
@@ -124,15 +126,14 @@ fn a_trim_gives_back_all_that_is_idle_and_nothing_else() -> Outcome {
     let rig = Rig::new()?;
     let (gpu, scratch, pinned) = (rig.gpu, GraphScratch::new(), PinnedPool::new(rig.gpu, MIB));
     let mut out = PinnedBuffer::<u32>::zeros(gpu, 1)?;
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-    refused(gpu.trim_memory(), ErrorKind::Capture, "trim");
-    let mut temporary = rig.a.zeros::<u32>(MIB)?;
-    rig.add(&rig.a, &mut temporary.slice_mut(..1)?, 3)?;
-    rig.a.copy(&mut out, &temporary.slice(..1)?)?;
-    drop(temporary);
-    let graph = builder.finish()?;
+    let (graph, ()) = rig.a.create_graph_builder().scratch(&scratch).capture(|| {
+        refused(gpu.trim_memory(), ErrorKind::Capture, "trim");
+        let mut temporary = rig.a.zeros::<u32>(MIB)?;
+        rig.add(&rig.a, &mut temporary.slice_mut(..1)?, 3)?;
+        rig.a.copy(&mut out, &temporary.slice(..1)?)?;
+        drop(temporary);
+        Ok(())
+    })?;
     for len in [100, MIB, 16 * MIB] {
         let buffer = rig.a.upload(&pattern(len, 0))?;
         rig.b

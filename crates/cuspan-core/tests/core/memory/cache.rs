@@ -21,6 +21,8 @@ tests! {
     making_room_spares_a_block_that_another_stream_is_using: cached(sim("nvlink:1")),
     what_any_stream_caches_is_given_up_before_memory_runs_out: cached(sim("nvlink:1,memory=256M")),
     a_pool_with_a_release_threshold_has_no_cache: cached(sim("nvlink:1")),
+    the_cache_is_off_by_default_on_the_simulator: sim("nvlink:1").env("CUSPAN_MEMORY_CACHE", ""),
+    the_cache_is_on_by_default_on_a_gpu_unless_it_is_under_the_sanitizer: crate::harness::gpu().env("CUSPAN_MEMORY_CACHE", ""),
     a_bad_value_of_the_variable_is_an_error: sim("nvlink:1").env("CUSPAN_MEMORY_CACHE", "perhaps"),
 }
 
@@ -222,5 +224,22 @@ fn a_bad_value_of_the_variable_is_an_error() -> Outcome {
         ErrorKind::InvalidInput,
         "CUSPAN_MEMORY_CACHE",
     );
+    Ok(())
+}
+
+fn is_a_dropped_buffer_cached() -> cuspan_core::Result<bool> {
+    let gpu = Device::new(0)?;
+    let stream = gpu.create_stream()?;
+    drop(stream.zeros::<u8>(256)?);
+    Ok(gpu.default_pool()?.stats()?.cached > 0)
+}
+
+fn the_cache_is_off_by_default_on_the_simulator() -> Outcome {
+    assert!(!is_a_dropped_buffer_cached()?);
+    Ok(())
+}
+
+fn the_cache_is_on_by_default_on_a_gpu_unless_it_is_under_the_sanitizer() -> Outcome {
+    assert_eq!(is_a_dropped_buffer_cached()?, !crate::harness::sanitized());
     Ok(())
 }

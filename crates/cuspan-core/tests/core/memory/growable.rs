@@ -40,8 +40,7 @@ fn grown<T: cuspan_core::Element>(stream: &Stream, lens: &[usize]) -> Result<Gro
 }
 
 fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-    let builder = stream.create_graph_builder()?;
-    work().and_then(|()| builder.finish())
+    Ok(stream.create_graph_builder().capture(work)?.0)
 }
 
 fn growing_keeps_the_address_and_the_contents_and_adds_zeros() -> Outcome {

@@ -201,12 +201,14 @@ fn a_managed_pool_allocates_and_frees_without_waiting() -> Outcome {
             .read()?,
         [0; 2]
     );
-    let _builder = rig.a.create_graph_builder()?;
-    refused(
-        pool.zeros::<u8>(1, &rig.a),
-        ErrorKind::Capture,
-        "managed pool",
-    );
+    rig.a.create_graph_builder().capture(|| {
+        refused(
+            pool.zeros::<u8>(1, &rig.a),
+            ErrorKind::Capture,
+            "managed pool",
+        );
+        Ok(())
+    })?;
     Ok(())
 }
 

@@ -152,9 +152,11 @@ fn ten_times_the_operations_take_ten_times_the_calls_and_no_more_memory() -> Out
 fn a_thread_that_keeps_reading_does_not_keep_a_writer_out() -> Outcome {
     let rig = Rig::new()?;
     let (mut weights, mut output) = (rig.a.zeros::<u32>(4)?, rig.a.zeros::<u32>(4)?);
-    let builder = rig.a.create_graph_builder()?;
-    rig.a.copy(&mut output, &weights)?;
-    let (graph, is_done) = (builder.finish()?, AtomicBool::new(false));
+    let (graph, ()) = rig
+        .a
+        .create_graph_builder()
+        .capture(|| rig.a.copy(&mut output, &weights))?;
+    let is_done = AtomicBool::new(false);
     let most_waits = thread::scope(|scope| {
         let reader = scope.spawn(|| {
             std::iter::repeat(())

@@ -102,11 +102,11 @@ fn a_view_between_hundreds_of_pending_ones_does_not_wait() -> Outcome {
 fn a_replay_holds_only_the_ranges_that_its_graph_uses() -> Outcome {
     let rig = Rig::new()?;
     let mut cache = rig.a.zeros::<u32>(100)?;
-    let builder = rig.a.create_graph_builder()?;
-    (0..100)
-        .step_by(2)
-        .try_for_each(|at| rig.add(&rig.a, &mut cache.slice_mut(at..=at)?, 1))?;
-    let graph = builder.finish()?;
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| {
+        (0..100)
+            .step_by(2)
+            .try_for_each(|at| rig.add(&rig.a, &mut cache.slice_mut(at..=at)?, 1))
+    })?;
     // A real driver sets a graph up at its first launch.
     rig.a.launch_graph(&graph).and(rig.a.sync())?;
     let gate = Gate::close_unseen(&rig.a)?;

@@ -101,9 +101,11 @@ fn errors_use_the_names_of_streams_and_buffers() -> Outcome {
         r#"stream "prefill""#,
     );
 
-    let builder = rig.a.create_graph_builder()?;
-    rig.a.copy(&mut pinned, &weights)?;
-    let (graph, _guard) = (builder.finish()?, pinned.read()?);
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| {
+        rig.a.copy(&mut pinned, &weights)?;
+        Ok(())
+    })?;
+    let _guard = pinned.read()?;
     assert_fails(
         rig.b.launch_graph(&graph),
         ErrorKind::InUse,

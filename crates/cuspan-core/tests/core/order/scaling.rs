@@ -96,11 +96,14 @@ fn naming_many_buffers_and_views_on_two_streams_by_turns() -> Outcome {
 
 fn capturing_many_temporaries() -> Outcome {
     assert_linear(100, |rig, count| {
-        let builder = rig.a.create_graph_builder()?;
-        let kept: Vec<Buffer<u32>> = (0..count).map(|_| rig.a.zeros(1)).collect::<Result<_>>()?;
-        (0..count).try_for_each(|_| rig.a.zeros::<u32>(1).map(drop))?;
-        drop(kept);
-        builder.finish().map(drop)
+        rig.a.create_graph_builder().capture(|| {
+            let kept: Vec<Buffer<u32>> =
+                (0..count).map(|_| rig.a.zeros(1)).collect::<Result<_>>()?;
+            (0..count).try_for_each(|_| rig.a.zeros::<u32>(1).map(drop))?;
+            drop(kept);
+            Ok(())
+        })?;
+        Ok(())
     })
 }
 

@@ -85,14 +85,15 @@ fn a_replay_has_the_same_ranges_and_leaves_the_rest_to_the_host() -> Outcome {
         PinnedBuffer::<u32>::zeros(rig.gpu, 6)?,
         Ranges::new([0..2, 4..5])?,
     );
-    let builder = rig.a.create_graph_builder()?;
-    // SAFETY: what `bump` touches is named.
-    bump(
-        &rig,
-        &rig.a,
-        unsafe { cache.slice(1..)?.unordered() }.writing(&written)?,
-    )?;
-    let graph = builder.finish()?;
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| {
+        // SAFETY: what `bump` touches is named.
+        bump(
+            &rig,
+            &rig.a,
+            unsafe { cache.slice(1..)?.unordered() }.writing(&written)?,
+        )?;
+        Ok(())
+    })?;
     let mut gap = cache.slice_mut(3..5)?;
     let mut guard = gap.write()?;
     rig.b.launch_graph(&graph)?;
@@ -168,17 +169,19 @@ fn nor_is_what_a_growable_buffer_gives_up_and_gets_again() -> Outcome {
 fn an_unordered_temporary_is_not_reused_under_its_kernel() -> Outcome {
     let rig = Rig::new()?;
     let mut out = rig.a.zeros::<u32>(2)?;
-    let builder = rig.a.create_graph_builder()?;
-    let first = rig.a.zeros::<u32>(2)?;
-    rig.b.wait(&rig.a)?;
-    // SAFETY: the wait orders it after the fill, and it is dropped.
-    bump(&rig, &rig.b, unsafe { first.unordered() })?;
-    let address = first.address();
-    drop(first);
-    let second = rig.a.zeros::<u32>(2)?;
-    assert_eq!(second.address(), address);
-    rig.a.copy(&mut out, &second)?;
-    rig.a.launch_graph(&builder.finish()?)?;
+    let (graph, ()) = rig.a.create_graph_builder().capture(|| {
+        let first = rig.a.zeros::<u32>(2)?;
+        rig.b.wait(&rig.a)?;
+        // SAFETY: the wait orders it after the fill, and it is dropped.
+        bump(&rig, &rig.b, unsafe { first.unordered() })?;
+        let address = first.address();
+        drop(first);
+        let second = rig.a.zeros::<u32>(2)?;
+        assert_eq!(second.address(), address);
+        rig.a.copy(&mut out, &second)?;
+        Ok(())
+    })?;
+    rig.a.launch_graph(&graph)?;
     assert_eq!(rig.a.download(&out)?, [0, 0]);
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! Each driver call of a program fails in turn. The program then gives an error or the right answer, and leaves
 //! nothing behind. A failure in a drop is only logged, and an allocation is tried again, so not every one shows.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use cuspan_core::{
-    Device, ErrorKind, EventOptions, GraphOptions, GraphScratch, MemoryPool, PinnedBuffer,
-    PlainResource, PoolOptions, Result, interop,
+    Device, ErrorKind, EventOptions, GraphScratch, MemoryPool, PinnedBuffer, PlainResource,
+    PoolOptions, Result, interop,
 };
 use cuspan_sim::{fail_call, live_handles, total_calls};
 
@@ -19,6 +20,11 @@ tests! {
     a_program_with_graphs_survives_each_failing_call: sim("nvlink:1"),
     a_program_with_control_flow_survives_each_failing_call: sim("nvlink:1"),
     a_failure_while_starting_up_is_not_remembered: sim("nvlink:1"),
+}
+
+thread_local! {
+    /// Set by a program that ends in many drops, whose failures have no caller to show to.
+    static CALLS_BEFORE_THE_DROPS: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
 pub fn typical_program() -> Result<()> {
@@ -45,26 +51,24 @@ pub fn typical_program() -> Result<()> {
     let plain = rig.b.with_memory_resource(Arc::new(PlainResource::new()));
     let data = pattern((8 << 20) + 1, 0);
     assert!(rig.a.download(&plain.upload(&data)?)? == data);
-    rig.add(&second, &mut y, 1)
+    rig.add(&second, &mut y, 1)?;
+    CALLS_BEFORE_THE_DROPS.set(Some(total_calls()));
+    Ok(())
 }
 
 pub fn graph_program() -> Result<()> {
     let (rig, scratch) = (Rig::new()?, GraphScratch::new());
     let input = rig.b.upload(&[1u32, 2])?;
-    let record = |by: u32| -> Result<_> {
-        let builder = rig
-            .a
-            .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
+    let builder = rig.a.create_graph_builder().scratch(&scratch);
+    let work = |by: u32| -> Result<_> {
         let (mut temporary, mut result) = (rig.a.upload(&[0u32; 2])?, rig.b.zeros::<u32>(2)?);
         rig.scale(&rig.a, &mut temporary, &input, by)?;
         rig.b.copy(&mut result, &temporary)?;
-        Ok((builder, result))
+        Ok(result)
     };
-    let (builder, first) = record(2)?;
-    let mut graph = builder.finish()?;
+    let (mut graph, first) = builder.capture(|| work(2))?;
     rig.b.launch_graph(&graph)?;
-    let (builder, second) = record(5)?;
-    builder.update(&mut graph)?;
+    let (_, second) = builder.update(&mut graph, || work(5))?;
     rig.a.launch_graph(&graph)?;
     assert_eq!(
         (rig.a.download(&first)?, rig.b.download(&second)?),
@@ -95,29 +99,26 @@ fn a_program_with_control_flow_survives_each_failing_call() -> Outcome {
             rig.gpu
                 .create_event_with(EventOptions::default().timing(true))?,
         );
-        let builder = rig.a.create_graph_builder()?;
-        rig.add(&rig.a, &mut total, 1)?;
-        let child = builder.finish()?;
-        let builder = rig
+        let (child, ()) = rig
             .a
-            .create_graph_builder_with(GraphOptions::default().parallel(true))?;
-        rig.b
-            .record(&timer)
-            .and_then(|()| rig.b.add_graph_callback(|| ()))?;
-        rig.a.while_loop(&mut rig.a.upload(&[2u32])?, |rounds| {
-            rig.add(&rig.b, rounds, u32::MAX)?;
-            rig.a.if_else(rounds, |holds| {
-                if holds {
-                    rig.a.add_child_graph(&child)
-                } else {
-                    rig.add(&rig.b, &mut total, 10)
-                }
-            })
+            .create_graph_builder()
+            .capture(|| rig.add(&rig.a, &mut total, 1))?;
+        let (mut graph, last) = rig.a.create_graph_builder().parallel(true).capture(|| {
+            rig.b
+                .record(&timer)
+                .and_then(|()| rig.b.add_graph_callback(|| ()))?;
+            rig.a.while_loop(&mut rig.a.upload(&[2u32])?, |rounds| {
+                rig.add(&rig.b, rounds, u32::MAX)?;
+                rig.a.if_else(rounds, |holds| {
+                    if holds {
+                        rig.a.add_child_graph(&child)
+                    } else {
+                        rig.add(&rig.b, &mut total, 10)
+                    }
+                })
+            })?;
+            rig.a.node_of(|| rig.add(&rig.a, &mut total, 0))
         })?;
-        let (last, mut graph) = (
-            builder.node_of(|| rig.add(&rig.a, &mut total, 0))?,
-            builder.finish()?,
-        );
         // SAFETY: `add` takes any amount.
         unsafe { graph.set_arguments(last, 1, (100,)) }?;
         rig.a
@@ -149,9 +150,10 @@ fn fail_each_call(program: fn() -> Result<()>) -> Outcome {
             "after call {nth} failed: {outcome:?}"
         );
         if calls < nth {
+            let could_show = CALLS_BEFORE_THE_DROPS.get().map_or(nth, |end| end - before);
             assert!(
-                outcome.is_ok() && errors > nth / 2,
-                "{errors} of {nth} failures showed"
+                outcome.is_ok() && errors > could_show / 2,
+                "{errors} of {could_show} failures showed"
             );
             break;
         }

@@ -77,7 +77,7 @@ fn a_forked_child_gets_errors_that_say_so_and_its_parent_goes_on() -> Outcome {
             rig.add(&rig.a, &mut numbers, 1),
             rig.a.upload(&[1u8]).map(drop),
             rig.a.download(&numbers).map(drop),
-            rig.a.create_graph_builder().map(drop),
+            rig.a.create_graph_builder().capture(|| Ok(())).map(drop),
             pinned.read().map(drop),
             rig.gpu.sync(),
         ]

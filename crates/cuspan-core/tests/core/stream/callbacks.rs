@@ -38,9 +38,9 @@ fn a_callback_may_drop_anything() -> Outcome {
         .with_memory_resource(pool.clone())
         .zeros::<u32>(1 << 10)?;
     let mut pinned = PinnedBuffer::<u32>::zeros(gpu, 1 << 10)?;
-    let builder = stream.create_graph_builder()?;
-    rig.add(&stream, &mut pooled, 1)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = stream
+        .create_graph_builder()
+        .capture(|| rig.add(&stream, &mut pooled, 1))?;
     stream.launch_graph(&graph)?;
     stream.copy(&mut pinned, &pooled)?;
     let everything = (pooled, pinned, graph, gpu.create_event()?, rig);

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use cuspan_core::{
-    Buffer, Device, ErrorKind, Flag, GraphOptions, LaunchConfig, NodeKind, Program, Until,
-};
+use cuspan_core::{Buffer, Device, ErrorKind, Flag, LaunchConfig, NodeKind, Program, Until};
 
 use crate::fixture::{Gate, Rig, refused};
 use crate::harness::{Outcome, anywhere, needs_independent_streams, sim};
@@ -118,13 +116,12 @@ fn flags_keep_their_place_in_a_parallel_graph_and_stay_out_of_bodies() -> Outcom
         Flag::new(rig.gpu, 0)?,
         rig.a.upload(&[1u32])?,
     );
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    rig.a.wait_flag(&go, Until::Equals(1))?;
-    rig.add(&rig.a, &mut numbers, 1)?;
-    rig.a.write_flag(&done, 1)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = rig.a.create_graph_builder().parallel(true).capture(|| {
+        rig.a.wait_flag(&go, Until::Equals(1))?;
+        rig.add(&rig.a, &mut numbers, 1)?;
+        rig.a.write_flag(&done, 1)?;
+        Ok(())
+    })?;
     let nodes: Vec<_> = graph
         .nodes()
         .map(|node| (node.kind(), node.dependencies().count()))
@@ -147,12 +144,14 @@ fn flags_keep_their_place_in_a_parallel_graph_and_stay_out_of_bodies() -> Outcom
         .and_then(|()| done.wait(Until::Equals(1), PATIENCE))?;
     assert_eq!(rig.a.download(&numbers)?, [2]);
 
-    let _builder = rig.a.create_graph_builder()?;
-    refused(
-        rig.a.if_then(&numbers, || rig.a.write_flag(&done, 2)),
-        ErrorKind::Capture,
-        "cannot hold a flag's write",
-    );
+    rig.a.create_graph_builder().capture(|| {
+        refused(
+            rig.a.if_then(&numbers, || rig.a.write_flag(&done, 2)),
+            ErrorKind::Capture,
+            "cannot hold a flag's write",
+        );
+        Ok(())
+    })?;
     Ok(())
 }
 

@@ -81,6 +81,11 @@ fn each_way_of_reusing_a_pools_memory_is_switched_by_itself() -> Outcome {
             PoolReuse::ByWaiting,
         ],
     );
+    assert_eq!(
+        ways.map(|way| pool.allows_reuse(way).unwrap()),
+        [true, true, false]
+    );
+    pool.set_reuse(PoolReuse::ByWaiting, true)?;
     for off in ways {
         pool.set_reuse(off, false)?;
         assert_eq!(

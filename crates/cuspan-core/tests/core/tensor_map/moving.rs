@@ -6,8 +6,7 @@ use cuspan_core::tensor_map::{
 };
 use cuspan_core::texture::{Texture, TextureOptions};
 use cuspan_core::{
-    ArgList, ByValue, Device, ErrorKind, GraphOptions, LaunchConfig, Module, Program, Result,
-    Stream,
+    ArgList, ByValue, Device, ErrorKind, LaunchConfig, Module, Program, Result, Stream,
 };
 
 use crate::fixture::{Gate, refused};
@@ -218,10 +217,11 @@ fn a_map_is_ordered_as_its_buffer_and_keeps_it() -> Outcome {
     let (writer, store) = (rig.0.device().create_stream()?, rig.1.kernel("store")?);
     let buffer = writer.zeros::<u32>(4)?;
     let mut map = TensorMap::tiled(&buffer, &[4, 1, 1], &[4, 1, 1], TensorMapOptions::default())?;
-    let builder = writer.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    // SAFETY: `store` writes through the map alone.
-    unsafe { writer.launch(&store, LaunchConfig::new(1, 1), (&mut map,))? };
-    let graph = builder.finish()?;
+    let (graph, ()) = writer.create_graph_builder().parallel(true).capture(|| {
+        // SAFETY: `store` writes through the map alone.
+        unsafe { writer.launch(&store, LaunchConfig::new(1, 1), (&mut map,))? };
+        Ok(())
+    })?;
     let gate = Gate::close(&writer)?;
     writer.launch_graph(&graph)?;
     let mut copy = rig.0.zeros::<u32>(4)?;

@@ -2,7 +2,7 @@
 
 use cuspan_core::interop::Scope;
 use cuspan_core::texture::{Array, ArrayShape, Surface, Texture, TextureOptions};
-use cuspan_core::{ErrorKind, GraphOptions, LaunchConfig, PinnedBuffer};
+use cuspan_core::{ErrorKind, LaunchConfig, PinnedBuffer};
 
 use super::{counting, kernel, sample};
 use crate::fixture::raw::call;
@@ -210,27 +210,27 @@ fn a_graph_keeps_its_arrays_and_textures_and_is_ordered_by_them() -> Outcome {
         Array::<f32>::zeros(ArrayShape::line(2), &rig.a)?,
         Array::zeros(ArrayShape::line(2), &rig.a)?,
     );
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().parallel(true))?;
-    refused(
-        Array::<f32>::zeros(ArrayShape::line(2), &rig.a),
-        ErrorKind::Capture,
-        "allocate an array",
-    );
-    refused(
-        rig.a.copy_from_array(&mut [0.; 2], &array),
-        ErrorKind::Capture,
-        "download to a slice",
-    );
-    rig.a.copy_to_array(&mut array, &data)?;
-    let texture = Texture::new(&array, TextureOptions::default())?;
-    // SAFETY: the one thread reads its coordinates and the texture, and writes its element.
-    let node = builder.node_of(|| unsafe {
-        rig.a
-            .launch(&line, LaunchConfig::new(1, 1), (&texture, &at, &mut out))
-    })?;
-    let mut graph = builder.finish()?;
+    let (mut graph, (texture, node)) =
+        rig.a.create_graph_builder().parallel(true).capture(|| {
+            refused(
+                Array::<f32>::zeros(ArrayShape::line(2), &rig.a),
+                ErrorKind::Capture,
+                "allocate an array",
+            );
+            refused(
+                rig.a.copy_from_array(&mut [0.; 2], &array),
+                ErrorKind::Capture,
+                "download to a slice",
+            );
+            rig.a.copy_to_array(&mut array, &data)?;
+            let texture = Texture::new(&array, TextureOptions::default())?;
+            // SAFETY: the one thread reads its coordinates and the texture, and writes its element.
+            let node = rig.a.node_of(|| unsafe {
+                rig.a
+                    .launch(&line, LaunchConfig::new(1, 1), (&texture, &at, &mut out))
+            })?;
+            Ok((texture, node))
+        })?;
     assert_eq!(graph.node(node)?.dependencies().count(), 1);
     drop((array, texture));
     rig.b

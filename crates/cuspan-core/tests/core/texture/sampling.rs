@@ -4,7 +4,7 @@ use cuspan_core::half::f16;
 use cuspan_core::texture::{
     AddressMode, Array, ArrayShape, Filter, ReadMode, Surface, Texel, Texture, TextureOptions,
 };
-use cuspan_core::{ErrorKind, GraphOptions, GraphScratch, LaunchConfig, Result, Stream};
+use cuspan_core::{ErrorKind, GraphScratch, LaunchConfig, Result, Stream};
 
 use super::{counting, kernel, sample};
 use crate::fixture::{Rig, refused};
@@ -267,23 +267,23 @@ fn a_texture_over_a_buffer_sees_later_writes_and_keeps_it() -> Outcome {
 fn a_texture_over_a_temporary_works_in_its_graph_and_is_refused_once_that_has_moved() -> Outcome {
     let (rig, fetch, scratch) = (Rig::new()?, kernel("fetch")?, GraphScratch::default());
     let (at, mut out) = (rig.a.upload(&[[1f32; 4]])?, rig.a.zeros::<f32>(1)?);
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-    drop(rig.a.zeros::<u8>(1 << 16)?);
-    let _first = builder.finish()?;
+    let (_first, ()) = rig.a.create_graph_builder().scratch(&scratch).capture(|| {
+        drop(rig.a.zeros::<u8>(1 << 16)?);
+        Ok(())
+    })?;
 
-    let builder = rig
-        .a
-        .create_graph_builder_with(GraphOptions::default().scratch(&scratch))?;
-    let (_small, temporary) = (rig.a.zeros::<u8>(1)?, rig.a.upload(&[3f32, 4.])?);
-    let texture = Texture::over_buffer(&temporary, TextureOptions::default())?;
-    // SAFETY: the one thread reads its coordinates and the texture, and writes its element.
-    unsafe {
-        rig.a
-            .launch(&fetch, LaunchConfig::new(1, 1), (&texture, &at, &mut out))?
-    };
-    rig.a.launch_graph(&builder.finish()?)?;
+    let (graph, (_small, texture)) =
+        rig.a.create_graph_builder().scratch(&scratch).capture(|| {
+            let (_small, temporary) = (rig.a.zeros::<u8>(1)?, rig.a.upload(&[3f32, 4.])?);
+            let texture = Texture::over_buffer(&temporary, TextureOptions::default())?;
+            // SAFETY: the one thread reads its coordinates and the texture, and writes its element.
+            unsafe {
+                rig.a
+                    .launch(&fetch, LaunchConfig::new(1, 1), (&texture, &at, &mut out))?
+            };
+            Ok((_small, texture))
+        })?;
+    rig.a.launch_graph(&graph)?;
     assert_eq!(rig.a.download(&out)?, [4.]);
     refused(
         sample(&rig.a, "fetch", &texture, &[[0.; 4]]),

@@ -139,8 +139,10 @@ fn a_load_and_a_save_are_ordered_with_the_work_on_their_buffers() -> Outcome {
         (rig.a.download(&numbers)?, rig.a.download(&out)?),
         (vec![11, 12], vec![42, 44])
     );
-    let _builder = rig.a.create_graph_builder()?;
-    refused(FileLoad::new().run(), ErrorKind::Capture, "files");
+    rig.a.create_graph_builder().capture(|| {
+        refused(FileLoad::new().run(), ErrorKind::Capture, "files");
+        Ok(())
+    })?;
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod load;
+mod partly_pinned;
 mod paths;
 #[cfg(unix)]
 mod saving;

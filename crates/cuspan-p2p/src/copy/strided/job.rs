@@ -216,7 +216,11 @@ impl Job {
             }
         };
         let mover = match mover {
-            Mover::Kernel => kernels::unless_short(stream, || Ok(mover))?.unwrap_or(Mover::Engine),
+            Mover::Kernel => {
+                let planes = part.len() / (self.face[0] * self.face[1]);
+                kernels::prepare_if_available(stream, planes, || Ok(mover))?
+                    .unwrap_or(Mover::Engine)
+            }
             Mover::Engine => mover,
         };
         let bound = Bound::between(target.is_on_device(), source.is_on_device());

@@ -1,6 +1,6 @@
 //! Copies between GPUs in a graph.
 
-use cuspan_core::{Buffer, ErrorKind, GraphOptions, Result, Stream};
+use cuspan_core::{Buffer, ErrorKind, Result, Stream};
 use cuspan_p2p::{
     CopyPlan, Piece, Route, Strided, broadcast, copy_peer, copy_peer_async, copy_strided,
     disable_peer_access, enable_peer_access,
@@ -35,9 +35,9 @@ fn replay(
     );
     for stream in [&far, &near] {
         let (mut source, mut target) = (near.zeros::<u8>(len)?, far.zeros::<u8>(len)?);
-        let builder = stream.create_graph_builder()?;
-        copy(&mut target, &source, stream)?;
-        let graph = builder.finish()?;
+        let (graph, ()) = stream
+            .create_graph_builder()
+            .capture(|| copy(&mut target, &source, stream))?;
         let mut results = reader.zeros::<u8>(len * times as usize)?;
         for (mut result, seed) in results.chunks_mut(len)?.zip(0..) {
             writer.copy(&mut source, &noise(seed, len))?;
@@ -133,11 +133,10 @@ fn a_replay_is_refused_while_its_link_is_disabled() -> Outcome {
     let (near, far) = two_sides()?;
     let (source, mut target) = (near.upload(&[1u8, 2])?, far.zeros::<u8>(2)?);
     let [direct, staged] = ROUTES.map(|route| {
-        let builder = far.create_graph_builder()?;
-        copy_peer_async(&mut target, &source, route.on(&far))?;
-        builder.finish()
+        far.create_graph_builder()
+            .capture(|| copy_peer_async(&mut target, &source, route.on(&far)))
     });
-    let (direct, staged) = (direct?, staged?);
+    let (direct, staged) = (direct?.0, staged?.0);
     far.launch_graph(&direct)?;
     disable_peer_access(far.device(), near.device())?;
     refused(
@@ -159,11 +158,11 @@ fn copies_of_different_buffers_do_not_follow_each_other_in_a_parallel_graph() ->
     let source = near.upload(&noise(0, 100))?;
     for route in ROUTES {
         let mut targets: Vec<Buffer<u8>> = (0..3).map(|_| far.zeros(100)).collect::<Result<_>>()?;
-        let builder = near.create_graph_builder_with(GraphOptions::default().parallel(true))?;
-        targets
-            .iter_mut()
-            .try_for_each(|target| copy_peer_async(target, &source, route.on(&near)))?;
-        let graph = builder.finish()?;
+        let (graph, ()) = near.create_graph_builder().parallel(true).capture(|| {
+            targets
+                .iter_mut()
+                .try_for_each(|target| copy_peer_async(target, &source, route.on(&near)))
+        })?;
         assert_eq!(
             graph
                 .nodes()

@@ -214,24 +214,23 @@ fn swaps_are_replayed() -> Outcome {
         let pinned = || PinnedBuffer::<u32>::zeros(stream.device(), 5);
         let (mut cache, mut input, mut output) =
             ([stream.zeros::<u32>(5)?], [pinned()?], pinned()?);
-        let (builder, spread) = (
-            stream.create_graph_builder()?,
-            Strided::new(1, 2).target_row_pitch(2),
-        );
-        copy_batch(&mut cache, &input, &EVEN_BLOCKS, via)?;
-        copy_strided(&mut cache[0].slice_mut(1..)?, &vec![8, 9], spread, via)?;
-        copy_strided(
-            &mut output,
-            &cache[0],
-            Strided::new(2, 2).source_row_pitch(3),
-            via,
-        )?;
-        refused(
-            copy_strided(&mut [0; 3], &cache[0], spread, via),
-            ErrorKind::Capture,
-            "slice",
-        );
-        let graph = builder.finish()?;
+        let spread = Strided::new(1, 2).target_row_pitch(2);
+        let (graph, ()) = stream.create_graph_builder().capture(|| {
+            copy_batch(&mut cache, &input, &EVEN_BLOCKS, via)?;
+            copy_strided(&mut cache[0].slice_mut(1..)?, &vec![8, 9], spread, via)?;
+            copy_strided(
+                &mut output,
+                &cache[0],
+                Strided::new(2, 2).source_row_pitch(3),
+                via,
+            )?;
+            refused(
+                copy_strided(&mut [0; 3], &cache[0], spread, via),
+                ErrorKind::Capture,
+                "slice",
+            );
+            Ok(())
+        })?;
         for round in 1..3 {
             input[0]
                 .write()?

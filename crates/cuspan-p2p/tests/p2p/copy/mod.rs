@@ -1,6 +1,7 @@
 //! Copies between two GPUs, or two contexts of one.
 
 pub mod batch;
+mod blocked;
 mod borrowed;
 pub mod fan;
 mod graphs;

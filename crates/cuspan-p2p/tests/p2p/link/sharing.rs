@@ -17,7 +17,8 @@ tests! {
     access_that_another_library_enabled_is_used_and_left_alone: sim("nvlink:2"),
     access_that_was_ours_is_given_back: sim("nvlink:2"),
     a_grant_that_its_maker_withdraws_is_restored_before_any_use: sim("nvlink:2"),
-    enabling_again_mends_a_grant_of_ours_that_another_library_withdrew: sim("nvlink:2"),
+    a_grant_of_ours_that_another_library_withdraws_is_restored_before_any_use: sim("nvlink:2"),
+    pool_memory_does_not_pay_for_restoring_grants: sim("nvlink:2"),
 }
 
 fn enable_behind_our_back(accessor: &Stream, owner: &Stream) -> Result<CUresult> {
@@ -59,6 +60,14 @@ fn plain_memory(stream: &Stream) -> Result<Buffer<u32>> {
 }
 
 fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
+    use_while_another_library_withdraws(true)
+}
+
+fn a_grant_of_ours_that_another_library_withdraws_is_restored_before_any_use() -> Outcome {
+    use_while_another_library_withdraws(false)
+}
+
+fn use_while_another_library_withdraws(is_theirs_first: bool) -> Outcome {
     let [near, far] = first_gpus()?;
     let switch = |on: bool| switch_behind_our_back(near.device(), far.device(), on);
     let (source, mut target, pieces) = (
@@ -66,7 +75,9 @@ fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
         near.zeros::<u32>(2)?,
         [Piece::new(0, 0, 1), Piece::new(1, 1, 1)],
     );
-    assert_eq!(switch(true)?, CUresult::CUDA_SUCCESS);
+    if is_theirs_first {
+        assert_eq!(switch(true)?, CUresult::CUDA_SUCCESS);
+    }
     enable_peer_access(near.device(), far.device())?;
     let batch = |near: &Stream, target: &mut Buffer<u32>| {
         copy_batch(
@@ -77,9 +88,9 @@ fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
         )
     };
     batch(&near, &mut target)?;
-    let builder = near.create_graph_builder()?;
-    batch(&near, &mut target)?;
-    let graph = builder.finish()?;
+    let (graph, ()) = near
+        .create_graph_builder()
+        .capture(|| batch(&near, &mut target))?;
     for way in 0..4 {
         near.fill(&mut target, 0).and(near.sync())?;
         assert_eq!(switch(false)?, CUresult::CUDA_SUCCESS);
@@ -97,14 +108,15 @@ fn a_grant_that_its_maker_withdraws_is_restored_before_any_use() -> Outcome {
     Ok(())
 }
 
-fn enabling_again_mends_a_grant_of_ours_that_another_library_withdrew() -> Outcome {
+fn pool_memory_does_not_pay_for_restoring_grants() -> Outcome {
     let [near, far] = first_gpus()?;
+    let source = far.upload(&[6, 7])?;
     enable_peer_access(near.device(), far.device())?;
-    assert_eq!(
-        switch_behind_our_back(near.device(), far.device(), false)?,
-        CUresult::CUDA_SUCCESS
-    );
-    enable_peer_access(near.device(), far.device())?;
-    assert_eq!(read_by_kernel(&near, &plain_memory(&far)?)?, [6, 7]);
+    let withdrawn = switch_behind_our_back(near.device(), far.device(), false)?;
+    assert_eq!(withdrawn, CUresult::CUDA_SUCCESS);
+    let before = cuspan_sim::call_count("cuCtxEnablePeerAccess");
+    assert_eq!(read_by_kernel(&near, &source)?, [6, 7]);
+    copy_peer_async(&mut near.zeros(2)?, &source, Route::Direct.on(&near))?;
+    assert_eq!(cuspan_sim::call_count("cuCtxEnablePeerAccess"), before);
     Ok(())
 }

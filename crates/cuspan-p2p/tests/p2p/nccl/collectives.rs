@@ -281,11 +281,11 @@ impl Rank {
             .collect();
         all.all_to_all(&mut parts, &mine, stream)?;
         self.expect(&parts, &expected, "all-to-all")?;
-        let builder = stream.create_graph_builder()?;
-        stream
-            .fill(&mut parts, 0)
-            .and_then(|()| all.all_to_all(&mut parts, &mine, stream))?;
-        stream.launch_graph(&builder.finish()?)?;
+        let (graph, ()) = stream.create_graph_builder().capture(|| {
+            stream.fill(&mut parts, 0)?;
+            all.all_to_all(&mut parts, &mine, stream)
+        })?;
+        stream.launch_graph(&graph)?;
         self.expect(&parts, &expected, "all-to-all in a graph")
     }
 
@@ -368,9 +368,9 @@ impl Rank {
             all, stream, size, ..
         } = self;
         let mut values = self.mine(9)?;
-        let builder = stream.create_graph_builder()?;
-        all.all_reduce_in_place(&mut values, Reduction::Sum, stream)?;
-        let graph = builder.finish()?;
+        let (graph, ()) = stream
+            .create_graph_builder()
+            .capture(|| all.all_reduce_in_place(&mut values, Reduction::Sum, stream))?;
         (0..3).try_for_each(|_| stream.launch_graph(&graph))?;
         let expected: Vec<i32> = self
             .sum(9)

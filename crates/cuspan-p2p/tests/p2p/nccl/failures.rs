@@ -77,9 +77,9 @@ fn a_timeout_aborts_every_rank_and_releases_the_stream() -> Outcome {
 
 fn a_watchdog_releases_a_sync_and_later_replays_still_run() -> Outcome {
     let mut pair = Pair::connected(*PATIENCE)?;
-    let builder = pair.streams[1].create_graph_builder()?;
-    pair.reduce(1, Reduction::Sum)?;
-    let (graph, watched) = (builder.finish()?, pair.ranks[0].clone());
+    let builder = pair.streams[1].create_graph_builder();
+    let (graph, ()) = builder.capture(|| pair.reduce(1, Reduction::Sum))?;
+    let watched = pair.ranks[0].clone();
     pair.streams[1].launch_graph(&graph)?;
     let watchdog = thread::spawn(move || {
         thread::sleep(SHORT);

@@ -233,15 +233,16 @@ fn what_can_deadlock_inside_nccl_is_warned_about() -> Outcome {
     let (streams, warnings) = (first_gpus::<2>()?, Warnings::catch());
     let ranks = Communicator::for_devices(&Device::all()?, *PATIENCE)?;
     let mut data = [streams[0].zeros::<f32>(4)?, streams[1].zeros::<f32>(4)?];
-    let builder = streams[0].create_graph_builder()?;
-    for _ in 0..2 {
-        let mut group = Group::new();
-        for (at, data) in data.iter_mut().enumerate() {
-            group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
+    streams[0].create_graph_builder().capture(|| {
+        for _ in 0..2 {
+            let mut group = Group::new();
+            for (at, data) in data.iter_mut().enumerate() {
+                group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
+            }
+            group.submit()?;
         }
-        group.submit()?;
-    }
-    drop(builder.finish()?);
+        Ok(())
+    })?;
     let [blocking, graph] = &warnings.take()[..] else {
         panic!("there should be one warning of each")
     };

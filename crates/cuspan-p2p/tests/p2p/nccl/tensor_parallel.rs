@@ -125,10 +125,11 @@ fn a_thread_for_each_gpu_runs_the_layers_eagerly_and_in_graphs() -> Outcome {
         assert_eq!(shard.output(&rank)?, on_the_cpu(STEPS));
 
         stream.copy(&mut shard.x, &input())?;
-        let builder = stream.create_graph_builder()?;
-        shard.forward()?;
-        rank.all_reduce_in_place(&mut shard.x, Reduction::Sum, &stream)?;
-        let graph = builder.finish()?;
+        let (graph, ()) = stream.create_graph_builder().capture(|| {
+            shard.forward()?;
+            rank.all_reduce_in_place(&mut shard.x, Reduction::Sum, &stream)?;
+            Ok(())
+        })?;
         (0..STEPS).try_for_each(|_| stream.launch_graph(&graph))?;
         assert_eq!(shard.output(&rank)?, on_the_cpu(STEPS));
         Ok(())

@@ -1,6 +1,6 @@
 //! Runs of operations that are captured, some in conditionals, and then replayed.
 
-use cuspan_core::{Buffer, ErrorKind, GraphOptions, Result, Stream, driver_version};
+use cuspan_core::{Buffer, ErrorKind, Result, Stream, driver_version};
 
 use super::thread::Thread;
 
@@ -13,14 +13,18 @@ impl Thread<'_> {
             .map(|_| self.rng.pick(contexts).create_stream())
             .collect::<Result<_>>()?;
         let (origin, before) = (own[0].clone(), std::mem::replace(&mut self.streams, own));
-        let options = GraphOptions::default()
-            .parallel(!self.rng.one_in(5))
-            .max_chains(*self.rng.pick(&[1, 2, 3, 16]));
         let builder = origin
-            .create_graph_builder_with(options.extra_scratch(*self.rng.pick(&[0, 512, 1 << 20])))?;
+            .create_graph_builder()
+            .parallel(!self.rng.one_in(5))
+            .max_chains(*self.rng.pick(&[1, 2, 3, 16]))
+            .extra_scratch(*self.rng.pick(&[0, 512, 1 << 20]));
         let mut results: Vec<(Buffer<u8>, Vec<u8>)> = Vec::new();
-        (0..1 + self.rng.below(12)).try_for_each(|_| self.captured_step(&origin, &mut results))?;
-        let graph = builder.finish()?;
+        let (graph, ()) = builder.capture(|| {
+            for _ in 0..1 + self.rng.below(12) {
+                self.captured_step(&origin, &mut results)?;
+            }
+            Ok(())
+        })?;
         self.streams = before;
         let local = self
             .streams

@@ -18,6 +18,7 @@ use crate::code::{self, Answer, refuse, require};
 use crate::driver::stream::{Retired, Role};
 use crate::driver::{Handle, Sim, launch};
 use crate::engine::{Conditional, Program, Step, Work};
+use crate::finding::{FindingKind, report};
 
 /// Freeing on launch and node priorities. Neither changes what a graph without memory nodes computes.
 const HARMLESS_FLAGS: u64 = 1 | 8;
@@ -57,6 +58,35 @@ fn in_order(nodes: &[Node]) -> Option<Vec<usize>> {
 }
 
 impl Sim {
+    /// How many nodes of a graph nothing follows, counting those within a child that is one.
+    fn last_nodes(&self, graph: Handle) -> Answer<usize> {
+        let nodes = &self.graphs.look_up(graph)?.nodes;
+        let mut is_last = vec![true; nodes.len()];
+        for earlier in nodes.iter().flat_map(|node| &node.after) {
+            is_last[*earlier] = false;
+        }
+        let mut count = 0;
+        for (node, _) in nodes.iter().zip(is_last).filter(|(_, is_last)| *is_last) {
+            count += match node.task {
+                Task::Child(_, copy) => self.last_nodes(copy)?,
+                _ => 1,
+            };
+        }
+        Ok(count)
+    }
+
+    fn check_last_nodes(&self, body: Handle) -> Answer {
+        let count = self.last_nodes(body)?;
+        if count > 1 {
+            let message = format!(
+                "a conditional's body has {count} last nodes, on which NVIDIA's driver faults now \
+                 and then: end the body in one kernel that follows them all"
+            );
+            report(FindingKind::KernelFault, message);
+        }
+        Ok(())
+    }
+
     /// A copy of the graph as it is now, with its children's nodes among its own.
     pub(super) fn compile(&self, graph: Handle) -> Answer<Program> {
         let nodes = &self.graphs.look_up(graph)?.nodes;
@@ -77,7 +107,7 @@ impl Sim {
             match task {
                 Task::Work(work) => step.work = work.clone(),
                 Task::Record(event) => step.event = Some(*event),
-                Task::Child(Program(child)) => {
+                Task::Child(Program(child), _) => {
                     let first = steps.len();
                     steps.extend(child.iter().map(|it| {
                         let after = it
@@ -99,6 +129,9 @@ impl Sim {
                     control,
                     bodies,
                 } => {
+                    for body in bodies {
+                        self.check_last_nodes(*body)?;
+                    }
                     let bodies: Vec<Program> = bodies
                         .iter()
                         .map(|body| self.compile(*body))

@@ -9,7 +9,10 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::rc::{Rc, Weak};
 
-use cuspan_sys::driver::{CUDA_KERNEL_NODE_PARAMS_v1, CUgraphNode, CUgraphNodeType as Type};
+use cuspan_sys::driver::{
+    CUDA_KERNEL_NODE_PARAMS_v1, CUgraph, CUgraphNode, CUgraphNodeType as Type, CUlaunchAttributeID,
+    CUlaunchAttributeValue,
+};
 
 use self::object::References;
 use super::{Handle, Sim, launch};
@@ -25,11 +28,13 @@ pub(crate) struct Node {
     pub(super) after: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Task {
     Work(Work),
     /// It records this event.
     Record(Handle),
-    Child(Program),
+    /// What it runs, and the copy of the child that the program can look at.
+    Child(Program, Handle),
     Conditional {
         condition: Rc<Condition>,
         control: Control,
@@ -60,7 +65,7 @@ impl Node {
             Task::Work(Work::Callback(_)) => (Type::CU_GRAPH_NODE_TYPE_HOST, "HOST"),
             Task::Work(_) => (Type::CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, "MEM_OP"),
             Task::Record(_) => (Type::CU_GRAPH_NODE_TYPE_EVENT_RECORD, "EVENT_RECORD"),
-            Task::Child(_) => (Type::CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
+            Task::Child(..) => (Type::CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
             Task::Conditional { .. } => (Type::CU_GRAPH_NODE_TYPE_CONDITIONAL, "CONDITIONAL"),
         }
     }
@@ -135,10 +140,31 @@ impl Sim {
             .flat_map(|graph| graph.nodes)
         {
             self.nodes.remove(&node.handle);
-            if let Task::Conditional { bodies, .. } = node.task {
-                bodies.into_iter().for_each(|body| self.remove_graph(body));
+            match node.task {
+                Task::Conditional { bodies, .. } => {
+                    bodies.into_iter().for_each(|body| self.remove_graph(body))
+                }
+                Task::Child(_, copy) => self.remove_graph(copy),
+                _ => {}
             }
         }
+    }
+
+    /// Copies the nodes of a graph that has no conditional.
+    fn copy_graph(&mut self, graph: Handle) -> Answer<Handle> {
+        let copy = self.new_handle();
+        self.graphs.insert(copy, Graph::default());
+        for index in 0..self.graphs.find(graph)?.nodes.len() {
+            let node = &self.graphs.find(graph)?.nodes[index];
+            let what = node.what;
+            let after = node.after.clone();
+            let task = match node.task.clone() {
+                Task::Child(program, inner) => Task::Child(program, self.copy_graph(inner)?),
+                task => task,
+            };
+            self.insert_node(copy, what, task, after)?;
+        }
+        Ok(copy)
     }
 }
 
@@ -156,10 +182,8 @@ pub(crate) unsafe fn add_child(
     let after = unsafe { sim.indices(graph, after, count) }?;
     let objects: References = sim.objects_of(child);
     sim.graphs.find(graph)?.objects.add_all(objects);
-    out.set(
-        sim.insert_node(graph, "a child graph", Task::Child(copy), after)?
-            .1 as _,
-    )
+    let task = Task::Child(copy, sim.copy_graph(child)?);
+    out.set(sim.insert_node(graph, "a child graph", task, after)?.1 as _)
 }
 
 pub(crate) unsafe fn add_edges(
@@ -206,6 +230,42 @@ pub(crate) fn node_type(sim: &mut Sim, node: Handle, out: Out<Type>) -> Answer {
     out.set(sim.node(node)?.kind().0)
 }
 
+pub(crate) fn child_graph(sim: &mut Sim, node: Handle, out: Out<CUgraph>) -> Answer {
+    match sim.node(node)?.task {
+        Task::Child(_, copy) => out.set(copy as _),
+        _ => Err(code::INVALID_VALUE),
+    }
+}
+
+/// Every attribute has its default, since a launch's attributes are refused or change nothing.
+pub(crate) fn launch_attribute(
+    sim: &mut Sim,
+    node: Handle,
+    _: CUlaunchAttributeID,
+    out: Out<CUlaunchAttributeValue>,
+) -> Answer {
+    let is_kernel = sim.node(node)?.kind().0 == Type::CU_GRAPH_NODE_TYPE_KERNEL;
+    require(is_kernel, code::INVALID_VALUE)?;
+    out.set(CUlaunchAttributeValue::default())
+}
+
+pub(crate) unsafe fn dependencies(
+    sim: &mut Sim,
+    node: Handle,
+    list: *mut CUgraphNode,
+    count: *mut usize,
+) -> Answer {
+    let &mut (graph, index) = sim.nodes.find(node)?;
+    let nodes = &sim.graphs.find(graph)?.nodes;
+    let handles: Vec<Handle> = nodes[index]
+        .after
+        .iter()
+        .map(|at| nodes[*at].handle)
+        .collect();
+    // SAFETY: the program gives a count, and room for that many handles if it gives a list.
+    unsafe { write_nodes(&handles, list, count) }
+}
+
 pub(crate) fn print(sim: &mut Sim, graph: Handle, path: &CStr, _detail: u32) -> Answer {
     let mut text = String::from("digraph dot {\n");
     for (index, node) in sim.graphs.find(graph)?.nodes.iter().enumerate() {
@@ -230,13 +290,21 @@ pub(crate) unsafe fn nodes(
     count: *mut usize,
 ) -> Answer {
     let nodes = &sim.graphs.find(graph)?.nodes;
-    require(!count.is_null(), code::INVALID_VALUE)?;
+    let handles: Vec<Handle> = nodes.iter().map(|node| node.handle).collect();
     // SAFETY: the program gives a count, and room for that many handles if it gives a list.
+    unsafe { write_nodes(&handles, list, count) }
+}
+
+/// # Safety
+/// `count` must be null or valid, and `list` null or with room for that many handles.
+unsafe fn write_nodes(nodes: &[Handle], list: *mut CUgraphNode, count: *mut usize) -> Answer {
+    require(!count.is_null(), code::INVALID_VALUE)?;
+    // SAFETY: the caller's promise.
     unsafe {
         let room = if list.is_null() { 0 } else { count.read() };
         for index in 0..room {
             list.add(index)
-                .write(nodes.get(index).map_or(0, |node| node.handle) as _);
+                .write(nodes.get(index).copied().unwrap_or(0) as _);
         }
         count.write(if list.is_null() {
             nodes.len()

@@ -4,6 +4,7 @@ mod code;
 mod memory;
 mod modes;
 mod settings;
+mod waits;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;

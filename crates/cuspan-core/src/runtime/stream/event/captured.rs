@@ -8,6 +8,7 @@ use super::{Event, Recording};
 use crate::driver::Doing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::capture::{self, CaptureId, NodeKind, NodeSpec};
+use crate::runtime::idle::Patience;
 use crate::runtime::{Operation, Stream};
 
 impl Event {
@@ -45,8 +46,24 @@ impl Event {
         match mark {
             Some(mark) if capture::has(&mark) => capture::follow(stream, &mark, true),
             // A graph cannot depend on work outside it, but every replay comes after this wait.
-            _ => self.sync(),
+            _ => self.wait_unless_blocked(),
         }
+    }
+
+    /// The caller has not asked the host to wait, so this must not hang where the event is behind
+    /// a stream that waits for the caller.
+    fn wait_unless_blocked(&self) -> Result<()> {
+        let patience = Patience::new();
+        while !self.query()? {
+            if patience.is_spent() {
+                let message = "cannot capture a wait for an event from before the capture: the \
+                    event must complete first, and a stream keeps waiting for a flag, a callback \
+                    or a collective; wait for the event before the capture";
+                return Err(Error::new(ErrorKind::Timeout, message));
+            }
+            patience.pause();
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,108 @@
+//! What only cuspan's own crates need. It has no stable API.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::driver::{self, Doing};
+use crate::error::Result;
+use crate::interop::Scope;
+use crate::runtime::idle::{self, Deferred, WaitsFor};
+use crate::runtime::{Context, Stream};
+
+fn waits_for(contexts: &[&Context]) -> WaitsFor {
+    WaitsFor::Contexts(contexts.iter().map(|context| context.unleased()).collect())
+}
+
+/// Makes a call that waits for whole contexts, such as one that loads kernels, once none of their
+/// streams waits for the host. `action` reads on from "cannot".
+///
+/// # Errors
+/// The call's, and [`ErrorKind::Timeout`](crate::ErrorKind::Timeout) if a stream keeps waiting.
+pub fn when_unblocked<R>(
+    contexts: &[&Context],
+    action: impl Fn() -> String,
+    call: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    idle::when_unblocked(&waits_for(contexts), action, call)
+}
+
+/// Says that a scope's work reads nothing that it names as written.
+pub fn set_only_copies(scope: &mut Scope<'_>) {
+    scope.only_copies = true;
+}
+
+/// Whether pending work of the stream may be waiting for the host or for another process.
+pub fn may_be_blocked(stream: &Stream) -> bool {
+    stream.queue().timeline.may_block_after(0)
+}
+
+/// Runs a clean-up that waits for a whole context, once that is idle. This does not wait.
+pub fn release_when_idle(context: &Context, work: impl FnOnce() -> Result<()> + Send + 'static) {
+    let waits_for = WaitsFor::context(context);
+    driver::release(move || {
+        Deferred::new(waits_for, work).submit();
+        Ok(())
+    });
+}
+
+/// Set-up that waits for whole contexts, for a fast path that has a slower substitute.
+#[derive(Debug, Default)]
+pub struct OptionalSetUp {
+    is_scheduled: Arc<AtomicBool>,
+}
+
+impl OptionalSetUp {
+    /// Runs `set_up` and returns `true`, unless it would have to wait for other work. It then runs
+    /// later on a thread of cuspan's, and the caller does without meanwhile.
+    ///
+    /// A graph would keep the substitute for good. So in a capture this waits for work that ends
+    /// by itself, and gives up only on a stream that waits for the host.
+    ///
+    /// # Errors
+    /// Those of `set_up`, if it runs now.
+    pub fn try_run(
+        &self,
+        contexts: &[&Context],
+        set_up: impl Fn() -> Result<()> + Send + 'static,
+    ) -> Result<bool> {
+        driver::permitted().doing(|| "use CUDA")?;
+        let waits_for = waits_for(contexts);
+        let is_scheduled = self.is_scheduled.load(Ordering::Acquire);
+        let outcome = if driver::is_capturing() {
+            idle::try_when_unblocked(&waits_for, is_scheduled, &set_up)
+        } else if is_scheduled {
+            None
+        } else {
+            idle::try_soon(&waits_for, &set_up)
+        };
+        if let Some(outcome) = outcome {
+            return outcome.map(|()| true);
+        }
+        if !self.is_scheduled.swap(true, Ordering::AcqRel) {
+            let is_scheduled = self.is_scheduled.clone();
+            let later = move || {
+                if idle::is_exiting() {
+                    return Ok(());
+                }
+                let outcome = set_up();
+                is_scheduled.store(false, Ordering::Release);
+                outcome
+            };
+            Deferred::new(waits_for, later).submit_for_later();
+        }
+        Ok(false)
+    }
+}
+
+/// A stream in `context` on which to do a part of `stream`'s work.
+///
+/// Outside captures it is the same stream each time. The driver has only a few hardware queues,
+/// so a new stream for each piece of work would soon share one with a stream that is blocked.
+pub fn side_stream(stream: &Stream, context: &Context) -> Result<Stream> {
+    if driver::is_capturing() {
+        return context.create_stream();
+    }
+    let side = context.side_stream_of(stream)?;
+    let resource = context.device().memory_resource()?;
+    Ok(Stream::new(side.queue().clone(), context.clone(), resource))
+}

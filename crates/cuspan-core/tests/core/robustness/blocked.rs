@@ -1,0 +1,331 @@
+//! While a stream waits for this thread, no drop and no hidden set-up waits for that stream.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cuspan_core::interop::{self, Scope};
+use cuspan_core::texture::{Array, ArrayShape};
+use cuspan_core::{
+    Device, ErrorKind, Flag, GrowableBuffer, LaunchConfig, ManagedBuffer, PinnedBuffer,
+    PlainResource, Program, Result, Stream, Until,
+};
+
+use crate::fixture::{Gate, Rig, Witness, refused, second_context};
+use crate::harness::{Outcome, anywhere, gpu, needs_independent_streams, sim, simulated};
+
+tests! {
+    no_drop_waits_for_a_callback_and_each_is_freed_afterwards: anywhere().alone(),
+    no_drop_waits_for_a_flag_and_each_is_freed_afterwards: anywhere().alone(),
+    no_drop_waits_for_a_long_kernel_and_each_is_freed_afterwards: anywhere().alone(),
+    no_drop_waits_for_a_blocked_stream_that_has_been_dropped: anywhere().alone(),
+    no_drop_waits_for_a_kernel_that_polls_a_flag: gpu().alone(),
+    a_drop_does_not_wait_for_its_own_work_behind_a_flag: anywhere().alone(),
+    a_gpu_that_is_never_idle_still_gets_its_memory_back: gpu().alone(),
+    dropped_memory_is_reused_while_it_cannot_be_freed: anywhere().alone(),
+    what_cannot_be_freed_is_bounded: sim("nvlink:1"),
+    a_hidden_load_behind_a_blocked_stream_is_an_error_and_works_later: anywhere().alone(),
+    a_hidden_load_waits_for_a_callback_that_ends_by_itself: anywhere().alone(),
+    a_scope_that_only_queues_refuses_cuspan_calls_and_takes_drops: anywhere(),
+}
+
+const MIB: usize = 1 << 20;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+fn plain(stream: &Stream) -> Stream {
+    stream.with_memory_resource(Arc::new(PlainResource::new()))
+}
+
+/// What cuspan counts of the memory that is in no pool.
+fn unpooled_bytes(gpu: Device) -> Result<usize> {
+    let report = gpu.memory_report()?;
+    let kinds = [report.plain, report.pinned, report.managed, report.growable];
+    Ok(kinds.iter().map(|usage| usage.bytes).sum())
+}
+
+fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        assert!(start.elapsed() < PATIENCE, "never: {what}");
+        thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+/// One of each thing whose release the driver makes wait for the GPU, each with pending work.
+fn things(rig: &Rig, witness: &Witness) -> Result<Vec<Box<dyn Any>>> {
+    let mut pinned = PinnedBuffer::<u32>::zeros(rig.gpu, MIB)?;
+    let mut growable = GrowableBuffer::<u32>::reserve(rig.gpu, MIB)?;
+    growable.grow(MIB, &rig.b)?;
+    rig.b.copy(&mut pinned, &growable)?;
+    let registered = PinnedBuffer::<u8>::register(rig.gpu, witness.watch(vec![0u8; MIB]));
+    let module = Program::new(r#"extern "C" __global__ void idle() {}"#).build(rig.gpu)?;
+    // SAFETY: the kernel touches nothing.
+    unsafe {
+        rig.b
+            .launch(&module.kernel("idle")?, LaunchConfig::new(1, 1), ())
+    }?;
+    let in_own_context = rig.gpu.create_context()?.create_stream()?.zeros::<u8>(1)?;
+    let mut things: Vec<Box<dyn Any>> = vec![
+        Box::new(pinned),
+        Box::new(growable),
+        Box::new(registered?),
+        Box::new(module),
+        Box::new(in_own_context),
+        Box::new(plain(&rig.b).zeros::<u8>(MIB)?),
+    ];
+    if rig.gpu.properties().concurrent_managed_access()? {
+        things.push(Box::new(ManagedBuffer::<u8>::zeros(rig.gpu, MIB)?));
+    }
+    if !simulated() {
+        things.push(Box::new(Array::<f32>::zeros(
+            ArrayShape::plane(64, 64),
+            &rig.b,
+        )?));
+        // More than the pinned pool keeps.
+        things.push(Box::new(
+            rig.b.download_async(&rig.b.zeros::<u8>(300 * MIB)?)?,
+        ));
+    }
+    Ok(things)
+}
+
+/// Drops everything while `block` holds a stream up. It returns the check that lets the stream go.
+fn drop_everything<R: FnOnce() -> Outcome>(
+    block: impl FnOnce(&Rig) -> Result<R, Box<dyn std::error::Error + Send + Sync>>,
+) -> Outcome {
+    needs_independent_streams()?;
+    let rig = Rig::new()?;
+    let mut numbers = rig.b.upload(&[0u32])?;
+    assert_eq!(rig.b.download(&numbers)?, [0]);
+    // The flags' page is never freed.
+    drop(Flag::new(rig.gpu, 0)?);
+    let before = unpooled_bytes(rig.gpu)?;
+    let witness = Witness::default();
+    let things = things(&rig, &witness)?;
+
+    let release = block(&rig)?;
+    drop(things);
+    // A free on another thread would hold the driver's lock, and stop these launches.
+    for _ in 0..30 {
+        rig.add(&rig.b, &mut numbers, 1)?;
+        rig.b.sync()?;
+        thread::sleep(Duration::from_millis(50));
+    }
+    release()?;
+
+    wait_until("the memory is freed with no further call", || {
+        Ok(witness.saw_drop() && unpooled_bytes(rig.gpu)? <= before)
+    })?;
+    if simulated() {
+        wait_until("the context and the module are gone", || {
+            let live = cuspan_sim::live_handles();
+            Ok(live.contexts == 0 && live.modules == 1)
+        })?;
+    }
+    assert_eq!(rig.b.download(&numbers)?, [30]);
+    Ok(())
+}
+
+fn opening(gate: Gate) -> impl FnOnce() -> Outcome {
+    || {
+        gate.open();
+        Ok(())
+    }
+}
+
+fn no_drop_waits_for_a_callback_and_each_is_freed_afterwards() -> Outcome {
+    drop_everything(|rig| Ok(opening(Gate::close(&rig.a)?)))
+}
+
+fn no_drop_waits_for_a_long_kernel_and_each_is_freed_afterwards() -> Outcome {
+    drop_everything(|rig| Ok(opening(Gate::close_unseen(&rig.a)?)))
+}
+
+fn no_drop_waits_for_a_blocked_stream_that_has_been_dropped() -> Outcome {
+    drop_everything(|rig| Ok(opening(Gate::close(&rig.gpu.create_stream()?)?)))
+}
+
+/// Sets the flag when the result is called. If that takes too long, a thread does, and the test fails.
+fn setting(flag: Flag) -> impl FnOnce() -> Outcome {
+    let (done, is_done) = std::sync::mpsc::channel::<()>();
+    let watchdog = thread::spawn(move || {
+        let is_stuck = is_done.recv_timeout(PATIENCE).is_err();
+        flag.set(1).map(|()| is_stuck)
+    });
+    move || {
+        let _ = done.send(());
+        assert!(!watchdog.join().unwrap()?, "the host waited for the flag");
+        Ok(())
+    }
+}
+
+fn no_drop_waits_for_a_flag_and_each_is_freed_afterwards() -> Outcome {
+    drop_everything(|rig| {
+        let flag = Flag::new(rig.gpu, 0)?;
+        rig.a.wait_flag(&flag, Until::Equals(1))?;
+        Ok(setting(flag))
+    })
+}
+
+fn no_drop_waits_for_a_kernel_that_polls_a_flag() -> Outcome {
+    let source = r#"extern "C" __global__ void poll(volatile unsigned* flag) { while (!*flag); }"#;
+    let poll = Program::new(source)
+        .build(Device::new(0)?)?
+        .kernel("poll")?;
+    drop_everything(|rig| {
+        let flag = Flag::new(rig.gpu, 0)?;
+        // SAFETY: the kernel only reads the flag.
+        unsafe { rig.a.launch(&poll, LaunchConfig::new(1, 1), (&flag,)) }?;
+        Ok(setting(flag))
+    })
+}
+
+fn a_drop_does_not_wait_for_its_own_work_behind_a_flag() -> Outcome {
+    needs_independent_streams()?;
+    let rig = Rig::new()?;
+    let flag = Flag::new(rig.gpu, 0)?;
+    let source = PinnedBuffer::from_slice(rig.gpu, &[5u32; 4])?;
+    let mut middle = plain(&rig.a).zeros::<u32>(4)?;
+    let mut target = rig.a.zeros::<u32>(4)?;
+    rig.a.wait_flag(&flag, Until::Equals(1))?;
+    let release = setting(flag);
+    rig.a.copy(&mut middle, &source)?;
+    rig.a.copy(&mut target, &middle)?;
+    drop((source, middle));
+    // These must not get the memory that the copies have yet to read.
+    let _others = (
+        PinnedBuffer::from_slice(rig.gpu, &[9u32; 4])?,
+        plain(&rig.b).zeros::<u32>(4)?,
+    );
+    rig.b.sync()?;
+    release()?;
+    assert_eq!(rig.a.download(&target)?, [5; 4]);
+    Ok(())
+}
+
+fn a_gpu_that_is_never_idle_still_gets_its_memory_back() -> Outcome {
+    let rig = Rig::new()?;
+    let before = unpooled_bytes(rig.gpu)?;
+    let buffer = plain(&rig.b).zeros::<u8>(MIB)?;
+    let mut large = rig.a.zeros::<u32>(64 * MIB)?;
+    let is_over = AtomicBool::new(false);
+    let start = Instant::now();
+    for _ in 0..500 {
+        rig.add(&rig.a, &mut large, 1)?;
+    }
+    thread::scope(|scope| {
+        let busy = scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) && start.elapsed() < 2 * PATIENCE {
+                rig.add(&rig.a, &mut large, 1)?;
+            }
+            Result::<()>::Ok(())
+        });
+        drop(buffer);
+        let freed = wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before));
+        is_over.store(true, Ordering::Relaxed);
+        freed.and(busy.join().unwrap())
+    })?;
+    Ok(())
+}
+
+fn dropped_memory_is_reused_while_it_cannot_be_freed() -> Outcome {
+    let rig = Rig::new()?;
+    let before = unpooled_bytes(rig.gpu)?;
+    let gate = Gate::close(&rig.a)?;
+    for round in 1..50 {
+        let mut pinned = PinnedBuffer::<u32>::zeros(rig.gpu, MIB)?;
+        let mut numbers = plain(&rig.b).zeros::<u32>(MIB)?;
+        assert_eq!(pinned.read()?[MIB - 1], 0);
+        rig.b.fill(&mut numbers, round)?;
+        rig.b.copy(&mut pinned, &numbers)?;
+        assert_eq!(pinned.read()?[MIB - 1], round);
+    }
+    // The background thread may have had an entry in hand just as it was wanted.
+    let grown = unpooled_bytes(rig.gpu)? - before;
+    assert!(grown <= 40 * MIB, "{grown}");
+    gate.open();
+    Ok(())
+}
+
+fn what_cannot_be_freed_is_bounded() -> Outcome {
+    let rig = Rig::new()?;
+    let gate = Gate::close(&rig.a)?;
+    // SAFETY: nothing reads the buffers.
+    let allocate = |nth: usize| unsafe { plain(&rig.b).uninit::<u8>(64 * MIB + nth) }.map(drop);
+    let failure = (0..100).map(allocate).find(Result::is_err);
+    refused(
+        failure.unwrap(),
+        ErrorKind::OutOfMemory,
+        "cannot be freed while a stream waits",
+    );
+    assert!(unpooled_bytes(rig.gpu)? < 1200 * MIB);
+    gate.open();
+    allocate(100)?;
+    Ok(())
+}
+
+fn a_hidden_load_behind_a_blocked_stream_is_an_error_and_works_later() -> Outcome {
+    let rig = Rig::new()?;
+    let context = second_context()?;
+    let [held, stream] = [context.create_stream()?, context.create_stream()?];
+    let mut numbers = stream.upload(&[1u32])?;
+    let always = stream.upload(&[1u32])?;
+    let builder = stream.create_graph_builder();
+
+    let gate = Gate::close(&held)?;
+    refused(
+        rig.add(&stream, &mut numbers, 1),
+        ErrorKind::Timeout,
+        "load a module",
+    );
+    let conditional = builder.capture(|| stream.if_then(&always, || Ok(())));
+    refused(conditional, ErrorKind::Timeout, "the first conditional");
+    gate.open();
+
+    rig.add(&stream, &mut numbers, 1)?;
+    builder.capture(|| stream.if_then(&always, || Ok(())))?;
+    assert_eq!(stream.download(&numbers)?, [2]);
+    Ok(())
+}
+
+fn a_hidden_load_waits_for_a_callback_that_ends_by_itself() -> Outcome {
+    let rig = Rig::new()?;
+    let stream = second_context()?.create_stream()?;
+    let mut numbers = stream.upload(&[1u32])?;
+    stream.add_callback(|_| thread::sleep(Duration::from_millis(200)))?;
+    rig.add(&stream, &mut numbers, 1)?;
+    assert_eq!(stream.download(&numbers)?, [2]);
+    Ok(())
+}
+
+fn a_scope_that_only_queues_refuses_cuspan_calls_and_takes_drops() -> Outcome {
+    let rig = Rig::new()?;
+    let mut numbers = rig.a.zeros::<u32>(1)?;
+    let mut other = rig.a.zeros::<u32>(1)?;
+    let dropped = (rig.a.zeros::<u32>(1)?, rig.gpu.create_stream()?);
+    let mut scope = Scope::new(&rig.a);
+    scope.set_only_queues();
+    let address = scope.write(&mut numbers);
+    let code = scope.run(|raw| {
+        for call in [
+            rig.a.fill(&mut other, 1),
+            rig.a.sync(),
+            rig.a.zeros::<u32>(1).map(drop),
+            rig.a.create_graph_builder().capture(|| Ok(())).map(drop),
+            rig.gpu.sync(),
+        ] {
+            refused(call, ErrorKind::NotPermitted, "set_only_queues");
+        }
+        drop(dropped);
+        let fill = interop::driver()?.cuMemsetD32Async_v3020()?;
+        // SAFETY: the scope has the word.
+        Result::<_>::Ok(unsafe { fill(address, 7, 1, raw) })
+    })??;
+    interop::check(code, "cuMemsetD32Async", || "fill a word")?;
+    assert_eq!(rig.b.download(&numbers)?, [7]);
+    rig.gpu.sync()?;
+    Ok(())
+}
