@@ -2,15 +2,51 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::shell;
 
-/// Every package with every feature, but for xtask's own `bindgen`.
-pub const EVERYTHING: [&str; 4] = ["--workspace", "--exclude", "xtask", "--all-features"];
+/// The one feature whose build needs more than Rust: libclang and a C compiler.
+pub const NVTX: &str = "cuspan-core/nvtx";
+
+/// Cargo's arguments for every package but xtask, with every feature but [`NVTX`].
+pub fn everything() -> Result<Vec<String>> {
+    let metadata = shell::read(command("metadata").args(["--format-version=1", "--no-deps"]))?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    let mut features: Vec<String> = Vec::new();
+    for package in metadata["packages"].as_array().into_iter().flatten() {
+        let name = package["name"].as_str().unwrap_or_default();
+        for (feature, _) in package["features"].as_object().into_iter().flatten() {
+            features.push(format!("{name}/{feature}"));
+        }
+    }
+    features.retain(|feature| feature != NVTX && !feature.starts_with("xtask/"));
+    let features = format!("--features={}", features.join(","));
+    Ok(vec![
+        "--workspace".into(),
+        "--exclude=xtask".into(),
+        features,
+    ])
+}
+
+/// Builds what [`NVTX`] depends on, and says why if this machine cannot.
+pub fn check_nvtx() -> Result<()> {
+    let mut build = command("build");
+    build.args([
+        "--package",
+        "cuspan-core",
+        "--package",
+        "nvtx-sys",
+        "--features",
+        NVTX,
+    ]);
+    build.stdout(Stdio::null()).stderr(Stdio::null());
+    shell::run(&mut build)
+        .context("the feature `nvtx` does not build: it needs libclang (Debian's libclang-dev)")
+}
 
 /// A cargo command that runs in the workspace.
 pub fn command(subcommand: &str) -> Command {

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{self, Built};
+use crate::cargo::Built;
 use crate::machine::Machine;
 use crate::shell;
 
@@ -89,11 +89,7 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
         names.join(", ")
     );
     let machine = Machine::choose();
-    let mut build = if machine.is_simulated() {
-        cargo::command("build")
-    } else {
-        cargo::optimised_build()
-    };
+    let mut build = machine.build();
     if packages().any(|(package, _)| package == name) {
         build.args(["--package", name]);
     } else {
@@ -105,9 +101,6 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
             name,
             "--lib",
         ]);
-    }
-    if machine.is_simulated() {
-        build.args(["--package", "cuspan-sim"]);
     }
     let built = Built::by(&mut build)?;
     machine.run(

@@ -80,6 +80,16 @@ impl Machine {
         matches!(self, Self::Simulated(_))
     }
 
+    /// A `cargo build` for a program that will run here. It builds the simulator too if that is needed.
+    pub fn build(&self) -> Command {
+        if !self.is_simulated() {
+            return cargo::optimised_build();
+        }
+        let mut build = cargo::command("build");
+        build.args(["--package", "cuspan-sim"]);
+        build
+    }
+
     /// Sets what any program needs here, but leaves the choice of driver to it.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
         for (variable, folder) in [

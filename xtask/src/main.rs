@@ -13,6 +13,7 @@ mod outside;
 mod package;
 mod semver;
 mod shell;
+mod soak;
 mod test;
 mod wheels;
 
@@ -55,6 +56,12 @@ enum Task {
     /// Compare cuspan with the raw driver and cudarc, on a GPU
     #[command(disable_help_flag = true)]
     Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Mix all features on several threads, checked against a model, for as long as asked
+    #[command(disable_help_flag = true)]
+    Soak {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
@@ -112,6 +119,7 @@ fn run(task: Option<Task>) -> Result<()> {
         Some(Task::Test { outside }) => test::run(outside),
         Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
+        Some(Task::Soak { arguments }) => soak::run(&arguments),
         Some(Task::Bundle { parts }) => bundle::run(&parts),
         Some(Task::Report) => bundle::report(),
         Some(Task::Package) => package::run(),

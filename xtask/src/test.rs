@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{self, Built, EVERYTHING};
+use crate::cargo::{self, Built};
 use crate::machine::Machine;
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
-use crate::{example, old_driver, outside, shell};
+use crate::{example, old_driver, outside, shell, soak};
 
 const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 const EXAMPLE_LIMIT: Duration = Duration::from_secs(300);
@@ -37,16 +37,21 @@ impl Steps {
         }
     }
 
-    /// A step that is skipped if its wheels cannot be installed, unless they are required.
+    /// A step that is skipped if its wheels cannot be installed.
     fn run_with(&mut self, wheels: &Wheels, name: &str, step: impl FnOnce() -> Result<()>) {
+        self.run_if(wheels.install().map(drop), name, step);
+    }
+
+    /// A step that is skipped if what it needs is not `at_hand`, unless every step is required.
+    fn run_if(&mut self, at_hand: Result<()>, name: &str, step: impl FnOnce() -> Result<()>) {
         let required =
             env::var("CUSPAN_TEST_REQUIRE_NVRTC").is_ok_and(|on| !on.is_empty() && on != "0");
-        match wheels.install() {
+        match at_hand {
             Err(error) if !required => {
                 eprintln!("warning: {name}: skipped: {error:#}");
                 self.skipped.push(name.into());
             }
-            installed => self.run(name, || installed.and_then(|_| step())),
+            at_hand => self.run(name, || at_hand.and_then(|()| step())),
         }
     }
 }
@@ -99,14 +104,15 @@ fn run_ours(steps: &mut Steps) -> Result<Built> {
     let old_driver = old_driver::install()
         .inspect_err(|error| eprintln!("warning: {error:#}"))
         .ok();
+    let everything = cargo::everything()?;
     let built = Built::by(
         cargo::command("build")
-            .args(EVERYTHING)
+            .args(&everything)
             .args(["--lib", "--bins", "--tests"]),
     )?;
     let test = |which: &str| {
         let mut test = cargo::command("test");
-        test.args(EVERYTHING)
+        test.args(&everything)
             .args([which, "--no-fail-fast"])
             .env("CUSPAN_TEST_WHEELS", wheels::folder());
         test.envs(
@@ -122,6 +128,12 @@ fn run_ours(steps: &mut Steps) -> Result<Built> {
     steps.run("core's and p2p's tests without the memory cache", || {
         shell::run(machine.prepare(test("--test=core").arg("--test=p2p").env(MEMORY_CACHE, "0"))?)
     });
+    steps.run_if(cargo::check_nvtx(), "the tests of profiling", || {
+        let mut test = cargo::command("test");
+        test.args(["--package", "cuspan-core", "--all-features", "--test=core"]);
+        shell::run(machine.prepare(test.args(["--", "interop::profiling"]))?)
+    });
+    steps.run("a short soak", || soak::run_built(&machine, &built, &[]));
     steps.run("the ordering engine under loom", || shell::run(&mut loom()));
     steps.run("doc tests", || {
         shell::run(machine.attach(&mut test("--doc"), &built)?)

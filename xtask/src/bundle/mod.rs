@@ -6,15 +6,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::{self, Built, EVERYTHING};
+use crate::cargo::{self, Built};
 use crate::machine::Machine;
-use crate::{example, shell};
+use crate::{example, shell, soak};
 
 const MIB: f64 = (1 << 20) as f64;
 const LIMIT_MIB: f64 = 50.0;
 /// The test binaries that use the driver, and what they start.
 const SUITES: [&str; 7] = ["blas", "cli", "core", "cudarc", "p2p", "sim", "sys"];
-pub const PARTS: [&str; 3] = ["tests", "examples", "bench"];
+pub const PARTS: [&str; 4] = ["tests", "examples", "bench", "soak"];
 
 /// Bundles the named parts, or all.
 pub fn run(parts: &[String]) -> Result<()> {
@@ -24,9 +24,13 @@ pub fn run(parts: &[String]) -> Result<()> {
     } else {
         Vec::new()
     };
-    let others = [("tests", "cuspan"), ("bench", "cuspan-bench")]
-        .into_iter()
-        .filter(|(part, _)| has(part));
+    let others = [
+        ("tests", "cuspan"),
+        ("bench", "cuspan-bench"),
+        ("soak", soak::PROGRAM),
+    ]
+    .into_iter()
+    .filter(|(part, _)| has(part));
     let programs = examples
         .iter()
         .map(String::as_str)
@@ -34,7 +38,7 @@ pub fn run(parts: &[String]) -> Result<()> {
 
     let mut build = cargo::optimised_build();
     build
-        .args(EVERYTHING)
+        .args(cargo::everything()?)
         .arg("--lib")
         .args(programs.flat_map(|program| ["--bin", program]));
     if has("tests") {
