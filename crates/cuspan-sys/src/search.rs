@@ -26,12 +26,12 @@ pub(crate) struct Search {
     pub(crate) cure: &'static str,
 }
 
-/// Puts the names of the driver's major version first.
+/// Puts the names of the driver's major version first. Without a driver, the first place that has either version wins.
 pub(crate) fn by_driver_major(twelve: Names, thirteen: Names) -> Vec<Names> {
-    if crate::driver::major() == Some(12) {
-        vec![twelve, thirteen]
-    } else {
-        vec![thirteen, twelve]
+    match crate::driver::major() {
+        Some(12) => vec![twelve, thirteen],
+        Some(_) => vec![thirteen, twelve],
+        None => vec![[thirteen, twelve].concat().leak()],
     }
 }
 
@@ -52,13 +52,17 @@ impl Search {
                 });
         }
         let mut tried: Vec<String> = Vec::new();
-        let folders = LazyCell::new(|| self.folders());
+        // Each group of folders is listed only once the search reaches it, because finding the wheels starts Python.
+        let listings: [&dyn Fn() -> Vec<PathBuf>; 3] =
+            [&named_folders, &|| self.wheel_folders(), &usual_folders];
+        let folders = listings.map(LazyCell::new);
         for names in (self.names)() {
             let loaded = names
                 .iter()
                 .filter_map(|name| Some((PathBuf::from(name), Ok(File::loaded(name)?))));
             let by_loader = names.iter().map(PathBuf::from);
-            let in_folders = std::iter::once(&folders)
+            let in_folders = folders
+                .iter()
                 .flat_map(|folders| folders.iter())
                 .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
                 .filter(|path| path.exists());
@@ -75,6 +79,7 @@ impl Search {
         tried.extend(
             folders
                 .iter()
+                .flat_map(|folders| folders.iter())
                 .filter(|folder| folder.is_dir())
                 .map(|folder| folder.display().to_string()),
         );
@@ -114,51 +119,56 @@ impl Search {
         Ok(table)
     }
 
-    fn folders(&self) -> Vec<PathBuf> {
-        let mut roots: Vec<PathBuf> = ["CUDA_HOME", "CUDA_PATH"]
-            .into_iter()
-            .filter_map(variable)
-            .collect();
-        if let Some(conda) = variable("CONDA_PREFIX") {
-            roots.extend([conda.join("Library"), conda]);
+    /// The folders of the library's wheels in the active Python environment.
+    fn wheel_folders(&self) -> Vec<PathBuf> {
+        if self.wheels.is_empty() {
+            return Vec::new();
         }
-        if !self.wheels.is_empty() {
-            for site in site_packages() {
-                roots.extend(
-                    self.wheels
-                        .iter()
-                        .map(|wheel| site.join("nvidia").join(wheel)),
-                );
+        let mut roots: Vec<PathBuf> = Vec::new();
+        for site in site_packages() {
+            for wheel in self.wheels {
+                roots.push(site.join("nvidia").join(wheel));
             }
         }
-        // Another system's path would be relative here, and so name whatever lies in the working directory.
-        if cfg!(windows) {
-            roots.extend(children(
-                Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"),
-                "v",
-            ));
-        } else {
-            roots.extend(
-                [
-                    "/usr/lib/wsl",
-                    "/usr/local/nvidia",
-                    "/usr/local/cuda",
-                    "/opt/cuda",
-                ]
-                .map(PathBuf::from),
-            );
-            roots.extend(children(Path::new("/usr/local"), "cuda-"));
-        }
-        let inside: &[&str] = if cfg!(windows) {
-            &["bin", "bin/x64", "bin/x86_64"]
-        } else {
-            &["lib64", "lib"]
-        };
-        roots
-            .iter()
-            .flat_map(|root| inside.iter().map(move |folder| root.join(folder)))
-            .collect()
+        library_folders(&roots)
     }
+}
+
+/// The folders of the installs that environment variables name.
+fn named_folders() -> Vec<PathBuf> {
+    let mut roots: Vec<PathBuf> = Vec::new();
+    roots.extend(variable("CUDA_HOME"));
+    roots.extend(variable("CUDA_PATH"));
+    if let Some(conda) = variable("CONDA_PREFIX") {
+        roots.extend([conda.join("Library"), conda]);
+    }
+    library_folders(&roots)
+}
+
+/// The folders where installers put the toolkit.
+fn usual_folders() -> Vec<PathBuf> {
+    // Another system's path would be relative here, and so name whatever lies in the working directory.
+    if cfg!(windows) {
+        let toolkits = Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA");
+        return library_folders(&children(toolkits, "v"));
+    }
+    let fixed = ["/usr/lib/wsl", "/usr/local/nvidia", "/usr/local/cuda", "/opt/cuda"];
+    let mut roots: Vec<PathBuf> = fixed.map(PathBuf::from).into();
+    roots.extend(children(Path::new("/usr/local"), "cuda-"));
+    library_folders(&roots)
+}
+
+/// The folders in which installs at `roots` keep their libraries.
+fn library_folders(roots: &[PathBuf]) -> Vec<PathBuf> {
+    let inside: &[&str] = if cfg!(windows) {
+        &["bin", "bin/x64", "bin/x86_64"]
+    } else {
+        &["lib64", "lib"]
+    };
+    roots
+        .iter()
+        .flat_map(|root| inside.iter().map(move |folder| root.join(folder)))
+        .collect()
 }
 
 pub(crate) fn variable(name: &str) -> Option<PathBuf> {

@@ -13,6 +13,8 @@ tests! {
     the_drivers_major_version_is_preferred_wherever_it_lies: with_c_compiler(),
     #[cfg(unix)]
     nothing_is_loaded_from_the_working_directory: with_c_compiler(),
+    #[cfg(unix)]
+    python_is_started_only_if_the_earlier_places_lack_the_library: with_c_compiler(),
     a_broken_copy_is_passed_over: with_c_compiler(),
     a_failed_search_lists_what_was_tried_and_the_cure: with_c_compiler(),
 }
@@ -157,5 +159,40 @@ fn a_failed_search_lists_what_was_tried_and_the_cure() -> Outcome {
             "pip install nvidia-cuda-nvrtc",
         ],
     );
+    Ok(())
+}
+
+#[cfg(unix)]
+fn python_is_started_only_if_the_earlier_places_lack_the_library() -> Outcome {
+    use std::os::unix::fs::PermissionsExt;
+
+    if role().is_some() {
+        return answer(Nvrtc::load().map(Nvrtc::origin));
+    }
+    require_none_from_the_loader()?;
+    let mocks = Mocks::new()?;
+    let programs = mocks.path("");
+    let started = mocks.path("started");
+    let python = mocks.path("python3");
+    fs::write(&python, format!("#!/bin/sh\n: > '{}'\n", started.display()))?;
+    fs::set_permissions(&python, fs::Permissions::from_mode(0o755))?;
+    let no_driver = mocks.path("no-driver.so");
+    let search = |variable: &str, root: &str| {
+        ask(&[
+            ("CUSPAN_LIBCUDA", &no_driver),
+            ("PATH", &programs),
+            (variable, &mocks.path(root)),
+        ])
+    };
+
+    for major in ["12", "13"] {
+        let library = mocks.library(&format!("{major}/lib/libnvrtc.so.{major}"), NVRTC)?;
+        for variable in ["CUDA_HOME", "CUDA_PATH"] {
+            assert_eq!(search(variable, major)?, library.display().to_string());
+            assert!(!started.exists(), "{variable} has NVRTC {major}");
+        }
+    }
+    search("CUDA_HOME", "empty")?;
+    assert!(started.exists());
     Ok(())
 }
