@@ -5,6 +5,7 @@ mod cache;
 mod compile;
 mod includes;
 mod linker;
+mod macro_value;
 mod nvrtc;
 mod object;
 mod options;
@@ -112,11 +113,12 @@ impl Program {
         self
     }
 
-    /// Defines a macro, replacing an earlier one of that name. The value is pasted as it prints, so a float
-    /// is best given as text: `1.0` prints as `1`.
+    /// Defines a macro, replacing an earlier one of that name.
+    ///
+    /// An `f32` becomes a C++ `float` and an `f64` a `double`, each with exactly its value. Anything else is pasted as it prints.
     #[doc(alias = "define_macro")]
     pub fn define(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
-        set(&mut self.options.defines, name.into(), value.to_string());
+        set(&mut self.options.defines, name.into(), macro_value::spell(&value));
         self
     }
 
