@@ -152,7 +152,12 @@ fn usual_folders() -> Vec<PathBuf> {
         let toolkits = Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA");
         return library_folders(&children(toolkits, "v"));
     }
-    let fixed = ["/usr/lib/wsl", "/usr/local/nvidia", "/usr/local/cuda", "/opt/cuda"];
+    let fixed = [
+        "/usr/lib/wsl",
+        "/usr/local/nvidia",
+        "/usr/local/cuda",
+        "/opt/cuda",
+    ];
     let mut roots: Vec<PathBuf> = fixed.map(PathBuf::from).into();
     roots.extend(children(Path::new("/usr/local"), "cuda-"));
     library_folders(&roots)

@@ -39,10 +39,8 @@ fn an_early_nvjitlink_is_found_by_its_versioned_names() -> Outcome {
     unsafe { env::set_var("CUSPAN_LIBNVJITLINK", early) };
     let linker = NvJitLink::load()?;
     // SAFETY: the mock ignores its arguments.
-    assert_eq!(
-        unsafe { linker.nvJitLinkCreate()?(ptr::null_mut(), 0, ptr::null_mut()) }.0,
-        5
-    );
+    let status = unsafe { linker.nvJitLinkCreate()?(ptr::null_mut(), 0, ptr::null_mut()) };
+    assert_eq!(status.0, 5);
     let missing = linker.nvJitLinkVersion().expect_err("the mock lacks it");
     assert_has(
         &missing.to_string(),
