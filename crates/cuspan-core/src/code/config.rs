@@ -166,8 +166,12 @@ impl LaunchConfig {
     /// Whether the kernel may start before the one before it has ended, which hides the time that starting takes. It must then wait
     /// for that itself: see [`Stream::launch`](crate::Stream::launch).
     ///
-    /// A kernel that was compiled for less than `sm_90` has no such wait, and is launched as usual. In a capture this needs a driver for
-    /// CUDA 12.3. An event between the two launches may end the overlap.
+    /// The launch is a plain one unless the kernel's PTX shows that starting early is safe: it has the wait, which code for less than
+    /// `sm_90` lacks, and no load that the compiler may move above the wait, as from a `const __restrict__` pointer.
+    /// A bare cubin or fatbin comes
+    /// without that PTX. [`ObjectCode::can_start_early`](crate::ObjectCode::can_start_early) tells which it is.
+    ///
+    /// In a capture this needs a driver for CUDA 12.3. An event between the two launches may end the overlap.
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION")]
     #[doc(alias("cudaLaunchAttributeProgrammaticStreamSerialization", "PDL"))]
     #[doc(alias = "programmatic dependent launch")]

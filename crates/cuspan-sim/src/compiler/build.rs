@@ -2,7 +2,7 @@
 
 use super::assembly::Assembly;
 use super::preprocess::name_holder;
-use super::tools::{Logged, Workshop};
+use super::tools::{self, Logged, Workshop};
 use super::{Built, Contents, KernelFacts, Unit, cache, headers};
 use crate::driver::attributes::{SHARED_OPT_IN, SHARED_PER_BLOCK};
 
@@ -76,8 +76,8 @@ fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
     let assembly = Assembly::parse(&text);
     let contents = contents(unit, &assembly, warnings)?;
     pass(
-        &dynamic_shared(&assembly),
-        &table(&workshop, &contents)?,
+        &tools::from_bytes(dynamic_shared(&assembly)),
+        &tools::from_bytes(table(&workshop, &contents)?),
         LIBRARY,
     )?;
     Ok(Built {
@@ -88,6 +88,7 @@ fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
 
 fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Contents> {
     let mut kernels = Vec::new();
+    let mut waiting = Vec::new();
     for (symbol, _) in assembly
         .symbols
         .iter()
@@ -103,6 +104,9 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
             return Err(format!(
                 "error: kernel {symbol} uses too much shared data ({static_shared} bytes)\n"
             ));
+        }
+        if used.contains_key("__cuspan_wait_for_grid") {
+            waiting.push((*symbol).into());
         }
         kernels.push(KernelFacts {
             symbol: (*symbol).into(),
@@ -132,6 +136,7 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
             .map(|(_, symbol)| symbol.size)
             .sum(),
         lowered: (0..unit.names).map(lowered).collect::<Logged<_>>()?,
+        waiting,
         warnings,
     })
 }
@@ -164,7 +169,8 @@ fn table(workshop: &Workshop, contents: &Contents) -> Logged<String> {
         {
             Some(index) => Some(name_holder(index)),
             None if symbol.starts_with("_Z") => {
-                pointer_to_mangled(workshop.run("c++filt", [symbol])?.text.trim())
+                let demangled = workshop.run("c++filt", [symbol])?.text;
+                pointer_to_mangled(String::from_utf8_lossy(&demangled).trim())
             }
             None => pointer_to_plain(&graph, symbol),
         };

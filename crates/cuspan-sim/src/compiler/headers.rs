@@ -47,8 +47,9 @@ const HEADERS: &[(&str, &str)] = headers![
     "cuspan/narrow.h",
     "cuspan/narrow_maths.h",
     "cuda.h",
-    "cuda_runtime.h" as "cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h builtin_types.h device_types.h \
+    "cuda_runtime.h" as "cuda_runtime.h cuda_runtime_api.h builtin_types.h device_types.h \
         driver_types.h device_launch_parameters.h device_functions.h vector_types.h vector_functions.h",
+    "cuda_device_runtime_api.h",
     "cuda_fp16.h",
     "cuda_bf16.h",
     "cuda_fp8.h",

@@ -6,7 +6,7 @@ use cuspan_sys::driver::CUresult;
 
 use super::options::{Options, Target};
 use super::preprocess::Source;
-use super::{Built, Unit, build};
+use super::{Built, Unit, build, tools};
 use crate::code;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -55,14 +55,15 @@ fn payload(unit: &Unit, target: Target) -> String {
     serde_json::to_string(&(target, unit)).unwrap_or_default()
 }
 
-/// Declares a kernel as NVRTC's PTX does, for programs that read its parameters' types there.
-pub(super) fn entry(symbol: &str, types: &[(char, usize)]) -> String {
+/// Declares a kernel as NVRTC's PTX does, for programs that read there what its parameters' types are and whether it waits.
+pub(super) fn entry(symbol: &str, types: &[(char, usize)], waits: bool) -> String {
+    let body = if waits { "griddepcontrol.wait;" } else { "" };
     let declare = |(at, (letter, size)): (usize, &(char, usize))| match letter {
         'b' => format!(".param .b8 p{at}[{size}]"),
         _ => format!(".param .{letter}{} p{at}", 8 * size),
     };
     format!(
-        ".visible .entry {symbol}({});\n",
+        ".visible .entry {symbol}({}) {{ {body} }}\n",
         types
             .iter()
             .enumerate()
@@ -168,7 +169,7 @@ fn parse_ptx(text: &str) -> Result<(Target, Unit), Rejection> {
         .lines()
         .skip(1)
         .map(|line| line.trim_start_matches("//"));
-    let text = lines.collect::<Vec<_>>().join("\n");
+    let text = tools::from_bytes(lines.collect::<Vec<_>>().join("\n"));
     let source = Source {
         name: "the source of the PTX".into(),
         text,

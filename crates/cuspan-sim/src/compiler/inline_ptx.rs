@@ -41,7 +41,7 @@ fn tokens(text: &str) -> Vec<Range<usize>> {
 ///
 /// Inline PTX is never run. An empty statement only restrains the optimiser. `griddepcontrol` lets a dependent kernel wait or
 /// the next one start, and here that starts late anyway.
-fn stand_in(words: &[&str]) -> Option<(&'static str, usize)> {
+fn stand_in(words: &[&str], arch: u32) -> Option<(&'static str, usize)> {
     let open: usize = words.iter().take(4).position(|word| *word == "(")?;
     let mut depth: i32 = 0;
     let len: usize = words[open..].iter().position(|word| {
@@ -55,26 +55,29 @@ fn stand_in(words: &[&str]) -> Option<(&'static str, usize)> {
         .take_while(|word| word.starts_with('"'))
         .map(|word| word.trim_matches('"'))
         .collect();
-    let is_idle =
-        code.is_empty() || (code.starts_with("griddepcontrol.") && code.matches(';').count() == 1);
-    Some((
-        if is_idle {
-            "(void)0"
-        } else {
-            "__cuspan_inline_ptx()"
-        },
-        open + len + 1,
-    ))
+    let is_grid_control = code.starts_with("griddepcontrol.") && code.matches(';').count() == 1;
+    let replacement = if code.is_empty() {
+        "(void)0"
+    } else if !is_grid_control {
+        "__cuspan_inline_ptx()"
+    } else if arch < 90 {
+        "__cuspan_needs_sm_90()"
+    } else if code.starts_with("griddepcontrol.wait") {
+        "__cuspan_wait_for_grid()"
+    } else {
+        "(void)0"
+    };
+    Some((replacement, open + len + 1))
 }
 
-pub(super) fn replace(text: &str) -> String {
+pub(super) fn replace(text: &str, arch: u32) -> String {
     let places: Vec<Range<usize>> = tokens(text);
     let words: Vec<&str> = places.iter().map(|place| &text[place.clone()]).collect();
     let (mut rewritten, mut copied): (String, usize) = (String::new(), 0);
     for (at, word) in words.iter().enumerate() {
         if ["asm", "__asm", "__asm__"].contains(word)
             && places[at].start >= copied
-            && let Some((new, count)) = stand_in(&words[at..])
+            && let Some((new, count)) = stand_in(&words[at..], arch)
         {
             let old: Range<usize> = places[at].start..places[at + count - 1].end;
             rewritten.extend([&text[copied..old.start], new]);
@@ -89,7 +92,9 @@ pub(super) fn replace(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::replace;
+    fn replace(text: &str) -> String {
+        super::replace(text, 90)
+    }
 
     #[test]
     fn ptx_gives_way_to_a_refusal_on_the_same_lines() {
@@ -97,7 +102,7 @@ mod tests {
         assert_eq!(replace(text), "__cuspan_inline_ptx()\n; y;");
         assert_eq!(
             replace("asm(\"\" ::: \"memory\"); asm(\"griddepcontrol.wait;\");"),
-            "(void)0; (void)0;"
+            "(void)0; __cuspan_wait_for_grid();"
         );
         assert_eq!(
             replace("asm(\"griddepcontrol.wait; exit;\");"),

@@ -13,7 +13,8 @@ pub(crate) fn source_line(library: &Path, offset: usize) -> Option<String> {
         library.to_str()?,
         &format!("{offset:#x}"),
     ];
-    let frames: String = workshop.run("addr2line", arguments).ok()?.text;
+    let frames: String =
+        String::from_utf8_lossy(&workshop.run("addr2line", arguments).ok()?.text).into();
     frames.lines().find_map(|frame| {
         let (file, line) = frame.split(" (discriminator").next()?.rsplit_once(':')?;
         let (file, line): (&str, u32) =

@@ -24,6 +24,7 @@ pub(crate) use nvrtc::function_of_this_version as nvrtc_function;
 /// A preprocessed program.
 #[derive(Hash, Serialize, Deserialize)]
 struct Unit {
+    /// With [one character for each byte](tools::from_bytes).
     text: String,
     standard: u32,
     /// What `__CUDA_ARCH__` stood for, as in 90.
@@ -52,6 +53,8 @@ pub(crate) struct Contents {
     pub(crate) constant_bytes: usize,
     /// The symbol of each name expression.
     lowered: Vec<String>,
+    /// The symbols of the kernels that have `griddepcontrol.wait`.
+    waiting: Vec<String>,
     warnings: String,
 }
 

@@ -7,7 +7,7 @@ use cuspan_sys::nvrtc::{self as sys, nvrtcProgram as Handle, nvrtcResult as Code
 
 use super::options::{Options, supported_archs};
 use super::preprocess::Source;
-use super::tools::Logged;
+use super::tools::{self, Logged};
 use super::{build, image};
 use crate::api::{exports, list};
 use crate::code::refuse;
@@ -65,11 +65,11 @@ struct Compiled {
 
 impl Program {
     fn compile(&mut self, options: &[String]) -> Answer {
-        // SAFETY: the program gave the function for this, with its payload.
-        if self.flow.is_some_and(
-            |(cancels, payload)| unsafe { cancels(payload, std::ptr::null_mut()) } == 1,
-        ) {
-            return Err(Code::NVRTC_ERROR_CANCELLED);
+        if let Some((cancels, payload)) = self.flow {
+            // SAFETY: the program gave the function for this, with its payload.
+            if unsafe { cancels(payload, std::ptr::null_mut()) } == 1 {
+                return Err(Code::NVRTC_ERROR_CANCELLED);
+            }
         }
         let options =
             Options::parse(options).map_err(|log| (Code::NVRTC_ERROR_INVALID_OPTION, log));
@@ -91,11 +91,13 @@ impl Program {
         let super::Built { contents, library } = build::build(&unit)?;
         // SAFETY: these are the kernels that the compiler found.
         let types = unsafe { crate::kernel::parameter_types(&library, contents.kernels.len()) }?;
-        let entries = contents
-            .kernels
-            .iter()
-            .zip(&types)
-            .map(|(kernel, types)| image::entry(&kernel.symbol, types));
+        let entries = contents.kernels.iter().zip(&types).map(|(kernel, types)| {
+            image::entry(
+                &kernel.symbol,
+                types,
+                contents.waiting.contains(&kernel.symbol),
+            )
+        });
         let compiled = Compiled {
             ptx: image::ptx(&unit, options.target, &entries.collect::<String>()),
             cubin: if options.target.is_virtual {
@@ -135,12 +137,16 @@ unsafe fn program<'a>(handle: Handle) -> Answer<&'a mut Program> {
 
 /// # Safety
 /// `first` must be null, or point to `count` texts that are each null or end in a zero.
-unsafe fn texts(first: *const *const c_char, count: c_int) -> Answer<Vec<String>> {
+unsafe fn texts(
+    first: *const *const c_char,
+    count: c_int,
+    read: unsafe fn(*const c_char) -> Answer<String>,
+) -> Answer<Vec<String>> {
     // SAFETY: the caller's promise.
     unsafe {
         let all =
             list(first, count.try_into().map_err(|_| INVALID_INPUT)?).map_err(|_| INVALID_INPUT)?;
-        all.iter().map(|one| text(*one)).collect()
+        all.iter().map(|one| read(*one)).collect()
     }
 }
 
@@ -151,6 +157,20 @@ unsafe fn text(text: *const c_char) -> Answer<String> {
     (!text.is_null())
         .then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into())
         .ok_or(INVALID_INPUT)
+}
+
+/// Like [`text`], with [one character for each byte](tools::from_bytes).
+///
+/// # Safety
+/// `text` must be null, or end in a zero.
+unsafe fn source_text(text: *const c_char) -> Answer<String> {
+    if text.is_null() {
+        return Err(INVALID_INPUT);
+    }
+    // SAFETY: the caller's promise.
+    Ok(tools::from_bytes(
+        unsafe { CStr::from_ptr(text) }.to_bytes(),
+    ))
 }
 
 /// # Safety
@@ -206,8 +226,8 @@ exports! {
             let out = out.as_mut().ok_or(Code::NVRTC_ERROR_INVALID_PROGRAM)?;
             let source = Source {
                 name: text(name).ok().filter(|name| !name.is_empty()).unwrap_or("default_program".into()),
-                text: text(source)?,
-                headers: texts(names, count)?.into_iter().zip(texts(headers, count)?).collect(),
+                text: source_text(source)?,
+                headers: texts(names, count, text)?.into_iter().zip(texts(headers, count, source_text)?).collect(),
                 name_expressions: Vec::new(),
             };
             *out = Box::into_raw(Box::new(Program { source, log: vec![0], compiled: None, flow: None })).cast();
@@ -235,7 +255,7 @@ exports! {
         count: c_int,
         options: *const *const c_char
     | -> Code {
-        answer(|| program(handle)?.compile(&texts(options, count)?))
+        answer(|| program(handle)?.compile(&texts(options, count, text)?))
     }
     nvrtcGetLoweredName: PFN_nvrtcGetLoweredName = |
         handle: Handle,

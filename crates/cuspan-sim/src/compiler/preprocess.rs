@@ -3,13 +3,14 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::options::Options;
-use super::tools::{Logged, Workshop};
+use super::tools::{self, Logged, Workshop};
 use super::{Unit, headers, inline_ptx};
 use crate::machine::driver_version;
 
 #[derive(Default)]
 pub(super) struct Source {
     pub(super) name: String,
+    /// This and the headers' texts have [one character for each byte](tools::from_bytes).
     pub(super) text: String,
     /// The name and text of each.
     pub(super) headers: Vec<(String, String)>,
@@ -23,7 +24,7 @@ pub(super) fn name_holder(index: usize) -> String {
 
 /// Makes messages about `text` use its own name and line numbers. The blank lines end any `\`.
 fn located(name: &str, text: &str) -> String {
-    let name = name
+    let name = tools::from_bytes(name)
         .replace('\\', "\\\\")
         .replace('"', "\\\"")
         .replace('\n', " ");
@@ -33,7 +34,7 @@ fn located(name: &str, text: &str) -> String {
 impl Source {
     /// The unit, and any warnings.
     pub(super) fn preprocess(&self, options: &Options) -> Logged<(Unit, String)> {
-        if self.text.starts_with('\u{FEFF}') {
+        if self.text.starts_with(&tools::from_bytes("\u{FEFF}")) {
             return Err(format!(
                 "{}(1): error: unrecognized token (a byte-order mark)\n",
                 self.name
@@ -46,6 +47,9 @@ impl Source {
         let mut flags: Vec<String> = [
             "-E",
             "main.cpp",
+            // NVRTC has none of the host compiler's macros, such as `__GNUC__` and `__BYTE_ORDER__`.
+            "-undef",
+            "-D__LP64__",
             "-Igiven",
             "-Iours",
             "-D__CUDACC__",
@@ -63,17 +67,16 @@ impl Source {
                 .exact
                 .then(|| format!("-D__CUDA_ARCH_FEAT_SM{arch}_ALL")),
         );
-        let file: Option<PathBuf> = std::path::absolute(&self.name)
-            .ok()
-            .filter(|_| options.searches_own_folder);
-        if let Some(folder) = file.as_deref().and_then(Path::parent) {
+        flags.extend(language_macros(options.standard));
+        // A quoted name that a macro gives cannot be resolved ahead, so g++ must search the program's folder, for every file.
+        if options.searches_own_folder && self.text.lines().any(is_computed_include) {
             // In-memory headers come first even for a quoted name.
             flags.extend(["-iquote", "given", "-iquote", "ours", "-iquote"].map(Into::into));
-            flags.push(folder.display().to_string());
+            flags.push(folder_of(&self.name).display().to_string());
         }
         let output = workshop.compile(options.standard, flags.iter().chain(&options.flags))?;
         let unit = Unit {
-            text: inline_ptx::replace(&output.text),
+            text: fold_divisions(inline_ptx::replace(&tools::from_bytes(output.text), arch)),
             standard: options.standard,
             arch,
             names: self.name_expressions.len(),
@@ -98,21 +101,85 @@ impl Source {
                     "error: the simulator takes no header name with a root or `..`: {name}\n"
                 ));
             }
-            workshop.write(Path::new("given").join(name), &located(name, text))?;
+            workshop.write(
+                Path::new("given").join(name),
+                &located(name, &self.resolve_beside(name, text, options)),
+            )?;
         }
         let mut main: String = "#include <cuspan/built_in.h>\n".into();
-        main.extend(
-            options
-                .pre_includes
-                .iter()
-                .map(|name| format!("#include \"{name}\"\n")),
+        for name in &options.pre_includes {
+            let line = tools::from_bytes(format!("#include \"{name}\"\n"));
+            main += &self.resolve_beside("pre-include", &line, options);
+        }
+        main += &located(
+            &self.name,
+            &self.resolve_beside(&self.name, &self.text, options),
         );
-        main += &located(&self.name, &self.text);
         for (index, expression) in self.name_expressions.iter().enumerate() {
             let expression = expression.trim().trim_start_matches('&');
             let holder = format!("auto {} = &{expression};", name_holder(index));
-            main += &located("__nv_name_map", &holder);
+            main += &located("__nv_name_map", &tools::from_bytes(holder));
         }
         workshop.write("main.cpp", &main)
     }
+
+    /// Gives an absolute path to each quoted include that NVRTC would find beside a text in memory, as if `name` were a file's path.
+    fn resolve_beside(&self, name: &str, text: &str, options: &Options) -> String {
+        let mut resolved = String::with_capacity(text.len());
+        for line in text.split_inclusive('\n') {
+            let is_include = line.trim_start().starts_with('#') && line.contains("include");
+            if let (true, Some(header)) = (is_include, line.split('"').nth(1)) {
+                let wanted = String::from_utf8_lossy(&tools::to_bytes(header)).into_owned();
+                let file = folder_of(name).join(&wanted);
+                let is_in_memory = self.headers.iter().any(|(given, _)| *given == wanted);
+                if options.searches_own_folder && !is_in_memory && file.is_file() {
+                    let path = tools::from_bytes(file.as_os_str().as_encoded_bytes());
+                    resolved += &line.replacen(&format!("\"{header}\""), &format!("\"{path}\""), 1);
+                    continue;
+                }
+            }
+            resolved += line;
+        }
+        resolved
+    }
+}
+
+fn folder_of(name: &str) -> PathBuf {
+    let mut folder = std::path::absolute(name).unwrap_or_default();
+    folder.pop();
+    folder
+}
+
+fn is_computed_include(line: &str) -> bool {
+    let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
+    let operand = directive.trim_start().strip_prefix("include");
+    operand.is_some_and(|operand| !operand.trim_start().starts_with(['"', '<']))
+}
+
+/// The commonly tested macros for features of the language, which NVRTC has and `-undef` removes.
+fn language_macros(standard: u32) -> Vec<String> {
+    let features = [
+        (11, "rvalue_references=200610L"),
+        (11, "variadic_templates=200704L"),
+        (14, "generic_lambdas=201304L"),
+        (14, "variable_templates=201304L"),
+        (17, "constexpr=201603L"),
+        (17, "fold_expressions=201603L"),
+        (17, "if_constexpr=201606L"),
+        (17, "inline_variables=201606L"),
+        (17, "structured_bindings=201606L"),
+        (20, "concepts=201907L"),
+    ];
+    let available = features.iter().filter(|(since, _)| standard >= *since);
+    available
+        .map(|(_, feature)| format!("-D__cpp_{feature}"))
+        .collect()
+}
+
+/// NVRTC takes these spellings of infinity and NaN as constant expressions, and g++ takes no division by zero as one.
+fn fold_divisions(text: String) -> String {
+    text.replace("(1.0f / 0.0f)", "(__builtin_inff())")
+        .replace("(1.0 / 0.0)", "(__builtin_inf())")
+        .replace("(0.0f / 0.0f)", "(-__builtin_nanf(\"\"))")
+        .replace("(0.0 / 0.0)", "(-__builtin_nan(\"\"))")
 }

@@ -1,6 +1,8 @@
 //! Running the host's compiler, and wording its messages as NVRTC does.
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,16 +10,29 @@ use std::process::{Command, Stdio};
 pub(super) type Logged<T> = Result<T, String>;
 
 pub(super) struct Output {
-    pub(super) text: String,
+    pub(super) text: Vec<u8>,
     pub(super) log: String,
 }
 
-/// A temporary folder to compile in.
+/// Holds source as a string with one character for each byte, so that bytes which are no UTF-8 reach the compiler as they are.
+pub(super) fn from_bytes(bytes: impl AsRef<[u8]>) -> String {
+    bytes.as_ref().iter().copied().map(char::from).collect()
+}
+
+/// The inverse of [`from_bytes`].
+pub(super) fn to_bytes(text: &str) -> Vec<u8> {
+    text.chars().map(|character| character as u8).collect()
+}
+
+/// A temporary folder to compile in, which only this user can enter.
 pub(super) struct Workshop(tempfile::TempDir);
 
 impl Workshop {
     pub(super) fn new() -> Logged<Self> {
-        let folder = tempfile::Builder::new().prefix("cuspan-sim-").tempdir();
+        let folder = tempfile::Builder::new()
+            .prefix("cuspan-sim-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir();
         folder
             .map(Self)
             .map_err(|error| format!("error: the simulator needs a temporary folder: {error}\n"))
@@ -27,10 +42,11 @@ impl Workshop {
         self.0.path().join(name)
     }
 
+    /// `text` has [one character for each byte](from_bytes).
     pub(super) fn write(&self, name: impl AsRef<Path>, text: &str) -> Logged<()> {
         let path = self.path(name);
         let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-        let written = folder.and_then(|()| std::fs::write(&path, text));
+        let written = folder.and_then(|()| std::fs::write(&path, to_bytes(text)));
         written.map_err(|error| format!("error: cannot write {}: {error}\n", path.display()))
     }
 
@@ -49,6 +65,8 @@ impl Workshop {
             .args(arguments)
             .current_dir(self.0.path())
             .env("LC_ALL", "C")
+            // The compiler's own temporary files stay private too.
+            .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());
         let output = command.output().map_err(|error| {
             format!(
@@ -61,7 +79,7 @@ impl Workshop {
             .collect();
         if output.status.success() {
             Ok(Output {
-                text: String::from_utf8_lossy(&output.stdout).into(),
+                text: output.stdout,
                 log,
             })
         } else {

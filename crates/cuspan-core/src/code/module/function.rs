@@ -21,7 +21,7 @@ pub(crate) struct Function {
     pub(crate) numbers: Box<[Number]>,
     /// The [bits](Number::bits) of the arguments that do not go with those.
     pub(crate) wrong_numbers: u64,
-    /// Whether its code can wait for the kernel before it.
+    /// Whether its code is known to wait for the kernel before it, and to read nothing too early.
     pub(crate) can_be_dependent: bool,
     pub(super) max_threads: u32,
     pub(super) max_block: [u32; 3],
@@ -39,6 +39,7 @@ impl Function {
         raw: driver::Function,
         name: &Arc<str>,
         numbers: Box<[Number]>,
+        can_be_dependent: bool,
     ) -> Result<Self> {
         let limits = code.context.device().properties();
         let mut function = Self {
@@ -50,7 +51,7 @@ impl Function {
                 .enumerate()
                 .fold(0, |all, (at, it)| all | it.opposite().bits(at)),
             numbers,
-            can_be_dependent: false,
+            can_be_dependent,
             max_threads: 0,
             max_block: [
                 limits.max_block_dim_x()?,
@@ -75,8 +76,6 @@ impl Function {
                     .collect(),
             ),
         };
-        function.can_be_dependent =
-            function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
         function.max_threads =
             function.get(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
         function.shared_allowed = (function

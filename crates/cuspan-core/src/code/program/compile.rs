@@ -1,8 +1,11 @@
 //! One compilation, from a program's parts through the cache to NVRTC.
 
+use std::ffi::CString;
+use std::path::{self, Path};
+
 use super::allowances::{self, Allowances};
-use super::cache::Cache;
-use super::includes::{Sources, Staging, Survey, standard};
+use super::cache::{Cache, IndirectFiles};
+use super::includes::{Sources, Staging, Survey};
 use super::nvrtc::{Compiler, Job};
 use super::options::{Rendered, check_line};
 use super::target::{self, Target};
@@ -16,57 +19,22 @@ pub(super) fn run(program: &Program, compiler: &Compiler, target: Target) -> Res
     target::check_arch(target.arch, &compiler.release, &compiler.archs)
         .map_err(|why| program.refusal(ErrorKind::Unsupported, why))?;
 
-    let survey = sources.survey();
-    let wanted = program.options.cache && !survey.unpredictable && !rendered.touches_files;
-    let cache = if wanted {
-        Cache::open(compiler.is_from_a_file())?
-    } else {
-        None
+    let compilation = Compilation {
+        program,
+        compiler,
+        target,
+        survey: sources.survey(),
+        rendered,
+        sources,
     };
-    let key = |survey: &Survey| {
-        let mut key = survey.key.clone();
-        key.bytes(compiler.identity.to_le_bytes())
-            .path(&sources.name)
-            .bytes(&sources.text);
-        key.list(&rendered.flags).list(&program.options.expressions);
-        key.list(
-            sources
-                .user_folders
-                .iter()
-                .map(|folder| folder.as_os_str().as_encoded_bytes()),
-        );
-        key.list(
-            sources
-                .headers
-                .iter()
-                .flat_map(|(name, text)| [*name, text]),
-        );
-        key.list(
-            sources
-                .standard_headers()
-                .chain(standard::library())
-                .flat_map(|(name, text)| [name, text]),
-        );
-        key.finish()
-    };
-    let Some(cache) = cache else {
-        return afresh(program, compiler, target, &rendered, &sources, &survey);
-    };
-    let before = key(&survey);
-    if let Some(code) = cache.get(before) {
-        tracing::debug!(
-            "{} for {} came from the cache",
-            program.name.display(),
-            target.arch
-        );
-        return Ok(code);
+    if program.options.cache
+        && !compilation.survey.is_unpredictable()
+        && !compilation.rendered.touches_files
+        && let Some(cache) = Cache::open(compiler.is_from_a_file())?
+    {
+        return compilation.through(&cache);
     }
-    let code = afresh(program, compiler, target, &rendered, &sources, &survey)?;
-    // If a header was saved meanwhile, there is no telling which version NVRTC read.
-    if key(&sources.survey()) == before {
-        cache.put(before, &code);
-    }
-    Ok(code)
+    Ok(compilation.afresh()?.code)
 }
 
 fn sources<'a>(
@@ -75,127 +43,218 @@ fn sources<'a>(
     compiler: &'a Compiler,
 ) -> Result<Sources<'a>, String> {
     check_line("name", &program.name.to_string_lossy())?;
-    let header = |(name, text): &'a (String, String)| match text::check_length(text.len())
-        .and_then(|()| text::clean(text))
-    {
-        Ok(text) => Ok((name.as_str(), text)),
-        Err(why) => Err(format!("the header {name} is no text: {why}")),
+    let clean = |text: &[u8]| {
+        text::check_length(text.len())?;
+        text::clean(text)
     };
+    let mut headers = Vec::new();
+    for (name, text) in &program.options.headers {
+        let text =
+            clean(text.as_bytes()).map_err(|why| format!("the header {name} is no text: {why}"))?;
+        headers.push((name.as_str(), text));
+    }
     Ok(Sources {
         name: program.name.clone(),
-        text: text::check_length(program.source.len())
-            .and_then(|()| text::clean(&program.source))?,
-        headers: program
-            .options
-            .headers
-            .iter()
-            .map(header)
-            .collect::<Result<_, _>>()?,
-        pre_included: rendered.pre_included.clone(),
+        text: clean(&program.source)?,
+        headers,
+        pre_included: rendered.pre_included.iter().map(Into::into).collect(),
         user_folders: rendered.folders.clone(),
         toolkit_folders: &compiler.include_folders,
     })
 }
 
-fn afresh(
-    program: &Program,
-    compiler: &Compiler,
+/// A program whose options have been checked and whose includes have been surveyed.
+struct Compilation<'a> {
+    program: &'a Program,
+    compiler: &'a Compiler,
     target: Target,
-    rendered: &Rendered<'_>,
-    sources: &Sources<'_>,
-    survey: &Survey,
-) -> Result<ObjectCode> {
-    let mut sources = sources.clone();
-    let staging = survey
-        .needs_staging()
-        .then(|| Staging::new(&mut sources, survey))
-        .transpose();
-    let staging = staging.map_err(|error| {
-        let folder = std::env::temp_dir();
-        program.refusal(
-            ErrorKind::Io,
-            format!("its headers need copies in {}: {error}", folder.display()),
-        )
-    })?;
+    rendered: Rendered<'a>,
+    sources: Sources<'a>,
+    /// The files that the user's own text leads to.
+    survey: Survey,
+}
 
-    let is_steady: bool = staging.is_none() && !survey.unpredictable && !rendered.touches_files;
-    let precompiled = program
-        .options
-        .precompiled
-        .as_ref()
-        .filter(|_| is_steady && compiler.can_precompile());
-    let mut allowances = Allowances::default();
-    loop {
-        let (flags, prelude) = allowances.apply(&rendered.flags);
-        let mut headers: Vec<(&str, &str)> = sources
+struct Compiled {
+    code: ObjectCode,
+    /// `None` if they cannot be known, so that the code must not be cached.
+    indirect_files: Option<IndirectFiles>,
+}
+
+impl Compilation<'_> {
+    fn through(&self, cache: &Cache) -> Result<ObjectCode> {
+        let key = self.key(&self.survey);
+        if let Some(code) = cache.get(key) {
+            let name = self.program.name.display();
+            tracing::debug!("{name} for {} came from the cache", self.target.arch);
+            return Ok(code);
+        }
+        let compiled = self.afresh()?;
+        // If a header was saved meanwhile, there is no telling which version NVRTC read.
+        if let Some(indirect_files) = &compiled.indirect_files
+            && indirect_files.are_unchanged()
+            && self.key(&self.sources.survey()) == key
+        {
+            cache.put(key, &compiled.code, indirect_files);
+        }
+        Ok(compiled.code)
+    }
+
+    fn key(&self, survey: &Survey) -> u128 {
+        let sources = &self.sources;
+        let mut key = survey.key.clone();
+        key.bytes(self.compiler.identity.to_le_bytes());
+        key.path(&sources.name).bytes(&sources.text);
+        key.list(&self.rendered.flags);
+        key.list(&self.rendered.pre_included);
+        key.list(&self.program.options.expressions);
+        key.list(
+            sources
+                .headers
+                .iter()
+                .flat_map(|(name, text)| [name.as_bytes(), text]),
+        );
+        // An entry's indirect files have absolute paths, so a relative folder must not match from another working folder.
+        for folder in &sources.user_folders {
+            key.path(folder);
+            if folder.is_relative() {
+                key.path(&path::absolute(folder).unwrap_or_default());
+            }
+        }
+        key.finish()
+    }
+
+    /// Compiles in the largest environment that the program builds in. Otherwise returns the error from the smallest.
+    fn afresh(&self) -> Result<Compiled> {
+        let mut points =
+            Allowances::starting_points(&self.sources, &self.survey, &self.rendered.flags);
+        loop {
+            match self.widening(points.remove(0)) {
+                Err(error) if error.kind() == ErrorKind::Compile && !points.is_empty() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Compiles again for as long as the log asks for more allowances.
+    fn widening(&self, mut allowances: Allowances) -> Result<Compiled> {
+        loop {
+            let error = match self.attempt(&allowances) {
+                Err(error) if error.kind() == ErrorKind::Compile => error,
+                outcome => return outcome,
+            };
+            let wider = allowances.widened(error.log().unwrap_or_default(), &self.survey);
+            if wider == allowances {
+                return Err(error);
+            }
+            tracing::debug!(?wider, "compiling {} again", self.program.name.display());
+            allowances = wider;
+        }
+    }
+
+    /// One call of NVRTC.
+    fn attempt(&self, allowances: &Allowances) -> Result<Compiled> {
+        let (flags, prelude) = allowances.apply(&self.rendered.flags);
+        // The prelude and the library's stand-ins include headers that the user's text does not name.
+        let full_survey;
+        let mut survey = &self.survey;
+        if prelude.is_some() || allowances.library {
+            full_survey = self
+                .sources
+                .survey_with(prelude.as_deref().unwrap_or_default(), allowances.library);
+            survey = &full_survey;
+        }
+        let is_predictable = !survey.is_unpredictable() && !self.rendered.touches_files;
+        let indirect_files =
+            IndirectFiles::record(&survey.tried_beyond(&self.survey)).filter(|_| is_predictable);
+
+        let mut sources = self.sources.clone();
+        let staging = self.stage(&mut sources, survey)?;
+        let mut additions: Vec<(&str, &str)> = Vec::new();
+        if staging.is_none() {
+            additions = sources.standard_headers().collect::<Vec<(&str, &str)>>();
+        }
+        if allowances.library {
+            additions.append(&mut sources.library(survey));
+        }
+        if let Some(text) = &prelude {
+            additions.push((allowances::PRELUDE, text));
+        }
+        let job = self.job(&sources, &additions, &flags)?;
+
+        let can_precompile = staging.is_none() && is_predictable && self.compiler.can_precompile();
+        let code = match &self.program.options.precompiled {
+            Some(precompiled) if can_precompile => {
+                let mut key = survey.key.clone();
+                for strings in [&job.flags, &job.header_names, &job.header_texts] {
+                    key.list(strings.iter().map(CString::as_bytes));
+                }
+                precompiled.compile(self.compiler, job, key.finish())?
+            }
+            _ => self.compiler.compile(job)?,
+        };
+        Ok(Compiled {
+            code,
+            indirect_files,
+        })
+    }
+
+    fn stage(&self, sources: &mut Sources<'_>, survey: &Survey) -> Result<Option<Staging>> {
+        if !survey.needs_staging() {
+            return Ok(None);
+        }
+        Staging::new(sources, survey).map(Some).map_err(|error| {
+            let folder = std::env::temp_dir();
+            let why = format!("its headers need copies in {}: {error}", folder.display());
+            self.program.refusal(ErrorKind::Io, why)
+        })
+    }
+
+    /// `additions` are the headers from memory that cuspan adds to the user's.
+    fn job(
+        &self,
+        sources: &Sources<'_>,
+        additions: &[(&str, &str)],
+        flags: &[String],
+    ) -> Result<Job<'_>> {
+        let mut job = Job {
+            doing: format!(
+                "compile {} for {}",
+                self.program.name.display(),
+                self.target.arch
+            ),
+            name: path_option("", &sources.name)?,
+            source: c_string(&*sources.text)?,
+            header_names: Vec::new(),
+            header_texts: Vec::new(),
+            flags: Vec::new(),
+            expressions: &self.program.options.expressions,
+            output: self.target.kind,
+            precompiled: None,
+        };
+        let users = sources
             .headers
             .iter()
-            .map(|(name, text)| (*name, &**text))
-            .collect();
-        headers.extend(prelude.as_deref().map(|text| (allowances::PRELUDE, text)));
-        let standard = sources.standard_headers().filter(|_| staging.is_none());
-        for header in standard.chain(
-            sources
-                .library(survey)
-                .into_iter()
-                .filter(|_| allowances.library),
-        ) {
-            headers.push(header);
+            .map(|(name, text)| (*name, &text[..]));
+        let ours = additions
+            .iter()
+            .map(|(name, text)| (*name, text.as_bytes()));
+        for (name, text) in users.chain(ours) {
+            job.header_names.push(c_string(name)?);
+            job.header_texts.push(c_string(text)?);
         }
-        let job: Job<'_> = job(program, target, &sources, &headers, flags)?;
-        let compiled = match precompiled {
-            Some(precompiled) => {
-                let mut key = survey.key.clone();
-                [&job.flags, &job.header_names, &job.header_texts]
-                    .iter()
-                    .for_each(|all| _ = key.list(all.iter().map(|it| it.as_bytes())));
-                precompiled.compile(compiler, job, key.finish())
-            }
-            None => compiler.compile(job),
-        };
-        let error = match compiled {
-            Err(error) if error.kind() == ErrorKind::Compile => error,
-            compiled => return compiled,
-        };
-        let wider = allowances.widened(error.log().unwrap_or_default(), survey);
-        if wider == allowances {
-            return Err(error);
+        for flag in flags {
+            job.flags.push(c_string(&**flag)?);
         }
-        tracing::debug!(?wider, "compiling {} again", program.name.display());
-        allowances = wider;
+        for header in &sources.pre_included {
+            job.flags.push(path_option("--pre-include=", header)?);
+        }
+        for folder in sources.user_folders.iter().chain(sources.toolkit_folders) {
+            job.flags.push(path_option("--include-path=", folder)?);
+        }
+        Ok(job)
     }
 }
 
-fn job<'a>(
-    program: &'a Program,
-    target: Target,
-    sources: &Sources<'_>,
-    headers: &[(&str, &str)],
-    flags: Vec<String>,
-) -> Result<Job<'a>> {
-    let folders = sources.user_folders.iter().chain(sources.toolkit_folders);
-    let folders =
-        folders.map(|folder| [b"--include-path=", folder.as_os_str().as_encoded_bytes()].concat());
-    Ok(Job {
-        doing: format!("compile {} for {}", program.name.display(), target.arch),
-        name: c_string(sources.name.as_os_str().as_encoded_bytes())?,
-        source: c_string(sources.text.as_str())?,
-        header_names: headers
-            .iter()
-            .map(|(name, _)| c_string(*name))
-            .collect::<Result<_>>()?,
-        header_texts: headers
-            .iter()
-            .map(|(_, text)| c_string(*text))
-            .collect::<Result<_>>()?,
-        flags: flags
-            .into_iter()
-            .map(String::into_bytes)
-            .chain(folders)
-            .map(c_string)
-            .collect::<Result<_>>()?,
-        expressions: &program.options.expressions,
-        output: target.kind,
-        precompiled: None,
-    })
+fn path_option(prefix: &str, path: &Path) -> Result<CString> {
+    c_string([prefix.as_bytes(), path.as_os_str().as_encoded_bytes()].concat())
 }

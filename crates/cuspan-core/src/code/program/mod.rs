@@ -10,7 +10,9 @@ mod nvrtc;
 mod object;
 mod options;
 mod precompiled;
+mod predefined;
 mod target;
+mod temporary;
 mod text;
 
 use std::ffi::CString;
@@ -49,17 +51,17 @@ use target::Target;
 #[derive(Clone)]
 #[must_use]
 pub struct Program {
-    source: String,
+    source: Vec<u8>,
     name: PathBuf,
     options: Options,
 }
 
 impl Program {
-    /// A program from source text.
+    /// A program from source text. Its `#include "…"` falls back on the working folder if no other place has the header.
     #[doc(alias = "nvrtcCreateProgram")]
     pub fn new(source: impl Into<String>) -> Self {
         Self {
-            source: source.into(),
+            source: source.into().into_bytes(),
             name: "program.cu".into(),
             options: Options::default(),
         }
@@ -67,7 +69,8 @@ impl Program {
 
     /// A program from a file, whose folder is searched for includes and whose name appears in logs.
     ///
-    /// The file and its headers may be UTF-8, UTF-16, UTF-32 or Latin-1, with any line ends.
+    /// The file and its headers may have any line ends. A byte-order mark selects UTF-8 or UTF-16, and other bytes reach the
+    /// compiler as they are.
     ///
     /// # Errors
     /// [`ErrorKind::Io`] if the file cannot be read, and [`ErrorKind::InvalidInput`] if it is no text or has more than
@@ -82,8 +85,9 @@ impl Program {
         let mut folder = path::absolute(path).unwrap_or_else(|_| path.to_owned());
         folder.pop();
         Ok(Self {
+            source,
             name: path.to_owned(),
-            ..Self::new(source)
+            options: Options::default(),
         }
         .include_path(folder))
     }
@@ -118,7 +122,11 @@ impl Program {
     /// An `f32` becomes a C++ `float` and an `f64` a `double`, each with exactly its value. Anything else is pasted as it prints.
     #[doc(alias = "define_macro")]
     pub fn define(mut self, name: impl Into<String>, value: impl fmt::Display) -> Self {
-        set(&mut self.options.defines, name.into(), macro_value::spell(&value));
+        set(
+            &mut self.options.defines,
+            name.into(),
+            macro_value::spell(&value),
+        );
         self
     }
 

@@ -9,10 +9,10 @@ use cuspan_sys::nvrtc::{Nvrtc, PFN_nvrtcGetPTX, PFN_nvrtcGetPTXSize, nvrtcProgra
 use cuspan_sys::{LoadError, MissingFunction};
 
 use super::cache::KeyBuilder;
-use super::includes::toolkit;
-use super::object::{Notes, signatures};
+use super::includes::{standard, toolkit};
+use super::object::Notes;
 use super::target::Release;
-use super::{ObjectCode, ObjectKind, c_string, from_c_text};
+use super::{ObjectCode, ObjectKind, c_string, from_c_text, predefined};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Arch;
 
@@ -111,10 +111,10 @@ impl Compiler {
             .bytes(release.to_string())
             .path(&file)
             .stamp(&file);
-        // The C++ library's parts stand on these, and no survey sees that.
-        include_folders
-            .iter()
-            .for_each(|folder| _ = identity.stamp(&folder.join("cuda/std/type_traits")));
+        // What cuspan adds to programs is as good as part of the compiler.
+        let stand_ins = standard::HEADERS.iter().copied().chain(standard::library());
+        identity.list(stand_ins.flat_map(|(name, text)| [name, text]));
+        identity.list(predefined::TEXTS);
         Ok(Self {
             table,
             release,
@@ -224,18 +224,17 @@ impl Compiler {
             };
             lowered.push((text.clone(), name.to_string_lossy().into_owned()));
         }
-        // Only the PTX tells the parameters' types. It is empty for LTO IR.
+        // Only the PTX tells the parameters' types, and how a kernel waits. It is empty for LTO IR.
         let ptx = unit
             .fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing)
             .unwrap_or_default();
-        let signatures = signatures::in_ptx(&from_c_text(&ptx));
         Ok(ObjectCode::made(
             job.output,
             &bytes,
             Notes {
                 log,
                 names: lowered,
-                signatures,
+                ..Notes::from_ptx(&from_c_text(&ptx))
             },
         ))
     }
@@ -309,11 +308,8 @@ impl Unit {
         let mut bytes = vec![0u8; length];
         if length > 0 {
             // SAFETY: `bytes` has the size that the pair's other function gave.
-            check(
-                self.table,
-                unsafe { get(self.raw, bytes.as_mut_ptr().cast()) },
-                doing,
-            )?;
+            let status = unsafe { get(self.raw, bytes.as_mut_ptr().cast()) };
+            check(self.table, status, doing)?;
         }
         Ok(bytes)
     }
@@ -334,10 +330,10 @@ fn check(table: &'static Nvrtc, status: nvrtcResult, doing: &str) -> Result<()> 
     }
     // SAFETY: it takes any code.
     let name = unsafe { table.nvrtcGetErrorString().map_err(too_old)?(status) };
-    // SAFETY: a name that it gives is static and ends in a zero.
     let name = if name.is_null() {
         c"an error"
     } else {
+        // SAFETY: a name that it gives is static and ends in a zero.
         unsafe { CStr::from_ptr(name) }
     }
     .to_string_lossy();

@@ -57,7 +57,7 @@ impl Default for Options {
     }
 }
 
-/// The options as NVRTC takes them. Include folders stay apart, since their files are surveyed.
+/// The options as NVRTC takes them. Include folders and pre-included headers stay apart, since their files are surveyed.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Rendered<'a> {
     pub(super) flags: Vec<String>,
@@ -131,9 +131,7 @@ impl Options {
             match name {
                 "-I" | "--include-path" => rendered.folders.push(value()?.into()),
                 "-include" | "--pre-include" => {
-                    let header = value()?;
-                    rendered.pre_included.push(header);
-                    rendered.flags.push(format!("--pre-include={header}"));
+                    rendered.pre_included.push(value()?);
                 }
                 "-arch" | "--gpu-architecture" | "-dlto" | "--dlink-time-opt" => {
                     return Err(format!(
@@ -254,7 +252,7 @@ mod tests {
             ["first", "a", "b", "c", "d", "e f"].map(PathBuf::from)
         );
         assert_eq!(rendered.pre_included, ["g.h"]);
-        assert_eq!(rendered.flags[1..], ["--pre-include=g.h", "-G"]);
+        assert_eq!(rendered.flags[1..], ["-G"]);
         assert!(!rendered.touches_files);
     }
 

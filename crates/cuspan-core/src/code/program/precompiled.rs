@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::nvrtc::{Compiler, Job};
-use super::{ObjectCode, c_string};
+use super::{ObjectCode, c_string, temporary};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Each takes about 256 MiB of disk.
@@ -21,8 +21,9 @@ const MOST_KEPT: usize = 4;
 /// The first program has its headers precompiled, which takes longer, and later ones with the same headers and options use that. An
 /// edited header is noticed, and the disk cache works as it does without this. Programs that share this compile one at a time.
 ///
-/// It keeps the headers of the last four kinds of program in the temporary folder until it is dropped, since they serve this process
-/// alone. It does nothing with an NVRTC before 12.8, for a program that the cache could not hold, or for one whose headers are no plain UTF-8.
+/// It keeps the headers of the last four kinds of program in private temporary folders, until it is dropped or the process exits.
+/// It does nothing with an NVRTC before 12.8, for a program that the cache could not hold, or for one that is compiled from copies
+/// of its headers, as with a byte-order mark.
 #[doc(alias = "pch")]
 #[derive(Clone, Default)]
 pub struct PrecompiledHeaders(Arc<Mutex<State>>);
@@ -63,10 +64,7 @@ impl PrecompiledHeaders {
             .position(|(other, _)| *other == key)
             .and_then(|at| state.folders.remove(at));
         let folder: TempDir = known
-            .map_or_else(
-                || TempDir::with_prefix("cuspan-headers-"),
-                |(_, folder)| Ok(folder),
-            )
+            .map_or_else(new_folder, |(_, folder)| Ok(folder))
             .map_err(|error| {
                 let why = format!(
                     "cannot {}: precompiled headers need a folder in {}: {error}",
@@ -92,6 +90,13 @@ impl PrecompiledHeaders {
             .drain(..state.folders.len().saturating_sub(MOST_KEPT));
         compiled
     }
+}
+
+fn new_folder() -> std::io::Result<TempDir> {
+    let folder = temporary::private_folder("cuspan-headers-")?;
+    #[cfg(unix)]
+    temporary::remove_at_exit(&folder);
+    Ok(folder)
 }
 
 impl fmt::Debug for PrecompiledHeaders {

@@ -1,16 +1,19 @@
-//! Text as editors save it, turned into the UTF-8 with line feeds that NVIDIA's tools read.
+//! Text as editors save it, turned into what NVIDIA's tools read.
 //!
-//! No line is ever added or dropped, so a log's line numbers are the user's.
+//! A byte-order mark selects UTF-8 or UTF-16. All other bytes pass through, so a string literal keeps the bytes that are in the
+//! file. No line is ever added or dropped, so a log's line numbers are the user's.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 /// The most that a source or a header may have. Compiling takes several copies of it.
 const MOST_BYTES: usize = 64 << 20;
-const BOM: char = '\u{feff}';
+const BOM: &[u8] = "\u{feff}".as_bytes();
 /// Old Windows tools end a text file with this.
-const END_OF_FILE: char = '\u{1a}';
+const END_OF_FILE: &[u8] = b"\x1a";
 
 pub(super) fn check_length(bytes: usize) -> Result<(), String> {
     if bytes > MOST_BYTES {
@@ -31,151 +34,120 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Like [`decode`], for CUDA C++.
-pub(super) fn decode_source(bytes: &[u8]) -> Result<String, String> {
+pub(super) fn decode_source(bytes: &[u8]) -> Result<Vec<u8>, String> {
     check_length(bytes.len())?;
     let text = decode(bytes)?;
-    // UTF-16 and UTF-32 have zeros.
-    let is_legacy = str::from_utf8(bytes).is_err() && !bytes.contains(&0);
-    match is_legacy.then(|| swallowing_comment(&text)).flatten() {
-        Some(line) => Err(format!(
+    if let Some(line) = swallowing_comment(&text) {
+        return Err(format!(
             "the comment in line {line} ends in a byte that reads as a backslash, so it would take in the next line. \
              Save the file as UTF-8"
-        )),
-        None => Ok(text),
+        ));
     }
+    Ok(text)
 }
 
+/// Finds a `//` comment that a double-byte character continues into a line of code, and returns its line number.
+///
 /// In Shift JIS, GBK and Big5, a character's second byte can be that of a backslash.
-fn swallowing_comment(text: &str) -> Option<usize> {
-    let ends_in_one = |line: &str| {
-        line.trim_ascii_end()
-            .strip_suffix('\\')
-            .is_some_and(|rest| rest.contains("//") && rest.ends_with(|it: char| !it.is_ascii()))
-    };
-    let is_code =
-        |line: &str| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with("//");
-    text.lines()
-        .zip(text.lines().skip(1))
-        .position(|(line, next)| ends_in_one(line) && is_code(next))
-        .map(|at| at + 1)
+fn swallowing_comment(text: &[u8]) -> Option<usize> {
+    if str::from_utf8(text).is_ok() {
+        return None;
+    }
+    let lines: Vec<&[u8]> = text
+        .split(|byte| *byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .collect();
+    for (index, pair) in lines.windows(2).enumerate() {
+        let is_comment = pair[0].windows(2).any(|bytes| bytes == b"//");
+        let continues = matches!(pair[0], [.., 0x80..=0xff, b'\\']);
+        let next_is_code = !pair[1].is_empty() && !pair[1].starts_with(b"//");
+        if is_comment && continues && next_is_code {
+            return Some(index + 1);
+        }
+    }
+    None
 }
 
-/// Reads UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Bytes that are none of these are Latin-1.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [(1..), 0, 0, 0, (1..), 0, 0, 0, ..] => {
-            utf32(bytes, u32::from_le_bytes)?
-        }
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, (1..), 0, 0, 0, (1..), ..] => {
-            utf32(bytes, u32::from_be_bytes)?
-        }
-        [0xff, 0xfe, ..] | [(1..), 0, (1..), 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, (1..), 0, (1..), ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => {
-            let mut text = String::with_capacity(bytes.len());
-            for chunk in bytes.utf8_chunks() {
-                text.push_str(chunk.valid());
-                text.extend(chunk.invalid().iter().copied().map(char::from));
-            }
-            text
-        }
-    };
+/// Applies a file's byte-order mark, if it has one, and then [cleans](clean) the text.
+pub(super) fn decode(bytes: &[u8]) -> Result<Vec<u8>, String> {
+    let mut text = Vec::with_capacity(bytes.len());
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(bytes)
+        .read_to_end(&mut text)
+        .map_err(|error| error.to_string())?;
     clean(&text)
 }
 
-/// Drops byte-order marks, which joined files have in the middle too, and makes every line end a line feed.
-pub(super) fn clean(text: &str) -> Result<String, String> {
-    let mut text = text
-        .trim_start_matches(BOM)
-        .trim_end_matches(END_OF_FILE)
-        .to_owned();
-    if text.contains('\r') {
-        // Converting to CRLF twice gives the first form.
-        text = text
-            .replace("\r\r\n", "\n")
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+/// Deals with what NVRTC misreads: it rejects a byte-order mark, takes a lone CR for a space, and stops at a NUL or skips it.
+pub(super) fn clean(text: &[u8]) -> Result<Vec<u8>, String> {
+    let text = text.strip_suffix(END_OF_FILE).unwrap_or(text);
+    let mut cleaned = Vec::with_capacity(text.len());
+    if text.is_ascii() && !text.contains(&b'\r') {
+        cleaned.extend_from_slice(text);
+    } else {
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            // Files that were joined have marks in the middle too.
+            let line = line.strip_prefix(BOM).unwrap_or(line);
+            // Converting a file to CRLF twice gives the first form.
+            let content = line.strip_suffix(b"\r\r\n").or(line.strip_suffix(b"\r\n"));
+            for &byte in content.unwrap_or(line) {
+                cleaned.push(if byte == b'\r' { b'\n' } else { byte });
+            }
+            if content.is_some() {
+                cleaned.push(b'\n');
+            }
+        }
     }
-    if !text.is_ascii() {
-        text = text.replace("\n\u{feff}", "\n");
+    if cleaned.contains(&0) {
+        let lines_before = cleaned
+            .split(|byte| *byte == b'\n')
+            .take_while(|line| !line.contains(&0));
+        return Err(format!(
+            "it has a NUL character in line {}. If it is UTF-32, or UTF-16 without a byte-order mark, save it as UTF-8",
+            lines_before.count() + 1
+        ));
     }
-    match text.find('\0') {
-        Some(at) => Err(format!(
-            "it has a NUL character in line {}",
-            text[..at].split('\n').count()
-        )),
-        None => Ok(text),
-    }
+    Ok(cleaned)
 }
 
-/// Whether NVRTC, given a file of these bytes, reads the text that [`decode`] made of them.
-pub(super) fn reads_the_same(bytes: &[u8], decoded: &str) -> bool {
-    bytes == decoded.as_bytes()
-        || str::from_utf8(bytes).is_ok_and(|raw| raw.replace("\r\n", "\n") == decoded)
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (units, rest) = bytes.as_chunks();
-    let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| rest.is_empty())
-        .ok_or_else(|| "it is damaged UTF-16, or no text".into())
-}
-
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, String> {
-    let (units, rest) = bytes.as_chunks();
-    let text: Option<String> = units
-        .iter()
-        .copied()
-        .map(unit)
-        .map(char::from_u32)
-        .collect();
-    text.filter(|_| rest.is_empty())
-        .ok_or_else(|| "it is damaged UTF-32, or no text".into())
+/// Whether NVRTC, given a file of these bytes, reads the text that [`decode`] made of them. It handles CRLF itself.
+pub(super) fn reads_the_same(bytes: &[u8], decoded: &[u8]) -> bool {
+    let without_crlf = (0..bytes.len())
+        .filter(|&at| !bytes[at..].starts_with(b"\r\n"))
+        .map(|at| &bytes[at]);
+    bytes == decoded || without_crlf.eq(decoded)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const CLEAN: &str = "// caf\u{e9}\nint x;\n";
-
     #[test]
-    fn every_unicode_encoding_gives_the_same_text_with_or_without_a_mark() {
-        for text in [CLEAN.to_owned(), format!("{BOM}{CLEAN}")] {
-            let encodings: [Vec<u8>; 5] = [
-                text.clone().into_bytes(),
-                text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                text.chars()
-                    .map(u32::from)
-                    .flat_map(u32::to_le_bytes)
-                    .collect(),
-                text.chars()
-                    .map(u32::from)
-                    .flat_map(u32::to_be_bytes)
-                    .collect(),
-            ];
-            for bytes in encodings {
-                assert_eq!(decode(&bytes).as_deref(), Ok(CLEAN), "{bytes:?}");
-            }
+    fn a_byte_order_mark_selects_the_encoding() {
+        let text = "// caf\u{e9}\nint x;\n";
+        let marked = format!("\u{feff}{text}");
+        let encodings: [Vec<u8>; 3] = [
+            marked.clone().into_bytes(),
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ];
+        for bytes in encodings {
+            assert_eq!(decode(&bytes).unwrap(), text.as_bytes(), "{bytes:?}");
         }
     }
 
     #[test]
-    fn latin_1_is_read_even_beside_utf_8() {
-        assert_eq!(
-            decode(b"// caf\xe9 caf\xc3\xa9\n").as_deref(),
-            Ok("// caf\u{e9} caf\u{e9}\n")
-        );
+    fn bytes_that_are_no_utf_8_pass_through() {
+        let text = b"\"caf\xe9 caf\xc3\xa9\"\n";
+        assert_eq!(decode(text).unwrap(), text);
+        assert_eq!(decode(&[BOM, text].concat()).unwrap(), text);
     }
 
     #[test]
     fn every_kind_of_line_end_counts_once() {
-        assert_eq!(
-            clean("a\r\nb\rc\r\r\n\u{feff}d\r\r\u{1a}").as_deref(),
-            Ok("a\nb\nc\nd\n\n")
-        );
+        let text = "a\r\nb\rc\r\r\n\u{feff}d\r\r\u{1a}";
+        assert_eq!(clean(text.as_bytes()).unwrap(), b"a\nb\nc\nd\n\n");
     }
 
     #[test]
@@ -194,22 +166,26 @@ mod tests {
 
     #[test]
     fn a_nul_is_refused_with_its_line() {
-        assert_eq!(
-            decode(b"one\r\ntwo\0").unwrap_err(),
-            "it has a NUL character in line 2"
-        );
+        let why = decode(b"one\r\ntwo\0").unwrap_err();
+        assert!(why.starts_with("it has a NUL character in line 2"), "{why}");
     }
 
     #[test]
-    fn utf_16_that_is_cut_short_is_refused() {
-        assert!(decode(b"\xff\xfea\0b").is_err());
-        assert!(decode(b"\xff\xfea\0\x3d\xd8").is_err());
+    fn wide_text_is_refused_unless_a_mark_says_that_it_is_utf_16() {
+        for wide in [
+            &b"a\0b\0"[..],
+            b"\0a\0b",
+            b"\xff\xfe\0\0a\0\0\0",
+            b"\0\0\xfe\xff\0\0\0a",
+        ] {
+            assert!(decode(wide).unwrap_err().contains("save it as UTF-8"));
+        }
     }
 
     #[test]
     fn only_crlf_may_be_left_to_the_compiler() {
         let same = |bytes: &[u8]| reads_the_same(bytes, &decode(bytes).unwrap());
-        assert!(same(b"a\n") && same(b"a\r\n"));
-        assert!(!same(b"a\rb") && !same(b"\xef\xbb\xbfa") && !same(b"\xe9") && !same(b"a\0b\0"));
+        assert!(same(b"a\n") && same(b"a\r\n") && same(b"\xe9"));
+        assert!(!same(b"a\rb") && !same(b"\xef\xbb\xbfa") && !same(b"\xff\xfea\0"));
     }
 }

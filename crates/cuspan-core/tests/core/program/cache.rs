@@ -17,6 +17,8 @@ tests! {
     every_option_is_part_of_the_key: host().nvrtc(),
     a_change_deep_in_the_includes_is_noticed_though_size_and_time_stay: host().nvrtc(),
     a_new_file_is_noticed_whether_it_shadows_or_is_only_asked_about: host().nvrtc(),
+    a_header_behind_one_of_cuspans_own_is_noticed_when_it_appears_or_changes: host().nvrtc(),
+    a_header_is_noticed_however_its_include_is_spelled: host().nvrtc(),
     what_the_key_cannot_cover_is_not_cached: host().nvrtc(),
     a_damaged_entry_is_a_miss_and_is_replaced: host().nvrtc(),
     a_folder_that_cannot_be_written_is_a_miss: host().nvrtc().env("CUSPAN_CACHE_DIR", "/dev/null/cache"),
@@ -249,6 +251,67 @@ fn the_simulator_and_the_real_compiler_never_share_an_entry() -> Outcome {
         }
         assert!(is_real()?);
         assert_eq!(entries().len(), 3);
+    }
+    Ok(())
+}
+
+/// Writes a header that sets `VALUE`, with the same size and time whatever the value.
+fn write_value(folder: &Folder, name: &str, value: u32) -> std::io::Result<()> {
+    let text =
+        format!("#undef VALUE\n#define VALUE {value}\nnamespace cuda {{ namespace std {{}} }}\n");
+    let file = fs::File::options()
+        .write(true)
+        .open(folder.write(name, text))?;
+    file.set_modified(std::time::UNIX_EPOCH)
+}
+
+fn a_header_behind_one_of_cuspans_own_is_noticed_when_it_appears_or_changes() -> Outcome {
+    for (lines, behind) in [
+        ("#include <type_traits>", "cuda/std/type_traits"),
+        ("#include <algorithm>", "utility"),
+        ("#include <algorithm>", "cuda/std/utility"),
+    ] {
+        let folder = Folder::new();
+        let program = store_after(lines)
+            .define("VALUE", 4710)
+            .include_path(folder.path(""));
+        assert_stores(&program, 4710);
+        for value in [4711, 4712] {
+            write_value(&folder, behind, value)?;
+            assert_stores(&program, value);
+            let stored = entries();
+            assert_stores(&program, value);
+            assert_eq!(entries(), stored, "{behind} was not cached");
+        }
+    }
+
+    // No include names this header. It comes with a name that nvcc declares unasked.
+    let folder = Folder::new();
+    let program =
+        store_after("#define VALUE std::numeric_limits<int>::digits").include_path(folder.path(""));
+    assert_stores(&program, 31);
+    for value in [4711, 4712] {
+        let own = format!(
+            "namespace cuda::std {{ template <class> struct numeric_limits {{ enum {{ digits = {value} }}; }}; }}"
+        );
+        folder.write("cuda/std/limits", own);
+        assert_stores(&program, value);
+    }
+    Ok(())
+}
+
+fn a_header_is_noticed_however_its_include_is_spelled() -> Outcome {
+    let folder = Folder::new();
+    let absolute = format!("#include <{}>", folder.path("v.h").display());
+    let mut programs = vec![store_after(&absolute)];
+    for line in ["%:include <v.h>", "#inc\\\nlude <v.h>"] {
+        programs.push(store_after(line).include_path(folder.path("")));
+    }
+    for value in [4711, 4712] {
+        write_value(&folder, "v.h", value)?;
+        for program in &programs {
+            assert_stores(program, value);
+        }
     }
     Ok(())
 }

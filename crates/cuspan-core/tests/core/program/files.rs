@@ -3,13 +3,15 @@
 use cuspan_core::{ErrorKind, Program};
 
 use super::fixture::{
-    ARCH, Folder, STORE, assert_fails, assert_stores, program, ptx, saved_forms, store_after,
+    ARCH, Folder, STORE, assert_fails, assert_stores, program, ptx, run, saved_forms, store_after,
 };
-use crate::harness::{Outcome, host};
+use crate::harness::{Outcome, anywhere, host};
 
 tests! {
     every_saved_form_of_a_kernel_gives_the_same_code: host().nvrtc(),
     every_saved_form_of_a_header_gives_the_same_code: host().nvrtc(),
+    a_string_literal_has_the_bytes_that_are_in_the_file: anywhere(),
+    the_real_compiler_sees_the_bytes_that_are_in_the_file: host().nvrtc(),
     logs_keep_the_users_file_names_and_line_numbers: host().nvrtc(),
     a_byte_order_mark_is_fine_in_text_from_memory: host().nvrtc(),
     mended_headers_keep_their_places: host().nvrtc(),
@@ -147,5 +149,37 @@ fn a_file_that_is_missing_or_no_text_is_an_error_that_names_it() -> Outcome {
         ErrorKind::InvalidInput,
         &["k.cubin", "NUL"],
     );
+    Ok(())
+}
+
+/// Programs with a Latin-1 literal in the file itself, in a header, and in a header that is compiled from a copy. Each stores 4233.
+fn latin_1_programs(folder: &Folder) -> cuspan_core::Result<Vec<Program>> {
+    let literal: &[u8] =
+        b"#define VALUE 1000 * sizeof(\"a\xe9z\") + (unsigned char)\"a\xe9z\"[1]\n";
+    folder.write("plain.h", literal);
+    folder.write("copied.h", [b"\r", literal].concat());
+    let starts = [
+        literal,
+        b"#include \"plain.h\"\n",
+        b"#include \"copied.h\"\n",
+    ];
+    let file =
+        |start: &[u8]| Program::from_file(folder.write("k.cu", [start, STORE.as_bytes()].concat()));
+    starts.into_iter().map(file).collect()
+}
+
+fn a_string_literal_has_the_bytes_that_are_in_the_file() -> Outcome {
+    let folder = Folder::new();
+    for program in latin_1_programs(&folder)? {
+        assert_eq!(run(&program)?, 4233);
+    }
+    Ok(())
+}
+
+fn the_real_compiler_sees_the_bytes_that_are_in_the_file() -> Outcome {
+    let folder = Folder::new();
+    for program in latin_1_programs(&folder)? {
+        assert_stores(&program, 4233);
+    }
     Ok(())
 }

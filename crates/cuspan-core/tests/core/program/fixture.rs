@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use cuspan_core::{Arch, ObjectKind, Program, Result};
+use cuspan_core::{Arch, Device, LaunchConfig, Module, ObjectKind, Program, Result};
 use tempfile::TempDir;
 
 pub use crate::fixture::assert_fails;
@@ -39,6 +39,22 @@ pub fn assert_stores(program: &Program, value: u32) {
         ptx.contains(&format!(", {value};")),
         "{value} is not in:\n{ptx}"
     );
+}
+
+/// Runs the module's `store`, and returns what it stores.
+pub fn stored(module: &Module) -> Result<i32> {
+    let stream = module.device().create_stream()?;
+    let mut out = stream.zeros::<i32>(1)?;
+    let store = module.kernel("store")?;
+    // SAFETY: `store` writes one integer.
+    unsafe { stream.launch(&store, LaunchConfig::new(1, 1), (&mut out,)) }?;
+    Ok(stream.download(&out)?[0])
+}
+
+/// Builds a program for the first GPU, and returns what its `store` stores.
+pub fn run(program: &Program) -> Result<i32> {
+    let gpu = Device::new(0)?;
+    stored(&program.clone().arch(gpu.arch()).build(gpu)?)
 }
 
 /// A temporary folder, with a space and an accent in its path.

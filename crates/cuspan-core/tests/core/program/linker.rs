@@ -2,7 +2,7 @@
 
 use cuspan_core::{Arch, ErrorKind, Linker, ObjectCode, ObjectKind, Result};
 
-use super::fixture::{ARCH, assert_fails, program};
+use super::fixture::{ARCH, Folder, assert_fails, program};
 use crate::harness::{Outcome, host};
 
 tests! {
@@ -10,6 +10,9 @@ tests! {
     link_time_optimisation_inlines_across_programs: host().nvrtc(),
     the_linker_makes_ptx_of_lto_ir_and_of_nothing_else: host().nvrtc(),
     a_missing_or_repeated_definition_is_an_error_that_names_it: host().nvrtc(),
+    a_name_that_two_inputs_define_is_an_error_in_every_mix_of_inputs: host().nvrtc(),
+    a_name_that_nvccs_files_define_again_is_an_error: host().nvrtc().tool("nvcc").tool("ar"),
+    a_mismatch_of_64_bit_integers_is_explained: host().nvrtc(),
     inline_functions_and_templates_may_be_in_every_input: host().nvrtc(),
     what_the_linker_cannot_take_is_an_error: host().nvrtc(),
     a_missing_nvjitlink_is_an_error_that_says_how_to_get_it: host().env("CUSPAN_LIBNVJITLINK", "/nonexistent/l"),
@@ -19,6 +22,12 @@ pub const LIBRARY: &str = "extern \"C\" __device__ int twice(int x) { return 2 *
 pub const CALLER: &str = r#"
     extern "C" __device__ int twice(int);
     template <int N> __global__ void run(int* x) { *x = twice(*x) + N; }"#;
+
+const KINDS: [ObjectKind; 3] = [ObjectKind::Cubin, ObjectKind::Ptx, ObjectKind::LtoIr];
+
+fn relocatable(source: &str, kind: ObjectKind) -> Result<ObjectCode> {
+    program(source).relocatable(true).output(kind).compile()
+}
 
 fn parts(library: ObjectKind, caller: ObjectKind) -> Result<[ObjectCode; 2]> {
     let caller = program(CALLER).name_expression("run<1>").output(caller);
@@ -97,7 +106,9 @@ fn inline_functions_and_templates_may_be_in_every_input() -> Outcome {
     let source = r#"
         inline __device__ __noinline__ double ratio(double a, double b) { return sin(a) / b; }
         static __device__ __noinline__ long rest(long a, long b) { return a % b; }
-        template <class T> __global__ void shared(T* x) { *x = ratio(x[0], x[1]); }
+        template <class T> __device__ T scale = 2;
+        extern __shared__ double tile[];
+        template <class T> __global__ void shared(T* x) { *x = scale<T> * ratio(x[0], tile[1]); }
         extern "C" __global__ void NAME(long* x) { *x = rest(x[0], x[1]); }"#;
     let part = |name| {
         program(source)
@@ -105,8 +116,19 @@ fn inline_functions_and_templates_may_be_in_every_input() -> Outcome {
             .name_expression("shared<double>")
             .relocatable(true)
     };
-    let linked = link(&[part("first").compile()?, part("second").compile()?])?;
-    assert!(has_symbol(&linked, "first") && has_symbol(&linked, "second"));
+    for first in KINDS {
+        for second in KINDS {
+            let inputs = [
+                part("first").output(first).compile()?,
+                part("second").output(second).compile()?,
+            ];
+            let linked = link(&inputs)?;
+            assert!(
+                has_symbol(&linked, "first") && has_symbol(&linked, "second"),
+                "{first}, {second}"
+            );
+        }
+    }
     Ok(())
 }
 
@@ -180,5 +202,113 @@ fn the_linker_makes_ptx_of_lto_ir_and_of_nothing_else() -> Outcome {
         ErrorKind::InvalidInput,
         &["a cubin or PTX, not fatbin"],
     );
+    Ok(())
+}
+
+fn a_name_that_two_inputs_define_is_an_error_in_every_mix_of_inputs() -> Outcome {
+    let cases = [
+        (
+            "__device__ int twin() { return 1; }",
+            "__device__ int twin(); __global__ void run(int* out) { *out = twin(); }",
+        ),
+        (
+            "__device__ int twin = 1;",
+            "extern __device__ int twin; __global__ void run(int* out) { *out = twin; }",
+        ),
+        (
+            "__constant__ int twin[2];",
+            "extern __constant__ int twin[2]; __global__ void run(int* out) { *out = twin[1]; }",
+        ),
+        ("__global__ void twin() {}", "__global__ void run() {}"),
+    ];
+    for (definition, user) in cases {
+        let definitions = KINDS.map(|kind| relocatable(definition, kind).unwrap());
+        for user in [
+            relocatable(user, ObjectKind::Cubin)?,
+            relocatable(user, ObjectKind::LtoIr)?,
+        ] {
+            for first in &definitions {
+                link(&[user.clone(), first.clone()])?;
+                for second in &definitions {
+                    let inputs = [user.clone(), first.clone(), second.clone()];
+                    let Err(error) = link(&inputs) else {
+                        panic!("{definition} links twice in {inputs:?}");
+                    };
+                    assert!(
+                        error.kind() == ErrorKind::Compile && error.to_string().contains("twin"),
+                        "{error}"
+                    );
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn a_name_that_nvccs_files_define_again_is_an_error() -> Outcome {
+    let folder = Folder::new();
+    folder.write("twice.cu", LIBRARY);
+    for command in [
+        "nvcc -arch=sm_80 -dc twice.cu -o twice.o",
+        "nvcc -arch=sm_80 -rdc=true -fatbin twice.cu -o cubin.fatbin",
+        "nvcc -arch=compute_80 -rdc=true -fatbin twice.cu -o ptx.fatbin",
+        "ar rcs libtwice.a twice.o",
+    ] {
+        let (tool, arguments) = command.split_once(' ').unwrap();
+        let mut command = std::process::Command::new(tool);
+        assert!(
+            command
+                .args(arguments.split(' '))
+                .current_dir(folder.path(""))
+                .status()?
+                .success()
+        );
+    }
+    let files = ["twice.o", "cubin.fatbin", "ptx.fatbin", "libtwice.a"];
+    let files = files.map(|name| ObjectCode::from_file(folder.path(name)).unwrap());
+    let ours = [
+        relocatable(LIBRARY, ObjectKind::Cubin)?,
+        relocatable(LIBRARY, ObjectKind::Ptx)?,
+    ];
+    for first in &files {
+        for second in files.iter().chain(&ours) {
+            let linked = link(&[first.clone(), second.clone()]);
+            assert_fails(
+                linked,
+                ErrorKind::Compile,
+                &["input 1 and input 2 both define twice"],
+            );
+        }
+    }
+    Ok(())
+}
+
+/// nvcc's `uint64_t` is `unsigned long`, so the libraries here have the symbols that its objects would have.
+fn a_mismatch_of_64_bit_integers_is_explained() -> Outcome {
+    let cases = [
+        ("int mix(unsigned long)", "int mix(uint64_t)", "mix(1)"),
+        (
+            "int mix(size_t*, const long*, unsigned long*)",
+            "int mix(size_t*, const int64_t*, uint64_t*)",
+            "mix(0, 0, 0)",
+        ),
+    ];
+    for (defined, declared, call) in cases {
+        let library = format!("namespace ops {{ __device__ {defined} {{ return 1; }} }}");
+        let caller = format!(
+            "#include <cstdint>\nnamespace ops {{ __device__ {declared}; }}\n__global__ void run(int* out) {{ *out = ops::{call}; }}"
+        );
+        for kind in KINDS {
+            let linked = link(&[relocatable(&caller, kind)?, relocatable(&library, kind)?]);
+            assert_fails(
+                linked,
+                ErrorKind::Compile,
+                &["mix", "`long long` under NVRTC", "extern \"C\""],
+            );
+        }
+        let missing = link(&[relocatable(&caller, ObjectKind::Cubin)?]);
+        let error = assert_fails(missing, ErrorKind::Compile, &["mix"]);
+        assert!(!error.to_string().contains("long long"), "{error}");
+    }
     Ok(())
 }

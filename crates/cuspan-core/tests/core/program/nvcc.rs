@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use cuspan_core::{
-    Device, ErrorKind, LaunchConfig, Linker, Module, ObjectCode, ObjectKind, Program, Result,
-};
+use cuspan_core::{Device, ErrorKind, Linker, Module, ObjectCode, ObjectKind, Program};
 
-use super::fixture::{ARCH, Folder, STORE, assert_fails, assert_stores, program, ptx, store_after};
+use super::fixture::{
+    ARCH, Folder, STORE, assert_fails, assert_stores, program, ptx, store_after, stored,
+};
 use crate::fixture::refused;
 use crate::harness::{Outcome, anywhere, gpu, host};
 
@@ -26,21 +26,6 @@ tests! {
 
 const PARENT: &str = r#"__global__ void child(int* out) { *out = 5; }
     extern "C" __global__ void store(int* out) { child<<<1, 1>>>(out); }"#;
-
-/// What the module's `store` stores.
-fn stored(module: &Module) -> Result<i32> {
-    let stream = module.device().create_stream()?;
-    let mut out = stream.zeros::<i32>(1)?;
-    // SAFETY: `store` writes one integer.
-    unsafe {
-        stream.launch(
-            &module.kernel("store")?,
-            LaunchConfig::new(1, 1),
-            (&mut out,),
-        )
-    }?;
-    Ok(stream.download(&out)?[0])
-}
 
 fn small_parts_of_the_cpp_library_run() -> Outcome {
     let lines = "#include <type_traits>\n#include <limits>\n#include <algorithm>\n#include <iostream>\n\

@@ -77,9 +77,15 @@ fn every_saved_form_of_ptx_gives_the_same_code() -> Outcome {
         format!("// caf\u{e9}\n{}", str::from_utf8(made.as_bytes())?),
     );
     for (form, bytes) in saved_forms(&text) {
+        // Without a byte-order mark, the bytes pass through.
+        let expected = if form == "Latin-1" {
+            bytes.clone()
+        } else {
+            text.clone().into_bytes()
+        };
         assert_eq!(
             ObjectCode::from_file(folder.write("k.ptx", bytes))?.as_bytes(),
-            text.as_bytes(),
+            expected,
             "{form}"
         );
     }

@@ -2,12 +2,13 @@
 
 use cuspan_core::{Arch, CppStandard, ErrorKind, ObjectKind, Program};
 
-use super::fixture::{Folder, assert_fails, assert_stores, program, ptx, store_after};
-use crate::harness::{Outcome, host};
+use super::fixture::{Folder, assert_fails, assert_stores, program, ptx, run, store_after};
+use crate::harness::{Outcome, anywhere, host};
 
 tests! {
     defines_and_flags_reach_the_preprocessor: host().nvrtc(),
     a_float_macro_has_the_type_and_the_exact_value_of_the_float: host().nvrtc(),
+    a_float_macro_divides_as_a_float_in_a_running_kernel: anywhere(),
     the_standard_and_the_architecture_are_the_ones_asked_for: host().nvrtc(),
     fast_math_and_line_info_change_the_code: host().nvrtc(),
     name_expressions_instantiate_templates: host().nvrtc(),
@@ -164,17 +165,52 @@ fn a_missing_nvrtc_is_an_error_that_says_how_to_get_it() -> Outcome {
 
 fn a_float_macro_has_the_type_and_the_exact_value_of_the_float() -> Outcome {
     let constant = program("constexpr auto CONSTANT = VALUE;\n__device__ auto value = CONSTANT;");
-    let singles = [2.0, -3.0, -0.0, 0.1, 1e20, 1e-45, 7.038_531e-26, f32::MAX, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+    let singles = [
+        2.0,
+        -3.0,
+        -0.0,
+        0.1,
+        1e20,
+        1e-45,
+        7.038_531e-26,
+        f32::MAX,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::NAN,
+    ];
     for single in singles {
         let code = ptx(&constant.clone().define("VALUE", single))?;
         let expected = format!(".f32 value = 0f{:08X};", single.to_bits());
         assert!(code.contains(&expected), "{single}: {code}");
     }
-    let doubles = [2.0, -0.0, 0.1, 1e300, 5e-324, f64::MIN, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let doubles = [
+        2.0,
+        -0.0,
+        0.1,
+        1e300,
+        5e-324,
+        f64::MIN,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        f64::NAN,
+    ];
     for double in doubles {
         let code = ptx(&constant.clone().define("VALUE", double))?;
         let expected = format!(".f64 value = 0d{:016X};", double.to_bits());
         assert!(code.contains(&expected), "{double}: {code}");
     }
+    Ok(())
+}
+
+fn a_float_macro_divides_as_a_float_in_a_running_kernel() -> Outcome {
+    let program = store_after(
+        "constexpr float LOWEST = FLOOR;\n#define VALUE 100 * (1 / WIDTH) + (LOWEST < -3e38f)",
+    );
+    assert_eq!(
+        run(&program
+            .define("WIDTH", 2.0f32)
+            .define("FLOOR", f32::NEG_INFINITY))?,
+        51
+    );
     Ok(())
 }

@@ -70,9 +70,9 @@ fn format_1_is_read_whole_and_any_damage_is_refused() -> Outcome {
         );
     }
     refused(
-        ObjectCode::from_bytes(b"cuspanOC\x02"),
+        ObjectCode::from_bytes(b"cuspanOC\x03"),
         ErrorKind::InvalidInput,
-        "in format 2",
+        "in format 3",
     );
     Ok(())
 }

@@ -131,9 +131,9 @@ typedef unsigned long long cudaGraphConditionalHandle;
 extern "C" inline __CUSPAN_UNCHECKED void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
     __cuspan.set_condition(__cuspan.run, handle, value);
 }
-// A dependent kernel starts only once the one before it has ended.
-inline void cudaGridDependencySynchronize() {}
-inline void cudaTriggerProgrammaticLaunchCompletion() {}
+// A dependent kernel starts only once the one before it has ended, so this only marks the kernels that wait.
+extern "C" inline void __cuspan_wait_for_grid() {}
+void __cuspan_needs_sm_90() __attribute__((error("griddepcontrol requires .target sm_90 or higher")));
 
 struct __cuspan_kernel {
     void (*function)();

@@ -10,6 +10,8 @@ const STORE: &str = "extern \"C\" __global__ void store(int* out) { *out = VALUE
 tests! {
     headers_and_definitions_reach_the_kernel: anywhere(),
     a_log_keeps_the_line_numbers_of_the_source: anywhere(),
+    the_host_compilers_macros_are_not_defined: anywhere(),
+    waiting_for_the_grid_needs_its_header_and_sm_90: anywhere(),
     ptx_from_the_compiler_loads: anywhere(),
     what_is_not_modelled_is_refused_by_name: sim("nvlink:1"),
     ptx_with_its_source_in_a_comment_runs: sim("nvlink:1"),
@@ -229,5 +231,21 @@ fn cached_kernels_need_no_second_build_and_damaged_ones_are_rebuilt() -> Outcome
         file.set_len(file.metadata()?.len() - 100)?;
     }
     assert!(!loads(false)? && loads(true)? && loads(false)?);
+    Ok(())
+}
+
+fn the_host_compilers_macros_are_not_defined() -> Outcome {
+    let source = "#if !defined(__GNUC__) && !defined(__BYTE_ORDER__) && defined(__LP64__)\n#error as under NVRTC\n#endif";
+    assert!(log(source, &[]).contains("as under NVRTC"));
+    Ok(())
+}
+
+fn waiting_for_the_grid_needs_its_header_and_sm_90() -> Outcome {
+    let by_name = "__global__ void k() { cudaGridDependencySynchronize(); }";
+    assert!(
+        log(by_name, &["-arch=sm_90"]).contains("\"cudaGridDependencySynchronize\" is undefined")
+    );
+    let inline = "__global__ void k() { asm volatile(\"griddepcontrol.wait;\"); }";
+    assert!(log(inline, &["-arch=sm_80"]).contains("sm_90"));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Kernels give what the CPU computes.
 
+mod cache;
 mod classics;
 mod compiling;
 mod cooperation;

@@ -1,5 +1,6 @@
 //! The bytes of one cache entry: a checksum, and then its fields in Borsh.
 
+use super::IndirectFiles;
 use super::key::hash;
 use crate::code::program::object::Notes;
 use crate::code::program::{ObjectCode, ObjectKind};
@@ -8,42 +9,49 @@ const KINDS: [ObjectKind; 3] = [ObjectKind::Cubin, ObjectKind::Ptx, ObjectKind::
 
 type Pairs = Vec<(String, String)>;
 
-pub(super) fn encode(key: u128, code: &ObjectCode) -> Vec<u8> {
-    let Notes {
-        log,
-        names,
-        signatures,
-    } = code.notes();
+pub(super) fn encode(key: u128, code: &ObjectCode, indirect_files: &IndirectFiles) -> Vec<u8> {
+    let notes = code.notes();
     let fields = (
         key,
         code.kind().to_string(),
         code.as_bytes(),
-        log,
-        names,
-        signatures,
+        &notes.log,
+        &notes.names,
+        &notes.signatures,
+        &notes.early_starters,
+        &indirect_files.0,
     );
     let body = borsh::to_vec(&fields).unwrap_or_default();
     [&hash(&body).to_le_bytes()[..], &body].concat()
 }
 
 /// `None` for an entry that is damaged, or that belongs to another key.
-pub(super) fn decode(key: u128, entry: &[u8]) -> Option<ObjectCode> {
+pub(super) fn decode(key: u128, entry: &[u8]) -> Option<(ObjectCode, IndirectFiles)> {
     let (_, body) = entry
         .split_first_chunk()
         .filter(|(checksum, body)| hash(body).to_le_bytes() == **checksum)?;
-    let (own_key, kind, bytes, log, names, signatures): (u128, String, Vec<u8>, String, Pairs, _) =
-        borsh::from_slice(body).ok()?;
+    let (own_key, kind, bytes, log, names, signatures, early_starters, indirect_files): (
+        u128,
+        String,
+        Vec<u8>,
+        String,
+        Pairs,
+        _,
+        _,
+        _,
+    ) = borsh::from_slice(body).ok()?;
     let kind = KINDS
         .into_iter()
         .find(|known| own_key == key && known.to_string() == kind)?;
-    Some(ObjectCode::made(
-        kind,
-        &bytes,
-        Notes {
-            log,
-            names,
-            signatures,
-        },
+    let notes = Notes {
+        log,
+        names,
+        signatures,
+        early_starters,
+    };
+    Some((
+        ObjectCode::made(kind, &bytes, notes),
+        IndirectFiles(indirect_files),
     ))
 }
 
@@ -63,12 +71,13 @@ mod tests {
                     ..Notes::default()
                 },
             ),
+            &IndirectFiles::default(),
         )
     }
 
     #[test]
     fn an_entry_keeps_the_code_the_log_and_the_names() {
-        let code = decode(7, &entry()).unwrap();
+        let (code, _) = decode(7, &entry()).unwrap();
         assert_eq!(
             (code.kind(), code.as_bytes(), code.log()),
             (ObjectKind::LtoIr, &b"ir\0"[..], "log")

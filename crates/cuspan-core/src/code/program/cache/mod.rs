@@ -1,17 +1,20 @@
 //! The disk cache of compiled programs.
 //!
 //! An entry is one file, named by its key and put in place by a rename, so processes need no lock. Whatever
-//! goes wrong with the folder or an entry is a miss.
+//! goes wrong with the folder or an entry is a miss, and so is an entry that is not the user's own.
 
 mod entry;
+mod indirect;
 mod key;
+mod private;
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
+pub(super) use indirect::IndirectFiles;
 pub(super) use key::KeyBuilder;
 
 use super::ObjectCode;
@@ -47,18 +50,20 @@ impl Cache {
     }
 
     pub(super) fn get(&self, key: u128) -> Option<ObjectCode> {
-        let path = self.path(key);
-        let code = entry::decode(key, &fs::read(&path).ok()?)?;
+        let mut file = private::open_trusted(&self.path(key))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        let (code, indirect_files) = entry::decode(key, &bytes)?;
+        if !indirect_files.are_unchanged() {
+            return None;
+        }
         // The time says when it was last used. A read-only cache serves without it.
-        let _ = File::options()
-            .write(true)
-            .open(path)
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = file.set_modified(SystemTime::now());
         Some(code)
     }
 
-    pub(super) fn put(&self, key: u128, code: &ObjectCode) {
-        let bytes = entry::encode(key, code);
+    pub(super) fn put(&self, key: u128, code: &ObjectCode, indirect_files: &IndirectFiles) {
+        let bytes = entry::encode(key, code, indirect_files);
         if bytes.len() as u64 > self.size {
             return;
         }
@@ -74,17 +79,17 @@ impl Cache {
     }
 
     fn write(&self, key: u128, bytes: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        // With the usual permissions, since users may share the folder.
+        private::create_folder(&self.folder)?;
+        // Only its owner can read a temporary file, and the rename keeps that.
         let mut file = tempfile::Builder::new()
             .prefix(&format!("{key:032x}."))
             .suffix(&format!(".{UNFINISHED}"))
-            .make_in(&self.folder, |path| File::create_new(path))?;
+            .tempfile_in(&self.folder)?;
         file.write_all(bytes)?;
         Ok(file.persist(self.path(key)).map(drop)?)
     }
 
-    /// Removes the entries that were used longest ago until the rest fit.
+    /// Removes the entries that other users can read, and those that were used longest ago until the rest fit.
     fn trim(&self, newest: &Path) -> io::Result<()> {
         let mut entries: Vec<(bool, SystemTime, u64, PathBuf)> = Vec::new();
         for file in fs::read_dir(&self.folder)?.flatten() {
@@ -101,6 +106,9 @@ impl Cache {
                 .and_then(|name| Some((name.split_once('.')?.0, name.rsplit_once('.')?.1)))
                 .filter(|(stem, _)| is_hash(stem))
             {
+                Some((_, ENTRY)) if private::is_exposed(&metadata) => {
+                    let _ = fs::remove_file(path);
+                }
                 Some((_, ENTRY)) => entries.push((path == newest, used, metadata.len(), path)),
                 Some((_, UNFINISHED)) if used.elapsed().is_ok_and(|age| age > ABANDONED) => {
                     let _ = fs::remove_file(path);
@@ -154,7 +162,7 @@ mod tests {
 
     fn backdate(file: &Path, hours: u64) {
         let then = SystemTime::now() - Duration::from_secs(hours * 3600);
-        File::options()
+        fs::File::options()
             .write(true)
             .open(file)
             .unwrap()
@@ -190,12 +198,12 @@ mod tests {
             size: 2500,
         };
         for (key, hours) in [(1, 3), (2, 2)] {
-            cache.put(key, &code(1000));
+            cache.put(key, &code(1000), &IndirectFiles::default());
             backdate(&cache.path(key), hours);
         }
         assert!(cache.get(1).is_some());
-        cache.put(3, &code(1000));
-        cache.put(4, &code(3000));
+        cache.put(3, &code(1000), &IndirectFiles::default());
+        cache.put(4, &code(3000), &IndirectFiles::default());
         assert_eq!(
             [1, 2, 3, 4].map(|key| cache.get(key).is_some()),
             [true, false, true, false]
@@ -219,7 +227,7 @@ mod tests {
             folder: folder.path().into(),
             size: 500,
         }
-        .put(1, &code(100));
+        .put(1, &code(100), &IndirectFiles::default());
         assert_eq!(files.map(|file| file.exists()), [false, true, true]);
     }
 }

@@ -26,4 +26,23 @@
 #define DBL_MAX 1.7976931348623157e308
 #endif
 
+#ifndef FLT_EVAL_METHOD
+#define FLT_EVAL_METHOD 0
+#endif
+#ifndef FLT_ROUNDS
+#define FLT_ROUNDS 1
+#endif
+#ifndef FLT_DECIMAL_DIG
+#define FLT_DECIMAL_DIG 9
+#endif
+#ifndef DBL_DECIMAL_DIG
+#define DBL_DECIMAL_DIG 17
+#endif
+#ifndef FLT_HAS_SUBNORM
+#define FLT_HAS_SUBNORM 1
+#endif
+#ifndef DBL_HAS_SUBNORM
+#define DBL_HAS_SUBNORM 1
+#endif
+
 #endif

@@ -3,13 +3,8 @@
 #define CUSPAN_MATH_H
 
 #ifndef INFINITY
-#ifdef __GNUC__
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-#else
 #define INFINITY (1.0f / 0.0f)
 #define NAN (-(0.0f / 0.0f))
-#endif
 #endif
 
 #ifndef HUGE_VAL

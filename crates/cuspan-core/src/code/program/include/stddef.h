@@ -7,12 +7,14 @@ using ::size_t; using ::ptrdiff_t;
 typedef decltype(nullptr) nullptr_t;
 }
 
-#ifndef offsetof
-#ifdef __GNUC__
+#if !defined(offsetof) && defined(__has_builtin)
+#if __has_builtin(__builtin_offsetof)
 #define offsetof(type, member) __builtin_offsetof(type, member)
-#else
-#define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #endif
+#endif
+
+#ifndef offsetof
+#define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #endif
 
 #endif

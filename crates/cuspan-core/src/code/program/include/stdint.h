@@ -8,12 +8,14 @@
     namespace std { using ::name; using ::u##name; }
 #define CUSPAN_WIDTH(bits, type)               \
     CUSPAN_INTEGERS(int##bits##_t, type)       \
-    CUSPAN_INTEGERS(int_least##bits##_t, type) \
-    CUSPAN_INTEGERS(int_fast##bits##_t, type)
+    CUSPAN_INTEGERS(int_least##bits##_t, type)
 CUSPAN_WIDTH(8, char)
 CUSPAN_WIDTH(16, short)
 CUSPAN_WIDTH(32, int)
 CUSPAN_WIDTH(64, long long)
+// The fast integers of 16 and 32 bits come from predefined/fast_integers.h.
+CUSPAN_INTEGERS(int_fast8_t, char)
+CUSPAN_INTEGERS(int_fast64_t, long long)
 CUSPAN_INTEGERS(intptr_t, long long)
 CUSPAN_INTEGERS(intmax_t, long long)
 #undef CUSPAN_WIDTH
@@ -43,6 +45,32 @@ CUSPAN_INTEGERS(intmax_t, long long)
 #define UINTMAX_MAX UINT64_MAX
 #define PTRDIFF_MAX INT64_MAX
 #define PTRDIFF_MIN INT64_MIN
+#endif
+
+#ifndef INT_LEAST8_MAX
+#define INT_LEAST8_MAX INT8_MAX
+#define INT_LEAST8_MIN INT8_MIN
+#define UINT_LEAST8_MAX UINT8_MAX
+#define INT_LEAST16_MAX INT16_MAX
+#define INT_LEAST16_MIN INT16_MIN
+#define UINT_LEAST16_MAX UINT16_MAX
+#define INT_LEAST32_MAX INT32_MAX
+#define INT_LEAST32_MIN INT32_MIN
+#define UINT_LEAST32_MAX UINT32_MAX
+#define INT_LEAST64_MAX INT64_MAX
+#define INT_LEAST64_MIN INT64_MIN
+#define UINT_LEAST64_MAX UINT64_MAX
+#define INT_FAST8_MAX INT8_MAX
+#define INT_FAST8_MIN INT8_MIN
+#define UINT_FAST8_MAX UINT8_MAX
+#define INT_FAST64_MAX INT64_MAX
+#define INT_FAST64_MIN INT64_MIN
+#define UINT_FAST64_MAX UINT64_MAX
+#endif
+
+#if !defined(WCHAR_MAX) && defined(__LP64__)
+#define WCHAR_MAX INT32_MAX
+#define WCHAR_MIN INT32_MIN
 #endif
 
 #ifndef SIZE_MAX

@@ -23,7 +23,7 @@ pub(super) fn scan(text: &str) -> Scan<'_> {
     let (mut rest, mut unread) = (text, text.len());
     while let Some(at) = rest.find('#') {
         rest = skip_blanks(&rest[at + 1..]);
-        if let Some(operand) = rest.strip_prefix("include") {
+        if let Some(operand) = rest.strip_prefix("include").or(rest.strip_prefix("embed")) {
             found.note(operand);
         } else if rest.starts_with("/*") {
             found.computed = true;
@@ -46,6 +46,50 @@ pub(super) fn scan(text: &str) -> Scan<'_> {
     found
 }
 
+/// Whether a directive may be spelled in a way that [`scan`] does not follow: with a digraph, a trigraph, or a line break in a word.
+pub(super) fn has_disguised_directive(text: &str) -> bool {
+    for (at, _) in text.match_indices('%') {
+        if text[at..].starts_with("%:") && skip_blanks(&text[at + 2..]).starts_with("include") {
+            return true;
+        }
+    }
+    if text.contains("\\\n") {
+        let joined = text.replace("\\\n", "");
+        if joined.matches("include").count() != text.matches("include").count() {
+            return true;
+        }
+    }
+    text.contains("??=")
+}
+
+/// The words in a text's conditions and in the bodies of its macros. In a condition, an unknown word is 0 and no error.
+pub(in crate::code::program) fn words_in_directives(text: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    let mut rest = text;
+    while let Some(at) = rest.find('#') {
+        rest = skip_blanks(&rest[at + 1..]);
+        // A macro's own name follows `define`.
+        let words_to_skip = if rest.starts_with("if") || rest.starts_with("elif") {
+            1
+        } else if rest.starts_with("define") {
+            2
+        } else {
+            continue;
+        };
+        let line = logical_line(rest);
+        let words = line
+            .split(|c| !is_in_word(c))
+            .filter(|word| !word.is_empty());
+        found.extend(words.skip(words_to_skip));
+        rest = &rest[line.len()..];
+    }
+    found
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
 impl<'a> Scan<'a> {
     fn note(&mut self, operand: &'a str) {
         let operand = skip_blanks(operand.strip_prefix("_next").unwrap_or(operand));
@@ -54,8 +98,11 @@ impl<'a> Scan<'a> {
             .strip_prefix(['"', '<'])
             .and_then(|rest| nearby(rest).lines().next());
         match inside.and_then(|inside| inside.split_once(if quoted { '"' } else { '>' })) {
-            Some((name, _)) => self.includes.push(Include { name, quoted }),
-            None => self.computed = true,
+            // A name that is no UTF-8 has lost its bytes, so its file cannot be found.
+            Some((name, _)) if !name.contains(char::REPLACEMENT_CHARACTER) => {
+                self.includes.push(Include { name, quoted });
+            }
+            _ => self.computed = true,
         }
     }
 }

@@ -10,10 +10,16 @@ macro_rules! headers {
 }
 
 /// Names and texts. Each text serves as both `<name.h>` and `<cname>`.
-pub(super) const HEADERS: &[(&str, &str)] = headers!("assert" "float" "limits" "math" "stdbool" "stddef" "stdint" "stdio" "stdlib" "string");
+pub(in crate::code::program) const HEADERS: &[(&str, &str)] = headers!("assert" "float" "limits" "math" "stdbool" "stddef" "stdint" "stdio" "stdlib" "string");
 
 pub(super) fn has(name: &str) -> bool {
     HEADERS.iter().any(|(standard, _)| *standard == name)
+}
+
+/// The text of one of the [`HEADERS`].
+pub(in crate::code::program) fn text(name: &str) -> Option<&'static str> {
+    let header = HEADERS.iter().find(|(standard, _)| *standard == name);
+    header.map(|(_, text)| *text)
 }
 
 macro_rules! from_cuda {
@@ -34,7 +40,7 @@ const FROM_CUDA: &[(&str, &str)] = from_cuda!(
 const EMPTY: &str = "initializer_list new chrono ctime time.h sys/time.h sys/types.h unistd.h errno.h cerrno ctype.h cctype \
     iostream ostream istream fstream sstream iomanip string vector map set unordered_map unordered_set list deque queue \
     strings.h memory memory.h malloc.h mutex thread random stdexcept exception cublas.h cublas_v2.h cublasLt.h cudnn.h cufft.h \
-    cusparse.h curand.h cuda_profiler_api.h";
+    cusparse.h curand.h cuda_profiler_api.h endian.h sys/param.h";
 
 /// What a program is given once it has failed to compile without: see [`allowances`](crate::code::program::allowances).
 pub(in crate::code::program) fn library() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -2,15 +2,15 @@
 
 mod nvjitlink;
 mod runtime;
-
-use std::collections::HashMap;
+mod symbols;
 
 use super::object::Notes;
 use super::options::check_line;
-use super::{ObjectCode, ObjectKind, target};
+use super::{ObjectCode, ObjectKind, from_c_text, target};
 use crate::code::Module;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Arch, Device};
+use symbols::Definitions;
 
 /// Joins object code into one cubin or PTX, through nvJitLink, so that kernels can call device functions of other
 /// programs.
@@ -79,7 +79,8 @@ impl Linker {
     /// Links for the architecture that [`arch`](Self::arch) has set. This needs no GPU and no driver.
     ///
     /// # Errors
-    /// [`ErrorKind::Compile`] with the linker's [log](Error::log); [`ErrorKind::InvalidInput`] for no input or
+    /// [`ErrorKind::Compile`] with the linker's [log](Error::log), also if two inputs define one function or
+    /// variable; [`ErrorKind::InvalidInput`] for no input or
     /// no architecture; [`ErrorKind::MissingLibrary`] without nvJitLink.
     #[doc(alias(
         "cuLinkComplete",
@@ -150,48 +151,66 @@ impl Linker {
             }
             flags.push(flag.clone());
         }
-        self.check_definitions(arch)?;
-        let (image, log) = match nvjitlink::link(&self.inputs, &flags, arch, kind) {
-            Err(error) if runtime::is_missed(&error) => nvjitlink::link(
-                &[&self.inputs[..], &[runtime::find(&error)?]].concat(),
-                &flags,
-                arch,
-                kind,
-            )?,
-            linked => linked?,
+        let definitions = Definitions::collect(&self.inputs, arch)?;
+        let (image, log) = self
+            .run(&flags, arch, kind)
+            .map_err(|error| definitions.explain(error))?;
+        definitions.check_log(&log)?;
+
+        let mut notes = if kind == ObjectKind::Ptx {
+            Notes::from_ptx(&from_c_text(&image))
+        } else {
+            self.kernel_notes(&flags, arch)
         };
-        let notes = || self.inputs.iter().map(ObjectCode::notes);
-        let names = notes().flat_map(|notes| notes.names.clone()).collect();
-        let signatures = notes().flat_map(|notes| notes.signatures.clone()).collect();
-        Ok(ObjectCode::made(
-            kind,
-            &image,
-            Notes {
-                log,
-                names,
-                signatures,
-            },
-        ))
+        notes.log = log;
+        for input in &self.inputs {
+            notes.names.extend_from_slice(&input.notes().names);
+        }
+        Ok(ObjectCode::made(kind, &image, notes))
     }
 
-    /// Given a function twice, nvJitLink prints a complaint, keeps one of them, and reports success.
-    fn check_definitions(&self, arch: Arch) -> Result<()> {
-        let mut defined: HashMap<&[u8], usize> = HashMap::new();
-        for (number, input) in (1..).zip(&self.inputs) {
-            for name in input.exported_functions() {
-                if let Some(first) = defined.insert(name, number) {
-                    let log = format!(
-                        "input {first} and input {number} both define {}",
-                        name.escape_ascii()
-                    );
-                    return Err(
-                        Error::new(ErrorKind::Compile, format!("cannot link for {arch}:"))
-                            .with_log(log),
-                    );
-                }
+    /// Links the inputs, with the device runtime if they need it. Returns the image and the log.
+    fn run(&self, flags: &[String], arch: Arch, kind: ObjectKind) -> Result<(Vec<u8>, String)> {
+        match nvjitlink::link(&self.inputs, flags, arch, kind) {
+            Err(error) if runtime::is_missed(&error) => {
+                let mut inputs = self.inputs.clone();
+                inputs.push(runtime::find(&error)?);
+                nvjitlink::link(&inputs, flags, arch, kind)
             }
+            linked => linked,
         }
-        Ok(())
+    }
+
+    /// What is known about the kernels of the linked cubin.
+    fn kernel_notes(&self, flags: &[String], arch: Arch) -> Notes {
+        // LTO IR has no PTX until it is linked. Without any, nothing is known, and dependent launches are plain ones.
+        if self
+            .inputs
+            .iter()
+            .all(|input| input.kind() == ObjectKind::LtoIr)
+        {
+            let flags = [flags, &["-ptx".to_owned()]].concat();
+            return match nvjitlink::link(&self.inputs, &flags, arch, ObjectKind::Ptx) {
+                Ok((ptx, _)) => Notes::from_ptx(&from_c_text(&ptx)),
+                Err(_) => Notes::default(),
+            };
+        }
+        let mut notes = Notes::default();
+        for input in self.inputs.iter().map(ObjectCode::notes) {
+            notes.signatures.extend(input.signatures.clone());
+            notes.early_starters.extend(input.early_starters.clone());
+        }
+        // Several inputs may have one template kernel, each compiled its own way, and the linker keeps any of them.
+        for input in &self.inputs {
+            let own = input.notes();
+            let is_known = !own.signatures.is_empty() || input.kind() == ObjectKind::Ptx;
+            notes.early_starters.retain(|kernel| {
+                let may_have_it =
+                    own.signatures.contains_key(kernel) || (!is_known && kernel.starts_with("_Z"));
+                own.early_starters.contains(kernel) || !may_have_it
+            });
+        }
+        notes
     }
 }
 

@@ -84,10 +84,8 @@ pub(super) fn link(
     }
 
     // SAFETY: the handle is alive.
-    link.check(
-        unsafe { table.nvJitLinkComplete().map_err(too_old)?(link.raw) },
-        "failed",
-    )?;
+    let status = unsafe { table.nvJitLinkComplete().map_err(too_old)?(link.raw) };
+    link.check(status, "failed")?;
     let mut length: usize = 0;
     let nothing: String = format!("made no {output}");
     // SAFETY: the link is complete, and `image` has the size that nvJitLink gave.

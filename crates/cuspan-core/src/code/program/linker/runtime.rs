@@ -17,10 +17,7 @@ const FILE: &str = if cfg!(windows) {
 /// Whether a link has failed for want of it.
 pub(super) fn is_missed(error: &Error) -> bool {
     let log = error.log().unwrap_or_default();
-    let mut missing = ["Undefined reference to '", "Unresolved extern function '"]
-        .into_iter()
-        .flat_map(|it| log.split(it).skip(1));
-    missing.any(|name| name.trim_start_matches('_').starts_with("cuda"))
+    super::symbols::undefined(log).any(|name| name.trim_start_matches('_').starts_with("cuda"))
 }
 
 /// That of the install that nvJitLink belongs to.

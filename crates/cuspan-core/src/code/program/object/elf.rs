@@ -1,16 +1,16 @@
-//! Cubins, and the host objects and archives that nvcc packs device code in.
+//! ELF files as containers: telling cubins from host objects, and finding the device code in objects and archives.
 
 use object::LittleEndian;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::archive::ArchiveFile;
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 
 use super::ObjectKind;
 
-type Header = FileHeader64<LittleEndian>;
-type Section = SectionHeader64<LittleEndian>;
+pub(super) type Header = FileHeader64<LittleEndian>;
+pub(super) type Section = SectionHeader64<LittleEndian>;
 
-const ORDER: LittleEndian = LittleEndian;
+pub(super) const ORDER: LittleEndian = LittleEndian;
 const MACHINE_CUDA: u16 = 190;
 /// `.nv.info`. Some of NVIDIA's later types have a size but no data.
 const FIRST_VENDOR_SECTION: u32 = 0x7000_0000;
@@ -18,7 +18,7 @@ const FIRST_VENDOR_SECTION: u32 = 0x7000_0000;
 const RELOCATABLE_CODE: &[u8] = b"__nv_relfatbin";
 const FINISHED_CODE: &[u8] = b".nv_fatbin";
 
-fn damaged(why: impl std::fmt::Display) -> String {
+pub(super) fn damaged(why: impl std::fmt::Display) -> String {
     format!("it is truncated or damaged ({why})")
 }
 
@@ -98,36 +98,30 @@ fn check_ranges(header: &Header, bytes: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
-/// Checks that an archive is whole, and holds device code to link.
-pub(super) fn check_archive(bytes: &[u8]) -> Result<(), String> {
-    let mut has_code = false;
-    for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
-        let data = member
-            .and_then(|member| member.data(bytes))
-            .map_err(damaged)?;
-        Header::parse(data)
-            .ok()
-            .map(|header| check_ranges(header, data))
-            .transpose()?;
-        has_code |= check(data).is_ok();
-    }
-    if has_code {
-        Ok(())
-    } else {
-        Err("it is an archive with no device code to link, which `nvcc -dc` makes".into())
-    }
+/// The fatbins of a host object that [`check`] has accepted.
+pub(super) fn device_code(object: &[u8]) -> Result<&[u8], String> {
+    let header = Header::parse(object).map_err(damaged)?;
+    let sections = header.sections(ORDER, object).map_err(damaged)?;
+    let (_, section) = sections
+        .section_by_name(ORDER, RELOCATABLE_CODE)
+        .ok_or("it has no device code to link")?;
+    section.data(ORDER, object).map_err(damaged)
 }
 
-/// The functions that a cubin defines for all to call, and that no other may define.
-pub(super) fn exported_functions(cubin: &[u8]) -> object::Result<Vec<&[u8]>> {
-    let symbols =
-        Header::parse(cubin)?
-            .sections(ORDER, cubin)?
-            .symbols(ORDER, cubin, elf::SHT_SYMTAB)?;
-    let exported = symbols.iter().filter(|it| {
-        it.st_bind() == elf::STB_GLOBAL && it.st_type() == elf::STT_FUNC && !it.is_undefined(ORDER)
-    });
-    exported
-        .map(|symbol| symbols.symbol_name(ORDER, symbol))
-        .collect()
+/// Checks that an archive is whole, and returns the members that hold device code to link.
+pub(super) fn archive_members(bytes: &[u8]) -> Result<Vec<&[u8]>, String> {
+    let mut with_code = Vec::new();
+    for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
+        let data = member.map_err(damaged)?.data(bytes).map_err(damaged)?;
+        if let Ok(header) = Header::parse(data) {
+            check_ranges(header, data)?;
+        }
+        if check(data).is_ok() {
+            with_code.push(data);
+        }
+    }
+    if with_code.is_empty() {
+        return Err("it is an archive with no device code to link, which `nvcc -dc` makes".into());
+    }
+    Ok(with_code)
 }

@@ -3,71 +3,74 @@
 //! The driver takes an image without a length and believes the sizes in its headers, so every range that they
 //! name must lie within the bytes.
 
-use super::{ObjectKind, elf};
+use super::fatbin::{self, Entry};
+use super::{ObjectKind, cubin, elf};
 
 const ELF: &[u8] = b"\x7fELF";
-const FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const LTO_IR: &[u8] = &0x7f4e_43ed_u32.to_le_bytes();
-
 const ARCHIVE: &[u8] = b"!<arch>\n";
 
 /// The kind of a binary image, or `None` for what can only be text.
 pub(super) fn check_binary(bytes: &[u8]) -> Result<Option<ObjectKind>, String> {
-    let image = Image(bytes);
-    match bytes.get(..4) {
-        Some(ELF) => image.range(0, 64).and_then(|_| elf::check(bytes)).map(Some),
-        _ if bytes.starts_with(ARCHIVE) => {
-            elf::check_archive(bytes).map(|()| Some(ObjectKind::Archive))
-        }
-        Some(FATBIN) => fatbin(image).map(|()| Some(ObjectKind::Fatbin)),
+    let kind = if bytes.starts_with(ELF) {
+        fatbin::range(bytes, 0, 64)?;
+        elf::check(bytes)?
+    } else if bytes.starts_with(ARCHIVE) {
+        ObjectKind::Archive
+    } else if bytes.starts_with(fatbin::MAGIC) {
+        ObjectKind::Fatbin
+    } else if bytes.starts_with(LTO_IR) {
         // Only nvJitLink reads this, and it is told the length.
-        Some(LTO_IR) => image.range(0, 40).map(|_| Some(ObjectKind::LtoIr)),
-        _ => Ok(None),
+        fatbin::range(bytes, 0, 40)?;
+        ObjectKind::LtoIr
+    } else {
+        return Ok(None);
+    };
+    if kind == ObjectKind::Cubin {
+        cubin::check(bytes)?;
     }
+    for entry in fatbins(kind, bytes)?.iter().flatten() {
+        check_entry(entry).map_err(|why| format!("in its code for sm_{}: {why}", entry.arch))?;
+    }
+    Ok(Some(kind))
 }
 
-#[derive(Clone, Copy)]
-struct Image<'a>(&'a [u8]);
-
-impl<'a> Image<'a> {
-    fn range(self, start: u64, length: u64) -> Result<&'a [u8], String> {
-        let end = start.saturating_add(length);
-        let range = usize::try_from(start).ok().zip(usize::try_from(end).ok());
-        range
-            .and_then(|(start, end)| self.0.get(start..end))
-            .ok_or_else(|| {
-                format!(
-                    "it is truncated: it has {} bytes, and needs at least {end}",
-                    self.0.len()
-                )
-            })
+fn check_entry(entry: &Entry<'_>) -> Result<(), String> {
+    if entry.kind.is_none() {
+        return Ok(());
     }
-
-    /// A little-endian number of `width` bytes.
-    fn number(self, at: u64, width: u64) -> Result<u64, String> {
-        Ok(self
-            .range(at, width)?
-            .iter()
-            .rev()
-            .fold(0, |number, byte| number << 8 | u64::from(*byte)))
-    }
-}
-
-fn fatbin(image: Image<'_>) -> Result<(), String> {
-    let (start, length) = (image.number(6, 2)?, image.number(8, 8)?);
-    let mut entries = Image(image.range(start, length)?);
-    if start < 16 || length == 0 {
-        return Err("it is a fatbin that holds no code".into());
-    }
-    while !entries.0.is_empty() {
-        let size = |entry: Image<'_>| {
-            let header = entry.number(4, 4).ok().filter(|header| *header >= 16)?;
-            usize::try_from(header.checked_add(entry.number(8, 8).ok()?)?).ok()
-        };
-        let rest = size(entries).and_then(|size| entries.0.get(size..));
-        entries = Image(rest.ok_or("it is damaged: an entry runs past the end of the fatbin")?);
+    let image = entry.image()?;
+    if entry.kind == Some(ObjectKind::Cubin) {
+        if elf::check(&image)? != ObjectKind::Cubin {
+            return Err(elf::damaged("the entry is no cubin"));
+        }
+        cubin::check(&image)?;
     }
     Ok(())
+}
+
+/// The entries of each fatbin in an image. A host object has one fatbin for each source file.
+pub(super) fn fatbins(kind: ObjectKind, bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>, String> {
+    let mut all = Vec::new();
+    match kind {
+        ObjectKind::Fatbin => all.push(fatbin::parse(bytes)?.0),
+        ObjectKind::HostObject => {
+            let mut rest = elf::device_code(bytes)?;
+            // Zeros pad each fatbin to the next one's alignment.
+            while let Some(start) = rest.iter().position(|byte| *byte != 0) {
+                let (entries, after) = fatbin::parse(&rest[start..])?;
+                all.push(entries);
+                rest = after;
+            }
+        }
+        ObjectKind::Archive => {
+            for member in elf::archive_members(bytes)? {
+                all.extend(fatbins(elf::check(member)?, member)?);
+            }
+        }
+        ObjectKind::Cubin | ObjectKind::Ptx | ObjectKind::LtoIr => {}
+    }
+    Ok(all)
 }
 
 #[cfg(test)]
@@ -78,15 +81,24 @@ mod tests {
         bytes[at..at + width].copy_from_slice(&number.to_le_bytes()[..width]);
     }
 
-    /// A header, a table of one section, and that section's 8 bytes.
+    /// A header, a table of the null section and the section of names, and that section's 8 bytes.
     fn small_cubin() -> Vec<u8> {
-        let mut elf = vec![0; 136];
+        let mut elf = vec![0; 200];
         elf[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
-        for (at, number, width) in [(18, 190, 2), (40, 64, 8), (58, 64, 2), (60, 1, 2)] {
+        let header = [
+            (16, 2, 2),
+            (18, 190, 2),
+            (40, 64, 8),
+            (52, 64, 2),
+            (58, 64, 2),
+            (60, 2, 2),
+            (62, 1, 2),
+        ];
+        for (at, number, width) in header {
             put(&mut elf, at, number, width);
         }
-        for (at, number, width) in [(4, 1, 4), (24, 128, 8), (32, 8, 8)] {
-            put(&mut elf, 64 + at, number, width);
+        for (at, number, width) in [(4, 3, 4), (24, 192, 8), (32, 8, 8)] {
+            put(&mut elf, 128 + at, number, width);
         }
         elf
     }
@@ -131,9 +143,9 @@ mod tests {
             (40, 0, 8),
             (56, 60_000, 2),
             (58, 0, 2),
-            (62, 1, 2),
-            (88, u64::MAX, 8),
-            (96, u64::MAX, 8),
+            (62, 2, 2),
+            (152, u64::MAX, 8),
+            (160, u64::MAX, 8),
         ];
         let fatbins = [
             (6, 0, 2),
@@ -155,8 +167,8 @@ mod tests {
     fn section_names_past_the_end_are_refused_whatever_their_type() {
         for kind in [0, 8, 0x7000_0001] {
             let mut elf = small_cubin();
-            put(&mut elf, 64 + 4, kind, 4);
-            put(&mut elf, 64 + 24, 1 << 40, 8);
+            put(&mut elf, 128 + 4, kind, 4);
+            put(&mut elf, 128 + 24, 1 << 40, 8);
             assert!(
                 check_binary(&elf).unwrap_err().contains("truncated"),
                 "{kind}"

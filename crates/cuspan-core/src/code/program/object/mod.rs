@@ -1,11 +1,15 @@
 //! Compiled device code, as bytes.
 
+mod cubin;
+mod early_start;
 mod elf;
+mod fatbin;
 mod format;
 mod ptx;
 mod saved;
 pub(super) mod signatures;
 
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,6 +19,7 @@ use signatures::{Number, Signatures};
 
 use super::text;
 use crate::error::{Error, Result};
+use crate::runtime::Arch;
 
 /// The forms of [`ObjectCode`].
 #[doc(alias = "ObjectCodeFormatType")]
@@ -31,7 +36,7 @@ pub enum ObjectKind {
     LtoIr,
     /// An object file from `nvcc -dc`, of which a [`Linker`](crate::Linker) takes the device code.
     HostObject,
-    /// A static library of such files, of which a [`Linker`](crate::Linker) takes what the other inputs need.
+    /// A static library of such files, of which a [`Linker`](crate::Linker) takes all the device code.
     Archive,
 }
 
@@ -86,6 +91,19 @@ pub(super) struct Notes {
     /// Name expressions, each with its symbol.
     pub(super) names: Vec<(String, String)>,
     pub(super) signatures: Signatures,
+    /// The kernels that a dependent launch may [start early](early_start).
+    pub(super) early_starters: BTreeSet<String>,
+}
+
+impl Notes {
+    /// What PTX tells about its kernels.
+    pub(super) fn from_ptx(ptx: &str) -> Self {
+        Self {
+            signatures: signatures::in_ptx(ptx),
+            early_starters: early_start::kernels_in(ptx),
+            ..Self::default()
+        }
+    }
 }
 
 impl ObjectCode {
@@ -93,7 +111,7 @@ impl ObjectCode {
     /// It also reads what [`to_bytes_with_names`](Self::to_bytes_with_names) gives.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated.
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if it is none of these, or is truncated or damaged.
     #[doc(alias(
         "from_cubin",
         "from_ptx",
@@ -133,10 +151,14 @@ impl ObjectCode {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let Some((image, notes)) = saved::decode(bytes)? else {
+        let Some((image, mut notes)) = saved::decode(bytes)? else {
             return Self::parse_image(bytes);
         };
         let bare = Self::parse_image(&image)?;
+        // Format 1 does not list these, but PTX tells them.
+        notes
+            .early_starters
+            .extend(bare.notes().early_starters.iter().cloned());
         Ok(Self::made(bare.kind(), bare.as_bytes(), notes))
     }
 
@@ -151,14 +173,12 @@ impl ObjectCode {
         let ptx = text::decode(bytes)
             .or_else(|why| text::decode(without_closing_zeros(bytes)).map_err(|_| why))
             .map_err(|why| format!("it is no cubin, fatbin or LTO IR, and as PTX {why}"))?;
-        ptx::check(&ptx)?;
+        let readable = String::from_utf8_lossy(&ptx);
+        ptx::check(&readable)?;
         Ok(Self::made(
             ObjectKind::Ptx,
-            ptx.as_bytes(),
-            Notes {
-                signatures: signatures::in_ptx(&ptx),
-                ..Notes::default()
-            },
+            &ptx,
+            Notes::from_ptx(&readable),
         ))
     }
 
@@ -179,13 +199,14 @@ impl ObjectCode {
         }))
     }
 
-    /// The bytes, as they would be in a file. PTX is UTF-8, with no closing zero.
+    /// The bytes, as they would be in a file. PTX has no byte-order mark and no closing zero.
     #[doc(alias("nvrtcGetCUBIN", "nvrtcGetPTX", "nvrtcGetLTOIR", "code"))]
     pub fn as_bytes(&self) -> &[u8] {
         &self.padded()[..self.0.length]
     }
 
-    /// The bytes together with the name expressions, and with what lets launches check the kinds of numbers. Only
+    /// The bytes together with the name expressions, and with what the compiler has told about each kernel: the kinds
+    /// of numbers that it takes, and whether it can [start early](crate::LaunchConfig::dependent). Only
     /// [`from_bytes`](Self::from_bytes) and [`from_file`](Self::from_file) read these, in this version and every later one.
     pub fn to_bytes_with_names(&self) -> Vec<u8> {
         saved::encode(self)
@@ -244,12 +265,36 @@ impl ObjectCode {
             .flat_map(|letters| signatures::numbers(letters))
     }
 
-    /// The functions that no other input of a link may define. Only a cubin's are known.
-    pub(super) fn exported_functions(&self) -> Vec<&[u8]> {
-        let cubin = (self.0.kind == ObjectKind::Cubin).then(|| self.as_bytes());
-        cubin
-            .and_then(|cubin| elf::exported_functions(cubin).ok())
-            .unwrap_or_default()
+    /// Whether a [dependent](crate::LaunchConfig::dependent) launch starts a kernel early. If not, such a launch is a plain one.
+    ///
+    /// `kernel` is a name as [`Module::kernel`](crate::Module::kernel) takes it.
+    pub fn can_start_early(&self, kernel: &str) -> bool {
+        let symbol = self.lowered_name(kernel).unwrap_or(kernel);
+        self.0.notes.early_starters.contains(symbol)
+    }
+
+    /// The symbols that this code defines in a link for `arch`, and that nothing else may define. Those of LTO IR are not known.
+    pub(super) fn definitions(&self, arch: Arch) -> Result<Vec<String>, String> {
+        let defined_in = |kind: Option<ObjectKind>, image: &[u8]| match kind {
+            Some(ObjectKind::Cubin) => cubin::definitions(image),
+            Some(ObjectKind::Ptx) => Ok(ptx::definitions(&String::from_utf8_lossy(image))),
+            _ => Ok(Vec::new()),
+        };
+        let mut names = defined_in(Some(self.kind()), self.as_bytes())?;
+        let wanted = arch.major() * 10 + arch.minor();
+        for entries in format::fatbins(self.kind(), self.as_bytes())? {
+            // The linker takes the newest entry that can run, and prefers a cubin. A cubin runs only within its major version.
+            let usable = entries.iter().filter(|entry| match entry.kind {
+                Some(ObjectKind::Cubin) => entry.arch <= wanted && entry.arch / 10 == arch.major(),
+                kind => kind.is_some() && entry.arch <= wanted,
+            });
+            if let Some(entry) =
+                usable.max_by_key(|entry| (entry.kind == Some(ObjectKind::Cubin), entry.arch))
+            {
+                names.extend(defined_in(entry.kind, &entry.image()?)?);
+            }
+        }
+        Ok(names)
     }
 
     /// The image for the driver: aligned, followed by a zero, and valid while `self` lives.
@@ -295,10 +340,8 @@ mod tests {
             let code = ObjectCode::from_bytes(&ptx).unwrap();
             assert_eq!(code.image().addr() % 8, 0);
             // SAFETY: `code` is alive, and its image ends in a zero.
-            assert_eq!(
-                unsafe { std::ffi::CStr::from_ptr(code.image().cast()) }.to_bytes(),
-                ptx.as_bytes()
-            );
+            let image = unsafe { std::ffi::CStr::from_ptr(code.image().cast()) };
+            assert_eq!(image.to_bytes(), ptx.as_bytes());
         }
     }
 

@@ -1,5 +1,9 @@
 // What NVRTC has with no include, where that depends on the options. It is read before the program.
 
+#ifdef __CUDACC_RDC__
+#include <cuda_device_runtime_api.h>
+#endif
+
 namespace std {
 #ifndef __CUSPAN_NO_MOVE
 template <class _T> struct __cuspan_bare { typedef _T type; };
