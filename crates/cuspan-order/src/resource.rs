@@ -30,6 +30,13 @@ pub(crate) enum Holder {
     Operation(ThreadId, u64),
 }
 
+impl Holder {
+    /// Whether it is an operation of another thread.
+    fn is_other_than(self, thread: ThreadId) -> bool {
+        matches!(self, Self::Operation(other, _) if other != thread)
+    }
+}
+
 /// The held ranges, by [`Access`].
 #[derive(Default)]
 struct Holds([Tree<HoldTag, Option<Arc<RangeSet>>>; 2]);
@@ -241,10 +248,23 @@ impl<B: Backend> Resource<B> {
             .release(range.into(), access, Holder::Host);
     }
 
+    /// Returns another thread that is queuing an operation which conflicts with this access.
+    pub fn other_holder(
+        &self,
+        extent: Extent<'_>,
+        access: Access,
+        thread: ThreadId,
+    ) -> Option<ThreadId> {
+        let state = self.state.lock();
+        match state.holder(extent, access, |holder| holder.is_other_than(thread))? {
+            Holder::Operation(other, _) => Some(other),
+            Holder::Host => None,
+        }
+    }
+
     /// Sleeps while another thread is queuing an operation that conflicts with this access.
     pub fn wait_for_other_threads(&self, extent: Extent<'_>, access: Access, thread: ThreadId) {
-        let is_other =
-            |holder: Holder| matches!(holder, Holder::Operation(other, _) if other != thread);
+        let is_other = |holder: Holder| holder.is_other_than(thread);
         let mut state = self.state.lock();
         while state.holder(extent, access, is_other).is_some() {
             state = self.state.wait(state);

@@ -244,8 +244,8 @@ impl<'a> Scope<'a> {
     /// and records what was named as pending, even if `work` unwinds. The caller's context is put back.
     ///
     /// `work` must have queued everything on the scope's streams by the time it returns. It may use cuspan, but the
-    /// memory that is named only on the same stream. Other threads that need that memory wait until it returns,
-    /// so two scopes must not each use, inside `work`, memory that only the other has named.
+    /// memory that is named only on the same stream. Other threads that need that memory wait until it returns.
+    /// If scopes would wait for each other that way, the call inside one of them returns [`ErrorKind::InUse`].
     ///
     /// # Errors
     /// - [`ErrorKind::InUse`] if a host guard holds memory that is named, this thread's scope holds it on another stream, or its

@@ -1,5 +1,6 @@
 //! Ordering by buffer. cuspan-order decides which waits an operation needs, and this module makes the driver calls.
 
+mod contention;
 mod declared;
 mod events;
 mod foreign;

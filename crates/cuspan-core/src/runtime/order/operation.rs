@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cuspan_order::{
-    Admitted, Decision, Extent, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit,
-    finish, reserve,
+    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Wait, WaitKind, admit, finish,
+    reserve,
 };
 use smallvec::SmallVec;
 
+use super::contention;
 use super::events::cover_before_blocker;
 use super::{
     Busy, Cuda, Timeline, Turn, Use, being_captured, cover, declared, event_for, open_turn,
@@ -387,17 +388,7 @@ fn overcome(
             let used = &uses[wait.cause];
             insert_wait(timelines[used.stream as usize], used, wait)
         }),
-        Obstacle::Contended(index) => {
-            let Use {
-                tracker,
-                range,
-                set,
-                access,
-                ..
-            } = uses[index];
-            tracker.wait_for_other_threads(Extent { range, set }, access, this_thread());
-            Ok(())
-        }
+        Obstacle::Contended(index) => contention::wait_for_holders(&uses[index]),
         Obstacle::Refused(index, refusal) => {
             let (owner, stream) = (
                 uses[index].owner.share(),

@@ -2,7 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
+use std::thread;
+use std::time::Duration;
 
 use cuspan_core::interop::Scope;
 use cuspan_core::interop::sys::driver::CUresult;
@@ -17,6 +19,8 @@ tests! {
     a_scope_makes_its_context_current_and_undoes_what_the_library_switches: anywhere(),
     a_scope_orders_each_of_several_streams_by_its_own_buffers: anywhere(),
     scopes_nest_but_keep_their_memory_to_their_stream: anywhere(),
+    scopes_that_would_wait_for_each_other_get_an_error: anywhere(),
+    a_scope_waits_for_another_threads_scope_that_will_end: anywhere(),
     a_scope_that_unwinds_still_records_its_work: anywhere(),
     a_scope_is_captured_with_what_it_keeps_alive: anywhere(),
     work_before_a_scope_that_may_block_is_not_stuck_behind_it: sim("nvlink:1"),
@@ -205,5 +209,50 @@ fn a_scope_keeps_the_context_that_it_will_put_back() -> Outcome {
         gpu.set_current(None)?
             .is_some_and(|before| !before.is_primary())
     );
+    Ok(())
+}
+
+/// Each thread holds one buffer of a ring, and then reads the next one's if `reads` says so.
+fn read_around_a_ring(reads: [bool; 3]) -> Result<Vec<Result<()>>> {
+    let stream = Device::new(0)?.create_stream()?;
+    let buffers = [stream.zeros::<u32>(4)?, stream.zeros(4)?, stream.zeros(4)?];
+    let all_hold = Barrier::new(3);
+    let act = |index: usize| -> Result<()> {
+        let own = stream.device().create_stream()?;
+        let mut target = own.zeros::<u32>(4)?;
+        let mut scope = Scope::new(&own);
+        // SAFETY: no host guard is taken.
+        scope.write(unsafe { buffers[index].shared_mut() });
+        scope.run(|_| {
+            all_hold.wait();
+            if !reads[index] {
+                thread::sleep(Duration::from_millis(50));
+                return Ok(());
+            }
+            own.copy(&mut target, &buffers[(index + 1) % 3])
+        })?
+    };
+    Ok(thread::scope(|threads| {
+        let running = [0, 1, 2].map(|index| threads.spawn(move || act(index)));
+        running.map(|thread| thread.join().unwrap()).into()
+    }))
+}
+
+fn scopes_that_would_wait_for_each_other_get_an_error() -> Outcome {
+    let mut outcomes = read_around_a_ring([true; 3])?;
+    outcomes.retain(Result::is_err);
+    assert_eq!(outcomes.len(), 1);
+    refused(
+        outcomes.remove(0),
+        ErrorKind::InUse,
+        "another thread's scope",
+    );
+    Ok(())
+}
+
+fn a_scope_waits_for_another_threads_scope_that_will_end() -> Outcome {
+    for outcome in read_around_a_ring([true, true, false])? {
+        outcome?;
+    }
     Ok(())
 }
