@@ -124,6 +124,18 @@ impl<'a> Cubin<'a> {
             "the first section is not empty",
         )?;
 
+        // The driver reads the bytes of an empty section too.
+        for section in self.sections.iter() {
+            let mut end = section.sh_offset(ORDER);
+            if section.sh_type(ORDER) == elf::SHT_NULL {
+                end = end.saturating_add(section.sh_size(ORDER));
+            }
+            ensure(
+                end <= self.bytes.len() as u64,
+                "a section lies past the end",
+            )?;
+        }
+
         let table_size = size_of_val(self.sections.iter().as_slice()) as u64;
         let mut ranges = vec![
             (0, size_of::<Header>() as u64),
