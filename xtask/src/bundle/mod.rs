@@ -69,10 +69,12 @@ pub fn run(parts: &[String]) -> Result<()> {
     let script = include_str!("run-tests.sh").replace("@EXAMPLES@", &examples.join(" "));
     write_script(&folder.join("run-tests"), &script)?;
 
-    let archive = folder.with_extension("tar.gz");
+    let archive = folder.with_extension("tar.xz");
     shell::run(
         Command::new("tar")
-            .arg("-czf")
+            // The programs share most of their code, which only xz's long window finds.
+            .env("XZ_OPT", "-T0 --lzma2=preset=2,dict=32MiB")
+            .arg("-cJf")
             .arg(&archive)
             .arg("bundle")
             .current_dir(shell::target_dir()),
