@@ -119,7 +119,7 @@ impl Drop for Handle {
         if let Some((handle, context)) = self.0.take() {
             let current = context.clone();
             let destroy = move || interop::with_context(&current, || drop(handle));
-            internal::release_when_idle(&context, destroy);
+            internal::release_when_idle(&[&context], destroy);
         }
     }
 }

@@ -75,11 +75,11 @@ pub enum ErrorKind {
     PeerAccess,
     /// A file could not be read or written.
     Io,
-    /// A wait ran out of time.
+    /// A wait ran out of time, or a call needs an idle GPU and a stream stays blocked.
     Timeout,
     /// A collective failed, such as when another rank died.
     Collective,
-    /// CUDA cannot be used here: in a host callback, or in a process forked after its first use.
+    /// CUDA cannot be used here: in a host callback, in a scope that only queues, or in a process forked after its first use.
     NotPermitted,
     /// Any other failure that the driver reported. See [`Error::driver_code`].
     Driver,

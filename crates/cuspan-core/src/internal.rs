@@ -10,7 +10,7 @@ use crate::runtime::idle::{self, Deferred, WaitsFor};
 use crate::runtime::{Context, Stream};
 
 fn waits_for(contexts: &[&Context]) -> WaitsFor {
-    WaitsFor::Contexts(contexts.iter().map(|context| context.unleased()).collect())
+    WaitsFor::contexts_of(contexts.iter().copied())
 }
 
 /// Makes a call that waits for whole contexts, such as one that loads kernels, once none of their
@@ -36,9 +36,12 @@ pub fn may_be_blocked(stream: &Stream) -> bool {
     stream.queue().timeline.may_block_after(0)
 }
 
-/// Runs a clean-up that waits for a whole context, once that is idle. This does not wait.
-pub fn release_when_idle(context: &Context, work: impl FnOnce() -> Result<()> + Send + 'static) {
-    let waits_for = WaitsFor::context(context);
+/// Runs a clean-up that waits for whole contexts, once they are idle. This does not wait.
+pub fn release_when_idle(
+    contexts: &[&Context],
+    work: impl FnOnce() -> Result<()> + Send + 'static,
+) {
+    let waits_for = waits_for(contexts);
     driver::release(move || {
         Deferred::new(waits_for, work).submit();
         Ok(())

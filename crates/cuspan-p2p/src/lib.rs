@@ -28,8 +28,7 @@
 //! | reduce, or go past one process | `nccl`, behind the feature of that name |
 //!
 //! The first direct use of a pair probes the link, and the first batch or strided copy in a context loads a kernel.
-//! Both wait until the GPUs concerned are idle; [`prepare`] gets them over with. So does freeing a temporary where the
-//! memory resource is no pool: batches and staged strided copies have such temporaries.
+//! Both need the GPUs idle, and until then copies take a slower route. [`prepare`] does both ahead of time.
 
 mod batch;
 mod copy;

@@ -5,4 +5,8 @@ extern "C" __global__ void mix(const unsigned* x, unsigned* y, unsigned add, siz
     if (i < n) y[i] = 3 * x[i] + add + (unsigned)i;
 }
 
-extern "C" __global__ void count_down(unsigned* rounds) { *rounds -= 1; }
+extern "C" __global__ void count_down(unsigned* rounds) {
+    // A count that has been overwritten would otherwise show only as a loop without end.
+    if (*rounds == 0 || *rounds > 16) __trap();
+    *rounds -= 1;
+}

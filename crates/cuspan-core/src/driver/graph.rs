@@ -47,14 +47,31 @@ impl Node {
         Ok(kind)
     }
 
-    /// Whether it is one kernel, copy or fill, with no nodes inside it.
-    pub(crate) fn is_simple(self) -> Status<bool> {
-        Ok(matches!(
-            self.kind()?,
-            CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL
-                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMCPY
-                | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMSET
-        ))
+    /// The nodes that it follows directly.
+    pub(super) fn dependencies(self) -> Status<Vec<Node>> {
+        // SAFETY: the node is live, the list is null or has room for `count` nodes, and those are live.
+        let plain = unsafe {
+            list_of_nodes(|list, count| cu!(cuGraphNodeGetDependencies_v10000(self.0, list, count)))
+        };
+        if !plain
+            .as_ref()
+            .is_err_and(|it| it.is(CUresult::CUDA_ERROR_LOSSY_QUERY))
+        {
+            return plain;
+        }
+        // The driver tells of a dependent launch's edges only along with their data.
+        // SAFETY: as above, and there is room for as much data.
+        unsafe {
+            list_of_nodes(|list, count| {
+                let mut data = vec![Default::default(); *count];
+                let data = if list.is_null() {
+                    ptr::null_mut()
+                } else {
+                    data.as_mut_ptr()
+                };
+                cu!(cuGraphNodeGetDependencies_v12030(self.0, list, data, count))
+            })
+        }
     }
 
     /// The graph inside a child's node, which owns it.
@@ -68,7 +85,7 @@ impl Node {
 ///
 /// # Safety
 /// Given a list, `call` must fill it with at most as many live nodes as the count says.
-pub(super) unsafe fn list_of_nodes(
+unsafe fn list_of_nodes(
     call: impl Fn(*mut CUgraphNode, &mut usize) -> Status,
 ) -> Status<Vec<Node>> {
     let mut count: usize = 0;
@@ -303,10 +320,8 @@ impl Executable {
         unsafe { cu!(cuGraphLaunch_v10000(self.0, stream.raw())) }
     }
 
-    /// The driver lets its pending replays finish.
-    ///
     /// # Safety
-    /// It may not be used afterwards.
+    /// Its replays must be complete, and it may not be used afterwards.
     pub(crate) unsafe fn destroy(self) -> Status {
         // SAFETY: the caller's promise.
         unsafe { cu!(cuGraphExecDestroy_v10000(self.0)) }

@@ -5,13 +5,11 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ptr;
 
 use cuspan_sys::driver::{
     CUgraphNode, CUgraphNodeType, CUlaunchAttributeID as Id, CUlaunchAttributeValue, CUresult,
 };
 
-use super::graph::list_of_nodes;
 use super::{Graph, Node, Status, output};
 
 /// All that a kernel's node can have. Dependent launch belongs to an edge, and the driver does
@@ -131,7 +129,7 @@ fn hash_edges(graphs: &[Vec<Node>]) -> Status<u64> {
         let places: HashMap<CUgraphNode, usize> =
             nodes.iter().map(|it| it.raw()).zip(0..).collect();
         for node in nodes {
-            let earlier = dependencies(*node)?;
+            let earlier = node.dependencies()?;
             earlier.len().hash(&mut hasher);
             for other in earlier {
                 places.get(&other.raw()).hash(&mut hasher);
@@ -139,35 +137,4 @@ fn hash_edges(graphs: &[Vec<Node>]) -> Status<u64> {
         }
     }
     Ok(hasher.finish())
-}
-
-fn dependencies(node: Node) -> Status<Vec<Node>> {
-    // SAFETY: the node is live, the list is null or has room for `count` nodes, and those are live.
-    let plain = unsafe {
-        list_of_nodes(|list, count| cu!(cuGraphNodeGetDependencies_v10000(node.raw(), list, count)))
-    };
-    if !plain
-        .as_ref()
-        .is_err_and(|it| it.is(CUresult::CUDA_ERROR_LOSSY_QUERY))
-    {
-        return plain;
-    }
-    // The driver tells of a dependent launch's edges only along with their data.
-    // SAFETY: as above, and there is room for as much data.
-    unsafe {
-        list_of_nodes(|list, count| {
-            let mut data = vec![Default::default(); *count];
-            let data = if list.is_null() {
-                ptr::null_mut()
-            } else {
-                data.as_mut_ptr()
-            };
-            cu!(cuGraphNodeGetDependencies_v12030(
-                node.raw(),
-                list,
-                data,
-                count
-            ))
-        })
-    }
 }

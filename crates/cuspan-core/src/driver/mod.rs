@@ -49,6 +49,7 @@ macro_rules! handle {
 
 pub(crate) mod array;
 mod capture;
+mod chain;
 mod context;
 pub(crate) mod declare;
 pub(crate) mod device;

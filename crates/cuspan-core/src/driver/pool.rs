@@ -123,6 +123,17 @@ impl Pool {
         unsafe { cu!(cuMemPoolTrimTo_v11020(self.0, bytes)) }
     }
 
+    /// For a pool that has been dropped and cannot be destroyed yet. What is free goes back to the
+    /// GPU now, and the rest at each sync.
+    pub(crate) fn stop_keeping(self) {
+        if let Err(failure) = self.set_release_threshold(0).and_then(|()| self.trim_to(0)) {
+            tracing::debug!(
+                ?failure,
+                "a dropped pool keeps its memory until it is destroyed"
+            );
+        }
+    }
+
     pub(crate) fn set_mapped(self, accessor: CUdevice, mapped: bool) -> Status {
         let access = access(accessor, mapped);
         // SAFETY: the pool is live, and `access` is the one entry.

@@ -11,6 +11,7 @@ mod scratch;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -25,6 +26,7 @@ pub(crate) use scratch::trim_scratch;
 use crate::driver::{self, Doing, LaunchAttributes, Owned, Release};
 use crate::error::{Error, Result};
 use crate::runtime::capture::{CaptureId, Captured, GraphUse, Outline, Template};
+use crate::runtime::idle::{self, Deferred, WaitsFor};
 use crate::runtime::{Access, Context, Device, LoadedCode, Operation, Owner, Stream, Token, peers};
 
 /// Captured work that is ready to replay. It keeps alive the buffers, kernels and staging memory that it uses.
@@ -64,10 +66,11 @@ struct Executable {
     raw: driver::Executable,
     /// The capture whose template it was instantiated from. Only that one's nodes can be changed in it.
     source: CaptureId,
-    /// A replay counts as a write of it, since the driver takes one at a time. It keeps `kept` until they are complete.
+    /// A replay counts as a write of it, since the driver takes one at a time.
     replays: Token,
     /// What other libraries have asked it to keep. Unlike a buffer, that does not wait for the replays by itself.
     kept: Vec<Owner>,
+    contexts: Vec<Context>,
 }
 
 /// What an executable replays now.
@@ -158,25 +161,17 @@ impl Recording {
 
     fn instantiate(&mut self) -> Result<Owned<Executable>> {
         let (_current, template) = (self.contexts[0].enter()?, self.template.get_mut());
+        idle::make_room(0, || "instantiate a graph")?;
         let raw = template
             .raw
             .instantiate(self.with_priorities)
             .doing(|| "instantiate a graph")?;
-        let (kept, until_complete) = (template.kept.clone(), template.kept.clone());
-        let release = || {
-            drop(until_complete);
-            Ok(())
-        };
-        let replays = if kept.is_empty() {
-            Token::new()
-        } else {
-            Token::with_release(release)
-        };
         Ok(Owned::new(Executable {
             raw,
             source: self.id,
-            replays,
-            kept,
+            replays: Token::new(),
+            kept: template.kept.clone(),
+            contexts: self.contexts.clone(),
         }))
     }
 }
@@ -313,9 +308,29 @@ impl Stream {
 }
 
 impl Release for Executable {
+    /// The driver is documented to finish the replays first. But if a graph with parallel branches
+    /// is destroyed during one, while other threads are busy, that replay can fault or give wrong values.
     fn release(self) -> Result<()> {
-        // SAFETY: nothing else has the graph.
-        unsafe { self.raw.destroy() }.doing(|| "destroy a graph")
+        // If the replays cannot be waited for, it is leaked.
+        let executable = ManuallyDrop::new(self);
+        let replays = executable.replays.events_before_release()?;
+        // Destroying a graph with conditionals waits for the whole context.
+        let waits_for = WaitsFor::contexts_of(&executable.contexts);
+        let destroy = move || {
+            let Self {
+                raw,
+                kept,
+                contexts,
+                ..
+            } = ManuallyDrop::into_inner(executable);
+            // SAFETY: nothing else has the graph, and its replays are complete.
+            let destroyed = unsafe { raw.destroy() }.doing(|| "destroy a graph");
+            drop(kept);
+            drop(contexts);
+            destroyed
+        };
+        Deferred::new(waits_for, destroy).after(replays).submit();
+        Ok(())
     }
 }
 

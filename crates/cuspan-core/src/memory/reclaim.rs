@@ -40,7 +40,7 @@ fn reclaim_and_retry<T>(device: Device, allocate: &mut dyn FnMut() -> Result<T>)
     // Both of these queue frees, so they come before the list of those is made.
     driver::flush_releases();
     trim_pools(device)?;
-    let mut frees = PendingFrees::of(device);
+    let mut frees = PendingFrees::of(&[device]);
     loop {
         match allocate() {
             Err(error) if is_shortage(&error) => {

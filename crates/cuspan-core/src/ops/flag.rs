@@ -24,7 +24,7 @@ impl Stream {
     /// Holds this stream's later work back until a flag passes a test. The host does not wait.
     ///
     /// Neither the driver nor cuspan sees what will end the wait, so it counts as work that may block. Whatever ends it must not need
-    /// this stream's later work, nor wait for the whole GPU. Streams share the GPU's few queues, so a write that is queued on another
+    /// this stream's later work, nor load a module or sync the GPU. Streams share the GPU's few queues, so a write that is queued on another
     /// stream after the wait, or is in the same graph, can be stuck behind it. One from the host, or that was queued before, cannot.
     ///
     /// # Errors

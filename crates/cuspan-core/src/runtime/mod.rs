@@ -18,7 +18,7 @@ mod weak_list;
 
 pub(crate) use allocation::{
     Allocation, Backing, Block, BufferMemory, PendingFrees, Place, RawPool, Recycler, Region,
-    Reservation, Touch,
+    Reservation, Touch, destroy_pool_after_frees,
 };
 pub use allocation::{MemoryResource, PlainResource};
 pub use capture::NodeKind;

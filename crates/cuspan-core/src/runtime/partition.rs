@@ -47,7 +47,8 @@ impl Device {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a size is 0 or the GPU has too few groups,
-    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5, and
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) on a driver before CUDA 12.5,
+    /// [`ErrorKind::Timeout`](crate::ErrorKind::Timeout) if a stream keeps waiting for a flag, a callback or a collective, and
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) in a capture.
     #[doc(alias(
         "cuGreenCtxCreate",

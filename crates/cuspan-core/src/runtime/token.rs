@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::notify::{self, CleanUp};
+use super::order::Recorded;
 use super::{Access, Range, Tracked, Tracker, Use};
 use crate::driver::{self, Doing, Owned, Release};
 use crate::error::Result;
@@ -66,6 +67,11 @@ impl Token {
     pub fn query(&self) -> Result<bool> {
         driver::permitted().doing(|| "query a token")?;
         Ok(notify::incomplete_events(&[&self.0.tracker])?.is_empty())
+    }
+
+    /// Events that cover the pending work that names it.
+    pub(crate) fn events_before_release(&self) -> Result<Vec<Arc<Recorded>>> {
+        notify::events_before_release(&[&self.0.tracker])
     }
 
     pub(crate) fn access(&self, access: Access) -> Use<'_> {

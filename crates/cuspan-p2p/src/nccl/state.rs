@@ -3,9 +3,9 @@
 
 use std::ops::DerefMut;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use cuspan_core::{Context, Error, ErrorKind, Result, interop};
+use cuspan_core::{Context, Error, ErrorKind, Result, internal, interop};
 use cuspan_sys::nccl::{ncclComm_t, ncclResult_t};
 
 use super::library::{check, load, poll};
@@ -13,6 +13,8 @@ use crate::invalid;
 
 /// How long an abort is waited for. NCCL finishes one only when no graph uses the communicator any more.
 pub(super) const ABORT_PATIENCE: Duration = Duration::from_secs(3);
+
+const CLOSE: &str = "close a communicator";
 
 pub(super) struct State {
     /// NCCL's handle, or why it is gone.
@@ -67,27 +69,30 @@ impl State {
     }
 
     fn abort(self) -> Result<()> {
+        let abort = load()?.ncclCommAbort()?;
         // SAFETY: nothing else has the communicator any more.
-        check(
-            unsafe { load()?.ncclCommAbort()?(self.raw()?) },
-            "abort a communicator",
-        )
-        .map(drop)
+        let code = unsafe { abort(self.raw()?) };
+        check(code, "abort a communicator").map(drop)
     }
 
-    fn close(self, flushes: bool, timeout: Duration) -> Result<()> {
-        const ACTION: &str = "close a communicator";
-        let nccl = load()?;
-        let flush = || {
-            // SAFETY: the communicator is live and idle.
-            check(unsafe { nccl.ncclCommFinalize()?(self.raw()?) }, ACTION)?;
-            poll(timeout, ACTION, || self.is_settled(ACTION))
-        };
-        if flushes && let Err(error) = flush() {
-            return self.abort().and(Err(error));
+    /// Sends what is still on its way to other processes. If that fails, the rank is aborted.
+    fn flush(self, timeout: Duration) -> Result<Self> {
+        let finalize = load()?.ncclCommFinalize()?;
+        // SAFETY: the communicator is live and idle.
+        let code = unsafe { finalize(self.raw()?) };
+        let flushed =
+            check(code, CLOSE).and_then(|_| poll(timeout, CLOSE, || self.is_settled(CLOSE)));
+        match flushed {
+            Ok(()) => Ok(self),
+            Err(error) => self.abort().and(Err(error)),
         }
+    }
+
+    fn destroy(self) -> Result<()> {
+        let destroy = load()?.ncclCommDestroy()?;
         // SAFETY: nothing else has the communicator any more.
-        check(unsafe { nccl.ncclCommDestroy()?(self.raw()?) }, ACTION).map(drop)
+        let code = unsafe { destroy(self.raw()?) };
+        check(code, CLOSE).map(drop)
     }
 }
 
@@ -97,7 +102,7 @@ pub(super) fn abort(
     why: &Error,
     patience: Duration,
 ) {
-    end_each(states, why, patience, State::abort);
+    on_a_thread_each(take_live(states, why), patience, State::abort);
 }
 
 /// Takes idle ranks down. With `flushes`, what is still on its way to other processes is sent first.
@@ -106,46 +111,68 @@ pub(super) fn close(
     flushes: bool,
     timeout: Duration,
 ) {
-    let (why, patience) = (
-        invalid("the communicator is closed"),
-        timeout.saturating_add(ABORT_PATIENCE),
-    );
-    end_each(states, &why, patience, move |state| {
-        state.close(flushes, timeout)
+    let patience = timeout.saturating_add(ABORT_PATIENCE);
+    let mut states = take_live(states, &invalid("the communicator is closed"));
+    if flushes {
+        states = on_a_thread_each(states, patience, move |state| state.flush(timeout));
+    }
+    // NCCL frees plain and pinned memory, which waits for every stream of the ranks' contexts.
+    let contexts: Vec<Context> = states.iter().map(|state| state.context.clone()).collect();
+    let contexts: Vec<&Context> = contexts.iter().collect();
+    internal::release_when_idle(&contexts, move || {
+        on_a_thread_each(states, patience, State::destroy);
+        Ok(())
     });
 }
 
-fn end_each(
-    states: impl Iterator<Item: DerefMut<Target = State>>,
-    why: &Error,
-    patience: Duration,
-    end: impl Fn(State) -> Result<()> + Copy + Send + 'static,
-) {
-    let (running, all_ended) = mpsc::channel::<()>();
+/// Takes the handles that are left, and leaves `why` in their place.
+fn take_live(states: impl Iterator<Item: DerefMut<Target = State>>, why: &Error) -> Vec<State> {
+    let mut live: Vec<State> = Vec::new();
     for mut state in states.filter(|state| state.raw.is_ok()) {
-        let doomed = State {
+        live.push(State {
             raw: std::mem::replace(&mut state.raw, Err(why.clone())),
             context: state.context.clone(),
+        });
+    }
+    live
+}
+
+/// Runs a step of ending for each rank, and returns the results of those that succeed in time.
+fn on_a_thread_each<R: Send + 'static>(
+    states: Vec<State>,
+    patience: Duration,
+    step: impl Fn(State) -> Result<R> + Copy + Send + 'static,
+) -> Vec<R> {
+    let (sender, receiver) = mpsc::channel::<R>();
+    for state in states {
+        let sender = sender.clone();
+        let work = move || match in_its_context(state, step) {
+            Ok(result) => drop(sender.send(result)),
+            Err(error) => tracing::warn!(%error, "a communicator did not end cleanly"),
         };
-        let running = running.clone();
-        let work = move || {
-            let (_running, context) = (running, doomed.context.clone());
-            let mut doomed: Option<State> = Some(doomed);
-            let mut end_once = || doomed.take().map_or(Ok(()), end);
-            // NCCL chooses the GPU itself, so the rank ends even without its context. The others would wait for it.
-            if let Err(error) =
-                interop::with_context(&context, &mut end_once).unwrap_or_else(|_| end_once())
-            {
-                tracing::warn!(%error, "a communicator did not end cleanly");
-            }
-        };
-        if let Err(error) = std::thread::Builder::new()
-            .name("cuspan-nccl-end".into())
-            .spawn(work)
-        {
+        let thread = std::thread::Builder::new().name("cuspan-nccl-end".into());
+        if let Err(error) = thread.spawn(work) {
             tracing::warn!(%error, "a communicator is leaked");
         }
     }
-    drop(running);
-    let _ = all_ended.recv_timeout(patience);
+    drop(sender);
+
+    let start = Instant::now();
+    let mut results: Vec<R> = Vec::new();
+    while let Ok(result) = receiver.recv_timeout(patience.saturating_sub(start.elapsed())) {
+        results.push(result);
+    }
+    results
+}
+
+/// NCCL chooses the GPU itself, so the step runs even if the context cannot be made current. The
+/// other ranks would wait for it.
+fn in_its_context<R>(state: State, step: impl Fn(State) -> Result<R>) -> Result<R> {
+    let context = state.context.clone();
+    let mut state: Option<State> = Some(state);
+    let outcome = interop::with_context(&context, || state.take().map(&step));
+    match (outcome, state) {
+        (_, Some(state)) => step(state),
+        (outcome, None) => outcome?.expect("the step has run"),
+    }
 }

@@ -178,6 +178,11 @@ pub(crate) fn wait_for_lock(sim: &mut Locked) {
 /// driver may also load lazily.
 pub(crate) fn wait_to_load(sim: &mut Locked) -> Answer {
     let (context, _) = sim.current()?;
+    wait_unordered(sim, context)
+}
+
+/// Waits for a context's work with its lock held, in a way that programs may not rely on.
+pub(crate) fn wait_unordered(sim: &mut Locked, context: Handle) -> Answer {
     let tails = sim.tails(context);
     while_locked(sim, context, |sim| engine::finish(sim, &tails))
 }

@@ -257,6 +257,11 @@ pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
     require(!pool.is_default, code::INVALID_VALUE)?;
     (pool.handle, pool.threshold) = (None, 0);
     let is_synced = sim.is_synced();
+    if sim.pools[&id].has_free_that_is_not(is_synced) {
+        let message = "a pool is destroyed before the host has synchronized with its frees, on \
+                       which NVIDIA's driver corrupts its heap: sync their streams first";
+        report(FindingKind::FreeRace, message.into());
+    }
     sim.trim(id, 0, is_synced);
     Ok(())
 }

@@ -129,4 +129,9 @@ impl Pool {
             !blocks.is_empty()
         });
     }
+
+    pub(crate) fn has_free_that_is_not(&self, over: impl Fn(&Mark) -> bool) -> bool {
+        let mut spares = self.spare.values().flatten();
+        spares.any(|spare| !over(&spare.free))
+    }
 }

@@ -293,7 +293,7 @@ fn a_race_within_a_body_is_found_and_none_with_what_follows_it() -> Outcome {
             template,
             get!(cuGraphInstantiateWithFlags_v11040(template, 0))?,
         );
-        found(FindingKind::KernelFault, &["body has 2 last nodes"]);
+        found(FindingKind::KernelFault, &["body has parallel branches"]);
         graph.launch(main)?;
         assert_eq!(read::<u32>(main, memory.0 + 4, 1)?, [2]);
     }

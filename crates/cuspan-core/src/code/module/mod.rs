@@ -33,9 +33,9 @@ use crate::runtime::{Allocation, Backing, Block, Context, Device, LoadedCode, Pl
 /// Device code that is loaded, and holds [`Kernel`]s. Clones are the same module.
 ///
 /// Launching its kernels in another context, or on another GPU that can run the code, loads it there too, for as
-/// long as that context has other users. The driver loads and unloads only while the context is idle, so load before
-/// queuing work that blocks. It is unloaded once its last handle, kernel and graph are gone and its launches are
-/// complete.
+/// long as that context has other users. A load waits until the context is idle, so load before
+/// queuing work that blocks. It is unloaded once its last handle, kernel and graph are gone. That never makes
+/// the caller wait.
 #[doc(alias("CUmodule", "CUlibrary", "cudaLibrary_t", "CudaModule"))]
 #[derive(Clone)]
 pub struct Module(Arc<Inner>);

@@ -7,6 +7,3 @@ extern "C" __global__ void decide(unsigned long long handle, const volatile unsi
     unsigned found = *value;
     cudaGraphSetConditional(handle, found < most ? found : most);
 }
-
-// Ends a body that would otherwise have several last nodes.
-extern "C" __global__ void join() {}

@@ -16,7 +16,8 @@ impl Stream {
     /// In a capture, has each replay run the work that `body` queues only if the one element of `condition` is not 0 by then.
     ///
     /// The closure runs once, now, and queues work as the rest of the capture does: on any streams of this one's context, with
-    /// temporaries, and with conditionals of its own. The conditional is ordered as one operation with all that its body uses. What a
+    /// temporaries, and with conditionals of its own. The conditional is ordered as one operation with all that its body uses. Within
+    /// a body the work runs one operation at a time, even in a parallel graph. What a
     /// body would have written keeps whatever it held if the body does not run. A buffer that is allocated in a body lasts only to the
     /// end of that body, and is refused afterwards: allocate results before the conditional.
     ///
@@ -178,24 +179,15 @@ impl Value {
     }
 
     /// Gives a conditional this value, or `most` if that is less.
-    fn decide(&self, stream: &Stream, kernels: &Kernels, handle: u64, most: u32) -> Result<()> {
+    fn decide(&self, stream: &Stream, kernel: &Decide, handle: u64, most: u32) -> Result<()> {
         let value: View<'_, u32, AnyMemory> = View::new(self.region());
         // SAFETY: the kernel reads one word, and the handle is of a conditional in the graph that is being captured.
-        unsafe {
-            stream.launch(
-                &kernels.decide,
-                LaunchConfig::new(1, 1),
-                (handle, value, most),
-            )
-        }
+        unsafe { stream.launch(&kernel.0, LaunchConfig::new(1, 1), (handle, value, most)) }
     }
 }
 
-/// A context's kernels of `decide.cu`.
-struct Kernels {
-    decide: Kernel,
-    join: Kernel,
-}
+/// A context's kernel of `decide.cu`.
+struct Decide(Kernel);
 
 /// A conditional that is being captured. If it is dropped before its end, it stays in the graph and never runs.
 struct Conditional<'a> {
@@ -203,7 +195,7 @@ struct Conditional<'a> {
     /// `None` after its end.
     kind: Option<NodeKind>,
     value: Value,
-    kernels: Arc<Kernels>,
+    kernel: Arc<Decide>,
     bodies: Bodies<'a>,
 }
 
@@ -223,29 +215,24 @@ impl<'a> Conditional<'a> {
         capture::require(action)?;
         driver::require_version(version, action)?;
         let value = Value::new(stream, value)?;
-        let kernels = stream.context().attachment(|context| {
+        let kernel = stream.context().attachment(|context| {
             let code = ObjectCode::from_bytes(&include_bytes!("decide.ptx")[..])?;
             let action = || {
                 format!(
-                    "load the kernels of the first conditional on {}",
+                    "load the kernel of the first conditional on {}",
                     context.device()
                 )
             };
             let load = || Module::load_in(&code, context);
             let module = idle::when_unblocked(&WaitsFor::context(context), action, load)?;
-            Ok(Kernels {
-                decide: module.kernel("decide")?,
-                join: module.kernel("join")?,
-            })
+            module.kernel("decide").map(Decide)
         })?;
-        // The context keeps the module, and the graph keeps the context.
-        let join = kernels.join.function(stream.context())?.raw;
         Ok(Self {
             stream,
             kind: Some(kind),
             value,
-            kernels,
-            bodies: Bodies::new(stream, control, join)?,
+            kernel,
+            bodies: Bodies::new(stream, control)?,
         })
     }
 
@@ -265,7 +252,7 @@ impl<'a> Conditional<'a> {
         let (uses, node) = ([value.region().access(Access::Read)], || {
             NodeSpec::of(NodeKind::Test)
         });
-        let decide = || value.decide(self.stream, &self.kernels, self.bodies.handle(), 1);
+        let decide = || value.decide(self.stream, &self.kernel, self.bodies.handle(), 1);
         Operation::new(self.stream, &uses)
             .work(Work::Compound)
             .node(&node)
@@ -292,7 +279,7 @@ impl<'a> Conditional<'a> {
         );
         let decide = || {
             if runs {
-                self.value.decide(self.stream, &self.kernels, handle, most)
+                self.value.decide(self.stream, &self.kernel, handle, most)
             } else {
                 Ok(())
             }

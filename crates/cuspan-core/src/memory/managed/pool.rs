@@ -12,6 +12,7 @@ use crate::memory::{Element, byte_len};
 use crate::runtime::usage::Account;
 use crate::runtime::{
     Backing, Block, Context, Device, MemoryResource, Place, Stream, Work, capture,
+    destroy_pool_after_frees,
 };
 
 /// A pool of [`ManagedBuffer`]s, which it allocates and frees in stream order, so that neither waits for the GPU. Clones are the same pool.
@@ -135,14 +136,19 @@ unsafe impl MemoryResource for Owned<Raw> {
 
     unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { driver::Pool::free(address, stream.raw()) }.doing(|| "free managed memory")
+        unsafe { stream.free_to_pool(address) }.doing(|| "free managed memory")
     }
 }
 
 impl Release for Raw {
     fn release(self) -> Result<()> {
-        // SAFETY: nothing else has the pool.
-        unsafe { self.pool.destroy() }.doing(|| "destroy a managed pool")
+        self.pool.stop_keeping();
+        destroy_pool_after_frees(&Device::all()?, move || {
+            let Self { pool } = self;
+            // SAFETY: nothing else has the pool.
+            unsafe { pool.destroy() }.doing(|| "destroy a managed pool")
+        });
+        Ok(())
     }
 }
 

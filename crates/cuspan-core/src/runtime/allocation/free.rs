@@ -33,7 +33,6 @@ pub(super) fn free_in_order(
         Operation::new(&stream, &[]).work(work).submit(|| {
             // SAFETY: the memory came from this resource, and the stream follows every use of it.
             freed = Some(unsafe { resource.deallocate(block.address(), block.bytes, &stream) });
-            stream.queue().label().frees.add_one();
             Ok(())
         })
     };

@@ -17,8 +17,8 @@ use cuspan_order::sync::Mutex;
 
 use contents::NoContents;
 pub(super) use contents::{note_writes_to_results, past_unwritten_results};
-pub(crate) use pending_frees::PendingFrees;
 pub(super) use pending_frees::{FreeCount, mark_frees, record_mark};
+pub(crate) use pending_frees::{PendingFrees, destroy_pool_after_frees};
 pub(crate) use pool::RawPool;
 pub(crate) use region::{Region, Touch};
 pub(crate) use reservation::Reservation;

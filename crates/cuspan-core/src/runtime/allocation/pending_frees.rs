@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 
 use crate::driver;
 use crate::error::Result;
-use crate::runtime::idle::{self, Patience};
+use crate::runtime::idle::{self, Deferred, Patience, WaitsFor};
 use crate::runtime::order::{self, Recorded, Timeline, Turn};
-use crate::runtime::{Context, Device};
+use crate::runtime::{Context, Device, Stream};
 
 /// For each new mark, this many older ones are asked about. That keeps their number in proportion
 /// to the pending work.
@@ -33,10 +33,6 @@ pub(in crate::runtime) struct FreeCount {
 }
 
 impl FreeCount {
-    pub(super) fn add_one(&self) {
-        self.queued.fetch_add(1, Ordering::Relaxed);
-    }
-
     pub(in crate::runtime) fn queued(&self) -> u64 {
         self.queued.load(Ordering::Relaxed)
     }
@@ -50,6 +46,21 @@ impl FreeCount {
     }
 }
 
+impl Stream {
+    /// Queues the free of a pool's memory, and counts it.
+    ///
+    /// # Safety
+    /// The stream must follow every use of the memory, which may not be used afterwards.
+    #[inline]
+    pub(crate) unsafe fn free_to_pool(&self, address: u64) -> driver::Status {
+        // SAFETY: the caller's promise.
+        let status = unsafe { driver::Pool::free(address, self.raw()) };
+        let frees = &self.queue().label().frees;
+        frees.queued.fetch_add(1, Ordering::Relaxed);
+        status
+    }
+}
+
 /// A context's marks that the host has not synchronized with, the longest unasked first.
 #[derive(Default)]
 struct Marks(Mutex<VecDeque<Arc<Recorded>>>);
@@ -58,12 +69,21 @@ impl Marks {
     /// Asks about `count` marks, and lets go of those that are complete.
     fn prune(&self, count: usize) {
         for _ in 0..count {
-            let Some(mark) = self.0.lock().pop_front() else {
-                return;
+            // A mark stays listed while it is asked about, so that no other thread misses it.
+            let mark = {
+                let mut marks = self.0.lock();
+                let Some(mark) = marks.pop_front() else {
+                    return;
+                };
+                marks.push_back(mark.clone());
+                mark
             };
             // A failure belongs to the work before the mark, and shows wherever that is waited for.
-            if !sync_if_complete(&mark).unwrap_or(true) {
-                self.0.lock().push_back(mark);
+            if sync_if_complete(&mark).unwrap_or(true) {
+                let mut marks = self.0.lock();
+                if let Some(index) = marks.iter().rposition(|other| Arc::ptr_eq(other, &mark)) {
+                    marks.remove(index);
+                }
             }
         }
     }
@@ -111,9 +131,23 @@ impl Context {
     }
 }
 
-/// The frees that were pending on a GPU at one moment.
+/// Destroys a pool once the host has synchronized with the frees that are pending on `devices`.
+/// This does not wait.
+///
+/// The driver is documented to put that off by itself, but it corrupts its own heap when it does.
+pub(crate) fn destroy_pool_after_frees(
+    devices: &[Device],
+    destroy: impl FnOnce() -> Result<()> + Send + 'static,
+) {
+    let mut frees = PendingFrees::of(devices);
+    Deferred::new(WaitsFor::Nothing, destroy)
+        .once(move || idle::is_over(frees.are_all_synced()))
+        .submit();
+}
+
+/// The frees that were pending on some GPUs at one moment.
 pub(crate) struct PendingFrees {
-    device: Device,
+    devices: Vec<Device>,
     /// The streams whose frees have no mark yet.
     unmarked: Vec<Arc<Timeline>>,
     marks: Vec<Arc<Recorded>>,
@@ -121,20 +155,27 @@ pub(crate) struct PendingFrees {
 }
 
 impl PendingFrees {
-    pub(crate) fn of(device: Device) -> Self {
+    pub(crate) fn of(devices: &[Device]) -> Self {
         let mut pending = Self {
-            device,
+            devices: devices.to_vec(),
             unmarked: Vec::new(),
             marks: Vec::new(),
             patience: Patience::new(),
         };
-        for context in Context::unleased_of(&[device]) {
+        for context in Context::unleased_of(devices) {
             let mut timelines = context.timelines();
             timelines.retain(|timeline| timeline.label().frees.has_uncovered());
             pending.unmarked.append(&mut timelines);
             pending.take_marks_of(&context);
         }
         pending
+    }
+
+    /// Synchronizes with the frees that are complete, and says whether that is all of them.
+    fn are_all_synced(&mut self) -> Result<bool> {
+        self.mark_streams()?;
+        self.sync_complete_marks()?;
+        Ok(self.unmarked.is_empty() && self.marks.is_empty())
     }
 
     fn take_marks_of(&mut self, context: &Context) {
@@ -149,13 +190,16 @@ impl PendingFrees {
         driver::outside_capture(|| {
             loop {
                 self.mark_streams()?;
-                let has_freed = idle::release_memory_of(self.device);
+                let mut has_freed = false;
+                for device in &self.devices {
+                    has_freed |= idle::release_memory_of(*device);
+                }
                 if self.sync_complete_marks()? || has_freed {
                     return Ok(true);
                 }
                 let is_any_left = !self.marks.is_empty()
                     || !self.unmarked.is_empty()
-                    || idle::has_memory_of(self.device);
+                    || self.devices.iter().copied().any(idle::has_memory_of);
                 let will_end = self.marks.iter().any(|mark| !mark.snapshot.may_block());
                 if !is_any_left || (!will_end && self.patience.is_spent()) {
                     return Ok(false);
@@ -165,19 +209,20 @@ impl PendingFrees {
         })
     }
 
+    /// After an error, what is left is still listed.
     fn mark_streams(&mut self) -> Result<()> {
-        for timeline in std::mem::take(&mut self.unmarked) {
-            let Some(mut turn) = timeline.turn_unless_calling() else {
-                self.unmarked.push(timeline.clone());
+        for index in (0..self.unmarked.len()).rev() {
+            let Some(mut turn) = self.unmarked[index].turn_unless_calling() else {
                 continue;
             };
             let mark = mark_frees(&mut turn)?;
             drop(turn);
+            self.unmarked.swap_remove(index);
             match mark {
                 Some(mark) => self.marks.push(mark),
                 // Another thread has marked the stream meanwhile.
                 None => {
-                    for context in Context::unleased_of(&[self.device]) {
+                    for context in Context::unleased_of(&self.devices) {
                         self.take_marks_of(&context);
                     }
                 }
@@ -189,9 +234,9 @@ impl PendingFrees {
     /// Returns whether there were any.
     fn sync_complete_marks(&mut self) -> Result<bool> {
         let count = self.marks.len();
-        for mark in std::mem::take(&mut self.marks) {
-            if !sync_if_complete(&mark)? {
-                self.marks.push(mark);
+        for index in (0..count).rev() {
+            if sync_if_complete(&self.marks[index])? {
+                self.marks.swap_remove(index);
             }
         }
         Ok(self.marks.len() < count)

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use cuspan_sys::driver::CUresult;
 use parking_lot::Mutex;
 
-use super::MemoryResource;
+use super::{MemoryResource, destroy_pool_after_frees};
 use crate::driver::{self, Doing, Owned, Release, Status};
 use crate::error::Result;
 use crate::runtime::{Context, Device, Owner, Stream, notify, peers};
@@ -82,8 +82,7 @@ unsafe impl MemoryResource for RawPool {
 
     unsafe fn deallocate(&self, address: u64, _: usize, stream: &Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { driver::Pool::free(address, stream.raw()) }
-            .doing(|| format!("free memory of {}", self.device))
+        unsafe { stream.free_to_pool(address) }.doing(|| format!("free memory of {}", self.device))
     }
 }
 
@@ -100,19 +99,10 @@ impl Release for PoolHandle {
         let accessors = self.accessors.lock().clone();
         // Peers may still be using memory whose free is queued.
         let work = peers::work_of(&accessors, self.device);
-        if !work.is_empty() && self.until_closed.get().is_none() {
-            // That work may be long and on other memory, so what is free goes back now, and the rest at the next sync.
-            if let Err(failure) = self
-                .raw
-                .set_release_threshold(0)
-                .and_then(|()| self.raw.trim_to(0))
-            {
-                tracing::debug!(
-                    ?failure,
-                    "a dropped pool keeps its memory until its peers are done"
-                );
-            }
+        if self.until_closed.get().is_none() {
+            self.raw.stop_keeping();
         }
+        let device = self.device;
         let close = move || {
             // The driver would give the grants to the next pool that gets this handle.
             let revoked = accessors
@@ -125,6 +115,10 @@ impl Release for PoolHandle {
                     .doing(|| format!("destroy a pool of {}", self.device)),
             )
         };
-        notify::release_after(&work, Box::new(close))
+        let after_the_frees = move || {
+            destroy_pool_after_frees(&[device], close);
+            Ok(())
+        };
+        notify::release_after(&work, Box::new(after_the_frees))
     }
 }

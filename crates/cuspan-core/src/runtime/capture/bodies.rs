@@ -2,11 +2,14 @@
 //!
 //! The driver captures a stream into one graph at a time, and a body is a graph. So that the same streams can be used in it, the
 //! capture around it is ended, and later begun again into the same graph.
+//!
+//! A body is always one chain. Where it has parallel branches and other work runs on the GPU, a replay
+//! can fault (error 719) or never end. Joining the branches at the body's end cures only the first.
 
 use super::rounds::rounds_differ;
 use super::state::{Capture, Frame};
 use super::{Handle, NodeKind, NodeSpec, refused};
-use crate::driver::{self, Conditional, Control, Doing, Geometry};
+use crate::driver::{self, Conditional, Control, Doing};
 use crate::error::Result;
 use crate::runtime::{Stream, Use};
 
@@ -73,7 +76,8 @@ impl Capture {
     /// Goes on in a body of a conditional that has just been added, or else in a new graph, and
     /// gives its level.
     fn enter_body(&mut self, stream: &Stream, body: Option<driver::Graph>) -> Result<usize> {
-        let (origin, level) = (self.join(stream)?, self.outline.add_level(self.most_chains));
+        let origin = self.join(stream)?;
+        let level = self.outline.add_level(Some(1));
         self.scratch.borrow_mut().enter_body();
         self.outer.push(std::mem::replace(
             &mut self.frame,
@@ -82,45 +86,11 @@ impl Capture {
         self.or_spoil(Self::resume).map(|()| level)
     }
 
-    /// Makes the body end in one node, by launching the empty kernel `join` after all its last ones.
-    ///
-    /// Where a body has several last nodes and other work runs beside it, the driver faults within a
-    /// few thousand replays (error 719, seen on drivers for CUDA 13.0 and 13.2).
-    fn join_last_nodes(&mut self, join: driver::Function) -> Result<()> {
-        for member in 0..self.members.len() {
-            self.take_in_raw_work(member)?;
-        }
-        let level = self.frame.level;
-        let last = self
-            .outline
-            .ends(level, self.outline.levels[level].dag.ends());
-        let action = || "end a conditional's body";
-        match last[..] {
-            [] => return Ok(()),
-            [only] if only.is_simple().doing(action)? => return Ok(()),
-            _ => {}
-        }
-        let origin = self.members[self.frame.origin].clone();
-        Self::set_dependencies(&origin, &last)?;
-        let _current = origin.context().enter()?;
-        let one_thread = Geometry {
-            grid: [1; 3],
-            block: [1; 3],
-            shared_memory: 0,
-        };
-        // SAFETY: the kernel has no parameters and does nothing.
-        unsafe { origin.raw().launch(join, one_thread, &mut []) }.doing(action)?;
-        // Otherwise the launch would be taken for another library's, and listed as a node.
-        self.line(self.frame.origin).follows = Self::state_of(&origin)?.1;
-        Ok(())
-    }
-
     /// Ends the body, and gives its frame.
-    fn leave_body(&mut self, join: driver::Function) -> Result<Frame> {
+    fn leave_body(&mut self) -> Result<Frame> {
         self.or_spoil(|capture| {
-            capture.join_last_nodes(join)?;
-            if let Some(what) = capture
-                .pause()?
+            let mut body = capture.pause()?;
+            if let Some(what) = body
                 .node_unfit_for_body()
                 .doing(|| "check a conditional's body")?
             {
@@ -128,6 +98,8 @@ impl Capture {
                     "a conditional's body cannot hold {what}, which other code has queued in it"
                 )));
             }
+            // Scopes and child graphs may have brought branches of their own.
+            body.make_chain().doing(|| "end a conditional's body")?;
             let outer = capture
                 .outer
                 .pop()
@@ -198,19 +170,13 @@ pub(crate) struct Bodies<'a> {
     inside: Inside,
     /// Where its body began, if it is a loop.
     round: Option<Position>,
-    /// An empty kernel of the stream's context.
-    join: driver::Function,
     /// The streams that the bodies have used.
     used: Vec<Stream>,
 }
 
 impl<'a> Bodies<'a> {
     /// The capture takes no work until a body is entered or this is closed.
-    pub(crate) fn new(
-        stream: &'a Stream,
-        control: Control,
-        join: driver::Function,
-    ) -> Result<Self> {
+    pub(crate) fn new(stream: &'a Stream, control: Control) -> Result<Self> {
         let capture = Handle::current()?;
         let conditional = capture.with(|capture| capture.add_conditional(stream, control))?;
         let mut round: Option<Position> = None;
@@ -227,7 +193,6 @@ impl<'a> Bodies<'a> {
             levels,
             inside: Inside::Nothing,
             round,
-            join,
             used: Vec::new(),
         })
     }
@@ -337,7 +302,7 @@ impl<'a> Bodies<'a> {
             return Ok(());
         }
         self.capture.with(|capture| {
-            let frame = capture.leave_body(self.join)?;
+            let frame = capture.leave_body()?;
             if inside == Inside::Rehearsal {
                 return capture.end_rehearsal(frame);
             }

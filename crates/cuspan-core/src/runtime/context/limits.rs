@@ -80,7 +80,8 @@ impl Context {
     /// ```
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidInput`] past what the GPU allows, [`ErrorKind::InUse`] once a kernel has used the heap or the buffer, and
+    /// [`ErrorKind::InvalidInput`] past what the GPU allows, [`ErrorKind::InUse`] once a kernel has used the heap or the buffer,
+    /// [`ErrorKind::Timeout`] if a stream keeps waiting for a flag, a callback or a collective, and
     /// [`ErrorKind::Capture`] in a capture.
     #[doc(alias("cuCtxSetLimit", "cudaDeviceSetLimit"))]
     pub fn set_limit(&self, limit: Limit, value: usize) -> Result<usize> {

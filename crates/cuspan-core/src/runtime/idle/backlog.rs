@@ -37,6 +37,8 @@ pub(crate) struct Deferred {
     call: CleanUp,
     /// Events that cover the work on what is released.
     own_work: Vec<Arc<Recorded>>,
+    /// A further test that must pass first. It never waits.
+    is_due: Option<Box<dyn FnMut() -> bool + Send>>,
     bytes: usize,
     /// The GPU whose memory the call gives back.
     gpu: Option<Device>,
@@ -87,6 +89,7 @@ impl Deferred {
             waits_for,
             call: Box::new(call),
             own_work: Vec::new(),
+            is_due: None,
             bytes: LEAST_BYTES,
             gpu: None,
             spare: None,
@@ -97,6 +100,12 @@ impl Deferred {
     /// The call must come after these events.
     pub(crate) fn after(mut self, own_work: Vec<Arc<Recorded>>) -> Self {
         self.own_work = own_work;
+        self
+    }
+
+    /// The call must come after `is_due` has returned `true`.
+    pub(crate) fn once(mut self, is_due: impl FnMut() -> bool + Send + 'static) -> Self {
+        self.is_due = Some(Box::new(is_due));
         self
     }
 
@@ -141,7 +150,7 @@ impl Deferred {
         self.own_work.retain(|event| {
             !event.snapshot.end().is_complete() && !survey::is_over(order::query_event(event))
         });
-        self.own_work.is_empty()
+        self.own_work.is_empty() && self.is_due.as_mut().is_none_or(|is_due| is_due())
     }
 
     fn run(self) {

@@ -46,6 +46,7 @@ pub(crate) use backlog::{
     release_memory_of, take_spare,
 };
 pub(in crate::runtime) use gate::{BlockerPass, Gate};
+pub(in crate::runtime) use survey::is_over;
 use survey::{Progress, Wanted};
 
 use super::peers::{PeerAccess, peer_access};
@@ -75,6 +76,10 @@ pub(crate) enum WaitsFor {
 impl WaitsFor {
     pub(crate) fn context(context: &Context) -> Self {
         Self::Contexts(vec![context.unleased()])
+    }
+
+    pub(crate) fn contexts_of<'a>(contexts: impl IntoIterator<Item = &'a Context>) -> Self {
+        Self::Contexts(contexts.into_iter().map(Context::unleased).collect())
     }
 
     fn contexts(&self) -> Vec<Context> {

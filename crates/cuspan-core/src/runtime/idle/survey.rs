@@ -88,7 +88,7 @@ pub(super) fn is_any_stream_waiting_for_the_host() -> bool {
 
 /// Interprets the answer to a query. After a fault the GPU runs nothing any more, and after any
 /// other failure the next look asks again.
-pub(super) fn is_over(answer: Result<bool>) -> bool {
+pub(in crate::runtime) fn is_over(answer: Result<bool>) -> bool {
     answer.unwrap_or_else(|error| error.kind() == ErrorKind::Fault)
 }
 

@@ -128,7 +128,8 @@ fn conditionals_run_side_by_side_in_a_parallel_graph() -> Outcome {
     assert_eq!(
         (edges(&graph), kinds),
         (
-            vec![(0, 3), (3, 6)],
+            // A body is one chain, though its two launches share no buffer.
+            vec![(0, 3), (1, 2), (3, 6)],
             vec![false, false, false, true, false, true, false]
         )
     );

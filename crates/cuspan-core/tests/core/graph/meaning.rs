@@ -23,7 +23,7 @@ tests! {
     a_graph_may_not_change_host_memory_that_was_made_in_its_capture: anywhere(),
     a_graph_may_overwrite_host_memory_that_was_made_in_its_capture: anywhere(),
     a_copy_of_an_array_in_a_body_is_refused_at_the_call: gpu(),
-    bodies_with_several_last_nodes_survive_many_replays: anywhere(),
+    bodies_with_independent_work_survive_many_replays: anywhere(),
 }
 
 const LESS: u32 = u32::MAX;
@@ -333,9 +333,9 @@ fn a_copy_of_an_array_in_a_body_is_refused_at_the_call() -> Outcome {
     Ok(())
 }
 
-/// The simulator reports any body with several last nodes. On a GPU it takes many replays, with
+/// The simulator reports any body with parallel branches. On a GPU it takes many replays, with
 /// work of another length beside the loop, for the driver to fault on one.
-fn bodies_with_several_last_nodes_survive_many_replays() -> Outcome {
+fn bodies_with_independent_work_survive_many_replays() -> Outcome {
     let rig = Rig::new()?;
     let (len, replays) = if simulated() {
         (64, 3)

@@ -58,7 +58,7 @@ fn an_adopted_function_is_checked_ordered_and_never_unloaded() -> Outcome {
     }
     assert!(!witness.saw_drop());
     drop(add);
-    assert!(witness.saw_drop() && rig.a.query()?);
+    assert!(witness.sees_drop_soon() && rig.a.query()?);
     rig.add(&rig.b, &mut numbers, 100)?;
     assert_eq!(rig.b.download(&numbers)?, [111]);
     Ok(())

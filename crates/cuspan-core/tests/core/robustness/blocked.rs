@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use cuspan_core::interop::{self, Scope};
 use cuspan_core::texture::{Array, ArrayShape};
 use cuspan_core::{
-    Device, ErrorKind, Flag, GrowableBuffer, LaunchConfig, ManagedBuffer, PinnedBuffer,
-    PlainResource, Program, Result, Stream, Until,
+    Device, ErrorKind, Flag, GrowableBuffer, LaunchConfig, ManagedBuffer, MemoryPool, PinnedBuffer,
+    PlainResource, PoolOptions, Program, Result, Stream, Until,
 };
 
 use crate::fixture::{Gate, Rig, Witness, refused, second_context};
@@ -24,6 +24,8 @@ tests! {
     no_drop_waits_for_a_kernel_that_polls_a_flag: gpu().alone(),
     a_drop_does_not_wait_for_its_own_work_behind_a_flag: anywhere().alone(),
     a_gpu_that_is_never_idle_still_gets_its_memory_back: gpu().alone(),
+    a_graph_and_a_pool_are_destroyed_only_after_their_work: sim("nvlink:1"),
+    pools_can_be_dropped_with_their_frees_pending: anywhere().alone(),
     dropped_memory_is_reused_while_it_cannot_be_freed: anywhere().alone(),
     what_cannot_be_freed_is_bounded: sim("nvlink:1"),
     a_hidden_load_behind_a_blocked_stream_is_an_error_and_works_later: anywhere().alone(),
@@ -68,7 +70,13 @@ fn things(rig: &Rig, witness: &Witness) -> Result<Vec<Box<dyn Any>>> {
             .launch(&module.kernel("idle")?, LaunchConfig::new(1, 1), ())
     }?;
     let in_own_context = rig.gpu.create_context()?.create_stream()?.zeros::<u8>(1)?;
+    let (with_conditional, ()) = rig.b.create_graph_builder().capture(|| {
+        rig.b
+            .if_then(&rig.b.zeros::<u32>(1)?, || rig.b.zeros::<u32>(1).map(drop))
+    })?;
+    rig.b.launch_graph(&with_conditional)?;
     let mut things: Vec<Box<dyn Any>> = vec![
+        Box::new(with_conditional),
         Box::new(pinned),
         Box::new(growable),
         Box::new(registered?),
@@ -327,5 +335,41 @@ fn a_scope_that_only_queues_refuses_cuspan_calls_and_takes_drops() -> Outcome {
     interop::check(code, "cuMemsetD32Async", || "fill a word")?;
     assert_eq!(rig.b.download(&numbers)?, [7]);
     rig.gpu.sync()?;
+    Ok(())
+}
+
+fn a_graph_and_a_pool_are_destroyed_only_after_their_work() -> Outcome {
+    let rig = Rig::new()?;
+    let pool = MemoryPool::new(rig.gpu, PoolOptions::default())?;
+    let mut numbers = rig.a.with_memory_resource(pool).zeros::<u32>(4)?;
+    let builder = rig.a.create_graph_builder();
+    let (graph, ()) = builder.capture(|| rig.a.fill(&mut numbers, 1))?;
+    let destroyed = || ["cuGraphExecDestroy", "cuMemPoolDestroy"].map(cuspan_sim::call_count);
+
+    let gate = Gate::close(&rig.a)?;
+    rig.a.launch_graph(&graph)?;
+    drop(graph);
+    drop(numbers);
+    thread::sleep(Duration::from_millis(50));
+    assert_eq!(destroyed(), [0, 0]);
+    gate.open();
+    Ok(wait_until("both are destroyed", || {
+        Ok(destroyed() == [1, 1])
+    })?)
+}
+
+/// Left to itself, the driver crashes the process within a few hundred rounds.
+fn pools_can_be_dropped_with_their_frees_pending() -> Outcome {
+    let rig = Rig::new()?;
+    let mut long = rig.a.zeros::<u8>(if simulated() { 4 } else { 256 * MIB })?;
+    let mut result = rig.b.zeros::<u32>(4)?;
+    for round in 0..if simulated() { 10 } else { 500 } {
+        let pool = MemoryPool::new(rig.gpu, PoolOptions::default().limit(MIB))?;
+        rig.a.fill(&mut long, 0)?;
+        let numbers = rig.a.with_memory_resource(pool).upload(&[round; 4])?;
+        rig.b.copy(&mut result, &numbers)?;
+        drop(numbers);
+        assert_eq!(rig.b.download(&result)?, [round; 4]);
+    }
     Ok(())
 }

@@ -6,7 +6,7 @@ use cuspan_core::{Buffer, Device, ErrorKind, Result, Stream};
 use cuspan_p2p::nccl::{self, Communicator, Group, Reduction, UniqueId};
 
 use super::ranks::{self, PATIENCE, Ranks, found, loopback, loopback_or_sim, require_nccl};
-use crate::fixture::refused;
+use crate::fixture::{Gate, refused};
 use crate::harness::{Outcome, host, sim, skip};
 
 tests! {
@@ -14,6 +14,7 @@ tests! {
     an_id_travels_as_128_bytes: host(),
     ranks_and_gpus_are_checked_before_nccl_is_needed: sim("nvlink:2").env("CUSPAN_LIBNCCL", "/nonexistent"),
     the_gpus_of_one_process_reduce_together_and_refuse_bad_arguments: loopback_or_sim(),
+    a_drop_does_not_wait_for_a_stream_that_waits_for_this_thread: loopback_or_sim(),
     a_rank_that_never_joins_is_a_timeout: loopback_or_sim(),
     a_rank_that_is_killed_gives_the_others_an_error: loopback(),
     ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together: loopback_or_sim()
@@ -219,4 +220,19 @@ fn ranks_that_share_a_gpu_and_a_process_reduce_and_abort_together() -> Outcome {
         }
     }
     Ok(())
+}
+
+fn a_drop_does_not_wait_for_a_stream_that_waits_for_this_thread() -> Outcome {
+    require_nccl()?;
+    let gpu = Device::new(0)?;
+    let ranks = Communicator::for_devices(&[gpu], *PATIENCE)?;
+    let stream = gpu.create_stream()?;
+    let mut numbers = stream.upload(&[1.0f32])?;
+    let gate = Gate::close(&gpu.create_stream()?)?;
+    drop(ranks);
+    // A thread that was stuck in NCCL's free would hold the lock that this needs.
+    stream.fill(&mut numbers, 2.0)?;
+    assert_eq!(stream.download(&numbers)?, [2.0]);
+    gate.open();
+    Ok(gpu.sync()?)
 }

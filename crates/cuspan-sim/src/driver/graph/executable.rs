@@ -15,8 +15,9 @@ use super::{Node, Task};
 use crate::api::Out;
 use crate::checker::Point;
 use crate::code::{self, Answer, refuse, require};
+use crate::driver::context::wait_unordered;
 use crate::driver::stream::{Retired, Role};
-use crate::driver::{Handle, Sim, launch};
+use crate::driver::{Handle, Locked, Sim, launch};
 use crate::engine::{Conditional, Program, Step, Work};
 use crate::finding::{FindingKind, report};
 
@@ -31,6 +32,8 @@ pub(crate) struct Executable {
     /// The end of its latest launch, which the next one follows.
     last: Option<Retired>,
     objects: Rc<References>,
+    /// The context that was current when it was made.
+    context: Option<Handle>,
     _instance: Rc<()>,
 }
 
@@ -58,31 +61,26 @@ fn in_order(nodes: &[Node]) -> Option<Vec<usize>> {
 }
 
 impl Sim {
-    /// How many nodes of a graph nothing follows, counting those within a child that is one.
-    fn last_nodes(&self, graph: Handle) -> Answer<usize> {
+    /// Whether a graph's nodes run one at a time, inside its children too.
+    fn is_chain(&self, graph: Handle) -> Answer<bool> {
         let nodes = &self.graphs.look_up(graph)?.nodes;
-        let mut is_last = vec![true; nodes.len()];
-        for earlier in nodes.iter().flat_map(|node| &node.after) {
-            is_last[*earlier] = false;
+        for node in nodes {
+            if let Task::Child(_, copy) = node.task
+                && !self.is_chain(copy)?
+            {
+                return Ok(false);
+            }
         }
-        let mut count = 0;
-        for (node, _) in nodes.iter().zip(is_last).filter(|(_, is_last)| *is_last) {
-            count += match node.task {
-                Task::Child(_, copy) => self.last_nodes(copy)?,
-                _ => 1,
-            };
-        }
-        Ok(count)
+        let order = in_order(nodes).ok_or(code::INVALID_VALUE)?;
+        let mut pairs = order.windows(2);
+        Ok(pairs.all(|pair| nodes[pair[1]].after.contains(&pair[0])))
     }
 
-    fn check_last_nodes(&self, body: Handle) -> Answer {
-        let count = self.last_nodes(body)?;
-        if count > 1 {
-            let message = format!(
-                "a conditional's body has {count} last nodes, on which NVIDIA's driver faults now \
-                 and then: end the body in one kernel that follows them all"
-            );
-            report(FindingKind::KernelFault, message);
+    fn check_body(&self, body: Handle) -> Answer {
+        if !self.is_chain(body)? {
+            let message = "a conditional's body has parallel branches, on which NVIDIA's driver \
+                           faults or hangs now and then: make the body one chain";
+            report(FindingKind::KernelFault, message.into());
         }
         Ok(())
     }
@@ -130,7 +128,7 @@ impl Sim {
                     bodies,
                 } => {
                     for body in bodies {
-                        self.check_last_nodes(*body)?;
+                        self.check_body(*body)?;
                     }
                     let bodies: Vec<Program> = bodies
                         .iter()
@@ -185,6 +183,7 @@ pub(crate) fn instantiate(
         code::NOT_SUPPORTED,
     )?;
     graph.instance = Rc::downgrade(&instance);
+    let context = sim.current().ok().map(|(context, _)| context);
     sim.executables.insert(
         handle,
         Executable {
@@ -192,6 +191,7 @@ pub(crate) fn instantiate(
             branches: Vec::new(),
             last: None,
             objects,
+            context,
             _instance: instance,
         },
     );
@@ -374,8 +374,20 @@ pub(crate) fn set_enabled(sim: &mut Sim, handle: Handle, node: Handle, is_enable
     Ok(())
 }
 
-pub(crate) fn destroy(sim: &mut Sim, handle: Handle) -> Answer {
-    let Executable { last, objects, .. } = sim.executables.take(handle)?;
+pub(crate) fn destroy(sim: &mut Locked, handle: Handle) -> Answer {
+    let Executable {
+        program,
+        last,
+        objects,
+        context,
+        ..
+    } = sim.executables.take(handle)?;
+    if program.has_conditional()
+        && let Some(context) = context
+    {
+        // After a fault there is nothing to wait for.
+        let _ = wait_unordered(sim, context);
+    }
     if let Some(last) = last {
         // The program may wait for their destructors without a further call.
         if !objects.is_empty() {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::world::{Life, Rank, World};
 use super::{Collectives, Manner, Outcome, TICK};
 use crate::checker::Point;
+use crate::driver::context::wait_unordered;
 use crate::driver::{Handle, Locked, Sim};
 use crate::engine::schedule::{CHANGED, synchronize};
 use crate::finding::{FindingKind, report};
@@ -145,6 +146,11 @@ impl Sim {
             return failed;
         }
         let flushed: Outcome = flush(sim, handle);
+        // NCCL frees its plain memory, which waits for the whole context. After a fault there is nothing to wait for.
+        let context = sim.collectives.rank(handle)?.context;
+        if flushed.is_ok() {
+            let _ = wait_unordered(sim, context);
+        }
         failed
             .and(flushed)
             .and(sim.collectives.remove(handle, Life::Destroyed))
