@@ -174,8 +174,8 @@ mod bridge {
         let bridge = bridge_to(&Device::new(0)?.create_stream()?)?;
         let bytes = bridge.stream().zeros::<u8>(16)?;
         let words = |range| {
-            // SAFETY: any bytes are a `u64`.
             bridge.lend(bytes.slice(range)?, |lent| {
+                // SAFETY: any bytes are a `u64`.
                 unsafe { lent.cast::<u64>() }.map(|it| it.len())
             })?
         };

@@ -43,9 +43,9 @@ fn multiply(matrix: &Buffer<f32>, bridge: &Bridge) -> Result<Buffer<f32>> {
         beta: 0.0,
         incy: 1,
     };
-    // SAFETY: the three have the sizes in `config`.
     bridge.lend(
         (matrix, matrix.slice(..SIDE)?, &mut y),
+        // SAFETY: the three have the sizes in `config`.
         |(a, x, mut y)| unsafe { blas.gemv(config, &a, &x, &mut y) },
     )??;
     Ok(y)

@@ -193,12 +193,12 @@ impl<T: Number> Kernels<T> {
     pub fn choose(&self, tokens: ViewMut<'_, u32>, logits: &Buffer<f32>) -> Result<()> {
         let (rows, len) = (tokens.len(), self.config.vocabulary);
         // SAFETY: it writes a token for each row of the logits.
-        Ok(unsafe {
+        unsafe {
             self.stream.launch(
                 &self.choose,
                 block_each(rows),
                 (tokens, logits.slice(..rows * len)?, len as u32),
             )
-        }?)
+        }
     }
 }

@@ -124,7 +124,7 @@ impl<T: Number> Stage<T> {
 
     fn apply(&self, linear: &Linear<T>, input: &Buffer<T>) -> Result<Buffer<f32>> {
         let input = Matrix::row_major(input, input.len() / linear.inputs, linear.inputs)?;
-        Ok(matmul_new(input, linear.matrix()?, &self.kernels.stream)?)
+        matmul_new(input, linear.matrix()?, &self.kernels.stream)
     }
 
     /// `x += linear(input)`
@@ -134,13 +134,13 @@ impl<T: Number> Stage<T> {
             MatrixMut::row_major(x, rows, linear.outputs())?,
             Matrix::row_major(input, rows, linear.inputs)?,
         );
-        Ok(matmul_with(
+        matmul_with(
             x,
             input,
             linear.matrix()?,
             MatmulOptions::default().beta(1.0),
             &self.kernels.stream,
-        )?)
+        )
     }
 }
 

@@ -48,11 +48,7 @@ impl<T: Number> Linear<T> {
 
     /// What rows of inputs are multiplied by.
     pub fn matrix(&self) -> cuspan_core::Result<Matrix<'_, T>> {
-        Ok(Matrix::column_major(
-            &self.weights,
-            self.inputs,
-            self.outputs(),
-        )?)
+        Matrix::column_major(&self.weights, self.inputs, self.outputs())
     }
 }
 

@@ -77,9 +77,9 @@ impl Layer {
         inputs: &Inputs,
         mut y: ViewMut<'_, f32>,
     ) -> cuspan_core::Result<()> {
-        // SAFETY: the tensors were asked for on the owner's stream, and outlive the loan.
         let matrix = |at: usize| {
             Matrix::new(
+                // SAFETY: the tensors were asked for on the owner's stream, and outlive the loan.
                 unsafe { inputs.tensors[at].borrow::<f32>(loan) }?,
                 inputs.layouts[at],
             )

@@ -232,14 +232,14 @@ pub fn alloc_drop(rig: &Rig) -> Result<Medians> {
 pub fn realloc(rig: &Rig) -> Result<Medians> {
     const BYTES: usize = 64 * MIB;
     let (stream, theirs) = (&rig.stream, &rig.cudarc_stream);
-    // SAFETY: the memory is never read.
     let job = || {
+        // SAFETY: the memory is never read.
         Ok(unsafe { stream.uninit::<u8>(BYTES) }
             .map(drop)
             .and_then(|()| stream.sync())?)
     };
-    // SAFETY: as above.
     let their_job = || {
+        // SAFETY: as above.
         Ok(unsafe { theirs.alloc::<u8>(BYTES) }
             .map(drop)
             .and_then(|()| theirs.synchronize())?)

@@ -80,9 +80,9 @@ pub fn eight_gpus_launch() -> Result<Medians> {
             kernel.as_raw(stream.context())?,
             [a.address(), b.address(), out.address()],
         );
-        // SAFETY: the stand-in runs nothing.
         let mut job =
             || {
+                // SAFETY: the stand-in runs nothing.
                 Ok(unsafe {
                     stream.launch(kernel, LaunchConfig::new(1, THREADS), (&a, &b, &mut out))
                 }?)

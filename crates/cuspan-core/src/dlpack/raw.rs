@@ -112,8 +112,8 @@ impl Tensor {
             Device::new(usize::try_from(device).map_err(|_| refuse(format!("on GPU {device}")))?)?;
         let axes = usize::try_from(axes).map_err(|_| refuse(format!("with {axes} axes")))?;
         check_axes(axes)?;
-        // SAFETY: the caller's promise.
         let list = |list: *mut i64| {
+            // SAFETY: the caller's promise.
             (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, axes) })
         };
         let shape: &[i64] = list(shape)

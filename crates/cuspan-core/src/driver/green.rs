@@ -23,8 +23,8 @@ impl Multiprocessors {
     }
 
     pub(crate) fn count(&self) -> u32 {
-        // SAFETY: any bits are a number.
         if self.0.type_ == SM {
+            // SAFETY: any bits are a number.
             unsafe { self.0.__bindgen_anon_1.sm.smCount }
         } else {
             0

@@ -70,8 +70,8 @@ impl Stream {
                     let Some((launch, raw)) = node.launch().zip(node.node().raw()) else {
                         continue;
                     };
-                    // SAFETY: this is the launch that the child's own replays have there.
                     launch.with_raw(|it| {
+                        // SAFETY: this is the launch that the child's own replays have there.
                         unsafe { template.raw.set_launch(raw, it) }.doing(|| ACTION)
                     })?;
                 }

@@ -236,8 +236,8 @@ fn open(
         .doing(|| "import a buffer")?;
     let pool = pool.clone();
     let close = move |block: Block| {
-        // SAFETY: all work on the import is complete, and nothing else has it.
         let closed = block.wait_and_enter().and_then(|_current| {
+            // SAFETY: all work on the import is complete, and nothing else has it.
             unsafe { driver::memory::free(address) }.doing(|| "close an import")
         });
         BUFFERS.lock().remove(&name);

@@ -78,9 +78,9 @@ pub fn gather<'a, T: Element>(
 ) -> Result<()> {
     let target = target.as_view_mut();
     let parts = partition(target.len(), sources, "gather")?;
-    // SAFETY: the target is borrowed exclusively, and its parts do not overlap.
     let pairs = sources.iter().zip(parts).map(|(source, part)| {
         Ok((
+            // SAFETY: the target is borrowed exclusively, and its parts do not overlap.
             unsafe { target.slice(part)?.shared_mut() },
             source.as_view(),
         ))

@@ -28,8 +28,8 @@ impl UniqueId {
     #[doc(alias = "ncclGetUniqueId")]
     pub fn generate() -> Result<Self> {
         let mut id = ncclUniqueId::default();
-        // SAFETY: `id` is a valid place.
         check(
+            // SAFETY: `id` is a valid place.
             unsafe { load()?.ncclGetUniqueId()?(&mut id) },
             "open a meeting point for ranks",
         )?;

@@ -19,8 +19,8 @@ pub(super) fn load() -> Result<&'static Nccl> {
 #[doc(alias = "ncclGetVersion")]
 pub fn version() -> Result<(u32, u32, u32)> {
     let mut code: i32 = 0;
-    // SAFETY: `code` is a valid place.
     check(
+        // SAFETY: `code` is a valid place.
         unsafe { load()?.ncclGetVersion()?(&mut code) },
         "read NCCL's version",
     )?;
@@ -46,10 +46,10 @@ pub(super) fn check(code: ncclResult_t, action: impl Display) -> Result<bool> {
         return Ok(code == ncclResult_t::ncclSuccess);
     }
     let text = |text: *const c_char| {
-        // SAFETY: NCCL gives null, or static text that ends in a zero.
         if text.is_null() {
             Default::default()
         } else {
+            // SAFETY: NCCL gives null, or static text that ends in a zero.
             unsafe { CStr::from_ptr(text) }.to_string_lossy()
         }
     };

@@ -49,8 +49,8 @@ impl State {
     /// Whether NCCL has finished the latest call.
     pub(super) fn is_settled(&self, action: &str) -> Result<bool> {
         let mut code = ncclResult_t::ncclSuccess;
-        // SAFETY: the communicator is live, and `code` is a valid place.
         check(
+            // SAFETY: the communicator is live, and `code` is a valid place.
             unsafe { load()?.ncclCommGetAsyncError()?(self.raw()?, &mut code) },
             action,
         )?;

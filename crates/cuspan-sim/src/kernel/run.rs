@@ -145,11 +145,11 @@ impl<'a> Run<'a> {
     fn note_breach(&self, bytes: Range<usize>, mode: Mode, from: usize) {
         let mut breaches = self.breaches.borrow_mut();
         if breaches.len() < MAX_BREACHES && breaches.iter().all(|breach| breach.from != from) {
-            // SAFETY: the library is loaded, and only this run uses it.
             breaches.push(Breach {
                 bytes,
                 mode,
                 from,
+                // SAFETY: the library is loaded, and only this run uses it.
                 indices: unsafe { *self.indices() },
             });
         }

@@ -111,8 +111,8 @@ fn lookups_answer_as_the_real_driver_does() -> Outcome {
         CUresult::CUDA_ERROR_TOO_MANY_PEERS,
         &mut name
     ))?;
-    // SAFETY: the driver's texts end in a zero, and last for good.
     assert_eq!(
+        // SAFETY: the driver's texts end in a zero, and last for good.
         unsafe { CStr::from_ptr(name) },
         c"CUDA_ERROR_TOO_MANY_PEERS"
     );

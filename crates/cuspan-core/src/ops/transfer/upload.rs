@@ -75,9 +75,9 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
         crate::runtime::capture::refuse_if_joined("upload a slice")?;
         let snapshot = driver::outside_capture(|| {
             let mut snapshot = stream.device().pinned_pool().zeros::<u8>(bytes)?;
-            // SAFETY: the caller's promise, and the guard has that many bytes.
             snapshot
                 .write()
+                // SAFETY: the caller's promise, and the guard has that many bytes.
                 .map(|mut guard| unsafe { source.gather(0..bytes, guard.as_mut_ptr()) })?;
             Result::<_>::Ok(snapshot)
         });

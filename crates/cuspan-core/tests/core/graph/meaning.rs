@@ -11,6 +11,8 @@ use super::{capture, capture_with, parallel, values, words};
 use crate::fixture::{Rig, refused};
 use crate::harness::{Outcome, anywhere, gpu, simulated};
 
+type CapturedStep<'a> = &'a (dyn Fn(&Stream) -> Result<()> + Sync);
+
 tests! {
     a_buffer_that_a_body_allocates_is_refused_after_that_body: anywhere(),
     a_loop_that_swaps_or_replaces_its_buffers_is_refused: anywhere(),
@@ -203,7 +205,7 @@ fn a_result_can_be_read_where_it_has_been_written() -> Outcome {
 fn capture_in_turn(
     streams: [&Stream; 2],
     is_first_done_early: bool,
-    steps: [&(dyn Fn(&Stream) -> Result<()> + Sync); 2],
+    steps: [CapturedStep<'_>; 2],
 ) -> [Result<()>; 2] {
     let meet = Barrier::new(2);
     thread::scope(|scope| {

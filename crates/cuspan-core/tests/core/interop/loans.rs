@@ -193,8 +193,8 @@ fn plain_and_default_pool_memory_follows_peer_access() -> Outcome {
     // SAFETY: `pooled` is a valid place.
     unsafe { call!(cuMemAllocAsync_v11020(&mut pooled, 4 * LEN, owner.handle)) };
     let follows = borrow(&rig.a, owner.handle, |loan| {
-        // SAFETY: each has that many words, and none is used.
         let follows = |address| {
+            // SAFETY: each has that many words, and none is used.
             Ok(interop::follows_peer_access(&unsafe {
                 loan.view::<u32>(address, LEN)
             }?))

@@ -24,8 +24,8 @@ fn a_child_opens_two_views_of_one_allocation() -> Outcome {
         };
         refused(import(8, 1 << 30), invalid, "the allocation has");
         refused(import(usize::MAX - 3, 1), invalid, "the allocation has");
-        // SAFETY: it is refused.
         assert!(
+            // SAFETY: it is refused.
             unsafe { ipc::import_legacy::<u32>(rig.gpu, &LegacyHandle::new([0; 64], 0), 1) }
                 .is_err()
         );
@@ -55,8 +55,8 @@ fn a_child_opens_two_views_of_one_allocation() -> Outcome {
         );
         ipc::export_legacy(&numbers.slice(1..)?)?
     };
-    // SAFETY: it is refused.
     assert!(
+        // SAFETY: it is refused.
         handle.offset() == 4 && unsafe { ipc::import_legacy::<u32>(rig.gpu, &handle, 1) }.is_err()
     );
     let saved = tempfile::NamedTempFile::new()?;

@@ -41,8 +41,8 @@ fn a_chain_of_dependent_launches_gives_the_serial_result() -> Outcome {
         );
         let mut work = || {
             stream.fill(&mut x, 1)?;
-            // SAFETY: `step` touches the one element, after it has waited.
             (0..50)
+                // SAFETY: `step` touches the one element, after it has waited.
                 .try_for_each(|amount| unsafe { stream.launch(&step, config, (&mut x, amount)) })?;
             Ok(())
         };

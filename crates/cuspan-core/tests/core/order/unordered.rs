@@ -86,10 +86,10 @@ fn a_replay_has_the_same_ranges_and_leaves_the_rest_to_the_host() -> Outcome {
         Ranges::new([0..2, 4..5])?,
     );
     let (graph, ()) = rig.a.create_graph_builder().capture(|| {
-        // SAFETY: what `bump` touches is named.
         bump(
             &rig,
             &rig.a,
+            // SAFETY: what `bump` touches is named.
             unsafe { cache.slice(1..)?.unordered() }.writing(&written)?,
         )?;
         Ok(())

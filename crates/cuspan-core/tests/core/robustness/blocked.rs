@@ -130,7 +130,8 @@ fn drop_everything<R: FnOnce() -> Outcome>(
     if simulated() {
         wait_until("the context and the module are gone", || {
             let live = cuspan_sim::live_handles();
-            Ok(live.contexts == 0 && live.modules == 1)
+            // The rig keeps one module, and the context that of the conditionals.
+            Ok(live.contexts == 0 && live.modules == 2 && live.graphs == 0)
         })?;
     }
     assert_eq!(rig.b.download(&numbers)?, [30]);

@@ -92,8 +92,8 @@ fn a_forked_child_gets_errors_that_say_so_and_its_parent_goes_on() -> Outcome {
         unsafe { libc::_exit(i32::from(!all_refused)) };
     }
     let mut status: i32 = -1;
-    // SAFETY: `status` is a valid place.
     assert_eq!(
+        // SAFETY: `status` is a valid place.
         (unsafe { libc::waitpid(pid, &mut status, 0) }, status),
         (pid, 0)
     );

@@ -120,8 +120,8 @@ fn green_contexts(a: &Side, _: &Side) -> Result {
         0,
         10
     ))?;
-    // SAFETY: any bits are a number.
     assert_eq!(
+        // SAFETY: any bits are a number.
         (count, unsafe { groups[1].__bindgen_anon_1.sm.smCount }),
         (2, 16)
     );
