@@ -15,7 +15,7 @@ struct Gauge {
     slack: usize,
 }
 
-const GAUGES: [Gauge; 6] = [
+const GAUGES: [Gauge; 7] = [
     Gauge {
         name: "the GPU memory in use, in bytes,",
         read: |reading| reading.gpu_bytes,
@@ -32,6 +32,11 @@ const GAUGES: [Gauge; 6] = [
         name: "the memory that cuspan counts after a trim, in bytes,",
         read: |reading| reading.counted_bytes,
         slack: 0,
+    },
+    Gauge {
+        name: "Rust's heap, in bytes,",
+        read: |reading| reading.heap_bytes,
+        slack: MIB,
     },
     Gauge {
         name: "the process's resident memory, in bytes,",
@@ -56,6 +61,7 @@ pub struct Reading {
     gpu_bytes: usize,
     kept_bytes: usize,
     counted_bytes: usize,
+    heap_bytes: usize,
     resident_bytes: usize,
     threads: usize,
     handles: usize,
@@ -63,7 +69,7 @@ pub struct Reading {
 
 impl Reading {
     pub const HEADING: &str =
-        "   actions   GPU MiB  kept MiB  counted KiB  resident MiB  threads  handles";
+        "   actions   GPU MiB  kept MiB  counted KiB  heap KiB  resident MiB  threads  handles";
 
     pub fn take(gpu: Device, actions: u64) -> Result<Self> {
         gpu.sync()?;
@@ -79,6 +85,7 @@ impl Reading {
             gpu_bytes: gpu.total_memory() - after.free,
             kept_bytes: reserved + before.plain.bytes + before.pinned.bytes,
             counted_bytes: in_pools + elsewhere.iter().map(|it| it.bytes).sum::<usize>(),
+            heap_bytes: crate::heap::live_bytes(),
             resident_bytes: resident_bytes()?,
             threads: fs::read_dir("/proc/self/task")?.count(),
             handles: fs::read_dir("/proc/self/fd")?.count(),
@@ -100,11 +107,12 @@ impl fmt::Display for Reading {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{:10} {:9} {:9} {:12} {:13} {:8} {:8}",
+            "{:10} {:9} {:9} {:12} {:9} {:13} {:8} {:8}",
             self.actions,
             self.gpu_bytes / MIB,
             self.kept_bytes / MIB,
             self.counted_bytes >> 10,
+            self.heap_bytes >> 10,
             self.resident_bytes / MIB,
             self.threads,
             self.handles
@@ -138,6 +146,7 @@ mod tests {
             gpu_bytes: 0,
             kept_bytes: 0,
             counted_bytes: 0,
+            heap_bytes: 0,
             resident_bytes: 0,
             threads,
             handles: 0,

@@ -7,6 +7,7 @@
 
 mod actions;
 mod gauges;
+mod heap;
 mod program;
 mod upsets;
 mod worker;
