@@ -71,6 +71,8 @@ struct Executable {
     /// What other libraries have asked it to keep. Unlike a buffer, that does not wait for the replays by itself.
     kept: Vec<Owner>,
     contexts: Vec<Context>,
+    /// How many streams of the first context it counts as.
+    branches: usize,
 }
 
 /// What an executable replays now.
@@ -162,9 +164,10 @@ impl Recording {
     fn instantiate(&mut self) -> Result<Owned<Executable>> {
         let (_current, template) = (self.contexts[0].enter()?, self.template.get_mut());
         idle::make_room(0, || "instantiate a graph")?;
-        let raw = template
-            .raw
-            .instantiate(self.with_priorities)
+        // The driver creates a stream for each of a graph's branches.
+        let branches = self.outline.branches();
+        let instantiate = || template.raw.instantiate(self.with_priorities);
+        let raw = idle::creating_streams(&self.contexts[0], branches, instantiate)
             .doing(|| "instantiate a graph")?;
         Ok(Owned::new(Executable {
             raw,
@@ -172,6 +175,7 @@ impl Recording {
             replays: Token::new(),
             kept: template.kept.clone(),
             contexts: self.contexts.clone(),
+            branches,
         }))
     }
 }
@@ -321,10 +325,12 @@ impl Release for Executable {
                 raw,
                 kept,
                 contexts,
+                branches,
                 ..
             } = ManuallyDrop::into_inner(executable);
             // SAFETY: nothing else has the graph, and its replays are complete.
             let destroyed = unsafe { raw.destroy() }.doing(|| "destroy a graph");
+            idle::note_destroyed_streams(&contexts[0], branches);
             drop(kept);
             drop(contexts);
             destroyed

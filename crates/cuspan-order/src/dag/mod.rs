@@ -228,6 +228,11 @@ impl Dag {
         self.chains.iter().filter_map(|chain| chain.tail)
     }
 
+    /// How many chains its steps lie on.
+    pub fn chain_count(&self) -> usize {
+        self.chains.len()
+    }
+
     /// Whether one of two steps is known to end before the other begins.
     pub fn are_ordered(&self, one: Step, other: Step) -> bool {
         let (earlier, later) = (one.min(other), &self.steps[one.max(other).index()]);

@@ -124,6 +124,11 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
+    /// How many chains run side by side at most.
+    pub(crate) fn branches(&self) -> usize {
+        self.levels[0].dag.chain_count()
+    }
+
     pub(super) fn add_level(&mut self, most_chains: Option<usize>) -> usize {
         self.levels.push(Level {
             dag: Dag::new(most_chains),

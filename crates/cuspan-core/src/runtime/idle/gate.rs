@@ -1,10 +1,14 @@
 //! Keeping blocking work from being queued while a call waits for the whole context.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::streams::StreamRoom;
 use crate::runtime::Context;
+
+static BLOCKERS_SO_FAR: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     /// How many passes of each kind this thread holds, over all contexts.
@@ -18,6 +22,7 @@ thread_local! {
 pub(in crate::runtime) struct Gate {
     passes: Mutex<Passes>,
     call_ended: Condvar,
+    pub(super) stream_room: StreamRoom,
 }
 
 #[derive(Default)]
@@ -40,6 +45,7 @@ impl BlockerPass {
             gate.call_ended.wait(&mut passes);
         }
         passes.blockers += 1;
+        BLOCKERS_SO_FAR.fetch_add(1, Ordering::Relaxed);
         OWN_BLOCKERS.set(OWN_BLOCKERS.get() + 1);
         Self(context.unleased())
     }
@@ -50,6 +56,11 @@ impl Drop for BlockerPass {
         OWN_BLOCKERS.set(OWN_BLOCKERS.get() - 1);
         self.0.gate().passes.lock().blockers -= 1;
     }
+}
+
+/// How many blocking operations the process has begun to queue, in all contexts.
+pub(super) fn blockers_so_far() -> u64 {
+    BLOCKERS_SO_FAR.load(Ordering::Relaxed)
 }
 
 pub(super) fn is_queuing_a_blocker() -> bool {

@@ -17,6 +17,7 @@
 //! | a drop: [`Deferred`] | when the streams are idle | a background thread keeps trying |
 //! | set-up that has a slower substitute: [`try_soon`] | within 100 ms | the caller does without |
 //! | set-up that has none: [`when_unblocked`] | when no stream is blocked | an error after 2 s |
+//! | new streams, which seldom wait: [`creating_streams`] | when no stream is blocked | all the same, after 100 ms |
 //!
 //! A server's GPU may never be idle. So it is also good enough that the streams have finished all
 //! the work that they had at some earlier moment, and that none is blocked. The call then waits
@@ -36,6 +37,7 @@
 
 mod backlog;
 mod gate;
+mod streams;
 mod survey;
 
 use std::fmt::Display;
@@ -46,6 +48,7 @@ pub(crate) use backlog::{
     release_memory_of, take_spare,
 };
 pub(in crate::runtime) use gate::{BlockerPass, Gate};
+pub(crate) use streams::{creating_streams, note_destroyed_streams};
 pub(in crate::runtime) use survey::is_over;
 use survey::{Progress, Wanted};
 

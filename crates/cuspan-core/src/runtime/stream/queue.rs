@@ -8,6 +8,7 @@ use super::StreamOptions;
 use crate::driver::{self, Doing, Owned, Release};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::attachments::Attachments;
+use crate::runtime::idle;
 use crate::runtime::order::{self, Busy, Label, OpenStream, Timeline};
 use crate::runtime::{Context, Owner, Partition};
 
@@ -34,7 +35,8 @@ pub(crate) enum Kind {
 impl Queue {
     pub(crate) fn create(context: &Context, options: StreamOptions) -> Result<Arc<Owned<Self>>> {
         let _current = context.enter()?;
-        let raw = driver::Stream::create(options.blocking, options.priority)
+        let create = || driver::Stream::create(options.blocking, options.priority);
+        let raw = idle::creating_streams(context, 1, create)
             .doing(|| format!("create a stream on {}", context.device()))?;
         Ok(Self::new(
             raw,
@@ -54,9 +56,8 @@ impl Queue {
             return Err(Error::invalid("a partition's stream cannot be blocking"));
         }
         let _current = partition.context().enter()?;
-        let raw = partition
-            .raw()
-            .create_stream(options.priority)
+        let create = || partition.raw().create_stream(options.priority);
+        let raw = idle::creating_streams(partition.context(), 1, create)
             .doing(|| format!("create a stream in a partition of {}", partition.device()))?;
         Ok(Self::new(
             raw,
@@ -178,6 +179,7 @@ impl Release for Queue {
         if let Kind::Created { .. } = self.kind {
             // SAFETY: nothing else has the stream, now that its timeline is closed.
             unsafe { self.raw.destroy() }.doing(|| "destroy a stream")?;
+            idle::note_destroyed_streams(&self.context, 1);
         }
         covered
     }

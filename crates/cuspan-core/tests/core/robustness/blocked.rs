@@ -26,6 +26,7 @@ tests! {
     a_gpu_that_is_never_idle_still_gets_its_memory_back: gpu().alone(),
     a_graph_and_a_pool_are_destroyed_only_after_their_work: sim("nvlink:1"),
     pools_can_be_dropped_with_their_frees_pending: anywhere().alone(),
+    creating_streams_lets_another_thread_unblock_its_own: gpu().alone(),
     dropped_memory_is_reused_while_it_cannot_be_freed: anywhere().alone(),
     what_cannot_be_freed_is_bounded: sim("nvlink:1"),
     a_hidden_load_behind_a_blocked_stream_is_an_error_and_works_later: anywhere().alone(),
@@ -372,5 +373,29 @@ fn pools_can_be_dropped_with_their_frees_pending() -> Outcome {
         drop(numbers);
         assert_eq!(rig.b.download(&result)?, [round; 4]);
     }
+    Ok(())
+}
+
+/// A few of these creations wait for the whole context, with the lock that the launch needs.
+fn creating_streams_lets_another_thread_unblock_its_own() -> Outcome {
+    needs_independent_streams()?;
+    let rig = Rig::new()?;
+    let mut numbers = rig.b.upload(&[0u32])?;
+    let flag = Flag::new(rig.gpu, 0)?;
+    let gpu = rig.gpu;
+    let creating = thread::spawn(move || -> Result<Vec<Stream>> {
+        (0..300).map(|_| gpu.create_stream()).collect()
+    });
+    let mut rounds: u32 = 0;
+    while !creating.is_finished() {
+        rounds += 1;
+        rig.a.wait_flag(&flag, Until::AtLeast(rounds))?;
+        thread::sleep(Duration::from_millis(1));
+        rig.add(&rig.b, &mut numbers, 1)?;
+        flag.set(rounds)?;
+        thread::sleep(Duration::from_millis(1));
+    }
+    assert_eq!(creating.join().unwrap()?.len(), 300);
+    assert_eq!(rig.b.download(&numbers)?, [rounds]);
     Ok(())
 }
