@@ -61,8 +61,7 @@ impl OptionalSetUp {
     /// A graph would keep the substitute for good. So in a capture this waits for work that ends
     /// by itself, and gives up only on a stream that waits for the host.
     ///
-    /// # Errors
-    /// Those of `set_up`, if it runs now.
+    /// If `set_up` runs now and fails, this returns its error.
     pub fn try_run(
         &self,
         contexts: &[&Context],

@@ -331,7 +331,12 @@ impl Release for Executable {
             // SAFETY: nothing else has the graph, and its replays are complete.
             let destroyed = unsafe { raw.destroy() }.doing(|| "destroy a graph");
             idle::note_destroyed_streams(&contexts[0], branches);
-            drop(kept);
+            // Dropping the user's values may need a stream whose thread is waiting for this call to end.
+            let let_go = move || {
+                drop(kept);
+                Ok(())
+            };
+            Deferred::new(WaitsFor::Nothing, let_go).submit();
             drop(contexts);
             destroyed
         };

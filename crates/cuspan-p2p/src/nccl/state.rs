@@ -120,7 +120,8 @@ pub(super) fn close(
     let contexts: Vec<Context> = states.iter().map(|state| state.context.clone()).collect();
     let contexts: Vec<&Context> = contexts.iter().collect();
     internal::release_when_idle(&contexts, move || {
-        on_a_thread_each(states, patience, State::destroy);
+        // Other clean-ups wait behind this one, so a rank that takes longer ends unwatched.
+        on_a_thread_each(states, ABORT_PATIENCE, State::destroy);
         Ok(())
     });
 }

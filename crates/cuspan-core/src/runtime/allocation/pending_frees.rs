@@ -216,6 +216,11 @@ impl PendingFrees {
                 continue;
             };
             let mark = mark_frees(&mut turn)?;
+            // A capture that is just beginning has yet to record its mark.
+            let timeline = turn.timeline();
+            if mark.is_none() && timeline.is_captured() && timeline.label().frees.has_uncovered() {
+                continue;
+            }
             drop(turn);
             self.unmarked.swap_remove(index);
             match mark {

@@ -17,7 +17,7 @@
 //! | a drop: [`Deferred`] | when the streams are idle | a background thread keeps trying |
 //! | set-up that has a slower substitute: [`try_soon`] | within 100 ms | the caller does without |
 //! | set-up that has none: [`when_unblocked`] | when no stream is blocked | an error after 2 s |
-//! | new streams, which seldom wait: [`creating_streams`] | when no stream is blocked | all the same, after 100 ms |
+//! | new streams, which seldom wait: [`creating_streams`] | at once, in room that was made earlier | all the same, after 100 ms |
 //!
 //! A server's GPU may never be idle. So it is also good enough that the streams have finished all
 //! the work that they had at some earlier moment, and that none is blocked. The call then waits

@@ -1,10 +1,11 @@
 //! Making the calls that create streams.
 //!
 //! The driver keeps room for a number of streams in each context, and never gives it back. A call
-//! that needs more room waits for the whole context. Only one that makes for more streams than ever
-//! before can be such a call, and few of those are, so a blocked stream is no reason to refuse it.
-//! But most streams are blocked only briefly, by a thread that still needs the driver to unblock
-//! them. That thread gets a moment to do so.
+//! that needs more room waits for the whole context, and so can deadlock with a blocked stream.
+//! Even a drop may need a stream, so such a call cannot be refused.
+//!
+//! So the room is made ahead of need, by creating and destroying a few streams while none is blocked.
+//! If it runs out all the same, the call first gives a blocked stream a moment to go on.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -14,10 +15,14 @@ use parking_lot::Mutex;
 use super::gate::{self, CallPass};
 use super::survey::{self, Wanted};
 use super::{PAUSE, SHORT_PATIENCE, WaitsFor};
-use crate::driver::Status;
+use crate::driver::{self, Status};
 use crate::runtime::Context;
 
-/// After a wait in vain, calls go ahead for this long without a look.
+/// What a new context is taken to have room for. On an H200 it has room for 34.
+const FIRST_ROOM: usize = 32;
+/// With room for fewer further streams than this, room for twice as many is made.
+const HEADROOM: usize = 8;
+/// After finding that a stream stays blocked, calls go ahead for this long without a look.
 const RESPITE: Duration = Duration::from_secs(1);
 
 /// What is known of a context's room for streams.
@@ -31,25 +36,50 @@ pub(super) struct StreamRoom {
     gave_up: Mutex<Option<Instant>>,
 }
 
-/// Makes a call that creates about `count` streams in `context`. If that may need more room, it is
-/// made while no stream is blocked, if possible.
+impl StreamRoom {
+    fn size(&self) -> usize {
+        FIRST_ROOM.max(self.most_live.load(Ordering::Relaxed))
+    }
+
+    /// Notes that the live streams have fitted, along with `further` ones.
+    fn note_fit(&self, further: usize) {
+        let live = self.live.load(Ordering::Relaxed);
+        self.most_live.fetch_max(live + further, Ordering::Relaxed);
+    }
+
+    /// No stream may be blocked. A failure only leaves less room.
+    fn grow(&self) {
+        let mut streams: Vec<driver::Stream> = Vec::new();
+        for _ in 0..2 * HEADROOM {
+            streams.extend(driver::Stream::create(false, 0));
+        }
+        self.note_fit(streams.len());
+        for stream in streams {
+            // SAFETY: nothing else has the stream.
+            let _ = unsafe { stream.destroy() };
+        }
+    }
+}
+
+/// Makes a call that creates about `count` streams in `context`, which is current.
 pub(crate) fn creating_streams<R>(
     context: &Context,
     count: usize,
     call: impl FnOnce() -> Status<R>,
 ) -> Status<R> {
     let room = &context.gate().stream_room;
-    let live = room.live.fetch_add(count, Ordering::Relaxed) + count;
-    let outcome = if live <= room.most_live.load(Ordering::Relaxed) {
-        call()
-    } else {
-        briefly_await_unblocked(context, call)
-    };
-    match outcome {
-        Ok(_) => _ = room.most_live.fetch_max(live, Ordering::Relaxed),
-        Err(_) => note_destroyed_streams(context, count),
+    let needed = room.live.load(Ordering::Relaxed) + count;
+    let mut pass: Option<CallPass> = None;
+    if needed + HEADROOM > room.size() {
+        pass = pass_if_unblocked(context, needed > room.size());
     }
-    outcome
+    let created = call()?;
+    room.live.fetch_add(count, Ordering::Relaxed);
+    room.note_fit(0);
+    if pass.is_some() {
+        room.grow();
+    }
+    Ok(created)
 }
 
 /// Undoes the count of [`creating_streams`].
@@ -58,30 +88,31 @@ pub(crate) fn note_destroyed_streams(context: &Context, count: usize) {
     room.live.fetch_sub(count, Ordering::Relaxed);
 }
 
-fn briefly_await_unblocked<R>(context: &Context, call: impl FnOnce() -> R) -> R {
+/// Returns a pass if no stream of the context is blocked, or with `may_wait` if none soon is.
+fn pass_if_unblocked(context: &Context, may_wait: bool) -> Option<CallPass> {
     let room = &context.gate().stream_room;
     let gave_up: Option<Instant> = *room.gave_up.lock();
     if gate::is_queuing_a_blocker() || gave_up.is_some_and(|time| time.elapsed() < RESPITE) {
-        return call();
+        return None;
     }
-    if let Some(_pass) = CallPass::try_take(context)
-        && gate::blockers_so_far() == room.unblocked_at.load(Ordering::Relaxed)
-    {
-        return call();
-    }
-
     let start = Instant::now();
     loop {
-        let blockers = gate::blockers_so_far();
-        if let Some(_permit) = survey::enter(&WaitsFor::context(context), Wanted::UNBLOCKED) {
-            room.unblocked_at.store(blockers, Ordering::Relaxed);
-            *room.gave_up.lock() = None;
-            return call();
+        if let Some(pass) = CallPass::try_take(context) {
+            // Looking takes time in proportion to the streams, so it is left out where it can be.
+            let blockers = gate::blockers_so_far();
+            if blockers == room.unblocked_at.load(Ordering::Relaxed)
+                || survey::enter(&WaitsFor::context(context), Wanted::UNBLOCKED).is_some()
+            {
+                room.unblocked_at.store(blockers, Ordering::Relaxed);
+                return Some(pass);
+            }
         }
-        // A stream that has been blocked for long is not waited for again.
-        if gave_up.is_some() || start.elapsed() > SHORT_PATIENCE {
+        if !may_wait {
+            return None;
+        }
+        if start.elapsed() > SHORT_PATIENCE {
             *room.gave_up.lock() = Some(Instant::now());
-            return call();
+            return None;
         }
         std::thread::sleep(PAUSE);
     }

@@ -27,6 +27,7 @@ tests! {
     a_graph_and_a_pool_are_destroyed_only_after_their_work: sim("nvlink:1"),
     pools_can_be_dropped_with_their_frees_pending: anywhere().alone(),
     creating_streams_lets_another_thread_unblock_its_own: gpu().alone(),
+    a_few_streams_can_always_be_created_beside_a_blocked_one: gpu().alone(),
     dropped_memory_is_reused_while_it_cannot_be_freed: anywhere().alone(),
     what_cannot_be_freed_is_bounded: sim("nvlink:1"),
     a_hidden_load_behind_a_blocked_stream_is_an_error_and_works_later: anywhere().alone(),
@@ -397,5 +398,23 @@ fn creating_streams_lets_another_thread_unblock_its_own() -> Outcome {
     }
     assert_eq!(creating.join().unwrap()?.len(), 300);
     assert_eq!(rig.b.download(&numbers)?, [rounds]);
+    Ok(())
+}
+
+fn a_few_streams_can_always_be_created_beside_a_blocked_one() -> Outcome {
+    needs_independent_streams()?;
+    let rig = Rig::new()?;
+    let flag = Flag::new(rig.gpu, 0)?;
+    let mut streams: Vec<Stream> = Vec::new();
+    for round in 1..=60 {
+        streams.push(rig.gpu.create_stream()?);
+        rig.a.wait_flag(&flag, Until::AtLeast(round))?;
+        for _ in 0..4 {
+            streams.push(rig.gpu.create_stream()?);
+        }
+        assert!(!rig.a.query()?);
+        flag.set(round)?;
+        rig.a.sync()?;
+    }
     Ok(())
 }
