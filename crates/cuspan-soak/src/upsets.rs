@@ -116,7 +116,8 @@ pub fn fail(worker: &mut Worker<'_>) -> Result<()> {
             expect_error(swapping, ErrorKind::Capture)
         }
         3 => {
-            let too_much = worker.shared.gpu.total_memory() + 1;
+            // More than the GPU has is refused at once. All of it takes a search for memory.
+            let too_much = worker.shared.gpu.total_memory() + worker.rng.usize(..8);
             let plain = stream.with_memory_resource(Arc::new(PlainResource::new()));
             expect_error(plain.zeros::<u8>(too_much), ErrorKind::OutOfMemory)
         }

@@ -158,14 +158,20 @@ pub(crate) fn info(sim: &mut Sim, free: Option<Out<usize>>, total: Option<Out<us
     total.map_or(Ok(()), |out| out.set(sim.machine.memory))
 }
 
-pub(crate) fn allocate(sim: &mut Sim, out: Out<u64>, len: usize) -> Answer {
-    let address = sim.allocate("cuMemAlloc", Kind::Plain, len)?;
+pub(crate) fn allocate(sim: &mut Locked, out: Out<u64>, len: usize) -> Answer {
+    let allocated = sim.allocate("cuMemAlloc", Kind::Plain, len);
+    if allocated == Err(code::OUT_OF_MEMORY) {
+        // The real driver sometimes waits, to get back memory of its own.
+        let (context, _) = sim.current()?;
+        context::wait_unordered(sim, context)?;
+    }
+    let address = allocated?;
     sim.note_plain_allocation(address, len)?;
     out.set(address as u64)
 }
 
 pub(crate) fn allocate_pitched(
-    sim: &mut Sim,
+    sim: &mut Locked,
     out: Out<u64>,
     pitch: Out<usize>,
     width: usize,

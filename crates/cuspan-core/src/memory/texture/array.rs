@@ -55,8 +55,11 @@ impl<T: Texel> Array<T> {
         );
         let _current = context.enter()?;
         let bytes = shape.texels_before(shape.level_count()) * size_of::<T>();
-        idle::make_room(bytes, action)?;
-        let create = || Whole::create(&descriptor, shape.level_count()).doing(action);
+        let create = || {
+            idle::allocate_unpooled(device, bytes, action, || {
+                Whole::create(&descriptor, shape.level_count())
+            })
+        };
         let whole: Whole = with_reclaiming(device, bytes, action, create)?;
         let backing = Backing::when_idle(WaitsFor::context(context), None, move |_| {
             // SAFETY: nothing else has the array by then, and all work on it is complete.

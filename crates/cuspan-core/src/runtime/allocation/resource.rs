@@ -64,8 +64,10 @@ unsafe impl MemoryResource for PlainResource {
         let address = match idle::take_spare(spare(bytes, stream.context())) {
             Some(address) => address,
             None => {
-                idle::make_room(bytes, || stream.allocating(bytes))?;
-                driver::memory::allocate(bytes).doing(|| stream.allocating(bytes))?
+                let action = || stream.allocating(bytes);
+                idle::allocate_unpooled(stream.device(), bytes, action, || {
+                    driver::memory::allocate(bytes)
+                })?
             }
         };
         Gauge::of(stream.device(), Account::Plain).add(bytes);

@@ -43,6 +43,8 @@ mod survey;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use cuspan_sys::driver::CUresult;
+
 pub(crate) use backlog::{
     Deferred, Spare, dropping_together, has_memory_of, is_exiting, make_room, release_if_idle,
     release_memory_of, take_spare,
@@ -194,4 +196,31 @@ pub(crate) fn try_soon<R>(waits_for: &WaitsFor, call: impl FnOnce() -> R) -> Opt
             wanted = Wanted::UNBLOCKED;
         }
     }
+}
+
+/// Allocates GPU memory outside the pools.
+///
+/// Before the driver reports that too little is free, it sometimes waits for the whole context, to
+/// get back memory of its own. So an allocation that may not fit is tried only at a good moment.
+pub(crate) fn allocate_unpooled<R>(
+    device: Device,
+    bytes: usize,
+    action: impl Fn() -> String,
+    allocate: impl FnOnce() -> driver::Status<R>,
+) -> Result<R> {
+    /// For the driver's rounding and its page tables.
+    const MARGIN: usize = 4 << 20;
+
+    make_room(bytes, &action)?;
+    if bytes.saturating_add(MARGIN) <= device.free_memory()? {
+        return allocate().doing(action);
+    }
+    if bytes <= device.total_memory()
+        && let Some(outcome) = try_soon(&WaitsFor::Gpu(device), allocate)
+    {
+        return outcome.doing(action);
+    }
+    let message = format!("cannot {}: the GPU is out of memory", action());
+    let error = Error::new(ErrorKind::OutOfMemory, message);
+    Err(error.with_driver_code(CUresult::CUDA_ERROR_OUT_OF_MEMORY.0))
 }
