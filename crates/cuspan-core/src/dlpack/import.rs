@@ -41,6 +41,11 @@ pub struct Import<T: Typed> {
     is_read_only: bool,
 }
 
+const _: () = {
+    const fn threads_may_share<T: Send + Sync>() {}
+    threads_may_share::<Import<f32>>();
+};
+
 impl Tensor {
     /// Borrows its memory to read: [`Layout::span`] elements.
     ///

@@ -55,8 +55,9 @@ pub(super) struct Share {
     buffer: Arc<Allocation>,
     offset: usize,
     bytes: usize,
-    /// The import's tensor, unless the group needs it to keep memory allocated.
-    tensor: Option<Tensor>,
+    /// The import's tensor, unless the group needs it to keep memory allocated. The lock only makes
+    /// it `Sync`.
+    tensor: Mutex<Option<Tensor>>,
 }
 
 impl Share {
@@ -67,7 +68,7 @@ impl Share {
                 buffer: checked.share(),
                 offset: 0,
                 bytes: 0,
-                tensor: Some(tensor),
+                tensor: Mutex::new(Some(tensor)),
             });
         }
         let imports = stream.device().attachment(Imports::default);
@@ -91,7 +92,7 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         // Another tensor of the group keeps the memory for the work that is pending.
-        if let Some(tensor) = self.tensor.take() {
+        if let Some(tensor) = self.tensor.get_mut().take() {
             delete(tensor);
         }
     }
@@ -158,7 +159,7 @@ impl Imports {
             offset: (addresses.start - span.start) as usize,
             bytes: (addresses.end - addresses.start) as usize,
             buffer,
-            tensor,
+            tensor: Mutex::new(tensor),
         })
     }
 

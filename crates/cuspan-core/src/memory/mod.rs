@@ -40,5 +40,6 @@ pub use pool_options::{PoolOptions, PoolReuse, PoolStats};
 pub(crate) use reclaim::{trim_pools, with_reclaiming};
 pub use rows::Rows;
 pub use unordered::{Ranges, Unordered};
+#[cfg(target_os = "linux")]
 pub(crate) use view::sealed::Sealed as SealedView;
 pub use view::{AsView, AsViewMut, View, ViewMut};
