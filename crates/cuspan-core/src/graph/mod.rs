@@ -163,6 +163,7 @@ impl Recording {
 
     fn instantiate(&mut self) -> Result<Owned<Executable>> {
         let (_current, template) = (self.contexts[0].enter()?, self.template.get_mut());
+        // Its destruction may be put off, so it counts towards the bound on that.
         idle::make_room(0, || "instantiate a graph")?;
         // The driver creates a stream for each of a graph's branches.
         let branches = self.outline.branches();
@@ -332,11 +333,13 @@ impl Release for Executable {
             let destroyed = unsafe { raw.destroy() }.doing(|| "destroy a graph");
             idle::note_destroyed_streams(&contexts[0], branches);
             // Dropping the user's values may need a stream whose thread is waiting for this call to end.
-            let let_go = move || {
-                drop(kept);
-                Ok(())
-            };
-            Deferred::new(WaitsFor::Nothing, let_go).submit();
+            if !kept.is_empty() {
+                let let_go = move || {
+                    drop(kept);
+                    Ok(())
+                };
+                Deferred::new(WaitsFor::Nothing, let_go).submit();
+            }
             drop(contexts);
             destroyed
         };

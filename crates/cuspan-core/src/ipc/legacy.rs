@@ -168,7 +168,10 @@ fn open(context: &Context, handle: &LegacyHandle) -> Result<(Arc<Allocation>, i3
         let context = block.context.clone();
         let close_all = move || {
             let _current = context.enter()?;
-            (0..openings).try_for_each(|_| close())
+            for _ in 0..openings {
+                close()?;
+            }
+            Ok(())
         };
         Deferred::new(WaitsFor::Gpu(block.context.device()), close_all).submit();
         Ok(())

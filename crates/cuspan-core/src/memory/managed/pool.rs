@@ -142,9 +142,10 @@ unsafe impl MemoryResource for Owned<Raw> {
 
 impl Release for Raw {
     fn release(self) -> Result<()> {
-        self.pool.stop_keeping();
+        let pool = self.pool;
+        pool.stop_keeping();
+        // Any GPU's streams may have freed its buffers.
         destroy_pool_after_frees(&Device::all()?, move || {
-            let Self { pool } = self;
             // SAFETY: nothing else has the pool.
             unsafe { pool.destroy() }.doing(|| "destroy a managed pool")
         });

@@ -146,7 +146,7 @@ impl Deferred {
         backlog.entries.len()
     }
 
-    fn is_own_work_complete(&mut self) -> bool {
+    fn is_ready(&mut self) -> bool {
         self.own_work.retain(|event| {
             !event.snapshot.end().is_complete() && !survey::is_over(order::query_event(event))
         });
@@ -230,7 +230,7 @@ fn sweep(mut wanted: impl FnMut(&Deferred) -> Option<Wanted>) -> bool {
             .filter(|granted| granted.need == need && granted.calls_left > 0)
             .or_else(|| Granted::ask(&need));
         match &mut granted {
-            Some(granted) if entry.is_own_work_complete() => {
+            Some(granted) if entry.is_ready() => {
                 granted.calls_left -= 1;
                 entry.run();
                 has_run_any = true;
@@ -318,7 +318,7 @@ pub(crate) fn take_spare(wanted: Spare) -> Option<u64> {
         let oldest = entries.iter().position(is_wanted)?;
         entries.remove(oldest)?
     };
-    if !entry.is_own_work_complete() {
+    if !entry.is_ready() {
         BACKLOG.lock().entries.push_back(entry);
         return None;
     }

@@ -17,6 +17,7 @@
 //! | a drop: [`Deferred`] | when the streams are idle | a background thread keeps trying |
 //! | set-up that has a slower substitute: [`try_soon`] | within 100 ms | the caller does without |
 //! | set-up that has none: [`when_unblocked`] | when no stream is blocked | an error after 2 s |
+//! | an allocation that may not fit: [`allocate_unpooled`] | within 100 ms | out of memory |
 //! | new streams, which seldom wait: [`creating_streams`] | at once, in room that was made earlier | all the same, after 100 ms |
 //!
 //! A server's GPU may never be idle. So it is also good enough that the streams have finished all
@@ -80,7 +81,7 @@ pub(crate) enum WaitsFor {
 
 impl WaitsFor {
     pub(crate) fn context(context: &Context) -> Self {
-        Self::Contexts(vec![context.unleased()])
+        Self::contexts_of([context])
     }
 
     pub(crate) fn contexts_of<'a>(contexts: impl IntoIterator<Item = &'a Context>) -> Self {

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use cuspan_core::{ErrorKind, Kernel, LaunchConfig, Module, interop};
 
 use crate::fixture::raw::call;
-use crate::fixture::{Rig, Witness, far_context, refused};
+use crate::fixture::{Rig, Witness, far_context, refused, wait_until};
 use crate::harness::{Outcome, anywhere, gpu};
 
 tests! {
@@ -58,7 +58,8 @@ fn an_adopted_function_is_checked_ordered_and_never_unloaded() -> Outcome {
     }
     assert!(!witness.saw_drop());
     drop(add);
-    assert!(witness.sees_drop_soon() && rig.a.query()?);
+    wait_until("the owner is dropped", || Ok(witness.saw_drop()))?;
+    assert!(rig.a.query()?);
     rig.add(&rig.b, &mut numbers, 100)?;
     assert_eq!(rig.b.download(&numbers)?, [111]);
     Ok(())

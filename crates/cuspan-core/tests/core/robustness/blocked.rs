@@ -13,7 +13,7 @@ use cuspan_core::{
     PlainResource, PoolOptions, Program, Result, Stream, Until,
 };
 
-use crate::fixture::{Gate, Rig, Witness, refused, second_context};
+use crate::fixture::{Gate, Rig, Witness, refused, second_context, wait_until};
 use crate::harness::{Outcome, anywhere, gpu, needs_independent_streams, sim, simulated};
 
 tests! {
@@ -47,15 +47,6 @@ fn unpooled_bytes(gpu: Device) -> Result<usize> {
     let report = gpu.memory_report()?;
     let kinds = [report.plain, report.pinned, report.managed, report.growable];
     Ok(kinds.iter().map(|usage| usage.bytes).sum())
-}
-
-fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !holds()? {
-        assert!(start.elapsed() < PATIENCE, "never: {what}");
-        thread::sleep(Duration::from_millis(2));
-    }
-    Ok(())
 }
 
 /// One of each thing whose release the driver makes wait for the GPU, each with pending work.

@@ -142,7 +142,9 @@ impl Sim {
             self.nodes.remove(&node.handle);
             match node.task {
                 Task::Conditional { bodies, .. } => {
-                    bodies.into_iter().for_each(|body| self.remove_graph(body))
+                    for body in bodies {
+                        self.remove_graph(body);
+                    }
                 }
                 Task::Child(_, copy) => self.remove_graph(copy),
                 _ => {}
