@@ -58,8 +58,3 @@ extern "C" __global__ void copy_fragments(const Fragment* fragments, u64 count, 
         for (u32 at = lane * unit; at < f.bytes; at += lanes * unit) move(to + at, from + at, unit);
     }
 }
-
-// Notes in `alarm` the address of a word that does not have the value `expected`.
-extern "C" __global__ void raise_if_changed(const u64* word, u64 expected, u64* alarm) {
-    if (*word != expected) *alarm = (u64)word;
-}

@@ -53,8 +53,6 @@ impl Bound {
 struct Kernels {
     copy_box: Kernel,
     copy_fragments: Kernel,
-    #[cfg(feature = "nccl")]
-    raise_if_changed: Kernel,
 }
 
 /// About a quarter of what a stream's queue holds before the host has to wait for room.
@@ -85,8 +83,6 @@ impl Loader {
             Ok(Kernels {
                 copy_box: module.kernel("copy_box")?,
                 copy_fragments: module.kernel("copy_fragments")?,
-                #[cfg(feature = "nccl")]
-                raise_if_changed: module.kernel("raise_if_changed")?,
             })
         })
     }
@@ -248,19 +244,4 @@ pub(crate) unsafe fn copy_fragments(
             args,
         )
     }
-}
-
-/// Writes the address of `word` to `alarm`, unless the word has the value `expected`.
-#[cfg(feature = "nccl")]
-pub(crate) fn raise_if_changed(
-    stream: &Stream,
-    word: View<'_, u64, cuspan_core::PinnedMemory>,
-    expected: u64,
-    alarm: &mut cuspan_core::PinnedBuffer<u64>,
-) -> Result<()> {
-    assert!(word.len() == 1 && alarm.len() == 1);
-    let loader = Loader::of(stream)?;
-    let kernel = &loader.load()?.raise_if_changed;
-    // SAFETY: the kernel touches one word of each.
-    unsafe { stream.launch(kernel, LaunchConfig::new(1, 1), (word, expected, alarm)) }
 }

@@ -18,7 +18,7 @@ use crate::invalid;
 /// stream.
 ///
 /// # Failures
-/// The communicator is aborted, along with the other ranks of its host, when NCCL fails, when ranks disagree about
+/// The communicator is aborted, in all its processes, when NCCL fails, when ranks disagree about
 /// a call, or when an operation has been running for longer than the timeout. A graph's replay counts as one
 /// operation. Time that an operation spends behind other work on its stream does not count. Another communicator of
 /// the process is aborted too if it has work queued behind the failed work.
@@ -37,13 +37,15 @@ impl Communicator {
     /// Joins `size` ranks in any processes and hosts, each with a GPU of its own. Every rank calls this with one `id`.
     ///
     /// `timeout` limits this call, each operation, and the drop. Where ranks share a process, links that are new are
-    /// probed first, which waits until their GPUs are idle. Ranks in different processes exchange a test pattern.
+    /// probed first, which waits until their GPUs are idle. Ranks in different processes exchange a test pattern, and
+    /// each process listens on a TCP port for news of an abort.
     ///
     /// # Errors
     /// - [`ErrorKind::InvalidInput`] if there is no such rank, or this thread's context of the GPU is not the primary one.
     /// - [`ErrorKind::Timeout`] if a rank does not come.
     /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no NCCL.
     /// - [`ErrorKind::PeerAccess`], with the variable to set, if NCCL would use a link that loses data or is not mapped.
+    /// - [`ErrorKind::Io`] if the port cannot be opened.
     /// - [`ErrorKind::Collective`] if NCCL fails, or the pattern arrives changed.
     #[doc(alias("ncclCommInitRank", "ncclCommInitRankConfig", "from_rank"))]
     pub fn join(
@@ -70,7 +72,8 @@ impl Communicator {
     /// # Safety
     /// No rank may use [`join`](Self::join). Ranks in different processes must make the same calls in the same order,
     /// with the same lengths, types, reductions and roots, and the links between their GPUs must carry data. Otherwise a
-    /// result may hold an earlier message's data, and NCCL may write past the end of a buffer.
+    /// result may hold an earlier message's data, and NCCL may write past the end of a buffer. Other processes are not
+    /// told of an abort either: a call that is half done there may end with stale data, and only the next one fails.
     pub unsafe fn join_unchecked(
         id: &UniqueId,
         rank: usize,
@@ -149,7 +152,7 @@ impl Communicator {
         self.0.wait(stream, timeout)
     }
 
-    /// Ends the pending work of this rank and of the others on this host, from any thread, such as a watchdog's, and
+    /// Ends the pending work of all ranks, from any thread, such as a watchdog's, and
     /// refuses more.
     #[doc(alias = "ncclCommAbort")]
     pub fn abort(&self) {

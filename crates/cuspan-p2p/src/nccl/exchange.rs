@@ -3,15 +3,21 @@
 //! Each call travels with the [hash](Signature::hash) of its signature, in the same NCCL group. A
 //! second launch would double the host's time.
 //!
-//! | Call | The slot, a word of pinned memory that starts with this rank's hash, is |
-//! | --- | --- |
-//! | collectives | replaced by the average of all ranks' slots |
-//! | a send | sent behind the message, so that it does not vouch for a message that was aborted |
-//! | a receive | replaced by the sender's slot |
+//! A call has a *slot* of two words in pinned memory, a source and a result. Both start with this rank's hash.
 //!
-//! If the ranks agree, the slot is unchanged. That is looked at once the call is complete, before
-//! any wait returns. A graph uses its slots again on each replay, so there a kernel follows the call
-//! and notes a changed slot in the *alarm* word.
+//! | Call | What happens to the slot |
+//! | --- | --- |
+//! | collectives | The result becomes the average of all ranks' sources. |
+//! | a send | The source is sent behind the message. |
+//! | a receive | The result becomes the sender's source. |
+//!
+//! If the ranks agree, the result is unchanged. Otherwise the call has given garbage, which later
+//! calls must not pass on, in this communicator or another. Two things see to that:
+//!
+//! - **A hold.** After the call, its stream waits until the result equals the hash. So a changed result
+//!   stops the stream, until the [watchdog](super::watchdog) has marked all later work as failed.
+//! - **Spoiling.** A communicator that fails sets the sources of its pending calls to zero. Any of
+//!   those calls that still runs then changes the other ranks' results.
 //!
 //! NCCL runs a group's larger collectives first. If ranks disagree so much that those never end, the
 //! hashes are never exchanged, and the error is the communicator's timeout.
@@ -21,12 +27,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuspan_core::{Device, Error, ErrorKind, PinnedBuffer, Result, Stream, interop};
+use cuspan_sys::driver::CUstreamWaitValue_flags;
 use parking_lot::Mutex;
 
 use super::Reduction;
 use super::operation::Kind;
 use super::signature::Signature;
-use crate::kernels;
 
 /// Each slot has a cache line, since the host writes one while the GPU writes another.
 const WORDS_PER_SLOT: usize = 8;
@@ -37,9 +43,6 @@ pub(super) struct Exchange {
     rank: usize,
     device: Device,
     slots: Mutex<Slots>,
-    /// 0, or the address of a graph's slot that has changed.
-    alarm: Mutex<PinnedBuffer<u64>>,
-    alarm_address: u64,
 }
 
 #[derive(Default)]
@@ -49,6 +52,7 @@ struct Slots {
     eager: VecDeque<(u64, Check)>,
     /// Those of graphs, by their addresses.
     captured: BTreeMap<u64, Check>,
+    is_spoiled: bool,
 }
 
 #[derive(Clone)]
@@ -69,9 +73,9 @@ struct Check {
 /// A slot for one call, taken before the call is queued.
 pub(super) struct Ticket {
     exchange: Arc<Exchange>,
-    /// `None` once the exchange has taken the slot over.
-    check: Option<Check>,
-    address: u64,
+    check: Check,
+    /// Whether the exchange frees the slot. Otherwise dropping the ticket does.
+    is_handed_over: bool,
 }
 
 /// The call that carries the hash of a call of this kind.
@@ -85,43 +89,54 @@ pub(super) fn carrier(kind: Kind) -> Signature {
     Signature::new::<u64>(carrier, 1)
 }
 
-/// # Safety
-/// The address must be that of a word of pinned memory that lives for `'a`.
-unsafe fn word_at<'a>(address: u64) -> &'a AtomicU64 {
-    // SAFETY: the caller's promise. The host uses these words only atomically, and the GPU writes
-    // each with one store.
-    unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(address as usize)) }
-}
-
 impl Slot {
-    fn address(&self) -> u64 {
-        self.page.address() + (self.index * size_of::<u64>()) as u64
+    const RESULT: usize = 0;
+    const SOURCE: usize = 1;
+
+    fn address(&self, word: usize) -> u64 {
+        self.page.address() + ((self.index + word) * size_of::<u64>()) as u64
     }
 
-    fn word(&self) -> &AtomicU64 {
-        // SAFETY: the word lies in the page, which this keeps alive.
-        unsafe { word_at(self.address()) }
+    fn word(&self, word: usize) -> &AtomicU64 {
+        let pointer = std::ptr::with_exposed_provenance_mut(self.address(word) as usize);
+        // SAFETY: the word lies in the page, which this keeps alive. The host uses these words only
+        // atomically, and the GPU writes each with one store.
+        unsafe { AtomicU64::from_ptr(pointer) }
     }
 }
 
 impl Check {
     fn has_changed(&self) -> bool {
-        self.slot.word().load(Ordering::Acquire) != self.hash
+        self.slot.word(Slot::RESULT).load(Ordering::Acquire) != self.hash
+    }
+
+    fn reset_result(&self) {
+        let result = self.slot.word(Slot::RESULT);
+        result.store(self.hash, Ordering::Release);
+    }
+
+    fn spoil(&self) {
+        self.slot.word(Slot::SOURCE).store(0, Ordering::Release);
+    }
+}
+
+impl Slots {
+    fn in_use(&self) -> impl Iterator<Item = &Check> {
+        let eager = self.eager.iter().map(|(_, check)| check);
+        eager.chain(self.captured.values())
     }
 }
 
 impl Exchange {
-    pub(super) fn new(rank: usize, stream: &Stream) -> Result<Arc<Self>> {
-        // Later, a stream may be waiting for another rank, and a load would wait for that stream.
-        kernels::load(stream)?;
-        let alarm = PinnedBuffer::zeros(stream.device(), 1)?;
-        Ok(Arc::new(Self {
+    pub(super) fn new(rank: usize, device: Device) -> Result<Arc<Self>> {
+        let exchange = Self {
             rank,
-            device: stream.device(),
+            device,
             slots: Mutex::default(),
-            alarm_address: alarm.address(),
-            alarm: Mutex::new(alarm),
-        }))
+        };
+        let slot = exchange.add_page()?;
+        exchange.slots.lock().free.push(slot);
+        Ok(Arc::new(exchange))
     }
 
     /// Puts `hash` in a free slot. In a capture, the slot is the graph's until the ticket is dropped.
@@ -131,20 +146,25 @@ impl Exchange {
             Some(slot) => slot,
             None => self.add_page()?,
         };
-        slot.word().store(hash, Ordering::Release);
-        let address = slot.address();
+        slot.word(Slot::SOURCE).store(hash, Ordering::Release);
         let check = Check {
             slot,
             hash,
             signature,
         };
+        check.reset_result();
         if interop::is_capturing() {
-            self.slots.lock().captured.insert(address, check.clone());
+            let mut slots = self.slots.lock();
+            if slots.is_spoiled {
+                check.spoil();
+            }
+            let address = check.slot.address(Slot::RESULT);
+            slots.captured.insert(address, check.clone());
         }
         Ok(Ticket {
             exchange: self.clone(),
-            check: Some(check),
-            address,
+            check,
+            is_handed_over: false,
         })
     }
 
@@ -166,82 +186,98 @@ impl Exchange {
     pub(super) fn verify(&self, number: u64) -> Result<()> {
         let mut slots = self.slots.lock();
         while let Some((_, check)) = slots.eager.front().filter(|(own, _)| *own <= number) {
+            // A hold compares only 32 of the bits.
             if check.has_changed() {
-                return Err(self.disagreement(Some(check)));
+                return Err(self.disagreement(check));
             }
             let slot = check.slot.clone();
             slots.eager.pop_front();
             slots.free.push(slot);
         }
-        // SAFETY: `self.alarm` keeps the word alive.
-        match unsafe { word_at(self.alarm_address) }.load(Ordering::Acquire) {
-            0 => Ok(()),
-            address => Err(self.disagreement(slots.captured.get(&address))),
-        }
+        Ok(())
     }
 
-    /// Looks at all slots, for an operation that takes long. One call of a group or a graph may have
-    /// shown a disagreement that keeps another from ending.
+    /// Returns an error if a call is being held.
     pub(super) fn verify_pending(&self) -> Result<()> {
-        let slots = self.slots.lock();
-        let eager = slots.eager.iter().map(|(_, check)| check);
-        match eager
-            .chain(slots.captured.values())
-            .find(|check| check.has_changed())
-        {
-            Some(check) => Err(self.disagreement(Some(check))),
+        match self.slots.lock().in_use().find(|check| check.has_changed()) {
+            Some(check) => Err(self.disagreement(check)),
             None => Ok(()),
         }
     }
 
-    fn disagreement(&self, check: Option<&Check>) -> Error {
-        let call = match check {
-            Some(Check { signature, .. }) => {
-                format!("{} ({})", signature.summary(), signature.details())
-            }
-            None => "call in a graph".into(),
-        };
+    /// Makes the other ranks reject every call of this rank that has yet to run.
+    pub(super) fn spoil(&self) {
+        let mut slots = self.slots.lock();
+        slots.is_spoiled = true;
+        for check in slots.in_use() {
+            check.spoil();
+        }
+    }
+
+    /// Lets the streams that are being held go on. All work behind them must be marked as failed.
+    /// Each later call can hold its stream again, so this has to be repeated.
+    pub(super) fn release_holds(&self) {
+        for check in self.slots.lock().in_use() {
+            check.reset_result();
+        }
+    }
+
+    fn disagreement(&self, check: &Check) -> Error {
         let message = format!(
-            "the ranks disagree: where rank {} made its {call}, another process made a call with another \
-             operation, length, type, reduction or root",
-            self.rank
+            "the ranks disagree: where rank {} made its {} ({}), another process made a call with another \
+             operation, length, type, reduction or root, or with the result of a call that had failed",
+            self.rank,
+            check.signature.summary(),
+            check.signature.details()
         );
         interop::error(ErrorKind::Collective, message)
     }
 }
 
 impl Ticket {
-    pub(super) fn address(&self) -> u64 {
-        self.address
+    /// The target and the source of the call that carries the hash.
+    pub(super) fn addresses(&self) -> [u64; 2] {
+        [Slot::RESULT, Slot::SOURCE].map(|word| self.check.slot.address(word))
     }
 
     /// For an eager call: has the slot verified and freed once the operation `number` is complete.
     pub(super) fn verify_after(&mut self, number: u64) {
-        if let Some(check) = self.check.take() {
-            self.exchange.slots.lock().eager.push_back((number, check));
+        let mut slots = self.exchange.slots.lock();
+        if slots.is_spoiled {
+            self.check.spoil();
         }
+        slots.eager.push_back((number, self.check.clone()));
+        self.is_handed_over = true;
     }
 
-    /// For a call that has just been captured on `stream`: adds the kernel that raises the alarm.
-    pub(super) fn verify_in_graph(&self, stream: &Stream) -> Result<()> {
-        match &self.check {
-            // Nothing changes a sender's slot.
-            Some(check) if !matches!(check.signature.kind, Kind::Send(_)) => {
-                let Slot { page, index } = &check.slot;
-                let word = page.slice(*index..*index + 1)?;
-                kernels::raise_if_changed(stream, word, check.hash, &mut self.exchange.alarm.lock())
-            }
-            _ => Ok(()),
+    /// Has `stream`, on which the call has just been queued, go on only if the result is unchanged.
+    /// The caller's scope has the stream.
+    pub(super) fn hold(&self, stream: &Stream) -> Result<()> {
+        // Nothing changes a sender's result.
+        if matches!(self.check.signature.kind, Kind::Send(_)) {
+            return Ok(());
         }
+        let wait = interop::driver()?.cuStreamWaitValue32_v11070()?;
+        let address = self.check.slot.address(Slot::RESULT);
+        let low_half = self.check.hash as u32;
+        let equals = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_EQ.0;
+        // SAFETY: the word is pinned memory that stays until the call is complete, or its graph is gone.
+        let code = unsafe { wait(stream.as_raw(), address, low_half, equals) };
+        interop::check(
+            code,
+            "cuStreamWaitValue32",
+            || "have a stream wait until the ranks agree",
+        )
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        if let Some(check) = self.check.take() {
+        if !self.is_handed_over {
+            let slot = &self.check.slot;
             let mut slots = self.exchange.slots.lock();
-            slots.captured.remove(&self.address);
-            slots.free.push(check.slot);
+            slots.captured.remove(&slot.address(Slot::RESULT));
+            slots.free.push(slot.clone());
         }
     }
 }

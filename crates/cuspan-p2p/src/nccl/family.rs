@@ -7,11 +7,14 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use cuspan_core::{Device, ErrorKind, Result, interop};
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::agreement::{Log, Part};
+use super::exchange::Exchange;
 use super::library::poll;
 use super::members::Members;
+use super::messenger::Messenger;
 use super::signature::extend_hash;
 use super::{UniqueId, handle, links};
 
@@ -24,6 +27,8 @@ type Name = (UniqueId, Vec<(usize, u32)>);
 pub(super) struct Family {
     name: Name,
     pub(super) members: Arc<Members>,
+    /// Only if there are ranks in other processes, and they are checked. A split has its parent's.
+    messenger: OnceCell<Arc<Messenger>>,
     devices: Mutex<Vec<Device>>,
     has_unprobed_link: AtomicBool,
     calls: Mutex<Calls>,
@@ -54,10 +59,6 @@ impl Family {
     pub(super) fn join(id: &UniqueId, size: usize, devices: &[Device]) -> Result<Arc<Self>> {
         let family = Self::of((*id, Vec::new()));
         family.members.expect(devices.len());
-        if devices.len() < size {
-            let opened = family.open_notice();
-            opened.map_err(|error| family.members.fail(&error))?;
-        }
         let mut all_devices = family.devices.lock();
         all_devices.extend(devices);
         let opened = links::open(&all_devices, size);
@@ -75,6 +76,9 @@ impl Family {
         name.1.push((nth, color));
         let child = Self::of(name);
         child.members.expect(1);
+        if let Some(messenger) = self.messenger() {
+            child.messenger.get_or_init(|| messenger.clone());
+        }
         child.devices.lock().push(device);
         child
     }
@@ -89,6 +93,7 @@ impl Family {
         let family = Arc::new(Self {
             name: name.clone(),
             members: Members::new(),
+            messenger: OnceCell::new(),
             devices: Mutex::default(),
             has_unprobed_link: AtomicBool::new(false),
             calls: Mutex::default(),
@@ -99,26 +104,34 @@ impl Family {
         family
     }
 
-    /// Opens the [notice](super::notice) under a key that the ranks in other processes arrive at too.
-    pub(super) fn open_notice(&self) -> Result<()> {
+    /// Makes what checks a rank's calls against those of other processes, and has an abort tell them first.
+    pub(super) fn create_exchange(
+        &self,
+        rank: usize,
+        device: Device,
+        timeout: Duration,
+    ) -> Result<Arc<Exchange>> {
         let (id, splits) = &self.name;
+        let open = || Messenger::open(id.meeting_point()?);
+        let messenger = self.messenger.get_or_try_init(open)?;
+        // The ranks in other processes arrive at the same key.
         let mut key = 0;
-        for &byte in id.meeting_point() {
-            key = extend_hash(key, byte.into());
-        }
         for &(nth, color) in splits {
             key = extend_hash(key, nth as u64);
             key = extend_hash(key, color.into());
         }
-        self.members.open_notice(key)
+        let exchange = Exchange::new(rank, device)?;
+        let channel = || messenger.channel(key, timeout);
+        self.members.add_exchange(&exchange, channel);
+        Ok(exchange)
+    }
+
+    pub(super) fn messenger(&self) -> Option<&Arc<Messenger>> {
+        self.messenger.get()
     }
 
     /// Notes that NCCL has set a rank up, as one of `size`.
     pub(super) fn add_rank(&self, rank: usize, size: usize, timeout: Duration) {
-        // NCCL sets no rank up before all have come, so every process has it open by now.
-        if let Some(notice) = self.members.notice() {
-            notice.remove_name();
-        }
         self.calls.lock().local_ranks.push(rank);
         let mut closing = self.closing.lock();
         closing.has_ranks_elsewhere = self.members.count() < size;

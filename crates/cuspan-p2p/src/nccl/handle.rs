@@ -18,6 +18,7 @@ use cuspan_sys::nccl::{ncclComm_t, ncclResult_t};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::library::{can_abort_blocked_calls, check, load, poll};
+use super::messenger::Channel;
 use crate::invalid;
 
 /// How long an abort is waited for. NCCL finishes one only when no graph uses the communicator any more.
@@ -101,12 +102,20 @@ impl Handle {
         self.has_ended.load(Ordering::Acquire)
     }
 
-    /// Begins to abort the rank, unless it is ending already. That releases its streams.
-    pub(super) fn begin_abort(self: &Arc<Self>, reason: &Error) {
-        if !self.is_ending.swap(true, Ordering::AcqRel) {
-            let reason = reason.clone();
-            self.end_on_a_thread(move |handle| handle.abort(reason));
+    /// Begins to abort the rank, unless it is ending already. That releases its streams. The other
+    /// processes are told through `channel` first.
+    pub(super) fn begin_abort(self: &Arc<Self>, reason: &Error, channel: Option<&Arc<Channel>>) {
+        if self.is_ending.swap(true, Ordering::AcqRel) {
+            return;
         }
+        let reason = reason.clone();
+        let channel = channel.cloned();
+        self.end_on_a_thread(move |handle| {
+            if let Some(channel) = channel {
+                channel.tell(&reason);
+            }
+            handle.abort(reason)
+        });
     }
 
     fn abort(&self, reason: Error) -> Result<()> {
@@ -235,7 +244,8 @@ pub(super) fn close(mut handles: Vec<Arc<Handle>>, flushes: bool, timeout: Durat
     if flushes && let Err(error) = flush_all(&handles, timeout) {
         tracing::warn!(%error, "a communicator is aborted instead");
         for handle in &handles {
-            handle.begin_abort(&error);
+            // An idle rank has no kernel that could send stale data, so no process needs to be told.
+            handle.begin_abort(&error, None);
         }
         wait_until_ended(&handles, ABORT_PATIENCE);
         return;

@@ -3,11 +3,12 @@
 //! NCCL trusts a link that the driver reports. Up to version 2.22 it also reads and writes the
 //! user's buffers over the links within a process, and does not map pools for that. So cuspan
 //! probes and opens those links before the ranks join. It cannot probe links to other processes, so
-//! there the new ranks exchange a pattern.
+//! there the new ranks exchange a pattern, which also tells each where the others' messengers listen.
 
 use cuspan_core::interop::{self, PeerAccess};
 use cuspan_core::{Buffer, Device, Error, ErrorKind, Result, Stream};
 
+use super::contact::Contact;
 use super::library::{setting, version};
 use super::signature::extend_hash;
 use super::{Communicator, Group};
@@ -87,20 +88,34 @@ pub(super) fn open_among(devices: &[Device]) -> Vec<(Device, Device)> {
     pairs
 }
 
-/// Has ranks that have just joined gather a pattern from all ranks, and checks it.
+/// One rank's part of the pattern: `head`, and then words that follow from the head and the rank.
+fn pattern_of(rank: usize, head: [u64; Contact::WORDS], words: usize) -> Vec<u64> {
+    let mut seed = extend_hash(0, rank as u64);
+    for word in head {
+        seed = extend_hash(seed, word);
+    }
+    let mut pattern: Vec<u64> = head.to_vec();
+    for at in head.len()..words {
+        pattern.push(extend_hash(seed, at as u64));
+    }
+    pattern
+}
+
+/// Has ranks that have just joined gather a pattern from all ranks, and checks it. If they have a
+/// messenger, each part starts with the contact of its rank's process.
 pub(super) fn exchange_pattern(ranks: &[Communicator]) -> Result<()> {
     let size = ranks[0].size();
     let words = (PATTERN_WORDS / size).max(FEWEST_WORDS);
-    let pattern: Vec<u64> = (0..size * words)
-        .map(|at| extend_hash(0, at as u64))
-        .collect();
+    let messenger = ranks[0].0.family.messenger();
+    let own_head = messenger.map(|messenger| messenger.contact().to_words());
 
     let mut parts: Vec<(Stream, Buffer<u64>)> = Vec::new();
     for rank in ranks {
         let stream = rank.device().create_stream()?;
         let own = rank.rank() * words..(rank.rank() + 1) * words;
-        let mut gathered = stream.zeros::<u64>(pattern.len())?;
-        stream.copy(&mut gathered.slice_mut(own.clone())?, &pattern[own])?;
+        let pattern = pattern_of(rank.rank(), own_head.unwrap_or_default(), words);
+        let mut gathered = stream.zeros::<u64>(size * words)?;
+        stream.copy(&mut gathered.slice_mut(own)?, &pattern[..])?;
         parts.push((stream, gathered));
     }
     let mut group = Group::new();
@@ -108,10 +123,18 @@ pub(super) fn exchange_pattern(ranks: &[Communicator]) -> Result<()> {
         group.all_gather_in_place(rank, gathered, stream)?;
     }
     group.submit().map_err(as_lost_pattern)?;
+
     for (stream, gathered) in &parts {
-        if stream.download(gathered).map_err(as_lost_pattern)? != pattern {
-            let changed = interop::error(ErrorKind::Collective, "it has arrived changed");
-            return Err(as_lost_pattern(changed));
+        let gathered = stream.download(gathered).map_err(as_lost_pattern)?;
+        for (rank, part) in gathered.chunks(words).enumerate() {
+            let head = std::array::from_fn(|at| part[at]);
+            if part != pattern_of(rank, head, words) {
+                let changed = interop::error(ErrorKind::Collective, "it has arrived changed");
+                return Err(as_lost_pattern(changed));
+            }
+            if let Some(messenger) = messenger {
+                messenger.add_contact(Contact::from_words(head));
+            }
         }
     }
     Ok(())

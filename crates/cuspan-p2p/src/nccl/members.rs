@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use cuspan_core::internal::{Series, WeakList};
 use cuspan_core::{Error, ErrorKind, Result, interop};
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::exchange::Exchange;
 use super::handle::{self, Handle};
 use super::library::too_late;
-use super::notice::Notice;
+use super::messenger::Channel;
 
 /// The members of every communicator of this process.
 static ALL: LazyLock<WeakList<Members>> = LazyLock::new(WeakList::default);
@@ -27,8 +27,10 @@ pub(super) struct Members {
     failure: OnceLock<Error>,
     /// Whether the communicators with work behind the failure have been failed too.
     has_failed_followers: AtomicBool,
-    /// Only if other processes may have ranks.
-    notice: OnceCell<Arc<Notice>>,
+    /// Only if there are ranks in other processes, and they are checked.
+    channel: OnceLock<Arc<Channel>>,
+    /// The same: one for each rank.
+    exchanges: Mutex<Vec<Arc<Exchange>>>,
     /// How many threads are waiting with a timeout of their own.
     pauses: AtomicUsize,
 }
@@ -63,14 +65,14 @@ impl Members {
         self.expected.load(Ordering::Acquire)
     }
 
-    /// This must come before NCCL's set-up.
-    pub(super) fn open_notice(&self, key: u64) -> Result<()> {
-        let open = || Notice::open(key).map(Arc::new);
-        self.notice.get_or_try_init(open).map(drop)
+    /// Adds what checks a rank against other processes. The first rank's `channel` serves all.
+    pub(super) fn add_exchange(&self, exchange: &Arc<Exchange>, channel: impl FnOnce() -> Channel) {
+        self.channel.get_or_init(|| Arc::new(channel()));
+        self.exchanges.lock().push(exchange.clone());
     }
 
-    pub(super) fn notice(&self) -> Option<&Arc<Notice>> {
-        self.notice.get()
+    pub(super) fn channel(&self) -> Option<&Arc<Channel>> {
+        self.channel.get()
     }
 
     pub(super) fn pause(&self) -> Pause<'_> {
@@ -135,15 +137,15 @@ impl Members {
                 series.fail(reason);
             }
         }
-        if let Some(notice) = self.notice() {
-            notice.post(reason);
+        for exchange in self.exchanges.lock().iter() {
+            exchange.spoil();
         }
         reason.clone()
     }
 
     fn begin_abort(&self, reason: &Error) {
         for handle in self.handles() {
-            handle.begin_abort(reason);
+            handle.begin_abort(reason, self.channel());
         }
     }
 

@@ -29,6 +29,7 @@
 mod agreement;
 mod calls;
 mod communicator;
+mod contact;
 mod exchange;
 mod family;
 mod group;
@@ -37,7 +38,8 @@ mod id;
 mod library;
 mod links;
 mod members;
-mod notice;
+mod message;
+mod messenger;
 mod operation;
 mod rank;
 mod setup;

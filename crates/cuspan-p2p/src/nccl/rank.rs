@@ -13,7 +13,7 @@ use super::family::Family;
 use super::handle::{ABORT_PATIENCE, Handle};
 use super::library::poll;
 use super::links;
-use super::notice::Notice;
+use super::messenger::Channel;
 use super::setup::NewRank;
 use super::watchdog::{Watchdog, Watched};
 
@@ -53,13 +53,15 @@ impl Rank {
             rank,
             size,
         } = new;
-        family.add_rank(rank, size, settings.timeout);
         let links = family.links();
         let needs_mapped_memory = !links.is_empty() && links::uses_buffers_directly()?;
         let exchange = match settings.checks_other_processes && family.members.count() < size {
-            true => Some(Exchange::new(rank, &handle.context().create_stream()?)?),
+            true => {
+                Some(family.create_exchange(rank, handle.context().device(), settings.timeout)?)
+            }
             false => None,
         };
+        family.add_rank(rank, size, settings.timeout);
         let watchdog = Watchdog::start(Watched {
             members: family.members.clone(),
             handle: handle.clone(),
@@ -67,8 +69,8 @@ impl Rank {
             exchange: exchange.clone(),
             timeout: settings.timeout,
         })?;
-        let notice = family.members.notice().cloned();
-        series.set_inspector(Some(inspector(handle.clone(), exchange.clone(), notice)));
+        let channel = family.members.channel().cloned();
+        series.set_inspector(Some(inspector(handle.clone(), exchange.clone(), channel)));
         Ok(Arc::new(Self {
             rank,
             size,
@@ -147,14 +149,14 @@ impl Rank {
 fn inspector(
     handle: Arc<Handle>,
     exchange: Option<Arc<Exchange>>,
-    notice: Option<Arc<Notice>>,
+    channel: Option<Arc<Channel>>,
 ) -> internal::Inspector {
     Box::new(move |number: u64| {
         if let Some(exchange) = &exchange {
             exchange.verify(number)?;
         }
-        if let Some(notice) = &notice {
-            notice.check()?;
+        if let Some(channel) = &channel {
+            channel.check()?;
         }
         // A host callback may not call NCCL.
         if interop::driver().is_ok() {
@@ -170,7 +172,6 @@ impl Drop for Rank {
         const ACTION: &str = "close a communicator";
         let family = self.family.clone();
         let series = self.series.clone();
-        let exchange = self.exchange.take();
         let watchdog = self.watchdog.take();
         let timeout = self.settings.timeout;
         interop::release(move || {
@@ -180,18 +181,14 @@ impl Drop for Rank {
                 family.members.check_not_failed()?;
                 series.failure().map_or(is_idle, |error| Err(error.clone()))
             });
-            if let Some(watchdog) = watchdog {
-                watchdog.stop();
-            }
             if let Err(error) = finished {
                 if family.members.check_not_failed().is_ok() {
                     tracing::warn!(%error, "a communicator is aborted instead");
                 }
                 family.members.abort(&error, ABORT_PATIENCE);
-                // Calls that were aborted still write their slots.
-                if exchange.is_some() && poll(ABORT_PATIENCE, ACTION, is_idle).is_err() {
-                    std::mem::forget(exchange);
-                }
+            }
+            if let Some(watchdog) = watchdog {
+                watchdog.stop();
             }
             series.set_inspector(None);
             Ok(())

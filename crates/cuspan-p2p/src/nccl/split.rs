@@ -102,13 +102,6 @@ fn split_all(ranks: &[(&Communicator, Option<u32>, i32)]) -> Result<Vec<Option<C
         .collect();
 
     let split = || {
-        for ((parent, ..), child) in ranks.iter().zip(&children) {
-            if let Some(child) = child
-                && parent.0.family.members.count() < parent.size()
-            {
-                child.open_notice()?;
-            }
-        }
         let new_ranks = setup::within_timeout(&parents, timeout, ACTION, move || run(&requests))?;
         let mut made: Vec<Option<Communicator>> = Vec::new();
         for (((parent, ..), child), new) in ranks.iter().zip(&children).zip(new_ranks) {

@@ -74,7 +74,7 @@ pub(super) fn submit(calls: &mut [Call<'_>], buffers: &mut [Buffers<'_>]) -> Res
         scope.keep_alive(tickets.clone());
         prepare_replays(&mut scope, calls, buffers)?;
         name_all(&mut scope, calls, buffers);
-        scope.run(|_| aborting_on_error(&ranks, capture(&ranks, calls, &tickets)))
+        scope.run(|_| aborting_on_error(&ranks, issue(&ranks, calls, &tickets)))
     } else {
         // This is faster, but keeps other threads off the stream while NCCL connects. A rank of this
         // process might need the stream before it makes the call that NCCL is waiting for.
@@ -222,11 +222,26 @@ fn launch(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &mut Tickets) -> Re
     issue(ranks, calls, tickets)
 }
 
-fn capture(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &Tickets) -> Result<()> {
-    issue(ranks, calls, tickets)?;
+/// Holds each stream of a rank until the hashes of that rank's calls have arrived unchanged. One
+/// hash can stand for calls on several streams.
+fn hold_streams(calls: &[Call<'_>], tickets: &Tickets) -> Result<()> {
+    let mut streams: SmallVec<[(&Arc<Rank>, &Stream); 2]> = SmallVec::new();
+    for call in calls {
+        let is_known = |(rank, stream): &(&Arc<Rank>, &Stream)| {
+            Arc::ptr_eq(rank, call.rank) && *stream == call.stream
+        };
+        if !streams.iter().any(is_known) {
+            streams.push((call.rank, call.stream));
+        }
+    }
     for (call, ticket) in calls.iter().zip(tickets) {
-        if let Some(ticket) = ticket {
-            ticket.verify_in_graph(call.stream)?;
+        let Some(ticket) = ticket else {
+            continue;
+        };
+        for (rank, stream) in &streams {
+            if Arc::ptr_eq(rank, call.rank) {
+                ticket.hold(stream)?;
+            }
         }
     }
     Ok(())
@@ -251,8 +266,8 @@ fn issue(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &Tickets) -> Result<
             }
             if let Some(ticket) = ticket {
                 let carrier = exchange::carrier(call.signature.kind);
-                // SAFETY: the slot is a word of pinned memory that only this call uses until it is complete.
-                unsafe { queue(locked, call, carrier, [ticket.address(); 2]) }?;
+                // SAFETY: the slot is pinned memory that only this call uses until it is complete.
+                unsafe { queue(locked, call, carrier, ticket.addresses()) }?;
             }
         }
         Ok(is_complete)
@@ -278,7 +293,9 @@ fn issue(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &Tickets) -> Result<
     for rank in ranks {
         rank.check_not_failed()?;
     }
-    Ok(())
+    // This may wait for room in a stream's queue, and an abort needs the locks to make room.
+    drop(locks);
+    hold_streams(calls, tickets)
 }
 
 fn take_tickets(calls: &[Call<'_>]) -> Result<Tickets> {

@@ -2,17 +2,21 @@
 //!
 //! A thread that waits for the GPU is inside the driver, and can notice nothing. The abort releases
 //! it, and it then finds that the work has failed.
+//!
+//! After a failure the watchdog stays, to release the streams that the [exchange](super::exchange)
+//! holds and to answer the [other processes](super::messenger).
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use cuspan_core::Result;
 use cuspan_core::internal::{Progress, Series};
 
 use super::exchange::Exchange;
-use super::handle::{self, Handle};
+use super::handle::{self, ABORT_PATIENCE, Handle};
+use super::library::poll;
 use super::members::Members;
 
 const SHORTEST_TICK: Duration = Duration::from_millis(1);
@@ -36,61 +40,81 @@ impl Watchdog {
     pub(super) fn start(watched: Watched) -> Result<Self> {
         let (stop, stopped) = mpsc::channel();
         let thread = handle::spawn("cuspan-nccl-watch", move || {
-            if let Err(error) = watched.run(&stopped) {
+            if let Err(error) = watched.watch(&stopped) {
                 watched.members.fail(&error);
+                watched.drain(&stopped);
             }
         })?;
         Ok(Self { stop, thread })
     }
 
+    /// If failed calls are still queued after a few seconds, the thread stays until they have ended.
     pub(super) fn stop(self) {
         drop(self.stop);
-        // A panic there has been printed already.
-        let _ = self.thread.join();
+        let has_ended = || Ok(self.thread.is_finished());
+        if poll(ABORT_PATIENCE, "stop a watchdog", has_ended).is_ok() {
+            // A panic there has been printed already.
+            let _ = self.thread.join();
+        }
     }
 }
 
 impl Watched {
+    fn tick(&self) -> Duration {
+        (self.timeout / 20).clamp(SHORTEST_TICK, LONGEST_TICK)
+    }
+
     /// Returns when it is stopped, or with the reason to abort.
-    fn run(&self, stopped: &Receiver<()>) -> Result<()> {
-        let tick = (self.timeout / 20).clamp(SHORTEST_TICK, LONGEST_TICK);
+    fn watch(&self, stopped: &Receiver<()>) -> Result<()> {
         // The operation that was running at the last tick, and since when.
         let mut running: Option<(u64, Instant)> = None;
-        while stopped.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
+        while stopped.recv_timeout(self.tick()) == Err(RecvTimeoutError::Timeout) {
             // A driver error reaches the program through its own next wait.
             let progress = self.series.progress().ok();
+            self.members.check_not_failed()?;
             if let Some(error) = self.series.failure() {
                 return Err(error.clone());
             }
+            // Even while the series is idle, another library may be replaying a graph with this rank's calls.
             if let Some(exchange) = &self.exchange {
-                // Another library may be replaying a graph with this rank's calls.
-                exchange.verify(0)?;
+                exchange.verify_pending()?;
             }
-            if let Some(notice) = self.members.notice() {
-                notice.check()?;
+            if let Some(channel) = self.members.channel() {
+                channel.check()?;
             }
             if progress != Some(Progress::Idle) {
                 self.handle.check_in_background()?;
             }
             running = match (progress, running) {
                 (Some(Progress::Running(now)), Some((before, since))) if now == before => {
-                    self.check_slow_operation(since)?;
+                    if since.elapsed() >= self.timeout && !self.members.is_paused() {
+                        return Err(self.members.timeout("complete a collective", self.timeout));
+                    }
                     running
                 }
                 (Some(Progress::Running(number)), _) => Some((number, Instant::now())),
                 _ => None,
             };
         }
-        Ok(())
+        self.members.check_not_failed()
     }
 
-    fn check_slow_operation(&self, since: Instant) -> Result<()> {
-        if let Some(exchange) = &self.exchange {
-            exchange.verify_pending()?;
+    /// Keeps a failed rank's streams moving. It returns once it is stopped and the rank is idle, so
+    /// the slots outlive the calls that write them.
+    fn drain(&self, stopped: &Receiver<()>) {
+        let Some((exchange, channel)) = self.exchange.as_ref().zip(self.members.channel()) else {
+            return;
+        };
+        loop {
+            channel.answer();
+            exchange.release_holds();
+            // After a driver error no work runs any more.
+            let is_idle = matches!(self.series.progress(), Ok(Progress::Idle) | Err(_));
+            if !is_idle {
+                thread::sleep(SHORTEST_TICK);
+            } else if stopped.recv_timeout(self.tick()) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
         }
-        if since.elapsed() >= self.timeout && !self.members.is_paused() {
-            return Err(self.members.timeout("complete a collective", self.timeout));
-        }
-        Ok(())
     }
 }

@@ -13,7 +13,9 @@ use crate::driver::{Handle, Sim};
 use crate::engine::collective::{Choice, Failure, Joiner, Outcome, Place, Rank, patience};
 use crate::finding::FindingKind;
 
-/// An id is this, the process's id, a space, and the communicator's number.
+/// An id starts as NCCL's do, with a number and then a `sockaddr_in`. This one is 127.0.0.1:1, where nothing listens.
+const HEAD: [u8; 24] = *b"\0\0\0\0\0\0\0\0\x02\0\0\x01\x7f\0\0\x01\0\0\0\0\0\0\0\0";
+/// The rest of an id is this, the process's id, a space, and the communicator's number.
 const PREFIX: &str = "cuspan-sim ";
 /// What a setting that the program has left alone holds.
 const UNSET: c_int = c_int::MIN;
@@ -24,14 +26,12 @@ fn open(sim: &mut Sim) -> Outcome<u64> {
 }
 
 pub(super) fn new_id(sim: &mut Sim) -> Outcome<ncclUniqueId> {
-    let (text, mut id) = (
-        format!("{PREFIX}{} {}", std::process::id(), open(sim)?),
-        ncclUniqueId::default(),
-    );
-    id.internal
-        .iter_mut()
-        .zip(text.bytes())
-        .for_each(|(to, byte)| *to = byte as c_char);
+    let text = format!("{PREFIX}{} {}", std::process::id(), open(sim)?);
+    let mut id = ncclUniqueId::default();
+    let bytes = HEAD.into_iter().chain(text.bytes());
+    for (to, byte) in id.internal.iter_mut().zip(bytes) {
+        *to = byte as c_char;
+    }
     Ok(id)
 }
 
@@ -39,6 +39,7 @@ fn world_of(id: &ncclUniqueId, rank: c_int) -> Outcome<u64> {
     let text: String = id
         .internal
         .iter()
+        .skip(HEAD.len())
         .take_while(|it| **it != 0)
         // Whether `c_char` is signed depends on the platform.
         .map(|it| char::from(it.to_ne_bytes()[0]))

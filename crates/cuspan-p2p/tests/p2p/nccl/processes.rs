@@ -19,6 +19,7 @@ use crate::harness::{self, Outcome, sim};
 tests! {
     ranks_that_disagree_get_an_error_and_no_data: loopback_or_sim(),
     ranks_that_replay_different_graphs_get_an_error_and_no_data: loopback_or_sim(),
+    garbage_from_a_disagreement_is_not_passed_on_as_a_result: loopback_or_sim(),
     every_wait_for_a_rank_that_never_calls_is_an_error: loopback_or_sim(),
     a_full_queue_or_a_first_call_is_released_by_the_timeout: loopback_or_sim(),
     a_call_that_nccl_ends_after_another_process_has_aborted_is_an_error: loopback_or_sim(),
@@ -176,7 +177,53 @@ fn ranks_that_replay_different_graphs_get_an_error_and_no_data() -> Outcome {
     })
 }
 
-/// The first communicator of a process loads NCCL's kernels and ours, which takes long.
+/// Rank 0 alone learns that a message had another type, and broadcasts it at once. Rank 1 has made
+/// no mistake that it could know of.
+fn garbage_from_a_disagreement_is_not_passed_on_as_a_result() -> Outcome {
+    as_processes(|process| {
+        warm_up(process)?;
+        for (is_same, is_captured) in [(true, false), (false, false), (false, true)] {
+            let first = process.join(*PATIENCE)?;
+            let second = match is_same {
+                true => first.clone(),
+                false => process.join(*PATIENCE)?,
+            };
+            let stream = first.device().create_stream()?;
+            let mut data = stream.upload(&[5 + first.rank() as u32; 64])?;
+            let relay = |data: &mut Buffer<u32>, is_wrong: bool| {
+                match (first.rank(), is_wrong) {
+                    (0, true) => first.receive(&mut data.cast_mut::<f32>()?, 1, &stream)?,
+                    (0, false) => first.receive(&mut *data, 1, &stream)?,
+                    _ => first.send(&*data, 0, &stream)?,
+                }
+                second.broadcast_in_place(data, 0, &stream)
+            };
+            relay(&mut data, false)?;
+            assert_eq!(stream.download(&data)?, [6; 64]);
+            process.meet();
+
+            let queued = if is_captured {
+                let builder = stream.create_graph_builder();
+                let (graph, ()) = builder.capture(|| relay(&mut data, true))?;
+                stream.launch_graph(&graph)
+            } else {
+                relay(&mut data, true)
+            };
+            // Rank 0 does not wait yet, so only its watchdog can notice.
+            if first.rank() == 0 {
+                process.meet();
+            }
+            let outcome = queued.and_then(|()| stream.download(&data));
+            refused(outcome, ErrorKind::Collective, "the ranks disagree");
+            if first.rank() == 1 {
+                process.meet();
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The first communicator of a process loads NCCL's kernels, which takes long.
 fn warm_up(process: &Process) -> Outcome {
     let all = process.join(*PATIENCE)?;
     let stream = all.device().create_stream()?;
@@ -330,7 +377,7 @@ fn a_full_queue_or_a_first_call_is_released_by_the_timeout() -> Outcome {
     })
 }
 
-const ABORTED_ELSEWHERE: &str = "a process of this host has aborted the communicator";
+const ABORTED_ELSEWHERE: &str = "another process has aborted the communicator";
 
 /// Over a GPU link, an aborted rank's stale data can end a late rank's collective. Loopback and the
 /// simulator carry none, so a message to oneself stands for a call that NCCL ends without an error.

@@ -1,0 +1,77 @@
+//! Where a process's [messenger](super::messenger) listens, in a form that ranks can gather.
+
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr, TcpStream};
+use std::time::Instant;
+
+use super::message::Message;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Contact {
+    pub(super) ip: IpAddr,
+    pub(super) port: u16,
+    /// A random number that only the ranks learn. Messages without it are ignored.
+    pub(super) token: u64,
+}
+
+impl Contact {
+    pub(super) const WORDS: usize = 4;
+
+    pub(super) fn to_words(self) -> [u64; Self::WORDS] {
+        let bits = match self.ip {
+            IpAddr::V4(ip) => ip.to_ipv6_mapped().to_bits(),
+            IpAddr::V6(ip) => ip.to_bits(),
+        };
+        [
+            (bits >> 64) as u64,
+            bits as u64,
+            self.port.into(),
+            self.token,
+        ]
+    }
+
+    pub(super) fn from_words([high, low, port, token]: [u64; Self::WORDS]) -> Self {
+        let bits = u128::from(high) << 64 | u128::from(low);
+        Self {
+            ip: Ipv6Addr::from_bits(bits).to_canonical(),
+            port: port as u16,
+            token,
+        }
+    }
+
+    /// Sends `message`, and waits until the process closes the connection, which is its answer.
+    /// `own_address` gives the interface for a link-local IPv6 address.
+    pub(super) fn tell(
+        self,
+        message: &Message,
+        own_address: SocketAddr,
+        deadline: Instant,
+    ) -> io::Result<()> {
+        let mut address = SocketAddr::new(self.ip, self.port);
+        if let (SocketAddr::V6(address), SocketAddr::V6(own)) = (&mut address, own_address) {
+            address.set_scope_id(own.scope_id());
+        }
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let mut connection = TcpStream::connect_timeout(&address, time_left())?;
+        connection.write_all(&message.to_bytes(self.token))?;
+        connection.set_read_timeout(Some(time_left()))?;
+        connection.read(&mut [0]).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_contact_of_either_address_family_survives_being_gathered() {
+        for ip in ["10.1.2.3", "fe80::1:2", "::1"] {
+            let contact = Contact {
+                ip: ip.parse().unwrap(),
+                port: 40_001,
+                token: u64::MAX - 7,
+            };
+            assert_eq!(Contact::from_words(contact.to_words()), contact);
+        }
+    }
+}
