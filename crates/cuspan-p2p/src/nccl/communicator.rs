@@ -45,7 +45,7 @@ impl Communicator {
     /// - [`ErrorKind::Timeout`] if a rank does not come.
     /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no NCCL.
     /// - [`ErrorKind::PeerAccess`], with the variable to set, if NCCL would use a link that loses data or is not mapped.
-    /// - [`ErrorKind::Io`] if the port cannot be opened.
+    /// - [`ErrorKind::Io`] if the port cannot be opened, or another process's cannot be reached.
     /// - [`ErrorKind::Collective`] if NCCL fails, or the pattern arrives changed.
     #[doc(alias("ncclCommInitRank", "ncclCommInitRankConfig", "from_rank"))]
     pub fn join(

@@ -2,9 +2,12 @@
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, TcpStream};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::message::Message;
+
+/// The system repeats a lost request to connect only after a second.
+const FIRST_ATTEMPT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Contact {
@@ -39,23 +42,62 @@ impl Contact {
         }
     }
 
-    /// Sends `message`, and waits until the process closes the connection, which is its answer.
+    /// `None` if nothing listens there, so the process has ended or has left the communicator.
     /// `own_address` gives the interface for a link-local IPv6 address.
-    pub(super) fn tell(
+    pub(super) fn connect(
         self,
-        message: &Message,
         own_address: SocketAddr,
-        deadline: Instant,
-    ) -> io::Result<()> {
+        patience: Duration,
+    ) -> io::Result<Option<TcpStream>> {
         let mut address = SocketAddr::new(self.ip, self.port);
         if let (SocketAddr::V6(address), SocketAddr::V6(own)) = (&mut address, own_address) {
             address.set_scope_id(own.scope_id());
         }
-        let time_left = || deadline.saturating_duration_since(Instant::now());
-        let mut connection = TcpStream::connect_timeout(&address, time_left())?;
+        let start = Instant::now();
+        let mut attempt = FIRST_ATTEMPT;
+        loop {
+            let error = match TcpStream::connect_timeout(&address, attempt) {
+                Ok(connection) => return Ok(Some(connection)),
+                Err(error) => error,
+            };
+            let time_left = patience.saturating_sub(start.elapsed());
+            match error.kind() {
+                io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => {
+                    return Ok(None);
+                }
+                io::ErrorKind::TimedOut if !time_left.is_zero() => {
+                    attempt = time_left.min(attempt * 2)
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// Sends `message`, and waits until the process closes the connection, which is its answer.
+    pub(super) fn tell(
+        self,
+        message: &Message,
+        own_address: SocketAddr,
+        patience: Duration,
+    ) -> io::Result<()> {
+        let start = Instant::now();
+        let Some(mut connection) = self.connect(own_address, patience)? else {
+            return Ok(());
+        };
         connection.write_all(&message.to_bytes(self.token))?;
-        connection.set_read_timeout(Some(time_left()))?;
-        connection.read(&mut [0]).map(drop)
+        loop {
+            let time_left = patience.saturating_sub(start.elapsed());
+            if time_left.is_zero() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            connection.set_read_timeout(Some(time_left))?;
+            match connection.read(&mut [0]).map_err(|error| error.kind()) {
+                // The other side only peeks at the message, so closing resets the connection.
+                Ok(_) | Err(io::ErrorKind::ConnectionReset) => return Ok(()),
+                Err(io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {}
+                Err(kind) => return Err(kind.into()),
+            }
+        }
     }
 }
 

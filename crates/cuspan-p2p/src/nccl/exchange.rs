@@ -182,14 +182,17 @@ impl Exchange {
         Ok(Slot { page, index: 0 })
     }
 
-    /// Verifies the operations up to `number`, which are complete, and frees their slots.
+    /// Verifies the operations up to `number`, which are complete, and frees the slots of earlier ones.
     pub(super) fn verify(&self, number: u64) -> Result<()> {
         let mut slots = self.slots.lock();
-        while let Some((_, check)) = slots.eager.front().filter(|(own, _)| *own <= number) {
+        for (_, check) in slots.eager.iter().take_while(|(own, _)| *own <= number) {
             // A hold compares only 32 of the bits.
             if check.has_changed() {
                 return Err(self.disagreement(check));
             }
+        }
+        // The last one may be complete on only one of its streams, and another has yet to pass its hold.
+        while let Some((_, check)) = slots.eager.front().filter(|(own, _)| *own < number) {
             let slot = check.slot.clone();
             slots.eager.pop_front();
             slots.free.push(slot);

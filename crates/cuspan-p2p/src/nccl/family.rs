@@ -27,8 +27,10 @@ type Name = (UniqueId, Vec<(usize, u32)>);
 pub(super) struct Family {
     name: Name,
     pub(super) members: Arc<Members>,
-    /// Only if there are ranks in other processes, and they are checked. A split has its parent's.
+    /// Only if there are ranks in other processes, and they are checked.
     messenger: OnceCell<Arc<Messenger>>,
+    /// A split takes this as its own if it needs one.
+    parents_messenger: OnceCell<Weak<Messenger>>,
     devices: Mutex<Vec<Device>>,
     has_unprobed_link: AtomicBool,
     calls: Mutex<Calls>,
@@ -77,7 +79,9 @@ impl Family {
         let child = Self::of(name);
         child.members.expect(1);
         if let Some(messenger) = self.messenger() {
-            child.messenger.get_or_init(|| messenger.clone());
+            child
+                .parents_messenger
+                .get_or_init(|| Arc::downgrade(messenger));
         }
         child.devices.lock().push(device);
         child
@@ -94,6 +98,7 @@ impl Family {
             name: name.clone(),
             members: Members::new(),
             messenger: OnceCell::new(),
+            parents_messenger: OnceCell::new(),
             devices: Mutex::default(),
             has_unprobed_link: AtomicBool::new(false),
             calls: Mutex::default(),
@@ -105,14 +110,12 @@ impl Family {
     }
 
     /// Makes what checks a rank's calls against those of other processes, and has an abort tell them first.
-    pub(super) fn create_exchange(
-        &self,
-        rank: usize,
-        device: Device,
-        timeout: Duration,
-    ) -> Result<Arc<Exchange>> {
+    pub(super) fn create_exchange(&self, rank: usize, device: Device) -> Result<Arc<Exchange>> {
         let (id, splits) = &self.name;
-        let open = || Messenger::open(id.meeting_point()?);
+        let open = || match self.parents_messenger.get().and_then(Weak::upgrade) {
+            Some(messenger) => Ok(messenger),
+            None => Messenger::open(id.meeting_point()?),
+        };
         let messenger = self.messenger.get_or_try_init(open)?;
         // The ranks in other processes arrive at the same key.
         let mut key = 0;
@@ -121,7 +124,7 @@ impl Family {
             key = extend_hash(key, color.into());
         }
         let exchange = Exchange::new(rank, device)?;
-        let channel = || messenger.channel(key, timeout);
+        let channel = || messenger.channel(key);
         self.members.add_exchange(&exchange, channel);
         Ok(exchange)
     }

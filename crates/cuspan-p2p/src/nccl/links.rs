@@ -137,7 +137,10 @@ pub(super) fn exchange_pattern(ranks: &[Communicator]) -> Result<()> {
             }
         }
     }
-    Ok(())
+    match messenger {
+        Some(messenger) => messenger.check_next_is_reachable(ranks[0].0.settings.timeout),
+        None => Ok(()),
+    }
 }
 
 fn as_lost_pattern(cause: Error) -> Error {

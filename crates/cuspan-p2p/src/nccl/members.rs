@@ -17,6 +17,8 @@ use super::messenger::Channel;
 
 /// The members of every communicator of this process.
 static ALL: LazyLock<WeakList<Members>> = LazyLock::new(WeakList::default);
+/// Whether any of them has ever failed.
+static HAS_ANY_FAILED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub(super) struct Members {
@@ -128,6 +130,7 @@ impl Members {
 
     /// Returns the first reason.
     fn mark_as_failed(&self, reason: &Error) -> Error {
+        HAS_ANY_FAILED.store(true, Ordering::SeqCst);
         let reason = self.failure.get_or_init(|| reason.clone());
         let list = self.list.lock().clone();
         for Member { series, .. } in &list {
@@ -147,6 +150,16 @@ impl Members {
         for handle in self.handles() {
             handle.begin_abort(reason, self.channel());
         }
+    }
+
+    /// For a call that has been admitted and is about to be queued. Work ahead of it may have failed
+    /// while it was being admitted, when [`fail`](Self::fail) could not see it yet.
+    #[inline]
+    pub(super) fn check_no_failure_ahead(&self) -> Result<()> {
+        if !HAS_ANY_FAILED.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        self.failure_ahead().map_or(Ok(()), Err)
     }
 
     /// Why they have to fail, if some of their pending work comes after work that has failed.

@@ -26,8 +26,8 @@ use parking_lot::Mutex;
 use super::contact::Contact;
 use super::message::Message;
 
-/// How long an abort waits for a process that does not answer, at most.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
+/// How long an abort waits for a process that does not answer: ten of a watchdog's longest ticks.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// A connection that has sent no whole message for this long is not from a rank.
 const STRANGER_AFTER: Duration = Duration::from_secs(10);
 
@@ -106,22 +106,43 @@ impl Messenger {
         }
     }
 
-    /// `key` must be the same in every process, and `timeout` is the communicator's.
-    pub(super) fn channel(self: &Arc<Self>, key: u64, timeout: Duration) -> Channel {
+    /// Checks that the next process in the order of their addresses can be reached, as a firewall may prevent.
+    pub(super) fn check_next_is_reachable(&self, timeout: Duration) -> Result<()> {
+        let others = self.others.lock().clone();
+        let Some(next) = others.range(self.contact()..).next().or(others.first()) else {
+            return Ok(());
+        };
+        next.connect(self.address, timeout).map(drop).map_err(|cause| {
+            let message = format!(
+                "cannot reach {}, the port by which another rank would learn of an abort: {cause}",
+                SocketAddr::new(next.ip, next.port)
+            );
+            interop::error(ErrorKind::Io, message)
+        })
+    }
+
+    /// `key` must be the same in every process.
+    pub(super) fn channel(self: &Arc<Self>, key: u64) -> Channel {
         self.inbox.lock().unanswered.insert(key, Vec::new());
         Channel {
             messenger: self.clone(),
             key,
-            patience: LONGEST_PATIENCE.min(timeout / 4),
+            patience: PATIENCE,
             told: Once::new(),
         }
     }
 
     /// Takes in what has arrived, without waiting.
-    fn receive(&self, inbox: &mut Inbox) {
-        while let Ok((connection, _)) = self.listener.accept() {
-            if connection.set_nonblocking(true).is_ok() {
-                inbox.silent.push((connection, Instant::now()));
+    fn receive(&self, inbox: &mut Inbox) -> io::Result<()> {
+        loop {
+            match self.listener.accept() {
+                Ok((connection, _)) => {
+                    connection.set_nonblocking(true)?;
+                    inbox.silent.push((connection, Instant::now()));
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => return Err(error),
             }
         }
         for (connection, since) in std::mem::take(&mut inbox.silent) {
@@ -140,6 +161,7 @@ impl Messenger {
                 inbox.silent.push((connection, since));
             }
         }
+        Ok(())
     }
 }
 
@@ -157,20 +179,22 @@ impl Channel {
     /// Returns an error once another process has said that it aborts. This does not wait.
     pub(super) fn check(&self) -> Result<()> {
         let mut inbox = self.messenger.inbox.lock();
-        self.messenger.receive(&mut inbox);
-        match inbox.reasons.get(&self.key) {
-            Some(reason) => {
-                let message = format!("another process has aborted the communicator: {reason}");
-                Err(interop::error(ErrorKind::Collective, message))
+        let received = self.messenger.receive(&mut inbox);
+        let message = match (inbox.reasons.get(&self.key), received) {
+            (None, Ok(())) => return Ok(()),
+            (Some(reason), _) => format!("another process has aborted the communicator: {reason}"),
+            (None, Err(cause)) => {
+                format!("cannot tell whether another process has aborted: {cause}")
             }
-            None => Ok(()),
-        }
+        };
+        Err(interop::error(ErrorKind::Collective, message))
     }
 
     /// Lets the processes that have asked so far abort. This one's work must be marked as failed.
     pub(super) fn answer(&self) {
         let mut inbox = self.messenger.inbox.lock();
-        self.messenger.receive(&mut inbox);
+        // A process whose connection cannot be accepted aborts once its patience has run out.
+        let _ = self.messenger.receive(&mut inbox);
         inbox.unanswered.insert(self.key, Vec::new());
     }
 
@@ -182,16 +206,14 @@ impl Channel {
                 key: self.key,
                 reason: reason.to_string(),
             };
-            let deadline = Instant::now() + self.patience;
             let others = self.messenger.others.lock().clone();
             // A thread each, so that a host which is down delays no other's message.
             thread::scope(|scope| {
                 for other in others {
                     let message = &message;
                     let tell = move || {
-                        // Usually that process has ended, or has closed the connection with the message unread.
-                        if let Err(cause) = other.tell(message, self.messenger.address, deadline) {
-                            tracing::debug!(%cause, ip = %other.ip, other.port, "telling of an abort has ended");
+                        if let Err(cause) = other.tell(message, self.messenger.address, self.patience) {
+                            tracing::warn!(%cause, ip = %other.ip, "a process has not answered the news of an abort");
                         }
                     };
                     if let Err(cause) = thread::Builder::new().spawn_scoped(scope, tell) {
@@ -229,7 +251,7 @@ mod tests {
     }
 
     fn patient_channel(messenger: &Arc<Messenger>, key: u64) -> Channel {
-        let mut channel = messenger.channel(key, LONG);
+        let mut channel = messenger.channel(key);
         channel.patience = LONG;
         channel
     }
@@ -242,8 +264,8 @@ mod tests {
     fn an_abort_waits_until_the_other_process_has_answered() {
         let [one, two] = pair();
         let teller = patient_channel(&one, 5);
-        let told = two.channel(5, LONG);
-        let sibling = two.channel(6, LONG);
+        let told = two.channel(5);
+        let sibling = two.channel(6);
         thread::scope(|scope| {
             let telling = scope.spawn(|| teller.tell(&reason("too late")));
             while told.check().is_ok() {
@@ -265,21 +287,21 @@ mod tests {
     fn a_process_without_that_communicator_answers_at_once_and_keeps_the_reason() {
         let [one, two] = pair();
         let teller = patient_channel(&one, 5);
-        let sibling = two.channel(6, LONG);
+        let sibling = two.channel(6);
         thread::scope(|scope| {
             let telling = scope.spawn(|| teller.tell(&reason("early")));
             while !telling.is_finished() {
                 sibling.check().unwrap();
             }
         });
-        assert!(two.channel(5, LONG).check().is_err());
+        assert!(two.channel(5).check().is_err());
     }
 
     #[test]
     fn a_stopped_process_delays_an_abort_only_briefly_and_finds_the_reason_later() {
         let [one, two] = pair();
-        let stopped = two.channel(5, LONG);
-        one.channel(5, LONG).tell(&reason(&"é".repeat(1000)));
+        let stopped = two.channel(5);
+        one.channel(5).tell(&reason(&"é".repeat(1000)));
         assert!(stopped.check().unwrap_err().to_string().ends_with("éé"));
     }
 
@@ -288,6 +310,7 @@ mod tests {
         let [one, two] = pair();
         drop(two);
         let start = Instant::now();
+        one.check_next_is_reachable(LONG).unwrap();
         patient_channel(&one, 5).tell(&reason("alone"));
         assert!(start.elapsed() < LONG);
     }
@@ -295,7 +318,7 @@ mod tests {
     #[test]
     fn connections_from_strangers_fail_nothing() {
         let [one, _] = pair();
-        let channel = one.channel(0, LONG);
+        let channel = one.channel(0);
         let mut strangers = Vec::new();
         for len in [0, 3, Message::BYTES, 5000] {
             let mut stranger = TcpStream::connect(one.address).unwrap();

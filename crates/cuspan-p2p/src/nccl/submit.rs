@@ -166,9 +166,13 @@ fn prepare_replays(
         let part = call.part();
         internal::on_replay(scope, &call.rank.series, move || {
             rank.check_not_failed()?;
-            let checked = check_mappings(&mappings).and_then(|()| rank.family.log(part));
+            let check = || {
+                rank.family.members.check_no_failure_ahead()?;
+                check_mappings(&mappings)?;
+                rank.family.log(part)
+            };
             // The other ranks would wait for this one in vain.
-            checked.map_err(|error| rank.fail(&error))
+            check().map_err(|error| rank.fail(&error))
         });
     }
     Ok(())
@@ -213,6 +217,9 @@ fn aborting_on_error(ranks: &[&Arc<Rank>], outcome: Result<()>) -> Result<()> {
 }
 
 fn launch(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &mut Tickets) -> Result<()> {
+    for rank in ranks {
+        rank.family.members.check_no_failure_ahead()?;
+    }
     for (call, ticket) in calls.iter().zip(tickets.iter_mut()) {
         call.rank.family.log(call.part())?;
         if let Some(ticket) = ticket {
