@@ -15,7 +15,7 @@ struct Gauge {
     slack: usize,
 }
 
-const GAUGES: [Gauge; 7] = [
+const GAUGES: [Gauge; 8] = [
     Gauge {
         name: "the GPU memory in use, in bytes,",
         read: |reading| reading.gpu_bytes,
@@ -37,6 +37,11 @@ const GAUGES: [Gauge; 7] = [
         name: "Rust's heap, in bytes,",
         read: |reading| reading.heap_bytes,
         slack: MIB,
+    },
+    Gauge {
+        name: "the C heap, which the driver uses too, in bytes,",
+        read: |reading| reading.malloc_bytes,
+        slack: 16 * MIB,
     },
     Gauge {
         name: "the process's resident memory, in bytes,",
@@ -62,14 +67,14 @@ pub struct Reading {
     kept_bytes: usize,
     counted_bytes: usize,
     heap_bytes: usize,
+    malloc_bytes: usize,
     resident_bytes: usize,
     threads: usize,
     handles: usize,
 }
 
 impl Reading {
-    pub const HEADING: &str =
-        "   actions   GPU MiB  kept MiB  counted KiB  heap KiB  resident MiB  threads  handles";
+    pub const HEADING: &str = "   actions   GPU MiB  kept MiB  counted KiB  heap KiB  C heap KiB  resident MiB  threads  handles";
 
     pub fn take(gpu: Device, actions: u64) -> Result<Self> {
         gpu.sync()?;
@@ -80,12 +85,14 @@ impl Reading {
         let after = gpu.memory_report()?;
         let in_pools: usize = after.pools.iter().map(|pool| pool.stats.used).sum();
         let elsewhere = [after.plain, after.growable, after.managed, after.pinned];
+        crate::heap::trim();
         Ok(Self {
             actions,
             gpu_bytes: gpu.total_memory() - after.free,
             kept_bytes: reserved + before.plain.bytes + before.pinned.bytes,
             counted_bytes: in_pools + elsewhere.iter().map(|it| it.bytes).sum::<usize>(),
             heap_bytes: crate::heap::live_bytes(),
+            malloc_bytes: crate::heap::malloc_bytes(),
             resident_bytes: resident_bytes()?,
             threads: fs::read_dir("/proc/self/task")?.count(),
             handles: fs::read_dir("/proc/self/fd")?.count(),
@@ -107,12 +114,13 @@ impl fmt::Display for Reading {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{:10} {:9} {:9} {:12} {:9} {:13} {:8} {:8}",
+            "{:10} {:9} {:9} {:12} {:9} {:11} {:13} {:8} {:8}",
             self.actions,
             self.gpu_bytes / MIB,
             self.kept_bytes / MIB,
             self.counted_bytes >> 10,
             self.heap_bytes >> 10,
+            self.malloc_bytes >> 10,
             self.resident_bytes / MIB,
             self.threads,
             self.handles
@@ -147,6 +155,7 @@ mod tests {
             kept_bytes: 0,
             counted_bytes: 0,
             heap_bytes: 0,
+            malloc_bytes: 0,
             resident_bytes: 0,
             threads,
             handles: 0,

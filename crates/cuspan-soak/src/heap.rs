@@ -29,3 +29,28 @@ unsafe impl GlobalAlloc for Counting {
 pub fn live_bytes() -> usize {
     LIVE_BYTES.load(Ordering::Relaxed)
 }
+
+/// The bytes that are in use from `malloc`: Rust's, and the driver's.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn malloc_bytes() -> usize {
+    // SAFETY: it only reads the allocator's counters.
+    let counters = unsafe { libc::mallinfo() };
+    counters.uordblks.cast_unsigned() as usize + counters.hblkhd.cast_unsigned() as usize
+}
+
+/// Gives freed memory back to the system. Each of glibc's arenas otherwise keeps the most that it
+/// has ever held, so the resident memory rises with every burst of graphs that sets a new record.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn trim() {
+    // SAFETY: it touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
+}
+
+/// Other allocators do not tell.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn malloc_bytes() -> usize {
+    0
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn trim() {}
