@@ -93,7 +93,7 @@ pub use memory::{
 };
 pub use ops::{
     ArgList, ByValue, CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave,
-    FileUpdate, KernelArg, KernelArgs, MemoryArg, Unpassed, set_transfer_threads,
+    FileUpdate, KernelArg, KernelArgs, Len, MemoryArg, Unpassed, set_transfer_threads,
 };
 pub use profile::ProfileRange;
 pub use runtime::usage::MemoryUsage;

@@ -4,32 +4,50 @@ use cuspan_sys::driver::CUclusterSchedulingPolicy;
 
 use crate::memory::AsView;
 
-/// A size in up to three dimensions: from a `u32`, a tuple of two or three, or an array of three.
+/// A size in up to three dimensions: from a `u32` or a `usize`, a tuple of two or three, or an array of three.
+///
+/// A size that is negative or does not fit a `u32` becomes `u32::MAX`, which every launch refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3(pub(crate) [u32; 3]);
 
-impl From<u32> for Dim3 {
+/// The size along one axis.
+pub trait Extent: TryInto<u32> {
     #[inline]
-    fn from(x: u32) -> Self {
-        Self([x, 1, 1])
+    fn saturated(self) -> u32 {
+        self.try_into().unwrap_or(u32::MAX)
     }
 }
 
-impl From<(u32, u32)> for Dim3 {
-    fn from((x, y): (u32, u32)) -> Self {
-        Self([x, y, 1])
+impl Extent for u32 {}
+impl Extent for usize {}
+// This is the type that Rust gives to a literal.
+impl Extent for i32 {}
+
+impl<X: Extent> From<X> for Dim3 {
+    #[inline]
+    fn from(x: X) -> Self {
+        Self([x.saturated(), 1, 1])
     }
 }
 
-impl From<(u32, u32, u32)> for Dim3 {
-    fn from(sizes: (u32, u32, u32)) -> Self {
-        Self(sizes.into())
+impl<X: Extent, Y: Extent> From<(X, Y)> for Dim3 {
+    #[inline]
+    fn from((x, y): (X, Y)) -> Self {
+        Self([x.saturated(), y.saturated(), 1])
     }
 }
 
-impl From<[u32; 3]> for Dim3 {
-    fn from(sizes: [u32; 3]) -> Self {
-        Self(sizes)
+impl<X: Extent, Y: Extent, Z: Extent> From<(X, Y, Z)> for Dim3 {
+    #[inline]
+    fn from((x, y, z): (X, Y, Z)) -> Self {
+        Self([x.saturated(), y.saturated(), z.saturated()])
+    }
+}
+
+impl<X: Extent> From<[X; 3]> for Dim3 {
+    #[inline]
+    fn from(sizes: [X; 3]) -> Self {
+        Self(sizes.map(X::saturated))
     }
 }
 
@@ -91,8 +109,13 @@ pub(crate) struct Window {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
-    Given { grid: Dim3, block: Dim3 },
+    Given {
+        grid: Dim3,
+        block: Dim3,
+    },
     Len(usize),
+    /// Threads along x, y and z.
+    Lengths([usize; 3]),
 }
 
 impl LaunchConfig {
@@ -123,6 +146,28 @@ impl LaunchConfig {
             cluster_policy: None,
             window: None,
             is_plain: true,
+        }
+    }
+
+    /// At least `width` threads along x and `height` along y, as [`for_len`](Self::for_len) has along x.
+    pub const fn for_len_2d(width: usize, height: usize) -> Self {
+        Self::for_len_3d(width, height, 1)
+    }
+
+    /// The same with `depth` threads along z.
+    pub const fn for_len_3d(width: usize, height: usize, depth: usize) -> Self {
+        Self {
+            shape: Shape::Lengths([width, height, depth]),
+            ..Self::for_len(0)
+        }
+    }
+
+    /// Whether it has no threads, so that nothing is launched.
+    pub(crate) fn is_empty(&self) -> bool {
+        match self.shape {
+            Shape::Given { grid, .. } => grid.0.contains(&0),
+            Shape::Len(len) => len == 0,
+            Shape::Lengths(lengths) => lengths.contains(&0),
         }
     }
 

@@ -4,9 +4,10 @@ mod attributes;
 mod config;
 mod module;
 mod program;
+mod types;
 
 pub use config::{ClusterPolicy, Dim3, LaunchConfig};
 pub(crate) use module::Function;
 pub use module::{Kernel, KernelAttributes, KernelParameter, Module};
-pub(crate) use program::Number;
 pub use program::{CppStandard, Linker, ObjectCode, ObjectKind, PrecompiledHeaders, Program};
+pub(crate) use types::{Class, CudaType, Expected, Parameter, RustType, Scalar};

@@ -6,6 +6,24 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// What buffers can hold: numbers, `half::f16` and `half::bf16`, arrays of them, and any [`bytemuck::Pod`] struct
 /// that is not empty and is aligned to at most 256 bytes. The feature `fp8` adds `F8E4M3` and `F8E5M2`.
+///
+/// A struct needs no dependency on bytemuck, since cuspan re-exports it with its derives:
+///
+/// ```
+/// # cuspan_sim::install().unwrap();
+/// use cuspan_core::bytemuck::{Pod, Zeroable};
+///
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "cuspan_core::bytemuck")]
+/// #[repr(C)]
+/// struct Particle {
+///     position: [f32; 3],
+///     cell: u32,
+/// }
+///
+/// let particles = cuspan_core::Device::new(0)?.create_stream()?.zeros::<Particle>(100)?;
+/// # Ok::<(), cuspan_core::Error>(())
+/// ```
 #[doc(alias("DeviceRepr", "ValidAsZeroBits"))]
 pub trait Element: bytemuck::Pod + Send + Sync {}
 

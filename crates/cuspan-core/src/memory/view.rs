@@ -77,6 +77,22 @@ impl<'a, T: Element, K: MemoryKind> View<'a, T, K> {
     fn part(self, start: usize, len: usize) -> Self {
         Self::new(self.region.part(start * size::<T>(), len * size::<T>()))
     }
+
+    fn parts<const N: usize>(self, lengths: [usize; N]) -> Result<[Self; N]> {
+        let total: u128 = lengths.iter().map(|len| *len as u128).sum();
+        if total != self.len() as u128 {
+            return Err(Error::invalid(format!(
+                "cannot split {} elements{} into lengths that add up to {total}",
+                self.len(),
+                self.region.allocation.of_name()
+            )));
+        }
+        let mut end: usize = 0;
+        Ok(lengths.map(|len| {
+            end += len;
+            self.part(end - len, len)
+        }))
+    }
 }
 
 impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
@@ -209,6 +225,14 @@ macro_rules! reading {
                 Ok((0..all.len()).step_by(len).map(move |start| all.part(start, len.min(all.len() - start))))
             }
 
+            /// Consecutive views with these lengths, as in `let [q, k, v] = qkv.split([4096, 1024, 1024])?`.
+            ///
+            /// # Errors
+            /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) unless the lengths add up to its own.
+            pub fn split<const N: usize>(&self, lengths: [usize; N]) -> Result<[View<$life, T, $kind>; N]> {
+                View::new(self.region()).parts(lengths)
+            }
+
             /// The same bytes as elements of another type.
             ///
             /// # Errors
@@ -314,6 +338,14 @@ macro_rules! writing {
             /// As for [`chunks`](Self::chunks).
             pub fn chunks_mut(&mut self, len: usize) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T, $kind>> + DoubleEndedIterator> {
                 Ok(self.chunks(len)?.map(ViewMut))
+            }
+
+            /// Consecutive views with these lengths, for writing at the same time.
+            ///
+            /// # Errors
+            /// As for [`split`](Self::split).
+            pub fn split_mut<const N: usize>(&mut self, lengths: [usize; N]) -> Result<[ViewMut<'_, T, $kind>; N]> {
+                Ok(self.split(lengths)?.map(ViewMut))
             }
 
             /// Like [`cast`](Self::cast), for writing.

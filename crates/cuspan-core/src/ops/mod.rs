@@ -10,7 +10,7 @@ mod transfer;
 
 pub(crate) use fill::CapturedFill;
 pub(crate) use launch::CapturedLaunch;
-pub use launch::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
+pub use launch::{ArgList, ByValue, KernelArg, KernelArgs, Len, MemoryArg, Unpassed};
 pub use transfer::{
     CopySource, CopyTarget, Download, FileLoad, FileProgress, FileSave, FileUpdate, Side,
     download_rows, set_transfer_threads, source_bytes, target_bytes, upload_rows,

@@ -76,7 +76,7 @@ fn compile(unit: &Unit, prelude: &str) -> Logged<Built> {
     let assembly = Assembly::parse(&text);
     let contents = contents(unit, &assembly, warnings)?;
     pass(
-        &tools::from_bytes(dynamic_shared(&assembly)),
+        &tools::from_bytes(dynamic_shared(&assembly) + &undefined_names(&assembly, &contents)),
         &tools::from_bytes(table(&workshop, &contents)?),
         LIBRARY,
     )?;
@@ -153,6 +153,17 @@ fn dynamic_shared(assembly: &Assembly<'_>) -> String {
         __CUSPAN_HOOK char* __cuspan_dynamic_shared() {{ return __cuspan_dynamic; }}
         "#
     )
+}
+
+/// Lets a name expression name a kernel that is only declared, as NVRTC does.
+fn undefined_names(assembly: &Assembly<'_>, contents: &Contents) -> String {
+    let mut directives = String::new();
+    for symbol in &contents.lowered {
+        if !assembly.symbols.contains_key(symbol.as_str()) {
+            directives += &format!("asm(\".weak {symbol}\");\n");
+        }
+    }
+    directives
 }
 
 /// The function that describes each kernel to the simulator.

@@ -98,7 +98,7 @@ impl Program {
                 contents.waiting.contains(&kernel.symbol),
             )
         });
-        let compiled = Compiled {
+        let mut compiled = Compiled {
             ptx: image::ptx(&unit, options.target, &entries.collect::<String>()),
             cubin: if options.target.is_virtual {
                 Vec::new()
@@ -111,6 +111,10 @@ impl Program {
                 .flat_map(CString::new)
                 .collect(),
         };
+        if options.is_syntax_only {
+            compiled.ptx.clear();
+            compiled.cubin.clear();
+        }
         Ok((
             compiled,
             if options.warns {

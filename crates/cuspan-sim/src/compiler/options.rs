@@ -25,7 +25,7 @@ const IDLE_TEXTS: &str = "dopt Ofast-compile Ofc ptxas-options Xptxas frandom-se
 
 /// Options for what is not modelled: other kinds of output, files of NVRTC's own, and errors that depend on its warnings.
 const REFUSED: &str = "dlink-time-opt dlto gen-opt-lto optix-ir create-pch use-pch time fdevice-time-trace \
-    fdevice-syntax-only use-bundled-headers device-float128 diag-error warning-as-error Werror tile-preview enable-tile \
+    use-bundled-headers device-float128 diag-error warning-as-error Werror tile-preview enable-tile \
     tile-only simt-only default-tile diagnose-implicit-tile-var";
 
 const RELOCATABLE: &str = "-D__CUDACC_RDC__";
@@ -86,6 +86,8 @@ pub(super) struct Options {
     pub(super) fuses: bool,
     pub(super) asserts: bool,
     pub(super) warns: bool,
+    /// Whether only the log and the lowered names are wanted.
+    pub(super) is_syntax_only: bool,
     /// Whether a quoted include is looked for beside the program.
     pub(super) searches_own_folder: bool,
 }
@@ -105,6 +107,7 @@ impl Options {
             fuses: true,
             asserts: true,
             warns: true,
+            is_syntax_only: false,
             searches_own_folder: true,
         }
     }
@@ -142,6 +145,7 @@ impl Options {
     fn switch(&mut self, name: &str) -> bool {
         match name {
             "disable-warnings" | "w" => self.warns = false,
+            "fdevice-syntax-only" if driver_version() >= 12040 => self.is_syntax_only = true,
             "no-source-include" => self.searches_own_folder = false,
             "device-c" | "dc" => self.flags.push(RELOCATABLE.into()),
             _ => return is_among(IDLE_SWITCHES, name),

@@ -8,7 +8,7 @@ use cuspan_sys::driver::{CUfunction_attribute, CUresult};
 use parking_lot::Mutex;
 
 use super::KernelParameter;
-use crate::code::{Dim3, LaunchConfig, Number};
+use crate::code::{Dim3, Expected, LaunchConfig, Parameter};
 use crate::driver::{self, Doing, Failure, Geometry, Owned, Status};
 use crate::error::{Error, Result};
 use crate::runtime::LoadedCode;
@@ -18,12 +18,10 @@ pub(crate) struct Function {
     /// No other function of the process ever has it.
     pub(crate) id: u64,
     pub(crate) name: Arc<str>,
-    /// The size of each parameter, on drivers that tell.
+    /// The size of each parameter, if the driver or the compiler has told.
     pub(crate) parameters: Option<Box<[usize]>>,
-    /// What kind of number each is, where the compiler has told.
-    pub(crate) numbers: Box<[Number]>,
-    /// The [bits](Number::bits) of the arguments that do not go with those.
-    pub(crate) wrong_numbers: u64,
+    /// What each parameter accepts. Empty if the compiler has not told.
+    pub(crate) types: Box<[Expected]>,
     /// Whether its code is known to wait for the kernel before it, and to read nothing too early.
     pub(crate) can_be_dependent: bool,
     pub(super) max_threads: u32,
@@ -69,7 +67,7 @@ impl Function {
         code: &Arc<Owned<LoadedCode>>,
         raw: driver::Function,
         name: &Arc<str>,
-        numbers: Box<[Number]>,
+        types: Vec<Parameter>,
         can_be_dependent: bool,
     ) -> Result<Self> {
         let limits = code.context.device().properties();
@@ -81,11 +79,7 @@ impl Function {
             has_clusters: false,
             name: name.clone(),
             parameters: None,
-            wrong_numbers: numbers
-                .iter()
-                .enumerate()
-                .fold(0, |all, (at, it)| all | it.opposite().bits(at)),
-            numbers,
+            types: types.into_iter().map(Expected::new).collect(),
             can_be_dependent,
             max_threads: 0,
             max_block: [
@@ -103,7 +97,7 @@ impl Function {
             code: code.clone(),
         };
         function.parameters = match function.read_parameters() {
-            Err(Failure::Missing(_)) => None,
+            Err(Failure::Missing(_)) => function.sizes_from_types(),
             all => Some(
                 all.doing(|| format!("read the parameters of kernel {name:?}"))?
                     .iter()
@@ -124,6 +118,17 @@ impl Function {
             function.has_clusters |= function.get(attribute)? != 0;
         }
         Ok(function)
+    }
+
+    fn sizes_from_types(&self) -> Option<Box<[usize]>> {
+        let mut sizes: Vec<usize> = Vec::new();
+        for expected in &self.types {
+            let Parameter::Typed(typed) = &expected.parameter else {
+                return None;
+            };
+            sizes.push(typed.size());
+        }
+        (!sizes.is_empty()).then(|| sizes.into())
     }
 
     /// Its context is current.

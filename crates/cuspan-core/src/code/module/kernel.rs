@@ -102,14 +102,14 @@ impl Kernel {
         let settings = entry.settings.lock();
         entry.functions.get(context, &self.module.0.home, |_| {
             let symbol = entry.symbol.to_string_lossy();
-            let numbers = self.module.code().parameters(&symbol).collect();
+            let types = self.module.code().parameters(&symbol);
             let can_start_early = self.module.code().can_start_early(&symbol);
             let _current = context.enter()?;
             let raw = entry.adopted.map_or_else(
                 || found(code.raw.function(&entry.symbol), "kernel", &entry.name),
                 Ok,
             )?;
-            let function = Function::new(&code, raw, &entry.name, numbers, can_start_early)?;
+            let function = Function::new(&code, raw, &entry.name, types, can_start_early)?;
             settings
                 .iter()
                 .try_for_each(|(attribute, value)| function.set(*attribute, *value))?;

@@ -44,7 +44,44 @@ impl Function {
                 self.cover(len, cluster)
                     .map(|(grid, block)| ([grid, 1, 1], [block, 1, 1]))
             }
+            Shape::Lengths(lengths) => self.cover_box(lengths, config.cluster),
         }
+    }
+
+    /// The grid and the block that give at least `lengths` threads along each axis.
+    fn cover_box(
+        &self,
+        lengths: [usize; 3],
+        cluster: Option<Dim3>,
+    ) -> Result<([u32; 3], [u32; 3])> {
+        const WARP: u32 = 32;
+        let mut block = [1u32; 3];
+        let mut grid = [1u32; 3];
+        let mut threads_left = USUAL_BLOCK.min(self.max_threads);
+        // A warp lies along x first, where its accesses join. The other axes take what they can use, and x the rest.
+        for (axis, most) in [(0, WARP), (1, u32::MAX), (2, u32::MAX), (0, u32::MAX)] {
+            let most = most.min(self.max_block[axis]);
+            while threads_left >= 2
+                && block[axis] * 2 <= most
+                && (block[axis] as usize) < lengths[axis]
+            {
+                block[axis] *= 2;
+                threads_left /= 2;
+            }
+        }
+        for axis in 0..3 {
+            let cluster = cluster.map_or(1, |cluster| cluster.0[axis].max(1));
+            let blocks = u32::try_from(lengths[axis].div_ceil(block[axis] as usize)).ok();
+            let blocks = blocks.and_then(|blocks| blocks.checked_next_multiple_of(cluster));
+            grid[axis] = blocks
+                .filter(|blocks| *blocks <= self.max_grid[axis])
+                .ok_or_else(|| {
+                    self.refuse(format_args!(
+                        "cannot have {lengths:?} threads in one grid: loop with the grid's stride"
+                    ))
+                })?;
+        }
+        Ok((grid, block))
     }
 
     /// The grid and the block that give at least `len` threads.

@@ -9,7 +9,7 @@ use super::includes::{Sources, Staging, Survey};
 use super::nvrtc::{Compiler, Job};
 use super::options::{Rendered, check_line};
 use super::target::{self, Target};
-use super::{ObjectCode, Program, c_string, text};
+use super::{ObjectCode, Program, c_string, probe, text};
 use crate::error::{ErrorKind, Result};
 
 pub(super) fn run(program: &Program, compiler: &Compiler, target: Target) -> Result<ObjectCode> {
@@ -182,16 +182,18 @@ impl Compilation<'_> {
         let job = self.job(&sources, &additions, &flags)?;
 
         let can_precompile = staging.is_none() && is_predictable && self.compiler.can_precompile();
-        let code = match &self.program.options.precompiled {
+        let compile = |job: Job<'_>| match &self.program.options.precompiled {
             Some(precompiled) if can_precompile => {
                 let mut key = survey.key.clone();
                 for strings in [&job.flags, &job.header_names, &job.header_texts] {
                     key.list(strings.iter().map(CString::as_bytes));
                 }
-                precompiled.compile(self.compiler, job, key.finish())?
+                precompiled.compile(self.compiler, job, key.finish())
             }
-            _ => self.compiler.compile(job)?,
+            _ => self.compiler.compile(job),
         };
+        let texts = self.sources.user_texts(&self.survey);
+        let code = probe::compile_with_types(self.compiler, job, &texts, compile)?;
         Ok(Compiled {
             code,
             indirect_files,
@@ -227,7 +229,7 @@ impl Compilation<'_> {
             header_names: Vec::new(),
             header_texts: Vec::new(),
             flags: Vec::new(),
-            expressions: &self.program.options.expressions,
+            expressions: self.program.options.expressions.clone(),
             output: self.target.kind,
             precompiled: None,
         };

@@ -11,6 +11,7 @@ mod object;
 mod options;
 mod precompiled;
 mod predefined;
+mod probe;
 mod target;
 mod temporary;
 mod text;
@@ -20,7 +21,6 @@ use std::fmt;
 use std::path::{self, Path, PathBuf};
 
 pub use linker::Linker;
-pub(crate) use object::signatures::Number;
 pub use object::{ObjectCode, ObjectKind};
 pub use options::CppStandard;
 pub use precompiled::PrecompiledHeaders;

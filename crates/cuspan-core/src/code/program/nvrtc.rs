@@ -1,5 +1,6 @@
 //! The edge to NVRTC.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::PathBuf;
 use std::ptr;
@@ -12,9 +13,12 @@ use super::cache::KeyBuilder;
 use super::includes::{standard, toolkit};
 use super::object::Notes;
 use super::target::Release;
-use super::{ObjectCode, ObjectKind, c_string, from_c_text, predefined};
+use super::{ObjectCode, ObjectKind, c_string, from_c_text, predefined, probe};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Arch;
+
+/// The first NVRTC that can stop after checking a program.
+const SYNTAX_ONLY_SINCE: (u32, u32) = (12, 4);
 
 /// The process's NVRTC.
 pub(super) struct Compiler {
@@ -28,6 +32,7 @@ pub(super) struct Compiler {
 }
 
 /// One call of the compiler.
+#[derive(Clone)]
 pub(super) struct Job<'a> {
     /// What an error says could not be done.
     pub(super) doing: String,
@@ -36,10 +41,10 @@ pub(super) struct Job<'a> {
     pub(super) header_names: Vec<CString>,
     pub(super) header_texts: Vec<CString>,
     pub(super) flags: Vec<CString>,
-    pub(super) expressions: &'a [String],
+    pub(super) expressions: Vec<String>,
     pub(super) output: ObjectKind,
     /// What counts it if it precompiles headers.
-    pub(super) precompiled: Option<&'a mut usize>,
+    pub(super) precompiled: Option<&'a Cell<usize>>,
 }
 
 pub(super) fn not_installed(error: LoadError) -> Error {
@@ -114,7 +119,7 @@ impl Compiler {
         // What cuspan adds to programs is as good as part of the compiler.
         let stand_ins = standard::HEADERS.iter().copied().chain(standard::library());
         identity.list(stand_ins.flat_map(|(name, text)| [name, text]));
-        identity.list(predefined::TEXTS);
+        identity.list(predefined::TEXTS).bytes(probe::HEADER);
         Ok(Self {
             table,
             release,
@@ -132,7 +137,8 @@ impl Compiler {
         self.table.nvrtcGetPCHCreateStatus().is_ok()
     }
 
-    pub(super) fn compile(&self, job: Job<'_>) -> Result<ObjectCode> {
+    /// Calls the compiler, and returns the compiled program with the log.
+    fn run(&self, job: &Job<'_>) -> Result<(Unit, String)> {
         let (table, doing) = (self.table, job.doing.as_str());
         let (names, texts, flags) = (
             pointers(&job.header_names),
@@ -181,7 +187,7 @@ impl Compiler {
             )
         };
         if let Some(count) = job.precompiled {
-            *count += usize::from(unit.has_precompiled(doing)?);
+            count.set(count.get() + usize::from(unit.has_precompiled(doing)?));
         }
         let log = from_c_text(&unit.fetch(
             table.nvrtcGetProgramLogSize(),
@@ -195,7 +201,22 @@ impl Compiler {
                 .with_log(log));
         }
         check(table, status, doing).map_err(|error| error.with_log(&log))?;
+        Ok((unit, log))
+    }
 
+    /// Gives each name expression with its symbol, and spends as little as it can on making code.
+    pub(super) fn lower_names(&self, mut job: Job<'_>) -> Result<Vec<(String, String)>> {
+        if self.release.version >= SYNTAX_ONLY_SINCE {
+            job.flags.push(c"--fdevice-syntax-only".into());
+        }
+        let (unit, _) = self.run(&job)?;
+        unit.lowered_names(&job)
+    }
+
+    pub(super) fn compile(&self, job: Job<'_>) -> Result<ObjectCode> {
+        let table = self.table;
+        let doing = job.doing.as_str();
+        let (unit, log) = self.run(&job)?;
         let bytes = match job.output {
             ObjectKind::Ptx => unit.fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing)?,
             ObjectKind::LtoIr => {
@@ -210,21 +231,7 @@ impl Compiler {
             );
             return Err(Error::new(ErrorKind::Compile, message).with_log(log));
         }
-        let mut lowered: Vec<(String, String)> = Vec::new();
-        for (text, expression) in job.expressions.iter().zip(&expressions) {
-            let mut name: *const c_char = c"".as_ptr();
-            // SAFETY: the program is compiled, and the name that it gives ends in a zero and lives as long.
-            let name = unsafe {
-                call!(
-                    table,
-                    doing,
-                    nvrtcGetLoweredName(unit.raw, expression.as_ptr(), &mut name)
-                );
-                CStr::from_ptr(name)
-            };
-            lowered.push((text.clone(), name.to_string_lossy().into_owned()));
-        }
-        // Only the PTX tells the parameters' types, and how a kernel waits. It is empty for LTO IR.
+        // Only the PTX lists the kernels, and tells how each waits. It is empty for LTO IR.
         let ptx = unit
             .fetch(table.nvrtcGetPTXSize(), table.nvrtcGetPTX(), doing)
             .unwrap_or_default();
@@ -233,7 +240,7 @@ impl Compiler {
             &bytes,
             Notes {
                 log,
-                names: lowered,
+                names: unit.lowered_names(&job)?,
                 ..Notes::from_ptx(&from_c_text(&ptx))
             },
         ))
@@ -276,6 +283,25 @@ struct Unit {
 }
 
 impl Unit {
+    fn lowered_names(&self, job: &Job<'_>) -> Result<Vec<(String, String)>> {
+        let mut lowered: Vec<(String, String)> = Vec::new();
+        for text in &job.expressions {
+            let expression = c_string(&**text)?;
+            let mut name: *const c_char = c"".as_ptr();
+            // SAFETY: the program is compiled, and the name that it gives ends in a zero and lives as long.
+            let name = unsafe {
+                call!(
+                    self.table,
+                    &job.doing,
+                    nvrtcGetLoweredName(self.raw, expression.as_ptr(), &mut name)
+                );
+                CStr::from_ptr(name)
+            };
+            lowered.push((text.clone(), name.to_string_lossy().into_owned()));
+        }
+        Ok(lowered)
+    }
+
     /// If there was no room for that, there will be for the next program.
     fn has_precompiled(&self, doing: &str) -> Result<bool> {
         let mut needed: usize = 0;

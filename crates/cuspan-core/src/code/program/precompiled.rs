@@ -1,5 +1,6 @@
 //! Headers that NVRTC parses once for many programs.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -75,7 +76,7 @@ impl PrecompiledHeaders {
             })?;
         let place: Vec<u8> = [b"--pch-dir=", folder.path().as_os_str().as_encoded_bytes()].concat();
         let mut job = Job {
-            precompiled: Some(&mut state.made),
+            precompiled: Some(Cell::from_mut(&mut state.made)),
             ..job
         };
         job.flags.extend([

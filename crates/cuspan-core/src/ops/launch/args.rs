@@ -9,7 +9,7 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use crate::Private;
-use crate::code::Number;
+use crate::code::{Class, RustType, Scalar};
 use crate::error::Result;
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{Surface, Texture};
@@ -36,65 +36,68 @@ pub struct Arg<'a> {
 pub(super) enum Passed {
     Nothing,
     /// That of the memory, or null.
-    Address,
+    Address(RustType),
     Value {
         start: *const u8,
-        size: usize,
-        number: Number,
-        name: fn() -> &'static str,
+        rust_type: RustType,
     },
+    /// A [`Len`]. `None` if no buffer comes before it.
+    Length(Option<usize>),
 }
 
 impl Passed {
-    #[inline]
+    #[inline(always)]
     pub(super) fn size(&self) -> Option<usize> {
         match self {
             Self::Nothing => None,
-            Self::Address => Some(size_of::<u64>()),
-            Self::Value { size, .. } => Some(*size),
+            Self::Address(_) | Self::Length(_) => Some(size_of::<u64>()),
+            Self::Value { rust_type, .. } => Some(rust_type.size),
         }
     }
 
-    #[inline]
-    pub(super) fn number(&self) -> Number {
-        if let Self::Value { number, .. } = self {
-            *number
-        } else {
-            Number::Other
+    #[inline(always)]
+    pub(super) fn rust_type(&self) -> RustType {
+        match self {
+            Self::Nothing => RustType::NULL,
+            Self::Address(rust_type) | Self::Value { rust_type, .. } => *rust_type,
+            Self::Length(_) => RustType::of_number::<usize>(),
         }
     }
 }
 
-impl fmt::Display for Passed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Value { name, .. } = self else {
-            return f.write_str("a pointer");
-        };
-        let name = name()
-            .rsplit("::")
-            .next()
-            .filter(|short| !short.contains(['>', ']', ')']))
-            .unwrap_or(name());
-        write!(
-            f,
-            "{} {name}",
-            if name.starts_with(['f', 'i']) {
-                "an"
-            } else {
-                "a"
+/// Gives each [`Len`] among some arguments its value.
+#[derive(Default)]
+struct Lengths {
+    /// That of the latest buffer.
+    latest: Option<usize>,
+}
+
+impl Lengths {
+    #[inline(always)]
+    fn complete<'a>(&mut self, mut arg: Arg<'a>) -> Arg<'a> {
+        match &mut arg.passed {
+            Passed::Address(element) if !arg.is_flag => {
+                self.latest = Some(
+                    arg.memory
+                        .map_or(0, |(region, _)| region.bytes / element.size),
+                );
             }
-        )
+            Passed::Length(len) => *len = self.latest,
+            _ => {}
+        }
+        arg
     }
 }
 
 impl<'a> Arg<'a> {
-    /// Where the driver finds what is passed. An address is put in `room`.
+    /// Where the driver finds what is passed. An address or a length is put in `room`.
     #[inline(always)]
     pub(super) fn place(&self, room: &mut u64) -> *mut c_void {
-        if let Passed::Value { start, .. } = self.passed {
-            return start.cast_mut().cast();
-        }
-        *room = self.memory.map_or(0, |(region, _)| region.address());
+        *room = match self.passed {
+            Passed::Value { start, .. } => return start.cast_mut().cast(),
+            Passed::Length(len) => len.unwrap_or(0) as u64,
+            _ => self.memory.map_or(0, |(region, _)| region.address()),
+        };
         ptr::from_mut(room).cast()
     }
 
@@ -130,28 +133,40 @@ impl<'a> Arg<'a> {
             })
     }
 
-    #[inline]
-    fn address(memory: Option<(Region<'a>, Touch<'a>)>) -> Self {
+    #[inline(always)]
+    fn without_memory(passed: Passed) -> Self {
         Self {
-            passed: Passed::Address,
-            memory,
+            passed,
+            memory: None,
             binding: None,
             is_flag: false,
         }
     }
 
-    #[inline]
-    fn memory(region: Region<'a>, access: Access) -> Self {
-        Self::address(Some((region, Touch::All(access))))
+    /// The address of elements of type `T`.
+    #[inline(always)]
+    fn address<T: 'static>(memory: (Region<'a>, Touch<'a>)) -> Self {
+        Self {
+            memory: Some(memory),
+            ..Self::without_memory(Passed::Address(RustType::of_buffer::<T>()))
+        }
     }
 
-    /// `S` is what errors call it.
+    #[inline(always)]
+    fn memory<T: 'static>(region: Region<'a>, access: Access) -> Self {
+        Self::address::<T>((region, Touch::All(access)))
+    }
+
+    /// A texture's or a surface's handle, or a tensor map. `S` is what errors call it.
     fn bound<S>(value: &'a impl Sized, binding: &'a Binding, access: Access) -> Self {
+        let size = size_of_val(value);
         let passed = Passed::Value {
             start: ptr::from_ref(value).cast(),
-            size: size_of_val(value),
-            number: Number::Integer,
-            name: type_name::<S>,
+            rust_type: RustType {
+                class: Class::Value((size == size_of::<u64>()).then_some(Scalar::Int64)),
+                size,
+                name: type_name::<S>,
+            },
         };
         Self {
             passed,
@@ -162,26 +177,16 @@ impl<'a> Arg<'a> {
     }
 
     fn no_map() -> Self {
-        Self::value(
-            &[0u8; size_of::<cuspan_sys::driver::CUtensorMap>()],
-            Number::Other,
-        )
+        const BYTES: usize = size_of::<cuspan_sys::driver::CUtensorMap>();
+        Self::value(&[0u8; BYTES], RustType::of_opaque::<[u8; BYTES]>())
     }
 
-    #[inline]
-    fn value<T>(value: &'a T, number: Number) -> Self {
-        let passed = Passed::Value {
+    #[inline(always)]
+    fn value<T>(value: &'a T, rust_type: RustType) -> Self {
+        Self::without_memory(Passed::Value {
             start: ptr::from_ref(value).cast(),
-            size: size_of::<T>(),
-            number,
-            name: type_name::<T>,
-        };
-        Self {
-            passed,
-            memory: None,
-            binding: None,
-            is_flag: false,
-        }
+            rust_type,
+        })
     }
 }
 
@@ -194,7 +199,7 @@ pub trait ToArg {
     where
         Self: Sized,
     {
-        Arg::address(None)
+        Arg::without_memory(Passed::Address(RustType::NULL))
     }
 }
 
@@ -224,6 +229,7 @@ pub trait ToArgs {
 /// | [`Unpassed`] of those | nothing | the same, by an address that it has from elsewhere |
 /// | a number, `bool`, `f16`, `bf16` | the value; `usize` is `size_t` | |
 /// | [`ByValue`] | a struct | |
+/// | [`Len`] | the length of the buffer before it, as a `size_t` | |
 #[diagnostic::on_unimplemented(
     note = "pass buffers as `&buffer` or `&mut buffer`, and structs as `ByValue(value)`"
 )]
@@ -237,9 +243,14 @@ pub trait MemoryArg: KernelArg {}
 #[diagnostic::on_unimplemented(note = "a single argument is written `(argument,)`")]
 pub trait KernelArgs: ToArgs {}
 
-/// Passes a struct or an array by value. Its layout must be the kernel's, which `#[repr(C)]` gives.
+/// Passes a struct or an array by value. Its layout must be the kernel's, which `#[repr(C)]` gives. A launch checks only its size.
 #[derive(Clone, Copy, Debug)]
 pub struct ByValue<T: Copy + 'static>(pub T);
+
+/// Passes the length of the nearest buffer before it, as a `size_t`. Rust refuses `(&mut y, y.len())`, since `y` is
+/// borrowed by then, and `(&mut y, Len)` means the same.
+#[derive(Clone, Copy, Debug)]
+pub struct Len;
 
 /// Names memory as read or written without passing it: for kernels that get there through a table of addresses.
 #[derive(Clone, Copy, Debug)]
@@ -251,7 +262,7 @@ macro_rules! args {
         args!(@also [$($generics)*] $type $(: $also)?);
 
         impl<$($generics)*> ToArg for $type {
-            #[inline]
+            #[inline(always)]
             fn to_arg(&self, _: Private) -> Arg<'_> {
                 let $this = self;
                 $arg
@@ -267,16 +278,16 @@ macro_rules! args {
     )*};
     (@also [$($generics:tt)*] $type:ty) => {};
     (@also [$($generics:tt)*] $type:ty: $also:ident) => { impl<$($generics)*> $also for $type {} };
-    (@numbers $kind:ident: $($type:ty)*) => { args! { $([] $type => |number| Arg::value(number, Number::$kind);)* } };
+    (@numbers $($type:ty)*) => { args! { $([] $type => |number| Arg::value(number, RustType::of_number::<$type>());)* } };
 }
 
 args! {
-    [V: AsView] &V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Read);
-    [V: AsViewMut] &mut V: MemoryArg => |memory| Arg::memory(memory.as_view().region(), Access::Write);
-    [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Read);
-    [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory(view.region(), Access::Write);
-    [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg::address(Some(memory.parts()));
-    [] &Flag: MemoryArg => |flag| Arg { is_flag: true, ..Arg::address(Some(flag.parts())) };
+    [V: AsView] &V: MemoryArg => |memory| Arg::memory::<V::Element>(memory.as_view().region(), Access::Read);
+    [V: AsViewMut] &mut V: MemoryArg => |memory| Arg::memory::<V::Element>(memory.as_view().region(), Access::Write);
+    [T: Element, K: MemoryKind] View<'_, T, K>: MemoryArg => |view| Arg::memory::<T>(view.region(), Access::Read);
+    [T: Element, K: MemoryKind] ViewMut<'_, T, K>: MemoryArg => |view| Arg::memory::<T>(view.region(), Access::Write);
+    [T: Element] Unordered<'_, T>: MemoryArg => |memory| Arg::address::<T>(memory.parts());
+    [] &Flag: MemoryArg => |flag| Arg { is_flag: true, ..Arg::address::<u32>(flag.parts()) };
     [] &Texture: MemoryArg => |it| Arg::bound::<Texture>(&it.raw, &it.binding, Access::Read);
     [] &mut Surface: MemoryArg => |it| Arg::bound::<Surface>(&it.raw, &it.binding, Access::Write);
     [] &TensorMap: MemoryArg => |it| Arg::bound::<TensorMap>(&it.raw, &it.binding, Access::Read), or Arg::no_map();
@@ -284,15 +295,14 @@ args! {
     [A: MemoryArg] Option<A>: MemoryArg =>
         |memory| memory.as_ref().map_or(A::absent(Private), |memory| memory.to_arg(Private)), or A::absent(Private);
     [A: MemoryArg] Unpassed<A> => |named| Arg { passed: Passed::Nothing, ..named.0.to_arg(Private) };
-    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, Number::Other);
+    [T: Copy + 'static] ByValue<T> => |wrapped| Arg::value(&wrapped.0, RustType::of_opaque::<T>());
+    [] Len => |_len| Arg::without_memory(Passed::Length(None));
 }
 
-args!(@numbers Integer: bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
-args!(@numbers Float: f32 f64);
-// Kernels take these as `unsigned short` too.
-args!(@numbers Other: half::f16 half::bf16);
+args!(@numbers bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+args!(@numbers f32 f64 half::f16 half::bf16);
 #[cfg(feature = "fp8")]
-args!(@numbers Other: crate::fp8::F8E4M3 crate::fp8::F8E5M2);
+args!(@numbers crate::fp8::F8E4M3 crate::fp8::F8E5M2);
 
 macro_rules! tuples {
     () => { tuples!(@one); };
@@ -308,7 +318,8 @@ macro_rules! tuples {
             #[allow(non_snake_case, unused_mut, unused_variables)]
             fn for_each<'a>(&'a self, _: Private, mut visit: impl FnMut(Arg<'a>)) {
                 let ($($name,)*) = self;
-                $(visit($name.to_arg(Private));)*
+                let mut lengths = Lengths::default();
+                $(visit(lengths.complete($name.to_arg(Private)));)*
             }
 
             #[inline(always)]
@@ -343,7 +354,8 @@ impl<'a> ArgList<'a> {
     pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
         // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`.
         let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
-        if let Passed::Value { start, size, .. } = erased.passed {
+        if let Passed::Value { start, rust_type } = erased.passed {
+            let size = rust_type.size;
             let at = self.values.len();
             self.values
                 .resize(at + size.div_ceil(size_of::<Word>()), Word::uninit());
@@ -365,12 +377,13 @@ impl KernelArgs for &ArgList<'_> {}
 impl ToArgs for &ArgList<'_> {
     fn for_each<'a>(&'a self, _: Private, mut visit: impl FnMut(Arg<'a>)) {
         let mut values: &[Word] = &self.values;
+        let mut lengths = Lengths::default();
         for mut arg in self.args.iter().copied() {
-            if let Passed::Value { start, size, .. } = &mut arg.passed {
+            if let Passed::Value { start, rust_type } = &mut arg.passed {
                 *start = values.as_ptr().cast();
-                values = &values[size.div_ceil(size_of::<Word>())..];
+                values = &values[rust_type.size.div_ceil(size_of::<Word>())..];
             }
-            visit(arg);
+            visit(lengths.complete(arg));
         }
     }
 

@@ -9,7 +9,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-pub use args::{ArgList, ByValue, KernelArg, KernelArgs, MemoryArg, Unpassed};
+pub use args::{ArgList, ByValue, KernelArg, KernelArgs, Len, MemoryArg, Unpassed};
 pub(crate) use captured::CapturedLaunch;
 
 use crate::Private;
@@ -49,9 +49,10 @@ impl Stream {
     ///
     /// # Errors
     /// Nothing is launched after any of these.
-    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the number or the sizes of the arguments are wrong (from
-    ///   driver 12.4 on), an integer is given for a floating-point parameter or the reverse (where the code has come with its
-    ///   types), or the config is past the GPU's limits.
+    /// - [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if the config is past the GPU's limits, or the arguments do not fit the
+    ///   kernel in number or type. A buffer fits a pointer to its elements of either signedness, to a vector of them, to bytes or to `void`, and
+    ///   a buffer of bytes fits any pointer. Structs are compared by size. [`cast`](crate::Buffer::cast) overrides the check. Code that is not from a
+    ///   [`Program`](crate::Program) has no types: there only the sizes are checked, from driver 12.4 on, and in PTX integers against floats.
     /// - [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if the config asks for a feature that the GPU lacks, such as
     ///   clusters.
     /// - [`ErrorKind::PeerAccess`](crate::ErrorKind::PeerAccess) if a buffer is on another GPU without

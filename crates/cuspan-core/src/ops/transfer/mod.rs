@@ -10,6 +10,7 @@ mod slice;
 mod staging;
 mod stores;
 mod upload;
+mod within;
 mod workers;
 
 pub use download::{Download, download_rows};

@@ -481,7 +481,10 @@ fn bad_changes_are_refused_and_change_nothing() -> Outcome {
                 graph.set_arguments(add, 1, (1u64,)),
                 "4 bytes for argument 2",
             ),
-            (graph.set_arguments(add, 1, (1.0f32,)), "takes an integer"),
+            (
+                graph.set_arguments(add, 1, (1.0f32,)),
+                "takes `unsigned int`",
+            ),
             (graph.set_arguments(add, 3, (1,)), "takes 3 arguments"),
             (
                 graph.set_arguments(add, usize::MAX, (1,)),

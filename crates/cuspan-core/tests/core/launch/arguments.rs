@@ -200,7 +200,7 @@ fn a_wrong_argument_names_the_kernel_the_position_and_both_sizes() -> Outcome {
         refused(
             wide,
             wrong,
-            "kernel \"add\" takes 4 bytes for argument 2, but got 8 (an f64)",
+            "kernel \"add\" takes 4 bytes for argument 2 (`unsigned int`), but got 8 (an f64)",
         );
         refused(
             rig.a.launch(&rig.add, config, (&mut y, 1u32)),

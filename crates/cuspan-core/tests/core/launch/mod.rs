@@ -7,6 +7,7 @@ mod foreign;
 mod inspection;
 mod modules;
 mod shapes;
+mod signatures;
 mod types;
 
 use std::sync::OnceLock;

@@ -8,6 +8,8 @@ use crate::harness::{Outcome, anywhere, gpu, sim, skip};
 
 tests! {
     grids_and_blocks_have_up_to_three_dimensions_and_may_be_empty: anywhere(),
+    sizes_may_be_usizes_and_never_wrap: anywhere(),
+    lengths_in_two_or_three_dimensions_are_covered: anywhere(),
     a_shape_past_the_limits_is_refused: anywhere(),
     a_length_gets_blocks_that_the_kernel_can_have: anywhere(),
     a_length_past_2_to_the_32_gets_all_its_threads: gpu(),
@@ -181,5 +183,40 @@ fn clusters_are_refused_on_a_gpu_without_them() -> Outcome {
         ErrorKind::Unsupported,
         "sm_90",
     );
+    Ok(())
+}
+
+fn sizes_may_be_usizes_and_never_wrap() -> Outcome {
+    let (stream, shape) = prepare("shape")?;
+    let config = LaunchConfig::new((2usize, 3u32), 8usize);
+    assert_eq!(launched(&stream, &shape, config)?, [48, 2, 3, 1, 8, 1, 1]);
+    for config in [
+        LaunchConfig::new((1usize << 32) + 1, 1),
+        LaunchConfig::new(-1, 1),
+    ] {
+        refused(
+            launched(&stream, &shape, config),
+            ErrorKind::InvalidInput,
+            "a grid of at most",
+        );
+    }
+    Ok(())
+}
+
+fn lengths_in_two_or_three_dimensions_are_covered() -> Outcome {
+    let (stream, shape) = prepare("shape")?;
+    let cases = [
+        (LaunchConfig::for_len_2d(100, 20), [4, 3, 1, 32, 8, 1]),
+        (LaunchConfig::for_len_2d(1000, 1), [4, 1, 1, 256, 1, 1]),
+        (LaunchConfig::for_len_2d(3, 100), [1, 2, 1, 4, 64, 1]),
+        (LaunchConfig::for_len_3d(33, 2, 9), [2, 1, 3, 32, 2, 4]),
+        (LaunchConfig::for_len_3d(1, 1, 200), [1, 1, 4, 1, 1, 64]),
+        (LaunchConfig::for_len_2d(5, 0), [0; 6]),
+    ];
+    for (config, sizes) in cases {
+        assert_eq!(launched(&stream, &shape, config)?[1..], sizes, "{config:?}");
+    }
+    let too_high = launched(&stream, &shape, LaunchConfig::for_len_2d(32, 1 << 20));
+    refused(too_high, ErrorKind::InvalidInput, "threads in one grid");
     Ok(())
 }

@@ -39,11 +39,7 @@ fn an_integer_is_refused_for_a_float_and_the_reverse() -> Outcome {
         // SAFETY: `mix` writes one float.
         unsafe {
             let launched = stream.launch(&mix, one, (&mut out, Unpassed(&other), 2, 3, 4.0));
-            refused(
-                launched,
-                invalid,
-                "takes a floating-point number for argument 2, but got an i32",
-            );
+            refused(launched, invalid, "for argument 2, but got an i32");
             refused(
                 stream.launch(&mix, one, (&mut out, 2f32, 3f32, 4.0)),
                 invalid,

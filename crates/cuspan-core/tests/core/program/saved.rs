@@ -38,7 +38,7 @@ fn saved_code_keeps_its_name_expressions_and_its_checks() -> Outcome {
             refused(
                 stream.launch(&set, one, (&mut out, 2u32)),
                 ErrorKind::InvalidInput,
-                "takes a floating-point number",
+                "takes `float`",
             );
             stream.launch(&set, one, (&mut out, 2f32))?;
         }

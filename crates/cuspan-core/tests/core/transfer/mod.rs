@@ -7,3 +7,4 @@ mod paths;
 #[cfg(unix)]
 mod saving;
 mod staging;
+mod within;

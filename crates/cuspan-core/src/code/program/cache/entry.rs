@@ -18,6 +18,7 @@ pub(super) fn encode(key: u128, code: &ObjectCode, indirect_files: &IndirectFile
         &notes.log,
         &notes.names,
         &notes.signatures,
+        &notes.types,
         &notes.early_starters,
         &indirect_files.0,
     );
@@ -30,12 +31,13 @@ pub(super) fn decode(key: u128, entry: &[u8]) -> Option<(ObjectCode, IndirectFil
     let (_, body) = entry
         .split_first_chunk()
         .filter(|(checksum, body)| hash(body).to_le_bytes() == **checksum)?;
-    let (own_key, kind, bytes, log, names, signatures, early_starters, indirect_files): (
+    let (own_key, kind, bytes, log, names, signatures, types, early_starters, indirect_files): (
         u128,
         String,
         Vec<u8>,
         String,
         Pairs,
+        _,
         _,
         _,
         _,
@@ -47,6 +49,7 @@ pub(super) fn decode(key: u128, entry: &[u8]) -> Option<(ObjectCode, IndirectFil
         log,
         names,
         signatures,
+        types,
         early_starters,
     };
     Some((

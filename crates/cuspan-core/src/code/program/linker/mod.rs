@@ -165,6 +165,7 @@ impl Linker {
         notes.log = log;
         for input in &self.inputs {
             notes.names.extend_from_slice(&input.notes().names);
+            notes.types.extend(input.notes().types.clone());
         }
         Ok(ObjectCode::made(kind, &image, notes))
     }

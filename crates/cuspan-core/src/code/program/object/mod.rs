@@ -15,9 +15,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use signatures::{Number, Signatures};
+use signatures::{Signatures, Types};
 
 use super::text;
+use crate::code::Parameter;
 use crate::error::{Error, Result};
 use crate::runtime::Arch;
 
@@ -85,12 +86,13 @@ struct Parts {
 }
 
 /// What the compiler has told beside the code.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Notes {
     pub(super) log: String,
     /// Name expressions, each with its symbol.
     pub(super) names: Vec<(String, String)>,
     pub(super) signatures: Signatures,
+    pub(super) types: Types,
     /// The kernels that a dependent launch may [start early](early_start).
     pub(super) early_starters: BTreeSet<String>,
 }
@@ -205,8 +207,8 @@ impl ObjectCode {
         &self.padded()[..self.0.length]
     }
 
-    /// The bytes together with the name expressions, and with what the compiler has told about each kernel: the kinds
-    /// of numbers that it takes, and whether it can [start early](crate::LaunchConfig::dependent). Only
+    /// The bytes together with the name expressions, and with what the compiler has told about each kernel: the types
+    /// of its parameters, and whether it can [start early](crate::LaunchConfig::dependent). Only
     /// [`from_bytes`](Self::from_bytes) and [`from_file`](Self::from_file) read these, in this version and every later one.
     pub fn to_bytes_with_names(&self) -> Vec<u8> {
         saved::encode(self)
@@ -255,14 +257,14 @@ impl ObjectCode {
         &self.0.notes
     }
 
-    /// What kind of number each of a kernel's parameters is. Empty where the compiler has not told.
-    pub(crate) fn parameters(&self, symbol: &str) -> impl Iterator<Item = Number> {
-        self.0
-            .notes
-            .signatures
-            .get(symbol)
-            .into_iter()
-            .flat_map(|letters| signatures::numbers(letters))
+    /// What is known of each of a kernel's parameters. Empty where the compiler has not told.
+    pub(crate) fn parameters(&self, symbol: &str) -> Vec<Parameter> {
+        let notes = &self.0.notes;
+        if let Some(types) = notes.types.get(symbol) {
+            return types.iter().cloned().map(Parameter::Typed).collect();
+        }
+        let letters = notes.signatures.get(symbol).map_or("", String::as_str);
+        letters.chars().map(signatures::parameter).collect()
     }
 
     /// Whether a [dependent](crate::LaunchConfig::dependent) launch starts a kernel early. If not, such a launch is a plain one.

@@ -7,8 +7,8 @@
 //! | 16 | the 128-bit XXH3 hash of the rest, little-endian |
 //! | the rest | in Borsh: the image; pairs of an expression and its symbol; a map from a kernel's symbol to its [signature](super::signatures) |
 //!
-//! Format 2 ends in one more field: the set of kernels that can [start early](super::early_start). Code without any is written in
-//! format 1, which earlier releases read too.
+//! Format 2 ends in two more fields: the set of kernels that can [start early](super::early_start), and a map from a kernel's symbol to
+//! the types of its parameters. Code with neither is written in format 1.
 
 use twox_hash::XxHash3_128;
 
@@ -20,10 +20,13 @@ const NEWEST_VERSION: u8 = 2;
 pub(super) fn encode(code: &ObjectCode) -> Vec<u8> {
     let notes = code.notes();
     let fields = (code.as_bytes(), &notes.names, &notes.signatures);
-    let (version, body) = if notes.early_starters.is_empty() {
+    let (version, body) = if notes.early_starters.is_empty() && notes.types.is_empty() {
         (1, borsh::to_vec(&fields))
     } else {
-        (2, borsh::to_vec(&(fields, &notes.early_starters)))
+        (
+            2,
+            borsh::to_vec(&(fields, &notes.early_starters, &notes.types)),
+        )
     };
     let body = body.unwrap_or_default();
     let hash = XxHash3_128::oneshot(&body).to_le_bytes();
@@ -50,14 +53,15 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Option<(Vec<u8>, Notes)>, String> {
         return Err(damaged());
     }
     let decoded = match version {
-        1 => borsh::from_slice(body).map(|fields| (fields, Default::default())),
+        1 => borsh::from_slice(body).map(|fields| (fields, Default::default(), Default::default())),
         _ => borsh::from_slice(body),
     };
-    let ((image, names, signatures), early_starters) = decoded.map_err(|_| damaged())?;
+    let ((image, names, signatures), early_starters, types) = decoded.map_err(|_| damaged())?;
     let notes = Notes {
         log: String::new(),
         names,
         signatures,
+        types,
         early_starters,
     };
     Ok(Some((image, notes)))

@@ -1,44 +1,48 @@
-//! Which of a kernel's parameters are integers and which are floating-point, as its PTX tells.
+//! What is known of each kernel's parameters: their types from the [compiler](super::super::probe), or
+//! else which of them PTX shows to be integers and which floating-point.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+
+use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::ptx::without_comments;
+use crate::code::{CudaType, Parameter};
 
 /// By each kernel's symbol, a letter for each parameter: `i`, `f` or `?`.
 pub(in crate::code::program) type Signatures = BTreeMap<String, String>;
 
-/// What kind of number a parameter or an argument is. Two go together unless they are an integer and a float.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Number {
-    /// It is none, or that is not known.
-    Other = 0,
-    /// As a parameter, this may be a pointer too.
-    Integer = 1,
-    Float = 2,
-}
+/// By each kernel's symbol, the type of each parameter.
+pub(in crate::code::program) type Types = BTreeMap<String, Vec<CudaType>>;
 
-impl Number {
-    pub(crate) fn opposite(self) -> Self {
-        match self {
-            Self::Other => Self::Other,
-            Self::Integer => Self::Float,
-            Self::Float => Self::Integer,
-        }
-    }
-
-    /// Two bits of a word, for a position. From the 33rd on, positions share them with earlier ones.
-    #[inline]
-    pub(crate) fn bits(self, position: usize) -> u64 {
-        (self as u64) << (position % 32 * 2)
+pub(super) fn parameter(letter: char) -> Parameter {
+    match letter {
+        'i' => Parameter::IntegerOrPointer,
+        'f' => Parameter::Float,
+        _ => Parameter::Unknown,
     }
 }
 
-pub(super) fn numbers(letters: &str) -> impl Iterator<Item = Number> {
-    letters.chars().map(|letter| match letter {
-        'i' => Number::Integer,
-        'f' => Number::Float,
-        _ => Number::Other,
-    })
+/// Saved object code has these fields in this order.
+impl BorshSerialize for CudaType {
+    fn serialize<W: Write>(&self, writer: &mut W) -> io::Result<()> {
+        let flags = [self.is_enum, self.is_pointer, self.is_const];
+        (&self.base, self.base_size, flags).serialize(writer)
+    }
+}
+
+impl BorshDeserialize for CudaType {
+    fn deserialize_reader<R: Read>(reader: &mut R) -> io::Result<Self> {
+        let (base, base_size, [is_enum, is_pointer, is_const]) =
+            <(String, u32, [bool; 3])>::deserialize_reader(reader)?;
+        Ok(Self {
+            base,
+            base_size,
+            is_enum,
+            is_pointer,
+            is_const,
+        })
+    }
 }
 
 pub(in crate::code::program) fn in_ptx(ptx: &str) -> Signatures {
