@@ -205,3 +205,8 @@ impl std::fmt::Debug for ScopeCalls<'_, '_> {
         f.debug_struct("ScopeCalls").finish_non_exhaustive()
     }
 }
+
+/// For the code that `#[kernels]` generates, and for cuspan-build.
+pub mod declared {
+    pub use crate::declared::*;
+}

@@ -50,10 +50,11 @@
 //! `cuspan::wait`. It has the `buffer` and its `range` of bytes, the `stream` that waits and the one that it `waits_for`,
 //! by the names from [`Buffer::set_name`] and [`Stream::set_name`].
 
-// The layers, lowest first: error, variable, profile and driver; runtime; memory and code; ops; graph, ipc and interop;
+// The layers, lowest first: error, variable, profile and driver; runtime; memory and code; ops; declared, graph, ipc and interop;
 // accounting and dlpack.
 mod accounting;
 mod code;
+mod declared;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
 mod driver;
@@ -75,6 +76,10 @@ mod variable;
 #[cfg(feature = "fp8")]
 pub use fp8::{F8E4M3, F8E5M2};
 pub use {bytemuck, half};
+
+#[cfg(feature = "macros")]
+#[doc = include_str!("declared/kernels.md")]
+pub use cuspan_macros::kernels;
 
 pub use accounting::{MemoryReport, NamedBuffer, PoolReport};
 pub use code::{

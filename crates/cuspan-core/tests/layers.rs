@@ -9,7 +9,7 @@ const LAYERS: [&[&str]; 6] = [
     &["runtime"],
     &["memory", "code"],
     &["ops"],
-    &["graph", "ipc", "interop", "internal"],
+    &["declared", "graph", "ipc", "interop", "internal"],
     &["accounting", "dlpack"],
 ];
 

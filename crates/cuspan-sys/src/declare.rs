@@ -7,6 +7,17 @@ use std::ffi::CStr;
 /// The exported name.
 pub const SYMBOL: &CStr = c"cuspanDeclare";
 
+/// Whether cargo runs this process as a build script, or one has started it.
+///
+/// Cargo keeps what a build script makes, for later builds too. So a driver with [`SYMBOL`], whose code no GPU
+/// can run, must not compile for one.
+pub fn is_in_build_script() -> bool {
+    // Tests and `cargo run` may get the first too, but only a build script gets both.
+    ["OUT_DIR", "CARGO_CFG_TARGET_ARCH"]
+        .iter()
+        .all(|name| std::env::var_os(name).is_some())
+}
+
 /// Takes one statement, and keeps no pointer. It must not block, since the caller may hold locks.
 ///
 /// An operation is a [`BEGIN`](Kind::BEGIN), any other statements, its driver calls and an [`END`](Kind::END), all on one thread.

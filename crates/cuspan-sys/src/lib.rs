@@ -35,6 +35,7 @@
 //! `CUSPAN_LIBNCCL` or `CUSPAN_LIBCUBLASLT` (and then nowhere else); a copy that the process has loaded already; the system loader;
 //! `CUDA_HOME` and `CUDA_PATH`; the active conda environment; NVIDIA's wheels in the active Python
 //! environment; the usual toolkit folders. The Windows and WSL names are included, and untested.
+//! A build script never gets the simulator as its NVRTC: the search goes on past it.
 //! A resolver installed for the driver that has NCCL's functions serves them too, unless NCCL has a resolver or a file of its own.
 
 #[macro_use]

@@ -6,6 +6,7 @@ use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::declare;
 use crate::error::LoadError;
 use crate::file::{self, File};
 use crate::table::{Origin, Resolver, Table};
@@ -40,7 +41,9 @@ impl Search {
         if let Some(table) = crate::offer::table(self) {
             return Ok(table);
         }
-        if let Some(path) = variable(self.variable) {
+        let is_passed_over =
+            |path: &PathBuf| File::open(path).is_ok_and(|file| self.must_pass_over(&file));
+        if let Some(path) = variable(self.variable).filter(|path| !is_passed_over(path)) {
             return File::open(&path)
                 .and_then(|file| self.accept(file, &path, fill))
                 .map_err(|why| {
@@ -94,7 +97,17 @@ impl Search {
         }
     }
 
+    /// Whether it is the simulator, offered as the compiler of a build script.
+    fn must_pass_over(&self, file: &File) -> bool {
+        self.library == "NVRTC"
+            && declare::is_in_build_script()
+            && !file.address(declare::SYMBOL).is_null()
+    }
+
     fn accept(&self, file: File, asked: &Path, fill: Fill) -> Result<Table, String> {
+        if self.must_pass_over(&file) {
+            return Err("it is the simulator, and a build script needs the real compiler".into());
+        }
         let anchor = self
             .anchors
             .iter()

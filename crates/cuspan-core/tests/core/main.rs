@@ -3,6 +3,8 @@
 #[macro_use]
 extern crate cuspan_testkit;
 
+#[cfg(feature = "macros")]
+mod declared;
 mod device;
 mod fixture;
 mod futures;

@@ -20,6 +20,9 @@ const INVALID_INPUT: Code = Code::NVRTC_ERROR_INVALID_INPUT;
 
 const NO_BUNDLE: &CStr = c"the simulator has no bundled headers to install";
 
+const NOT_FOR_BUILD_SCRIPTS: &str = "error: the simulator does not compile for a build script, since cargo would keep \
+    its code for builds that run on a GPU. Give the build script the real NVRTC\n";
+
 const CODES: [&CStr; 19] = [
     c"NVRTC_SUCCESS",
     c"NVRTC_ERROR_OUT_OF_MEMORY",
@@ -87,6 +90,9 @@ impl Program {
     }
 
     fn build(&self, options: &Options) -> Logged<(Compiled, String)> {
+        if cuspan_sys::declare::is_in_build_script() {
+            return Err(NOT_FOR_BUILD_SCRIPTS.into());
+        }
         let (unit, warnings) = self.source.preprocess(options)?;
         let super::Built { contents, library } = build::build(&unit)?;
         // SAFETY: these are the kernels that the compiler found.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 /// Returns the value as it prints, except that a float becomes a C++ floating-point constant of the same precision.
 ///
 /// Rust prints `2.0` as `2`, which is an integer in C++.
-pub(super) fn spell<T: Display>(value: &T) -> String {
+pub(crate) fn spell<T: Display>(value: &T) -> String {
     let printed = value.to_string();
     if !prints_as_float(value, &printed) {
         return printed;

@@ -21,6 +21,7 @@ use std::fmt;
 use std::path::{self, Path, PathBuf};
 
 pub use linker::Linker;
+pub(crate) use macro_value::spell as spell_macro_value;
 pub use object::{ObjectCode, ObjectKind};
 pub use options::CppStandard;
 pub use precompiled::PrecompiledHeaders;

@@ -1,0 +1,6 @@
+//! Kernels that are declared with `#[kernels]`.
+
+mod calls;
+mod foreign_files;
+mod handles;
+mod mismatches;
