@@ -1,7 +1,7 @@
 //! Solves a linear system with one replay: the GPU repeats the iteration until it has converged.
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Buffer, Device, LaunchConfig, Module, Program, Stream};
+use cuspan_core::{Buffer, Device, Stream};
 
 const LEN: usize = 1000;
 const DIAGONAL: f64 = 2.5;
@@ -9,54 +9,69 @@ const DIAGONAL: f64 = 2.5;
 const ENOUGH: f64 = 1e-20;
 const MOST_ROUNDS: u32 = 500;
 
+#[cuspan_core::kernels("src/bin/conjugate_gradient/solver.cu")]
+// SAFETY: each kernel stays below `n` in a vector, and no two threads write the same element. `multiply` writes all of `y`, and
+// `dot` writes `sum`.
+unsafe mod gpu {
+    #[threads(n)]
+    fn multiply(#[len(n)] x: &[f64], #[len(n)] y: Out<f64>, diagonal: f64, n: usize);
+
+    #[grid(1)]
+    #[block(256)]
+    fn dot(#[len(n)] x: &[f64], #[len(n)] y: &[f64], #[len(1)] sum: Out<f64>, n: usize);
+
+    #[threads(n)]
+    fn step(
+        #[len(n)] y: &mut [f64],
+        #[len(n)] x: &[f64],
+        #[len(1)] above: &[f64],
+        #[len(1)] below: &[f64],
+        sign: f64,
+        n: usize,
+    );
+
+    #[threads(n)]
+    fn turn(
+        #[len(n)] p: &mut [f64],
+        #[len(n)] r: &[f64],
+        #[len(1)] above: &[f64],
+        #[len(1)] below: &[f64],
+        n: usize,
+    );
+
+    #[grid(1)]
+    #[block(1)]
+    fn test(
+        #[len(1)] residual: &[f64],
+        enough: f64,
+        #[len(1)] rounds: &mut [u32],
+        most: u32,
+        #[len(1)] more: &mut [u32],
+    );
+}
+
 /// Queues the solver, and gives the solution and the number of rounds.
 fn solve(
     stream: &Stream,
-    module: &Module,
+    kernels: &gpu::Kernels,
     b: &Buffer<f64>,
 ) -> cuspan_core::Result<(Buffer<f64>, Buffer<u32>)> {
-    let [multiply, dot, step, turn, test] =
-        ["multiply", "dot", "step", "turn", "test"].map(|name| module.kernel(name));
-    let (multiply, dot, step, turn, test) = (multiply?, dot?, step?, turn?, test?);
-    let product = |x: &Buffer<f64>, y: &Buffer<f64>| {
-        let mut sum = stream.zeros::<f64>(1)?;
-        // SAFETY: `dot` reads both below `n`, and writes the one element.
-        unsafe { stream.launch(&dot, LaunchConfig::new(1, 256), (x, y, &mut sum, LEN)) }
-            .map(|()| sum)
-    };
-    let (mut x, mut r, mut p) = (
-        stream.zeros::<f64>(LEN)?,
-        stream.zeros::<f64>(LEN)?,
-        stream.zeros::<f64>(LEN)?,
-    );
-    stream.copy(&mut r, b)?;
-    stream.copy(&mut p, b)?;
-    let (mut residual, mut rounds, each) = (
-        product(&r, &r)?,
-        stream.zeros::<u32>(1)?,
-        LaunchConfig::for_len(LEN),
-    );
+    let mut x = stream.zeros(b.len())?;
+    let mut r = stream.duplicate(b)?;
+    let mut p = stream.duplicate(b)?;
+    let mut residual = kernels.dot(stream, &r, &r)?;
+    let mut rounds = stream.zeros(1)?;
 
-    // SAFETY: each kernel writes only what is passed as `&mut`, and stays below `n` or at the one element.
-    stream.while_loop(&mut stream.upload(&[1])?, |more| unsafe {
-        let mut image = stream.uninit::<f64>(LEN)?;
-        stream.launch(&multiply, each, (&p, &mut image, DIAGONAL, LEN))?;
-        let curvature = product(&p, &image)?;
-        stream.launch(&step, each, (&mut x, &p, &residual, &curvature, 1.0, LEN))?;
-        stream.launch(
-            &step,
-            each,
-            (&mut r, &image, &residual, &curvature, -1.0, LEN),
-        )?;
-        let next = product(&r, &r)?;
-        stream.launch(&turn, each, (&mut p, &r, &next, &residual, LEN))?;
+    stream.while_loop(&mut stream.upload(&[1])?, |more| {
+        let image = kernels.multiply(stream, &p, DIAGONAL)?;
+        let curvature = kernels.dot(stream, &p, &image)?;
+        kernels.step(stream, &mut x, &p, &residual, &curvature, 1.0)?;
+        kernels.step(stream, &mut r, &image, &residual, &curvature, -1.0)?;
+        let next = kernels.dot(stream, &r, &r)?;
+        kernels.turn(stream, &mut p, &r, &next, &residual)?;
         // A copy, since the next round must find it in the same memory.
         stream.copy(&mut residual, &next)?;
-        stream.launch(
-            &test,
-            LaunchConfig::new(1, 1),
-            (&next, ENOUGH, &mut rounds, MOST_ROUNDS, more),
-        )
+        kernels.test(stream, &next, ENOUGH, &mut rounds, MOST_ROUNDS, more)
     })?;
     Ok((x, rounds))
 }
@@ -77,11 +92,11 @@ fn solve_on_cpu(b: &[f64]) -> Vec<f64> {
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let module = Program::new(include_str!("solver.cu")).build(gpu)?;
+    let kernels = gpu::Kernels::load(gpu)?;
     let mut b = stream.zeros::<f64>(LEN)?;
 
     let (graph, (x, rounds)) = stream.create_graph_builder().parallel(true).capture(|| {
-        let (x, rounds) = solve(&stream, &module, &b)?;
+        let (x, rounds) = solve(&stream, &kernels, &b)?;
         Ok((x, rounds))
     })?;
 
@@ -89,7 +104,8 @@ fn main() -> Result<()> {
         let given: Vec<f64> = (0..LEN).map(|i| scale * (i as f64).sqrt().sin()).collect();
         stream.copy(&mut b, &given)?;
         stream.launch_graph(&graph)?;
-        let (found, rounds) = (stream.download(&x)?, stream.download(&rounds)?[0]);
+        let found = stream.download(&x)?;
+        let rounds = stream.download_element(&rounds, 0)?;
         let error: f64 = found
             .iter()
             .zip(solve_on_cpu(&given))

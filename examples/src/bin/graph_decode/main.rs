@@ -1,24 +1,25 @@
 //! Captures an unchanged forward pass as a graph, and replays it in a decode loop.
 
-use cuspan_core::{Buffer, Device, Kernel, LaunchConfig, Program, Result, Stream};
+use cuspan_core::{Buffer, Device, Result, Stream};
 use cuspan_examples::verify;
 
 const LEN: usize = 1024;
 const WEIGHTS: [u32; 6] = [3, 5, 7, 11, 13, 17];
 
+#[cuspan_core::kernels("src/bin/graph_decode/layer.cu")]
+// SAFETY: `layer` stays below `n`, and writes all of `y`.
+unsafe mod gpu {
+    #[threads(n)]
+    fn layer(#[len(n)] x: &[u32], #[len(n)] y: Out<u32>, weight: u32, n: usize);
+}
+
 /// Knows nothing of graphs: it allocates a temporary for each layer, and returns the last.
-fn forward(stream: &Stream, layer: &Kernel, input: &Buffer<u32>) -> Result<Buffer<u32>> {
-    let apply = |x: &Buffer<u32>, weight: u32| {
-        // SAFETY: `layer` writes all of `y` and reads `x`, both below `n`.
-        unsafe {
-            let mut y = stream.uninit::<u32>(LEN)?;
-            stream.launch(layer, LaunchConfig::for_len(LEN), (x, &mut y, weight, LEN))?;
-            Ok(y)
-        }
-    };
-    WEIGHTS[1..]
-        .iter()
-        .try_fold(apply(input, WEIGHTS[0])?, |x, weight| apply(&x, *weight))
+fn forward(stream: &Stream, kernels: &gpu::Kernels, input: &Buffer<u32>) -> Result<Buffer<u32>> {
+    let mut x = kernels.layer(stream, input, WEIGHTS[0])?;
+    for weight in &WEIGHTS[1..] {
+        x = kernels.layer(stream, &x, *weight)?;
+    }
+    Ok(x)
 }
 
 fn forward_on_cpu(input: Vec<u32>) -> Vec<u32> {
@@ -33,13 +34,11 @@ fn forward_on_cpu(input: Vec<u32>) -> Vec<u32> {
 fn main() -> anyhow::Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let layer = Program::new(include_str!("layer.cu"))
-        .build(gpu)?
-        .kernel("layer")?;
+    let kernels = gpu::Kernels::load(gpu)?;
     let mut input = stream.zeros::<u32>(LEN)?;
 
     let (graph, output) = stream.create_graph_builder().capture(|| {
-        let output = forward(&stream, &layer, &input)?;
+        let output = forward(&stream, &kernels, &input)?;
         Ok(output)
     })?;
 

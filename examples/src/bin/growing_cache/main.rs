@@ -1,7 +1,7 @@
 //! Grows a cache under a graph that was captured once, swaps blocks out, shrinks it and puts it to sleep.
 
 use anyhow::{Result, ensure};
-use cuspan_core::{Device, GrowableBuffer, LaunchConfig, PinnedBuffer, Program, SleepContents};
+use cuspan_core::{Device, GrowableBuffer, PinnedBuffer, SleepContents};
 use cuspan_examples::verify;
 use cuspan_p2p::{Piece, copy_batch};
 
@@ -10,12 +10,21 @@ const BLOCK: usize = 16 << 10;
 const BLOCKS: usize = 96;
 const KEPT: usize = 32;
 
+#[cuspan_core::kernels("src/bin/growing_cache/append.cu")]
+// SAFETY: each thread of `append` writes a word of its own, in the block that the caller vouches for.
+unsafe mod gpu {
+    /// # Safety
+    /// Whenever the kernel runs, `cache` must have the block that `next` names.
+    #[grid(BLOCK / 256)]
+    #[block(256)]
+    unsafe fn append(cache: &mut [u32], #[len(1)] next: &[u32]);
+}
+
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
-    let (compute, swap) = (gpu.create_stream()?, gpu.create_stream()?);
-    let append = Program::new(include_str!("append.cu"))
-        .build(gpu)?
-        .kernel("append")?;
+    let compute = gpu.create_stream()?;
+    let swap = gpu.create_stream()?;
+    let kernels = gpu::Kernels::load(gpu)?;
 
     // This takes 64 GiB of address space, and no memory.
     let mut cache = GrowableBuffer::<u32>::reserve(gpu, 16 << 30)?;
@@ -23,15 +32,8 @@ fn main() -> Result<()> {
     cache.grow(BLOCK, &compute)?;
     let mut next = compute.zeros::<u32>(1)?;
     let (step, ()) = compute.create_graph_builder().capture(|| {
-        // SAFETY: `append` reads `next`, and writes that block of `cache`, which is grown to have it before each replay.
-        unsafe {
-            compute.launch(
-                &append,
-                LaunchConfig::new(BLOCK as u32 / 256, 256),
-                (&mut cache, &next),
-            )?
-        };
-        Ok(())
+        // SAFETY: before each replay, `cache` is grown to have the block that `next` names.
+        unsafe { kernels.append(&compute, &mut cache, &next) }
     })?;
 
     for block in 0..BLOCKS {

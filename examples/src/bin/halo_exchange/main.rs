@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use cuspan_core::{Buffer, Context, Kernel, LaunchConfig, Program, Stream, StreamOptions};
+use cuspan_core::{Buffer, Context, Stream, StreamOptions};
 use cuspan_examples::{random_floats, two_or_more_gpus, verify};
 use cuspan_p2p::copy_peer_async;
 
@@ -14,10 +14,18 @@ const WIDTH: usize = 256;
 const ROWS: usize = 48;
 const STEPS: usize = 40;
 
+#[cuspan_core::kernels("src/bin/halo_exchange/jacobi.cu")]
+// SAFETY: `relax` writes `next` below `n`. It reads `now` around `width + i`, at most `width` elements away.
+unsafe mod gpu {
+    #[threads(n)]
+    #[requires(width > 0)]
+    fn relax(#[len(n + 2 * width)] now: &[f32], #[len(n)] next: &mut [f32], width: usize, n: usize);
+}
+
 struct Slab {
     interior: Stream,
     edges: Stream,
-    relax: Kernel,
+    kernels: gpu::Kernels,
     now: Buffer<f32>,
     next: Buffer<f32>,
 }
@@ -28,19 +36,15 @@ fn rows(rows: Range<usize>) -> Range<usize> {
 
 impl Slab {
     fn new(context: &Context, values: &[f32]) -> Result<Self> {
-        let relax = Program::new(include_str!("jacobi.cu"))
-            .build_in(context)?
-            .kernel("relax")?;
-        let (interior, edges) = (
-            context.create_stream()?,
-            context.create_stream_with(StreamOptions::default().priority(-1))?,
-        );
+        let kernels = gpu::Kernels::load_in(context)?;
+        let interior = context.create_stream()?;
+        let edges = context.create_stream_with(StreamOptions::default().priority(-1))?;
         Ok(Self {
             now: interior.upload(values)?,
             next: interior.upload(values)?,
             interior,
             edges,
-            relax,
+            kernels,
         })
     }
 
@@ -50,19 +54,10 @@ impl Slab {
             (&self.edges, ROWS..ROWS + 1),
             (&self.interior, 2..ROWS),
         ] {
-            let (now, next) = (
-                self.now.slice(rows(part.start - 1..part.end + 1))?,
-                self.next.slice_mut(rows(part))?,
-            );
-            let len = next.len();
-            // SAFETY: `relax` writes `next` below `n`, and reads `now`, which is two rows longer.
-            unsafe {
-                stream.launch(
-                    &self.relax,
-                    LaunchConfig::for_len(len),
-                    (now, next, WIDTH, len),
-                )?
-            };
+            // `now` has two more rows than `next`, so the width follows from their lengths.
+            let now = self.now.slice(rows(part.start - 1..part.end + 1))?;
+            let next = self.next.slice_mut(rows(part))?;
+            self.kernels.relax(stream, now, next)?;
         }
         std::mem::swap(&mut self.now, &mut self.next);
         Ok(())

@@ -4,12 +4,17 @@ use std::os::fd::AsFd;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use cuspan_core::{
-    Device, ErrorKind, EventOptions, LaunchConfig, MemoryPool, PoolOptions, Program, ipc,
-};
+use cuspan_core::{Device, ErrorKind, EventOptions, MemoryPool, PoolOptions, ipc};
 use cuspan_examples::{skip, verify};
 
 const LEN: i32 = 100_000;
+
+#[cuspan_core::kernels("src/bin/ipc_buffer/negate.cu")]
+// SAFETY: `negate` stays below `n`, and each thread changes its own element.
+unsafe mod gpu {
+    #[threads(n)]
+    fn negate(#[len(n)] x: &mut [i32], n: usize);
+}
 
 pub fn parent() -> Result<()> {
     let gpu = Device::new(0)?;
@@ -44,9 +49,7 @@ pub fn parent() -> Result<()> {
 pub fn child(pool: &str, buffer: &str, event: &str) -> Result<()> {
     let pool = ipc::import_pool(&hex::decode(pool)?, std::io::stdin().as_fd())?;
     let stream = pool.device().create_stream()?;
-    let negate = Program::new(include_str!("negate.cu"))
-        .build(pool.device())?
-        .kernel("negate")?;
+    let kernels = gpu::Kernels::load(pool.device())?;
     // SAFETY: the parent keeps both until this process has ended, and leaves the buffer alone after the event.
     let (mut buffer, filled) = unsafe {
         (
@@ -55,8 +58,6 @@ pub fn child(pool: &str, buffer: &str, event: &str) -> Result<()> {
         )
     };
     stream.wait(&filled)?;
-    let len = buffer.len();
-    // SAFETY: `negate` changes the buffer below `n`.
-    unsafe { stream.launch(&negate, LaunchConfig::for_len(len), (&mut buffer, len))? };
+    kernels.negate(&stream, &mut buffer)?;
     Ok(stream.sync()?)
 }

@@ -12,11 +12,18 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use cuspan_core::half::{bf16, f16};
-use cuspan_core::{Buffer, FileLoad, Kernel, LaunchConfig, Program, Stream, View};
+use cuspan_core::{Buffer, FileLoad, Stream, View};
 use cuspan_examples::checkpoint::{self, Tensor};
 use cuspan_examples::two_or_more_gpus;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use safetensors::Dtype;
+
+#[cuspan_core::kernels("src/bin/load_weights/checksum.cu")]
+// SAFETY: `checksum` reads `bytes` below `n`, and adds to `sum` atomically.
+unsafe mod gpu {
+    #[threads(n.div_ceil(256))]
+    fn checksum(#[len(n)] bytes: &[u8], n: usize, #[len(1)] sum: &mut [u64]);
+}
 
 /// A tensor on a GPU. It is loaded as bytes, since the file need not align it, and typed there.
 enum Weights {
@@ -86,14 +93,10 @@ fn load(tensors: &[Tensor], streams: &[&Stream]) -> Result<Vec<Weights>> {
         .collect()
 }
 
-fn checksum_on_gpu(bytes: View<'_, u8>, stream: &Stream, checksum: &Kernel) -> Result<u64> {
-    let (mut sum, config) = (
-        stream.zeros::<u64>(1)?,
-        LaunchConfig::for_len(bytes.len().div_ceil(256)),
-    );
-    // SAFETY: `checksum` reads `bytes` below `n`, and adds to the one element of `sum`.
-    unsafe { stream.launch(checksum, config, (bytes, bytes.len(), &mut sum))? };
-    Ok(stream.download(&sum)?[0])
+fn checksum_on_gpu(bytes: View<'_, u8>, stream: &Stream, kernels: &gpu::Kernels) -> Result<u64> {
+    let mut sum = stream.zeros(1)?;
+    kernels.checksum(stream, bytes, &mut sum)?;
+    Ok(stream.download_element(&sum, 0)?)
 }
 
 fn checksum_on_cpu(tensor: &Tensor) -> Result<u64> {
@@ -131,12 +134,10 @@ fn main() -> Result<()> {
         start.elapsed()
     );
 
-    let build = |stream: &Stream| {
-        Program::new(include_str!("checksum.cu"))
-            .build_in(stream.context())?
-            .kernel("checksum")
-    };
-    let checksums: Vec<Kernel> = gpus.iter().map(build).collect::<Result<_, _>>()?;
+    let mut kernels = Vec::new();
+    for stream in &gpus {
+        kernels.push(gpu::Kernels::load_in(stream.context())?);
+    }
     for ((tensor, weights), place) in tensors.iter().zip(&loaded).zip(places) {
         let (
             Tensor {
@@ -144,7 +145,7 @@ fn main() -> Result<()> {
             },
             gpu,
         ) = (tensor, gpus[place].device());
-        let sum = checksum_on_gpu(weights.bytes()?, &gpus[place], &checksums[place])?;
+        let sum = checksum_on_gpu(weights.bytes()?, &gpus[place], &kernels[place])?;
         ensure!(
             sum == checksum_on_cpu(tensor)?,
             "{name} has the wrong checksum on {gpu}"

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use cuspan_core::{Buffer, Device, Kernel, LaunchConfig, Program, Result, Stream};
+use cuspan_core::{Buffer, Device, Result, Stream};
 use cuspan_examples::verify;
 
 const WIDTH: usize = 64;
@@ -10,23 +10,29 @@ const BRANCHES: u32 = 16;
 const LAYERS: u32 = 12;
 const REPLAYS: u32 = 20;
 
+#[cuspan_core::kernels("src/bin/parallel_graph/layer.cu")]
+// SAFETY: `layer` reads `x` and writes all of `y`, which have an element for each thread of its one block.
+unsafe mod gpu {
+    #[grid(1)]
+    #[block(width)]
+    fn layer(#[len(width)] x: &[u32], #[len(width)] y: Out<u32>, weight: u32);
+}
+
 /// Knows nothing of graphs or of streams beside this one. Each branch is a chain of layers, with a temporary for each.
-fn forward(stream: &Stream, layer: &Kernel, input: &Buffer<u32>) -> Result<Vec<Buffer<u32>>> {
-    let apply = |x: &Buffer<u32>, weight: u32| {
-        // SAFETY: `layer` reads `x` and writes all of `y`, which have an element for each thread.
-        unsafe {
-            let mut y = stream.uninit::<u32>(WIDTH)?;
-            stream.launch(
-                layer,
-                LaunchConfig::new(1, WIDTH as u32),
-                (x, &mut y, weight),
-            )?;
-            Ok(y)
+fn forward(
+    stream: &Stream,
+    kernels: &gpu::Kernels,
+    input: &Buffer<u32>,
+) -> Result<Vec<Buffer<u32>>> {
+    let mut outputs = Vec::new();
+    for weight in 0..BRANCHES {
+        let mut x = kernels.layer(stream, input, weight)?;
+        for _ in 1..LAYERS {
+            x = kernels.layer(stream, &x, weight)?;
         }
-    };
-    (0..BRANCHES)
-        .map(|weight| (1..LAYERS).try_fold(apply(input, weight)?, |x, _| apply(&x, weight)))
-        .collect()
+        outputs.push(x);
+    }
+    Ok(outputs)
 }
 
 fn branch_on_cpu(input: &[u32], weight: u32) -> Vec<u32> {
@@ -41,9 +47,7 @@ fn branch_on_cpu(input: &[u32], weight: u32) -> Vec<u32> {
 fn main() -> anyhow::Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let layer = Program::new(include_str!("layer.cu"))
-        .build(gpu)?
-        .kernel("layer")?;
+    let kernels = gpu::Kernels::load(gpu)?;
     let numbers: Vec<u32> = (0..WIDTH as u32).collect();
     let input = stream.upload(&numbers)?;
 
@@ -52,7 +56,7 @@ fn main() -> anyhow::Result<()> {
             .create_graph_builder()
             .parallel(parallel)
             .capture(|| {
-                let outputs = forward(&stream, &layer, &input)?;
+                let outputs = forward(&stream, &kernels, &input)?;
                 Ok(outputs)
             })?;
 

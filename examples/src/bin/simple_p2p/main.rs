@@ -1,7 +1,7 @@
 //! Copies between two GPUs, and runs kernels on each that read the other's memory.
 
 use anyhow::Result;
-use cuspan_core::{Context, Device, EventOptions, LaunchConfig, PinnedBuffer, Program};
+use cuspan_core::{Context, Device, EventOptions, PinnedBuffer};
 use cuspan_examples::{two_or_more_gpus, verify};
 use cuspan_p2p::{
     Topology, copy_peer_async, disable_peer_access, enable_peer_access, find_peer_pair,
@@ -9,6 +9,13 @@ use cuspan_p2p::{
 
 const LEN: usize = 16 << 20;
 const COPIES: u32 = 100;
+
+#[cuspan_core::kernels("src/bin/simple_p2p/double.cu")]
+// SAFETY: `twice` stays below `n`, and each thread writes its own element.
+unsafe mod gpu {
+    #[threads(n)]
+    fn twice(#[len(n)] from: &[f32], #[len(n)] to: &mut [f32], n: usize);
+}
 
 fn main() -> Result<()> {
     for link in Topology::query()?.links() {
@@ -60,24 +67,10 @@ fn main() -> Result<()> {
     }
     first.copy(&mut here, &host)?;
 
-    let program = Program::new(include_str!("double.cu"));
-    let (on_first, on_second) = (
-        program.build(gpu0)?.kernel("twice")?,
-        program.build(gpu1)?.kernel("twice")?,
-    );
-    // SAFETY: `twice` reads its first argument and writes its second, both below `n`.
-    unsafe {
-        second.launch(
-            &on_second,
-            LaunchConfig::for_len(LEN),
-            (&here, &mut there, LEN),
-        )?;
-        first.launch(
-            &on_first,
-            LaunchConfig::for_len(LEN),
-            (&there, &mut here, LEN),
-        )?;
-    }
+    let on_first = gpu::Kernels::load(gpu0)?;
+    let on_second = gpu::Kernels::load(gpu1)?;
+    on_second.twice(&second, &here, &mut there)?;
+    on_first.twice(&first, &there, &mut here)?;
     first.copy(&mut host, &here)?;
     verify(
         "doubled on each GPU",

@@ -1,27 +1,26 @@
 //! Adds two vectors on one GPU.
 
 use anyhow::Result;
-use cuspan_core::{Device, LaunchConfig, Program};
+use cuspan_core::Device;
 use cuspan_examples::{random_floats, verify};
+
+#[cuspan_core::kernels("src/bin/vector_add/add.cu")]
+// SAFETY: `add` stays below `n`, and writes all of `sum`.
+unsafe mod gpu {
+    #[threads(n)]
+    fn add(#[len(n)] a: &[f32], #[len(n)] b: &[f32], #[len(n)] sum: Out<f32>, n: usize);
+}
 
 fn main() -> Result<()> {
     let gpu = Device::new(0)?;
     let stream = gpu.create_stream()?;
-    let add = Program::new(include_str!("add.cu"))
-        .build(gpu)?
-        .kernel("add")?;
+    let kernels = gpu::Kernels::load(gpu)?;
 
-    let (a, b) = (random_floats(50_000), random_floats(50_000));
-    let (on_gpu_a, on_gpu_b) = (stream.upload(&a)?, stream.upload(&b)?);
-    let mut sum = stream.zeros::<f32>(a.len())?;
-    // SAFETY: `add` reads the first two and writes the third, all below `n`.
-    unsafe {
-        stream.launch(
-            &add,
-            LaunchConfig::for_len(a.len()),
-            (&on_gpu_a, &on_gpu_b, &mut sum, a.len()),
-        )?
-    };
+    let a = random_floats(50_000);
+    let b = random_floats(50_000);
+    let on_gpu_a = stream.upload(&a)?;
+    let on_gpu_b = stream.upload(&b)?;
+    let sum = kernels.add(&stream, &on_gpu_a, &on_gpu_b)?;
 
     verify(
         &format!("a + b on {gpu}"),
