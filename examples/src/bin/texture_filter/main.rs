@@ -1,16 +1,26 @@
 //! Enlarges an image with the texture unit's bilinear filter, and checks that against the CPU.
 
 use anyhow::{Result, ensure};
+use cuspan_core::Device;
 use cuspan_core::texture::{
     AddressMode, Array, ArrayShape, Filter, ReadMode, Surface, Texture, TextureOptions,
 };
-use cuspan_core::{Device, LaunchConfig, Program};
 use cuspan_examples::{is_simulated, skip};
 
 const SMALL: usize = 37;
 const LARGE: usize = 256;
 /// The GPU's weights along each axis are multiples of 1/256.
 const TOLERANCE: f32 = 2.0 / 256.0;
+
+#[cuspan_core::kernels("src/bin/texture_filter/resample.cu")]
+// SAFETY: `resample` only reads the texture, and writes each pixel of a square once.
+unsafe mod gpu {
+    /// # Safety
+    /// `image` must be a plane that is read as `f32`. `out` must be another plane, of at least `side` by `side` elements of `f32`.
+    #[threads(side, side)]
+    #[block(16, 16)]
+    unsafe fn resample(image: &Texture, out: &mut Surface, side: u32);
+}
 
 /// The image repeats past its edges.
 fn sample_on_cpu(image: &[u8], index: usize) -> f32 {
@@ -38,10 +48,9 @@ fn main() -> Result<()> {
     if is_simulated(gpu) {
         skip("the simulator has no textures");
     }
-    let (loader, worker) = (gpu.create_stream()?, gpu.create_stream()?);
-    let resample = Program::new(include_str!("resample.cu"))
-        .build(gpu)?
-        .kernel("resample")?;
+    let loader = gpu.create_stream()?;
+    let worker = gpu.create_stream()?;
+    let kernels = gpu::Kernels::load(gpu)?;
 
     let pixels: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..))
         .take(SMALL * SMALL)
@@ -55,16 +64,10 @@ fn main() -> Result<()> {
         .read_mode(ReadMode::Normalized)
         .normalized_coordinates(true)
         .address_modes([AddressMode::Wrap; 3]);
-    let (image, mut out) = (Texture::new(&small, options)?, Surface::new(&mut large, 0)?);
-    let blocks: u32 = LARGE.div_ceil(16) as u32;
-    // SAFETY: `resample` reads the texture, and writes each pixel of the surface once.
-    unsafe {
-        worker.launch(
-            &resample,
-            LaunchConfig::new((blocks, blocks), (16, 16)),
-            (&image, &mut out, LARGE as u32),
-        )?
-    };
+    let image = Texture::new(&small, options)?;
+    let mut out = Surface::new(&mut large, 0)?;
+    // SAFETY: `image` reads `small` as `f32`, and `large` is a plane of `LARGE` by `LARGE` elements of `f32`.
+    unsafe { kernels.resample(&worker, &image, &mut out, LARGE.try_into()?)? };
 
     // No events: the launch has waited for the upload, and this waits for the launch.
     let mut found: Vec<f32> = vec![0.0; LARGE * LARGE];
