@@ -10,14 +10,21 @@ use cuspan_blas::{Layout, Matrix, MatrixMut, matmul};
 use cuspan_core::dlpack::{self, Tensor};
 use cuspan_core::interop::Loan;
 use cuspan_core::interop::sys::driver::CUstream;
-use cuspan_core::{AsViewMut, Buffer, Device, Kernel, LaunchConfig, Program, Stream, ViewMut};
+use cuspan_core::{AsViewMut, Buffer, Device, Stream, ViewMut};
 use pyo3::prelude::*;
+
+#[cuspan_core::kernels("src/swish.cu")]
+// SAFETY: `swish` stays below `n`, and each thread changes its own element.
+unsafe mod gpu {
+    #[threads(n)]
+    fn swish(#[len(n)] y: &mut [f32], n: usize);
+}
 
 /// The operator, on one GPU. Its methods take the caller's stream by the number that DLPack has for it.
 #[pyclass(frozen)]
 struct Layer {
     stream: Stream,
-    swish: Kernel,
+    kernels: gpu::Kernels,
 }
 
 /// A result in cuspan's memory, for the `from_dlpack` of PyTorch, CuPy or JAX.
@@ -91,14 +98,7 @@ impl Layer {
             matrix(1)?.transposed(),
             loan.stream(),
         )?;
-        // SAFETY: `swish` reads and writes `y` below `n`.
-        unsafe {
-            loan.stream().launch(
-                &self.swish,
-                LaunchConfig::for_len(rows * columns),
-                (y, rows * columns),
-            )
-        }
+        self.kernels.swish(loan.stream(), y)
     }
 }
 
@@ -109,9 +109,7 @@ impl Layer {
         let gpu = Device::new(gpu)?;
         Ok(Self {
             stream: gpu.create_stream()?,
-            swish: Program::new(include_str!("swish.cu"))
-                .build(gpu)?
-                .kernel("swish")?,
+            kernels: gpu::Kernels::load(gpu)?,
         })
     }
 
