@@ -5,17 +5,16 @@ use cuspan_core::{GrowableBuffer, PinnedBuffer, Stream};
 use cuspan_p2p::{Piece, copy_batch};
 
 use crate::config::Config;
+use crate::kernels::PAGE;
 use crate::weights::Number;
 
-/// The tokens in a page.
-pub const PAGE: usize = 16;
 const MOST_PAGES: usize = 1 << 24;
 
 /// One GPU's part of every page.
 pub struct Shelf<T> {
     /// It never moves, so graphs go on working as it grows.
     pub memory: GrowableBuffer<T>,
-    pub layers: usize,
+    pub layers: u32,
     page_len: usize,
     /// Swaps run here, beside whatever does not touch the shelf.
     stream: Stream,
@@ -70,7 +69,7 @@ impl<T: Number> Cache<T> {
         memory.set_name("keys and values");
         self.shelves.push(Shelf {
             memory,
-            layers,
+            layers: layers.try_into()?,
             page_len,
             stream,
         });

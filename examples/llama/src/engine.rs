@@ -11,9 +11,9 @@ use cuspan_core::half::{bf16, f16};
 use cuspan_core::{Context, ProfileRange};
 use safetensors::Dtype;
 
-use crate::cache::{Cache, PAGE, Swapped};
+use crate::cache::{Cache, Swapped};
 use crate::config::Config;
-use crate::kernels::{MOST_ROWS, Row, Step};
+use crate::kernels::{MOST_ROWS, PAGE, Row, Step};
 use crate::model::Model;
 use crate::weights::{Checkpoint, EMBEDDING, Number};
 

@@ -2,8 +2,7 @@
 #include <cuda_fp16.h>
 
 // The engine defines these for its model.
-#ifndef NUMBER
-#define NUMBER float
+#ifndef HEADS
 #define HEADS 4
 #define KV_HEADS 2
 #define HEAD 64
@@ -12,7 +11,7 @@
 #define THREADS 256
 #endif
 
-constexpr unsigned WARPS = THREADS / 32, QUERIES = HEADS * HEAD, KEYS = KV_HEADS * HEAD, QKV = QUERIES + 2 * KEYS;
+[[maybe_unused]] constexpr unsigned WARPS = THREADS / 32, QUERIES = HEADS * HEAD, KEYS = KV_HEADS * HEAD, QKV = QUERIES + 2 * KEYS;
 
 // A step's table has a row for each token, and then the pages of their sequences.
 struct Row { unsigned token, position, first_page; };
@@ -38,14 +37,16 @@ __device__ void wait_for_earlier_work() {
 #endif
 }
 
-// Unless it says otherwise, a kernel has a block for each row.
-extern "C" __global__ void embed(float* x, const NUMBER* embedding, const unsigned* table, unsigned len) {
+// `T` is the type that the model is stored in. Unless it says otherwise, a kernel has a block for each row.
+template <typename T>
+__global__ void embed(float* x, const T* embedding, const unsigned* table, unsigned len) {
     wait_for_earlier_work();
-    const NUMBER* from = embedding + (size_t)row_of(table, blockIdx.x).token * len;
+    const T* from = embedding + (size_t)row_of(table, blockIdx.x).token * len;
     for (unsigned i = threadIdx.x; i < len; i += THREADS) x[blockIdx.x * len + i] = (float)from[i];
 }
 
-extern "C" __global__ void normalise(NUMBER* y, const float* x, const NUMBER* weights, unsigned len, float epsilon) {
+template <typename T>
+__global__ void normalise(T* y, const float* x, const T* weights, unsigned len, float epsilon) {
     __shared__ float sums[WARPS];
     wait_for_earlier_work();
     x += blockIdx.x * len;
@@ -57,30 +58,32 @@ extern "C" __global__ void normalise(NUMBER* y, const float* x, const NUMBER* we
     sum = 0;
     for (unsigned warp = 0; warp < WARPS; warp++) sum += sums[warp];
     float scale = rsqrtf(sum / len + epsilon);
-    for (unsigned i = threadIdx.x; i < len; i += THREADS) y[blockIdx.x * len + i] = (NUMBER)(x[i] * scale * (float)weights[i]);
+    for (unsigned i = threadIdx.x; i < len; i += THREADS) y[blockIdx.x * len + i] = (T)(x[i] * scale * (float)weights[i]);
 }
 
 // Turns the queries in place, and stores the turned keys and the values.
-extern "C" __global__ void store(
-    float* qkv, NUMBER* cache, const unsigned* table, const float* frequencies, unsigned layer, unsigned layers
+template <typename T>
+__global__ void store(
+    float* qkv, T* cache, const unsigned* table, const float* frequencies, unsigned layer, unsigned layers
 ) {
     wait_for_earlier_work();
     Row row = row_of(table, blockIdx.x);
-    NUMBER* keys = cache + keys_of(table, row, row.position, layer, layers);
+    T* keys = cache + keys_of(table, row, row.position, layer, layers);
     qkv += (size_t)blockIdx.x * QKV;
     for (unsigned pair = threadIdx.x; pair < (QUERIES + KEYS) / 2; pair += THREADS) {
         unsigned first = pair / (HEAD / 2) * HEAD + pair % (HEAD / 2), second = first + HEAD / 2;
         float angle = row.position * frequencies[pair % (HEAD / 2)], sine = sinf(angle), cosine = cosf(angle);
         float a = qkv[first] * cosine - qkv[second] * sine, b = qkv[second] * cosine + qkv[first] * sine;
         if (first < QUERIES) qkv[first] = a, qkv[second] = b;
-        else keys[first - QUERIES] = (NUMBER)a, keys[second - QUERIES] = (NUMBER)b;
+        else keys[first - QUERIES] = (T)a, keys[second - QUERIES] = (T)b;
     }
-    for (unsigned i = threadIdx.x; i < KEYS; i += THREADS) keys[KEYS + i] = (NUMBER)qkv[QUERIES + KEYS + i];
+    for (unsigned i = threadIdx.x; i < KEYS; i += THREADS) keys[KEYS + i] = (T)qkv[QUERIES + KEYS + i];
 }
 
 // A block for each head of each row. Its warps share the positions out, and each keeps a running softmax.
-extern "C" __global__ void attend(
-    NUMBER* y, const float* qkv, const NUMBER* cache, const unsigned* table, unsigned layer, unsigned layers
+template <typename T>
+__global__ void attend(
+    T* y, const float* qkv, const T* cache, const unsigned* table, unsigned layer, unsigned layers
 ) {
     __shared__ float peaks[WARPS], totals[WARPS], mixes[WARPS][HEAD];
     wait_for_earlier_work();
@@ -95,7 +98,7 @@ extern "C" __global__ void attend(
 #pragma unroll
         for (unsigned k = 0; k < AT_ONCE; k++) {
             unsigned position = min(first + k * WARPS, row.position);
-            const NUMBER* key = cache + keys_of(table, row, position, layer, layers) + head / (HEADS / KV_HEADS) * HEAD;
+            const T* key = cache + keys_of(table, row, position, layer, layers) + head / (HEADS / KV_HEADS) * HEAD;
             scores[k] = 0;
             for (unsigned n = 0; n < EACH; n++) {
                 unsigned i = 32 * n + lane;
@@ -123,16 +126,17 @@ extern "C" __global__ void attend(
         float fade = expf(peaks[from] - peak);
         total += totals[from] * fade, sum += mixes[from][threadIdx.x] * fade;
     }
-    y[blockIdx.y * QUERIES + head * HEAD + threadIdx.x] = (NUMBER)(sum / total);
+    y[blockIdx.y * QUERIES + head * HEAD + threadIdx.x] = (T)(sum / total);
 }
 
 // A thread for each of `n` outputs.
-extern "C" __global__ void gate(NUMBER* y, const float* gate_and_up, unsigned len, size_t n) {
+template <typename T>
+__global__ void gate(T* y, const float* gate_and_up, unsigned len, size_t n) {
     wait_for_earlier_work();
     size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
     if (i >= n) return;
     const float* from = gate_and_up + i / len * 2 * len + i % len;
-    y[i] = (NUMBER)(from[0] / (1 + expf(-from[0])) * from[len]);
+    y[i] = (T)(from[0] / (1 + expf(-from[0])) * from[len]);
 }
 
 // The first of the largest logits.

@@ -4,15 +4,107 @@ use std::marker::PhantomData;
 
 use anyhow::ensure;
 use cuspan_core::Result;
-use cuspan_core::{Buffer, Kernel, LaunchConfig, Program, Stream, ViewMut};
+use cuspan_core::{Buffer, Stream, ViewMut};
 
-use crate::cache::{PAGE, Shelf};
+use crate::cache::Shelf;
 use crate::config::Config;
 use crate::weights::Number;
 
-/// The most tokens in one step.
-pub const MOST_ROWS: usize = 64;
-const THREADS: u32 = 256;
+pub use gpu::{F32OrF16OrBf16, MOST_ROWS, PAGE};
+
+/// Some kernels index all their rows with 32 bits. This leaves room for a loop's last step.
+const MOST_ELEMENTS: usize = 1 << 31;
+
+#[cuspan_core::kernels("src/kernels.cu")]
+// SAFETY: every kernel waits for earlier work before it touches memory, and writes all of its `Out`. No two threads write the same
+// element. The safe kernels stay within their lengths, and use no constant that is given at load.
+unsafe mod gpu {
+    const HEADS: usize;
+    const KV_HEADS: usize;
+    const HEAD: usize;
+    /// The tokens in a page.
+    pub const PAGE: usize = 16;
+    /// The most tokens in one step.
+    pub const MOST_ROWS: usize = 64;
+    const THREADS: usize = 256;
+
+    /// # Safety
+    /// For each row, `embedding` must have `len` elements at `token * len`.
+    #[grid(rows)]
+    #[block(THREADS)]
+    #[dependent]
+    #[requires(rows <= MOST_ROWS)]
+    #[requires(rows * len <= MOST_ELEMENTS)]
+    unsafe fn embed<T: f32 + f16 + bf16>(
+        #[len(rows * len)] x: Out<f32>,
+        embedding: &[T],
+        #[len(3 * MOST_ROWS + _pages)] table: &[u32],
+        len: u32,
+    );
+
+    #[grid(rows)]
+    #[block(THREADS)]
+    #[dependent]
+    #[requires(rows * len <= MOST_ELEMENTS)]
+    fn normalise<T: f32 + f16 + bf16>(
+        #[len(rows * len)] y: Out<T>,
+        #[len(rows * len)] x: &[f32],
+        #[len(len)] weights: &[T],
+        len: u32,
+        epsilon: f32,
+    );
+
+    /// # Safety
+    /// The sizes given at load must be those of a [`Config`]. For each row, the table must list the page of its position,
+    /// and `cache` must have that page. No two rows may have the same place in a page.
+    #[grid(rows)]
+    #[block(THREADS)]
+    #[dependent]
+    #[requires(rows <= MOST_ROWS)]
+    #[requires(layer < layers)]
+    unsafe fn store<T: f32 + f16 + bf16>(
+        #[len(rows * (HEADS + 2 * KV_HEADS) * HEAD)] qkv: &mut [f32],
+        cache: &mut [T],
+        #[len(3 * MOST_ROWS + _pages)] table: &[u32],
+        #[len(HEAD / 2)] frequencies: &[f32],
+        layer: u32,
+        layers: u32,
+    );
+
+    /// # Safety
+    /// The sizes given at load must be those of a [`Config`]. For each row, the table must list the pages up to its position, and
+    /// `cache` must have those pages.
+    #[grid(HEADS, rows)]
+    #[block(THREADS)]
+    #[dependent]
+    #[requires(rows <= MOST_ROWS)]
+    #[requires(layer < layers)]
+    unsafe fn attend<T: f32 + f16 + bf16>(
+        #[len(rows * HEADS * HEAD)] y: Out<T>,
+        #[len(rows * (HEADS + 2 * KV_HEADS) * HEAD)] qkv: &[f32],
+        cache: &[T],
+        #[len(3 * MOST_ROWS + _pages)] table: &[u32],
+        layer: u32,
+        layers: u32,
+    );
+
+    #[threads(n)]
+    #[dependent]
+    #[requires(n % len == 0)]
+    fn gate<T: f32 + f16 + bf16>(
+        #[len(n)] y: Out<T>,
+        #[len(2 * n)] gate_and_up: &[f32],
+        len: u32,
+        n: usize,
+    );
+
+    #[grid(rows)]
+    #[block(THREADS)]
+    #[dependent]
+    #[requires(len > 0)]
+    #[requires(rows * len <= MOST_ELEMENTS)]
+    fn choose(#[len(rows)] tokens: &mut [u32], #[len(rows * len)] logits: &[f32], len: u32);
+}
 
 /// One token of a step.
 pub struct Row {
@@ -32,50 +124,28 @@ pub struct Step {
 pub struct Kernels<T> {
     pub stream: Stream,
     config: Config,
+    /// Two of the config's sizes, in the type that the kernels take.
+    hidden: u32,
+    intermediate: u32,
     /// The step, on the GPU.
     table: Buffer<u32>,
     frequencies: Buffer<f32>,
-    embed: Kernel,
-    normalise: Kernel,
-    store: Kernel,
-    attend: Kernel,
-    gate: Kernel,
-    choose: Kernel,
+    loaded: gpu::Kernels,
     number: PhantomData<T>,
-}
-
-/// Each kernel waits for the work before it, so all are dependent launches.
-fn block_each(rows: usize) -> LaunchConfig {
-    LaunchConfig::new(rows as u32, THREADS).dependent(true)
 }
 
 impl<T: Number> Kernels<T> {
     pub fn new(stream: Stream, config: &Config, most_pages: usize) -> anyhow::Result<Self> {
-        let sizes = [
-            ("HEADS", config.heads),
-            ("KV_HEADS", config.kv_heads),
-            ("HEAD", config.head),
-            ("PAGE", PAGE),
-            ("MOST_ROWS", MOST_ROWS),
-        ];
-        let program = Program::new(include_str!("kernels.cu"))
-            .define("NUMBER", T::IN_CUDA)
-            .define("THREADS", THREADS);
-        let module = sizes
-            .into_iter()
-            .fold(program, |program, (name, size)| program.define(name, size))
-            .build_in(stream.context())?;
+        let loaded =
+            gpu::Kernels::load_in(stream.context(), config.heads, config.kv_heads, config.head)?;
         Ok(Self {
             table: stream.zeros(3 * MOST_ROWS + most_pages)?,
             frequencies: stream.upload(&config.frequencies)?,
-            embed: module.kernel("embed")?,
-            normalise: module.kernel("normalise")?,
-            store: module.kernel("store")?,
-            attend: module.kernel("attend")?,
-            gate: module.kernel("gate")?,
-            choose: module.kernel("choose")?,
+            loaded,
             stream,
             config: config.clone(),
+            hidden: config.hidden.try_into()?,
+            intermediate: config.intermediate.try_into()?,
             number: PhantomData,
         })
     }
@@ -110,32 +180,17 @@ impl<T: Number> Kernels<T> {
     }
 
     pub fn embed(&self, embedding: &Buffer<T>, rows: usize) -> Result<Buffer<f32>> {
-        let len: usize = self.config.hidden;
-        assert!(rows <= MOST_ROWS && embedding.len() == self.config.vocabulary * len);
-        // SAFETY: it writes all of `x`, from the rows of `embedding` that the table names.
+        assert_eq!(embedding.len(), self.config.vocabulary * self.config.hidden);
+        // SAFETY: `set_step` has checked that the tokens are in the vocabulary, and `embedding` has a row for each of those.
         unsafe {
-            let mut x = self.stream.uninit(rows * len)?;
-            self.stream.launch(
-                &self.embed,
-                block_each(rows),
-                (&mut x, embedding, &self.table, len as u32),
-            )?;
-            Ok(x)
+            self.loaded
+                .embed(&self.stream, embedding, &self.table, self.hidden, rows)
         }
     }
 
     pub fn normalise(&self, x: &Buffer<f32>, weights: &Buffer<T>) -> Result<Buffer<T>> {
-        let (rows, len) = (x.len() / weights.len(), weights.len());
-        // SAFETY: it writes all of `y`, from as much of `x`.
-        unsafe {
-            let mut y = self.stream.uninit(rows * len)?;
-            self.stream.launch(
-                &self.normalise,
-                block_each(rows),
-                (&mut y, x, weights, len as u32, self.config.epsilon),
-            )?;
-            Ok(y)
-        }
+        self.loaded
+            .normalise(&self.stream, x, weights, self.config.epsilon)
     }
 
     /// Adds the rows' keys and values to one of the shelf's layers, and has each row attend to its sequence so far.
@@ -143,63 +198,40 @@ impl<T: Number> Kernels<T> {
         &self,
         mut qkv: Buffer<f32>,
         shelf: &mut Shelf<T>,
-        layer: usize,
+        layer: u32,
     ) -> Result<Buffer<T>> {
-        let rows: usize = qkv.len() / (self.config.query_len() + 2 * self.config.key_len());
-        assert!(rows <= MOST_ROWS && layer < shelf.layers);
-        let (layer, layers, heads) = (
-            layer as u32,
-            shelf.layers as u32,
-            LaunchConfig::new((self.config.heads as u32, rows as u32), THREADS).dependent(true),
-        );
-        // SAFETY: both touch only these rows, and pages that `set_step` has found on the shelf. The second writes all of `y`.
+        let Self {
+            stream,
+            table,
+            frequencies,
+            loaded,
+            ..
+        } = self;
+        let layers = shelf.layers;
+        let cache = &mut shelf.memory;
+        // SAFETY: the kernels were loaded with the config's sizes, and `set_step` has found each row's pages on the shelf. The engine
+        // gives each sequence its own pages, and each position one row.
         unsafe {
-            let mut y = self.stream.uninit(rows * self.config.query_len())?;
-            self.stream.launch(
-                &self.store,
-                block_each(rows),
-                (
-                    &mut qkv,
-                    &mut shelf.memory,
-                    &self.table,
-                    &self.frequencies,
-                    layer,
-                    layers,
-                ),
+            loaded.store(
+                stream,
+                &mut qkv,
+                &mut *cache,
+                table,
+                frequencies,
+                layer,
+                layers,
             )?;
-            self.stream.launch(
-                &self.attend,
-                heads,
-                (&mut y, &qkv, &shelf.memory, &self.table, layer, layers),
-            )?;
-            Ok(y)
+            loaded.attend(stream, &qkv, &*cache, table, layer, layers)
         }
     }
 
     pub fn gate(&self, gate_and_up: &Buffer<f32>) -> Result<Buffer<T>> {
-        let len: usize = self.config.intermediate;
-        let n: usize = gate_and_up.len() / (2 * len) * len;
-        // SAFETY: it writes all of `y`, from twice as much.
-        unsafe {
-            let mut y = self.stream.uninit(n)?;
-            self.stream.launch(
-                &self.gate,
-                LaunchConfig::for_len(n).dependent(true),
-                (&mut y, gate_and_up, len as u32, n),
-            )?;
-            Ok(y)
-        }
+        self.loaded
+            .gate(&self.stream, gate_and_up, self.intermediate)
     }
 
     pub fn choose(&self, tokens: ViewMut<'_, u32>, logits: &Buffer<f32>) -> Result<()> {
-        let (rows, len) = (tokens.len(), self.config.vocabulary);
-        // SAFETY: it writes a token for each row of the logits.
-        unsafe {
-            self.stream.launch(
-                &self.choose,
-                block_each(rows),
-                (tokens, logits.slice(..rows * len)?, len as u32),
-            )
-        }
+        let logits = logits.slice(..tokens.len() * self.config.vocabulary)?;
+        self.loaded.choose(&self.stream, tokens, logits)
     }
 }

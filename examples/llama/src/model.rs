@@ -108,7 +108,7 @@ impl<T: Number> Model<T> {
 impl<T: Number> Stage<T> {
     fn forward(&self, mut x: Buffer<f32>, shelf: &mut Shelf<T>) -> Result<Buffer<f32>> {
         let kernels: &Kernels<T> = &self.kernels;
-        for (index, layer) in self.layers.iter().enumerate() {
+        for (index, layer) in (0..).zip(&self.layers) {
             let qkv = self.apply(&layer.qkv, &kernels.normalise(&x, &layer.attention_norm)?)?;
             self.add(
                 &mut x,

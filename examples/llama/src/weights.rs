@@ -11,28 +11,25 @@ use cuspan_examples::checkpoint::{self, Tensor};
 use safetensors::Dtype;
 
 use crate::config::Config;
+use crate::kernels::F32OrF16OrBf16;
 
 pub const EMBEDDING: &str = "model.embed_tokens";
 
 /// A type that a model can be stored and run in.
-pub trait Number: Factor<Self, f32> {
+pub trait Number: Factor<Self, f32> + F32OrF16OrBf16 {
     const DTYPE: Dtype;
-    const IN_CUDA: &str;
 }
 
 impl Number for f32 {
     const DTYPE: Dtype = Dtype::F32;
-    const IN_CUDA: &str = "float";
 }
 
 impl Number for f16 {
     const DTYPE: Dtype = Dtype::F16;
-    const IN_CUDA: &str = "__half";
 }
 
 impl Number for bf16 {
     const DTYPE: Dtype = Dtype::BF16;
-    const IN_CUDA: &str = "__nv_bfloat16";
 }
 
 /// A linear layer: a row of weights for each output.
