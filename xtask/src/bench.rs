@@ -11,7 +11,10 @@ use crate::shell;
 
 pub fn run(arguments: &[OsString]) -> Result<()> {
     let machine: Machine = Machine::real("the benchmark")?;
-    let built =
-        Built::by(cargo::optimised_build().args(["--package", "cuspan-bench", "--all-features"]))?;
+    let built = Built::by(cargo::with_compiler(cargo::optimised_build())?.args([
+        "--package",
+        "cuspan-bench",
+        "--all-features",
+    ]))?;
     shell::run(machine.prepare(Command::new(built.program("cuspan-bench")?).args(arguments))?)
 }

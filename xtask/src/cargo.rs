@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::shell;
+use crate::{shell, wheels};
 
 /// The one feature whose build needs more than Rust: libclang and a C compiler.
 pub const NVTX: &str = "cuspan-core/nvtx";
@@ -62,6 +62,15 @@ pub fn optimised_build() -> Command {
         .args(["--profile", "bundle", "--target-dir"])
         .arg(shell::target_dir().join("optimised"));
     build
+}
+
+/// Gives the build scripts that ship kernels an NVRTC, unless the user has named one. Every supported driver loads what 12.x makes.
+pub fn with_compiler(mut build: Command) -> Result<Command> {
+    const VARIABLE: &str = "CUSPAN_LIBNVRTC";
+    if env::var_os(VARIABLE).is_none() {
+        build.env(VARIABLE, wheels::CUDA_12.nvrtc()?);
+    }
+    Ok(build)
 }
 
 /// Builds the simulator alone.

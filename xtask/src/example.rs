@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::Built;
+use crate::cargo::{self, Built};
 use crate::machine::Machine;
 use crate::shell;
 
@@ -91,6 +91,14 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<()> {
     let machine = Machine::choose();
     let mut build = machine.build();
     if packages().any(|(package, _)| package == name) {
+        let has_build_script = shell::root()
+            .join("examples")
+            .join(name)
+            .join("build.rs")
+            .exists();
+        if has_build_script && !machine.is_simulated() {
+            build = cargo::with_compiler(build)?;
+        }
         build.args(["--package", name]);
     } else {
         build.args([

@@ -13,6 +13,7 @@ mod outside;
 mod package;
 mod semver;
 mod shell;
+mod shipping;
 mod soak;
 mod test;
 mod wheels;

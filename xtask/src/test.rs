@@ -11,7 +11,7 @@ use crate::cargo::{self, Built};
 use crate::machine::Machine;
 use crate::nvrtc::{self, Nvrtc};
 use crate::wheels::{self, Wheels};
-use crate::{example, old_driver, outside, shell, soak};
+use crate::{example, old_driver, outside, shell, shipping, soak};
 
 const MEMORY_CACHE: &str = "CUSPAN_MEMORY_CACHE";
 const OLDER_CARD: &str = "arch=86,managed=off,register=off";
@@ -67,6 +67,9 @@ pub fn run(only_outside: bool) -> Result<()> {
     if cfg!(target_os = "linux") {
         steps.run("a program that links the driver", || {
             outside::linked(&built)
+        });
+        steps.run_with(&wheels::CUDA_13, "a program that ships its kernels", || {
+            shipping::check(&built)
         });
         steps.run("cudarc's tests and examples", || outside::cudarc(&built));
         steps.run_with(&wheels::CUDA_CORE, "a cuda.core program", || {

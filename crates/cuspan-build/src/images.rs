@@ -8,11 +8,14 @@ use std::{env, fs, thread};
 
 use cuspan_core::internal::declared::{Define, Source};
 use cuspan_core::{Arch, ObjectCode, ObjectKind, Program, Result};
-use cuspan_declare::{Declaration, Unit, Value, combinations};
+use cuspan_declare::{Declaration, Unit, Value, WITHOUT_SOURCE_FILE, combinations};
 use quote::quote;
 
 use crate::search::Found;
 use crate::{invalid, io_error};
+
+/// Cargo repeats them on every build.
+const MOST_WARNING_LINES: usize = 20;
 
 /// One image to make.
 struct Job {
@@ -49,7 +52,7 @@ pub(crate) fn write_all(
     };
     let mut logs: BTreeSet<&str> = BTreeSet::new();
     for Found { unit, .. } in found {
-        let shipped = unit.shipped_in(folder);
+        let list = unit.images_in(folder);
         let mut images = Vec::new();
         for job in jobs
             .iter()
@@ -61,9 +64,7 @@ pub(crate) fn write_all(
             };
             let code = outcome.as_ref().map_err(Clone::clone)?;
             logs.insert(code.log());
-            let path = shipped
-                .images
-                .with_extension(format!("{}.bin", images.len()));
+            let path = list.with_extension(format!("{}.bin", images.len()));
             write(&path, &code.to_bytes_with_names())?;
             let Job {
                 is_ptx, defines, ..
@@ -74,20 +75,24 @@ pub(crate) fn write_all(
                 declared::Image { arch: #arch, is_ptx: #is_ptx, defines: #defines, bytes: ::core::include_bytes!(#path) }
             });
         }
-        write(
-            &shipped.images,
-            quote!(&[#(#images),*]).to_string().as_bytes(),
-        )?;
-        if !has_source {
-            write(&shipped.without_source, &[])?;
-        }
+        write(&list, quote!(&[#(#images),*]).to_string().as_bytes())?;
     }
-    for line in logs
+    if !has_source {
+        write(&folder.join(WITHOUT_SOURCE_FILE), &[])?;
+    }
+    let warnings: Vec<&str> = logs
         .into_iter()
         .flat_map(str::lines)
         .filter(|line| !line.is_empty())
-    {
+        .collect();
+    for line in warnings.iter().take(MOST_WARNING_LINES) {
         println!("cargo::warning={line}");
+    }
+    if warnings.len() > MOST_WARNING_LINES {
+        println!(
+            "cargo::warning=and {} more lines. `flag = \"-w\"` turns a module's warnings off",
+            warnings.len() - MOST_WARNING_LINES
+        );
     }
     Ok(())
 }
@@ -97,13 +102,9 @@ fn jobs_of(declaration: &Declaration, unit: &Unit, archs: &[Arch]) -> Result<Vec
         .iter()
         .map(|arch| (*arch, ObjectKind::Cubin))
         .collect();
-    let is_plain = |arch: &&Arch| **arch == Arch::new(arch.major(), arch.minor());
-    targets.extend(
-        archs
-            .iter()
-            .rfind(is_plain)
-            .map(|newest| (*newest, ObjectKind::Ptx)),
-    );
+    for arch in ptx_archs(archs) {
+        targets.push((arch, ObjectKind::Ptx));
+    }
 
     let headers: Vec<(&str, &str)> = unit
         .headers
@@ -132,6 +133,22 @@ fn jobs_of(declaration: &Declaration, unit: &Unit, archs: &[Arch]) -> Result<Vec
         }
     }
     Ok(jobs)
+}
+
+/// The architectures after which the list has a gap, or ends. Machine code serves only its own major version.
+fn ptx_archs(archs: &[Arch]) -> Vec<Arch> {
+    let mut plain: Vec<Arch> = archs.to_vec();
+    plain.retain(|arch| *arch == Arch::new(arch.major(), arch.minor()));
+    let mut chosen: Vec<Arch> = Vec::new();
+    for (index, arch) in plain.iter().enumerate() {
+        if plain
+            .get(index + 1)
+            .is_none_or(|next| *next > Arch::new(arch.major() + 1, 0))
+        {
+            chosen.push(*arch);
+        }
+    }
+    chosen
 }
 
 /// Every choice of values for the constants.
@@ -177,4 +194,21 @@ fn run_in_parallel(jobs: &[Job]) {
         }
         work();
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ptx_covers_each_gap_and_all_later_gpus() {
+        let chosen = |names: &str| {
+            let archs: Vec<Arch> = names.split(' ').map(|name| name.parse().unwrap()).collect();
+            let names: Vec<String> = ptx_archs(&archs).iter().map(Arch::to_string).collect();
+            names.join(" ")
+        };
+        assert_eq!(chosen("sm_75 sm_80 sm_86 sm_90"), "sm_90");
+        assert_eq!(chosen("sm_75 sm_86 sm_90 sm_120"), "sm_75 sm_90 sm_120");
+        assert_eq!(chosen("sm_80 sm_90a"), "sm_80");
+    }
 }

@@ -20,8 +20,8 @@ use cuspan_core::{Arch, ErrorKind, interop};
 pub use cuspan_core::{Error, Result};
 use cuspan_declare::SHIPPED_VARIABLE;
 
-/// The variables that decide which NVRTC is found.
-const COMPILER_VARIABLES: [&str; 3] = ["CUSPAN_LIBNVRTC", "CUDA_HOME", "CUDA_PATH"];
+/// The variables that decide whether anything is compiled, and by which NVRTC.
+const VARIABLES: [&str; 4] = ["DOCS_RS", "CUSPAN_LIBNVRTC", "CUDA_HOME", "CUDA_PATH"];
 
 /// What to build into the program.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub struct Shipment {
 }
 
 impl Shipment {
-    /// Machine code for each of these architectures, such as `sm_86` or `sm_90a`, and PTX of the newest for later GPUs.
+    /// Machine code for each of these architectures, such as `sm_86` or `sm_90a`, and PTX for later GPUs and for gaps in the list.
     ///
     /// Machine code also runs on the later GPUs of its major version, so `sm_80` serves `sm_86` and `sm_89`. An architecture
     /// with a suffix gets no PTX.
@@ -67,15 +67,15 @@ impl Shipment {
     ///   if a constant that is given at load lacks `#[values(…)]`.
     /// - [`ErrorKind::Io`] if a folder cannot be read, or the result cannot be written.
     pub fn compile(&self) -> Result<()> {
+        for variable in VARIABLES {
+            println!("cargo::rerun-if-env-changed={variable}");
+        }
         if env::var_os("DOCS_RS").is_some() {
             return Ok(());
         }
         let archs = self.parse_archs()?;
         let root = cargo_folder("CARGO_MANIFEST_DIR")?;
         let output = cargo_folder("OUT_DIR")?.join("cuspan-kernels");
-        for variable in COMPILER_VARIABLES {
-            println!("cargo::rerun-if-env-changed={variable}");
-        }
         let found = search::declarations(&root, &self.folders)?;
         images::write_all(&found, &archs, self.has_source, &output)?;
         println!("cargo::rustc-env={SHIPPED_VARIABLE}={}", output.display());

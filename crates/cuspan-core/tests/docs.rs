@@ -3,7 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const CRATES: [&str; 4] = ["cuspan-core", "cuspan-p2p", "cuspan-blas", "cuspan-cudarc"];
+const CRATES: [&str; 5] = [
+    "cuspan-core",
+    "cuspan-build",
+    "cuspan-p2p",
+    "cuspan-blas",
+    "cuspan-cudarc",
+];
 
 const WELL_KNOWN: [&str; 14] = [
     "cuLaunchKernel",

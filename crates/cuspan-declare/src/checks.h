@@ -58,9 +58,18 @@ template <class __T, class __Rust, bool = __is_integer_like<__T>::__value> struc
     : __bool<__integer<__T>::__value == __integer<__Rust>::__value> {};
 template <class __T, class __Rust> struct __takes_integer<__T, __Rust, true> : __bool<sizeof(__T) == sizeof(__Rust)> {};
 
-// What an array or a vector such as `float4` is made of.
+// What an array or a vector such as `float4` is made of. A vector's fields have one type, and fill it.
+#define __CUSPAN_FIELD(__name) \
+    template <class __T, class __X, class = void> struct __has_##__name : __bool<false> {}; \
+    template <class __T, class __X> struct __has_##__name<__T, __X, decltype(void(((__T*)0)->__name))> \
+        : __same<decltype(((__T*)0)->__name), __X> {};
+__CUSPAN_FIELD(y) __CUSPAN_FIELD(z) __CUSPAN_FIELD(w)
+template <class __T, class __X, bool = sizeof(__T) == sizeof(__X) *
+    (1 + __has_y<__T, __X>::__value + __has_z<__T, __X>::__value + __has_w<__T, __X>::__value)>
+struct __vector_of : __is<__missing> {};
+template <class __T, class __X> struct __vector_of<__T, __X, true> : __plain<__X> {};
 template <class __T, class = void> struct __part : __is<__missing> {};
-template <class __T> struct __part<__T, decltype(void(((__T*)0)->x))> : __plain<decltype(((__T*)0)->x)> {};
+template <class __T> struct __part<__T, decltype(void(((__T*)0)->x))> : __vector_of<__T, decltype(((__T*)0)->x)> {};
 template <class __T, size_t __n> struct __part<__T[__n], void> : __plain<__T> {};
 
 // Whether a value fits. A number in Rust is given as the same in C++, and checks.rs adds a case for each struct.
@@ -69,6 +78,8 @@ template <class __T, class __Rust> struct __fits
     : __bool<__same<__T, __Rust>::__value || (__integer<__Rust>::__value != 0 && __takes_integer<__T, __Rust>::__value)> {};
 template <class __T, class __Element, size_t __bytes> struct __fits<__T, __array<__Element, __bytes> >
     : __bool<sizeof(__T) == __bytes && __fits<typename __part<__T>::__type, __Element>::__value> {};
+// A field or an element that is a pointer is an address in Rust.
+template <class __T> struct __fits<__T*, unsigned long long> : __bool<true> {};
 
 // The elements of a buffer may also be the parts of what a pointer points to, or arrays of that.
 template <class __T, class __Rust> struct __points_to

@@ -21,6 +21,17 @@ pub(crate) fn of(declaration: &Declaration) -> String {
     for layout in &declaration.structs {
         text += &of_struct(layout);
     }
+    for define in declaration
+        .defines
+        .iter()
+        .filter(|it| !it.number.rust.starts_with('f'))
+    {
+        let name = &define.name;
+        let message =
+            format!("'{name}' is a constant in Rust, and the source defines it with another value");
+        let is_same = assertion(&format!("({name}) == (__CUSPAN_GIVEN_{name})"), &message);
+        text += &format!("#ifdef {name}\n{is_same}#endif\n");
+    }
     let mut count: usize = 0;
     let mut instantiations = String::new();
     for kernel in &declaration.kernels {
@@ -49,7 +60,7 @@ fn stand_in(data_type: &DataType) -> String {
     }
 }
 
-/// `message` has only names and types, so it needs no escapes.
+/// `message` has only names and types, so it needs no escapes. NVRTC would print a backtick as `?`.
 fn assertion(condition: &str, message: &str) -> String {
     format!("static_assert({condition},\n    \"{message}\");\n")
 }
@@ -58,15 +69,26 @@ fn assertion(condition: &str, message: &str) -> String {
 fn of_struct(layout: &Struct) -> String {
     let name = layout.name.unraw();
     let size = layout.size;
+    // A struct takes no more initialisers than it has fields.
+    let one_too_many = vec!["{}"; layout.fields.len() + 1].join(", ");
     let mut text = format!(
-        "struct __struct_{name};\n\
+        "template <class __T, class = void> struct __more_than_{name} : __bool<false> {{}};\n\
+         template <class __T> struct __more_than_{name}<__T, decltype(void(__T{{{one_too_many}}}))> : __bool<true> {{}};\n\
+         struct __struct_{name};\n\
          template <class __in_cuda, bool> struct __layout_{name} : __bool<false> {{}};\n\
          template <class __in_cuda> struct __layout_{name}<__in_cuda, true> : __bool<true> {{\n"
     );
     text += &assertion(
         &format!("sizeof(__in_cuda) == {size}"),
-        &format!("struct `{name}` has {size} bytes in Rust, and another size in CUDA"),
+        &format!("struct '{name}' has {size} bytes in Rust, and another size in CUDA"),
     );
+    let bytes_in_fields: usize = layout.fields.iter().map(|it| it.data_type.size()).sum();
+    if bytes_in_fields < size {
+        text += &assertion(
+            &format!("!__more_than_{name}<__in_cuda>::__value"),
+            &format!("struct '{name}' has padding in Rust where it has a field in CUDA"),
+        );
+    }
     for field in &layout.fields {
         let field_name = field.name.unraw().to_string();
         // Rust needs fields for padding where C++ has none.
@@ -77,7 +99,7 @@ fn of_struct(layout: &Struct) -> String {
         text += &assertion(
             &format!("__fits<{in_cuda}, {}>::__value", stand_in(&field.data_type)),
             &format!(
-                "field `{name}::{field_name}` is `{}` in Rust, and another type in CUDA",
+                "field '{name}::{field_name}' is '{}' in Rust, and another type in CUDA",
                 field.data_type
             ),
         );
@@ -87,7 +109,7 @@ fn of_struct(layout: &Struct) -> String {
                 field.offset
             ),
             &format!(
-                "field `{name}::{field_name}` is at byte {} in Rust, and elsewhere in CUDA",
+                "field '{name}::{field_name}' is at byte {} in Rust, and elsewhere in CUDA",
                 field.offset
             ),
         );
@@ -105,7 +127,7 @@ fn of_kernel(template: &str, kernel: &Kernel, instance: &Instance) -> String {
     let mut text = format!("template <class __in_cuda> struct {template} {{\n");
     text += &assertion(
         &format!("__parameters<__in_cuda>::__count == {count}"),
-        &format!("kernel `{name}` has {count} parameters in Rust, and another number in CUDA"),
+        &format!("kernel '{name}' has {count} parameters in Rust, and another number in CUDA"),
     );
     for (index, parameter) in kernel.parameters.iter().enumerate() {
         let in_cuda = format!("__parameter_{index}");
@@ -113,15 +135,23 @@ fn of_kernel(template: &str, kernel: &Kernel, instance: &Instance) -> String {
             "typedef typename __parameters<__in_cuda>::template __at<{index}> {in_cuda};\n"
         );
         let subject = format!(
-            "parameter {} of kernel `{name}` is `{parameter}` in Rust",
+            "parameter {} of kernel '{name}' is '{parameter}' in Rust",
             index + 1
         );
         let fits = match &parameter.kind {
             ParameterKind::Value(data_type) => {
-                format!(
+                let fits = format!(
                     "__fits<{in_cuda}, {}>::__value",
                     stand_in(&data_type.with(&instance.choices))
-                )
+                );
+                let is_pointer = format!(
+                    "(__pointer<{in_cuda}>::__is_const || __pointer<{in_cuda}>::__is_mutable)"
+                );
+                // No length can be checked for an address.
+                match kernel.is_unsafe {
+                    true => fits,
+                    false => format!("{fits} && !{is_pointer}"),
+                }
             }
             ParameterKind::Buffer(buffer) => {
                 let element = buffer.element.with(&instance.choices);
@@ -152,13 +182,13 @@ fn of_pointer(in_cuda: &str, buffer: &Buffer, element: &DataType, subject: &str)
     if buffer.access != Access::Read {
         text += &assertion(
             &format!("!{pointer}::__is_const"),
-            &format!("{subject}, and `const` in CUDA"),
+            &format!("{subject}, and 'const' in CUDA"),
         );
     } else if !buffer.lacks_const {
         text += &assertion(
             &format!("!{pointer}::__is_mutable"),
             &format!(
-                "{subject}, and not `const` in CUDA. If the kernel only reads it, add #[lacks_const]"
+                "{subject}, and not 'const' in CUDA. If the kernel only reads it, add #[lacks_const]"
             ),
         );
     }

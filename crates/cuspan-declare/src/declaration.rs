@@ -11,6 +11,8 @@ use crate::define::Define;
 use crate::error;
 use crate::kernel::Kernel;
 
+const INCLUDING_FLAGS: [&str; 4] = ["-I", "--include-path", "-include", "--pre-include"];
+
 /// A module of kernels, as the user wrote it.
 #[derive(Debug)]
 pub struct Declaration {
@@ -136,6 +138,14 @@ impl Options {
             let value: LitStr = input.parse()?;
             match key.to_string().as_str() {
                 "include" => options.include_folders.push(value),
+                "flag"
+                    if INCLUDING_FLAGS
+                        .iter()
+                        .any(|it| value.value().trim().starts_with(it)) =>
+                {
+                    let message = "the program would not carry those headers: use `include = \"…\"` and `#include`";
+                    return Err(error(value, message));
+                }
                 "flag" => options.flags.push(value.value()),
                 _ => return Err(error(key, "expected `include` or `flag`")),
             }

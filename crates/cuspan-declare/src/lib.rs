@@ -28,7 +28,7 @@ pub use define::{Define, Value};
 pub use kernel::{Generic, Kernel, Shape};
 pub use parameter::{Access, Buffer, Handle, Length, Parameter, ParameterKind};
 pub use size::{Expression, Operator, Requirement, Size};
-pub use unit::{SHIPPED_VARIABLE, Shipped, Unit};
+pub use unit::{SHIPPED_VARIABLE, Unit, WITHOUT_SOURCE_FILE};
 
 /// Every way to choose one item from each list. The last list changes fastest.
 pub fn combinations<T: Clone>(lists: &[&[T]]) -> Vec<Vec<T>> {

@@ -9,6 +9,8 @@ use crate::sources::Sources;
 
 /// The variable by which a build script tells the macro its folder.
 pub const SHIPPED_VARIABLE: &str = "CUSPAN_SHIPPED_KERNELS";
+/// If that folder has this file, the program is to have no kernel's source.
+pub const WITHOUT_SOURCE_FILE: &str = "without-source";
 
 /// A whole program, apart from the values of its defines.
 #[derive(Debug)]
@@ -27,15 +29,6 @@ pub struct Unit {
     pub files: Vec<PathBuf>,
     /// Tells it from any other unit, within one build.
     pub fingerprint: u64,
-}
-
-/// The files of one unit in a build script's folder.
-#[derive(Debug)]
-pub struct Shipped {
-    /// Has a Rust expression that lists the images.
-    pub images: PathBuf,
-    /// Exists if the source is to be left out of the program.
-    pub without_source: PathBuf,
 }
 
 impl Unit {
@@ -73,12 +66,8 @@ impl Unit {
         })
     }
 
-    /// Its files in a build script's `folder`.
-    pub fn shipped_in(&self, folder: &Path) -> Shipped {
-        let images = folder.join(format!("{:016x}.rs", self.fingerprint));
-        Shipped {
-            without_source: images.with_extension("without-source"),
-            images,
-        }
+    /// The file in a build script's `folder` that lists its images, as a Rust expression.
+    pub fn images_in(&self, folder: &Path) -> PathBuf {
+        folder.join(format!("{:016x}.rs", self.fingerprint))
     }
 }

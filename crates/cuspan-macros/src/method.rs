@@ -142,7 +142,8 @@ impl<'a> Method<'a> {
             self.checks
                 .extend(quote!(#call.check_alignment(#label, &#name, #bytes)?;));
         }
-        self.arguments.push(quote!(#name));
+        self.arguments
+            .push(quote!(declared::Memory::into_bytes(#name)));
     }
 
     fn add_output(&mut self, name: &'a Ident, buffer: &Buffer) {
@@ -155,7 +156,9 @@ impl<'a> Method<'a> {
             // SAFETY: the declaration promises that the kernel writes all of it.
             let mut #name = unsafe { declared::output::<#element>(#stream, #name, &#config) }?;
         });
-        self.arguments.push(quote!(&mut #name));
+        let view = quote!(::cuspan_core::AsViewMut::as_view_mut(&mut #name));
+        self.arguments
+            .push(quote!(declared::Memory::into_bytes(#view)));
         self.outputs.push(name);
         self.output_types
             .push(quote!(::cuspan_core::Buffer<#element>));

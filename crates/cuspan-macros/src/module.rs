@@ -1,9 +1,9 @@
 //! The module that a declaration becomes, with its struct `Kernels`.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use cuspan_declare::{Declaration, Define, SHIPPED_VARIABLE, Unit};
+use cuspan_declare::{Declaration, Define, SHIPPED_VARIABLE, Unit, WITHOUT_SOURCE_FILE};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, Result};
@@ -59,10 +59,12 @@ pub(crate) fn expand(declaration: &Declaration) -> Result<TokenStream> {
 
 /// The source, and the images that a build script has made of it.
 fn code(name: &Ident, unit: &Unit) -> TokenStream {
-    let folder = env::var_os(SHIPPED_VARIABLE);
-    let shipped = folder.map(|folder| unit.shipped_in(Path::new(&folder)));
-    let shipped = shipped.filter(|shipped| shipped.images.exists());
-    let images = match shipped.as_ref().map(|it| it.images.to_string_lossy()) {
+    let folder = env::var_os(SHIPPED_VARIABLE).map(PathBuf::from);
+    let list = folder
+        .as_ref()
+        .map(|folder| unit.images_in(folder))
+        .filter(|list| list.exists());
+    let images = match list.as_ref().map(|list| list.to_string_lossy()) {
         Some(path) => quote!(::core::include!(#path)),
         None => quote!(&[]),
     };
@@ -77,7 +79,7 @@ fn code(name: &Ident, unit: &Unit) -> TokenStream {
         .headers
         .iter()
         .map(|(name, text)| quote!((#name, #text)));
-    let source = match shipped.is_some_and(|shipped| shipped.without_source.exists()) {
+    let source = match folder.is_some_and(|folder| folder.join(WITHOUT_SOURCE_FILE).exists()) {
         true => quote!(::core::option::Option::None),
         false => quote! {
             ::core::option::Option::Some(declared::Source {

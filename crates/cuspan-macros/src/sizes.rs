@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
     }
 
     fn infer(&mut self, kernel: &'a Kernel) {
-        // A length that is just the variable comes first, so that an error blames the other buffer.
+        // The plainest length comes first. It has the fewest factors that may be 0, and an error blames the other buffer.
         let mut candidates: Vec<(&Ident, &Expression)> = Vec::new();
         for parameter in &kernel.parameters {
             if let Some(buffer) = parameter
@@ -86,7 +86,12 @@ impl<'a> Plan<'a> {
                 candidates.push((&parameter.name, &length.size.expression));
             }
         }
-        candidates.sort_by_key(|(_, expression)| !matches!(expression, Expression::Variable(_)));
+        candidates.sort_by_key(|(_, expression)| {
+            (
+                expression.variables().len(),
+                !matches!(expression, Expression::Variable(_)),
+            )
+        });
         while let Some(step) = candidates.iter().find_map(|(buffer, expression)| {
             self.solve(expression, quote!(declared::Count::of(#buffer.len())))
         }) {

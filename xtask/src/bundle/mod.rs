@@ -36,7 +36,7 @@ pub fn run(parts: &[String]) -> Result<()> {
         .map(String::as_str)
         .chain(others.map(|(_, program)| program));
 
-    let mut build = cargo::optimised_build();
+    let mut build = cargo::with_compiler(cargo::optimised_build())?;
     build
         .args(cargo::everything()?)
         .arg("--lib")

@@ -91,7 +91,10 @@ read -r passed lost skipped < <(awk '/^test result:/ { p += $4; f += $6; s += $8
 examples_passed=0 examples_failed=0 examples_skipped=0
 for example in $examples; do
     [[ $example == *"$filter"* ]] || continue
-    run "$example" "${CUSPAN_EXAMPLE_TIMEOUT:-120}" "$bin/$example"
+    command=("$bin/$example")
+    # That one must run without a compiler.
+    [ "$example" != shipped ] || command=(env CUSPAN_LIBNVRTC=/nonexistent "${command[@]}")
+    run "$example" "${CUSPAN_EXAMPLE_TIMEOUT:-120}" "${command[@]}"
     case $? in
     0) examples_passed=$((examples_passed + 1)) ;;
     77) examples_skipped=$((examples_skipped + 1)) ;;

@@ -15,7 +15,7 @@ use crate::machine::Machine;
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const SAMPLE: &str = "examples/src/bin/two_gpus.rs";
+const SAMPLE: &str = "examples/src/bin/declared_kernels.rs";
 
 pub fn run() -> Result<()> {
     let outside = tempfile::Builder::new()
@@ -42,17 +42,23 @@ pub fn run() -> Result<()> {
     let libraries = [
         "cuspan-sys",
         "cuspan-order",
+        "cuspan-declare",
+        "cuspan-macros",
         "cuspan-core",
         "cuspan-p2p",
-        "cuspan-sim",
     ];
+    let direct = ["cuspan-core", "cuspan-p2p"];
 
     eprintln!("\n== the sample, from the packages");
-    let mut build =
-        newcomer.project("from-packages", &libraries[2..], &format!("\"={VERSION}\""))?;
+    let mut build = newcomer.project(
+        "from-packages",
+        &[&direct[..], &["cuspan-sim"]].concat(),
+        &format!("version = \"={VERSION}\""),
+    )?;
     let packaged = Built::by(
         build
             .args(patches(&libraries))
+            .args(patches(&["cuspan-sim"]))
             .args(["--package", "cuspan-sim"]),
     )?;
     newcomer.run(
@@ -61,19 +67,19 @@ pub fn run() -> Result<()> {
     )?;
 
     eprintln!("\n== the other libraries, from the packages");
-    let others = ["cuspan-blas", "cuspan-cudarc"];
+    let others = ["cuspan-blas", "cuspan-build", "cuspan-cudarc"];
     let mut build = newcomer.project(
         "with-others",
-        &[&libraries[2..4], &others].concat(),
-        "\"*\"",
+        &[&direct[..], &others].concat(),
+        "version = \"*\"",
     )?;
-    shell::run(build.args(patches(&libraries[..4])).args(patches(&others)))?;
+    shell::run(build.args(patches(&libraries)).args(patches(&others)))?;
 
     eprintln!("\n== cargo install, from the packages");
     let mut install = newcomer.install("packages");
     shell::run(
         install
-            .args(patches(&libraries[..4]))
+            .args(patches(&libraries))
             .arg("--path")
             .arg(&unpacked["cuspan-cli"]),
     )?;
@@ -81,8 +87,8 @@ pub fn run() -> Result<()> {
 
     eprintln!("\n== the sample, from a git URL");
     let url = snapshot::commit(&work_folder().join("cuspan.git"))?;
-    let source = format!("{{ git = {} }}", json!(url));
-    let cloned = Built::by(&mut newcomer.project("from-git", &libraries[2..4], &source)?)?;
+    let source = format!("git = {}", json!(url));
+    let cloned = Built::by(&mut newcomer.project("from-git", &direct, &source)?)?;
     newcomer.run(&mut Command::new(cloned.program("from-git")?), &packaged)?;
 
     eprintln!("\n== cargo install, from a git URL");
@@ -143,11 +149,14 @@ impl Newcomer<'_> {
         fs::copy(shell::root().join(SAMPLE), folder.join("src/main.rs")).context(SAMPLE)?;
         let mut manifest =
             format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[dependencies]\n");
-        manifest.extend(
-            dependencies
-                .iter()
-                .map(|dependency| format!("{dependency} = {source}\n")),
-        );
+        for &dependency in dependencies {
+            let features = if dependency == "cuspan-core" {
+                r#", features = ["macros"]"#
+            } else {
+                ""
+            };
+            manifest += &format!("{dependency} = {{ {source}{features} }}\n");
+        }
         fs::write(folder.join("Cargo.toml"), manifest)?;
         let mut build = self.cargo("build");
         build.current_dir(folder).args(["--package", name]);

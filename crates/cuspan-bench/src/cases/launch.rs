@@ -14,8 +14,8 @@ use crate::timing::{Medians, race, time, time_each};
 
 pub const THREADS: u32 = 256;
 /// Few enough not to fill the stream, so that the host never waits for the GPU.
-const BATCH: u32 = 200;
-const ROUNDS: usize = 401;
+pub const BATCH: u32 = 200;
+pub const ROUNDS: usize = 401;
 
 pub fn cudarc_config(blocks: u32) -> cudarc::driver::LaunchConfig {
     cudarc::driver::LaunchConfig {

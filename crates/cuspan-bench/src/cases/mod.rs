@@ -2,6 +2,7 @@
 
 mod capture;
 mod compile;
+mod declared;
 mod engine;
 mod exchange;
 mod graph;
@@ -117,6 +118,7 @@ pub fn all() -> Vec<Case> {
         case("launch_no_context", AtMostRaw(1.05), |rig| {
             launch::launch(rig, false)
         }),
+        case("typed_launch", AtMostRaw(1.05), declared::launch),
         case("temp_launch", AtMostRaw(0.90), launch::temp_launch),
         case("alloc_drop", AtMostRaw(0.25), launch::alloc_drop),
         case("threads_temp", AtMostRaw(0.25), threads::temp),
@@ -178,6 +180,7 @@ pub fn all() -> Vec<Case> {
             capture::change(rig, false)
         }),
         case("cached_build", FasterThanRaw(10.0), compile::run),
+        case("embedded_load", AtMostRaw(1.10), declared::embedded_load),
         case("peer_direct", AtMostRaw(1.03), peer::direct),
         case("peer_staged", AtMostRaw(1.25), |rig| {
             peer::staged(rig, false)

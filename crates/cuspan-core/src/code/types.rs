@@ -178,10 +178,13 @@ impl Makeup {
 
 #[inline(always)]
 fn is_array_of(name: &str, element: &str) -> bool {
-    let after = name
-        .strip_prefix("[")
-        .and_then(|it| it.strip_prefix(element));
-    after.is_some_and(|it| it.starts_with(";"))
+    let is_after = |brackets: &str| {
+        let rest = name
+            .strip_prefix(brackets)
+            .and_then(|it| it.strip_prefix(element));
+        rest.is_some_and(|it| it.starts_with(";"))
+    };
+    is_after("[") || is_after("[[") || is_after("[[[")
 }
 
 impl Class {
@@ -469,6 +472,7 @@ mod tests {
     fn an_array_is_known_by_its_elements() {
         assert_eq!(Makeup::of::<[f32; 3]>(), Makeup::Array(Scalar::F32));
         assert_eq!(Makeup::of::<[half::bf16; 2]>(), Makeup::Array(Scalar::Bf16));
-        assert_eq!(Makeup::of::<[[f32; 2]; 2]>(), Makeup::Struct);
+        assert_eq!(Makeup::of::<[[f32; 2]; 2]>(), Makeup::Array(Scalar::F32));
+        assert_eq!(Makeup::of::<[(f32, f32); 2]>(), Makeup::Struct);
     }
 }

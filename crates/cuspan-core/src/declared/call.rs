@@ -18,13 +18,20 @@ pub struct Call<const N: usize> {
 
 /// A view, or an optional one.
 pub trait Memory: Sized {
+    type Bytes;
+
     /// `None` for a null pointer.
     fn len_and_address(&self) -> Option<(usize, u64)>;
 
     fn first(self, len: usize) -> Result<Self>;
+
+    /// The compiler has compared the element types already, and knows more about them than a launch does.
+    fn into_bytes(self) -> Self::Bytes;
 }
 
-impl<T: Element, K: MemoryKind> Memory for View<'_, T, K> {
+impl<'a, T: Element, K: MemoryKind> Memory for View<'a, T, K> {
+    type Bytes = View<'a, u8, K>;
+
     #[inline(always)]
     fn len_and_address(&self) -> Option<(usize, u64)> {
         Some((self.len(), self.address()))
@@ -34,9 +41,16 @@ impl<T: Element, K: MemoryKind> Memory for View<'_, T, K> {
     fn first(self, len: usize) -> Result<Self> {
         self.slice(..len)
     }
+
+    #[inline(always)]
+    fn into_bytes(self) -> Self::Bytes {
+        View::new(self.region())
+    }
 }
 
-impl<T: Element, K: MemoryKind> Memory for ViewMut<'_, T, K> {
+impl<'a, T: Element, K: MemoryKind> Memory for ViewMut<'a, T, K> {
+    type Bytes = ViewMut<'a, u8, K>;
+
     #[inline(always)]
     fn len_and_address(&self) -> Option<(usize, u64)> {
         Some((self.len(), self.address()))
@@ -46,9 +60,16 @@ impl<T: Element, K: MemoryKind> Memory for ViewMut<'_, T, K> {
     fn first(self, len: usize) -> Result<Self> {
         self.into_slice(..len)
     }
+
+    #[inline(always)]
+    fn into_bytes(self) -> Self::Bytes {
+        ViewMut::new(self.region())
+    }
 }
 
 impl<M: Memory> Memory for Option<M> {
+    type Bytes = Option<M::Bytes>;
+
     #[inline(always)]
     fn len_and_address(&self) -> Option<(usize, u64)> {
         self.as_ref()?.len_and_address()
@@ -57,6 +78,11 @@ impl<M: Memory> Memory for Option<M> {
     #[inline]
     fn first(self, len: usize) -> Result<Self> {
         self.map(|memory| memory.first(len)).transpose()
+    }
+
+    #[inline(always)]
+    fn into_bytes(self) -> Self::Bytes {
+        self.map(M::into_bytes)
     }
 }
 

@@ -83,6 +83,8 @@ impl Source<'_> {
         }
         for define in defines {
             program = program.define(&define.name, &define.value);
+            // By this the declaration's checks see whether the source has redefined the macro.
+            program = program.define(format!("__CUSPAN_GIVEN_{}", define.name), &define.value);
         }
         program
     }
@@ -157,6 +159,12 @@ impl Code {
 
     fn explain_no_image(&self, device: Device, defines: &str, refusal: Option<&Error>) -> String {
         let start = format!("cannot load the kernels `{}` on {device}", self.module);
+        if self.images.is_empty() {
+            return format!(
+                "{start}: their source was left out, and the build script did not find their declaration. It must be a plain \
+                 `#[kernels(…)]` module in `src`, or in a folder that `Shipment::folder` names"
+            );
+        }
         if let Some(refusal) = refusal {
             return format!(
                 "{start}: the driver refuses their code. Update the driver, or build the program with the NVRTC of the \

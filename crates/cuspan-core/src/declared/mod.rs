@@ -6,6 +6,6 @@ mod call;
 mod code;
 mod count;
 
-pub use call::{Call, covering, output};
+pub use call::{Call, Memory, covering, output};
 pub use code::{Code, Define, Image, Loaded, Source};
 pub use count::Count;

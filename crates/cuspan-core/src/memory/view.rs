@@ -102,6 +102,7 @@ impl<'a, T: Element, K: MemoryKind> ViewMut<'a, T, K> {
     }
 
     /// The caller has the region exclusively.
+    #[inline]
     pub(crate) fn new(region: Region<'a>) -> Self {
         Self(View::new(region))
     }

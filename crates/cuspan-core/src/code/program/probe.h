@@ -32,6 +32,10 @@ template <class... __P> struct __cuspan_describe_kernel<void(__P...)> {
 template <class... __P> struct __cuspan_describe_kernel<void(__P...) noexcept> : __cuspan_describe_kernel<void(__P...)> {};
 #endif
 
+// A device function may have a kernel's name. The second overload takes a fallback.
+template <class... __P> __device__ auto __cuspan_kernel_among(void (*)(__P...)) -> void (*)(__P...);
+__device__ int __cuspan_kernel_among(int);
+
 template <class> __global__ void __cuspan_probe();
 
 // `::name` finds a name in here only if the program has not declared that name itself.

@@ -30,6 +30,14 @@ enum Subject {
     Mangled { symbol: String, parameters: String },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// It makes the program's code, and its subjects are guesses.
+    First,
+    /// Its code is thrown away, and its subjects exist.
+    NamesOnly,
+}
+
 /// Compiles `job` by calling `compile`, and adds the types to the result. `texts` are the user's
 /// source and headers.
 pub(super) fn compile_with_types(
@@ -45,15 +53,24 @@ pub(super) fn compile_with_types(
     for text in texts {
         for name in guess(text.as_ref()) {
             let subject = Subject::Name(name.to_owned());
-            if !subjects.contains(&subject) {
+            // The fallback for a guess would make an expression with that name ambiguous.
+            let is_in_expression = job
+                .expressions
+                .iter()
+                .any(|it| it.split(is_no_letter).any(|word| word == name));
+            if !is_in_expression && !subjects.contains(&subject) {
                 subjects.push(subject);
             }
         }
     }
 
-    let code = match compile(with_probes(&job, &subjects)?) {
+    let code = match compile(with_probes(&job, &subjects, Pass::First)?) {
         // A guess may be the name of a type, or the program may end in the middle of something.
-        Err(error) if error.kind() == ErrorKind::Compile && is_about_probes(error.log()) => {
+        Err(error)
+            if error.kind() == ErrorKind::Compile
+                && !subjects.is_empty()
+                && is_about_probes(error.log()) =>
+        {
             subjects.clear();
             compile(job.clone())?
         }
@@ -63,19 +80,40 @@ pub(super) fn compile_with_types(
     let answers = notes.names.split_off(job.expressions.len());
     add_types(&mut notes, &subjects, &answers);
 
-    let missed = missed_kernels(&notes);
-    if !missed.is_empty() {
-        match compiler.lower_names(with_probes(&job, &missed)?) {
-            Ok(names) => add_types(&mut notes, &missed, &names[job.expressions.len()..]),
-            Err(error) => tracing::debug!(%error, "some kernels' types are not known"),
-        }
-    }
+    ask_about_missed_kernels(compiler, &job, &mut notes)?;
     Ok(ObjectCode::made(code.kind(), code.as_bytes(), notes))
+}
+
+/// A kernel that cannot be named, as in a namespace, fails the compilation. The next one leaves it out.
+fn ask_about_missed_kernels(compiler: &Compiler, job: &Job<'_>, notes: &mut Notes) -> Result<()> {
+    let mut missed = missed_kernels(notes);
+    while !missed.is_empty() {
+        let error = match compiler.lower_names(with_probes(job, &missed, Pass::NamesOnly)?) {
+            Ok(names) => {
+                add_types(notes, &missed, &names[job.expressions.len()..]);
+                break;
+            }
+            Err(error) => error,
+        };
+        tracing::debug!(%error, "some kernels' types are not known");
+        let log = error.log().unwrap_or_default();
+        let mut spared: Vec<Subject> = Vec::new();
+        for (index, subject) in missed.iter().enumerate() {
+            if !log.contains(&format!("__cuspan_probe_{index};")) {
+                spared.push(subject.clone());
+            }
+        }
+        if spared.len() == missed.len() {
+            break;
+        }
+        missed = spared;
+    }
+    Ok(())
 }
 
 /// A log quotes the line of each error. `#line` would mark the added text better, but turns precompiled headers off.
 fn is_about_probes(log: Option<&str>) -> bool {
-    log.is_some_and(|log| log.contains("__cuspan_"))
+    log.is_some_and(|log| log.contains("__cuspan_") || log.contains("__nv_name_map"))
 }
 
 /// The names of the kernels that `text` seems to define with C linkage.
@@ -103,11 +141,15 @@ fn guess(text: &str) -> Vec<&str> {
     names
 }
 
+fn is_no_letter(c: char) -> bool {
+    !c.is_ascii_alphanumeric() && c != '_'
+}
+
 fn last_word(text: &str) -> &str {
-    let mut words = text
-        .trim_end()
-        .rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words.next().unwrap_or_default()
+    text.trim_end()
+        .rsplit(is_no_letter)
+        .next()
+        .unwrap_or_default()
 }
 
 fn is_identifier(word: &str) -> bool {
@@ -141,22 +183,27 @@ fn parameters_in(symbol: &str) -> Option<String> {
     is_plain.then(|| format!("({list}"))
 }
 
-fn with_probes<'a>(job: &Job<'a>, subjects: &[Subject]) -> Result<Job<'a>> {
+fn with_probes<'a>(job: &Job<'a>, subjects: &[Subject], pass: Pass) -> Result<Job<'a>> {
     let mut job = job.clone();
     if subjects.is_empty() {
         return Ok(job);
     }
     // The blank line ends a `\` at the end of the program.
     let mut text = format!("\n\n{HEADER}");
+    if pass == Pass::NamesOnly {
+        // A probe for a type of an anonymous namespace must be defined.
+        text += "template <class> __global__ void __cuspan_probe() {}\n";
+    }
     for subject in subjects {
-        if let Subject::Name(name) = subject {
-            text +=
-                &format!("#undef {name}\nnamespace __cuspan_fallback {{ enum {{ {name} }}; }}\n");
+        if let (Subject::Name(name), Pass::First) = (subject, pass) {
+            text += &format!(
+                "#ifndef {name}\nnamespace __cuspan_fallback {{ enum {{ {name} }}; }}\n#endif\n"
+            );
         }
     }
     for (index, subject) in subjects.iter().enumerate() {
         let kernel = match subject {
-            Subject::Name(name) => format!("decltype(::{name})"),
+            Subject::Name(name) => format!("decltype(__cuspan_kernel_among(::{name}))"),
             Subject::Expression(expression) => format!("decltype({expression})"),
             Subject::Mangled { parameters, .. } => format!("void{parameters}"),
         };

@@ -18,8 +18,17 @@ tests! {
     an_old_driver_checks_the_number_of_arguments_too: sim("nvlink:1,driver=12.0"),
     a_length_may_follow_its_buffer: anywhere(),
     a_wrong_guess_at_a_name_changes_nothing: anywhere(),
+    the_real_compiler_tells_the_types_beside_awkward_kernels: host().nvrtc(),
     the_real_compiler_tells_every_type_and_leaves_no_trace_in_the_code: host().nvrtc(),
 }
+
+/// Each has a kernel that is hard to ask about.
+const AWKWARD: [&str; 4] = [
+    "__device__ float relu(float x) { return x; }\nextern \"C\" __global__ void relu(float*) {}",
+    "namespace n { extern \"C\" __global__ void used(float*) {} }\nusing namespace n;",
+    "namespace n { extern \"C\" __global__ void hidden(float*) {} }\n#define K(name) extern \"C\" __global__ void name(Marker*) {}\nstruct Marker {};\nK(made)",
+    "namespace { struct Local { int n; }; }\nextern \"C\" __global__ void local(Local*) {}",
+];
 
 const ONE: LaunchConfig = LaunchConfig::for_len(1);
 
@@ -216,7 +225,7 @@ fn a_wrong_guess_at_a_name_changes_nothing() -> Outcome {
         "// __global__ functions return (nothing).",
         "#define T 1\n#define size 2\n#define NAME other\n__global__ void NAME(int*) {}",
     ];
-    for text in texts {
+    for text in texts.into_iter().chain(AWKWARD) {
         let source = format!("{text}\nextern \"C\" __global__ void real(int* x) {{}} // \\");
         let module = Program::new(source + "\n").flag("-w").build(gpu)?;
         refused(
@@ -255,6 +264,29 @@ fn the_real_compiler_tells_every_type_and_leaves_no_trace_in_the_code() -> Outco
         for base in bases {
             assert!(notes.contains(base), "{base} is not in {notes:?}");
         }
+    }
+    Ok(())
+}
+
+fn the_real_compiler_tells_the_types_beside_awkward_kernels() -> Outcome {
+    let by_macro = "#define NAME renamed\nextern \"C\" __global__ void NAME(float*) {}";
+    for text in AWKWARD.into_iter().chain([by_macro]) {
+        let source =
+            format!("{text}\nstruct Wanted {{}};\nextern \"C\" __global__ void real(Wanted*) {{}}");
+        let mut program = Program::new(source).arch(Arch::new(8, 0));
+        if text == by_macro {
+            program = program.name_expression("NAME").name_expression("real");
+        }
+        let code = program.compile()?;
+        let saved = code.to_bytes_with_names();
+        let notes = String::from_utf8_lossy(&saved[code.as_bytes().len()..]).into_owned();
+        assert!(notes.contains("Wanted"), "{text}");
+        assert_eq!(notes.contains("Marker"), text.contains("Marker"), "{text}");
+        assert_eq!(
+            notes.contains("float"),
+            text.contains("float") && !text.contains("hidden"),
+            "{text}"
+        );
     }
     Ok(())
 }
