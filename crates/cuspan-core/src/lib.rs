@@ -34,6 +34,7 @@
 //! | share a GPU's multiprocessors out | [`Partition`] |
 //! | load and save files | [`FileLoad`], [`FileSave`], [`FileUpdate`] |
 //! | see where memory has gone | [`MemoryReport`] |
+//! | call kernels safely | `kernels`, with the feature `macros` |
 //! | compile and launch | [`Program`], [`Module`], [`Stream::launch`] |
 //! | replay work | [`Graph`] |
 //! | work with other libraries | [`interop`], and `dlpack` with that feature |

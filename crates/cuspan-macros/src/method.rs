@@ -226,8 +226,10 @@ impl<'a> Method<'a> {
         if kernel.is_cooperative {
             config.extend(quote!(.cooperative(true)));
         }
-        if kernel.is_dependent {
-            config.extend(quote!(.dependent(true)));
+        // Only the declaration knows whether the kernel waits, so it overrules a caller's config.
+        let is_dependent = kernel.is_dependent;
+        if is_dependent || matches!(kernel.shape, Shape::Passed) {
+            config.extend(quote!(.dependent(#is_dependent)));
         }
         config
     }

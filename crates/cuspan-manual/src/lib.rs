@@ -57,6 +57,12 @@ fn guide(
     Ok(())
 }
 
+fn declared(device: Device, stream: Stream, [x, weights]: [Floats; 2]) -> Result<()> {
+    sample!("kernels-1");
+    sample!("kernels-2");
+    Ok(())
+}
+
 struct Model;
 
 impl Model {

@@ -12,7 +12,8 @@ const FIGURES: &str = "docs/benchmark.json";
 const CHART: &str = "docs/speed.svg";
 
 /// A case, and what the chart calls it.
-const HEADLINES: [(&str, &str); 8] = [
+const HEADLINES: [(&str, &str); 9] = [
+    ("step_chain", "A step of 300 small kernels, graphed"),
     ("launch", "Launch a kernel (host time)"),
     ("temp_launch", "Allocate, launch, drop"),
     ("upload", "Upload 256 MiB from a Vec"),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::code::{Kernel, Module, ObjectCode, Program, spell_macro_value};
+use crate::code::{Kernel, Module, ObjectCode, ObjectKind, Program, spell_macro_value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Arch, Context, Device};
 
@@ -123,7 +123,12 @@ impl Code {
         let described = Define::describe(defines);
         let mut refusal: Option<Error> = None;
         for image in self.images_for(device.arch(), &described) {
-            match Module::load_in(&ObjectCode::from_bytes(image.bytes)?, context) {
+            let kind = if image.is_ptx {
+                ObjectKind::Ptx
+            } else {
+                ObjectKind::Cubin
+            };
+            match Module::load_in(&ObjectCode::from_shipped(image.bytes, kind)?, context) {
                 // The driver may be older than the compiler that made the image.
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported) =>

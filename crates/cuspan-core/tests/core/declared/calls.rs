@@ -212,7 +212,7 @@ fn blocks_shared_memory_and_a_callers_config_are_used() -> Outcome {
     );
 
     let mut index = stream.zeros(1)?;
-    kernels.count(&stream, LaunchConfig::new(2, 1), &mut index)?;
+    kernels.count(&stream, LaunchConfig::new(2, 1).dependent(true), &mut index)?;
     // SAFETY: the index is 2.
     let picked = unsafe { kernels.pick(&stream, &values, &index) }?;
     assert_eq!(stream.download(&picked)?, [1]);

@@ -152,6 +152,16 @@ impl ObjectCode {
         )
     }
 
+    /// For a cubin or PTX that cuspan itself has compiled and saved, so that the checksum is check enough.
+    pub(crate) fn from_shipped(bytes: &[u8], kind: ObjectKind) -> Result<Self> {
+        match saved::decode(bytes) {
+            Ok(Some((image, notes))) => Ok(Self::made(kind, &image, notes)),
+            _ => Err(Error::invalid(
+                "the code that was built into the program is damaged",
+            )),
+        }
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let Some((image, mut notes)) = saved::decode(bytes)? else {
             return Self::parse_image(bytes);
