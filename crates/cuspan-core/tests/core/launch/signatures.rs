@@ -22,6 +22,14 @@ tests! {
     the_real_compiler_tells_every_type_and_leaves_no_trace_in_the_code: host().nvrtc(),
 }
 
+/// Each has a word that looks like a kernel's name, or a macro that could upset the probe.
+const MISLEADING: [&str; 4] = [
+    "#if 0\n__global__ void absent(int*) {}\n#endif",
+    "struct Point {}; // A __global__ function may take a Point (by value).",
+    "// __global__ functions return (nothing).",
+    "#define T 1\n#define size 2\n#define NAME other\n__global__ void NAME(int*) {}",
+];
+
 /// Each has a kernel that is hard to ask about.
 const AWKWARD: [&str; 4] = [
     "__device__ float relu(float x) { return x; }\nextern \"C\" __global__ void relu(float*) {}",
@@ -219,13 +227,7 @@ fn a_length_may_follow_its_buffer() -> Outcome {
 fn a_wrong_guess_at_a_name_changes_nothing() -> Outcome {
     let gpu = Device::new(0)?;
     let floats = gpu.create_stream()?.zeros::<f32>(1)?;
-    let texts = [
-        "#if 0\n__global__ void absent(int*) {}\n#endif",
-        "struct Point {}; // A __global__ function may take a Point (by value).",
-        "// __global__ functions return (nothing).",
-        "#define T 1\n#define size 2\n#define NAME other\n__global__ void NAME(int*) {}",
-    ];
-    for text in texts.into_iter().chain(AWKWARD) {
+    for text in MISLEADING.into_iter().chain(AWKWARD) {
         let source = format!("{text}\nextern \"C\" __global__ void real(int* x) {{}} // \\");
         let module = Program::new(source + "\n").flag("-w").build(gpu)?;
         refused(
@@ -234,12 +236,7 @@ fn a_wrong_guess_at_a_name_changes_nothing() -> Outcome {
             "`int*`",
         );
     }
-    let unfinished = Program::new("extern \"C\" __global__ void real(int* x) {").build(gpu);
-    let log = unfinished.unwrap_err().log().unwrap_or_default().to_owned();
-    assert!(
-        log.contains("program.cu") && !log.contains("cuspan_"),
-        "{log}"
-    );
+    check_the_log_of_an_unfinished_program();
     Ok(())
 }
 
@@ -270,9 +267,10 @@ fn the_real_compiler_tells_every_type_and_leaves_no_trace_in_the_code() -> Outco
 
 fn the_real_compiler_tells_the_types_beside_awkward_kernels() -> Outcome {
     let by_macro = "#define NAME renamed\nextern \"C\" __global__ void NAME(float*) {}";
-    for text in AWKWARD.into_iter().chain([by_macro]) {
-        let source =
-            format!("{text}\nstruct Wanted {{}};\nextern \"C\" __global__ void real(Wanted*) {{}}");
+    for text in AWKWARD.into_iter().chain(MISLEADING).chain([by_macro]) {
+        let source = format!(
+            "{text}\nstruct Wanted {{}};\nextern \"C\" __global__ void real(Wanted*) {{}} // \\\n"
+        );
         let mut program = Program::new(source).arch(Arch::new(8, 0));
         if text == by_macro {
             program = program.name_expression("NAME").name_expression("real");
@@ -288,5 +286,16 @@ fn the_real_compiler_tells_the_types_beside_awkward_kernels() -> Outcome {
             "{text}"
         );
     }
+    check_the_log_of_an_unfinished_program();
     Ok(())
+}
+
+fn check_the_log_of_an_unfinished_program() {
+    let unfinished = Program::new("extern \"C\" __global__ void real(int* x) {");
+    let error = unfinished.arch(Arch::new(8, 0)).compile().unwrap_err();
+    let log = error.log().unwrap_or_default();
+    assert!(
+        log.contains("program.cu") && !log.contains("cuspan_"),
+        "{log}"
+    );
 }
