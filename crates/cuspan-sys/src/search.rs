@@ -36,13 +36,18 @@ pub(crate) fn by_driver_major(twelve: Names, thirteen: Names) -> Vec<Names> {
     }
 }
 
+fn is_simulator(file: &File) -> bool {
+    !file.address(declare::SYMBOL).is_null()
+}
+
 impl Search {
     pub(crate) fn run(&self, fill: Fill) -> Result<Table, LoadError> {
         if let Some(table) = crate::offer::table(self) {
             return Ok(table);
         }
-        let is_passed_over =
-            |path: &PathBuf| File::open(path).is_ok_and(|file| self.must_pass_over(&file));
+        let is_passed_over = |path: &PathBuf| {
+            self.refuses_simulator() && File::open(path).is_ok_and(|file| is_simulator(&file))
+        };
         if let Some(path) = variable(self.variable).filter(|path| !is_passed_over(path)) {
             return File::open(&path)
                 .and_then(|file| self.accept(file, &path, fill))
@@ -97,15 +102,13 @@ impl Search {
         }
     }
 
-    /// Whether it is the simulator, offered as the compiler of a build script.
-    fn must_pass_over(&self, file: &File) -> bool {
-        self.library == "NVRTC"
-            && declare::is_in_build_script()
-            && !file.address(declare::SYMBOL).is_null()
+    /// A build script needs the real compiler, since cargo keeps what it makes.
+    fn refuses_simulator(&self) -> bool {
+        self.library == "NVRTC" && declare::is_in_build_script()
     }
 
     fn accept(&self, file: File, asked: &Path, fill: Fill) -> Result<Table, String> {
-        if self.must_pass_over(&file) {
+        if self.refuses_simulator() && is_simulator(&file) {
             return Err("it is the simulator, and a build script needs the real compiler".into());
         }
         let anchor = self

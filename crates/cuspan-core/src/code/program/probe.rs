@@ -11,6 +11,7 @@
 
 use cpp_demangle::Symbol;
 
+use super::includes::is_in_word;
 use super::nvrtc::{Compiler, Job};
 use super::object::Notes;
 use super::{ObjectCode, c_string};
@@ -26,7 +27,7 @@ enum Subject {
     Name(String),
     /// By one of the user's name expressions.
     Expression(String),
-    /// By the parameters that its symbol shows. That names no sizes, but does name the types.
+    /// By the parameter list in its mangled symbol. That gives the types, and the probe adds their sizes.
     Mangled { symbol: String, parameters: String },
 }
 
@@ -57,7 +58,7 @@ pub(super) fn compile_with_types(
             let is_in_expression = job
                 .expressions
                 .iter()
-                .any(|it| it.split(is_no_letter).any(|word| word == name));
+                .any(|it| it.split(|c| !is_in_word(c)).any(|word| word == name));
             if !is_in_expression && !subjects.contains(&subject) {
                 subjects.push(subject);
             }
@@ -135,25 +136,21 @@ fn guess(text: &str) -> Vec<&str> {
         names.extend(
             words
                 .find(|word| !word.starts_with("__"))
-                .filter(|word| is_identifier(word)),
+                .filter(|word| starts_like_name(word)),
         );
     }
     names
 }
 
-fn is_no_letter(c: char) -> bool {
-    !c.is_ascii_alphanumeric() && c != '_'
-}
-
 fn last_word(text: &str) -> &str {
     text.trim_end()
-        .rsplit(is_no_letter)
+        .rsplit(|c| !is_in_word(c))
         .next()
         .unwrap_or_default()
 }
 
-fn is_identifier(word: &str) -> bool {
-    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && last_word(word) == word
+fn starts_like_name(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
 }
 
 /// The kernels in the code whose types are not known yet.

@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::sync::LazyLock;
 
-pub(super) use scan::words_in_directives;
+pub(super) use scan::{is_in_word, words_in_directives};
 pub(super) use staging::Staging;
 
 use super::cache::KeyBuilder;

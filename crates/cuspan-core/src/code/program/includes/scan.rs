@@ -86,7 +86,8 @@ pub(in crate::code::program) fn words_in_directives(text: &str) -> Vec<&str> {
     found
 }
 
-fn is_in_word(character: char) -> bool {
+/// Whether it can be part of a C identifier.
+pub(crate) fn is_in_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
