@@ -46,6 +46,7 @@ impl Communicator {
     /// - [`ErrorKind::MissingLibrary`], with how to install it, if there is no NCCL.
     /// - [`ErrorKind::PeerAccess`], with the variable to set, if NCCL would use a link that loses data or is not mapped.
     /// - [`ErrorKind::Io`] if the port cannot be opened, or another process's cannot be reached.
+    /// - [`ErrorKind::Unsupported`] if this NCCL's id holds no address that cuspan can read.
     /// - [`ErrorKind::Collective`] if NCCL fails, or the pattern arrives changed.
     #[doc(alias("ncclCommInitRank", "ncclCommInitRankConfig", "from_rank"))]
     pub fn join(
