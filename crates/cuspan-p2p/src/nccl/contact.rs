@@ -74,17 +74,18 @@ impl Contact {
     }
 
     /// Sends `message`, and waits until the process closes the connection, which is its answer.
+    /// Connecting and answering may each take up to `patience`.
     pub(super) fn tell(
         self,
         message: &Message,
         own_address: SocketAddr,
         patience: Duration,
     ) -> io::Result<()> {
-        let start = Instant::now();
         let Some(mut connection) = self.connect(own_address, patience)? else {
             return Ok(());
         };
         connection.write_all(&message.to_bytes(self.token))?;
+        let start = Instant::now();
         loop {
             let time_left = patience.saturating_sub(start.elapsed());
             if time_left.is_zero() {

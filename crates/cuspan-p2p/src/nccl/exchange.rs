@@ -3,7 +3,7 @@
 //! Each call travels with the [hash](Signature::hash) of its signature, in the same NCCL group. A
 //! second launch would double the host's time.
 //!
-//! A call has a *slot* of two words in pinned memory, a source and a result. Both start with this rank's hash.
+//! A call has a *slot* in pinned memory, with a source and a result. Both start with this rank's hash.
 //!
 //! | Call | What happens to the slot |
 //! | --- | --- |
@@ -19,18 +19,23 @@
 //! - **Spoiling.** A communicator that fails sets the sources of its pending calls to zero. Any of
 //!   those calls that still runs then changes the other ranks' results.
 //!
+//! The hold also stops a stream whose [lease](super::lease) has lapsed. The lease's kernel shows that
+//! by inverting the bits of the result.
+//!
 //! NCCL runs a group's larger collectives first. If ranks disagree so much that those never end, the
 //! hashes are never exchanged, and the error is the communicator's timeout.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use cuspan_core::{Device, Error, ErrorKind, PinnedBuffer, Result, Stream, interop};
+use cuspan_core::{Context, Device, Error, ErrorKind, PinnedBuffer, Result, Stream, interop};
 use cuspan_sys::driver::CUstreamWaitValue_flags;
 use parking_lot::Mutex;
 
 use super::Reduction;
+use super::lease::LeaseKernel;
 use super::operation::Kind;
 use super::signature::Signature;
 
@@ -43,6 +48,9 @@ pub(super) struct Exchange {
     rank: usize,
     device: Device,
     slots: Mutex<Slots>,
+    /// Its `CLOCK` word has the time at which the lease ends.
+    lease: Slot,
+    lease_kernel: Arc<LeaseKernel>,
 }
 
 #[derive(Default)]
@@ -74,8 +82,29 @@ struct Check {
 pub(super) struct Ticket {
     exchange: Arc<Exchange>,
     check: Check,
+    duties: Duties,
     /// Whether the exchange frees the slot. Otherwise dropping the ticket does.
     is_handed_over: bool,
+}
+
+/// What a call needs a slot for.
+#[derive(Clone, Copy)]
+pub(super) struct Duties {
+    /// The hash that travels with the call. A group has one for all of a rank's collectives.
+    pub(super) hash: Option<u64>,
+    /// A group checks the lease once on each stream that receives data.
+    pub(super) checks_lease: bool,
+}
+
+/// Calls whose streams are held only because the lease had lapsed.
+pub(super) struct LapsedCalls(Vec<Check>);
+
+impl LapsedCalls {
+    pub(super) fn release(self) {
+        for check in self.0 {
+            check.reset_result();
+        }
+    }
 }
 
 /// The call that carries the hash of a call of this kind.
@@ -92,6 +121,23 @@ pub(super) fn carrier(kind: Kind) -> Signature {
 impl Slot {
     const RESULT: usize = 0;
     const SOURCE: usize = 1;
+    /// A time of the GPU's clock, in nanoseconds.
+    const CLOCK: usize = 2;
+
+    /// Returns the first slot of a new page, and the others.
+    fn allocate(device: Device) -> Result<(Self, impl Iterator<Item = Self>)> {
+        let words = SLOTS_PER_PAGE * WORDS_PER_SLOT;
+        let page = Arc::new(interop::outside_capture(|| {
+            PinnedBuffer::zeros(device, words)
+        })?);
+        let slot_at = move |index: usize| Self {
+            page: page.clone(),
+            index,
+        };
+        let first = slot_at(0);
+        let others = (WORDS_PER_SLOT..words).step_by(WORDS_PER_SLOT).map(slot_at);
+        Ok((first, others))
+    }
 
     fn address(&self, word: usize) -> u64 {
         self.page.address() + ((self.index + word) * size_of::<u64>()) as u64
@@ -106,8 +152,17 @@ impl Slot {
 }
 
 impl Check {
+    fn result(&self) -> u64 {
+        self.slot.word(Slot::RESULT).load(Ordering::Acquire)
+    }
+
+    fn has_lapsed(&self) -> bool {
+        self.result() == !self.hash
+    }
+
     fn has_changed(&self) -> bool {
-        self.slot.word(Slot::RESULT).load(Ordering::Acquire) != self.hash
+        let result = self.result();
+        result != self.hash && result != !self.hash
     }
 
     fn reset_result(&self) {
@@ -128,19 +183,24 @@ impl Slots {
 }
 
 impl Exchange {
-    pub(super) fn new(rank: usize, device: Device) -> Result<Arc<Self>> {
-        let exchange = Self {
-            rank,
-            device,
-            slots: Mutex::default(),
+    pub(super) fn new(rank: usize, context: &Context) -> Result<Arc<Self>> {
+        let (lease, others) = Slot::allocate(context.device())?;
+        let slots = Slots {
+            free: others.collect(),
+            ..Slots::default()
         };
-        let slot = exchange.add_page()?;
-        exchange.slots.lock().free.push(slot);
-        Ok(Arc::new(exchange))
+        Ok(Arc::new(Self {
+            rank,
+            device: context.device(),
+            slots: Mutex::new(slots),
+            lease,
+            lease_kernel: LeaseKernel::load(context)?,
+        }))
     }
 
-    /// Puts `hash` in a free slot. In a capture, the slot is the graph's until the ticket is dropped.
-    pub(super) fn ticket(self: &Arc<Self>, signature: Signature, hash: u64) -> Result<Ticket> {
+    /// Puts the hash in a free slot. In a capture, the slot is the graph's until the ticket is dropped.
+    pub(super) fn ticket(self: &Arc<Self>, signature: Signature, duties: Duties) -> Result<Ticket> {
+        let hash = duties.hash.unwrap_or_default();
         let free = self.slots.lock().free.pop();
         let slot = match free {
             Some(slot) => slot,
@@ -164,22 +224,16 @@ impl Exchange {
         Ok(Ticket {
             exchange: self.clone(),
             check,
+            duties,
             is_handed_over: false,
         })
     }
 
     /// Returns one of the page's slots, and leaves the others free.
     fn add_page(&self) -> Result<Slot> {
-        let words = SLOTS_PER_PAGE * WORDS_PER_SLOT;
-        let page = Arc::new(interop::outside_capture(|| {
-            PinnedBuffer::zeros(self.device, words)
-        })?);
-        let mut slots = self.slots.lock();
-        for index in (WORDS_PER_SLOT..words).step_by(WORDS_PER_SLOT) {
-            let page = page.clone();
-            slots.free.push(Slot { page, index });
-        }
-        Ok(Slot { page, index: 0 })
+        let (first, others) = Slot::allocate(self.device)?;
+        self.slots.lock().free.extend(others);
+        Ok(first)
     }
 
     /// Verifies the operations up to `number`, which are complete, and frees the slots of earlier ones.
@@ -200,7 +254,7 @@ impl Exchange {
         Ok(())
     }
 
-    /// Returns an error if a call is being held.
+    /// Returns an error if a call is being held because the ranks disagree.
     pub(super) fn verify_pending(&self) -> Result<()> {
         match self.slots.lock().in_use().find(|check| check.has_changed()) {
             Some(check) => Err(self.disagreement(check)),
@@ -225,6 +279,26 @@ impl Exchange {
         }
     }
 
+    pub(super) fn lapsed_calls(&self) -> LapsedCalls {
+        let slots = self.slots.lock();
+        let lapsed = slots.in_use().filter(|check| check.has_lapsed());
+        LapsedCalls(lapsed.cloned().collect())
+    }
+
+    /// The latest time that the lease's kernel has left in a slot that is in use, or else zero.
+    pub(super) fn latest_gpu_time(&self) -> Duration {
+        let mut latest: u64 = 0;
+        for check in self.slots.lock().in_use() {
+            latest = latest.max(check.slot.word(Slot::CLOCK).load(Ordering::Acquire));
+        }
+        Duration::from_nanos(latest)
+    }
+
+    pub(super) fn set_lease_end(&self, gpu_time: Duration) {
+        let end = self.lease.word(Slot::CLOCK);
+        end.store(gpu_time.as_nanos() as u64, Ordering::Release);
+    }
+
     fn disagreement(&self, check: &Check) -> Error {
         let message = format!(
             "the ranks disagree: where rank {} made its {} ({}), another process made a call with another \
@@ -238,9 +312,10 @@ impl Exchange {
 }
 
 impl Ticket {
-    /// The target and the source of the call that carries the hash.
-    pub(super) fn addresses(&self) -> [u64; 2] {
-        [Slot::RESULT, Slot::SOURCE].map(|word| self.check.slot.address(word))
+    /// The target and the source of the call that carries the hash, if one does.
+    pub(super) fn addresses(&self) -> Option<[u64; 2]> {
+        self.duties.hash?;
+        Some([Slot::RESULT, Slot::SOURCE].map(|word| self.check.slot.address(word)))
     }
 
     /// For an eager call: has the slot verified and freed once the operation `number` is complete.
@@ -251,6 +326,22 @@ impl Ticket {
         }
         slots.eager.push_back((number, self.check.clone()));
         self.is_handed_over = true;
+    }
+
+    /// Has the lease checked on `stream`, on which the call has just been queued, if that is this
+    /// ticket's duty. The caller's scope has the stream, and [holds](Self::hold) it next.
+    pub(super) fn check_lease(&self, stream: &Stream) -> Result<()> {
+        if !self.duties.checks_lease {
+            return Ok(());
+        }
+        let arguments = [
+            self.exchange.lease.address(Slot::CLOCK),
+            self.check.slot.address(Slot::CLOCK),
+            self.check.slot.address(Slot::RESULT),
+            self.check.hash,
+        ];
+        // SAFETY: the words are pinned memory that stays until the call is complete, or its graph is gone.
+        unsafe { self.exchange.lease_kernel.launch(stream, arguments) }
     }
 
     /// Has `stream`, on which the call has just been queued, go on only if the result is unchanged.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use cuspan_core::{Device, ErrorKind, Result, interop};
+use cuspan_core::{Context, Device, ErrorKind, Result, interop};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -110,7 +110,7 @@ impl Family {
     }
 
     /// Makes what checks a rank's calls against those of other processes, and has an abort tell them first.
-    pub(super) fn create_exchange(&self, rank: usize, device: Device) -> Result<Arc<Exchange>> {
+    pub(super) fn create_exchange(&self, rank: usize, context: &Context) -> Result<Arc<Exchange>> {
         let (id, splits) = &self.name;
         let open = || match self.parents_messenger.get().and_then(Weak::upgrade) {
             Some(messenger) => Ok(messenger),
@@ -123,7 +123,7 @@ impl Family {
             key = extend_hash(key, nth as u64);
             key = extend_hash(key, color.into());
         }
-        let exchange = Exchange::new(rank, device)?;
+        let exchange = Exchange::new(rank, context)?;
         let channel = || messenger.channel(key);
         self.members.add_exchange(&exchange, channel);
         Ok(exchange)

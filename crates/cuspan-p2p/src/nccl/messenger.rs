@@ -9,7 +9,8 @@
 //! 1. The process sends its reason to all others.
 //! 2. From then on, no call of theirs counts as complete, since every wait [checks](Channel::check) the port.
 //! 3. Each of them marks its pending work as failed, and [answers](Channel::answer) by closing the connection.
-//! 4. The process calls `ncclCommAbort` once all have answered, or after a short time.
+//! 4. The process calls `ncclCommAbort` once all have answered, or after a short time. By then the
+//!    [lease](super::lease) of a process that has not answered has lapsed.
 //!
 //! A communicator shares its messenger with all that are split from it. Each has a [`Channel`].
 
@@ -27,7 +28,7 @@ use super::contact::Contact;
 use super::message::Message;
 
 /// How long an abort waits for a process that does not answer: ten of a watchdog's longest ticks.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 /// A connection that has sent no whole message for this long is not from a rank.
 const STRANGER_AFTER: Duration = Duration::from_secs(10);
 

@@ -35,6 +35,7 @@ mod family;
 mod group;
 mod handle;
 mod id;
+mod lease;
 mod library;
 mod links;
 mod members;

@@ -56,7 +56,7 @@ impl Rank {
         let links = family.links();
         let needs_mapped_memory = !links.is_empty() && links::uses_buffers_directly()?;
         let exchange = match settings.checks_other_processes && family.members.count() < size {
-            true => Some(family.create_exchange(rank, handle.context().device())?),
+            true => Some(family.create_exchange(rank, handle.context())?),
             false => None,
         };
         family.add_rank(rank, size, settings.timeout);

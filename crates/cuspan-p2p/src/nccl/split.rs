@@ -101,8 +101,17 @@ fn split_all(ranks: &[(&Communicator, Option<u32>, i32)]) -> Result<Vec<Option<C
         .map(|(rank, ..)| &rank.0.family.members)
         .collect();
 
-    let split = || {
-        let new_ranks = setup::within_timeout(&parents, timeout, ACTION, move || run(&requests))?;
+    let new_families = || children.iter().flatten().map(|family| &family.members);
+    let new_ranks = setup::within_timeout(&parents, timeout, ACTION, move || run(&requests))
+        .inspect_err(|error| {
+            let mut all = parents.clone();
+            all.extend(new_families());
+            setup::abort(&all, error);
+        })?;
+
+    // The parents have done their part. A faster process may have aborted a child already, and that
+    // must not end them.
+    let finish = || {
         let mut made: Vec<Option<Communicator>> = Vec::new();
         for (((parent, ..), child), new) in ranks.iter().zip(&children).zip(new_ranks) {
             made.push(match child.as_ref().zip(new) {
@@ -117,11 +126,7 @@ fn split_all(ranks: &[(&Communicator, Option<u32>, i32)]) -> Result<Vec<Option<C
         }
         Ok(made)
     };
-    split().inspect_err(|error| {
-        let mut all = parents.clone();
-        all.extend(children.iter().flatten().map(|family| &family.members));
-        setup::abort(&all, error);
-    })
+    finish().inspect_err(|error| setup::abort(&new_families().collect::<Vec<_>>(), error))
 }
 
 /// NCCL has not been called yet, so a failure here harms no communicator.

@@ -8,7 +8,7 @@ use cuspan_core::{ErrorKind, Result, Stream, View, ViewMut};
 use smallvec::SmallVec;
 
 use super::agreement::{self, Part};
-use super::exchange::{self, Ticket};
+use super::exchange::{self, Duties, Ticket};
 use super::handle::{self, ABORT_PATIENCE, Locked};
 use super::library::{check, in_group, poll};
 use super::operation::Kind;
@@ -31,7 +31,7 @@ pub(super) struct Buffers<'a> {
     pub(super) source: Option<View<'a, u8>>,
 }
 
-/// For each call, the slot whose hash travels with it, if one does.
+/// For each call, its slot, if it needs one.
 type Tickets = SmallVec<[Option<Ticket>; 1]>;
 
 impl Call<'_> {
@@ -229,8 +229,8 @@ fn launch(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &mut Tickets) -> Re
     issue(ranks, calls, tickets)
 }
 
-/// Holds each stream of a rank until the hashes of that rank's calls have arrived unchanged. One
-/// hash can stand for calls on several streams.
+/// Holds each stream of a rank until the hashes of that rank's calls have arrived unchanged, within
+/// the lease. One hash can stand for calls on several streams.
 fn hold_streams(calls: &[Call<'_>], tickets: &Tickets) -> Result<()> {
     let mut streams: SmallVec<[(&Arc<Rank>, &Stream); 2]> = SmallVec::new();
     for call in calls {
@@ -245,6 +245,7 @@ fn hold_streams(calls: &[Call<'_>], tickets: &Tickets) -> Result<()> {
         let Some(ticket) = ticket else {
             continue;
         };
+        ticket.check_lease(call.stream)?;
         for (rank, stream) in &streams {
             if Arc::ptr_eq(rank, call.rank) {
                 ticket.hold(stream)?;
@@ -271,10 +272,10 @@ fn issue(ranks: &[&Arc<Rank>], calls: &[Call<'_>], tickets: &Tickets) -> Result<
                 // SAFETY: the lengths and GPUs were checked, and the scope has the buffers.
                 is_complete = unsafe { queue(locked, call, call.signature, call.addresses) }?;
             }
-            if let Some(ticket) = ticket {
+            if let Some(addresses) = ticket.as_ref().and_then(Ticket::addresses) {
                 let carrier = exchange::carrier(call.signature.kind);
                 // SAFETY: the slot is pinned memory that only this call uses until it is complete.
-                unsafe { queue(locked, call, carrier, ticket.addresses()) }?;
+                unsafe { queue(locked, call, carrier, addresses) }?;
             }
         }
         Ok(is_complete)
@@ -309,14 +310,29 @@ fn take_tickets(calls: &[Call<'_>]) -> Result<Tickets> {
     let mut tickets = Tickets::new();
     for (index, call) in calls.iter().enumerate() {
         let mut ticket = None;
-        if let Some(exchange) = &call.rank.exchange
-            && let Some(hash) = hash_to_send(calls, index)
-        {
-            ticket = Some(exchange.ticket(call.signature, hash)?);
+        if let Some(exchange) = &call.rank.exchange {
+            let duties = Duties {
+                hash: hash_to_send(calls, index),
+                checks_lease: is_first_to_receive(calls, index),
+            };
+            if duties.hash.is_some() || duties.checks_lease {
+                ticket = Some(exchange.ticket(call.signature, duties)?);
+            }
         }
         tickets.push(ticket);
     }
     Ok(tickets)
+}
+
+/// Whether the call at `index` is its rank's first on its stream that can receive data.
+fn is_first_to_receive(calls: &[Call<'_>], index: usize) -> bool {
+    let call = &calls[index];
+    let receives_there = |other: &Call<'_>| {
+        Arc::ptr_eq(other.rank, call.rank)
+            && other.stream == call.stream
+            && !matches!(other.signature.kind, Kind::Send(_))
+    };
+    receives_there(call) && !calls[..index].iter().rev().any(receives_there)
 }
 
 /// The hash that travels with the call at `index`. A rank's first collective carries one hash

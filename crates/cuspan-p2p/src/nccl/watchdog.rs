@@ -5,6 +5,8 @@
 //!
 //! After a failure the watchdog stays, to release the streams that the [exchange](super::exchange)
 //! holds and to answer the [other processes](super::messenger).
+//!
+//! A second thread renews the rank's [lease](super::lease).
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -16,6 +18,7 @@ use cuspan_core::internal::{Progress, Series};
 
 use super::exchange::Exchange;
 use super::handle::{self, ABORT_PATIENCE, Handle};
+use super::lease::Renewer;
 use super::library::poll;
 use super::members::Members;
 
@@ -32,29 +35,57 @@ pub(super) struct Watched {
 }
 
 pub(super) struct Watchdog {
-    stop: Sender<()>,
-    thread: JoinHandle<()>,
+    /// Dropping these stops the threads.
+    stops: Vec<Sender<()>>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl Watchdog {
     pub(super) fn start(watched: Watched) -> Result<Self> {
-        let (stop, stopped) = mpsc::channel();
-        let thread = handle::spawn("cuspan-nccl-watch", move || {
+        let mut watchdog = Self {
+            stops: Vec::new(),
+            threads: Vec::new(),
+        };
+        if let Some((exchange, channel)) = watched.exchange.as_ref().zip(watched.members.channel())
+        {
+            let mut renewer = Renewer::new(exchange.clone(), channel.clone());
+            let tick = watched.tick();
+            watchdog.spawn("cuspan-nccl-lease", move |stopped| {
+                while stopped.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
+                    renewer.renew();
+                }
+            })?;
+        }
+        watchdog.spawn("cuspan-nccl-watch", move |stopped| {
             if let Err(error) = watched.watch(&stopped) {
                 watched.members.fail(&error);
                 watched.drain(&stopped);
             }
         })?;
-        Ok(Self { stop, thread })
+        Ok(watchdog)
     }
 
-    /// If failed calls are still queued after a few seconds, the thread stays until they have ended.
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(Receiver<()>) + Send + 'static,
+    ) -> Result<()> {
+        let (stop, stopped) = mpsc::channel();
+        self.threads
+            .push(handle::spawn(name, move || work(stopped))?);
+        self.stops.push(stop);
+        Ok(())
+    }
+
+    /// If failed calls are still queued after a few seconds, a thread stays until they have ended.
     pub(super) fn stop(self) {
-        drop(self.stop);
-        let has_ended = || Ok(self.thread.is_finished());
-        if poll(ABORT_PATIENCE, "stop a watchdog", has_ended).is_ok() {
-            // A panic there has been printed already.
-            let _ = self.thread.join();
+        drop(self.stops);
+        let have_ended = || Ok(self.threads.iter().all(JoinHandle::is_finished));
+        if poll(ABORT_PATIENCE, "stop a watchdog", have_ended).is_ok() {
+            for thread in self.threads {
+                // A panic there has been printed already.
+                let _ = thread.join();
+            }
         }
     }
 }

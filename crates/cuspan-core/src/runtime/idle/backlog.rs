@@ -23,6 +23,9 @@ const MOST_GROWTH: usize = 1 << 30;
 const LEAST_BYTES: usize = 64 << 10;
 /// After this long without an idle moment, streams that keep moving are good enough.
 const MOST_DELAY: Duration = Duration::from_secs(1);
+/// They are good enough at once for a backlog of more entries than this. The driver keeps the memory
+/// for the most graphs that were ever alive, so a long backlog would cost memory for good.
+const LONG_BACKLOG: usize = 16;
 /// A drop leaves a longer backlog than this to the background thread.
 const MOST_SWEPT_BY_A_DROP: usize = 8;
 /// A sweep asks about at most this many streams for each call that it makes, on average.
@@ -407,9 +410,10 @@ fn serve() {
         for (waits_for, _) in watched.extract_if(.., |(_, progress)| progress.has_caught_up()) {
             moving.push(waits_for);
         }
+        let is_long = BACKLOG.lock().entries.len() > LONG_BACKLOG;
         sweep(|entry| {
             let wanted = Wanted::IDLE.and_uncaptured();
-            if entry.since.elapsed() < MOST_DELAY {
+            if !is_long && entry.since.elapsed() < MOST_DELAY {
                 return Some(wanted);
             }
             if moving.contains(&entry.waits_for) {

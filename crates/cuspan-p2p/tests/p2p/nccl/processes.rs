@@ -4,15 +4,18 @@
 //! only cuspan looks at, so that each takes the other for another process.
 
 use std::future::IntoFuture;
+use std::process::Command;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cuspan_core::{Buffer, Error, ErrorKind, PinnedBuffer, Result, Stream};
+use cuspan_core::{
+    Buffer, Error, ErrorKind, EventOptions, LaunchConfig, PinnedBuffer, Program, Result, Stream,
+};
 use cuspan_p2p::nccl::{Communicator, Group, Reduction};
 use cuspan_testkit::fixtures::block_on;
 
-use super::ranks::{PATIENCE, Process, as_processes, loopback_or_sim};
+use super::ranks::{PATIENCE, Process, as_processes, loopback, loopback_or_sim};
 use crate::fixture::{Gate, refused};
 use crate::harness::{self, Outcome, sim};
 
@@ -24,6 +27,8 @@ tests! {
     a_full_queue_or_a_first_call_is_released_by_the_timeout: loopback_or_sim(),
     a_call_that_nccl_ends_after_another_process_has_aborted_is_an_error: loopback_or_sim(),
     an_abort_reaches_a_waiting_process_and_spares_other_communicators: loopback_or_sim(),
+    a_stopped_process_passes_nothing_on_until_it_has_heard_of_aborts: loopback(),
+    a_group_on_two_streams_goes_on_once_its_lease_is_granted: loopback_or_sim(),
     unchecked_ranks_reduce_and_slow_work_is_no_timeout: loopback_or_sim(),
     ranks_whose_link_loses_data_do_not_join: sim("broken:2"),
     ranks_join_over_a_lossy_link_once_nccl_is_kept_off_it: sim("broken:2").env("NCCL_P2P_DISABLE", "1"),
@@ -430,6 +435,96 @@ fn an_abort_reaches_a_waiting_process_and_spares_other_communicators() -> Outcom
         }
         process.meet();
         assert_eq!(reduce(&all, &stream, &[2u32; 8])?, [4; 8]);
+        Ok(())
+    })
+}
+
+const PAUSE_KERNEL: &str = r#"
+    extern "C" __global__ void pause(unsigned long long nanoseconds) {
+        unsigned long long start, now;
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+        do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+        while (now - start < nanoseconds);
+    }"#;
+
+/// Stops all threads of this process for three seconds, as a debugger would.
+fn stop_this_process() -> Outcome {
+    let script = "kill -STOP $PPID; sleep 3; kill -CONT $PPID";
+    assert!(Command::new("sh").args(["-c", script]).status()?.success());
+    Ok(())
+}
+
+/// Rank 1 is stopped while its GPU receives a message in one communicator, and then has to
+/// broadcast that in another. As above, a message to oneself stands for a call that stale data ends.
+fn a_stopped_process_passes_nothing_on_until_it_has_heard_of_aborts() -> Outcome {
+    as_processes(|process| {
+        warm_up(process)?;
+        let first = process.join(*PATIENCE)?;
+        let second = process.join(*PATIENCE)?;
+        let gpu = first.device();
+        let pause = Program::new(PAUSE_KERNEL).build(gpu)?.kernel("pause")?;
+        let stream = gpu.create_stream()?;
+        let source = stream.upload(&[5 + first.rank() as u32; 8])?;
+        let mut data = stream.zeros::<u32>(8)?;
+        let timed = EventOptions::default().timing(true);
+        let start = gpu.create_event_with(timed)?;
+        let received = gpu.create_event_with(timed)?;
+
+        for (is_stopped, is_aborted) in [(false, false), (true, false), (true, true)] {
+            process.meet();
+            if first.rank() == 1 {
+                stream.record(&start)?;
+                let nanoseconds: u64 = if is_stopped { 1_500_000_000 } else { 0 };
+                // SAFETY: it touches no memory.
+                unsafe { stream.launch(&pause, LaunchConfig::new(1, 1), (nanoseconds,)) }?;
+                let mut group = Group::new();
+                group.send(&first, &source, 1, &stream)?;
+                group.receive(&first, &mut data, 1, &stream)?;
+                group.submit()?;
+                stream.record(&received)?;
+            }
+            second.broadcast_in_place(&mut data, 1, &stream)?;
+            process.meet();
+            if first.rank() == 1 && is_stopped {
+                stop_this_process()?;
+            }
+            if first.rank() == 0 && is_aborted {
+                thread::sleep(Duration::from_millis(200));
+                first.abort();
+            }
+
+            let outcome = stream.download(&data);
+            if is_aborted {
+                assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Collective);
+                continue;
+            }
+            assert_eq!(outcome?, [6; 8]);
+            if first.rank() == 1 && is_stopped {
+                let waited = received.elapsed_since(&start)?;
+                assert!(waited >= Duration::from_secs(3), "{waited:?}");
+            }
+        }
+        process.meet();
+        Ok(())
+    })
+}
+
+/// A new split knows nothing of the GPU's clock, so the lease of its first call has lapsed.
+fn a_group_on_two_streams_goes_on_once_its_lease_is_granted() -> Outcome {
+    as_processes(|process| {
+        warm_up(process)?;
+        let all = process.join(*PATIENCE)?;
+        let part = all.split(Some(0), 0)?.expect("it has given a colour");
+        let one = part.device().create_stream()?;
+        let other = part.device().create_stream()?;
+        let mut ones = one.upload(&[1u32; 8])?;
+        let mut twos = other.upload(&[2u32; 8])?;
+        let mut group = Group::new();
+        group.all_reduce_in_place(&part, &mut ones, Reduction::Sum, &one)?;
+        group.all_reduce_in_place(&part, &mut twos, Reduction::Sum, &other)?;
+        group.submit()?;
+        assert_eq!(other.download(&twos)?, [4; 8]);
+        assert_eq!(one.download(&ones)?, [2; 8]);
         Ok(())
     })
 }
