@@ -36,6 +36,20 @@ pub fn set_only_copies(scope: &mut Scope<'_>) {
     scope.only_copies = true;
 }
 
+/// Runs a scope of one stream whose work is one launch, for no more than the launch costs. In `graphed` it is put off.
+///
+/// # Safety
+/// As for [`Stream::launch`], but the kernel may also touch what the scope has named.
+pub unsafe fn launch_in(
+    scope: Scope<'_>,
+    kernel: &Kernel,
+    config: LaunchConfig,
+    args: impl KernelArgs,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { scope.launch(kernel, config, args) }
+}
+
 /// Makes a scope's work, on the stream that was added last, the next operation of a series.
 pub fn join_series<'a>(scope: &mut Scope<'a>, series: &'a Series) {
     scope.join_series(series);

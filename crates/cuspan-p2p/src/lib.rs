@@ -25,7 +25,8 @@
 //! | copy to or from several GPUs at once | [`broadcast`], [`scatter`], [`gather`] |
 //! | let a kernel use another GPU's memory | [`enable_peer_access`] |
 //! | see how the GPUs are connected | [`Topology`] |
-//! | reduce, or go past one process | `nccl`, behind the feature of that name |
+//! | reduce or exchange among the GPUs of one process | [`Team`] |
+//! | do that across processes and hosts | `nccl`, behind the feature of that name |
 //!
 //! The first direct use of a pair probes the link, and the first batch or strided copy in a context loads a kernel.
 //! Both need the GPUs idle, and until then copies take a slower route. [`prepare`] does both ahead of time.
@@ -36,6 +37,8 @@ mod kernels;
 mod link;
 #[cfg(feature = "nccl")]
 pub mod nccl;
+mod reduction;
+mod team;
 mod topology;
 
 pub use batch::{CopyPlan, Piece, copy_batch};
@@ -46,6 +49,8 @@ pub use link::{
     Losses, PeerReport, Reason, Route, disable_peer_access, enable_all_peer_access,
     enable_peer_access, prepare,
 };
+pub use reduction::{Reducible, Reduction};
+pub use team::Team;
 pub use topology::{PeerLink, Topology, find_peer_pair};
 
 use cuspan_core::{Error, ErrorKind, interop};

@@ -62,6 +62,7 @@ mod nccl;
 pub use driver::leaks::LiveHandles;
 pub use finding::{Finding, FindingKind};
 pub use machine::{Machine, MachineError, set_machine};
+pub use memory::traffic::{PinnedTraffic, pinned_traffic};
 
 /// Makes the simulator this process's driver, NVRTC, cuBLASLt and NCCL.
 ///

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use cuspan_sys::driver::{CUarray, CUdeviceptr, CUstream, CUtensorMap};
 use smallvec::SmallVec;
 
+use crate::code::{Kernel, LaunchConfig};
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::tensor_map::TensorMap;
 use crate::memory::texture::{ArrayView, ArrayViewMut, Surface, Texel, Texture};
 use crate::memory::{Binding, Element, Flag, MemoryKind, Unordered, View, ViewMut};
+use crate::ops::KernelArgs;
 use crate::runtime::capture::{self, NodeSpec};
 use crate::runtime::peers::{self, PeerAccess};
 use crate::runtime::{
@@ -343,6 +345,27 @@ impl<'a> Scope<'a> {
             }
         }
         self.run(work)?
+    }
+
+    /// # Safety
+    /// That of [`launch_in`](crate::internal::launch_in).
+    #[inline]
+    pub(crate) unsafe fn launch(
+        mut self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        args: impl KernelArgs,
+    ) -> Result<()> {
+        let stream = self.streams[0];
+        // A graph remembers a launch's uses by its arguments, so the others need a node of the scope's.
+        if driver::is_capturing() {
+            self.set_fully_named();
+            // SAFETY: the caller's promise.
+            return self.run(|_| unsafe { stream.launch(kernel, config, args) })?;
+        }
+        self.restore_links()?;
+        // SAFETY: the caller's promise.
+        unsafe { stream.launch_also_using(kernel, config, args, &self.uses) }
     }
 
     /// Its stream and its uses, if this thread may put off a call that has just those.

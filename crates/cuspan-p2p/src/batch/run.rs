@@ -188,7 +188,7 @@ impl Prepared {
                 all[it.source].slice(it.from..it.from + it.bytes)?,
             );
             // SAFETY: the piece is exclusive as `run` demands, and no other touches it.
-            staged::copy(unsafe { target.shared_mut() }, source, up, down)?;
+            staged::copy(&mut [(unsafe { target.shared_mut() }, up)], source, down)?;
         }
         let lanes = self.group.lanes;
         self.group

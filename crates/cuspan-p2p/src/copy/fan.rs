@@ -1,13 +1,46 @@
 //! Copies between one buffer and several, all at the same time.
 
-use cuspan_core::{
-    AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View, ViewMut,
-};
+use std::ops::Range;
 
-use super::{Via, sides};
+use cuspan_core::{
+    AsView, AsViewMut, Context, DeviceMemory, Element, Result, Stream, View, ViewMut, interop,
+};
+use smallvec::SmallVec;
+
+use super::{Via, direct, sides, staged};
 use crate::invalid;
 
+/// Where a copy goes, and the stream that pulls it there.
+pub(crate) type Destination<'a> = (ViewMut<'a, u8>, Via<'a>);
+
+/// Copies `source` to each destination, directly where the link is good. For all the others together, it
+/// goes down to the host once, on the stream that `down` gives. The views are of one size.
+pub(crate) fn send<'a>(
+    destinations: impl IntoIterator<Item = Destination<'a>>,
+    source: View<'_, u8>,
+    down: impl FnOnce() -> Result<Stream>,
+) -> Result<()> {
+    if source.is_empty() {
+        return Ok(());
+    }
+    let mut far: SmallVec<[(ViewMut<'_, u8>, &Stream); 8]> = SmallVec::new();
+    for (mut target, via) in destinations {
+        let via = via.between(&target, &source)?;
+        let to = target.context().clone();
+        let pull = |side: &Stream| direct::copy(target.as_view_mut(), source, side);
+        if !sides::try_direct(&to, source.context(), via, pull)? {
+            far.push((target, via.stream));
+        }
+    }
+    if far.is_empty() {
+        return Ok(());
+    }
+    staged::copy(&mut far, source, &down()?)
+}
+
 /// Queues a copy of `source` to each of `targets`, on any GPUs. The stream waits for them all.
+///
+/// For the targets that have no direct link, the source goes down to the host only once.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
@@ -37,13 +70,11 @@ pub fn broadcast<'a, T: Element>(
             source.len()
         )));
     }
-    at_once(
-        targets
-            .iter_mut()
-            .map(|target| Ok((AsViewMut::as_view_mut(target), source))),
-        End::Target,
-        via.into(),
-    )
+    let mut all: Vec<ViewMut<'_, u8>> = Vec::new();
+    for target in targets {
+        all.push(target.as_view_mut().into_cast()?);
+    }
+    at_once(vec![(all, source.cast()?)], via.into())
 }
 
 /// Queues copies of consecutive parts of `source` to `targets`, on any GPUs, each as long as its target. The stream
@@ -59,11 +90,12 @@ pub fn scatter<'a, T: Element>(
 ) -> Result<()> {
     let source = source.as_view();
     let parts = partition(source.len(), targets, "scatter")?;
-    let pairs = targets
-        .iter_mut()
-        .zip(parts)
-        .map(|(target, part)| Ok((AsViewMut::as_view_mut(target), source.slice(part)?)));
-    at_once(pairs, End::Target, via.into())
+    let mut copies: Vec<Fan<'_>> = Vec::new();
+    for (target, part) in targets.iter_mut().zip(parts) {
+        let target = target.as_view_mut().into_cast()?;
+        copies.push((vec![target], source.slice(part)?.cast()?));
+    }
+    at_once(copies, via.into())
 }
 
 /// Queues copies of `sources`, on any GPUs, to consecutive parts of `target`. The stream waits for them all.
@@ -76,76 +108,77 @@ pub fn gather<'a, T: Element>(
     sources: &[impl AsView<Element = T, Kind = DeviceMemory>],
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    let target = target.as_view_mut();
-    let parts = partition(target.len(), sources, "gather")?;
-    let pairs = sources.iter().zip(parts).map(|(source, part)| {
-        Ok((
-            // SAFETY: the target is borrowed exclusively, and its parts do not overlap.
-            unsafe { target.slice(part)?.shared_mut() },
-            source.as_view(),
-        ))
-    });
-    at_once(pairs, End::Source, via.into())
+    let mut rest = target.as_view_mut();
+    partition(rest.len(), sources, "gather")?;
+    let mut copies: Vec<Fan<'_>> = Vec::new();
+    for source in sources {
+        let source = source.as_view();
+        let part: ViewMut<'_, T>;
+        (part, rest) = rest.into_split_at(source.len())?;
+        copies.push((vec![part.into_cast()?], source.cast()?));
+    }
+    at_once(copies, via.into())
 }
 
-fn partition(
-    whole: usize,
-    parts: &[impl AsView],
-    verb: &str,
-) -> Result<Vec<std::ops::Range<usize>>> {
+/// The consecutive ranges of `whole` elements that are as long as `parts`.
+fn partition(whole: usize, parts: &[impl AsView], verb: &str) -> Result<Vec<Range<usize>>> {
+    let mut ranges: Vec<Range<usize>> = Vec::new();
     let mut end: usize = 0;
-    let ranges = parts.iter().map(|part| {
+    for part in parts {
         let start = end;
         end = end.saturating_add(part.as_view().len());
-        start..end
-    });
-    let ranges: Vec<std::ops::Range<usize>> = ranges.collect();
-    if end == whole {
-        Ok(ranges)
-    } else {
-        Err(invalid(format!(
+        ranges.push(start..end);
+    }
+    if end != whole {
+        return Err(invalid(format!(
             "cannot {verb} {whole} elements: the parts have {end} together"
-        )))
+        )));
+    }
+    Ok(ranges)
+}
+
+/// Some targets, and their one source.
+type Fan<'a> = (Vec<ViewMut<'a, u8>>, View<'a, u8>);
+
+/// The side streams of one stream, each made to follow it on first need.
+struct Forks<'a> {
+    stream: &'a Stream,
+    all: Vec<Stream>,
+}
+
+impl Forks<'_> {
+    fn of(&mut self, context: &Context) -> Result<Stream> {
+        if let Some(fork) = self.all.iter().find(|fork| fork.context() == context) {
+            return Ok(fork.clone());
+        }
+        let fork = sides::fork(self.stream, context)?;
+        self.all.push(fork.clone());
+        Ok(fork)
     }
 }
 
-/// Which end of each copy is the one of many, and so lends its copy engine.
-enum End {
-    Target,
-    Source,
-}
-
-fn at_once<'a, T: Element>(
-    pairs: impl Iterator<Item = Result<(ViewMut<'a, T>, View<'a, T>)>>,
-    many: End,
-    via: Via<'_>,
-) -> Result<()> {
-    let (stream, mut forks): (&Stream, Vec<Stream>) = (via.stream, Vec::new());
-    let copied = pairs.into_iter().try_for_each(|pair| {
-        let (target, source) = pair?;
-        let context: &Context = if let End::Target = many {
-            target.context()
-        } else {
-            source.context()
-        };
-        let at = match forks.iter().position(|fork| fork.context() == context) {
-            Some(at) => at,
-            None => {
-                forks.push(sides::fork(stream, context)?);
-                forks.len() - 1
+/// Each context does its part on a stream of its own, so that all GPUs copy at the same time.
+fn at_once(copies: Vec<Fan<'_>>, via: Via<'_>) -> Result<()> {
+    let mut forks = Forks {
+        stream: via.stream,
+        all: Vec::new(),
+    };
+    let send_all = || {
+        for (targets, source) in copies {
+            let mut ups: Vec<Stream> = Vec::new();
+            for target in &targets {
+                ups.push(forks.of(target.context())?);
             }
-        };
-        super::copy(
-            target,
-            source,
-            Via {
-                stream: &forks[at],
-                ..via
-            },
-        )
-    });
-    forks
-        .iter()
-        .map(|fork| cuspan_core::interop::continue_from(stream, fork))
-        .fold(copied, Result::and)
+            let vias = ups.iter().map(|stream| Via { stream, ..via });
+            let down = || forks.of(source.context());
+            send(targets.into_iter().zip(vias), source, down)?;
+        }
+        Ok(())
+    };
+    let mut outcome = send_all();
+    // After a failure too, since some copies may have been queued.
+    for fork in &forks.all {
+        outcome = outcome.and(interop::continue_from(via.stream, fork));
+    }
+    outcome
 }

@@ -2,14 +2,14 @@
 
 pub(crate) mod direct;
 pub(crate) mod engine;
-mod fan;
+pub(crate) mod fan;
 pub(crate) mod sides;
 pub(crate) mod staged;
 pub(crate) mod strided;
 mod via;
 
 use cuspan_core::{
-    AsView, AsViewMut, DeviceMemory, Element, ErrorKind, MemoryKind, Result, View, ViewMut, interop,
+    AsView, AsViewMut, Context, Element, ErrorKind, MemoryKind, Result, View, ViewMut, interop,
 };
 
 pub use fan::{broadcast, gather, scatter};
@@ -18,7 +18,7 @@ pub use via::Via;
 
 use crate::invalid;
 
-/// Queues a copy between buffers or views on any two GPUs, or on one.
+/// Queues a copy between buffers or views in any two places: on two GPUs or on one, or in pinned or managed memory.
 ///
 /// It comes after the work on any stream that conflicts with either side, and the stream, given as `&stream`, may be
 /// of either GPU or of a third.
@@ -31,11 +31,22 @@ use crate::invalid;
 /// closed or does not map the memory.
 #[doc(alias("cuMemcpyPeerAsync", "cudaMemcpyPeerAsync", "copy_to", "memcpy_dtod"))]
 pub fn copy_peer_async<'a, T: Element>(
-    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-    source: &impl AsView<Element = T, Kind = DeviceMemory>,
+    target: &mut impl AsViewMut<Element = T>,
+    source: &impl AsView<Element = T>,
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    copy(target.as_view_mut(), source.as_view(), via.into())
+    let mut target = target.as_view_mut().erase_kind();
+    let source = source.as_view().erase_kind();
+    let via: Via<'_> = via.into();
+    let gpu_side: Option<Context> = match (target.is_on_device(), source.is_on_device()) {
+        (true, true) => return copy(target, source, via),
+        (true, false) => Some(target.context().clone()),
+        (false, true) => Some(source.context().clone()),
+        (false, false) => None,
+    };
+    sides::with_host(gpu_side.as_ref(), via.stream, |stream| {
+        stream.copy(&mut target, &source)
+    })
 }
 
 /// Like [`copy_peer_async`], on a stream of its own, and returns once the data has arrived.
@@ -44,8 +55,8 @@ pub fn copy_peer_async<'a, T: Element>(
 /// [`ErrorKind::InvalidInput`] if the lengths differ, and [`ErrorKind::Capture`] in a capture.
 #[doc(alias("cuMemcpyPeer", "cudaMemcpyPeer"))]
 pub fn copy_peer<T: Element>(
-    target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
-    source: &impl AsView<Element = T, Kind = DeviceMemory>,
+    target: &mut impl AsViewMut<Element = T>,
+    source: &impl AsView<Element = T>,
 ) -> Result<()> {
     if interop::is_capturing() {
         return Err(interop::error(
@@ -81,6 +92,6 @@ pub(crate) fn copy<T: Element, K: MemoryKind>(
         return Ok(());
     }
     sides::on_both(&to, source.context(), via.stream, |up, down| {
-        staged::copy(target, source, up, down)
+        staged::copy(&mut [(target, up)], source, down)
     })
 }

@@ -42,26 +42,25 @@ fn slots(down: &Stream, bytes: usize) -> Result<PinnedBuffer<u8>> {
     unsafe { pool.uninit(size, down) }
 }
 
-/// The views are of one size. `up` is a stream of the target's GPU, and `down` one of the source's.
+/// Copies `source` down once, on a stream of its GPU, and up to each target on the stream beside it. The views
+/// are of one size.
 pub(crate) fn copy<K: MemoryKind>(
-    mut target: ViewMut<'_, u8, K>,
+    targets: &mut [(ViewMut<'_, u8, K>, &Stream)],
     source: View<'_, u8, K>,
-    up: &Stream,
     down: &Stream,
 ) -> Result<()> {
     let step = (source.len() / 8)
         .next_power_of_two()
         .clamp(SMALLEST_SLOT, LARGEST_SLOT);
     let mut slots = slots(down, source.len().min(SLOTS * step))?;
-    for (index, (mut to, from)) in target
-        .chunks_mut(step)?
-        .zip(source.chunks(step)?)
-        .enumerate()
-    {
-        let start = index % SLOTS * step;
-        let mut slot = slots.slice_mut(start..start + from.len())?;
+    for (index, from) in source.chunks(step)?.enumerate() {
+        let slot_start = index % SLOTS * step;
+        let mut slot = slots.slice_mut(slot_start..slot_start + from.len())?;
         down.copy(&mut slot, &from)?;
-        up.copy(&mut to, &slot)?;
+        let start = index * step;
+        for (target, up) in targets.iter_mut() {
+            up.copy(&mut target.slice_mut(start..start + from.len())?, &slot)?;
+        }
     }
     Ok(())
 }
@@ -80,6 +79,6 @@ pub(crate) fn copy_packed(
     // SAFETY: only bytes that `pack` has written are read, other than to be copied.
     let (mut packed, mut arrived) = unsafe { (down.uninit::<u8>(bytes)?, up.uninit::<u8>(bytes)?) };
     pack(packed.slice_mut(..)?)?;
-    copy(arrived.slice_mut(..)?, packed.slice(..)?, up, down)?;
+    copy(&mut [(arrived.slice_mut(..)?, up)], packed.slice(..)?, down)?;
     unpack(&arrived)
 }

@@ -58,3 +58,16 @@ extern "C" __global__ void copy_fragments(const Fragment* fragments, u64 count, 
         for (u32 at = lane * unit; at < f.bytes; at += lanes * unit) move(to + at, from + at, unit);
     }
 }
+
+struct Span { u64 to, from, bytes; };
+
+struct Spans {
+    Span all[16];
+};
+
+// Each row of the grid copies one span.
+extern "C" __global__ void copy_spans(Spans spans) {
+    Span span = spans.all[blockIdx.y];
+    u32 bits = (u32)span.to | (u32)span.from | (u32)span.bytes | 16, unit = bits & (0u - bits);
+    for (u64 at = this_thread() * unit; at < span.bytes; at += all_threads() * unit) move(span.to + at, span.from + at, unit);
+}

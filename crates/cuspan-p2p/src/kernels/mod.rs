@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cuspan_core::internal::{self, OptionalSetUp};
+use cuspan_core::interop::Scope;
 use cuspan_core::{
     AnyMemory, Buffer, ByValue, Context, ErrorKind, Kernel, LaunchConfig, Module, ObjectCode,
     Result, Stream, View, ViewMut, interop,
@@ -12,6 +13,7 @@ use cuspan_core::{
 use once_cell::sync::OnceCell;
 
 use crate::copy::direct::Queue;
+use crate::copy::engine::Span;
 
 /// The threads in a block of a kernel that crosses the bus.
 const BUS_BLOCK: usize = 512;
@@ -37,7 +39,7 @@ impl Bound {
 
     /// Over the bus, the fewest blocks that fill it. More take multiprocessors from the work beside them, and twice as many
     /// writers hold up its memory accesses too.
-    fn config(self, threads: usize) -> LaunchConfig {
+    pub(crate) fn config(self, threads: usize) -> LaunchConfig {
         let most: usize = match self {
             Self::Gpu => return LaunchConfig::for_len(threads),
             Self::FromHost => 16,
@@ -53,6 +55,7 @@ impl Bound {
 struct Kernels {
     copy_box: Kernel,
     copy_fragments: Kernel,
+    copy_spans: Kernel,
 }
 
 /// About a quarter of what a stream's queue holds before the host has to wait for room.
@@ -83,6 +86,7 @@ impl Loader {
             Ok(Kernels {
                 copy_box: module.kernel("copy_box")?,
                 copy_fragments: module.kernel("copy_fragments")?,
+                copy_spans: module.kernel("copy_spans")?,
             })
         })
     }
@@ -93,6 +97,21 @@ pub(crate) fn load(stream: &Stream) -> Result<()> {
     Loader::of(stream)?.load().map(drop)
 }
 
+/// The same, but it is an error if a stream of the context keeps waiting for the host.
+pub(crate) fn load_when_unblocked(stream: &Stream) -> Result<()> {
+    let loader = Loader::of(stream)?;
+    if loader.kernels.get().is_some() {
+        return Ok(());
+    }
+    let action = || {
+        format!(
+            "load the copy kernels on {}, as `prepare` does",
+            stream.device()
+        )
+    };
+    internal::when_unblocked(&[stream.context()], action, || loader.load().map(drop))
+}
+
 /// Whether the kernels are loaded in the stream's context, or can be without waiting for other
 /// work. If not, the caller uses the copy engine, with about `engine_calls` calls.
 pub(crate) fn are_available(stream: &Stream, engine_calls: usize) -> Result<bool> {
@@ -100,22 +119,15 @@ pub(crate) fn are_available(stream: &Stream, engine_calls: usize) -> Result<bool
     if loader.kernels.get().is_some() {
         return Ok(true);
     }
-    let contexts = [stream.context()];
+    // That many calls would fill the queue, and the host would wait for the blocked stream after all.
+    if engine_calls > MOST_CALLS_BEHIND_A_BLOCKER && internal::may_be_blocked(stream) {
+        return load_when_unblocked(stream).map(|()| true);
+    }
     let load = {
         let loader = loader.clone();
         move || loader.load().map(drop)
     };
-    // That many calls would fill the queue, and the host would wait for the blocked stream after all.
-    if engine_calls > MOST_CALLS_BEHIND_A_BLOCKER && internal::may_be_blocked(stream) {
-        let action = || {
-            format!(
-                "load the copy kernels on {}, as `prepare` does",
-                stream.device()
-            )
-        };
-        return internal::when_unblocked(&contexts, action, load).map(|()| true);
-    }
-    loader.set_up.try_run(&contexts, load)
+    loader.set_up.try_run(&[stream.context()], load)
 }
 
 /// One side of a strided copy, in bytes.
@@ -160,6 +172,32 @@ pub(crate) unsafe fn copy_box(
             args,
         )
     }
+}
+
+/// Copies 1 to 16 small spans in GPU memory with one kernel, as the work of `scope`. The kernels are loaded.
+///
+/// # Safety
+/// The scope must have the spans on `stream`, whose GPU must be able to reach them. None may write what another reads or writes.
+pub(crate) unsafe fn copy_spans(
+    mut scope: Scope<'_>,
+    stream: &Stream,
+    spans: &[Span],
+) -> Result<()> {
+    const BLOCK: usize = 256;
+    const WIDEST_WORD: usize = 16;
+
+    let mut all = [[0u64; 3]; 16];
+    let mut longest: usize = 0;
+    for (index, span) in spans.iter().enumerate() {
+        all[index] = [span.to, span.from, span.bytes as u64];
+        longest = longest.max(span.bytes);
+    }
+    let grid = (longest.div_ceil(BLOCK * WIDEST_WORD), spans.len());
+    let config = LaunchConfig::new(grid, BLOCK);
+    internal::set_only_copies(&mut scope);
+    let loader = Loader::of(stream)?;
+    // SAFETY: the caller's promise, and the kernel touches nothing else.
+    unsafe { internal::launch_in(scope, &loader.load()?.copy_spans, config, (ByValue(all),)) }
 }
 
 /// A small piece of a batch, in bytes. `target` and `source` are places in a list of buffers.

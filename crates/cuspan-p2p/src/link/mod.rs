@@ -209,7 +209,6 @@ fn when_unblocked<R>(
 }
 
 /// Opens the link if that is still to do, unless a stream of either context keeps waiting for the host.
-#[cfg(feature = "nccl")]
 pub(crate) fn open_now(accessor: &Context, owner: &Context) -> Result<Reason> {
     match reason_for_copy(accessor, owner, true)? {
         Some(reason) => Ok(reason),
@@ -244,6 +243,13 @@ fn reason_for_copy(
     } else {
         Ok(None)
     }
+}
+
+/// Whether the link from `accessor` to `owner` is good and open now.
+#[inline]
+pub(crate) fn is_direct(accessor: &Context, owner: &Context) -> Result<bool> {
+    let reason = reason_for_copy(accessor, owner, false)?;
+    Ok(reason.is_some_and(|reason| reason.route() == Route::Direct))
 }
 
 /// Runs `direct` if the link from `accessor` to `owner` is good, opening it first if need be. `false` means that the

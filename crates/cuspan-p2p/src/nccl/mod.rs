@@ -53,4 +53,5 @@ pub use communicator::Communicator;
 pub use group::Group;
 pub use id::UniqueId;
 pub use library::version;
-pub use operation::{Reducible, Reduction};
+
+pub use crate::reduction::{Reducible, Reduction};

@@ -2,70 +2,13 @@
 
 use std::ffi::c_void;
 
-use cuspan_core::half::{bf16, f16};
-use cuspan_core::{Element, Result};
+use cuspan_core::Result;
 use cuspan_sys::driver::CUstream;
 use cuspan_sys::nccl::{ncclComm_t, ncclDataType_t, ncclRedOp_t, ncclResult_t};
 
 use super::library::load;
 use crate::invalid;
-
-/// How the ranks' elements are combined.
-#[doc(alias("ncclRedOp_t", "ReduceOp"))]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Reduction {
-    /// Added up.
-    #[doc(alias = "ncclSum")]
-    Sum,
-    /// Multiplied.
-    #[doc(alias = "ncclProd")]
-    Product,
-    /// The least.
-    #[doc(alias = "ncclMin")]
-    Min,
-    /// The greatest.
-    #[doc(alias = "ncclMax")]
-    Max,
-    /// Added up, and divided by the number of ranks.
-    #[doc(alias = "ncclAvg")]
-    Average,
-}
-
-mod sealed {
-    pub trait Sealed {
-        const TYPE: u32;
-    }
-}
-
-/// The elements that NCCL can reduce: `i8`, `u8`, 32- and 64-bit integers, `f16`, `bf16`, `f32` and `f64`.
-#[doc(alias("ncclDataType_t", "NcclType"))]
-pub trait Reducible: Element + sealed::Sealed {}
-
-macro_rules! numbers {
-    ($($type:ty = $name:ident),*) => {$(
-        impl Reducible for $type {}
-
-        impl sealed::Sealed for $type {
-            const TYPE: u32 = ncclDataType_t::$name.0;
-        }
-    )*};
-}
-
-numbers!(
-    i8 = ncclInt8,
-    u8 = ncclUint8,
-    i32 = ncclInt32,
-    u32 = ncclUint32,
-    i64 = ncclInt64,
-    u64 = ncclUint64
-);
-numbers!(
-    f16 = ncclFloat16,
-    bf16 = ncclBfloat16,
-    f32 = ncclFloat32,
-    f64 = ncclFloat64
-);
+use crate::reduction::{Number, Reducible, Reduction};
 
 /// A reduction, with the type that it is over.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +16,19 @@ pub(super) struct Arithmetic(ncclDataType_t, Reduction);
 
 impl Reduction {
     pub(super) fn over<T: Reducible>(self) -> Arithmetic {
-        Arithmetic(ncclDataType_t(T::TYPE), self)
+        let data_type = match T::NUMBER {
+            Number::I8 => ncclDataType_t::ncclInt8,
+            Number::U8 => ncclDataType_t::ncclUint8,
+            Number::I32 => ncclDataType_t::ncclInt32,
+            Number::U32 => ncclDataType_t::ncclUint32,
+            Number::I64 => ncclDataType_t::ncclInt64,
+            Number::U64 => ncclDataType_t::ncclUint64,
+            Number::F16 => ncclDataType_t::ncclFloat16,
+            Number::Bf16 => ncclDataType_t::ncclBfloat16,
+            Number::F32 => ncclDataType_t::ncclFloat32,
+            Number::F64 => ncclDataType_t::ncclFloat64,
+        };
+        Arithmetic(data_type, self)
     }
 
     fn raw(self) -> ncclRedOp_t {

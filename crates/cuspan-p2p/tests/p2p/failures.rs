@@ -4,7 +4,9 @@ use std::cell::Cell;
 
 use cuspan_core::interop::{PeerAccess, peer_access};
 use cuspan_core::{Device, Result};
-use cuspan_p2p::{PeerLink, Reason, Topology, broadcast, disable_peer_access, enable_peer_access};
+use cuspan_p2p::{
+    PeerLink, Reason, Reduction, Team, Topology, broadcast, disable_peer_access, enable_peer_access,
+};
 use cuspan_sim::{Finding, fail_call, live_handles, take_findings, total_calls};
 
 use crate::fixture::{first_gpus, variants};
@@ -32,6 +34,10 @@ fn program() -> Result<()> {
     let mut copies = [near.zeros::<u8>(1)?, far.zeros(1)?];
     broadcast(&mut copies, &far.upload(&[7])?, &third)?;
     assert_eq!(near.download(&copies[0])?, [7]);
+    let team = Team::new([&near, &far])?;
+    team.all_reduce(&mut copies, Reduction::Sum)?;
+    team.broadcast(&mut copies, 1)?;
+    assert_eq!(near.download(&copies[0])?, [14]);
     disable_peer_access(near.device(), far.device())
 }
 

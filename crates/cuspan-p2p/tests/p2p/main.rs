@@ -12,6 +12,7 @@ mod machines;
 mod nccl;
 mod random;
 mod sample;
+mod team;
 
 use cuspan_testkit::harness;
 

@@ -9,6 +9,7 @@ use cuspan_sys::driver::CUmemLocationType;
 
 use super::Mapping;
 use super::names::Names;
+use super::traffic;
 use crate::checker::{Mode, Point, Shadow, Stamp, Use};
 use crate::driver::Handle;
 use crate::engine::Turn;
@@ -172,6 +173,9 @@ impl Allocation {
         let mut shadow = self.shadow.borrow_mut();
         let mut reported = false;
         for addresses in ranges {
+            if self.kind.is_on_host() {
+                traffic::count(mode, addresses.len());
+            }
             if let Some((kind, why, other)) = self.outside_lifetime(turn) {
                 let text = format!(
                     "{} {mode} {}, {why} {other}",

@@ -6,6 +6,7 @@ mod mapping;
 mod names;
 mod pool;
 mod space;
+pub(crate) mod traffic;
 
 pub(crate) use allocation::{Advice, Allocation, Kind};
 pub(crate) use backing::{JUNK, memory_file};

@@ -1,7 +1,10 @@
 //! The one copy, by each route.
 
-use cuspan_core::{Device, ErrorKind, MemoryPool, PlainResource, PoolOptions};
+use cuspan_core::{
+    Device, ErrorKind, ManagedBuffer, MemoryPool, PinnedBuffer, PlainResource, PoolOptions,
+};
 use cuspan_p2p::{Route, copy_peer, copy_peer_async};
+use cuspan_testkit::fixtures::needs_managed_memory;
 
 use crate::fixture::{Gate, ROUTES, assert_same, noise, refused, two_sides};
 use crate::harness::{Outcome, anywhere, sim};
@@ -11,6 +14,7 @@ tests! {
     a_copy_between_views_touches_nothing_else: anywhere(),
     each_route_works_within_one_buffer: anywhere(),
     memory_of_any_resource_is_copied: anywhere(),
+    pinned_and_managed_memory_are_copied_on_any_stream: anywhere(),
     a_default_stream_carries_each_route: anywhere(),
     different_lengths_are_refused: anywhere(),
     a_copy_is_queued_without_waiting_and_ordered_by_its_buffers: anywhere(),
@@ -43,6 +47,35 @@ fn every_size_arrives_by_each_route_on_either_stream() -> Outcome {
             copy_peer_async(&mut target, &source, route.on(stream))?;
             assert_same(&far.download(&target)?, &sent, (route, stream));
         }
+    }
+    Ok(())
+}
+
+fn pinned_and_managed_memory_are_copied_on_any_stream() -> Outcome {
+    needs_managed_memory()?;
+    let (near, far) = two_sides()?;
+    for (seed, stream) in [(1, &near), (2, &far)] {
+        let sent = noise(seed, 5000);
+        let mut pinned = PinnedBuffer::<u8>::zeros(far.device(), sent.len())?;
+        let mut managed = ManagedBuffer::<u8>::zeros(near.device(), sent.len())?;
+        let mut on_near = near.upload(&sent)?;
+        let mut on_far = far.zeros::<u8>(sent.len())?;
+        copy_peer_async(&mut pinned, &on_near, stream)?;
+        copy_peer_async(&mut managed, &pinned, stream)?;
+        copy_peer_async(&mut on_far, &managed, Route::Staged.on(stream))?;
+        assert_same(&far.download(&on_far)?, &sent, seed);
+
+        far.fill(&mut on_far, 7)?;
+        copy_peer_async(&mut managed, &on_far, stream)?;
+        copy_peer(&mut pinned, &managed)?;
+        copy_peer_async(&mut on_near, &pinned, stream)?;
+        assert_eq!(near.download(&on_near)?, [7; 5000]);
+        let too_short = copy_peer_async(&mut pinned.slice_mut(1..)?, &on_near, stream);
+        refused(
+            too_short,
+            ErrorKind::InvalidInput,
+            "cannot copy 5000 elements",
+        );
     }
     Ok(())
 }

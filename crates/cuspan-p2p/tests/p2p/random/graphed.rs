@@ -99,6 +99,16 @@ impl Thread<'_> {
             halves.extend(owned.split(owned.model.len() / 2)?);
         }
         choices.fixed.shuffle(&mut halves);
+        if choices.fixed.one_in(12) {
+            let ranks = halves.len().min(2 + choices.fixed.below(4));
+            let mut step = Step {
+                rng: &mut choices.fixed,
+                streams: &mut self.streams,
+                awaited: &mut Vec::new(),
+                kernels: self.setting.kernels,
+            };
+            return step.collective(&mut halves[..ranks]);
+        }
         let (target, rest) = halves.split_first_mut().unwrap();
         let mut sources: Vec<Source<'_>> = vec![rest[0].source()];
         sources.extend(self.shared.first());

@@ -5,6 +5,7 @@
 //! | `CUSPAN_TEST_PROGRAMS` | How many programs each test runs. Raise `CUSPAN_TEST_TIMEOUT` with it |
 //! | `CUSPAN_TEST_SEED` | The seed of the first. The others count up from it |
 
+mod collectives;
 mod engine;
 mod graphed;
 mod graphs;

@@ -57,7 +57,7 @@ fn views<'a>(sources: &[Source<'a>]) -> Vec<View<'a, u8>> {
 impl Step<'_> {
     /// There is at least one target and one source, and no target overlaps anything.
     pub fn any(&mut self, targets: &mut [Target<'_>], sources: &[Source<'_>]) -> Result<()> {
-        let choice = self.rng.below(26);
+        let choice = self.rng.below(30);
         match choice {
             0 | 1 => return self.strided(&mut targets[0], sources[0]),
             2..=4 => return self.batch(targets, sources),
@@ -67,6 +67,7 @@ impl Step<'_> {
             22 | 23 => return self.strided_with_host(&mut targets[0], sources[0]),
             24 if !interop::is_capturing() => return self.through_a_file(targets, sources),
             25 => return self.paged(&mut targets[0], sources[0]),
+            26.. => return self.collective(targets),
             _ => {}
         }
         let (room, held) = (targets[0].model.len(), sources[0].model.len());
