@@ -21,9 +21,25 @@ const TOKENS: usize = 22;
 const CACHE_TOKENS: usize = 96;
 
 pub fn run() -> Result<()> {
-    check::<f32>(|value| value, 1e-3, false)?;
-    check::<f16>(f16::from_f32, 0.03, true)?;
-    check::<bf16>(bf16::from_f32, 0.2, true)
+    for is_tensor_parallel in [false, true] {
+        let settings = |has_graphs: bool| Settings {
+            has_graphs,
+            is_tensor_parallel,
+            cache_tokens: CACHE_TOKENS,
+        };
+        println!(
+            "With the {} shared out:",
+            if is_tensor_parallel {
+                "heads and columns"
+            } else {
+                "layers"
+            }
+        );
+        check::<f32>(|value| value, 1e-3, settings(false))?;
+        check::<f16>(f16::from_f32, 0.03, settings(true))?;
+        check::<bf16>(bf16::from_f32, 0.2, settings(true))?;
+    }
+    Ok(())
 }
 
 fn write_model<T: Number + Into<f32>>(
@@ -32,7 +48,7 @@ fn write_model<T: Number + Into<f32>>(
 ) -> Result<(Config, Weights)> {
     let sizes = json!({
         "model_type": "llama", "vocab_size": 300, "hidden_size": 32, "intermediate_size": 56, "num_hidden_layers": 3,
-        "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 40,
+        "num_attention_heads": 6, "num_key_value_heads": 3, "head_dim": 40,
         // The model stores an `lm_head` all the same. The engine must use it, as transformers does.
         "tie_word_embeddings": true,
     });
@@ -105,18 +121,11 @@ fn write_model<T: Number + Into<f32>>(
 fn check<T: Number + Into<f32>>(
     round: fn(f32) -> T,
     tolerance: f32,
-    has_graphs: bool,
+    settings: Settings,
 ) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (config, weights) = write_model(folder.path(), round)?;
-    let engine = Engine::start(
-        folder.path(),
-        &two_or_more_gpus()?,
-        Settings {
-            has_graphs,
-            cache_tokens: CACHE_TOKENS,
-        },
-    )?;
+    let engine = Engine::start(folder.path(), &two_or_more_gpus()?, settings)?;
     // Gives the largest error of a logit.
     let client = |len: usize| -> Result<f32> {
         let mut tokens: Vec<u32> = (0..len)

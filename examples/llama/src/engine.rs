@@ -20,6 +20,7 @@ use crate::weights::{Checkpoint, EMBEDDING, Number};
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub has_graphs: bool,
+    pub is_tensor_parallel: bool,
     pub cache_tokens: usize,
 }
 
@@ -73,12 +74,12 @@ impl Engine {
     ) -> Result<Self> {
         let Settings {
             has_graphs,
+            is_tensor_parallel,
             cache_tokens,
         } = settings;
-        let (model, vocabulary) = (
-            Model::<T>::load(checkpoint, &config, gpus, Cache::new(cache_tokens)?)?,
-            config.vocabulary,
-        );
+        let cache = Cache::new(cache_tokens)?;
+        let model = Model::<T>::load(checkpoint, &config, gpus, is_tensor_parallel, cache)?;
+        let vocabulary = config.vocabulary;
         let (sequences, statistics) = Default::default();
         let server = Server {
             model,

@@ -10,6 +10,7 @@ mod engine;
 mod kernels;
 mod model;
 mod reference;
+mod shard;
 mod weights;
 
 use std::fs;
@@ -44,6 +45,10 @@ struct Options {
     /// Launch each kernel by itself, without graphs.
     #[arg(long, requires = "model")]
     eager: bool,
+    /// Give each GPU some heads and columns of every layer, and not some of the layers. It uses at most as many GPUs as the
+    /// model has heads of keys.
+    #[arg(long, requires = "model")]
+    tensor_parallel: bool,
     /// The most tokens that the cache may grow to on the GPUs. Past that, requests are swapped to the host.
     #[arg(long, value_name = "N", default_value_t = 1 << 17, requires = "model")]
     cache_tokens: usize,
@@ -85,6 +90,7 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
         &gpus,
         Settings {
             has_graphs: !options.eager,
+            is_tensor_parallel: options.tensor_parallel,
             cache_tokens: options.cache_tokens,
         },
     )?;

@@ -1,24 +1,34 @@
-//! The forward pass, with the layers spread over the GPUs.
+//! The forward pass. Either each GPU has some of the layers, or under tensor parallelism each has a
+//! [shard](crate::shard) of every layer.
 
 use cuspan_blas::{MatmulOptions, Matrix, MatrixMut, matmul, matmul_new, matmul_with};
 use cuspan_core::Result;
 use cuspan_core::{Buffer, Context, Stream};
-use cuspan_p2p::copy_peer_async;
+use cuspan_p2p::{Reduction, Team, copy_peer_async};
 
 use crate::cache::{Cache, Shelf};
 use crate::config::Config;
 use crate::kernels::{Kernels, MOST_ROWS, Step};
-use crate::weights::{Checkpoint, EMBEDDING, Layer, Linear, Number};
+use crate::shard::Shard;
+use crate::weights::{Checkpoint, EMBEDDING, Layer, Linear, Number, Rows};
+
+/// The most streams that a team takes.
+const MOST_RANKS: usize = 16;
 
 /// One GPU's layers.
 struct Stage<T> {
     kernels: Kernels<T>,
     layers: Vec<Layer<T>>,
+    /// Whether it adds a block's output to the block's input. Of the shards of one layer only the
+    /// first does, so that their sum has the input once.
+    keeps_input: bool,
 }
 
 /// All but the layers is on the first GPU.
 pub struct Model<T> {
     stages: Vec<Stage<T>>,
+    /// The stages' streams, under tensor parallelism.
+    team: Option<Team>,
     embedding: Linear<T>,
     last_norm: Buffer<T>,
     /// `None` if the embedding serves.
@@ -34,28 +44,48 @@ impl<T: Number> Model<T> {
         checkpoint: &Checkpoint,
         config: &Config,
         gpus: &[Context],
+        is_tensor_parallel: bool,
         mut cache: Cache<T>,
     ) -> anyhow::Result<Self> {
-        let (mut stages, count): (Vec<Stage<T>>, usize) =
-            (Vec::new(), gpus.len().min(config.layers));
+        let count = gpus.len().min(match is_tensor_parallel {
+            true => Shard::most(config).min(MOST_RANKS),
+            false => config.layers,
+        });
+        let mut stages: Vec<Stage<T>> = Vec::new();
         for (index, gpu) in gpus[..count].iter().enumerate() {
-            let (stream, own) = (
-                gpu.create_stream()?,
-                index * config.layers / count..(index + 1) * config.layers / count,
-            );
-            stream.set_name(format!("layers {own:?}"));
-            let layers: Vec<Layer<T>> = own
-                .map(|layer| checkpoint.layer(layer, config, &stream))
-                .collect::<anyhow::Result<_>>()?;
-            cache.add_shelf(layers.len(), config, gpu.create_stream()?)?;
+            let mut own_layers = 0..config.layers;
+            let mut shard = Shard::new(config, 0, 1);
+            if is_tensor_parallel {
+                shard = Shard::new(config, index, count);
+            } else {
+                own_layers = index * config.layers / count..(index + 1) * config.layers / count;
+            }
+            let stream = gpu.create_stream()?;
+            stream.set_name(format!(
+                "layers {own_layers:?}, columns {:?}",
+                shard.columns
+            ));
+            let mut layers: Vec<Layer<T>> = Vec::new();
+            for layer in own_layers {
+                layers.push(checkpoint.layer(layer, config, &shard, &stream)?);
+            }
+            cache.add_shelf(layers.len(), &shard.config, gpu.create_stream()?)?;
             stages.push(Stage {
-                kernels: Kernels::new(stream, config, cache.most_pages)?,
+                kernels: Kernels::new(stream, &shard.config, cache.most_pages)?,
                 layers,
+                keeps_input: !is_tensor_parallel || index == 0,
             });
         }
+        let streams = stages.iter().map(|stage| &stage.kernels.stream);
+        let team = match is_tensor_parallel {
+            true => Some(Team::new(streams)?),
+            false => None,
+        };
         let first: Stream = stages[0].kernels.stream.clone();
-        let per_token =
-            |module: &str| checkpoint.linear(&[(module, config.vocabulary)], config.hidden, &first);
+        let per_token = |module: &str| {
+            let rows = Rows::all(module, &[config.vocabulary, config.hidden]);
+            checkpoint.linear(&[rows], &first)
+        };
         // As in transformers, a last layer that is stored is used even if the config ties it to the embedding.
         let unembedding = if config.is_tied && checkpoint.find("lm_head").is_err() {
             None
@@ -64,8 +94,9 @@ impl<T: Number> Model<T> {
         };
         Ok(Self {
             stages,
+            team,
             embedding: per_token(EMBEDDING)?,
-            last_norm: checkpoint.load(&[("model.norm", vec![config.hidden])], &first)?,
+            last_norm: checkpoint.load(&[Rows::all("model.norm", &[config.hidden])], &first)?,
             unembedding,
             cache,
             logits: first.zeros(MOST_ROWS * config.vocabulary)?,
@@ -88,10 +119,12 @@ impl<T: Number> Model<T> {
     /// Queues a pass over the step's rows.
     pub fn forward(&mut self, rows: usize) -> Result<()> {
         let first: &Kernels<T> = &self.stages[0].kernels;
-        let mut x: Buffer<f32> = first.embed(&self.embedding.weights, rows)?;
-        for (stage, shelf) in self.stages.iter().zip(&mut self.cache.shelves) {
-            x = stage.forward(bring(x, &stage.kernels.stream)?, shelf)?;
-        }
+        let x: Buffer<f32> = first.embed(&self.embedding.weights, rows)?;
+        let shelves = &mut self.cache.shelves;
+        let x = match &self.team {
+            Some(team) => through_shards(x, &self.stages, shelves, team)?,
+            None => through_stages(x, &self.stages, shelves)?,
+        };
         let normal: Buffer<T> = first.normalise(&bring(x, &first.stream)?, &self.last_norm)?;
         let last: &Linear<T> = self.unembedding.as_ref().unwrap_or(&self.embedding);
         let logits = self.logits.slice_mut(..rows * last.outputs())?;
@@ -105,21 +138,62 @@ impl<T: Number> Model<T> {
     }
 }
 
-impl<T: Number> Stage<T> {
-    fn forward(&self, mut x: Buffer<f32>, shelf: &mut Shelf<T>) -> Result<Buffer<f32>> {
-        let kernels: &Kernels<T> = &self.kernels;
-        for (index, layer) in (0..).zip(&self.layers) {
-            let qkv = self.apply(&layer.qkv, &kernels.normalise(&x, &layer.attention_norm)?)?;
-            self.add(
-                &mut x,
-                &layer.attention_out,
-                &kernels.attend(qkv, shelf, index)?,
-            )?;
-            let gate_and_up =
-                self.apply(&layer.gate_and_up, &kernels.normalise(&x, &layer.mlp_norm)?)?;
-            self.add(&mut x, &layer.down, &kernels.gate(&gate_and_up)?)?;
+/// The GPUs take turns.
+fn through_stages<T: Number>(
+    mut x: Buffer<f32>,
+    stages: &[Stage<T>],
+    shelves: &mut [Shelf<T>],
+) -> Result<Buffer<f32>> {
+    for (stage, shelf) in stages.iter().zip(shelves) {
+        x = bring(x, &stage.kernels.stream)?;
+        for layer in 0..stage.layers.len() {
+            stage.attention(&mut x, layer, shelf)?;
+            stage.mlp(&mut x, layer)?;
         }
-        Ok(x)
+    }
+    Ok(x)
+}
+
+/// The GPUs work at once, each on a copy of `x`. After each block they add their partial results up.
+fn through_shards<T: Number>(
+    x: Buffer<f32>,
+    stages: &[Stage<T>],
+    shelves: &mut [Shelf<T>],
+    team: &Team,
+) -> Result<Buffer<f32>> {
+    let len = x.len();
+    let mut copies: Vec<Buffer<f32>> = vec![x];
+    for stream in &team.streams()[1..] {
+        copies.push(stream.zeros(len)?);
+    }
+    team.broadcast(&mut copies, 0)?;
+    for layer in 0..stages[0].layers.len() {
+        for (rank, stage) in stages.iter().enumerate() {
+            stage.attention(&mut copies[rank], layer, &mut shelves[rank])?;
+        }
+        team.all_reduce(&mut copies, Reduction::Sum)?;
+        for (stage, x) in stages.iter().zip(&mut copies) {
+            stage.mlp(x, layer)?;
+        }
+        team.all_reduce(&mut copies, Reduction::Sum)?;
+    }
+    Ok(copies.swap_remove(0))
+}
+
+impl<T: Number> Stage<T> {
+    fn attention(&self, x: &mut Buffer<f32>, index: usize, shelf: &mut Shelf<T>) -> Result<()> {
+        let layer = &self.layers[index];
+        let normal = self.kernels.normalise(x, &layer.attention_norm)?;
+        let qkv = self.apply(&layer.qkv, &normal)?;
+        let mixed = self.kernels.attend(qkv, shelf, index as u32)?;
+        self.add(x, &layer.attention_out, &mixed)
+    }
+
+    fn mlp(&self, x: &mut Buffer<f32>, index: usize) -> Result<()> {
+        let layer = &self.layers[index];
+        let normal = self.kernels.normalise(x, &layer.mlp_norm)?;
+        let gate_and_up = self.apply(&layer.gate_and_up, &normal)?;
+        self.add(x, &layer.down, &self.kernels.gate(&gate_and_up)?)
     }
 
     fn apply(&self, linear: &Linear<T>, input: &Buffer<T>) -> Result<Buffer<f32>> {
@@ -127,7 +201,7 @@ impl<T: Number> Stage<T> {
         matmul_new(input, linear.matrix()?, &self.kernels.stream)
     }
 
-    /// `x += linear(input)`
+    /// `x += linear(input)`, or `x = linear(input)` if it does not keep the input.
     fn add(&self, x: &mut Buffer<f32>, linear: &Linear<T>, input: &Buffer<T>) -> Result<()> {
         let rows: usize = input.len() / linear.inputs;
         let (x, input) = (
@@ -138,7 +212,7 @@ impl<T: Number> Stage<T> {
             x,
             input,
             linear.matrix()?,
-            MatmulOptions::default().beta(1.0),
+            MatmulOptions::default().beta(if self.keeps_input { 1.0 } else { 0.0 }),
             &self.kernels.stream,
         )
     }

@@ -1,6 +1,7 @@
 //! Loading a checkpoint's tensors onto the GPUs.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -8,10 +9,12 @@ use cuspan_blas::{Factor, Matrix};
 use cuspan_core::half::{bf16, f16};
 use cuspan_core::{AsViewMut, Buffer, FileLoad, Stream};
 use cuspan_examples::checkpoint::{self, Tensor};
+use cuspan_p2p::{Strided, copy_strided};
 use safetensors::Dtype;
 
 use crate::config::Config;
 use crate::kernels::F32OrF16OrBf16;
+use crate::shard::Shard;
 
 pub const EMBEDDING: &str = "model.embed_tokens";
 
@@ -59,6 +62,38 @@ pub struct Layer<T> {
     pub down: Linear<T>,
 }
 
+/// Some rows of a module's weights, which must have this shape.
+pub struct Rows {
+    module: String,
+    shape: Vec<usize>,
+    range: Range<usize>,
+}
+
+impl Rows {
+    pub fn all(module: &str, shape: &[usize]) -> Self {
+        Self {
+            module: module.into(),
+            shape: shape.into(),
+            range: 0..shape[0],
+        }
+    }
+
+    fn only(self, range: &Range<usize>) -> Self {
+        Self {
+            range: range.clone(),
+            ..self
+        }
+    }
+
+    fn row_len(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+
+    fn len(&self) -> usize {
+        self.range.len() * self.row_len()
+    }
+}
+
 pub struct Checkpoint(HashMap<String, Tensor>);
 
 impl Checkpoint {
@@ -84,35 +119,29 @@ impl Checkpoint {
             .with_context(|| format!("the checkpoint has no {module}.weight"))
     }
 
-    /// Loads tensors of these shapes into one buffer, one after another.
-    pub fn load<T: Number>(
-        &self,
-        parts: &[(&str, Vec<usize>)],
-        stream: &Stream,
-    ) -> Result<Buffer<T>> {
-        let find = |(module, wanted): &(&str, Vec<usize>)| {
+    /// Loads the parts into one buffer, one after another.
+    pub fn load<T: Number>(&self, parts: &[Rows], stream: &Stream) -> Result<Buffer<T>> {
+        let mut tensors: Vec<&Tensor> = Vec::new();
+        for part in parts {
             let tensor @ Tensor {
                 name, dtype, shape, ..
-            } = self.find(module)?;
+            } = self.find(&part.module)?;
             ensure!(
-                (*dtype, shape) == (T::DTYPE, wanted),
-                "{name} is {dtype:?} {shape:?}, not {:?} {wanted:?}",
-                T::DTYPE
+                (*dtype, shape) == (T::DTYPE, &part.shape),
+                "{name} is {dtype:?} {shape:?}, not {:?} {:?}",
+                T::DTYPE,
+                part.shape
             );
-            Ok(tensor)
-        };
-        let tensors: Vec<&Tensor> = parts.iter().map(find).collect::<Result<_>>()?;
-        let mut buffer = stream.zeros::<T>(
-            tensors
-                .iter()
-                .map(|tensor| tensor.bytes / size_of::<T>())
-                .sum(),
-        )?;
-        buffer.set_name(parts[0].0);
-        let (mut load, mut rest) = (FileLoad::new(), buffer.as_view_mut());
-        for tensor in &tensors {
-            let (part, after) = rest.into_split_at(tensor.bytes / size_of::<T>())?;
-            load.add(part, &tensor.file, tensor.offset);
+            tensors.push(tensor);
+        }
+        let mut buffer = stream.zeros::<T>(parts.iter().map(Rows::len).sum())?;
+        buffer.set_name(&parts[0].module);
+        let mut load = FileLoad::new();
+        let mut rest = buffer.as_view_mut();
+        for (part, tensor) in parts.iter().zip(&tensors) {
+            let (target, after) = rest.into_split_at(part.len())?;
+            let skipped = part.range.start * part.row_len() * size_of::<T>();
+            load.add(target, &tensor.file, tensor.offset + skipped as u64);
             rest = after;
         }
         load.run()?;
@@ -122,47 +151,70 @@ impl Checkpoint {
         Ok(buffer)
     }
 
-    /// Loads layers that have the same inputs as one. Each comes with its number of outputs.
-    pub fn linear<T: Number>(
-        &self,
-        modules: &[(&str, usize)],
-        inputs: usize,
-        stream: &Stream,
-    ) -> Result<Linear<T>> {
-        let parts: Vec<(&str, Vec<usize>)> = modules
-            .iter()
-            .map(|(module, outputs)| (*module, vec![*outputs, inputs]))
-            .collect();
+    /// Loads some outputs of layers that have the same inputs, as one layer.
+    pub fn linear<T: Number>(&self, parts: &[Rows], stream: &Stream) -> Result<Linear<T>> {
         Ok(Linear {
-            weights: self.load(&parts, stream)?,
-            inputs,
+            weights: self.load(parts, stream)?,
+            inputs: parts[0].row_len(),
         })
     }
 
+    /// Loads a layer that takes only some of the inputs. Its outputs are then a partial sum.
+    fn partial_linear<T: Number>(
+        &self,
+        rows: Rows,
+        inputs: &Range<usize>,
+        stream: &Stream,
+    ) -> Result<Linear<T>> {
+        let whole: Linear<T> = self.linear(&[rows], stream)?;
+        if inputs.len() == whole.inputs {
+            return Ok(whole);
+        }
+        let mut weights = stream.zeros(whole.outputs() * inputs.len())?;
+        let shape = Strided::new(inputs.len(), whole.outputs()).source_row_pitch(whole.inputs);
+        copy_strided(
+            &mut weights,
+            &whole.weights.slice(inputs.start..)?,
+            shape,
+            stream,
+        )?;
+        Ok(Linear {
+            weights,
+            inputs: inputs.len(),
+        })
+    }
+
+    /// `config` is that of the whole model.
     pub fn layer<T: Number>(
         &self,
         index: usize,
         config: &Config,
+        shard: &Shard,
         stream: &Stream,
     ) -> Result<Layer<T>> {
-        let (hidden, inner, queries, keys) = (
-            config.hidden,
-            config.intermediate,
-            config.query_len(),
-            config.key_len(),
-        );
-        let name = |module: &str| format!("model.layers.{index}.{module}");
-        let [q, k, v, o] =
-            ["q", "k", "v", "o"].map(|which| name(&format!("self_attn.{which}_proj")));
-        let [gate, up, down] =
-            ["gate", "up", "down"].map(|which| name(&format!("mlp.{which}_proj")));
+        let rows = |module: &str, shape: &[usize]| {
+            Rows::all(&format!("model.layers.{index}.{module}"), shape)
+        };
+        let hidden = config.hidden;
+        let inner = config.intermediate;
+        let qkv = [
+            rows("self_attn.q_proj", &[config.query_len(), hidden]).only(&shard.queries),
+            rows("self_attn.k_proj", &[config.key_len(), hidden]).only(&shard.keys),
+            rows("self_attn.v_proj", &[config.key_len(), hidden]).only(&shard.keys),
+        ];
+        let attention_out = rows("self_attn.o_proj", &[hidden, config.query_len()]);
+        let gate_and_up = [
+            rows("mlp.gate_proj", &[inner, hidden]).only(&shard.columns),
+            rows("mlp.up_proj", &[inner, hidden]).only(&shard.columns),
+        ];
+        let down = rows("mlp.down_proj", &[hidden, inner]);
         Ok(Layer {
-            attention_norm: self.load(&[(&name("input_layernorm"), vec![hidden])], stream)?,
-            qkv: self.linear(&[(&q, queries), (&k, keys), (&v, keys)], hidden, stream)?,
-            attention_out: self.linear(&[(&o, hidden)], queries, stream)?,
-            mlp_norm: self.load(&[(&name("post_attention_layernorm"), vec![hidden])], stream)?,
-            gate_and_up: self.linear(&[(&gate, inner), (&up, inner)], hidden, stream)?,
-            down: self.linear(&[(&down, hidden)], inner, stream)?,
+            attention_norm: self.load(&[rows("input_layernorm", &[hidden])], stream)?,
+            qkv: self.linear(&qkv, stream)?,
+            attention_out: self.partial_linear(attention_out, &shard.queries, stream)?,
+            mlp_norm: self.load(&[rows("post_attention_layernorm", &[hidden])], stream)?,
+            gate_and_up: self.linear(&gate_and_up, stream)?,
+            down: self.partial_linear(down, &shard.columns, stream)?,
         })
     }
 }
