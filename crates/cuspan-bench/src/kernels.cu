@@ -58,3 +58,25 @@ extern "C" __global__ void sum_four(const unsigned* a, const unsigned* b, const 
     size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
     y[i] = a[i] + b[i] + c[i] + 2 * d[i];
 }
+
+// The parts of hand-written all-reduces among four ranks. A thread has 16 bytes.
+__device__ uint4 add_four(uint4 a, uint4 b, uint4 c, uint4 d) {
+    return make_uint4(a.x + b.x + c.x + d.x, a.y + b.y + c.y + d.y, a.z + b.z + c.z + d.z, a.w + b.w + c.w + d.w);
+}
+
+extern "C" __global__ void sum_to_one(const uint4* a, const uint4* b, const uint4* c, const uint4* d, uint4* y) {
+    size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    y[i] = add_four(a[i], b[i], c[i], d[i]);
+}
+
+extern "C" __global__ void sum_to_all(uint4* a, uint4* b, uint4* c, uint4* d) {
+    size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    uint4 sum = add_four(a[i], b[i], c[i], d[i]);
+    a[i] = sum, b[i] = sum, c[i] = sum, d[i] = sum;
+}
+
+extern "C" __global__ void copy_three(uint4* to_a, uint4* to_b, uint4* to_c, const uint4* a, const uint4* b, const uint4* c) {
+    size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    uint4 x = a[i], y = b[i], z = c[i];
+    to_a[i] = x, to_b[i] = y, to_c[i] = z;
+}

@@ -5,7 +5,7 @@ set -uo pipefail
 usage="Usage: run-tests [--sanitize | --report] [--driver FOLDER] [FILTER]
 
   --sanitize  Run the GPU tests under compute-sanitizer's memcheck, and no examples
-  --report    Also describe the machine and time the copies between GPUs, and write it all to cuspan-report.txt
+  --report    Also describe the machine and time the copies and collectives between GPUs, and write it all to cuspan-report.txt
   --driver    Use the driver in FOLDER, which has libcuda.so.1 and libnvidia-ptxjitcompiler.so.1
   FILTER      Only the tests and examples whose names contain it
 
@@ -77,7 +77,7 @@ run() {
 if [ -x "$bin/cuspan" ]; then say "$("$bin/cuspan" info 2>&1 | grep -i -m 1 driver)"; fi
 if [ -n "$report" ]; then
     for command in info doctor bandwidth; do run "cuspan $command" 600 "$bin/cuspan" "$command"; done
-    run "cuspan-bench" 600 "$bin/cuspan-bench" peer_ small_copies
+    run "cuspan-bench" 600 "$bin/cuspan-bench" peer_ small_copies team_
 fi
 
 shopt -s nullglob

@@ -14,6 +14,7 @@ mod peer;
 mod pipeline;
 mod step;
 mod swap;
+mod team;
 mod threads;
 mod transfer;
 
@@ -188,6 +189,13 @@ pub fn all() -> Vec<Case> {
         case("peer_staged_duplex", AtMostRaw(1.10), |rig| {
             peer::staged(rig, true)
         }),
+        case("team_small", FasterThan(3.0, team::CONTENDERS), |rig| {
+            team::small(rig, false)
+        }),
+        case("team_eager", AtMost(1.10, team::CONTENDERS), |rig| {
+            team::small(rig, true)
+        }),
+        case("team_large", AtMost(1.10, team::CONTENDERS), team::large),
         case("small_copies", FasterThanRaw(100.0), |rig| {
             peer::small_copies(rig, false)
         }),

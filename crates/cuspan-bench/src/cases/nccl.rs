@@ -22,7 +22,7 @@ pub const CONTENDERS: &[&str] = &["cuspan", "raw", "with_event"];
 const LEN: usize = 4096;
 const ROUNDS: usize = 7;
 const BATCH: u32 = 100;
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 const LOOPBACK: [(&str, &str); 4] = [
     ("NCCL_SOCKET_IFNAME", "lo"),
