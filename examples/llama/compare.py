@@ -46,6 +46,18 @@ def run(folder: str, tokens: int, *options: str) -> tuple[list[int], float]:
     return [int(word) for word in done.stdout.split()], float(rate[1])
 
 
+def rates_in_traffic(folder: str) -> tuple[float, float]:
+    """One request's median and mean rates, each averaged over 16 requests that come 0.15 s apart and so overlap."""
+    command = [sys.argv[1], "--model", folder, "--tokens", "256", "--gap", "150"]
+    for request in range(16):
+        command += ["--prompt", " ".join(map(str, PROMPT[: 10 + 4 * request]))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    rates = re.findall(r"([\d.]+) tokens a second and a mean of ([\d.]+)", done.stderr)
+    assert done.returncode == 0 and len(rates) == 16, done.stderr
+    medians, means = zip(*rates)
+    return statistics.mean(map(float, medians)), statistics.mean(map(float, means))
+
+
 def their_rate(model: transformers.LlamaForCausalLM, tokens: int) -> float:
     """transformers at its best: a static cache, and each step compiled and replayed as a CUDA graph."""
     cache = transformers.StaticCache(config=model.config, max_cache_len=len(PROMPT) + tokens)
@@ -73,6 +85,7 @@ def compare(name: str, sizes: dict, dtype: torch.dtype, tolerance: float) -> Non
         if sizes is SMALL and dtype == torch.bfloat16:
             rates = their_rate(model, 256), run(folder, 256, "--eager")[1], run(folder, 256)[1]
             print("tokens a second: transformers {:.0f}, eager {:.0f}, graphed {:.0f}".format(*rates))
+            print("while requests come and go: a median of {:.0f}, a mean of {:.0f}".format(*rates_in_traffic(folder)))
         for options in [["--eager"], []]:
             tokens, _ = run(folder, 20, "--logits", f"{folder}/logits", *options)
             expected = model.float()(torch.tensor([PROMPT + tokens[:-1]], device="cuda")).logits[0, -20:].cpu().numpy()

@@ -4,7 +4,8 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use cuspan_core::{FileLoad, FileSave, GraphBuilder, SleepContents};
+use cuspan_core::{Buffer, FileLoad, FileSave, GraphBuilder, SleepContents};
+use cuspan_p2p::{Reduction, Team};
 use fastrand::Rng;
 
 use crate::program::{CONDITIONS, FIXED_PAGES, Line, REGISTERS, STREAMS, Work, random_steps};
@@ -15,7 +16,7 @@ const MOST_GRAPHS: usize = 4;
 type Action = fn(&mut Worker<'_>) -> Result<()>;
 
 /// Each action's name, how often it is chosen, and the action.
-const ACTIONS: [(&str, usize, Action); 16] = [
+const ACTIONS: [(&str, usize, Action); 17] = [
     ("eager work", 20, run_eagerly),
     ("graphed steps", 15, run_graphed),
     ("a capture", 6, capture),
@@ -27,6 +28,7 @@ const ACTIONS: [(&str, usize, Action); 16] = [
     ("a future", 6, await_download),
     ("a callback", 3, read_after_callback),
     ("the common buffer", 4, change_common_buffer),
+    ("a collective", 3, reduce_and_exchange),
     ("a new stream", 2, replace_stream),
     ("a check", 3, |worker| worker.check_all()),
     ("drops", 3, crate::upsets::use_and_drop),
@@ -263,6 +265,27 @@ fn change_common_buffer(worker: &mut Worker<'_>) -> Result<()> {
     worker.shared.mix(&mut next, &*buffer, add, &stream)?;
     *buffer = next;
     *line = line.mixed(add);
+    Ok(())
+}
+
+/// Every stream is a rank. Only one has a register's values, so they are the sum.
+fn reduce_and_exchange(worker: &mut Worker<'_>) -> Result<()> {
+    let mut team = Team::new(&worker.streams)?;
+    if worker.rng.usize(..4) == 0 {
+        team = team.always_staged();
+    }
+    let from = worker.rng.usize(..REGISTERS);
+    let to = worker.rng.usize(..REGISTERS);
+    let mut parts: Vec<Buffer<u32>> = Vec::new();
+    for stream in team.streams() {
+        parts.push(stream.zeros(worker.shared.len)?);
+    }
+    let [giver, relay, taker] = [(); 3].map(|()| worker.rng.usize(..STREAMS));
+    team.streams()[giver].copy(&mut parts[giver], &worker.registers[from])?;
+    team.all_reduce(&mut parts, Reduction::Sum)?;
+    team.broadcast(&mut parts, relay)?;
+    team.streams()[taker].copy(&mut worker.registers[to], &parts[taker])?;
+    worker.model.registers[to] = worker.model.registers[from];
     Ok(())
 }
 

@@ -13,10 +13,10 @@ mod reference;
 mod shard;
 mod weights;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use anyhow::{Context as _, Result};
 use clap::Parser;
@@ -42,6 +42,9 @@ struct Options {
     /// The most tokens to add to each.
     #[arg(long, value_name = "N", default_value_t = 32, requires = "model")]
     tokens: usize,
+    /// Let this many milliseconds pass between two prompts, so that requests come and go.
+    #[arg(long, value_name = "MS", default_value_t = 0, requires = "model")]
+    gap: u64,
     /// Launch each kernel by itself, without graphs.
     #[arg(long, requires = "model")]
     eager: bool,
@@ -94,20 +97,26 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
             cache_tokens: options.cache_tokens,
         },
     )?;
-    let (start, most_tokens, wants_logits) =
-        (Instant::now(), options.tokens, options.logits.is_some());
-    let submit = |prompt: &Vec<u32>| {
-        engine.submit(Request {
+    let mut arrivals: Vec<Instant> = Vec::new();
+    let mut pending: Vec<Result<Receiver<Reply>>> = Vec::new();
+    for prompt in &prompts {
+        if !pending.is_empty() {
+            thread::sleep(Duration::from_millis(options.gap));
+        }
+        arrivals.push(Instant::now());
+        pending.push(engine.submit(Request {
             prompt: prompt.clone(),
-            most_tokens,
-            wants_logits,
-        })
-    };
-    let pending: Result<Vec<Receiver<Reply>>> = prompts.iter().map(submit).collect();
+            most_tokens: options.tokens,
+            wants_logits: options.logits.is_some(),
+        }));
+    }
     engine.stop()?;
-    let answers: Vec<Vec<Reply>> = pending?.into_iter().map(Vec::from_iter).collect();
+    let mut answers: Vec<Vec<Reply>> = Vec::new();
+    for replies in pending {
+        answers.push(replies?.iter().collect());
+    }
 
-    for (prompt, answer) in prompts.iter().zip(&answers) {
+    for ((prompt, answer), arrival) in prompts.iter().zip(&answers).zip(arrivals) {
         // A tokenizer may drop a space at the start of a text, so the prompt is decoded too.
         let all: Vec<u32> = prompt
             .iter()
@@ -126,7 +135,7 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
                 .strip_prefix(&decode(prompt)?)
                 .map_or_else(|| decode(&all[prompt.len()..]), |rest| Ok(rest.into()))?
         );
-        report_speed(start, answer);
+        report_speed(arrival, answer);
     }
     if let Some(file) = &options.logits {
         let logits: Vec<f32> = answers
@@ -140,20 +149,20 @@ fn complete(folder: &Path, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn report_speed(start: Instant, answer: &[Reply]) {
+fn report_speed(arrival: Instant, answer: &[Reply]) {
+    let [first, .., last] = answer else {
+        return;
+    };
     let mut gaps: Vec<Duration> = answer
         .windows(2)
         .map(|pair| pair[1].time - pair[0].time)
         .collect();
     gaps.sort();
-    let first: Duration = answer
-        .first()
-        .map_or(Duration::ZERO, |reply| reply.time - start);
-    let rate: f64 = 1.0 / gaps.get(gaps.len() / 2).unwrap_or(&first).as_secs_f64();
-    if !answer.is_empty() {
-        eprintln!(
-            "{} tokens: the first after {first:.1?}, and a median of {rate:.1} tokens a second",
-            answer.len()
-        );
-    }
+    let median = 1.0 / gaps[gaps.len() / 2].as_secs_f64();
+    let mean = gaps.len() as f64 / (last.time - first.time).as_secs_f64();
+    eprintln!(
+        "{} tokens: the first after {:.1?}, then a median of {median:.1} tokens a second and a mean of {mean:.1}",
+        answer.len(),
+        first.time - arrival
+    );
 }

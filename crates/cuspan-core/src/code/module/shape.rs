@@ -71,34 +71,35 @@ impl Function {
         }
         for axis in 0..3 {
             let cluster = cluster.map_or(1, |cluster| cluster.0[axis].max(1));
-            let blocks = u32::try_from(lengths[axis].div_ceil(block[axis] as usize)).ok();
-            let blocks = blocks.and_then(|blocks| blocks.checked_next_multiple_of(cluster));
-            grid[axis] = blocks
-                .filter(|blocks| *blocks <= self.max_grid[axis])
-                .ok_or_else(|| {
-                    self.refuse(format_args!(
-                        "cannot have {lengths:?} threads in one grid: loop with the grid's stride"
-                    ))
-                })?;
+            grid[axis] = self
+                .blocks_along(axis, lengths[axis], block[axis], cluster)
+                .ok_or_else(|| self.refuse_threads(lengths))?;
         }
         Ok((grid, block))
     }
 
     /// The grid and the block that give at least `len` threads.
     fn cover(&self, len: usize, cluster: u32) -> Result<(u32, u32)> {
-        let with_block = |block: u32| {
-            let grid = u32::try_from(len.div_ceil(block as usize))
-                .ok()?
-                .checked_next_multiple_of(cluster)?;
-            (grid <= self.max_grid[0]).then_some((grid, block))
-        };
-        with_block(USUAL_BLOCK.min(self.max_threads))
-            .or_else(|| with_block(self.max_threads))
-            .ok_or_else(|| {
-                self.refuse(format_args!(
-                    "cannot have {len} threads in one grid: loop with the grid's stride"
-                ))
-            })
+        for block in [USUAL_BLOCK.min(self.max_threads), self.max_threads] {
+            if let Some(grid) = self.blocks_along(0, len, block, cluster) {
+                return Ok((grid, block));
+            }
+        }
+        Err(self.refuse_threads(len))
+    }
+
+    /// How many blocks, in whole clusters, give `len` threads along an axis. `None` if a grid cannot have so many.
+    fn blocks_along(&self, axis: usize, len: usize, block: u32, cluster: u32) -> Option<u32> {
+        let blocks = u32::try_from(len.div_ceil(block as usize)).ok()?;
+        let blocks = blocks.checked_next_multiple_of(cluster)?;
+        (blocks <= self.max_grid[axis]).then_some(blocks)
+    }
+
+    #[cold]
+    fn refuse_threads(&self, threads: impl std::fmt::Debug) -> Error {
+        self.refuse(format_args!(
+            "cannot have {threads:?} threads in one grid: loop with the grid's stride"
+        ))
     }
 
     #[inline(always)]
