@@ -13,12 +13,12 @@ use crate::invalid;
 /// Where a copy goes, and the stream that pulls it there.
 pub(crate) type Destination<'a> = (ViewMut<'a, u8>, Via<'a>);
 
-/// Copies `source` to each destination, directly where the link is good. For all the others together, it
-/// goes down to the host once, on the stream that `down` gives. The views are of one size.
+/// Copies `source` to each destination, directly where the link is good. `stage` gets all the
+/// others together, each with its stream. The views are of one size.
 pub(crate) fn send<'a>(
     destinations: impl IntoIterator<Item = Destination<'a>>,
     source: View<'_, u8>,
-    down: impl FnOnce() -> Result<Stream>,
+    stage: impl FnOnce(&mut [staged::Receiver<'a, DeviceMemory>]) -> Result<()>,
 ) -> Result<()> {
     if source.is_empty() {
         return Ok(());
@@ -35,12 +35,13 @@ pub(crate) fn send<'a>(
     if far.is_empty() {
         return Ok(());
     }
-    staged::copy(&mut far, source, &down()?)
+    stage(&mut far)
 }
 
 /// Queues a copy of `source` to each of `targets`, on any GPUs. The stream waits for them all.
 ///
-/// For the targets that have no direct link, the source goes down to the host only once.
+/// For the targets that have no direct link, the source goes down to the host only once. So those get it at the
+/// pace of the slowest.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();
@@ -70,11 +71,21 @@ pub fn broadcast<'a, T: Element>(
             source.len()
         )));
     }
-    let mut all: Vec<ViewMut<'_, u8>> = Vec::new();
-    for target in targets {
-        all.push(target.as_view_mut().into_cast()?);
-    }
-    at_once(vec![(all, source.cast()?)], via.into())
+    let source = source.cast::<u8>()?;
+    let via: Via<'_> = via.into();
+    with_forks(via.stream, |forks| {
+        let mut ups: Vec<Stream> = Vec::new();
+        let mut views: Vec<ViewMut<'_, u8>> = Vec::new();
+        for target in targets {
+            let target = target.as_view_mut().into_cast()?;
+            ups.push(forks.of(target.context())?);
+            views.push(target);
+        }
+        let vias = ups.iter().map(|stream| Via { stream, ..via });
+        send(views.into_iter().zip(vias), source, |far| {
+            staged::copy(far, source, &forks.of(source.context())?)
+        })
+    })
 }
 
 /// Queues copies of consecutive parts of `source` to `targets`, on any GPUs, each as long as its target. The stream
@@ -90,12 +101,15 @@ pub fn scatter<'a, T: Element>(
 ) -> Result<()> {
     let source = source.as_view();
     let parts = partition(source.len(), targets, "scatter")?;
-    let mut copies: Vec<Fan<'_>> = Vec::new();
-    for (target, part) in targets.iter_mut().zip(parts) {
-        let target = target.as_view_mut().into_cast()?;
-        copies.push((vec![target], source.slice(part)?.cast()?));
-    }
-    at_once(copies, via.into())
+    let via: Via<'_> = via.into();
+    with_forks(via.stream, |forks| {
+        for (target, part) in targets.iter_mut().zip(parts) {
+            let target = target.as_view_mut();
+            let stream = &forks.of(target.context())?;
+            super::copy(target, source.slice(part)?, Via { stream, ..via })?;
+        }
+        Ok(())
+    })
 }
 
 /// Queues copies of `sources`, on any GPUs, to consecutive parts of `target`. The stream waits for them all.
@@ -110,14 +124,17 @@ pub fn gather<'a, T: Element>(
 ) -> Result<()> {
     let mut rest = target.as_view_mut();
     partition(rest.len(), sources, "gather")?;
-    let mut copies: Vec<Fan<'_>> = Vec::new();
-    for source in sources {
-        let source = source.as_view();
-        let part: ViewMut<'_, T>;
-        (part, rest) = rest.into_split_at(source.len())?;
-        copies.push((vec![part.into_cast()?], source.cast()?));
-    }
-    at_once(copies, via.into())
+    let via: Via<'_> = via.into();
+    with_forks(via.stream, move |forks| {
+        for source in sources {
+            let source = source.as_view();
+            let part: ViewMut<'_, T>;
+            (part, rest) = rest.into_split_at(source.len())?;
+            let stream = &forks.of(source.context())?;
+            super::copy(part, source, Via { stream, ..via })?;
+        }
+        Ok(())
+    })
 }
 
 /// The consecutive ranges of `whole` elements that are as long as `parts`.
@@ -137,9 +154,6 @@ fn partition(whole: usize, parts: &[impl AsView], verb: &str) -> Result<Vec<Rang
     Ok(ranges)
 }
 
-/// Some targets, and their one source.
-type Fan<'a> = (Vec<ViewMut<'a, u8>>, View<'a, u8>);
-
 /// The side streams of one stream, each made to follow it on first need.
 struct Forks<'a> {
     stream: &'a Stream,
@@ -157,28 +171,17 @@ impl Forks<'_> {
     }
 }
 
-/// Each context does its part on a stream of its own, so that all GPUs copy at the same time.
-fn at_once(copies: Vec<Fan<'_>>, via: Via<'_>) -> Result<()> {
+/// Lets `work` give each of the many buffers' contexts a stream of its own, so that all GPUs copy at the same time. `stream`
+/// then follows them all.
+fn with_forks(stream: &Stream, work: impl FnOnce(&mut Forks<'_>) -> Result<()>) -> Result<()> {
     let mut forks = Forks {
-        stream: via.stream,
+        stream,
         all: Vec::new(),
     };
-    let send_all = || {
-        for (targets, source) in copies {
-            let mut ups: Vec<Stream> = Vec::new();
-            for target in &targets {
-                ups.push(forks.of(target.context())?);
-            }
-            let vias = ups.iter().map(|stream| Via { stream, ..via });
-            let down = || forks.of(source.context());
-            send(targets.into_iter().zip(vias), source, down)?;
-        }
-        Ok(())
-    };
-    let mut outcome = send_all();
+    let mut outcome = work(&mut forks);
     // After a failure too, since some copies may have been queued.
     for fork in &forks.all {
-        outcome = outcome.and(interop::continue_from(via.stream, fork));
+        outcome = outcome.and(interop::continue_from(stream, fork));
     }
     outcome
 }

@@ -6,9 +6,11 @@
 use std::collections::BTreeMap;
 
 use cuspan_core::{
-    Device, MemoryKind, PinnedBuffer, PinnedPool, Result, Stream, View, ViewMut, interop,
+    Device, MemoryKind, PinnedBuffer, PinnedMemory, PinnedPool, Result, Stream, View, ViewMut,
+    interop,
 };
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 /// More slots or larger ones are slower: they no longer stay in the processor's last-level cache.
 const SLOTS: usize = 2;
@@ -42,23 +44,38 @@ fn slots(down: &Stream, bytes: usize) -> Result<PinnedBuffer<u8>> {
     unsafe { pool.uninit(size, down) }
 }
 
-/// Copies `source` down once, on a stream of its GPU, and up to each target on the stream beside it. The views
-/// are of one size.
+/// A target, and the stream of its GPU that copies up to it.
+pub(crate) type Receiver<'a, K> = (ViewMut<'a, u8, K>, &'a Stream);
+
+/// Copies `source` down once, on a stream of its GPU, and up to each receiver. The views are of one size.
 pub(crate) fn copy<K: MemoryKind>(
-    targets: &mut [(ViewMut<'_, u8, K>, &Stream)],
+    receivers: &mut [Receiver<'_, K>],
     source: View<'_, u8, K>,
     down: &Stream,
 ) -> Result<()> {
     let step = (source.len() / 8)
         .next_power_of_two()
         .clamp(SMALLEST_SLOT, LARGEST_SLOT);
-    let mut slots = slots(down, source.len().min(SLOTS * step))?;
+    let mut block = slots(down, source.len().min(SLOTS * step))?;
+    let used = block.len().min(SLOTS * step);
+    let mut block = block.slice_mut(..used)?;
+    let mut slots: SmallVec<[_; SLOTS]> = block.chunks_mut(step)?.collect();
+    copy_through(receivers, source, down, &mut slots)
+}
+
+/// The same through the caller's slots, which it uses in turn. Each is as long as the first, or as the rest of the source.
+pub(crate) fn copy_through<K: MemoryKind>(
+    receivers: &mut [Receiver<'_, K>],
+    source: View<'_, u8, K>,
+    down: &Stream,
+    slots: &mut [ViewMut<'_, u8, PinnedMemory>],
+) -> Result<()> {
+    let step = slots[0].len();
     for (index, from) in source.chunks(step)?.enumerate() {
-        let slot_start = index % SLOTS * step;
-        let mut slot = slots.slice_mut(slot_start..slot_start + from.len())?;
+        let mut slot = slots[index % slots.len()].slice_mut(..from.len())?;
         down.copy(&mut slot, &from)?;
         let start = index * step;
-        for (target, up) in targets.iter_mut() {
+        for (target, up) in receivers.iter_mut() {
             up.copy(&mut target.slice_mut(start..start + from.len())?, &slot)?;
         }
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, TcpStream};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::message::Message;
@@ -65,10 +66,10 @@ impl Contact {
                 io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => {
                     return Ok(None);
                 }
-                io::ErrorKind::TimedOut if !time_left.is_zero() => {
-                    attempt = time_left.min(attempt * 2)
-                }
-                _ => return Err(error),
+                _ if time_left.is_zero() => return Err(error),
+                io::ErrorKind::TimedOut => attempt = time_left.min(attempt * 2),
+                // The process may be short of descriptors, or a route may be missing for a moment.
+                _ => thread::sleep(time_left.min(FIRST_ATTEMPT)),
             }
         }
     }

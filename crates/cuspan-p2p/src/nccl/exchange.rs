@@ -35,7 +35,7 @@ use cuspan_sys::driver::CUstreamWaitValue_flags;
 use parking_lot::Mutex;
 
 use super::Reduction;
-use super::lease::LeaseKernel;
+use super::lease::{LeaseKernel, LeaseWords};
 use super::operation::Kind;
 use super::signature::Signature;
 
@@ -48,7 +48,7 @@ pub(super) struct Exchange {
     rank: usize,
     device: Device,
     slots: Mutex<Slots>,
-    /// Its `CLOCK` word has the time at which the lease ends.
+    /// Its `CLOCK` word has the time at which the lease starts.
     lease: Slot,
     lease_kernel: Arc<LeaseKernel>,
 }
@@ -100,6 +100,10 @@ pub(super) struct Duties {
 pub(super) struct LapsedCalls(Vec<Check>);
 
 impl LapsedCalls {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn release(self) {
         for check in self.0 {
             check.reset_result();
@@ -285,18 +289,22 @@ impl Exchange {
         LapsedCalls(lapsed.cloned().collect())
     }
 
-    /// The latest time that the lease's kernel has left in a slot that is in use, or else zero.
-    pub(super) fn latest_gpu_time(&self) -> Duration {
+    /// The latest time that the lease's kernel has left in a slot in use since the last call of this, or else zero.
+    pub(super) fn take_gpu_time(&self) -> Duration {
         let mut latest: u64 = 0;
         for check in self.slots.lock().in_use() {
-            latest = latest.max(check.slot.word(Slot::CLOCK).load(Ordering::Acquire));
+            latest = latest.max(check.slot.word(Slot::CLOCK).swap(0, Ordering::AcqRel));
         }
         Duration::from_nanos(latest)
     }
 
-    pub(super) fn set_lease_end(&self, gpu_time: Duration) {
-        let end = self.lease.word(Slot::CLOCK);
-        end.store(gpu_time.as_nanos() as u64, Ordering::Release);
+    pub(super) fn set_lease_start(&self, gpu_time: Duration) {
+        let start = self.lease.word(Slot::CLOCK);
+        start.store(gpu_time.as_nanos() as u64, Ordering::Release);
+    }
+
+    pub(super) fn lease_kernel(&self) -> &LeaseKernel {
+        &self.lease_kernel
     }
 
     fn disagreement(&self, check: &Check) -> Error {
@@ -329,23 +337,26 @@ impl Ticket {
     }
 
     /// Has the lease checked on `stream`, on which the call has just been queued, if that is this
-    /// ticket's duty. The caller's scope has the stream, and [holds](Self::hold) it next.
+    /// ticket's duty. The caller's scope has the stream, whose context is current, and [holds](Self::hold) it next.
     pub(super) fn check_lease(&self, stream: &Stream) -> Result<()> {
         if !self.duties.checks_lease {
             return Ok(());
         }
-        let arguments = [
-            self.exchange.lease.address(Slot::CLOCK),
-            self.check.slot.address(Slot::CLOCK),
-            self.check.slot.address(Slot::RESULT),
-            self.check.hash,
-        ];
+        let words = LeaseWords {
+            lease_start: self.exchange.lease.address(Slot::CLOCK),
+            clock: self.check.slot.address(Slot::CLOCK),
+            result: self.check.slot.address(Slot::RESULT),
+        };
         // SAFETY: the words are pinned memory that stays until the call is complete, or its graph is gone.
-        unsafe { self.exchange.lease_kernel.launch(stream, arguments) }
+        unsafe {
+            self.exchange
+                .lease_kernel
+                .launch(stream, words, self.check.hash)
+        }
     }
 
     /// Has `stream`, on which the call has just been queued, go on only if the result is unchanged.
-    /// The caller's scope has the stream.
+    /// The caller's scope has the stream, whose context is current.
     pub(super) fn hold(&self, stream: &Stream) -> Result<()> {
         // Nothing changes a sender's result.
         if matches!(self.check.signature.kind, Kind::Send(_)) {

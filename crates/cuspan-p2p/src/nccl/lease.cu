@@ -19,9 +19,12 @@ __device__ u64 nanoseconds() {
 }
 #endif
 
-// Tells the host the time in `clock`. If the lease has ended, it marks a good `result` as lapsed, which holds the stream.
-extern "C" __global__ void check_lease(const volatile u64* lease_end, volatile u64* clock, volatile u64* result, u64 hash) {
+// Tells the host the time in `clock`. Outside the lease, it marks a good `result` as lapsed, which holds the stream.
+extern "C" __global__ void check_lease(const volatile u64* lease_start, u64 lease_length, volatile u64* clock,
+                                       volatile u64* result, u64 hash) {
+    u64 start = *lease_start;
     u64 now = nanoseconds();
     *clock = now;
-    if (now >= *lease_end && *result == hash) *result = ~hash;
+    // The difference wraps around if the GPU's clock has been set back, so that ends the lease too.
+    if (now - start >= lease_length && *result == hash) *result = ~hash;
 }

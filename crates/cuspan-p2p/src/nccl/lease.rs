@@ -10,7 +10,7 @@
 //!
 //! The host gives the GPU a *lease*, which says: "no process had announced an abort at time t, so
 //! trust what you receive until t + [`LEASE`]". A thread renews the lease several times a second.
-//! After each call, a kernel compares the GPU's clock with the lease's end. If the lease has lapsed,
+//! After each call, a kernel compares the GPU's clock with the lease. If the lease has lapsed,
 //! the kernel changes the call's [slot](super::exchange), and the stream is held there. The next
 //! renewal lets it go on, unless an abort has been announced meanwhile.
 //!
@@ -30,7 +30,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cuspan_core::{Context, Kernel, Module, ObjectCode, Result, Stream, interop};
+use cuspan_core::{Context, Kernel, Module, ObjectCode, Result, Stream, internal, interop};
+use parking_lot::Mutex;
 
 use super::exchange::Exchange;
 use super::messenger::{Channel, PATIENCE};
@@ -38,30 +39,49 @@ use super::messenger::{Channel, PATIENCE};
 /// The rest of an abort's patience is the time that its message may take to arrive.
 const LEASE: Duration = PATIENCE.checked_div(2).unwrap();
 
-/// The kernel that checks a lease, in one context.
-pub(super) struct LeaseKernel(Kernel);
+/// What the leases of one context share.
+pub(super) struct LeaseKernel {
+    kernel: Kernel,
+    clock: Mutex<GpuClock>,
+}
+
+/// The pinned words that the kernel uses for one call, by their addresses.
+pub(super) struct LeaseWords {
+    pub(super) lease_start: u64,
+    pub(super) clock: u64,
+    pub(super) result: u64,
+}
 
 impl LeaseKernel {
     /// The first call for a context waits for that context's work.
     pub(super) fn load(context: &Context) -> Result<Arc<Self>> {
         interop::attachment(context, |context| {
             let code = ObjectCode::from_bytes(&include_bytes!("lease.ptx")[..])?;
-            let module = Module::load_in(&code, context)?;
-            Ok(Self(module.kernel("check_lease")?))
+            let action = || format!("load a communicator's kernel on {}", context.device());
+            let load = || Module::load_in(&code, context)?.kernel("check_lease");
+            Ok(Self {
+                kernel: internal::when_unblocked(&[context], action, load)?,
+                clock: Mutex::default(),
+            })
         })
     }
 
-    /// `arguments` are those of `check_lease` in lease.cu.
-    ///
     /// # Safety
-    /// The caller's scope must have `stream`. The three addresses must be of pinned words that stay
-    /// until the launch is complete, or its graph is gone.
-    pub(super) unsafe fn launch(&self, stream: &Stream, mut arguments: [u64; 4]) -> Result<()> {
+    /// The caller's scope must have `stream`, whose context is current. The words must stay until the launch is
+    /// complete, or its graph is gone.
+    pub(super) unsafe fn launch(
+        &self,
+        stream: &Stream,
+        words: LeaseWords,
+        hash: u64,
+    ) -> Result<()> {
         let launch = interop::driver()?.cuLaunchKernel_v4000()?;
-        let function = self.0.as_raw(stream.context())?;
-        let mut pointers: [*mut c_void; 4] =
+        let function = self.kernel.as_raw(stream.context())?;
+        let length = LEASE.as_nanos() as u64;
+        let mut arguments = [words.lease_start, length, words.clock, words.result, hash];
+        let mut pointers: [*mut c_void; 5] =
             arguments.each_mut().map(|word| ptr::from_mut(word).cast());
-        // SAFETY: the caller's promise, and the kernel has four parameters of 64 bits.
+        // SAFETY: the caller's promise, and the kernel has five parameters of 64 bits.
         let code = unsafe {
             launch(
                 function,
@@ -85,34 +105,56 @@ impl LeaseKernel {
 pub(super) struct Renewer {
     exchange: Arc<Exchange>,
     channel: Arc<Channel>,
-    clock: GpuClock,
+    /// When a stream that the lease had held was last released. It is locked for a whole renewal.
+    last_release: Mutex<Option<Instant>>,
 }
 
 impl Renewer {
+    /// Grants the first lease too, if another rank has read the GPU's clock before.
     pub(super) fn new(exchange: Arc<Exchange>, channel: Arc<Channel>) -> Self {
-        Self {
+        let renewer = Self {
             exchange,
             channel,
-            clock: GpuClock::default(),
-        }
+            last_release: Mutex::new(None),
+        };
+        renewer.renew();
+        renewer
     }
 
-    pub(super) fn renew(&mut self) {
+    pub(super) fn renew(&self) {
+        let mut last_release = self.last_release.lock();
         // The process may be stopped between any two of these steps. So all that is granted is
         // decided before the look at the channel, and is no newer than that look.
         let lapsed = self.exchange.lapsed_calls();
-        let reading = self.exchange.latest_gpu_time();
-        let gpu_time = self.clock.advance(reading, Instant::now());
+        let reading = self.exchange.take_gpu_time();
+        let mut clock = self.exchange.lease_kernel().clock.lock();
+        if !lapsed.is_empty() {
+            // The estimate may be the reason.
+            *clock = GpuClock::default();
+        }
+        let gpu_time = clock.advance(reading, Instant::now());
+        drop(clock);
 
         // After an abort it is the watchdog that releases the streams.
         if self.channel.check().is_ok() {
-            self.exchange.set_lease_end(gpu_time + LEASE);
-            lapsed.release();
+            self.exchange.set_lease_start(gpu_time);
+            if !lapsed.is_empty() {
+                *last_release = Some(Instant::now());
+                lapsed.release();
+            }
         }
+    }
+
+    /// Whether the lease has held a stream at some time since `moment`. No other rank is to blame for that time.
+    pub(super) fn has_held_since(&self, moment: Instant) -> bool {
+        self.renew();
+        self.last_release
+            .lock()
+            .is_some_and(|release| release >= moment)
     }
 }
 
-/// The GPU's clock as the host knows it. It is never ahead, so a lease can only end early.
+/// The host's estimate of the GPU's clock. The estimate is never ahead, so a lease can only end early.
 #[derive(Default)]
 struct GpuClock {
     /// A time that the GPU had reached at some moment.

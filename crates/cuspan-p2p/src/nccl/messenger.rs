@@ -217,8 +217,8 @@ impl Channel {
                             tracing::warn!(%cause, ip = %other.ip, "a process has not answered the news of an abort");
                         }
                     };
-                    if let Err(cause) = thread::Builder::new().spawn_scoped(scope, tell) {
-                        tracing::warn!(%cause, "a process is not told of an abort");
+                    if thread::Builder::new().spawn_scoped(scope, tell).is_err() {
+                        tell();
                     }
                 }
             });

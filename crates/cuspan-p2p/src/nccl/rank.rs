@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cuspan_core::internal::{self, MappingVersion, Progress, Series};
 use cuspan_core::{Device, Error, ErrorKind, Result, Stream, interop};
@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::exchange::Exchange;
 use super::family::Family;
 use super::handle::{ABORT_PATIENCE, Handle};
+use super::lease::Renewer;
 use super::library::poll;
 use super::links;
 use super::messenger::Channel;
@@ -33,6 +34,8 @@ pub(super) struct Rank {
     pub(super) series: Series,
     /// Only if there are ranks in other processes, and they are checked.
     pub(super) exchange: Option<Arc<Exchange>>,
+    /// There is one if there is an exchange.
+    renewer: Option<Arc<Renewer>>,
     /// The family's links as it joined, over which NCCL may reach buffers.
     pub(super) links: Vec<(Device, Device)>,
     /// Whether NCCL can work only on memory that those links map.
@@ -60,14 +63,17 @@ impl Rank {
             false => None,
         };
         family.add_rank(rank, size, settings.timeout);
+        let channel = family.members.channel().cloned();
+        let renewer = exchange.clone().zip(channel.clone());
+        let renewer = renewer.map(|(exchange, channel)| Arc::new(Renewer::new(exchange, channel)));
         let watchdog = Watchdog::start(Watched {
             members: family.members.clone(),
             handle: handle.clone(),
             series: series.clone(),
             exchange: exchange.clone(),
+            renewer: renewer.clone(),
             timeout: settings.timeout,
         })?;
-        let channel = family.members.channel().cloned();
         series.set_inspector(Some(inspector(handle.clone(), exchange.clone(), channel)));
         Ok(Arc::new(Self {
             rank,
@@ -77,6 +83,7 @@ impl Rank {
             handle,
             series,
             exchange,
+            renewer,
             links,
             needs_mapped_memory,
             captured_mappings: Mutex::default(),
@@ -112,6 +119,7 @@ impl Rank {
         const ACTION: &str = "complete a collective";
         let members = &self.family.members;
         let _pause = members.pause();
+        let start = Instant::now();
         let mut has_timed_out = true;
         let mut is_healthy = true;
         let waited = poll(timeout, ACTION, || {
@@ -129,6 +137,14 @@ impl Rank {
             return Ok(());
         };
         if has_timed_out {
+            // A stream that the lease has held gets its time again.
+            if self
+                .renewer
+                .as_ref()
+                .is_some_and(|it| it.has_held_since(start))
+            {
+                return self.wait(stream, timeout);
+            }
             error = members.timeout(ACTION, timeout);
         }
         // The stream may report another communicator's failure, which is no reason to abort this one.

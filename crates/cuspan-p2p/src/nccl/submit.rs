@@ -77,8 +77,12 @@ pub(super) fn submit(calls: &mut [Call<'_>], buffers: &mut [Buffers<'_>]) -> Res
         scope.run(|_| aborting_on_error(&ranks, issue(&ranks, calls, &tickets)))
     } else {
         // This is faster, but keeps other threads off the stream while NCCL connects. A rank of this
-        // process might need the stream before it makes the call that NCCL is waiting for.
-        if ranks.iter().all(|rank| rank.family.members.count() == 1) {
+        // process might need the stream before it makes the call that NCCL is waiting for. Nor
+        // could the scope switch to another GPU's context.
+        let is_alone_here = |rank: &&Arc<Rank>| {
+            rank.family.members.count() == 1 && rank.device() == first_stream.device()
+        };
+        if ranks.iter().all(is_alone_here) {
             scope.set_only_queues();
         }
         name_all(&mut scope, calls, buffers);
@@ -245,11 +249,19 @@ fn hold_streams(calls: &[Call<'_>], tickets: &Tickets) -> Result<()> {
         let Some(ticket) = ticket else {
             continue;
         };
-        ticket.check_lease(call.stream)?;
-        for (rank, stream) in &streams {
-            if Arc::ptr_eq(rank, call.rank) {
-                ticket.hold(stream)?;
+        let hold = || -> Result<()> {
+            ticket.check_lease(call.stream)?;
+            for (rank, stream) in &streams {
+                if Arc::ptr_eq(rank, call.rank) {
+                    ticket.hold(stream)?;
+                }
             }
+            Ok(())
+        };
+        // The scope has made the first call's context current. All streams of one rank are of one context.
+        match call.stream.context() {
+            context if context == calls[0].stream.context() => hold()?,
+            context => interop::with_context(context, hold)??,
         }
     }
     Ok(())

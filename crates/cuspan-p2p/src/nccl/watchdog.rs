@@ -31,6 +31,7 @@ pub(super) struct Watched {
     pub(super) handle: Arc<Handle>,
     pub(super) series: Series,
     pub(super) exchange: Option<Arc<Exchange>>,
+    pub(super) renewer: Option<Arc<Renewer>>,
     pub(super) timeout: Duration,
 }
 
@@ -46,9 +47,7 @@ impl Watchdog {
             stops: Vec::new(),
             threads: Vec::new(),
         };
-        if let Some((exchange, channel)) = watched.exchange.as_ref().zip(watched.members.channel())
-        {
-            let mut renewer = Renewer::new(exchange.clone(), channel.clone());
+        if let Some(renewer) = watched.renewer.clone() {
             let tick = watched.tick();
             watchdog.spawn("cuspan-nccl-lease", move |stopped| {
                 while stopped.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
@@ -118,10 +117,18 @@ impl Watched {
             }
             running = match (progress, running) {
                 (Some(Progress::Running(now)), Some((before, since))) if now == before => {
-                    if since.elapsed() >= self.timeout && !self.members.is_paused() {
+                    let has_been_held = || {
+                        self.renewer
+                            .as_ref()
+                            .is_some_and(|it| it.has_held_since(since))
+                    };
+                    if since.elapsed() < self.timeout || self.members.is_paused() {
+                        running
+                    } else if has_been_held() {
+                        Some((now, Instant::now()))
+                    } else {
                         return Err(self.members.timeout("complete a collective", self.timeout));
                     }
-                    running
                 }
                 (Some(Progress::Running(number)), _) => Some((number, Instant::now())),
                 _ => None,

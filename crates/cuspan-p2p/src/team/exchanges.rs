@@ -71,7 +71,7 @@ impl Team {
     }
 
     /// Cuts the buffers into one equal part for each rank, and swaps part `a` of rank `b` with part `b` of rank `a`.
-    /// That takes up to 32 MiB on each rank's GPU.
+    /// It allocates a temporary of up to 32 MiB for each rank.
     ///
     /// # Errors
     /// [Those of any call](Team#errors). The buffers must have one length, which the number of ranks divides.

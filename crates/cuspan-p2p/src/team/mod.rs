@@ -14,7 +14,7 @@
 //! | `operands` | Those checks |
 //! | `shares` | Reducing: one worker combines a range of all sources, and writes it to the targets |
 //! | `moves` | Copying: one source goes to some targets |
-//! | `outboxes` | The pinned memory of shares |
+//! | `outboxes` | The pinned memory for far data |
 //! | `kernel` | Loading and launching reduce.cu |
 //!
 //! # Invariants
@@ -22,7 +22,7 @@
 //! - Each element of a result is computed once, by one kernel that takes the sources in the order of
 //!   the ranks. So its bits depend on neither the rank, the route nor the size.
 //! - A byte goes down to the host at most once as a source, and once as a result.
-//! - When a call returns, each rank's stream follows all of its work.
+//! - When a call returns, each rank's stream follows the work of the whole call.
 
 mod exchanges;
 mod kernel;
@@ -46,11 +46,11 @@ use outboxes::Outboxes;
 /// A kernel takes the addresses of this many ranks' buffers as arguments.
 const MOST_RANKS: usize = 16;
 
-/// Streams that reduce and exchange their buffers, all driven by one thread. Each stream is a *rank*.
+/// Streams that reduce and exchange their buffers. Each stream is a *rank*, and one call does the part of every rank.
 ///
-/// A call takes one buffer or view for each rank, on that rank's GPU, and only queues its work. It is
-/// ordered by its buffers like any other, can be captured, and stays in the graphs of
-/// [`graphed`](Stream::graphed). Each call works in place, and has a form with `_into` that leaves its sources alone.
+/// A call takes one buffer or view for each rank, on that rank's GPU, and only queues its work. That comes after
+/// the work that conflicts with its buffers, and every rank's stream then waits for all of it. A call can be captured, and stays in
+/// the graphs of [`graphed`](Stream::graphed). Those that take one list of buffers work in place.
 ///
 /// ```
 /// # cuspan_sim::install().unwrap();

@@ -1,7 +1,7 @@
 //! Copying among ranks. A *move* takes one source to some targets.
 //!
 //! A copy costs the host microseconds, so each rank writes all its small pieces to their near targets
-//! with one kernel. Every other piece goes the way of [`broadcast`](crate::broadcast).
+//! with one kernel. Every other piece goes the way of [`broadcast`](crate::broadcast), with the team's outboxes as its slots.
 
 use cuspan_core::interop::{PeerAccess, Scope};
 use cuspan_core::{ErrorKind, Result, Stream};
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::operands::{Source, Target, Targets};
 use super::{MOST_RANKS, RankSet, Team};
 use crate::copy::engine::Span;
-use crate::copy::{Via, fan};
+use crate::copy::{Via, fan, staged};
 use crate::kernels;
 use crate::link::Route;
 
@@ -36,7 +36,7 @@ impl<'a> Move<'a> {
 type Pieces<'a> = SmallVec<[(Target<'a>, Source<'a>); 8]>;
 
 impl Team {
-    /// No move writes what another reads or writes, and no rank's sources have more targets than there are ranks.
+    /// No move writes what another reads or writes, and all the moves from one rank have at most 16 targets together, as one kernel takes.
     pub(super) fn run_moves(&self, mut moves: Vec<Move<'_>>) -> Result<()> {
         let mut pieces_by_rank: Vec<Pieces<'_>> = vec![Pieces::new(); self.size()];
         let mut has_large_far_piece = false;
@@ -108,10 +108,20 @@ impl Team {
             };
             (target.for_writing(), via)
         });
-        fan::send(
-            destinations,
-            source.bytes,
-            || Ok(downs[source.rank].clone()),
-        )
+        fan::send(destinations, source.bytes, |far| {
+            let outboxes = self.outboxes.lock(&self.streams, source.len())?;
+            // Any cell would do. With that of a target's rank, the moves from one rank need not take turns.
+            let cell = targets[0].rank();
+            let slot = |round: usize| {
+                let cells = outboxes.cells(round);
+                cells.for_writing(source.rank, cell, cells.size())
+            };
+            staged::copy_through(
+                far,
+                source.bytes,
+                &downs[source.rank],
+                &mut [slot(0)?, slot(1)?],
+            )
+        })
     }
 }

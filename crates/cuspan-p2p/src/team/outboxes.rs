@@ -1,6 +1,6 @@
-//! The pinned memory through which a team's reductions reach far ranks.
+//! The pinned memory through which a team's data reaches far ranks.
 //!
-//! Each rank has an *outbox*, with a cell for each worker. Cell `w` holds the rank's source for worker
+//! Each rank has an *outbox*, with a cell for each rank. In a reduction, cell `w` holds the rank's source for worker
 //! `w`, and the rank's own cell holds its result as a worker. Rounds take turns with two such sets of
 //! cells, so that one round's sources go down while the round before is reduced.
 
@@ -8,13 +8,21 @@ use cuspan_core::{PinnedBuffer, PinnedMemory, Result, Stream, View, ViewMut, int
 use parking_lot::{Mutex, MutexGuard};
 
 /// Copying this much takes several times as long as queuing the copy.
-pub(super) const LARGEST_CELL: usize = 1 << 20;
+const LARGEST_CELL: usize = 1 << 20;
 const SMALLEST_CELL: usize = 16 << 10;
 const SETS_OF_CELLS: usize = 2;
+/// What all outboxes take together at most. Past eight ranks, this makes the cells smaller.
+const MOST_BYTES: usize = 128 << 20;
+
+/// The size that the cells of a team of `ranks` can grow to.
+pub(super) fn largest_cell(ranks: usize) -> usize {
+    let cells = SETS_OF_CELLS * ranks.next_power_of_two().pow(2);
+    LARGEST_CELL.min(MOST_BYTES / cells)
+}
 
 #[derive(Default)]
 pub(super) struct Outboxes {
-    /// A call locks these from its first copy to its last.
+    /// These stay locked for as long as a cell holds data that is still needed.
     eager: Mutex<Buffers>,
     /// Graphs need their own, since another thread may replay one in the middle of a call. They can share these,
     /// because a replay is ordered as one operation.
@@ -42,7 +50,9 @@ impl Outboxes {
             true => self.captured.lock(),
             false => self.eager.lock(),
         };
-        let cell_size = bytes.clamp(SMALLEST_CELL, LARGEST_CELL).next_power_of_two();
+        let cell_size = bytes
+            .clamp(SMALLEST_CELL, largest_cell(streams.len()))
+            .next_power_of_two();
         // Kernels are refused memory that was written after a failed NCCL collective.
         let is_spoiled = |outbox: &PinnedBuffer<u8>| internal::check_not_spoiled(outbox).is_err();
         if buffers.cell_size < cell_size || buffers.all.iter().any(is_spoiled) {

@@ -13,11 +13,11 @@
 use std::ops::Range;
 
 use cuspan_core::interop::{PeerAccess, Scope};
-use cuspan_core::{ErrorKind, Result, Stream};
+use cuspan_core::{ErrorKind, Result, Stream, internal};
 
 use super::kernel::{Addresses, Arithmetic};
 use super::operands::{Sources, Targets};
-use super::outboxes::{Cells, LARGEST_CELL};
+use super::outboxes::{Cells, largest_cell};
 use super::{RankSet, Team};
 use crate::kernels::Bound;
 
@@ -44,6 +44,10 @@ impl<'a> Share<'a> {
         targets: Targets<'a>,
         sources: Sources<'a>,
     ) -> Result<Self> {
+        // A kernel that also writes a buffer counts as overwriting it, so it would hide a failed NCCL collective.
+        for source in &sources {
+            internal::check_not_spoiled(&source.bytes)?;
+        }
         let mut far = RankSet::default();
         let written = targets.iter().map(|target| target.as_source());
         for memory in sources.iter().copied().chain(written) {
@@ -84,7 +88,7 @@ impl<'a> Share<'a> {
     pub(super) fn is_small(&self) -> bool {
         match self.far.is_empty() {
             true => self.len() <= LARGEST_FOR_ONE_WORKER,
-            false => self.len() <= LARGEST_CELL,
+            false => self.len() <= largest_cell(self.sources.len()),
         }
     }
 
@@ -200,7 +204,7 @@ impl Team {
         }
         let unfinished = shares.iter().filter(|share| !share.is_done());
         if let Some(longest) = unfinished.map(Share::len).max() {
-            self.with_down_streams(longest > LARGEST_CELL, |downs| {
+            self.with_down_streams(longest > largest_cell(self.size()), |downs| {
                 self.reduce_in_rounds(shares, longest, downs, arithmetic)
             })?;
             // The far ranks have queued copies.

@@ -3,14 +3,41 @@
 use cuspan_core::{Buffer, ErrorKind, Result};
 use cuspan_p2p::{Route, broadcast, gather, scatter};
 
-use crate::fixture::{refused, streams, two_sides};
-use crate::harness::{Outcome, anywhere};
+use crate::fixture::{Gate, first_gpus, refused, streams, two_sides, variants};
+use crate::harness::{Outcome, anywhere, sim};
 
 tests! {
     a_broadcast_reaches_every_gpu: anywhere().or_sim("nvlink:4"),
     uneven_parts_are_scattered_and_gathered: anywhere().or_sim("nvlink:4"),
     each_route_can_be_forced: anywhere(),
     lengths_that_do_not_fit_copy_nothing: anywhere(),
+}
+
+variants! {
+    a_busy_part_holds_up_no_other =>
+    a_busy_part_holds_up_no_other_over_links: sim("nvlink:3"),
+    a_busy_part_holds_up_no_other_through_the_host: sim("isolated:3"),
+}
+
+fn a_busy_part_holds_up_no_other() -> Outcome {
+    let streams @ [root, busy, free] = &first_gpus()?;
+    cuspan_p2p::prepare(streams)?;
+    let mut whole = root.upload(&[1u32, 2])?;
+    let mut parts = [busy.zeros::<u32>(1)?, free.zeros(1)?];
+    for is_scatter in [true, false] {
+        let gate = Gate::close(busy)?;
+        busy.fill(&mut parts[0], 7)?;
+        match is_scatter {
+            true => scatter(&mut parts, &whole, root)?,
+            false => gather(&mut whole, &parts, root)?,
+        }
+        free.fill(&mut parts[1], 8)?;
+        free.sync()?;
+        gate.open();
+        root.sync()?;
+    }
+    assert_eq!(root.download(&whole)?, [7, 8]);
+    Ok(())
 }
 
 pub fn a_broadcast_reaches_every_gpu() -> Outcome {

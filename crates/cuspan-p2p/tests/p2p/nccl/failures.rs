@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use cuspan_core::{Buffer, Device, ErrorKind, LaunchConfig, Program, Result, Stream};
+use cuspan_p2p::Team;
 use cuspan_p2p::nccl::{Communicator, Group, Reduction};
 use cuspan_sim::{fail_call, live_handles, take_findings, total_calls};
 
@@ -21,6 +22,7 @@ tests! {
     a_timeout_of_one_thread_that_calls_rank_after_rank_suggests_a_group: sim("nvlink:2"),
     threads_that_replay_different_graphs_get_an_error: sim("nvlink:2"),
     a_kernel_cannot_hide_a_failure_that_has_not_been_reported: sim("nvlink:2"),
+    a_team_refuses_spoiled_data_and_works_again_afterwards: sim("nvlink:2"),
     a_program_goes_on_with_a_new_communicator: sim("nvlink:2"),
     a_new_communicator_refuses_spoiled_data_and_survives_the_old_error: sim("nvlink:2"),
     an_abort_fails_the_communicators_with_work_behind_it_and_no_others: sim("nvlink:2"),
@@ -484,5 +486,37 @@ fn any_call_of_a_program_with_collectives_may_fail() -> Outcome {
         }
     }
     assert!(from_nccl >= 15, "only {from_nccl} of NCCL's calls failed");
+    Ok(())
+}
+
+fn a_team_refuses_spoiled_data_and_works_again_afterwards() -> Outcome {
+    for is_staged in [false, true] {
+        let mut pair = Pair::connected(*PATIENCE)?;
+        let mut team = Team::new(&pair.streams)?;
+        if is_staged {
+            team = team.always_staged();
+        }
+        pair.reduce(1, Reduction::Sum)?;
+        team.all_reduce(&mut pair.data, Reduction::Sum)?;
+        pair.ranks[1].abort();
+        for stream in &pair.streams {
+            assert!(stream.sync().is_err());
+        }
+        found(&[]);
+
+        let spoiled = "written by or after work that has failed";
+        let outcome = team.all_reduce(&mut pair.data, Reduction::Sum);
+        refused(outcome, ErrorKind::Collective, spoiled);
+        refused(
+            team.broadcast(&mut pair.data, 1),
+            ErrorKind::Collective,
+            spoiled,
+        );
+        for (stream, data) in pair.streams.iter().zip(&mut pair.data) {
+            stream.fill(data, 4)?;
+        }
+        team.all_reduce(&mut pair.data, Reduction::Sum)?;
+        assert_eq!(pair.streams[0].download(&pair.data[0])?, [8; 4]);
+    }
     Ok(())
 }

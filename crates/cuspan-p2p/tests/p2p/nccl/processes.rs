@@ -10,7 +10,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use cuspan_core::{
-    Buffer, Error, ErrorKind, EventOptions, LaunchConfig, PinnedBuffer, Program, Result, Stream,
+    Buffer, Device, Error, ErrorKind, EventOptions, LaunchConfig, PinnedBuffer, Program, Result,
+    Stream,
 };
 use cuspan_p2p::nccl::{Communicator, Group, Reduction};
 use cuspan_testkit::fixtures::block_on;
@@ -28,7 +29,8 @@ tests! {
     a_call_that_nccl_ends_after_another_process_has_aborted_is_an_error: loopback_or_sim(),
     an_abort_reaches_a_waiting_process_and_spares_other_communicators: loopback_or_sim(),
     a_stopped_process_passes_nothing_on_until_it_has_heard_of_aborts: loopback(),
-    a_group_on_two_streams_goes_on_once_its_lease_is_granted: loopback_or_sim(),
+    a_group_may_be_on_two_streams: loopback_or_sim(),
+    a_group_may_have_the_ranks_of_two_gpus: sim("nvlink:4"),
     unchecked_ranks_reduce_and_slow_work_is_no_timeout: loopback_or_sim(),
     ranks_whose_link_loses_data_do_not_join: sim("broken:2"),
     ranks_join_over_a_lossy_link_once_nccl_is_kept_off_it: sim("broken:2").env("NCCL_P2P_DISABLE", "1"),
@@ -509,8 +511,7 @@ fn a_stopped_process_passes_nothing_on_until_it_has_heard_of_aborts() -> Outcome
     })
 }
 
-/// A new split knows nothing of the GPU's clock, so the lease of its first call has lapsed.
-fn a_group_on_two_streams_goes_on_once_its_lease_is_granted() -> Outcome {
+fn a_group_may_be_on_two_streams() -> Outcome {
     as_processes(|process| {
         warm_up(process)?;
         let all = process.join(*PATIENCE)?;
@@ -525,6 +526,33 @@ fn a_group_on_two_streams_goes_on_once_its_lease_is_granted() -> Outcome {
         group.submit()?;
         assert_eq!(other.download(&twos)?, [4; 8]);
         assert_eq!(one.download(&ones)?, [2; 8]);
+        Ok(())
+    })
+}
+
+fn a_group_may_have_the_ranks_of_two_gpus() -> Outcome {
+    as_processes(|process| {
+        let id = process.next_id()?;
+        let join = |rank: usize| Communicator::join(&id, rank, 4, Device::new(rank)?, *PATIENCE);
+        let first = 2 * process.rank;
+        let ranks = thread::scope(|scope| {
+            let second = scope.spawn(|| join(first + 1));
+            Ok::<_, Error>([join(first)?, second.join().unwrap()?])
+        })?;
+        let streams = [
+            ranks[0].device().create_stream()?,
+            ranks[1].device().create_stream()?,
+        ];
+        let mut data = [
+            streams[0].upload(&[1u32; 4])?,
+            streams[1].upload(&[2u32; 4])?,
+        ];
+        let mut group = Group::new();
+        for (at, data) in data.iter_mut().enumerate() {
+            group.all_reduce_in_place(&ranks[at], data, Reduction::Sum, &streams[at])?;
+        }
+        group.submit()?;
+        assert_eq!(streams[1].download(&data[1])?, [6; 4]);
         Ok(())
     })
 }

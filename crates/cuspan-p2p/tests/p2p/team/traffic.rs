@@ -13,6 +13,7 @@ tests! {
     only_the_data_of_far_ranks_goes_through_the_host: sim("nvlink:4"),
     a_small_all_reduce_is_done_by_the_best_connected_rank: sim("nvlink:3"),
     temporary_memory_does_not_grow_with_the_message: sim("isolated:2"),
+    a_large_team_pins_no_more_than_its_limit: sim("isolated:1"),
 }
 
 const RANKS: usize = 4;
@@ -152,6 +153,8 @@ fn temporary_memory_does_not_grow_with_the_message() -> Outcome {
         let builder = team.streams()[0].create_graph_builder();
         let _graph = builder.capture(|| {
             team.all_reduce(&mut buffers, Reduction::Sum)?;
+            team.all_gather(&mut buffers)?;
+            team.broadcast(&mut buffers, 0)?;
             team.reduce_scatter(&mut buffers, Reduction::Sum)
         })?;
         assert_eq!(allocations(), allocations_before);
@@ -159,5 +162,15 @@ fn temporary_memory_does_not_grow_with_the_message() -> Outcome {
     }
     // 2 MiB for each rank, once for calls and once for graphs.
     assert_eq!(pinned, [8 << 20, 0]);
+    Ok(())
+}
+
+fn a_large_team_pins_no_more_than_its_limit() -> Outcome {
+    let team = team_of(16)?.always_staged();
+    let pinned = || Ok::<_, cuspan_core::Error>(Device::new(0)?.memory_report()?.pinned.bytes);
+    let mut buffers = buffers(&team, 2 << 20)?;
+    let before = pinned()?;
+    team.broadcast(&mut buffers, 3)?;
+    assert_eq!(pinned()? - before, 128 << 20);
     Ok(())
 }
