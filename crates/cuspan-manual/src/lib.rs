@@ -105,6 +105,11 @@ fn multi_gpu(
     Ok(())
 }
 
+fn teams(streams: Vec<Stream>, mut parts: Vec<Floats>) -> Result<()> {
+    sample!("teams-1");
+    Ok(())
+}
+
 fn compiling(gpu: Device, sources: [&str; 2]) -> Result<()> {
     sample!("compiling-1");
     sample!("compiling-2");
