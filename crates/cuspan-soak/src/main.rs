@@ -58,6 +58,8 @@ fn main() -> Result<()> {
         workers.push(Worker::new(&shared, options.seed << 16 | thread)?);
     }
 
+    start_transfer_threads(&shared)?;
+
     println!("{}", Reading::HEADING);
     let length = Duration::from_secs(options.seconds) / EPOCHS;
     let most_overrun = Duration::from_secs(options.most_overrun);
@@ -74,6 +76,15 @@ fn main() -> Result<()> {
     let replays: u64 = workers.iter().map(|worker| worker.replays).sum();
     let actions: u64 = readings.iter().map(|reading| reading.actions).sum();
     println!("ok: {actions} actions and {replays} replays, with no fault and nothing grown");
+    Ok(())
+}
+
+/// cuspan starts these on first need, and keeps them. The actions need all of them only when two large
+/// transfers coincide, which may first happen late in a run. So this reaches their limit at once, and any
+/// thread beyond it counts as growth.
+fn start_transfer_threads(shared: &Shared) -> Result<()> {
+    let stream = shared.gpu.create_stream()?;
+    stream.download(&stream.zeros::<u8>(16 << 20)?)?;
     Ok(())
 }
 

@@ -115,21 +115,23 @@ impl Pool {
 
     /// Gets workers for the transfers that could use more.
     fn call_workers(&mut self) {
-        let missing: usize = self
-            .transfers
-            .iter()
-            .map(|it| it.wanted.saturating_sub(it.threads))
-            .sum();
-        let room: usize = self
-            .transfers
-            .iter()
-            .map(|it| MOST_PER_GPU.saturating_sub(self.threads_on(it.device)))
-            .sum();
-        let (wanted, allowed) = (
-            missing.min(room),
-            cap().unwrap_or(1).saturating_sub(1 + self.started),
-        );
-        (0..wanted.min(self.idle)).for_each(|_| _ = OFFERED.notify_one());
+        let mut gpus: Vec<Device> = Vec::new();
+        let mut missing: usize = 0;
+        let mut room: usize = 0;
+        for transfer in &self.transfers {
+            missing += transfer.wanted.saturating_sub(transfer.threads);
+            if !gpus.contains(&transfer.device) {
+                gpus.push(transfer.device);
+                room += MOST_PER_GPU.saturating_sub(self.threads_on(transfer.device));
+            }
+        }
+        let wanted = missing.min(room);
+        // Workers stay for good, so none is started that could never be used. A transfer's owner works too.
+        let most = (gpus.len() * (MOST_PER_GPU - 1)).min(cap().unwrap_or(1).saturating_sub(1));
+        let allowed = most.saturating_sub(self.started);
+        for _ in 0..wanted.min(self.idle) {
+            OFFERED.notify_one();
+        }
         for _ in 0..wanted.saturating_sub(self.idle).min(allowed) {
             // With fewer workers the transfer is only slower.
             if thread::Builder::new()

@@ -12,6 +12,7 @@ tests! {
     hundreds_of_small_uploads_behind_a_gate_return_at_once: anywhere(),
     transfers_hold_at_most_64_mib_of_pinned_memory: sim("nvlink:1"),
     transfer_threads_start_on_need_keep_to_the_cap_and_sleep_when_idle: sim("nvlink:1"),
+    transfers_that_coincide_start_no_more_threads_than_one_gpu_can_use: sim("nvlink:1"),
     without_transfer_threads_the_driver_moves_the_data: sim("nvlink:1").env("CUSPAN_TRANSFER_THREADS", "0"),
     a_senseless_thread_count_is_an_error_until_it_is_overridden: sim("nvlink:1").env("CUSPAN_TRANSFER_THREADS", "lots"),
 }
@@ -88,6 +89,26 @@ fn transfer_threads_start_on_need_keep_to_the_cap_and_sleep_when_idle() -> Outco
         }
     }
     assert_eq!(workers().len(), 1);
+    Ok(())
+}
+
+fn transfers_that_coincide_start_no_more_threads_than_one_gpu_can_use() -> Outcome {
+    if thread::available_parallelism()?.get() <= 12 {
+        return Err(skip("needs more than 12 processors"));
+    }
+    let gpu = Device::new(0)?;
+    let round_trips = || -> Result<()> {
+        let stream = gpu.create_stream()?;
+        (0..10).try_for_each(|_| large_round_trip(&stream, 8 * MIB))
+    };
+    thread::scope(|scope| {
+        let threads = [(); 4].map(|()| scope.spawn(round_trips));
+        threads.into_iter().try_for_each(|it| it.join().unwrap())
+    })?;
+    match workers().len() {
+        0 => return Err(skip("the system does not tell the threads' names")),
+        count => assert!(count <= 11, "{count}"),
+    }
     Ok(())
 }
 
