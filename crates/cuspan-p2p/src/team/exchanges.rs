@@ -13,7 +13,7 @@ impl Team {
     /// Copies the buffer of the rank `root` to all the other ranks' buffers.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must be equally long.
+    /// Those of [`Team`](Team#errors). The buffers must be equally long.
     pub fn broadcast<T: Element>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -31,7 +31,7 @@ impl Team {
     /// all the other ranks' buffers.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must have one length, which the number of ranks divides.
+    /// Those of [`Team`](Team#errors). The buffers must have one length, which the number of ranks divides.
     pub fn all_gather<T: Element>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -51,7 +51,7 @@ impl Team {
     /// Fills every rank's target with all sources, in the order of the ranks.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The sources must be equally long, and each target as long as they are together.
+    /// Those of [`Team`](Team#errors). The sources must be equally long, and each target as long as they are together.
     pub fn all_gather_into<T: Element>(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -74,7 +74,7 @@ impl Team {
     /// It allocates a temporary of up to 32 MiB for each rank.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must have one length, which the number of ranks divides.
+    /// Those of [`Team`](Team#errors). The buffers must have one length, which the number of ranks divides.
     pub fn all_to_all<T: Element>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -114,7 +114,7 @@ impl Team {
     /// target of rank `a`.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). All buffers must have one length, which the number of ranks divides.
+    /// Those of [`Team`](Team#errors). All buffers must have one length, which the number of ranks divides.
     pub fn all_to_all_into<T: Element>(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -149,7 +149,7 @@ impl Team {
     /// ```
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). Each source must be as long as all that its rank sends, and each target as all that its rank
+    /// Those of [`Team`](Team#errors). Each source must be as long as all that its rank sends, and each target as all that its rank
     /// receives. Pass a view of a buffer that is longer.
     pub fn all_to_all_uneven<T: Element>(
         &self,

@@ -12,7 +12,7 @@ impl Team {
     /// Replaces every rank's buffer by the reduction of them all. See [`Team`] for an example.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must be equally long.
+    /// Those of [`Team`](Team#errors). The buffers must be equally long.
     pub fn all_reduce<T: Reducible>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -28,7 +28,7 @@ impl Team {
     /// Gives every rank's target the reduction of all sources.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). All buffers must be equally long.
+    /// Those of [`Team`](Team#errors). All buffers must be equally long.
     pub fn all_reduce_into<T: Reducible>(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -45,7 +45,7 @@ impl Team {
     /// Replaces the buffer of the rank `root` by the reduction of all ranks' buffers. The others stay as they are.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must be equally long.
+    /// Those of [`Team`](Team#errors). The buffers must be equally long.
     pub fn reduce<T: Reducible>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -64,7 +64,7 @@ impl Team {
     /// Gives `target`, which is on the GPU of the rank `root`, the reduction of all sources.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). All buffers must be equally long.
+    /// Those of [`Team`](Team#errors). All buffers must be equally long.
     pub fn reduce_into<T: Reducible>(
         &self,
         target: &mut impl AsViewMut<Element = T, Kind = DeviceMemory>,
@@ -84,7 +84,7 @@ impl Team {
     /// all ranks' parts `r`. The other parts stay as they are.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). The buffers must have one length, which the number of ranks divides.
+    /// Those of [`Team`](Team#errors). The buffers must have one length, which the number of ranks divides.
     pub fn reduce_scatter<T: Reducible>(
         &self,
         buffers: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],
@@ -104,7 +104,7 @@ impl Team {
     /// parts `r`.
     ///
     /// # Errors
-    /// [Those of any call](Team#errors). Each source must be as long as all the targets together, and those equally long.
+    /// Those of [`Team`](Team#errors). Each source must be as long as all the targets together, and those equally long.
     pub fn reduce_scatter_into<T: Reducible>(
         &self,
         targets: &mut [impl AsViewMut<Element = T, Kind = DeviceMemory>],

@@ -396,10 +396,10 @@ fn ensure_thread() {
 /// The background thread, which ends once the backlog is empty.
 fn serve() {
     let mut pause = PAUSE;
+    let mut last_len: usize = 0;
     let mut watched: Vec<(WaitsFor, Progress)> = Vec::new();
     loop {
         std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(pause * 2);
 
         let _sweeping = SWEEPING.lock();
         if is_exiting() {
@@ -410,7 +410,15 @@ fn serve() {
         for (waits_for, _) in watched.extract_if(.., |(_, progress)| progress.has_caught_up()) {
             moving.push(waits_for);
         }
-        let is_long = BACKLOG.lock().entries.len() > LONG_BACKLOG;
+        let len = BACKLOG.lock().entries.len();
+        let is_long = len > LONG_BACKLOG;
+        // Busy threads leave only short moments with no capture and no blocked stream. At the longest
+        // pause, a backlog can grow faster than those moments are found.
+        pause = match is_long && len != last_len {
+            true => PAUSE,
+            false => LONGEST_PAUSE.min(pause * 2),
+        };
+        last_len = len;
         sweep(|entry| {
             let wanted = Wanted::IDLE.and_uncaptured();
             if !is_long && entry.since.elapsed() < MOST_DELAY {
