@@ -10,7 +10,7 @@ use super::gate::CallPass;
 use crate::driver::{self, Doing};
 use crate::error::{ErrorKind, Result};
 use crate::runtime::Context;
-use crate::runtime::order::{self, Recorded, Timeline, Turn};
+use crate::runtime::order::{self, Recorded, Stamp, Timeline, Turn};
 
 /// What a call needs of every stream that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -178,29 +178,45 @@ fn is_blocked_by(
 
 /// Watches whether some streams finish the work that they have now.
 pub(super) struct Progress {
-    /// The streams whose work has no event yet, because another thread was using them.
-    unmarked: Vec<Arc<Timeline>>,
+    /// The work that has no event yet, because another thread was using its stream.
+    unmarked: Vec<Stamp>,
     events: Vec<Arc<Recorded>>,
 }
 
 impl Progress {
     pub(super) fn watch(waits_for: &WaitsFor) -> Self {
         let contexts = waits_for.contexts();
+        let timelines = contexts.iter().flat_map(Context::timelines);
         Self {
-            unmarked: contexts.iter().flat_map(Context::timelines).collect(),
+            unmarked: timelines.map(|timeline| timeline.latest()).collect(),
             events: Vec::new(),
         }
     }
 
     pub(super) fn has_caught_up(&mut self) -> bool {
-        for timeline in std::mem::take(&mut self.unmarked) {
-            if !self.try_to_mark(&timeline) {
-                self.unmarked.push(timeline);
+        for work in std::mem::take(&mut self.unmarked) {
+            if !(self.try_to_mark(&work.timeline) || self.try_owners_event(&work)) {
+                self.unmarked.push(work);
             }
         }
         self.events
             .retain(|event| !is_over(order::query_event(event)));
         self.unmarked.is_empty() && self.events.is_empty()
+    }
+
+    /// A thread that keeps its stream's queue full is in the driver nearly all the time, with the
+    /// stream's turn. So it is asked to record the event itself.
+    fn try_owners_event(&mut self, work: &Stamp) -> bool {
+        match work.timeline.cover(work.time) {
+            Cover::Complete => {}
+            Cover::Event(recorded) => self.events.push(recorded),
+            Cover::Missing => {
+                let label = work.timeline.label();
+                label.is_event_wanted.store(true, Ordering::Relaxed);
+                return false;
+            }
+        }
+        true
     }
 
     fn try_to_mark(&mut self, timeline: &Arc<Timeline>) -> bool {

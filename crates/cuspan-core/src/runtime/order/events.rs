@@ -1,6 +1,7 @@
 //! Recording, waiting for and querying the events that order streams.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cuspan_order::{Cover, WaitKind};
 use cuspan_sys::driver::CUresult;
@@ -43,6 +44,7 @@ pub(crate) fn record_event(turn: &mut Turn<'_>) -> Result<Arc<Recorded>> {
         raw.record(event.raw).map(|()| event)
     });
     let (recorded, older) = turn.add_event(event.doing(action)?);
+    label.is_event_wanted.store(false, Ordering::Relaxed);
     older.map(|older| query_event(&older)).transpose()?;
     Ok(recorded)
 }

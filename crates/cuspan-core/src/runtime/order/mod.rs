@@ -85,6 +85,8 @@ pub(crate) struct Label {
     pub(super) is_slow: AtomicBool,
     /// Whether it has ever been given work that waits for the host or for another process.
     pub(super) has_had_blocker: AtomicBool,
+    /// Whether a thread that could not get the stream's turn wants an event after the next operation.
+    pub(super) is_event_wanted: AtomicBool,
     pub(super) frees: FreeCount,
     /// Whether it was created to synchronize with the legacy default stream.
     pub(super) is_blocking: bool,

@@ -321,7 +321,8 @@ impl<'a, 'u> Operation<'a, 'u> {
                 let ended = in_series.end(turns.as_mut(), uses);
                 return queued.and_then(|value| ended.map(|()| value));
             }
-            return if record_event {
+            let label = turns.as_mut()[0].timeline().label();
+            return if record_event || label.is_event_wanted.load(Ordering::Relaxed) {
                 and_then_cover(queued, turns.as_mut())
             } else {
                 queued

@@ -86,6 +86,7 @@ impl Queue {
                 name: Default::default(),
                 is_slow: Default::default(),
                 has_had_blocker: Default::default(),
+                is_event_wanted: Default::default(),
                 frees: Default::default(),
                 is_blocking: matches!(kind, Kind::Created { blocking: true, .. }),
                 is_in_partition: partition.is_some(),

@@ -24,6 +24,7 @@ tests! {
     no_drop_waits_for_a_kernel_that_polls_a_flag: gpu().alone(),
     a_drop_does_not_wait_for_its_own_work_behind_a_flag: anywhere().alone(),
     a_gpu_that_is_never_idle_still_gets_its_memory_back: gpu().alone(),
+    a_thread_that_is_always_in_the_driver_does_not_keep_memory_from_being_freed: anywhere().alone(),
     a_graph_and_a_pool_are_destroyed_only_after_their_work: sim("nvlink:1"),
     pools_can_be_dropped_with_their_frees_pending: anywhere().alone(),
     creating_streams_lets_another_thread_unblock_its_own: gpu().alone(),
@@ -229,6 +230,37 @@ fn a_gpu_that_is_never_idle_still_gets_its_memory_back() -> Outcome {
             }
             Result::<()>::Ok(())
         });
+        drop(buffer);
+        let freed = wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before));
+        is_over.store(true, Ordering::Relaxed);
+        freed.and(busy.join().unwrap())
+    })?;
+    Ok(())
+}
+
+/// So it is with a full queue: the thread has its stream's turn nearly all the time.
+fn a_thread_that_is_always_in_the_driver_does_not_keep_memory_from_being_freed() -> Outcome {
+    let rig = Rig::new()?;
+    let before = unpooled_bytes(rig.gpu)?;
+    let buffer = plain(&rig.b).zeros::<u8>(MIB)?;
+    let mut word = rig.a.zeros::<u32>(1)?;
+    let is_over = AtomicBool::new(false);
+    let has_begun = AtomicBool::new(false);
+    let start = Instant::now();
+    thread::scope(|scope| {
+        let busy = scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) && start.elapsed() < 2 * PATIENCE {
+                let mut call = cuspan_core::interop::Scope::new(&rig.a);
+                call.write(&mut word);
+                call.set_only_queues();
+                call.run(|_| {
+                    has_begun.store(true, Ordering::Relaxed);
+                    thread::sleep(std::time::Duration::from_millis(250));
+                })?;
+            }
+            Result::<()>::Ok(())
+        });
+        wait_until("it has begun", || Ok(has_begun.load(Ordering::Relaxed)))?;
         drop(buffer);
         let freed = wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before));
         is_over.store(true, Ordering::Relaxed);

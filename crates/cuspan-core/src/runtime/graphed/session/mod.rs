@@ -298,7 +298,13 @@ impl Session {
             if outcome.is_err() {
                 // The caller is about to get the error, so the stream need not give it again.
                 let _ = order::check_work(&used.timeline.turn().snapshot());
-            } else if used.wants_event {
+            } else if used.wants_event
+                || used
+                    .timeline
+                    .label()
+                    .is_event_wanted
+                    .load(Ordering::Relaxed)
+            {
                 outcome = order::cover_if_open(&mut used.timeline.turn());
             }
         }
