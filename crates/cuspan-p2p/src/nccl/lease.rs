@@ -129,7 +129,7 @@ impl Renewer {
         let reading = self.exchange.take_gpu_time();
         let mut clock = self.exchange.lease_kernel().clock.lock();
         if !lapsed.is_empty() {
-            // The estimate may be the reason.
+            // A wrong estimate of the GPU's clock may have caused the lapse, so the estimate starts anew.
             *clock = GpuClock::default();
         }
         let gpu_time = clock.advance(reading, Instant::now());

@@ -77,8 +77,8 @@ pub(super) fn submit(calls: &mut [Call<'_>], buffers: &mut [Buffers<'_>]) -> Res
         scope.run(|_| aborting_on_error(&ranks, issue(&ranks, calls, &tickets)))
     } else {
         // This is faster, but keeps other threads off the stream while NCCL connects. A rank of this
-        // process might need the stream before it makes the call that NCCL is waiting for. Nor
-        // could the scope switch to another GPU's context.
+        // process might need the stream before it makes the call that NCCL is waiting for.
+        // Ranks on several GPUs rule it out too, since their leases need a switch of context.
         let is_alone_here = |rank: &&Arc<Rank>| {
             rank.family.members.count() == 1 && rank.device() == first_stream.device()
         };

@@ -83,7 +83,7 @@ impl<'a> Share<'a> {
         Self::new(team, worker, targets, sources)
     }
 
-    /// Whether it is not worth cutting into a share for each rank. Through the host, that takes two
+    /// Whether one worker should do all of it. Through the host, a share for each rank takes two
     /// copies for each pair of ranks.
     pub(super) fn is_small(&self) -> bool {
         match self.far.is_empty() {
@@ -199,6 +199,7 @@ impl Team {
             if share.far.is_empty() {
                 share.round = 0..share.len();
                 share.try_launch(self, None, arithmetic)?;
+                // An empty round keeps it out of the other shares' rounds below.
                 share.round = 0..0;
             }
         }

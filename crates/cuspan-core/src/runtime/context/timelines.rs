@@ -94,13 +94,13 @@ impl Context {
     }
 
     pub(in crate::runtime) fn timelines(&self) -> Vec<Arc<Timeline>> {
-        let all = &mut self.shared.timelines.lock().all;
-        let alive: Vec<Arc<Timeline>> = all.iter().filter_map(Weak::upgrade).collect();
-        // Otherwise every later look would pay for the most streams that there have ever been.
-        if alive.len() < all.len() {
-            all.retain(|timeline| timeline.strong_count() > 0);
-        }
-        alive
+        self.shared
+            .timelines
+            .lock()
+            .all
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 
     /// Waits for all work in the context, unless that would ruin a capture. Returns the work of each stream.

@@ -213,60 +213,63 @@ fn a_drop_does_not_wait_for_its_own_work_behind_a_flag() -> Outcome {
     Ok(())
 }
 
+/// Runs `check` while another thread repeats `work`.
+fn beside_a_busy_thread(
+    mut work: impl FnMut() -> Result<()> + Send,
+    check: impl FnOnce() -> Result<()>,
+) -> Outcome {
+    let is_over = AtomicBool::new(false);
+    let start = Instant::now();
+    thread::scope(|scope| {
+        let busy = scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) && start.elapsed() < 2 * PATIENCE {
+                work()?;
+            }
+            Result::<()>::Ok(())
+        });
+        let checked = check();
+        is_over.store(true, Ordering::Relaxed);
+        checked.and(busy.join().unwrap())
+    })?;
+    Ok(())
+}
+
 fn a_gpu_that_is_never_idle_still_gets_its_memory_back() -> Outcome {
     let rig = Rig::new()?;
     let before = unpooled_bytes(rig.gpu)?;
     let buffer = plain(&rig.b).zeros::<u8>(MIB)?;
     let mut large = rig.a.zeros::<u32>(64 * MIB)?;
-    let is_over = AtomicBool::new(false);
-    let start = Instant::now();
     for _ in 0..500 {
         rig.add(&rig.a, &mut large, 1)?;
     }
-    thread::scope(|scope| {
-        let busy = scope.spawn(|| {
-            while !is_over.load(Ordering::Relaxed) && start.elapsed() < 2 * PATIENCE {
-                rig.add(&rig.a, &mut large, 1)?;
-            }
-            Result::<()>::Ok(())
-        });
+    let launch = || rig.add(&rig.a, &mut large, 1);
+    beside_a_busy_thread(launch, || {
         drop(buffer);
-        let freed = wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before));
-        is_over.store(true, Ordering::Relaxed);
-        freed.and(busy.join().unwrap())
-    })?;
-    Ok(())
+        wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before))
+    })
 }
 
-/// So it is with a full queue: the thread has its stream's turn nearly all the time.
+/// The sleeping scope stands for a launch into a full queue: its thread has the stream's turn nearly all the time.
 fn a_thread_that_is_always_in_the_driver_does_not_keep_memory_from_being_freed() -> Outcome {
     let rig = Rig::new()?;
     let before = unpooled_bytes(rig.gpu)?;
     let buffer = plain(&rig.b).zeros::<u8>(MIB)?;
     let mut word = rig.a.zeros::<u32>(1)?;
-    let is_over = AtomicBool::new(false);
     let has_begun = AtomicBool::new(false);
-    let start = Instant::now();
-    thread::scope(|scope| {
-        let busy = scope.spawn(|| {
-            while !is_over.load(Ordering::Relaxed) && start.elapsed() < 2 * PATIENCE {
-                let mut call = cuspan_core::interop::Scope::new(&rig.a);
-                call.write(&mut word);
-                call.set_only_queues();
-                call.run(|_| {
-                    has_begun.store(true, Ordering::Relaxed);
-                    thread::sleep(std::time::Duration::from_millis(250));
-                })?;
-            }
-            Result::<()>::Ok(())
-        });
+    let slow_call = || {
+        let mut call = cuspan_core::interop::Scope::new(&rig.a);
+        call.write(&mut word);
+        call.set_only_queues();
+        call.run(|_| {
+            has_begun.store(true, Ordering::Relaxed);
+            thread::sleep(std::time::Duration::from_millis(250));
+        })
+    };
+    beside_a_busy_thread(slow_call, || {
         wait_until("it has begun", || Ok(has_begun.load(Ordering::Relaxed)))?;
         drop(buffer);
-        let freed = wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before));
-        is_over.store(true, Ordering::Relaxed);
-        freed.and(busy.join().unwrap())
-    })?;
-    Ok(())
+        wait_until("it is freed", || Ok(unpooled_bytes(rig.gpu)? <= before))
+    })
 }
 
 fn dropped_memory_is_reused_while_it_cannot_be_freed() -> Outcome {

@@ -99,11 +99,17 @@ fn transfers_that_coincide_start_no_more_threads_than_one_gpu_can_use() -> Outco
     let gpu = Device::new(0)?;
     let round_trips = || -> Result<()> {
         let stream = gpu.create_stream()?;
-        (0..10).try_for_each(|_| large_round_trip(&stream, 8 * MIB))
+        for _ in 0..10 {
+            large_round_trip(&stream, 8 * MIB)?;
+        }
+        Ok(())
     };
     thread::scope(|scope| {
         let threads = [(); 4].map(|()| scope.spawn(round_trips));
-        threads.into_iter().try_for_each(|it| it.join().unwrap())
+        for thread in threads {
+            thread.join().unwrap()?;
+        }
+        Result::<()>::Ok(())
     })?;
     match workers().len() {
         0 => return Err(skip("the system does not tell the threads' names")),

@@ -22,6 +22,13 @@ fn team_of(size: usize) -> Result<Team> {
     Team::new(&streams)
 }
 
+fn sync(team: &Team) -> Result<()> {
+    for stream in team.streams() {
+        stream.sync()?;
+    }
+    Ok(())
+}
+
 fn random_values<T: Number>(rng: &mut Rng, ranks: usize, len: usize) -> Vec<Vec<T>> {
     let mut of_one_rank = || (0..len).map(|_| T::random(rng)).collect();
     (0..ranks).map(|_| of_one_rank()).collect()

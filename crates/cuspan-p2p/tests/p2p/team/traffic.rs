@@ -1,10 +1,10 @@
 //! What a collective costs, in bytes through the host, in driver calls and in memory.
 
-use cuspan_core::{Buffer, Device, Result, Stream};
+use cuspan_core::{Buffer, Device, Result};
 use cuspan_p2p::{Reduction, Team, disable_peer_access};
 
 use super::model::Collective;
-use super::{team_of, upload};
+use super::{sync, team_of, upload};
 use crate::harness::{Outcome, sim};
 
 tests! {
@@ -30,7 +30,7 @@ struct Cost {
 }
 
 fn so_far(team: &Team) -> Result<Cost> {
-    team.streams().iter().try_for_each(Stream::sync)?;
+    sync(team)?;
     let copies = ["", "Peer", "DtoH", "HtoD", "DtoD"]
         .map(|form| cuspan_sim::call_count(&format!("cuMemcpy{form}Async")));
     Ok(Cost {

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use cuspan_core::half::{bf16, f16};
-use cuspan_core::{Buffer, Device, Result, Stream, ViewMut};
+use cuspan_core::{Buffer, Device, Result, ViewMut};
 use cuspan_p2p::{Reduction, Team, disable_peer_access, enable_peer_access};
 
 use super::model::{Collective, Number, REDUCTIONS};
-use super::{assert_holds, check, random_values, team_of, upload};
+use super::{assert_holds, check, random_values, sync, team_of, upload};
 use crate::fixture::{Gate, Rng, variants};
 use crate::harness::{Outcome, anywhere, sim};
 
@@ -202,7 +202,7 @@ fn a_ranks_stream_follows_the_whole_collective() -> Outcome {
                     assert!(!stream.query()?, "{collective:?} of {len}");
                 }
                 gate.open();
-                team.streams().iter().try_for_each(Stream::sync)?;
+                sync(&team)?;
             }
         }
     }

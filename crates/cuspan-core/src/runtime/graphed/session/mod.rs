@@ -295,16 +295,11 @@ impl Session {
         let failure = self.failure.lock().take();
         let mut outcome = failure.map_or(Ok(()), Err);
         for used in &self.streams {
+            let label = used.timeline.label();
             if outcome.is_err() {
                 // The caller is about to get the error, so the stream need not give it again.
                 let _ = order::check_work(&used.timeline.turn().snapshot());
-            } else if used.wants_event
-                || used
-                    .timeline
-                    .label()
-                    .is_event_wanted
-                    .load(Ordering::Relaxed)
-            {
+            } else if used.wants_event || label.is_event_wanted.load(Ordering::Relaxed) {
                 outcome = order::cover_if_open(&mut used.timeline.turn());
             }
         }
