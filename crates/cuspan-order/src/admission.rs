@@ -10,6 +10,7 @@ use crate::Backend;
 use crate::range::Access;
 use crate::record::{Pending, keep_latest};
 use crate::resource::{Holder, Resource, State, ThreadId};
+use crate::routine::Routine;
 use crate::set::Extent;
 use crate::sync::MonitorGuard;
 use crate::timeline::StreamKind;
@@ -175,6 +176,66 @@ fn admit_rest<B: Backend, U: Use<B>>(
         used.resource().recent.invalidate();
     }
     Err(Obstacle::Wait(in_order(waits?, uses)))
+}
+
+/// Like [`admit`] in [`Mode::Record`] for the next run of a routine, with the uses that it was made for. It takes time
+/// only for the resources that something else has needed since the last run.
+pub fn admit_routine<B: Backend, U: Use<B> + Copy>(
+    turn: &mut Turn<'_, B>,
+    uses: &[U],
+    routine: &Routine<B>,
+    thread: ThreadId,
+) -> Decision<B> {
+    // Another thread may see the run's time, so that time must exist whatever is decided.
+    let mut record_event = turn.advance();
+    let run = routine.begin(turn);
+    if run.unclaimed.is_empty() {
+        return Ok(Admitted { record_event });
+    }
+
+    let mut indices: SmallVec<[usize; 8]> = SmallVec::new();
+    for &resource in &run.unclaimed {
+        indices.extend(routine.uses_of(resource));
+    }
+    let rest: SmallVec<[U; 8]> = indices.iter().map(|&index| uses[index]).collect();
+    let mut locked = Locked::new(&rest, 0);
+    let obstacle = match locked.lock(std::slice::from_ref(turn), thread) {
+        Ok(waits) if waits.is_empty() => None,
+        Ok(waits) => Some(Obstacle::Wait(in_order(waits, &rest))),
+        Err(obstacle) => Some(obstacle),
+    };
+    if let Some(obstacle) = obstacle {
+        drop(locked);
+        routine.undo(run);
+        return Err(obstacle.with_indices(&indices));
+    }
+
+    // Both lists are in the order of the resources' addresses.
+    for (&resource, state) in run.unclaimed.iter().zip(&mut locked.states) {
+        let claim = routine.claim(resource);
+        record_event |= state.moves.note_use(claim.writes());
+        state.record.add_claim(claim);
+        // The next run may be another thread's, which the hold must keep out.
+        if state.held > 0 {
+            state.record.catch_up();
+        }
+    }
+    Ok(Admitted { record_event })
+}
+
+impl<B: Backend> Obstacle<B> {
+    /// Replaces each index of a use by what `indices` has at that place.
+    fn with_indices(mut self, indices: &[usize]) -> Self {
+        match &mut self {
+            Self::Wait(waits) => {
+                for wait in waits {
+                    wait.cause = indices[wait.cause];
+                }
+            }
+            Self::Contended(index) | Self::Refused(index, _) => *index = indices[*index],
+        }
+        self
+    }
 }
 
 /// Keeps other threads' conflicting operations out until it is dropped, so that an operation's waits stay enough. Without

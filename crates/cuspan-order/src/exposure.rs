@@ -52,6 +52,14 @@ pub struct SeriesStatus {
 
 const FAILED: u64 = 1 << 63;
 
+static HAS_ANY_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Whether any series of the process has failed, so that a resource may have a spoiled access.
+#[inline]
+pub(crate) fn has_any_failed() -> bool {
+    HAS_ANY_FAILED.load(Ordering::Acquire)
+}
+
 impl SeriesStatus {
     /// The number up to which the operations are known to have succeeded.
     pub fn last_good(&self) -> u64 {
@@ -71,6 +79,7 @@ impl SeriesStatus {
 
     /// Notes that all operations that are not confirmed have failed.
     pub fn fail(&self) {
+        HAS_ANY_FAILED.store(true, Ordering::Release);
         self.word.fetch_or(FAILED, Ordering::AcqRel);
     }
 

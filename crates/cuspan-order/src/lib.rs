@@ -7,6 +7,7 @@
 //!   and which work of other streams it follows.
 //! - A [`Resource`] stands for memory. It knows, by byte range, which streams have reads and writes pending.
 //! - [`admit`] checks an operation's accesses against their resources, and records them if it has nothing to wait for.
+//! - A [`Routine`] is an operation that runs again and again, and is admitted without a look at most of its resources.
 //! - A [`Series`] stands for operations that may fail after they were queued. The engine knows what that spoils.
 //! - A [`Dag`](dag::Dag) does the same for captured work, whose waits are the edges of a graph.
 //! - A [`Group`] holds streams whose driver calls are put off, and [`part`] finds the edges among those calls.
@@ -30,6 +31,7 @@ mod range;
 mod recent;
 mod record;
 mod resource;
+mod routine;
 mod set;
 pub mod sync;
 mod timeline;
@@ -38,7 +40,8 @@ mod turn;
 mod users;
 
 pub use admission::{
-    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Use, Wait, admit, finish, reserve,
+    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Use, Wait, admit, admit_routine,
+    finish, reserve,
 };
 pub use clock::{Point, Snapshot};
 pub use events::{Busy, CaptureRefusal, Cover, Recorded};
@@ -48,6 +51,7 @@ pub use group::{Group, LockedGroup};
 pub use range::{Access, Range};
 pub use record::{EXACT_RANGES, Pending};
 pub use resource::{HeldByThisThread, Resource, ThreadId};
+pub use routine::Routine;
 pub use set::{Extent, RangeSet};
 pub use timeline::{Stamp, StreamKind, Timeline};
 pub use turn::{Turn, WaitKind};

@@ -149,6 +149,8 @@ impl<B: Backend> Resource<B> {
     pub fn set_limit(&self, limit: usize) {
         let mut state = self.state.lock();
         state.limit = limit;
+        // A routine checks the limit only where its claim has been recalled.
+        state.record.catch_up();
         self.recent.invalidate();
     }
 
@@ -323,6 +325,7 @@ impl<B: Backend> Resource<B> {
         (other.holds, other.held) = (None, 0);
         other.record.order_kept();
         let mut state = self.state.lock();
+        state.record.catch_up();
         std::mem::swap(&mut *state, other);
         self.recent.invalidate();
     }

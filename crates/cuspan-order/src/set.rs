@@ -1,5 +1,6 @@
 //! Many ranges that are accessed together, and so are recorded as one.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ pub struct RangeSet {
     hull: Range,
     count: usize,
     shape: Shape,
+    /// Whether it is a list that no record has had yet.
+    is_new_list: AtomicBool,
     /// The sets that it has been found not to meet, by their address and how far they lay from it.
     apart: Mutex<FxHashMap<(usize, usize), Weak<RangeSet>>>,
 }
@@ -46,6 +49,7 @@ impl RangeSet {
             hull,
             count,
             shape: Shape::List(LazyLock::new(Box::new(sort))),
+            is_new_list: AtomicBool::new(true),
             apart: Mutex::default(),
         })
     }
@@ -63,6 +67,7 @@ impl RangeSet {
             hull: Range::new(0, end),
             count: counts[0] * counts[1],
             shape,
+            is_new_list: AtomicBool::new(false),
             apart: Mutex::default(),
         }
     }
@@ -84,6 +89,11 @@ impl RangeSet {
             self.first_ending_after(at, &mut cursor)
                 .inspect(|range| at = range.end)
         })
+    }
+
+    /// Returns true once for a list, whose memory the records then keep until its accesses are complete.
+    pub(crate) fn is_new_list(&self) -> bool {
+        self.is_new_list.load(Ordering::Relaxed) && self.is_new_list.swap(false, Ordering::Relaxed)
     }
 
     /// Whether the two are known to be the same without a look at their ranges.
@@ -139,7 +149,31 @@ impl From<Range> for Extent<'_> {
     }
 }
 
+/// Where rows lie, if memory is seen as a matrix whose rows are `pitch` bytes long.
+#[derive(Clone, Copy)]
+pub(crate) struct Columns {
+    pub(crate) pitch: usize,
+    /// The bytes that they have of a row of the matrix.
+    pub(crate) range: Range,
+}
+
 impl Extent<'_> {
+    /// `None` unless it is rows that all lie in the same columns, and do not wrap around.
+    pub(crate) fn columns(self) -> Option<Columns> {
+        let Shape::Rows(rows) = self.set?.shape else {
+            return None;
+        };
+        let pitch = match rows.counts {
+            [1, _] => rows.pitches[1],
+            [_, 1] => rows.pitches[0],
+            _ if rows.pitches[1].is_multiple_of(rows.pitches[0]) => rows.pitches[0],
+            _ => return None,
+        };
+        let start = self.range.start.checked_rem(pitch)?;
+        let range = Range::new(start, start + rows.width);
+        (range.end <= pitch).then_some(Columns { pitch, range })
+    }
+
     /// The first bytes that the two have in common. Two sets of rows that interleave more than [`EXACT_RANGES`] times are
     /// taken to overlap.
     #[inline]
@@ -151,6 +185,12 @@ impl Extent<'_> {
         let (Some(own), Some(theirs)) = (self.set, other.set) else {
             return self.search(other, both, usize::MAX);
         };
+        if let (Some(one), Some(another)) = (self.columns(), other.columns())
+            && one.pitch == another.pitch
+            && !one.range.overlaps(another.range)
+        {
+            return None;
+        }
         let key = (
             Arc::as_ptr(theirs).addr(),
             other.range.start.wrapping_sub(self.range.start),

@@ -182,6 +182,24 @@ impl<T: Copy + Ord, V> Tree<T, V> {
         }
     }
 
+    /// Visits the entries that have exactly this range, in order.
+    pub(crate) fn for_each_at(&self, range: Range, mut visit: impl FnMut(T, &V)) {
+        self.visit_at(self.root, range, &mut visit);
+    }
+
+    fn visit_at(&self, mut at: u32, range: Range, visit: &mut impl FnMut(T, &V)) {
+        while let Some(node) = self.nodes.get(at as usize) {
+            let entry = &node.entry;
+            if entry.range == range
+                && let Some(value) = &entry.value
+            {
+                self.visit_at(node.children[0], range, visit);
+                visit(entry.tag, value);
+            }
+            at = node.children[usize::from(range >= entry.range)];
+        }
+    }
+
     /// The entries, in no order.
     pub(crate) fn into_entries(self) -> impl Iterator<Item = Entry<T, V>> {
         self.nodes.into_iter().filter_map(|node| {

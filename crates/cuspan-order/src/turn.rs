@@ -191,18 +191,4 @@ impl<'a, B: Backend> Turn<'a, B> {
         timeline.latest.store(self.state.time, Ordering::Release);
         operations <= timeline.early_until.load(Ordering::Relaxed)
     }
-
-    /// The stamp of the operation that has just been given its time.
-    pub(crate) fn stamp(&self) -> Stamp<B> {
-        Stamp {
-            timeline: self.timeline.clone(),
-            time: self.state.time,
-        }
-    }
-
-    /// Whether `stamp` is of this stream, with no event or sync between it and now.
-    #[inline]
-    pub(crate) fn is_unobserved(&self, stamp: &Stamp<B>) -> bool {
-        Arc::ptr_eq(&stamp.timeline, self.timeline) && stamp.time > self.state.observed
-    }
 }

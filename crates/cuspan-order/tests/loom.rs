@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use common::{
     Driver, Group, Operation, Outcome, Past, Resource, Stream, comes_after, read, streams, write,
 };
-use cuspan_order::{Access, Range, Refusal, ThreadId};
+use cuspan_order::{Access, Range, Refusal, Routine, ThreadId};
 
 #[derive(Default)]
 struct World {
@@ -306,6 +306,28 @@ fn a_repeat_without_a_lock_is_waited_for_or_refused_by_the_host_and_by_a_limit()
                         .flatten()
                         .all(|(operation, _)| comes_after(&seen, operation))
                 )
+            },
+        );
+    }
+}
+
+#[test]
+fn a_run_of_a_routine_is_ordered_with_another_threads_operation_that_recalls_its_claim() {
+    for holds in [false, true] {
+        race(
+            |it, on| {
+                let uses = [read(&it.x, 0..2), write(&it.y, 0..2)];
+                let routine = Routine::new(&on[0], &uses);
+                [(); 2].map(|()| it.driver.run_again(0, &on[0], &uses, &routine).unwrap())
+            },
+            move |it, on| {
+                let uses = [write(&it.x, 1..3)];
+                it.driver.submit(1, &on[1], &uses, holds).unwrap()
+            },
+            |runs, written| {
+                for run in runs {
+                    assert_ordered(run, written.clone());
+                }
             },
         );
     }

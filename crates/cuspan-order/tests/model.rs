@@ -7,12 +7,13 @@ mod common;
 use std::sync::Arc;
 
 use common::{Driver, Operation, Past, Resource, Use, comes_after, streams};
-use cuspan_order::{Access, Extent, Range, RangeSet, ThreadId};
+use cuspan_order::{Access, Extent, Range, RangeSet, Routine, ThreadId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 const STREAMS: usize = 5;
 const RESOURCES: usize = 3;
+const ROUTINES: usize = 4;
 
 type Touch = (usize, Range, Access);
 
@@ -37,6 +38,12 @@ fn sets() -> Vec<(Vec<Range>, Arc<RangeSet>)> {
         list(&[0, 8, 16], 1),
         Arc::new(RangeSet::rows(1, [1, 3], [0, 8])),
     ));
+    for width in [1, 3] {
+        sets.push((
+            list(&[0, 8, 16], width),
+            Arc::new(RangeSet::rows(width, [3, 1], [8, 0])),
+        ));
+    }
     sets
 }
 
@@ -55,6 +62,10 @@ enum Step {
         set: usize,
         holds: bool,
     },
+    /// The next run of the routine with this index.
+    Run(usize),
+    /// Ends that routine, and begins another like it.
+    Renew(usize),
     Host(Touch),
     Record(usize),
     Wait {
@@ -78,6 +89,35 @@ fn touch() -> impl Strategy<Value = Touch> {
     )
 }
 
+/// Most of a routine's accesses only read, so that its claims last.
+fn routine() -> impl Strategy<Value = (usize, Vec<Touch>)> {
+    let read = touch().prop_map(|(resource, range, _)| (resource, range, Access::Read));
+    (0..STREAMS, vec(prop_oneof![read, touch()], 1..5))
+}
+
+/// Many small ranges, mostly of one stream, which fill the trees and then the log.
+fn scattered_step() -> impl Strategy<Value = Step> {
+    let access = prop_oneof![Just(Access::Read), Just(Access::Write)];
+    let touch = (0..400usize, 1..4usize, access)
+        .prop_map(|(start, len, access)| (0, Range::new(start, start + len), access));
+    let stream = prop_oneof![20 => Just(0), 1 => 0..STREAMS];
+    let scattered =
+        (stream, vec(touch, 1..8), any::<bool>()).prop_map(|(stream, touches, holds)| {
+            Step::Operation {
+                stream,
+                touches,
+                holds,
+                times: 1,
+            }
+        });
+    prop_oneof![
+        20 => scattered,
+        4 => step(),
+        1 => Just(Step::Record(0)),
+        1 => Just(Step::Sync(0)),
+    ]
+}
+
 fn step() -> impl Strategy<Value = Step> {
     // Runs on one stream are what joins ranges, so one stream gets most of the work.
     let stream = || prop_oneof![Just(0), 0..STREAMS];
@@ -86,6 +126,8 @@ fn step() -> impl Strategy<Value = Step> {
             .prop_map(|(stream, touches, holds, times)| Step::Operation { stream, touches, holds, times }),
         8 => (stream(), touch(), 0..sets().len(), any::<bool>())
             .prop_map(|(stream, touch, set, holds)| Step::OnSet { stream, touch, set, holds }),
+        10 => (0..ROUTINES).prop_map(Step::Run),
+        1 => (0..ROUTINES).prop_map(Step::Renew),
         1 => touch().prop_map(Step::Host),
         1 => stream().prop_map(Step::Record),
         1 => (stream(), stream()).prop_map(|(waiter, other)| Step::Wait { waiter, other }),
@@ -107,11 +149,20 @@ fn missing(history: &[(Touch, Operation)], touches: &[Touch], past: &Past) -> Ve
         .collect()
 }
 
-fn check(program: &[Step]) {
+fn uses_of<'a>(resources: &'a [Resource], touches: &[Touch]) -> Vec<Use<'a>> {
+    let as_use = |touch: &Touch| Use(&resources[touch.0], touch.1.into(), touch.2, 0);
+    touches.iter().map(as_use).collect()
+}
+
+fn check(program: &[Step], routines: &[(usize, Vec<Touch>)]) {
     let (driver, streams) = (Driver::default(), streams::<STREAMS>());
     let resources = [(); RESOURCES].map(|()| Resource::default());
     let mut history: Vec<(Touch, Operation)> = Vec::new();
     let sets = sets();
+    let begin = |(stream, touches): &(usize, Vec<Touch>)| {
+        Routine::new(&streams[*stream], &uses_of(&resources, touches))
+    };
+    let mut begun: Vec<_> = routines.iter().map(begin).collect();
     for step in program {
         let mut operate = |stream: usize, uses: &[Use<'_>], touches: &[Touch], holds: bool| {
             let mut needed = missing(
@@ -120,7 +171,11 @@ fn check(program: &[Step]) {
                 driver.log().pasts.entry(stream).or_default(),
             );
             needed.retain(|operation| !comes_after(&driver.log().seen, *operation));
-            let (operation, past) = driver.submit(0, &streams[stream], uses, holds).unwrap();
+            let (operation, past) = match step {
+                Step::Run(index) => driver.run_again(0, &streams[stream], uses, &begun[*index]),
+                _ => driver.submit(0, &streams[stream], uses, holds),
+            }
+            .unwrap();
             assert_eq!(
                 missing(&history, touches, &past),
                 [],
@@ -141,12 +196,15 @@ fn check(program: &[Step]) {
                 holds,
                 times,
             } => {
-                let uses: Vec<Use<'_>> = touches
-                    .iter()
-                    .map(|it| Use(&resources[it.0], it.1.into(), it.2, 0))
-                    .collect();
-                (0..*times).for_each(|_| operate(*stream, &uses, touches, *holds));
+                for _ in 0..*times {
+                    operate(*stream, &uses_of(&resources, touches), touches, *holds);
+                }
             }
+            Step::Run(index) => {
+                let (stream, touches) = &routines[*index];
+                operate(*stream, &uses_of(&resources, touches), touches, false);
+            }
+            Step::Renew(index) => begun[*index] = begin(&routines[*index]),
             Step::OnSet {
                 stream,
                 touch: (resource, at, access),
@@ -198,7 +256,18 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn an_operation_follows_all_that_conflicts_and_waits_for_nothing_else(program in vec(step(), 1..150)) {
-        check(&program);
+    fn an_operation_follows_all_that_conflicts_and_waits_for_nothing_else(
+        program in vec(step(), 1..150),
+        routines in vec(routine(), ROUTINES),
+    ) {
+        check(&program, &routines);
+    }
+
+    #[test]
+    fn many_scattered_ranges_are_ordered_as_exactly_as_a_few(
+        program in vec(scattered_step(), 1..150),
+        routines in vec(routine(), ROUTINES),
+    ) {
+        check(&program, &routines);
     }
 }

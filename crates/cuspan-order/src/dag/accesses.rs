@@ -16,15 +16,121 @@ const WIDENING: u64 = 8;
 /// The step's chain, and the address of its set or 0. Of two accesses with one range and tag, the later stands for both.
 type Tag = (u32, usize);
 
-/// A step, and which bytes of the range it has used, unless all.
-type Accessed = (Step, Option<Arc<RangeSet>>);
+/// A step, and the bytes that it has used.
+struct Accessed {
+    step: Step,
+    range: Range,
+    set: Option<Arc<RangeSet>>,
+}
+
+impl Accessed {
+    fn extent(&self) -> Extent<'_> {
+        Extent {
+            range: self.range,
+            set: self.set.as_ref(),
+        }
+    }
+
+    /// An entry that is found by `key`.
+    fn into_entry(self, key: Range) -> Entry<Tag, Self> {
+        let set = self.set.as_ref().map_or(0, |set| Arc::as_ptr(set).addr());
+        Entry {
+            range: key,
+            tag: (self.step.chain, set),
+            version: version(self.step),
+            value: self,
+        }
+    }
+}
+
+/// The latest accesses to blocks of columns, all in the same rows of one matrix. Their hulls all
+/// overlap, so they are found by their columns instead.
+struct Band {
+    pitch: usize,
+    /// The hull of the first.
+    rows: Range,
+    by_columns: Tree<Tag, Accessed>,
+}
+
+/// The reads, or the writes.
+#[derive(Default)]
+struct OneKind {
+    by_hull: Tree<Tag, Accessed>,
+    band: Option<Box<Band>>,
+    /// The steps that have made them.
+    makers: Front,
+}
+
+impl OneKind {
+    fn len(&self) -> usize {
+        self.by_hull.len() + self.band.as_ref().map_or(0, |band| band.by_columns.len())
+    }
+
+    /// Visits the accesses after the version `since` that may overlap `extent`.
+    fn for_each_near(&self, extent: Extent<'_>, since: u64, mut visit: impl FnMut(&Accessed)) {
+        self.by_hull
+            .for_each(extent.range, since, |_, _, accessed| visit(accessed));
+        if let Some(band) = &self.band {
+            let columns = match extent.columns() {
+                Some(columns) if columns.pitch == band.pitch => columns.range,
+                _ => Range::ALL,
+            };
+            band.by_columns
+                .for_each(columns, since, |_, _, accessed| visit(accessed));
+        }
+    }
+
+    /// Moves the band's accesses to the others, unless `extent` belongs to the band.
+    fn end_band_unless_it_has(&mut self, extent: Extent<'_>) {
+        let is_outside = |band: &mut Box<Band>| {
+            !band.rows.overlaps(extent.range)
+                || extent.columns().is_none_or(|it| it.pitch != band.pitch)
+        };
+        if let Some(band) = self.band.take_if(is_outside) {
+            for Entry { value, .. } in band.by_columns.into_entries() {
+                let hull = value.range;
+                self.by_hull.insert(value.into_entry(hull));
+            }
+        }
+    }
+
+    /// Drops the accesses that a write of `range` stands in for. The write comes after `follows`.
+    fn remove_inside(&mut self, range: Range, follows: &Front) {
+        let mut replaced: SmallVec<[(Range, Tag); 4]> = SmallVec::new();
+        self.by_hull.for_each_inside(range, |hull, tag, earlier| {
+            if follows.has(earlier.step) {
+                replaced.push((hull, tag));
+            }
+        });
+        for (hull, tag) in replaced {
+            self.by_hull.remove(hull, tag);
+        }
+    }
+
+    fn add(&mut self, accessed: Accessed) {
+        self.makers.add(accessed.step);
+        let hull = accessed.range;
+        if let Some(columns) = accessed.extent().columns() {
+            let band = self.band.get_or_insert_with(|| {
+                Box::new(Band {
+                    pitch: columns.pitch,
+                    rows: hull,
+                    by_columns: Tree::default(),
+                })
+            });
+            band.by_columns.insert(accessed.into_entry(columns.range));
+        } else {
+            let entry = accessed.into_entry(hull);
+            self.by_hull.remove(hull, entry.tag);
+            self.by_hull.insert(entry);
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Accesses {
     /// By [`Access`].
-    trees: [Tree<Tag, Accessed>; 2],
-    /// The steps that have made each kind of access.
-    makers: [Front; 2],
+    kinds: [OneKind; 2],
 }
 
 impl Accesses {
@@ -36,35 +142,20 @@ impl Accesses {
         is_implied: impl Fn(Step, &Front) -> bool,
     ) -> Front {
         let mut found = Front::default();
-        for (tree, makers) in self
-            .trees
-            .iter()
-            .zip(&self.makers)
-            .skip(usize::from(access == Access::Read))
-        {
-            let latest: u64 = makers
-                .steps()
-                .iter()
-                .map(|step| version(*step))
-                .max()
-                .unwrap_or(0);
-            let mut window = if tree.len() as u64 > FIRST_WINDOW {
+        // A read conflicts only with the writes.
+        for kind in &self.kinds[usize::from(access == Access::Read)..] {
+            let makers = kind.makers.steps();
+            let latest: u64 = makers.iter().map(|step| version(*step)).max().unwrap_or(0);
+            let mut window = if kind.len() as u64 > FIRST_WINDOW {
                 FIRST_WINDOW
             } else {
                 latest
             };
             loop {
                 let since = latest.saturating_sub(window);
-                tree.for_each(extent.range, since, |range, _, (step, set)| {
-                    if !found.has(*step)
-                        && extent
-                            .first_common(Extent {
-                                range,
-                                set: set.as_ref(),
-                            })
-                            .is_some()
-                    {
-                        found.add(*step);
+                kind.for_each_near(extent, since, |earlier| {
+                    if !found.has(earlier.step) && extent.first_common(earlier.extent()).is_some() {
+                        found.add(earlier.step);
                     }
                 });
                 let is_settled = |step: &Step| {
@@ -73,7 +164,7 @@ impl Accesses {
                         .is_some_and(|it| version(it) > since)
                         || is_implied(*step, &found)
                 };
-                if since == 0 || makers.steps().iter().all(is_settled) {
+                if since == 0 || makers.iter().all(is_settled) {
                     break;
                 }
                 window *= WIDENING;
@@ -83,37 +174,17 @@ impl Accesses {
     }
 
     /// `follows` is what the step comes after.
-    pub(super) fn add(
-        &mut self,
-        Extent { range, set }: Extent<'_>,
-        access: Access,
-        step: Step,
-        follows: &Front,
-    ) {
-        for tree in self
-            .trees
-            .iter_mut()
-            .filter(|_| access == Access::Write && set.is_none())
-        {
-            let mut replaced: SmallVec<[(Range, Tag); 4]> = SmallVec::new();
-            tree.for_each_inside(range, |theirs, tag, (earlier, _)| {
-                replaced.extend(follows.has(*earlier).then_some((theirs, tag)));
-            });
-            replaced
-                .into_iter()
-                .for_each(|(theirs, tag)| drop(tree.remove(theirs, tag)));
+    pub(super) fn add(&mut self, extent: Extent<'_>, access: Access, step: Step, follows: &Front) {
+        for kind in &mut self.kinds {
+            kind.end_band_unless_it_has(extent);
+            if access == Access::Write && extent.set.is_none() {
+                kind.remove_inside(extent.range, follows);
+            }
         }
-        let (tree, tag) = (
-            &mut self.trees[access as usize],
-            (step.chain, set.map_or(0, |set| Arc::as_ptr(set).addr())),
-        );
-        self.makers[access as usize].add(step);
-        tree.remove(range, tag);
-        tree.insert(Entry {
-            range,
-            tag,
-            version: version(step),
-            value: (step, set.cloned()),
+        self.kinds[access as usize].add(Accessed {
+            step,
+            range: extent.range,
+            set: extent.set.cloned(),
         });
     }
 }

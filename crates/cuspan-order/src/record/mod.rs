@@ -1,22 +1,30 @@
 //! The pending accesses to one resource, by byte range.
 //!
-//! An entry is dropped only when it is complete and [not spoiled](crate::exposure), or when a later access that follows it stands in for it.
+//! The accesses are in three interval trees: the writes, the reads, and the accesses to sets of ranges.
+//! An entry is dropped only when it is complete and [not spoiled](crate::exposure), or when a later
+//! access that follows it stands in for it.
+//!
+//! Most accesses are complete before another stream or the host asks about them, so putting them into
+//! a tree would be wasted work. They wait in the [`backlog`], and go into the trees only on need.
 
+mod accesses;
+mod backlog;
+mod insert;
 mod sets;
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use accesses::{Accesses, Value};
+use backlog::Backlog;
+use insert::Author;
 use sets::Sets;
-use smallvec::SmallVec;
 
 use crate::Backend;
 use crate::exposure::Exposure;
 use crate::range::{Access, Range};
 use crate::set::{Extent, RangeSet};
 use crate::timeline::Stamp;
-use crate::tree::{Entry, Tree};
 use crate::turn::Turn;
 
 /// A resource keeps at least this many pending ranges exactly.
@@ -27,8 +35,10 @@ const MOST_RANGES: usize = 3 * EXACT_RANGES;
 /// Past [`EXACT_RANGES`] it asks for an event whenever it has grown by this much, to find out what is complete.
 const RANGES_PER_EVENT: usize = 1024;
 const FIRST_SWEEP: usize = 16;
-/// A new read looks at this many that it touches for one to join, since there may be one for each of many streams.
-const JOIN_LOOKS: usize = 8;
+/// A list of ranges may be large. So with more sets pending than this, each new list asks for an event.
+const MOST_SETS_WITHOUT_EVENTS: usize = 8;
+/// No stream has this id.
+const HOST: u64 = 0;
 
 /// An access that may not be complete.
 pub struct Pending<B: Backend> {
@@ -49,123 +59,6 @@ pub(crate) fn keep_latest<B: Backend>(pending: &mut Vec<Pending<B>>) {
     pending.sort_by_key(|it| Reverse(it.stamp.time));
 }
 
-struct Value<B: Backend> {
-    stamp: Stamp<B>,
-    /// Where it stands for several operations with no event between them, the time of the first. Either time leads to
-    /// the same event, but only this one shows that a wait for a part of the range comes late.
-    first: u64,
-    /// For a read: its stream follows every write of its range up to this version. The same read then checks only the
-    /// writes that have come since, however many ranges the resource has.
-    checked: u64,
-    /// Its time before the latest [repeat](Record::repeat), unless it has been merged with another since.
-    before: u64,
-}
-
-impl<B: Backend> Value<B> {
-    fn new(stamp: Stamp<B>, checked: u64) -> Self {
-        Self {
-            first: stamp.time,
-            before: stamp.time,
-            stamp,
-            checked,
-        }
-    }
-
-    /// Makes it stand for one operation at `time`.
-    #[inline]
-    fn set_time(&mut self, time: u64) {
-        (self.stamp.time, self.first, self.before) = (time, time, time);
-    }
-}
-
-/// An entry's range and the id of its stream.
-type Key = (Range, u64);
-type Keys = SmallVec<[Key; 8]>;
-
-/// The reads or the writes.
-struct Accesses<B: Backend> {
-    tree: Tree<u64, Value<B>>,
-    /// The id of the stream that all entries are of, or 0.
-    only: u64,
-}
-
-impl<B: Backend> Default for Accesses<B> {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            tree: Tree::default(),
-            only: 0,
-        }
-    }
-}
-
-impl<B: Backend> Accesses<B> {
-    #[inline]
-    fn are_all_of(&self, stream: u64) -> bool {
-        self.only == stream || self.tree.len() == 0
-    }
-
-    /// Of two entries with one range and stream, the later stays.
-    fn put(&mut self, range: Range, version: u64, mut value: Value<B>) {
-        let tag = value.stamp.timeline.id;
-        let old = self.tree.remove(range, tag);
-        let version = old.as_ref().map_or(version, |old| version.max(old.version));
-        old.inspect(|old| value.set_time(old.value.stamp.time.max(value.stamp.time)));
-        self.only = if self.are_all_of(tag) { tag } else { 0 };
-        self.tree.insert(Entry {
-            range,
-            tag,
-            version,
-            value,
-        });
-    }
-
-    /// Visits the entries that overlap `range` and are newer than `version`, and drops those that are complete.
-    fn visit(&mut self, range: Range, version: u64, mut visit: impl FnMut(Range, &Value<B>)) {
-        let mut complete = Keys::new();
-        self.tree.for_each(range, version, |found, stream, value| {
-            match value.stamp.is_complete_and_intact() {
-                true => complete.push((found, stream)),
-                false => visit(found, value),
-            }
-        });
-        self.remove(complete);
-    }
-
-    fn remove(&mut self, keys: Keys) {
-        keys.into_iter()
-            .for_each(|(range, stream)| drop(self.tree.remove(range, stream)));
-    }
-
-    /// Drops what is complete. If too much is left, each stream's ranges are merged in pairs, at this version.
-    fn sweep(&mut self, version: u64) {
-        let entries = std::mem::take(&mut self.tree).into_entries();
-        let mut pending: Vec<Entry<u64, Value<B>>> = entries
-            .filter(|it| !it.value.stamp.is_complete_and_intact())
-            .collect();
-        if pending.len() > MOST_RANGES {
-            pending.sort_unstable_by_key(|it| (it.tag, it.range));
-            let mut is_merged = false;
-            pending.dedup_by(|next, first| {
-                is_merged = !is_merged
-                    && first.tag == next.tag
-                    && first.range.is_kept() == next.range.is_kept();
-                if is_merged {
-                    (first.range, first.version, first.value.checked) =
-                        (first.range.hull(next.range), version, 0);
-                    first
-                        .value
-                        .set_time(first.value.stamp.time.max(next.value.stamp.time));
-                }
-                is_merged
-            });
-        }
-        pending
-            .into_iter()
-            .for_each(|it| self.put(it.range, it.version, it.value));
-    }
-}
-
 pub(crate) struct Record<B: Backend> {
     writes: Accesses<B>,
     reads: Accesses<B>,
@@ -173,6 +66,8 @@ pub(crate) struct Record<B: Backend> {
     /// No entry of `writes` has a higher one.
     version: u64,
     sweep_at: usize,
+    /// Most resources never have one.
+    backlog: Option<Box<Backlog<B>>>,
 }
 
 impl<B: Backend> Default for Record<B> {
@@ -185,30 +80,31 @@ impl<B: Backend> Default for Record<B> {
             sets: Sets::NONE,
             version: 0,
             sweep_at: FIRST_SWEEP,
+            backlog: None,
         }
     }
 }
 
 impl<B: Backend> Record<B> {
     #[inline]
-    pub(crate) fn only_user(&self) -> Option<u64> {
+    pub(crate) fn only_user(&mut self) -> Option<u64> {
+        self.catch_up();
         let stream = if self.writes.tree.len() > 0 {
             self.writes.only
         } else {
             self.reads.only
         };
-        (stream != 0
-            && self.reads.are_all_of(stream)
-            && !self.sets.may_conflict(Range::ALL, Access::Write, stream))
-        .then_some(stream)
+        let is_only = stream != 0 && self.reads.are_all_of(stream) && self.sets.are_all_of(stream);
+        is_only.then_some(stream)
     }
 
     /// Whether an access by this stream can conflict with another stream's at all.
     #[inline]
-    pub(crate) fn may_conflict(&self, access: Access, stream: u64) -> bool {
+    pub(crate) fn may_conflict(&mut self, access: Access, stream: u64) -> bool {
+        self.catch_up_for(access, stream);
         !(self.writes.are_all_of(stream)
-            && (access == Access::Read || self.reads.are_all_of(stream)))
-            || self.sets.len() > 0
+            && (access == Access::Read || self.reads.are_all_of(stream))
+            && self.sets.are_all_of(stream))
     }
 
     /// Adds to `found` the pending accesses that conflict with a new one, apart from those that `turn`'s stream follows.
@@ -219,6 +115,7 @@ impl<B: Backend> Record<B> {
         turn: Option<&Turn<'_, B>>,
         found: &mut Vec<Pending<B>>,
     ) {
+        self.catch_up_for(access, turn.map_or(HOST, |turn| turn.timeline.id));
         let mut add = |access: Access, theirs: Extent<'_>, stamp: &Stamp<B>, time: u64| {
             if !turn.is_some_and(|turn| turn.follows(stamp))
                 && let Some(range) = extent.first_common(theirs)
@@ -234,11 +131,10 @@ impl<B: Backend> Record<B> {
                 });
             }
         };
-        self.sets.retain(extent.range, |_, it| {
+        self.sets.visit(extent.range, |it| {
             if [access, it.access].contains(&Access::Write) {
                 add(it.access, it.extent(), &it.stamp, it.stamp.time);
             }
-            true
         });
         let Extent { range, set } = extent;
         let same_read = turn.and_then(|turn| self.reads.tree.get_mut(range, turn.timeline.id));
@@ -267,7 +163,8 @@ impl<B: Backend> Record<B> {
     }
 
     /// A failure that has spoiled the latest write of some of these bytes.
-    pub(crate) fn spoiled_write(&self, extent: Extent<'_>) -> Option<Arc<Exposure>> {
+    pub(crate) fn spoiled_write(&mut self, extent: Extent<'_>) -> Option<Arc<Exposure>> {
+        self.catch_up_for(Access::Read, HOST);
         let mut found: Option<Arc<Exposure>> = None;
         let mut look_at = |theirs: Extent<'_>, stamp: &Stamp<B>| {
             if found.is_none()
@@ -290,7 +187,8 @@ impl<B: Backend> Record<B> {
     }
 
     /// Every access that it has, complete or not: the writes in order, then the reads in order, then the sets.
-    pub(crate) fn all(&self) -> Vec<Pending<B>> {
+    pub(crate) fn all(&mut self) -> Vec<Pending<B>> {
+        self.catch_up();
         let mut all: Vec<Pending<B>> = Vec::new();
         for (accesses, access) in [(&self.writes, Access::Write), (&self.reads, Access::Read)] {
             accesses.tree.for_each(Range::ALL, 0, |range, _, value| {
@@ -322,6 +220,20 @@ impl<B: Backend> Record<B> {
         stream: u64,
         time: u64,
     ) -> Option<u64> {
+        if self.has_backlog_for(access) {
+            return None;
+        }
+        self.repeat_in_trees(range, access, stream, time)
+    }
+
+    #[inline(always)]
+    fn repeat_in_trees(
+        &mut self,
+        range: Range,
+        access: Access,
+        stream: u64,
+        time: u64,
+    ) -> Option<u64> {
         if self.sets.may_conflict(range, access, stream) {
             return None;
         }
@@ -338,11 +250,14 @@ impl<B: Backend> Record<B> {
             Access::Write => None,
         };
         let same = same?;
-        // An operation may name one range twice.
-        if same.stamp.time != time {
-            (same.before, same.stamp.time) = (same.stamp.time, time);
+        // An operation may name one range twice, and a claim may be older than the same read.
+        if same.stamp.time < time {
+            same.before = same.stamp.time;
+            same.stamp.time = time;
         }
-        same.first = time;
+        if same.stamp.time == time {
+            same.first = time;
+        }
         Some(same.before)
     }
 
@@ -364,31 +279,30 @@ impl<B: Backend> Record<B> {
     ///
     /// `follows_all` says that the stream follows every access that conflicts. It may not where the operation has other
     /// streams too.
+    #[inline]
     pub(crate) fn add(
         &mut self,
-        Extent { range, set }: Extent<'_>,
+        extent: Extent<'_>,
         access: Access,
         turn: &Turn<'_, B>,
         follows_all: bool,
     ) -> bool {
-        if let Some(set) = set {
-            return self.add_set(range, set, access, turn);
+        self.catch_up_for(access, turn.timeline.id);
+        let author = Author {
+            timeline: turn.timeline,
+            time: turn.state.time,
+            observed: turn.state.observed,
+            turn: (!follows_all).then_some(turn),
+        };
+        let has_grown = self.log_or_insert(extent, access, &author);
+        if extent.set.is_some_and(|set| set.is_new_list()) {
+            self.sets.drop_complete(extent.range);
+            if self.sets.len() + self.logged_sets() > MOST_SETS_WITHOUT_EVENTS {
+                return true;
+            }
         }
-        if self
-            .repeat(range, access, turn.timeline.id, turn.state.time)
-            .is_some()
-        {
-            return false;
-        }
-        let before = self.len();
-        match access {
-            Access::Read => self.add_read(range, turn, if follows_all { self.version } else { 0 }),
-            Access::Write => self.add_write(range, turn),
-        }
-        let wants_event =
-            self.len() > EXACT_RANGES && self.len() / RANGES_PER_EVENT > before / RANGES_PER_EVENT;
-        self.sweep_if_due();
-        wants_event
+        let len = self.len_of_trees() + self.len_of_log();
+        has_grown && len > EXACT_RANGES && len.is_multiple_of(RANGES_PER_EVENT)
     }
 
     /// Takes over an access from another record, which replaces nothing here.
@@ -401,6 +315,7 @@ impl<B: Backend> Record<B> {
             stamp,
         }: Pending<B>,
     ) {
+        self.catch_up();
         // What was only kept alive must be waited for once its memory goes to another use.
         let (range, access) = if range.is_kept() {
             (range.memory(), Access::Write)
@@ -423,6 +338,7 @@ impl<B: Backend> Record<B> {
     /// Makes the accesses that only keep memory alive count as writes of it.
     #[inline]
     pub(crate) fn order_kept(&mut self) {
+        self.catch_up();
         if self.reads.tree.reaches_past(Range::ALL.kept().start) {
             self.move_kept();
         }
@@ -446,113 +362,14 @@ impl<B: Backend> Record<B> {
                 .map(|it| (it.range, it.stamp.timeline.id))
                 .collect(),
         );
-        kept.into_iter().for_each(|pending| self.adopt(pending));
+        for pending in kept {
+            self.adopt(pending);
+        }
     }
 
     #[inline]
-    fn len(&self) -> usize {
+    fn len_of_trees(&self) -> usize {
         self.writes.tree.len() + self.reads.tree.len() + self.sets.len()
-    }
-
-    fn add_read(&mut self, mut range: Range, turn: &Turn<'_, B>, checked: u64) {
-        if let Some(same) = self.reads.tree.get_mut(range, turn.timeline.id) {
-            *same = Value::new(turn.stamp(), checked);
-            return;
-        }
-        let in_own_write = |theirs: Range, _: u64, write: &Value<B>| {
-            let stands_in =
-                theirs != range && theirs.contains(range) && turn.is_unobserved(&write.stamp);
-            if stands_in {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        if self
-            .writes
-            .tree
-            .search(Range::new(range.start, range.start + 1), 0, in_own_write)
-            .is_some()
-        {
-            return;
-        }
-        let (mut joinable, mut looks): (Keys, usize) = (Keys::new(), 0);
-        self.reads
-            .tree
-            .search(range.widened(), 0, |theirs, stream, read| {
-                joinable.extend(turn.is_unobserved(&read.stamp).then_some((theirs, stream)));
-                looks += 1;
-                if looks < JOIN_LOOKS {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            });
-        let (own, mut value) = (range, Value::new(turn.stamp(), checked));
-        for (theirs, stream) in joinable {
-            if let Some(joined) = self.reads.tree.remove(theirs, stream)
-                && !own.contains(theirs)
-            {
-                range = range.hull(theirs);
-                value.first = value.first.min(joined.value.first);
-                value.checked = value.checked.min(joined.value.checked);
-            }
-        }
-        self.reads.put(range, 1, value);
-    }
-
-    fn add_write(&mut self, range: Range, turn: &Turn<'_, B>) {
-        let mut replaced = Keys::new();
-        self.reads
-            .tree
-            .for_each_inside(range, |theirs, stream, read| {
-                replaced.extend(turn.follows(&read.stamp).then_some((theirs, stream)));
-            });
-        self.reads.remove(replaced);
-        self.sets.retain(range, |_, it| {
-            !(range.contains(it.range) && turn.follows(&it.stamp))
-        });
-
-        let (mut covering, mut changed): (Option<Range>, Keys) = (None, Keys::new());
-        self.writes
-            .visit(range.widened(), 0, |theirs, Value { stamp, .. }| {
-                if turn.is_unobserved(stamp) && theirs != range && theirs.contains(range) {
-                    covering = Some(theirs);
-                } else if turn.is_unobserved(stamp)
-                    || (theirs.overlaps(range) && turn.follows(stamp))
-                {
-                    changed.push((theirs, stamp.timeline.id));
-                }
-            });
-        let (mut joined, mut new) = (range, Value::new(turn.stamp(), 0));
-        for (theirs, stream) in changed {
-            let Some(Entry { version, value, .. }) = self.writes.tree.remove(theirs, stream) else {
-                continue;
-            };
-            if turn.is_unobserved(&value.stamp) && covering.is_none() && !range.contains(theirs) {
-                (joined, new.first) = (joined.hull(theirs), new.first.min(value.first));
-                continue;
-            }
-            let before = Range::new(theirs.start, theirs.end.min(range.start));
-            let after = Range::new(theirs.start.max(range.end), theirs.end);
-            for rest in [before, after]
-                .into_iter()
-                .filter(|rest| rest.start < rest.end)
-            {
-                self.writes.put(
-                    rest,
-                    version,
-                    Value {
-                        stamp: value.stamp.clone(),
-                        ..value
-                    },
-                );
-            }
-        }
-        match covering.and_then(|covering| self.writes.tree.get_mut(covering, turn.timeline.id)) {
-            Some(covering) => covering.stamp.time = new.stamp.time,
-            None => self.put_write(joined, new),
-        }
     }
 
     fn put_write(&mut self, range: Range, value: Value<B>) {
@@ -562,13 +379,14 @@ impl<B: Backend> Record<B> {
 
     /// Sweeps whenever the record has doubled, which costs each access a constant share.
     fn sweep_if_due(&mut self) {
-        if self.len() >= self.sweep_at {
+        if self.len_of_trees() >= self.sweep_at {
             self.version += u64::from(self.writes.tree.len() > MOST_RANGES);
             self.writes.sweep(self.version);
             self.reads.sweep(1);
-            self.sets.retain(Range::ALL, |_, _| true);
-            self.sweep_at = FIRST_SWEEP.max(self.len() + self.len().min(EXACT_RANGES));
+            self.sets.drop_complete(Range::ALL);
+            let len = self.len_of_trees();
+            self.sweep_at = FIRST_SWEEP.max(len + len.min(EXACT_RANGES));
         }
-        self.sweep_at = self.sweep_at.min(FIRST_SWEEP.max(4 * self.len()));
+        self.sweep_at = self.sweep_at.min(FIRST_SWEEP.max(4 * self.len_of_trees()));
     }
 }

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cuspan_order::{
     Access, Admitted, Backend, Cover, Extent, Mode, Obstacle, Pending, Range, Recorded, Refusal,
-    Stamp, StreamKind, ThreadId, Timeline, Turn, WaitKind, admit, finish, reserve,
+    Routine, Stamp, StreamKind, ThreadId, Timeline, Turn, WaitKind, admit, admit_routine, finish,
+    reserve,
 };
 
 pub enum Fake {}
@@ -216,19 +217,38 @@ impl Driver {
         uses: &[Use<'_>],
         holds: bool,
     ) -> Result<(Operation, Past), Refusal> {
-        let (thread, mut reservation, mut has_waited) = (ThreadId(thread), None, false);
+        self.submit_as(ThreadId(thread), stream, uses, holds, None)
+    }
+
+    /// The next run of a routine that was made for this stream and these uses.
+    pub fn run_again(
+        &self,
+        thread: usize,
+        stream: &Stream,
+        uses: &[Use<'_>],
+        routine: &Routine<Fake>,
+    ) -> Result<(Operation, Past), Refusal> {
+        self.submit_as(ThreadId(thread), stream, uses, false, Some(routine))
+    }
+
+    fn submit_as(
+        &self,
+        thread: ThreadId,
+        stream: &Stream,
+        uses: &[Use<'_>],
+        holds: bool,
+        routine: Option<&Routine<Fake>>,
+    ) -> Result<(Operation, Past), Refusal> {
+        let mut reservation = None;
+        let mut has_waited = false;
         loop {
             let mut turns = [stream.turn()];
-            match admit(
-                &mut turns,
-                uses,
-                thread,
-                if holds {
-                    Mode::Hold
-                } else {
-                    Mode::Record { has_users: false }
-                },
-            ) {
+            let decision = match routine {
+                Some(routine) => admit_routine(&mut turns[0], uses, routine, thread),
+                None if holds => admit(&mut turns, uses, thread, Mode::Hold),
+                None => admit(&mut turns, uses, thread, Mode::Record { has_users: false }),
+            };
+            match decision {
                 Ok(Admitted { .. }) if holds => {
                     drop((reservation, turns));
                     let (queued, mut turns) = (self.queue(stream), [stream.turn()]);
