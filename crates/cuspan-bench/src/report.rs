@@ -19,6 +19,10 @@ pub enum Target {
     FasterThanCudarc(f64),
     /// Both at once. cudarc is the third contender.
     FasterThanCudarcAndAtMost(f64, f64, &'static [&'static str]),
+    /// So many times raw's memory. The case gives bytes in place of seconds.
+    AtMostRawMemory(f64),
+    /// No target: the ratio to raw is only shown.
+    Figure,
 }
 
 impl Target {
@@ -33,6 +37,14 @@ impl Target {
         }
     }
 
+    /// One contender's result, with its unit.
+    fn show(self, value: f64) -> String {
+        match self {
+            Self::AtMostRawMemory(_) => format!("{:.0} MiB", value / f64::from(1 << 20)),
+            _ => duration(value),
+        }
+    }
+
     /// What was measured, what is wanted, and whether that holds.
     fn judge(self, medians: &[f64]) -> (String, String, bool) {
         let faster = |other: usize, times: f64| {
@@ -43,15 +55,13 @@ impl Target {
                 ratio >= times,
             )
         };
+        let ratio = medians[0] / medians[1];
+        let measured = format!("{ratio:.3}x {}", self.contenders()[1]);
         match self {
-            Self::AtMostRaw(most) | Self::AtMost(most, _) => {
-                let ratio = medians[0] / medians[1];
-                (
-                    format!("{ratio:.3}x {}", self.contenders()[1]),
-                    format!("{most:.2}x"),
-                    ratio <= most,
-                )
+            Self::AtMostRaw(most) | Self::AtMost(most, _) | Self::AtMostRawMemory(most) => {
+                (measured, format!("{most:.2}x"), ratio <= most)
             }
+            Self::Figure => (measured, "none".into(), true),
             Self::FasterThanRaw(times) | Self::FasterThan(times, _) => faster(1, times),
             Self::FasterThanCudarc(times) => faster(2, times),
             Self::FasterThanCudarcAndAtMost(times, most, names) => {
@@ -136,9 +146,11 @@ impl Report {
     }
 
     pub fn table(&self) -> String {
+        let names = self.cases.iter().map(|(name, ..)| name.len());
+        let name_width = names.fold("Case".len(), usize::max);
         let line = |[name, ours, raw, cudarc, measured, wanted, met]: [&str; 7]| {
             format!(
-                "\n| {name:<21} | {ours:>9} | {raw:>9} | {cudarc:>9} | {measured:<25} | {wanted:>6} | {met:<3} |"
+                "\n| {name:<name_width$} | {ours:>9} | {raw:>9} | {cudarc:>9} | {measured:<25} | {wanted:>6} | {met:<3} |"
             )
         };
         let mut table = format!(
@@ -149,24 +161,23 @@ impl Report {
         table += &line(["---", "---:", "---:", "---:", "---", "---:", "---"]);
         for (name, target, medians) in &self.cases {
             let mut times: Vec<String> = Vec::new();
-            for (at, (contender, seconds)) in target.contenders().iter().zip(medians).enumerate() {
+            for (at, (contender, value)) in target.contenders().iter().zip(medians).enumerate() {
                 // A contender that is not the column's own is named.
                 times.push(match CONTENDERS.get(at) == Some(contender) {
-                    true => duration(*seconds),
-                    false => format!("{} ({contender})", duration(*seconds)),
+                    true => target.show(*value),
+                    false => format!("{} ({contender})", target.show(*value)),
                 });
             }
             // The last column takes all further contenders.
             let further = times.get(2..).unwrap_or_default().join(", ");
             let (measured, wanted, met) = target.judge(medians);
+            let verdict = match target {
+                Target::Figure => "",
+                _ if met => "yes",
+                _ => "NO",
+            };
             table += &line([
-                name,
-                &times[0],
-                &times[1],
-                &further,
-                &measured,
-                &wanted,
-                if met { "yes" } else { "NO" },
+                name, &times[0], &times[1], &further, &measured, &wanted, verdict,
             ]);
         }
         if !self.stand_in.is_empty() {

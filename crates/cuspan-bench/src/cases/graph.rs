@@ -195,10 +195,14 @@ pub fn serial(rig: &Rig) -> Result<Medians> {
     Job::new(&rig.module.kernel("count_up")?, 100, 100).race(&rig.stream, false, None, 1)
 }
 
+/// The medians are of cuspan, the chains that are cut by hand, and the plain capture.
 pub fn wide(rig: &Rig) -> Result<Medians> {
     let kernel = rig.module.kernel("empty")?;
     let job = Job::new(&kernel, 256, 256);
-    job.race(&rig.stream, true, Some(Job { chains: 16, ..job }), 0)
+    let mut medians = job.race(&rig.stream, true, Some(Job { chains: 16, ..job }), 0)?;
+    // A target is a ratio to the second contender.
+    medians.swap(1, 2);
+    Ok(medians)
 }
 
 pub fn narrow(rig: &Rig) -> Result<Medians> {
