@@ -80,3 +80,17 @@ extern "C" __global__ void copy_three(uint4* to_a, uint4* to_b, uint4* to_c, con
     uint4 x = a[i], y = b[i], z = c[i];
     to_a[i] = x, to_b[i] = y, to_c[i] = z;
 }
+
+extern "C" __global__ void fill_doubles(double* out, double value, size_t n) {
+    size_t threads = gridDim.x * (size_t)blockDim.x;
+    for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < n; i += threads) out[i] = value;
+}
+
+// A kernel with 32 parameters: adds the first word of each of 31 inputs to that of `total`.
+#define FIVE_INPUTS(x) const unsigned* x##0, const unsigned* x##1, const unsigned* x##2, const unsigned* x##3, const unsigned* x##4
+#define SUM_OF_FIVE(x) (*x##0 + *x##1 + *x##2 + *x##3 + *x##4)
+extern "C" __global__ void add_31(FIVE_INPUTS(a), FIVE_INPUTS(b), FIVE_INPUTS(c), FIVE_INPUTS(d), FIVE_INPUTS(e), FIVE_INPUTS(f),
+                                  const unsigned* g, unsigned* total) {
+    if (threadIdx.x != 0) return;
+    *total += SUM_OF_FIVE(a) + SUM_OF_FIVE(b) + SUM_OF_FIVE(c) + SUM_OF_FIVE(d) + SUM_OF_FIVE(e) + SUM_OF_FIVE(f) + *g;
+}

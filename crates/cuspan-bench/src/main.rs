@@ -4,7 +4,10 @@
 mod rig;
 
 mod cases;
+mod duel;
+mod raw_graph;
 mod report;
+mod sizes;
 mod stand_in;
 mod timing;
 

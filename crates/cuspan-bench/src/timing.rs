@@ -1,7 +1,7 @@
 //! Timing contenders in turns.
 
 use std::sync::Barrier;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use anyhow::Result;
@@ -17,9 +17,15 @@ pub type Contender<'a> = &'a mut dyn FnMut() -> Result<f64>;
 
 /// The seconds that `job` takes.
 pub fn time(job: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let (seconds, ()) = time_with_value(job)?;
+    Ok(seconds)
+}
+
+/// The seconds that `job` takes, and its value, which can so be checked and dropped off the clock.
+pub fn time_with_value<T>(job: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     let start = Instant::now();
-    job()?;
-    Ok(start.elapsed().as_secs_f64())
+    let value = job()?;
+    Ok((start.elapsed().as_secs_f64(), value))
 }
 
 /// The host's seconds for one of `count` jobs in a row. `settle` then waits for the GPU, off the clock.
@@ -36,19 +42,41 @@ pub fn time_each(
 /// Runs each contender once a round, after a tenth as many rounds of warm-up. The order changes every round, so that
 /// none always comes first or always follows the same other.
 pub fn race(rounds: usize, contenders: &mut [Contender<'_>]) -> Result<Medians> {
-    let (count, warm_up) = (contenders.len(), rounds.div_ceil(10));
+    race_within(Duration::MAX, rounds, contenders)
+}
+
+/// Like [`race`], but begins no round once those after the first have taken `limit`.
+pub fn race_within(
+    limit: Duration,
+    rounds: usize,
+    contenders: &mut [Contender<'_>],
+) -> Result<Medians> {
+    let count = contenders.len();
     let mut samples: Vec<Vec<f64>> = vec![Vec::new(); count];
-    for round in 0..warm_up + rounds {
+    let mut start = Instant::now();
+    for round in 0..rounds.div_ceil(10) + rounds {
         let backwards = round / count % 2 == 1;
         for turn in 0..count {
             let next = (round + if backwards { count - turn } else { turn }) % count;
-            let seconds = contenders[next]()?;
-            samples[next].extend((round >= warm_up).then_some(seconds));
+            samples[next].push(contenders[next]()?);
+        }
+        if round == 0 {
+            // The first round loads kernels and fills pools, which says nothing about the others.
+            start = Instant::now();
+        } else if start.elapsed() >= limit {
+            break;
         }
     }
-    let median =
-        |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
-    Ok(samples.into_iter().map(median).collect())
+    Ok(samples.into_iter().map(median_after_warm_up).collect())
+}
+
+fn median_after_warm_up(mut samples: Vec<f64>) -> f64 {
+    // There is one round of warm-up for every ten that count.
+    let warm_up = samples.len().div_ceil(11);
+    let counted = &mut samples[warm_up..];
+    *counted
+        .select_nth_unstable_by(counted.len() / 2, f64::total_cmp)
+        .1
 }
 
 /// One of several threads that run the same contender at the same time.
@@ -110,5 +138,14 @@ mod tests {
         let medians =
             super::race(3, &mut [&mut || Ok(times.next().unwrap()), &mut || Ok(7.0)]).unwrap();
         assert_eq!(medians, [2.0, 7.0]);
+    }
+
+    #[test]
+    fn a_race_that_is_out_of_time_still_has_one_round_after_its_warm_up() {
+        let mut times = [100.0, 3.0].into_iter();
+        let mut contender = || Ok(times.next().unwrap());
+        let medians =
+            super::race_within(super::Duration::ZERO, 101, &mut [&mut contender]).unwrap();
+        assert_eq!(medians, [3.0]);
     }
 }

@@ -6,11 +6,11 @@ use std::ptr;
 use anyhow::Result;
 use cuspan_core::{Buffer, LaunchConfig, NodeId, Stream};
 use cuspan_sys::driver::{
-    CUDA_KERNEL_NODE_PARAMS_v1, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUstreamCaptureMode,
-    CUstreamCaptureStatus,
+    CUDA_KERNEL_NODE_PARAMS_v1, CUfunction, CUgraphNode, CUstreamCaptureStatus,
 };
 
 use super::launch::raw_launch;
+use crate::raw_graph::RawGraph;
 use crate::rig::{Rig, settled, verify};
 use crate::timing::{Medians, race, time};
 
@@ -24,87 +24,55 @@ fn counters(stream: &Stream, count: usize) -> Result<Vec<Buffer<u32>>> {
 }
 
 /// The driver's graph of one launch for each address, on so many chains.
-struct RawGraph {
-    template: CUgraph,
-    executable: CUgraphExec,
-}
-
-impl RawGraph {
-    /// # Safety
-    /// The function must be `count_up`, and the addresses of its buffers.
-    unsafe fn capture(
-        stream: &Stream,
-        function: CUfunction,
-        addresses: impl Iterator<Item = u64>,
-        chains: usize,
-    ) -> Result<Self> {
-        let mut graph = Self {
-            template: ptr::null_mut(),
-            executable: ptr::null_mut(),
-        };
-        let raw = stream.as_raw();
-        let relaxed = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        let mut ends: Vec<CUgraphNode> = Vec::new();
-        // SAFETY: the caller's promise, and nothing else uses the stream meanwhile.
-        unsafe {
-            raw!(cuStreamBeginCapture_v10010(raw, relaxed));
-            for address in addresses {
-                if chains == 1 {
-                    raw_launch(function, 1, raw, [address])?;
-                    continue;
-                }
-                let mut after = (ends.len() == chains).then(|| ends.remove(0));
-                let after = after.as_mut_slice();
-                raw!(cuStreamUpdateCaptureDependencies_v11030(
-                    raw,
-                    after.as_mut_ptr(),
-                    after.len(),
-                    1
-                ));
+///
+/// # Safety
+/// The function must be `count_up`, and the addresses of its buffers.
+unsafe fn capture_raw(
+    stream: &Stream,
+    function: CUfunction,
+    addresses: impl Iterator<Item = u64>,
+    chains: usize,
+) -> Result<RawGraph> {
+    let raw = stream.as_raw();
+    let mut ends: Vec<CUgraphNode> = Vec::new();
+    // SAFETY: the caller's promise, and nothing else uses the stream meanwhile.
+    let launches = || unsafe {
+        for address in addresses {
+            if chains == 1 {
                 raw_launch(function, 1, raw, [address])?;
-                let mut last: *const CUgraphNode = ptr::null();
-                raw!(cuStreamGetCaptureInfo_v11030(
-                    raw,
-                    &mut CUstreamCaptureStatus(0),
-                    ptr::null_mut(),
-                    ptr::null_mut(),
-                    &mut last,
-                    &mut 0
-                ));
-                ends.push(*last);
+                continue;
             }
-            if chains > 1 {
-                raw!(cuStreamUpdateCaptureDependencies_v11030(
-                    raw,
-                    ends.as_mut_ptr(),
-                    ends.len(),
-                    1
-                ));
-            }
-            raw!(cuStreamEndCapture_v10000(raw, &mut graph.template));
-            raw!(cuGraphInstantiateWithFlags_v11040(
-                &mut graph.executable,
-                graph.template,
-                0
+            let mut after = (ends.len() == chains).then(|| ends.remove(0));
+            let after = after.as_mut_slice();
+            raw!(cuStreamUpdateCaptureDependencies_v11030(
+                raw,
+                after.as_mut_ptr(),
+                after.len(),
+                1
+            ));
+            raw_launch(function, 1, raw, [address])?;
+            let mut last: *const CUgraphNode = ptr::null();
+            raw!(cuStreamGetCaptureInfo_v11030(
+                raw,
+                &mut CUstreamCaptureStatus(0),
+                ptr::null_mut(),
+                ptr::null_mut(),
+                &mut last,
+                &mut 0
+            ));
+            ends.push(*last);
+        }
+        if chains > 1 {
+            raw!(cuStreamUpdateCaptureDependencies_v11030(
+                raw,
+                ends.as_mut_ptr(),
+                ends.len(),
+                1
             ));
         }
-        Ok(graph)
-    }
-
-    fn replay(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: the graph and its buffers are live, and have no other work.
-        unsafe { raw!(cuGraphLaunch_v10000(self.executable, stream.as_raw())) };
-        Ok(stream.sync()?)
-    }
-
-    fn destroy(self) -> Result<()> {
-        // SAFETY: neither is used again.
-        unsafe {
-            raw!(cuGraphExecDestroy_v10000(self.executable));
-            raw!(cuGraphDestroy_v10000(self.template));
-        }
         Ok(())
-    }
+    };
+    RawGraph::capture(stream, launches)
 }
 
 /// Captures and instantiates 1,000 launches on 128 buffers. In parallel, the raw contender is cut into
@@ -156,7 +124,7 @@ pub fn capture(rig: &Rig, is_parallel: bool) -> Result<Medians> {
         let mut graph = None;
         let seconds = time(|| {
             // SAFETY: these are the kernel and its buffers.
-            graph = Some(unsafe { RawGraph::capture(raw_stream, function, addresses, chains) }?);
+            graph = Some(unsafe { capture_raw(raw_stream, function, addresses, chains) }?);
             Ok(())
         })?;
         if let Some(graph) = graph {
@@ -216,7 +184,7 @@ pub fn change(rig: &Rig, is_shared: bool) -> Result<Medians> {
 
     let addresses = std::iter::repeat_n(first_address, NODES);
     // SAFETY: these are the kernel and its buffers.
-    let raw_graph = unsafe { RawGraph::capture(stream, function, addresses, 1) }?;
+    let raw_graph = unsafe { capture_raw(stream, function, addresses, 1) }?;
     let mut raw_nodes: Vec<CUgraphNode> = vec![ptr::null_mut(); NODES];
     // SAFETY: the list has room for all nodes.
     unsafe {

@@ -56,7 +56,7 @@ pub unsafe fn raw_launch<const N: usize>(
     Ok(())
 }
 
-/// Allocates a mebibyte, launches on it and on `out`, and frees it behind the kernel.
+/// Allocates `bytes`, launches on it and on `out`, and frees it behind the kernel.
 ///
 /// # Safety
 /// As for [`raw_launch`].
@@ -65,6 +65,7 @@ pub unsafe fn raw_temp_launch(
     kernel: CUfunction,
     stream: &Stream,
     pool: &MemoryPool,
+    bytes: usize,
     out: u64,
 ) -> Result<()> {
     let mut temporary: u64 = 0;
@@ -72,7 +73,7 @@ pub unsafe fn raw_temp_launch(
     unsafe {
         raw!(cuMemAllocFromPoolAsync_v11020(
             &mut temporary,
-            MIB,
+            bytes,
             pool.as_raw(),
             stream.as_raw()
         ));
@@ -173,7 +174,7 @@ pub fn temp_launch(rig: &Rig) -> Result<Medians> {
         )?)
     };
     // SAFETY: as above.
-    let raw_job = || unsafe { raw_temp_launch(function, stream, &pool, raw_out.address()) };
+    let raw_job = || unsafe { raw_temp_launch(function, stream, &pool, MIB, raw_out.address()) };
     // SAFETY: as above.
     let mut their_job = || unsafe {
         theirs

@@ -1,31 +1,45 @@
 //! The cases, and what each must reach.
 
+mod busy;
 mod capture;
+mod columns;
 mod compile;
 mod declared;
 mod engine;
 mod exchange;
+mod fill;
 mod graph;
 mod launch;
 mod matmul;
 pub mod nccl;
 mod ordering;
+mod paged;
 mod peer;
 mod pipeline;
+mod readback;
+mod replay;
 mod step;
 mod swap;
 mod team;
+mod temporaries;
 mod threads;
 mod transfer;
+mod views;
+
+use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::duel::Duel;
 use crate::report::Target::{
-    self, AtMost, AtMostRaw, FasterThan, FasterThanCudarc, FasterThanCudarcAndAtMost,
-    FasterThanRaw, Figure,
+    self, AtMost, AtMostRaw, AtMostRawMemory, FasterThan, FasterThanCudarc,
+    FasterThanCudarcAndAtMost, FasterThanRaw, Figure,
 };
 use crate::rig::Rig;
+use crate::sizes::Sizes;
 use crate::timing::Medians;
+use columns::Matrix;
+pub use launch::BATCH;
 use step::Job;
 
 const MIB: usize = 1 << 20;
@@ -52,6 +66,62 @@ fn case(
     run: impl Fn(&Rig) -> Result<Medians> + 'static,
 ) -> Case {
     (name.into(), target, Run::OnGpu(Box::new(run)))
+}
+
+/// A case of two contenders, whose rounds end after `limit`.
+fn duel_case(
+    name: impl Into<String>,
+    target: Target,
+    limit: Duration,
+    run: impl Fn(&Duel<'_>) -> Result<Medians> + 'static,
+) -> Case {
+    case(name, target, move |rig| run(&Duel::new(rig, limit)?))
+}
+
+/// The cases with many ranges, many buffers, or sizes that vary. The sweep runs them at other sizes.
+fn irregular() -> Vec<Case> {
+    const LIMIT: Duration = Duration::from_millis(1500);
+    const VARIED: Sizes = Sizes::Varied(64 * MIB);
+    let case = |name: &str, target: Target, run: fn(&Duel<'_>) -> Result<Medians>| {
+        duel_case(name, target, LIMIT, run)
+    };
+    vec![
+        case("paged_step", AtMost(1.05, paged::CONTENDERS), |duel| {
+            paged::step(duel, paged::LAYERS, paged::BLOCKS)
+        }),
+        case("column_blocks", AtMostRaw(1.5), |duel| {
+            columns::eager(duel, Matrix::USUAL)
+        }),
+        case("column_graph", Figure, |duel| {
+            columns::replay(duel, Matrix::USUAL)
+        }),
+        case("column_capture", Figure, |duel| {
+            columns::capture(duel, Matrix::USUAL, false)
+        }),
+        case("capture_busy", AtMost(1.2, busy::CONTENDERS), |duel| {
+            busy::capture(duel, busy::TEMPORARIES, None)
+        }),
+        case(
+            "download_async",
+            AtMost(1.2, readback::CONTENDERS),
+            |duel| readback::awaited(duel, VARIED),
+        ),
+        case("temp_varied", AtMostRaw(0.95), |duel| {
+            Ok(temporaries::on_new_pools(duel, VARIED)?.seconds)
+        }),
+        case("temp_varied_memory", AtMostRawMemory(2.0), |duel| {
+            Ok(temporaries::on_new_pools(duel, VARIED)?.reserved_bytes)
+        }),
+        case("launch_views", AtMostRaw(1.5), |duel| {
+            views::thirty_two(duel, views::BUFFER_LEN)
+        }),
+        case("fill_wide", AtMostRaw(1.1), |duel| {
+            fill::doubles(duel, Sizes::Same(16 * MIB))
+        }),
+        case("replay_buffers", AtMostRaw(2.0), |duel| {
+            replay::after_sync(duel, 1000)
+        }),
+    ]
 }
 
 /// The cases of `graphed`.
@@ -153,6 +223,7 @@ pub fn all() -> Vec<Case> {
             transfer::download(rig, n)
         })
     }));
+    cases.extend(irregular());
     cases.extend([
         case("pipeline", AtMostRaw(1.05), pipeline::run),
         case("stages", AtMostRaw(1.05), ordering::stages),

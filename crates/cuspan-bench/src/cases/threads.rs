@@ -51,7 +51,7 @@ fn race_temporaries(
         Ok(stream.launch(kernel, config, (&mut stream.uninit::<u8>(MIB)?, &mut out))?)
     };
     // SAFETY: as above.
-    let mut raw_job = || unsafe { raw_temp_launch(function, stream, pool, raw_out.address()) };
+    let mut raw_job = || unsafe { raw_temp_launch(function, stream, pool, MIB, raw_out.address()) };
     let medians = team.race(ROUNDS, batch, stream, &mut [&mut job, &mut raw_job])?;
     Ok((medians, [out, raw_out]))
 }
