@@ -81,6 +81,14 @@ extern "C" __global__ void copy_three(uint4* to_a, uint4* to_b, uint4* to_c, con
     to_a[i] = x, to_b[i] = y, to_c[i] = z;
 }
 
+// An all-reduce of any length, with a word for each thread.
+extern "C" __global__ void sum_words_to_all(unsigned* a, unsigned* b, unsigned* c, unsigned* d, size_t n) {
+    size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    unsigned sum = a[i] + b[i] + c[i] + d[i];
+    a[i] = sum, b[i] = sum, c[i] = sum, d[i] = sum;
+}
+
 extern "C" __global__ void fill_doubles(double* out, double value, size_t n) {
     size_t threads = gridDim.x * (size_t)blockDim.x;
     for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < n; i += threads) out[i] = value;

@@ -39,7 +39,7 @@ struct Options {
     /// Which of that case's processes this is.
     #[arg(long, hide = true, default_value_t = 0)]
     rank: usize,
-    /// Run only the cases whose names contain one of these.
+    /// Run only the cases whose names contain one of these. The `sweep_` cases run only if named so.
     cases: Vec<String>,
 }
 
@@ -54,7 +54,11 @@ fn main() -> Result<()> {
     let rig = rig::Rig::new()?;
     let mut report = Report::new(rig.gpu)?;
     let mut failed: Vec<String> = Vec::new();
-    for case in cases::all() {
+    let mut candidates = cases::all();
+    if !options.cases.is_empty() {
+        candidates.extend(cases::sweep::all());
+    }
+    for case in candidates {
         let (name, _, run) = &case;
         if !options.cases.is_empty() && !options.cases.iter().any(|part| name.contains(part)) {
             continue;

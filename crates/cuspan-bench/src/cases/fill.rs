@@ -37,3 +37,35 @@ pub fn doubles(duel: &Duel<'_>, sizes: Sizes) -> Result<Medians> {
         unsafe { raw_launch(function, blocks, duel.raw_stream.as_raw(), args) }
     })
 }
+
+pub fn bytes(duel: &Duel<'_>, sizes: Sizes) -> Result<Medians> {
+    const VALUE: u8 = 7;
+    race(duel, sizes, VALUE, |address, len| {
+        // SAFETY: the elements are valid.
+        unsafe {
+            raw!(cuMemsetD8Async_v3020(
+                address,
+                VALUE,
+                len,
+                duel.raw_stream.as_raw()
+            ))
+        };
+        Ok(())
+    })
+}
+
+pub fn words(duel: &Duel<'_>, sizes: Sizes) -> Result<Medians> {
+    const VALUE: u32 = 0x0102_0304;
+    race(duel, sizes, VALUE, |address, len| {
+        // SAFETY: the elements are valid.
+        unsafe {
+            raw!(cuMemsetD32Async_v3020(
+                address,
+                VALUE,
+                len,
+                duel.raw_stream.as_raw()
+            ))
+        };
+        Ok(())
+    })
+}

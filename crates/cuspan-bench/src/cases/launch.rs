@@ -56,6 +56,30 @@ pub unsafe fn raw_launch<const N: usize>(
     Ok(())
 }
 
+#[inline]
+pub fn raw_allocate(pool: &MemoryPool, bytes: usize, stream: &Stream) -> Result<u64> {
+    let mut address: u64 = 0;
+    // SAFETY: the pool and the stream are live, and `address` is a valid place.
+    unsafe {
+        raw!(cuMemAllocFromPoolAsync_v11020(
+            &mut address,
+            bytes,
+            pool.as_raw(),
+            stream.as_raw()
+        ))
+    };
+    Ok(address)
+}
+
+/// # Safety
+/// The address must be from [`raw_allocate`], and the stream must follow all work on it.
+#[inline]
+pub unsafe fn raw_free(address: u64, stream: &Stream) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { raw!(cuMemFreeAsync_v11020(address, stream.as_raw())) };
+    Ok(())
+}
+
 /// Allocates `bytes`, launches on it and on `out`, and frees it behind the kernel.
 ///
 /// # Safety
@@ -68,19 +92,12 @@ pub unsafe fn raw_temp_launch(
     bytes: usize,
     out: u64,
 ) -> Result<()> {
-    let mut temporary: u64 = 0;
-    // SAFETY: the caller's promise, and `temporary` is a valid place.
+    let temporary = raw_allocate(pool, bytes, stream)?;
+    // SAFETY: the caller's promise, and the temporary is not used again.
     unsafe {
-        raw!(cuMemAllocFromPoolAsync_v11020(
-            &mut temporary,
-            bytes,
-            pool.as_raw(),
-            stream.as_raw()
-        ));
         raw_launch(kernel, 1, stream.as_raw(), [temporary, out])?;
-        raw!(cuMemFreeAsync_v11020(temporary, stream.as_raw()));
+        raw_free(temporary, stream)
     }
-    Ok(())
 }
 
 /// Unless `current`, cuspan runs on a thread with no current context, as it does in a program that never sets one.
@@ -212,17 +229,7 @@ pub fn alloc_drop(rig: &Rig) -> Result<Medians> {
     // SAFETY: as above.
     let their_job = || Ok(unsafe { theirs.alloc::<u8>(MIB) }.map(drop)?);
     // SAFETY: as above.
-    let raw_job = || unsafe {
-        let mut address: u64 = 0;
-        raw!(cuMemAllocFromPoolAsync_v11020(
-            &mut address,
-            MIB,
-            pool.as_raw(),
-            stream.as_raw()
-        ));
-        raw!(cuMemFreeAsync_v11020(address, stream.as_raw()));
-        Ok(())
-    };
+    let raw_job = || unsafe { raw_free(raw_allocate(&pool, MIB, stream)?, stream) };
     let mut ours = || time_each(BATCH, job, || Ok(stream.sync()?));
     let mut raw = || time_each(BATCH, raw_job, || Ok(stream.sync()?));
     let mut cudarc = || time_each(BATCH, their_job, || Ok(theirs.synchronize()?));

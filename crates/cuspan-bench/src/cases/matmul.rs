@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use cudarc::cublaslt::{CudaBlasLT, Matmul, MatmulConfig};
 use cuspan_blas::{Matrix, MatrixMut, matmul};
 use cuspan_core::half::bf16;
-use cuspan_core::{Buffer, Stream};
+use cuspan_core::{Buffer, Stream, View, ViewMut};
 use cuspan_sys::cublaslt::{
     CublasLt, PFN_cublasLtMatmul, cublasComputeType_t, cublasLtHandle_t, cublasLtMatmulDesc_t,
     cublasLtMatmulDescAttributes_t as OfProduct, cublasLtMatmulHeuristicResult_t,
@@ -15,7 +15,9 @@ use cuspan_sys::cublaslt::{
     cublasLtMatrixLayout_t, cublasStatus_t, cudaDataType,
 };
 
+use crate::duel::Duel;
 use crate::rig::{Rig, pattern, settled, verify};
+use crate::sizes::MOST_CALLS;
 use crate::timing::{Medians, race, time, time_each};
 
 const WORKSPACE: usize = 32 << 20;
@@ -162,9 +164,9 @@ fn first_row(x: &[bf16], w: &[bf16], side: usize) -> Vec<bf16> {
         .collect()
 }
 
-fn linear(
-    y: &mut Buffer<bf16>,
-    x: &Buffer<bf16>,
+fn linear<'a>(
+    y: impl Into<ViewMut<'a, bf16>>,
+    x: impl Into<View<'a, bf16>>,
     w: &Buffer<bf16>,
     [rows, side]: [usize; 2],
     stream: &Stream,
@@ -338,4 +340,31 @@ pub fn step(rig: &Rig) -> Result<Medians> {
         check_and_clear(&mut raw_ys[turn]).map(|()| seconds)
     };
     race(201, &mut [&mut ours, &mut raw])
+}
+
+/// The host's time for products that take turns among so many row counts, beside products that all
+/// have the middle one.
+pub fn many_shapes(duel: &Duel<'_>, shapes: usize) -> Result<Medians> {
+    const SIDE: usize = 256;
+    let inputs = numbers(shapes * SIDE);
+    let weights = numbers(SIDE * SIDE);
+    let x = duel.stream.upload(&inputs)?;
+    let w = duel.stream.upload(&weights)?;
+    let (mut y, mut other_y) = duel.outputs::<bf16>(shapes * SIDE)?;
+    let multiply = |y: &mut Buffer<bf16>, rows: usize, stream: &Stream| {
+        let len = rows * SIDE;
+        linear(
+            y.slice_mut(..len)?,
+            x.slice(..len)?,
+            &w,
+            [rows, SIDE],
+            stream,
+        )
+    };
+    let ours = |call: usize| multiply(&mut y, 1 + call % shapes, &duel.stream);
+    let one_shape = |_| multiply(&mut other_y, shapes.div_ceil(2), &duel.raw_stream);
+    // The warm-up must meet every shape once.
+    let medians = duel.race_on_host(shapes.max(MOST_CALLS), ours, one_shape)?;
+    duel.verify(&first_row(&inputs, &weights, SIDE), [&y, &other_y])?;
+    Ok(medians)
 }

@@ -20,6 +20,7 @@ mod readback;
 mod replay;
 mod step;
 mod swap;
+pub mod sweep;
 mod team;
 mod temporaries;
 mod threads;

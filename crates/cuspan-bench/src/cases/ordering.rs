@@ -7,6 +7,16 @@ use super::launch::{THREADS, raw_launch};
 use crate::rig::{Rig, settled, verify};
 use crate::timing::{Medians, race, time};
 
+/// Makes `waiter` follow the work that `awaited` has now, with the driver's calls.
+pub fn raw_follow(waiter: &Stream, awaited: &Stream, event: &Event) -> Result<()> {
+    // SAFETY: the event and the streams are live.
+    unsafe {
+        raw!(cuEventRecord_v2000(event.as_raw(), awaited.as_raw()));
+        raw!(cuStreamWaitEvent_v3020(waiter.as_raw(), event.as_raw(), 0));
+    }
+    Ok(())
+}
+
 /// Keeps the GPU busy for a while, then adds 1 to `count`.
 fn spin(kernel: &Kernel, stream: &Stream, count: &mut Buffer<u32>, micros: u64) -> Result<()> {
     // SAFETY: the kernel changes the first element.
@@ -99,8 +109,7 @@ pub fn readers(rig: &Rig) -> Result<Medians> {
         })?;
         let seconds = time(|| {
             for (stream, _) in &readers {
-                raw!(cuEventRecord_v2000(event.as_raw(), stream.as_raw()));
-                raw!(cuStreamWaitEvent_v3020(writer.as_raw(), event.as_raw(), 0));
+                raw_follow(writer, stream, &event)?;
             }
             raw_launch(function, 1, writer.as_raw(), [raw_weights.address(), 0])
         })?;

@@ -11,7 +11,7 @@ use crate::rig::{Rig, pattern, settled, verify};
 use crate::timing::{Medians, race, time};
 
 /// A stream of the other side.
-fn far_stream(rig: &Rig) -> Result<Stream> {
+pub fn far_stream(rig: &Rig) -> Result<Stream> {
     if Device::count()? == 1 {
         return Ok(rig.gpu.create_context()?.create_stream()?);
     }
@@ -22,7 +22,7 @@ fn far_stream(rig: &Rig) -> Result<Stream> {
 
 /// # Safety
 /// The buffers must be equally long, and free of other work.
-unsafe fn raw_peer_copy(to: &Buffer<u32>, from: &Buffer<u32>, stream: &Stream) -> Result<()> {
+pub unsafe fn raw_peer_copy(to: &Buffer<u32>, from: &Buffer<u32>, stream: &Stream) -> Result<()> {
     let (target, source, len) = (to.address(), from.address(), from.len());
     // SAFETY: the caller's promise.
     unsafe {

@@ -33,7 +33,7 @@ pub unsafe fn raw_upload(to: u64, from: *const u32, bytes: usize, stream: &Strea
 
 /// # Safety
 /// As for [`raw_upload`].
-unsafe fn raw_download(to: *mut u32, from: u64, bytes: usize, stream: &Stream) -> Result<()> {
+pub unsafe fn raw_download(to: *mut u32, from: u64, bytes: usize, stream: &Stream) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         raw!(cuMemcpyDtoHAsync_v3020(

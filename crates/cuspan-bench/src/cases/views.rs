@@ -1,7 +1,10 @@
 //! Launches on views at pseudo-random offsets, which both contenders compute on the clock.
 
+use std::ops::Range;
+
 use anyhow::Result;
-use cuspan_core::{ArgList, LaunchConfig};
+use cuspan_core::{ArgList, Buffer, Kernel, LaunchConfig};
+use cuspan_sys::driver::CUfunction;
 
 use super::launch::{THREADS, raw_launch};
 use crate::duel::Duel;
@@ -60,5 +63,125 @@ pub fn thirty_two(duel: &Duel<'_>, buffer_len: usize) -> Result<Medians> {
         }
     }
     duel.verify(&expected, [&totals, &raw_totals])?;
+    Ok(medians)
+}
+
+/// Launches of `out = a + 2 * b` on the same range of three buffers. A number chooses the range.
+struct Triples<'a> {
+    duel: &'a Duel<'a>,
+    kernel: Kernel,
+    function: CUfunction,
+    data: Vec<u32>,
+    inputs: [Buffer<u32>; 2],
+}
+
+impl<'a> Triples<'a> {
+    /// The kernel touches only so many words at the start of each view.
+    const TOUCHED: usize = THREADS as usize;
+    const MOST_LEN: usize = 4096;
+
+    fn new(duel: &'a Duel<'a>, buffer_len: usize) -> Result<Self> {
+        let (kernel, function) = duel.kernel("add_scaled")?;
+        let data = pattern(buffer_len);
+        let inputs = [duel.stream.upload(&data)?, duel.stream.upload(&data)?];
+        Ok(Self {
+            duel,
+            kernel,
+            function,
+            data,
+            inputs,
+        })
+    }
+
+    fn range(&self, number: usize) -> Range<usize> {
+        let start = random_below(self.data.len() - Self::MOST_LEN, 2 * number);
+        let len = Self::TOUCHED + random_below(Self::MOST_LEN - Self::TOUCHED, 2 * number + 1);
+        start..start + len
+    }
+
+    fn launch(&self, number: usize, out: &mut Buffer<u32>) -> cuspan_core::Result<()> {
+        let range = self.range(number);
+        let [a, b] = &self.inputs;
+        let args = (
+            a.slice(range.clone())?,
+            b.slice(range.clone())?,
+            out.slice_mut(range)?,
+            2u32,
+        );
+        // SAFETY: each view has an element for each thread.
+        unsafe {
+            self.duel
+                .stream
+                .launch(&self.kernel, LaunchConfig::new(1, THREADS), args)
+        }
+    }
+
+    fn launch_raw(&self, number: usize, out: &Buffer<u32>) -> Result<()> {
+        let offset = 4 * self.range(number).start as u64;
+        let [a, b] = &self.inputs;
+        let args = [
+            a.address() + offset,
+            b.address() + offset,
+            out.address() + offset,
+            2,
+        ];
+        // SAFETY: each range has an element for each thread, and only this stream writes `out`.
+        unsafe { raw_launch(self.function, 1, self.duel.raw_stream.as_raw(), args) }
+    }
+
+    /// Checks the outputs after launches with all numbers below `count`.
+    fn verify(&self, count: usize, outputs: [&Buffer<u32>; 2]) -> Result<()> {
+        let mut expected: Vec<u32> = vec![0; self.data.len()];
+        for number in 0..count {
+            let start = self.range(number).start;
+            let words = expected[start..].iter_mut().zip(&self.data[start..]);
+            for (word, input) in words.take(Self::TOUCHED) {
+                *word = input.wrapping_mul(3);
+            }
+        }
+        self.duel.verify(&expected, outputs)
+    }
+}
+
+/// The host's time for a launch with three views, whose offset and length are always new.
+pub fn three(duel: &Duel<'_>, buffer_len: usize) -> Result<Medians> {
+    let triples = Triples::new(duel, buffer_len)?;
+    let (mut out, raw_out) = duel.outputs::<u32>(buffer_len)?;
+    let mut calls: usize = 0;
+    let ours = |call| {
+        calls += 1;
+        Ok(triples.launch(call, &mut out)?)
+    };
+    let medians = duel.race_on_host(MOST_CALLS, ours, |call| triples.launch_raw(call, &raw_out))?;
+    triples.verify(calls, [&out, &raw_out])?;
+    Ok(medians)
+}
+
+/// A step of such launches in `graphed`, until its sync. Each step has the same views, or new ones.
+pub fn graphed_step(duel: &Duel<'_>, launches: usize, has_new_views: bool) -> Result<Medians> {
+    let triples = Triples::new(duel, BUFFER_LEN)?;
+    let (mut out, raw_out) = duel.outputs::<u32>(BUFFER_LEN)?;
+    let numbers = |step: usize| {
+        let first = if has_new_views { step * launches } else { 0 };
+        first..first + launches
+    };
+    let mut last_step: usize = 0;
+    let ours = |step| {
+        last_step = step;
+        Ok(duel.stream.graphed(|| {
+            for number in numbers(step) {
+                triples.launch(number, &mut out)?;
+            }
+            Ok(())
+        })?)
+    };
+    let raw = |step| {
+        for number in numbers(step) {
+            triples.launch_raw(number, &raw_out)?;
+        }
+        Ok(())
+    };
+    let medians = duel.race_until_done(1, ours, raw)?;
+    triples.verify(numbers(last_step).end, [&out, &raw_out])?;
     Ok(medians)
 }

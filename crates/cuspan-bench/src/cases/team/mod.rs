@@ -13,6 +13,7 @@ use cuspan_p2p::nccl::{Communicator, Group};
 use cuspan_p2p::{Reduction, Team, enable_all_peer_access};
 
 use super::MIB;
+use crate::duel::Duel;
 use crate::rig::{Rig, settled};
 use crate::timing::{Contender, Medians, race, time};
 use raw::RawRanks;
@@ -156,13 +157,16 @@ impl Setting {
         Ok(())
     }
 
-    /// Makes a contender of what queues one large all-reduce. Its first results are checked.
-    fn large(
+    /// Makes a contender of what queues one all-reduce of `len` words. It times `batch` of them in a row, until their
+    /// sync. Its first results are checked.
+    fn repeating(
         &self,
         ranks: usize,
+        len: usize,
+        batch: usize,
         mut queue: impl FnMut(&mut Parts) -> Result<()>,
     ) -> Result<impl FnMut() -> Result<f64>> {
-        let mut parts = self.parts(ranks, LARGE)?;
+        let mut parts = self.parts(ranks, len)?;
         for (rank, part) in parts.iter_mut().enumerate() {
             self.team.streams()[rank].fill(part, 1 << rank)?;
         }
@@ -170,7 +174,15 @@ impl Setting {
         queue(&mut parts)?;
         self.sync()?;
         self.check(&parts, (1 << ranks) - 1)?;
-        Ok(move || time(|| queue(&mut parts).and_then(|()| self.sync())))
+        Ok(move || {
+            let seconds = time(|| {
+                for _ in 0..batch {
+                    queue(&mut parts)?;
+                }
+                self.sync()
+            })?;
+            Ok(seconds / batch as f64)
+        })
     }
 
     fn race(&self, rounds: usize, all: &mut [Contender<'_>; 4]) -> Result<Medians> {
@@ -205,11 +217,25 @@ pub fn small(rig: &Rig, is_eager: bool) -> Result<Medians> {
 
 pub fn large(rig: &Rig) -> Result<Medians> {
     let setting = &Setting::new(rig)?;
-    let mut ours = setting.large(RANKS, |parts| Ok(setting.all_reduce(parts, false)?))?;
-    let mut usual = setting.large(RANKS, |parts| setting.raw.in_two_steps(parts))?;
-    let mut by_hand = setting.large(RANKS, |parts| setting.raw.in_slices(parts))?;
-    let mut nccl = setting.large(setting.communicators.len(), |parts| {
+    let mut ours = setting.repeating(RANKS, LARGE, 1, |parts| {
+        Ok(setting.all_reduce(parts, false)?)
+    })?;
+    let mut usual = setting.repeating(RANKS, LARGE, 1, |parts| setting.raw.in_two_steps(parts))?;
+    let mut by_hand = setting.repeating(RANKS, LARGE, 1, |parts| setting.raw.in_slices(parts))?;
+    let mut nccl = setting.repeating(setting.communicators.len(), LARGE, 1, |parts| {
         Ok(setting.all_reduce(parts, true)?)
     })?;
     setting.race(31, &mut [&mut ours, &mut usual, &mut by_hand, &mut nccl])
+}
+
+/// All-reduces in a row outside `graphed`, until their sync, beside one kernel on the first rank.
+pub fn of_size(duel: &Duel<'_>, bytes: usize) -> Result<Medians> {
+    const BATCH: usize = 20;
+    let setting = &Setting::new(duel.rig)?;
+    let len = bytes / 4;
+    let mut ours = setting.repeating(RANKS, len, BATCH, |parts| {
+        Ok(setting.all_reduce(parts, false)?)
+    })?;
+    let mut raw = setting.repeating(RANKS, len, BATCH, |parts| setting.raw.on_one_rank(parts))?;
+    duel.race(|_| ours(), |_| raw())
 }

@@ -22,6 +22,7 @@ struct Rank {
     link: CUfunction,
     sum_to_one: CUfunction,
     sum_to_all: CUfunction,
+    sum_words_to_all: CUfunction,
     copy_three: CUfunction,
 }
 
@@ -49,6 +50,7 @@ impl RawRanks {
                 link: function("link_0")?,
                 sum_to_one: function("sum_to_one")?,
                 sum_to_all: function("sum_to_all")?,
+                sum_words_to_all: function("sum_words_to_all")?,
                 copy_three: function("copy_three")?,
             });
         }
@@ -140,6 +142,26 @@ impl RawRanks {
             seconds += start.elapsed().as_secs_f64();
         }
         Ok(seconds)
+    }
+
+    /// The first rank adds up parts of any length in place.
+    pub fn on_one_rank(&self, parts: &Parts) -> Result<()> {
+        let len = parts[0].len();
+        let blocks = len.div_ceil(THREADS as usize) as u32;
+        let [a, b, c, d] = addresses(parts, 0);
+        self.order(FIRST, 1..RANKS)?;
+        self.on(FIRST, |_, rank| {
+            // SAFETY: each buffer has `len` elements, and all parts are complete.
+            unsafe {
+                raw_launch(
+                    rank.sum_words_to_all,
+                    blocks,
+                    rank.stream,
+                    [a, b, c, d, len as u64],
+                )
+            }
+        })?;
+        self.order(ALL, FIRST)
     }
 
     /// Each rank adds up one slice, and then fetches the other three.
