@@ -26,7 +26,9 @@ use crate::timing::Medians;
 const KIB: usize = 1 << 10;
 const MOST_RATIO: f64 = 1.5;
 /// For the rounds of one case.
-const LIMIT: Duration = Duration::from_millis(80);
+const LIMIT: Duration = Duration::from_millis(60);
+/// A pool that cannot reuse smaller blocks reserves about a hundred times the largest of rising sizes.
+const RISING_BYTES: usize = 16 * MIB;
 
 fn around(usual: usize) -> [usize; 3] {
     [usual.div_ceil(100), usual, 10 * usual]
@@ -120,7 +122,7 @@ fn memory(rows: &mut Rows<'_>) {
     rows.add_both("temp", &around(64 * MIB), |duel, sizes| {
         Ok(temporaries::on_new_pools(duel, sizes)?.seconds)
     });
-    rows.add("temp_rising", &around(64 * MIB), |duel, bytes| {
+    rows.add("temp_rising", &around(RISING_BYTES), |duel, bytes| {
         Ok(temporaries::on_new_pools(duel, Rising(bytes))?.seconds)
     });
     rows.add_both(
@@ -140,9 +142,11 @@ fn reserved_memory(rows: &mut Rows<'_>) {
     rows.add("temp_memory_varied", &around(64 * MIB), |duel, bytes| {
         Ok(temporaries::on_new_pools(duel, Varied(bytes))?.reserved_bytes)
     });
-    rows.add("temp_memory_rising", &around(64 * MIB), |duel, bytes| {
-        Ok(temporaries::on_new_pools(duel, Rising(bytes))?.reserved_bytes)
-    });
+    rows.add(
+        "temp_memory_rising",
+        &around(RISING_BYTES),
+        |duel, bytes| Ok(temporaries::on_new_pools(duel, Rising(bytes))?.reserved_bytes),
+    );
 }
 
 fn copying(rows: &mut Rows<'_>) {
