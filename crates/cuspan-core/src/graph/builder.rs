@@ -254,6 +254,7 @@ impl OpenCapture {
         }
         capture::uninstall();
         let captured = self.capture.borrow_mut().finish()?;
+        self.temporaries.borrow_mut().zero_results()?;
         let outputs = self.temporaries.borrow().outputs();
         let placement = self.temporaries.borrow().placement();
         let made = make(Recording::new(

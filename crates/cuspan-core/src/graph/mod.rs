@@ -278,7 +278,9 @@ impl Stream {
         let collectives = &graph.executable.collectives;
         // A replay that is refused here does not count as having written anything.
         collectives.check_not_failed(self)?;
+        let routine = footprint.routine_for(self);
         Operation::new(self, footprint.uses())
+            .run_of(routine.as_deref())
             .in_series(collectives.series())
             .running(code)
             .may_block(*may_block)

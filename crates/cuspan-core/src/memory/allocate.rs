@@ -4,10 +4,10 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::cache::Cache;
+use super::cache::{Cache, Fit};
 use super::{MemoryPool, with_reclaiming};
 use crate::driver::{self, Doing};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::runtime::graphed::{self, Deferral};
 use crate::runtime::{
     Access, Allocation, Backing, Block, MemoryResource, Operation, Place, Region, Stream, Work,
@@ -26,23 +26,13 @@ impl Stream {
         if driver::is_capturing() {
             return capture::temporary(self, bytes);
         }
-        if let Some(cache) = Cache::of(self) {
-            if graphed::may_defer(self) {
-                return self.allocate_in_graphed(cache, bytes);
-            }
-            if let Some(allocation) = cache.take(bytes, bytes, self)? {
-                return Ok(allocation);
-            }
-        }
-        self.allocate_reclaiming(bytes)
-    }
-
-    #[inline(never)]
-    fn allocate_in_graphed(&self, cache: &Cache, bytes: usize) -> Result<Arc<Allocation>> {
-        let (rounded, most) = cache.sizes_for(bytes);
-        let mut allocation = match cache.take(rounded, most, self)? {
+        let Some(cache) = Cache::of(self) else {
+            return self.allocate_reclaiming(bytes);
+        };
+        let fit = cache.fit(bytes, graphed::may_defer(self));
+        let mut allocation = match cache.take(fit, self)? {
             Some(cached) => cached,
-            None => self.allocate_reclaiming(rounded)?,
+            None => self.allocate_for_cache(cache, fit)?,
         };
         if allocation.bytes != bytes {
             let block = Arc::get_mut(&mut allocation).expect("nothing else has a new allocation");
@@ -50,6 +40,36 @@ impl Stream {
             block.bytes = bytes;
         }
         Ok(allocation)
+    }
+
+    /// A new block, whose padding the pool has counted.
+    #[inline(never)]
+    fn allocate_for_cache(&self, cache: &Cache, fit: Fit) -> Result<Arc<Allocation>> {
+        let padding = cache.make_way_for(fit) - fit.bytes;
+        if padding > 0 {
+            cache.pool().add_padding(padding);
+            match self.allocate_new(fit.bytes + padding) {
+                Ok(padded) => return Ok(padded),
+                Err(error) => {
+                    cache.pool().remove_padding(padding);
+                    if error.kind() != ErrorKind::OutOfMemory {
+                        return Err(error);
+                    }
+                }
+            }
+        }
+        self.allocate_reclaiming(fit.bytes)
+    }
+
+    /// Whether it allocates from a private pool of ours without a limit. The user then has no say in how much
+    /// cuspan itself takes, or from where.
+    pub(crate) fn has_plain_pool(&self) -> bool {
+        let resource: &dyn Any = &**self.memory_resource();
+        resource.downcast_ref().is_some_and(|pool: &MemoryPool| {
+            pool.device() == self.device()
+                && pool.options.limit.is_none()
+                && !pool.options.shareable
+        })
     }
 
     fn allocate_reclaiming(&self, bytes: usize) -> Result<Arc<Allocation>> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::kind::size;
 use super::{Element, byte_len};
 use crate::error::Result;
-use crate::runtime::idle::WaitsFor;
-use crate::runtime::{Allocation, Backing, Block, Device, Place, Region, Reservation};
+use crate::runtime::usage::Account;
+use crate::runtime::{Allocation, Block, Device, Region, Reservation};
 
 /// GPU memory that grows, shrinks and sleeps without ever moving, so graphs and tables of addresses stay valid. It is
 /// passed, sliced, ordered and reached by peers as a [`Buffer`](super::Buffer) is. Dropping it waits for its work.
@@ -72,19 +72,10 @@ impl<T: Element> GrowableBuffer<T> {
     #[doc(alias = "cuMemAddressReserve")]
     pub fn reserve(device: Device, capacity: usize) -> Result<Self> {
         let (bytes, context) = (byte_len::<T>(capacity)?, device.context()?);
-        let reservation = Reservation::reserve(device, bytes)?;
-        let until_unused = reservation.clone();
-        let backing = Backing::when_idle(WaitsFor::Nothing, None, |_| {
-            drop(until_unused);
-            Ok(())
-        });
-        let block = Block::new(reservation.address, bytes, Place::Device, context, backing);
-        block.tracker.set_limit(0);
+        let reservation = Reservation::reserve(device, bytes, Account::Growable)?;
         let allocation = Block {
-            peer_mapped: true,
-            has_own_grant: true,
             unmappings: Some(reservation.unmappings.clone()),
-            ..block
+            ..reservation.as_block(bytes, context)
         }
         .share();
         Ok(Self {

@@ -40,8 +40,9 @@ fn is_checked_by_a_tool() -> bool {
 ///
 /// Every GPU has a [default one](Device::default_pool). A pool lives until its last buffer is gone.
 ///
-/// A created stream caches up to 256 MiB of its dropped buffers, and reuses them for the same size without asking the
-/// driver. That memory counts as freed. There is no such cache with a release threshold, for a shareable pool, or under
+/// A created stream caches up to 256 MiB of its dropped buffers, and reuses them without asking the driver. That memory
+/// counts as freed. A new buffer may get a block of up to eight times its size, as long as all such padding in the pool comes
+/// to at most 256 MiB and a 64th of the GPU's memory. A pool with a limit has no padding. There is no such cache with a release threshold, for a shareable pool, or under
 /// compute-sanitizer or the simulator, from which it would hide frees. `CUSPAN_MEMORY_CACHE` turns it on or off.
 ///
 /// ```
@@ -69,8 +70,11 @@ pub struct MemoryPool {
 #[derive(Default)]
 #[repr(align(64))]
 struct Counts {
-    /// In buffers.
+    /// In the blocks of buffers.
     lent: AtomicUsize,
+    /// The part of that which the buffers do not need.
+    padding: AtomicUsize,
+    /// The most that buffers have needed.
     most_lent: AtomicUsize,
     /// Allocated from the driver: in buffers, or cached.
     held: AtomicUsize,
@@ -182,7 +186,7 @@ impl MemoryPool {
         };
         // The driver also counts what other libraries have allocated from it, and takes cached memory for used.
         let used = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?
-            .saturating_sub(self.cached());
+            .saturating_sub(self.cached() + self.padding());
         let reserved = read(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
         Ok(PoolStats {
             used,
@@ -205,9 +209,13 @@ impl MemoryPool {
             .raw
             .set_bytes(peak, 0)
             .doing(|| format!("reset the peaks of a pool of {}", self.device()))?;
-        self.counts
-            .most_lent
-            .store(self.counts.lent.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.counts.most_lent.store(
+            self.counts
+                .lent
+                .load(Ordering::Relaxed)
+                .saturating_sub(self.padding()),
+            Ordering::Relaxed,
+        );
         Ok(())
     }
 
@@ -246,8 +254,9 @@ impl MemoryPool {
                 (get().inspect_err(|_| self.take_back(bytes))?, before)
             }
         };
-        if before + bytes > most_lent.load(Ordering::Relaxed) {
-            most_lent.fetch_max(before + bytes, Ordering::Relaxed);
+        let needed = (before + bytes).saturating_sub(self.padding());
+        if needed > most_lent.load(Ordering::Relaxed) {
+            most_lent.fetch_max(needed, Ordering::Relaxed);
         }
         Ok(value)
     }
@@ -267,8 +276,31 @@ impl MemoryPool {
     }
 
     #[inline]
-    pub(super) fn has_limit(&self) -> bool {
-        self.options.limit.is_some()
+    fn padding(&self) -> usize {
+        self.counts.padding.load(Ordering::Relaxed)
+    }
+
+    /// How much more padding there may be. No trim gets it back, and buffers may live long.
+    #[inline]
+    pub(super) fn room_for_padding(&self) -> usize {
+        match self.options.limit {
+            // The padding would count against the limit.
+            Some(_) => 0,
+            None => (self.most_cached() / 4).saturating_sub(self.padding()),
+        }
+    }
+
+    /// Counts some bytes of a block that is about to be lent as padding.
+    #[inline]
+    pub(super) fn add_padding(&self, bytes: usize) {
+        if bytes > 0 {
+            self.counts.padding.fetch_add(bytes, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove_padding(&self, bytes: usize) {
+        self.counts.padding.fetch_sub(bytes, Ordering::Relaxed);
     }
 
     #[inline]

@@ -12,8 +12,8 @@ use cuspan_core::{
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-/// More slots or larger ones are slower: they no longer stay in the processor's last-level cache.
-const SLOTS: usize = 2;
+/// Two slots leave gaps on the bus. More or larger ones no longer stay in the processor's last-level cache.
+const SLOTS: usize = 3;
 const LARGEST_SLOT: usize = 2 << 20;
 const SMALLEST_SLOT: usize = 256 << 10;
 

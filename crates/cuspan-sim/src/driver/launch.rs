@@ -17,6 +17,7 @@ use crate::api::{Out, contract, list};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::Work;
 use crate::kernel::{Launch, Shape};
+use crate::machine::driver_version;
 
 /// Every kernel claims this many, which never limits its occupancy.
 const REGISTERS: usize = 32;
@@ -187,8 +188,10 @@ unsafe fn submit(
         sim.functions.find(function)?.module.context == context,
         code::INVALID_HANDLE,
     )?;
+    // From 13.0 on, neither does a module's function on a created stream. That is not measured for a green one.
+    let takes_context_from_stream = driver_version() >= 13_000 && green.is_none();
     require(
-        is_kernel || context::top() == context,
+        is_kernel || takes_context_from_stream || context::top() == context,
         code::INVALID_CONTEXT,
     )?;
     // SAFETY: the program's promises are passed on.

@@ -3,6 +3,7 @@
 //! Each gets a range of an ordinary allocation, which the graph keeps. Ordering is by range, so reusing one orders
 //! the work before and after, within a graph and between graphs.
 
+mod blocks;
 mod pieces;
 mod placement;
 mod temporaries;
@@ -21,8 +22,10 @@ use crate::runtime::{Device, WeakList};
 
 /// Memory that several graphs use for their temporaries. Clones are the same memory.
 ///
-/// Together they need about as much as the largest if that is captured first. In another order the memory doubles whenever it is too
-/// small, and so comes to less than four times as much. It is allocated from the resources of the captured streams.
+/// Together they need about as much as the largest if that is captured first, and about twice as much in the worst order.
+/// It comes from the resources of the captured streams. Once it has been outgrown, and is past 4 MiB, it grows in place as virtual
+/// memory. With a pool that has a limit or is shareable, or a resource of your own, it doubles instead, and
+/// comes to less than four times as much.
 ///
 /// Replays of graphs that share it take turns, in any order. A buffer that outlives its capture is never left where
 /// another graph would overwrite it: if it lies in shared memory, the graph ends by copying it out,
@@ -66,7 +69,7 @@ impl GraphScratch {
             .lock()
             .pieces
             .iter()
-            .map(|piece| piece.bytes)
+            .map(Piece::mapped_bytes)
             .sum()
     }
 

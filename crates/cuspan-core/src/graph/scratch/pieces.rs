@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::error::Result;
-use crate::runtime::usage::Account;
-use crate::runtime::{Allocation, Region, Stream, StreamOptions};
+use super::blocks::Arena;
+use crate::runtime::{Allocation, Region};
 
 #[derive(Clone)]
 pub(super) struct Piece {
     pub(super) block: Arc<Allocation>,
+    /// What maps the block's memory, if the block is only address space.
+    pub(super) arena: Option<Arc<Arena>>,
     pub(super) offset: usize,
     pub(super) bytes: usize,
     /// Whether graphs other than the one that is being captured may use it.
@@ -31,23 +32,21 @@ impl Piece {
         (self.block.context.as_raw().addr(), self.block.peer_mapped)
     }
 
-    /// Zeroed, since a kernel that has a result for writing can read it before the first replay.
-    pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<Self> {
-        let side = Stream::create(
-            stream.context(),
-            StreamOptions::default(),
-            stream.memory_resource().clone(),
-        )?;
-        let block = side.zeros::<u8>(bytes)?.region().allocation.clone();
-        // Such a buffer has a tracker of its own, which knows nothing of this fill.
-        side.sync()?;
-        block.count_as(Account::GraphScratch);
-        Ok(Self {
-            block,
+    /// How many of its bytes have memory.
+    pub(super) fn mapped_bytes(&self) -> usize {
+        let limit = self.block.tracker.limit();
+        self.bytes.min(limit.saturating_sub(self.offset))
+    }
+
+    /// All of a new block. It is not initialised.
+    pub(super) fn whole(block: Arc<Allocation>, arena: Option<Arc<Arena>>) -> Self {
+        Self {
             offset: 0,
-            bytes,
+            bytes: block.bytes,
+            block,
+            arena,
             shared: false,
-        })
+        }
     }
 }
 

@@ -32,6 +32,7 @@ struct Growth {
     piece: KnownPiece,
     /// Whether not all of it has gone to the scratch, because a result lies in it.
     is_private: bool,
+    is_arena: bool,
 }
 
 /// What an update has yet to repeat.
@@ -46,7 +47,7 @@ pub(super) enum Repeat {
     /// With the same memory, which the scratch has by now.
     Shared(Piece),
     /// With a new block of so many bytes.
-    Private(usize),
+    Private { bytes: usize, is_arena: bool },
 }
 
 impl KnownPiece {
@@ -81,6 +82,7 @@ impl Placement {
             wanted: *wanted,
             piece: KnownPiece::of(piece),
             is_private: is_private(piece),
+            is_arena: piece.arena.is_some(),
         };
         Self {
             scratch: scratch.0.id,
@@ -103,6 +105,7 @@ impl Placement {
             wanted,
             piece,
             is_private,
+            is_arena,
         } in &self.growth
         {
             let shared = if *is_private {
@@ -110,7 +113,11 @@ impl Placement {
             } else {
                 piece.take_from(&mut pieces)
             };
-            let repeat = shared.map_or(Repeat::Private(piece.bytes), Repeat::Shared);
+            let private = Repeat::Private {
+                bytes: piece.bytes,
+                is_arena: *is_arena,
+            };
+            let repeat = shared.map_or(private, Repeat::Shared);
             growth.push_back((*class, *wanted, repeat));
         }
         let replaying = Replaying {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::GraphScratch;
+use super::blocks::{Arena, SideStreams};
 use super::pieces::{Class, FreeList, Piece};
 use super::placement::{Placement, Repeat, Replaying};
 use crate::driver;
@@ -19,6 +20,8 @@ use crate::runtime::{Allocation, Backing, Block, Place, Stream, Tracker};
 const ALIGNMENT: usize = 512;
 /// The scratch memory doubles only while it stays below this many times what a capture has needed.
 const MOST_GROWTH: usize = 4;
+/// Wasting less than this is not worth an arena, which maps at least 2 MiB.
+const SMALL: usize = 4 << 20;
 
 struct Temporary {
     buffer: Weak<Allocation>,
@@ -46,14 +49,17 @@ pub(in crate::graph) struct Output {
 struct Tally {
     /// The bytes that temporaries have, or that are held back.
     taken: usize,
-    /// The size of the scratch memory as the capture began, until the capture has outgrown that.
-    before: usize,
+    /// The size of the scratch memory, with the blocks that the capture has added.
+    size: usize,
+    /// Whether earlier captures have left memory, and this one has added none yet.
+    has_only_earlier: bool,
 }
 
 /// One capture's view of the scratch memory.
 pub(in crate::graph) struct Temporaries {
     scratch: GraphScratch,
     free: FreeList,
+    sides: SideStreams,
     /// By the address of the buffer's tracker.
     live: FxHashMap<usize, Temporary>,
     /// The keys of those that have been dropped since the last look, on whatever thread.
@@ -103,6 +109,10 @@ impl Scratch for Temporaries {
             .free
             .take(class, wanted)
             .map_or_else(|| self.grow(stream, class, wanted), Ok)?;
+        if let Err(error) = piece.map() {
+            self.free.put(piece);
+            return Err(error);
+        }
         self.note_taken(class, wanted);
         let buffer = Block::new(
             piece.region().address(),
@@ -189,7 +199,9 @@ impl Temporaries {
         let all: Vec<Piece> = scratch.0.state.lock().pieces.clone();
         let mut tallies = FxHashMap::<Class, Tally>::default();
         for piece in &all {
-            tallies.entry(piece.class()).or_default().before += piece.bytes;
+            let tally = tallies.entry(piece.class()).or_default();
+            tally.size += piece.mapped_bytes();
+            tally.has_only_earlier = true;
         }
         let (first_pieces, replaying) = match earlier {
             Some(earlier) if earlier.is_in(&scratch) => {
@@ -205,6 +217,7 @@ impl Temporaries {
         Self {
             scratch,
             free,
+            sides: SideStreams::default(),
             live: FxHashMap::default(),
             dropped: Arc::default(),
             held_back: VecDeque::new(),
@@ -226,8 +239,11 @@ impl Temporaries {
         let repeated = self.replaying.as_mut().and_then(|it| it.next(class, bytes));
         let whole = match repeated {
             Some(Repeat::Shared(piece)) => piece,
-            Some(Repeat::Private(bytes)) => {
-                let piece = Piece::allocate(stream, bytes)?;
+            Some(Repeat::Private { bytes, is_arena }) => {
+                let piece = match is_arena {
+                    true => Arena::of_size(stream, bytes)?,
+                    false => self.sides.allocate(stream, bytes)?,
+                };
                 self.private_blocks.push(piece.key().0);
                 piece
             }
@@ -265,39 +281,61 @@ impl Temporaries {
         Placement::new(&self.scratch, &self.first_pieces, &self.growth, is_private)
     }
 
-    /// Allocates at least `bytes`. Graphs keep their addresses, so a capture that outgrows the memory of earlier ones doubles it: else each of
-    /// a series of larger ones would add memory of its own.
+    /// Allocates a block of at least `bytes`. It has exactly that many unless memory is going to waste, or the
+    /// capture has outgrown the memory of earlier ones. More of the same is then likely to come.
     fn allocate_block(&mut self, stream: &Stream, class: Class, bytes: usize) -> Result<Piece> {
         let tally = self.tallies.entry(class).or_default();
-        let known = self
-            .scratch
-            .0
-            .state
-            .lock()
-            .peaks
-            .get(&class)
-            .copied()
-            .unwrap_or(0);
-        let (peak, before) = (
-            known.max(tally.taken.saturating_add(bytes)),
-            std::mem::take(&mut tally.before),
-        );
-        let generous = before.min(
-            peak.saturating_mul(MOST_GROWTH)
-                .saturating_sub(before + ALIGNMENT),
-        );
-        if generous > bytes
-            && let Ok(piece) = driver::without_reclaiming(|| Piece::allocate(stream, generous))
-        {
-            // Shared at once, so that no result of this capture stays in it and cuts it in two.
-            let whole = Piece {
-                shared: true,
-                ..piece
-            };
-            self.scratch.add([whole.clone()]);
-            return Ok(whole);
+        let known_peak = self.scratch.0.state.lock().peaks.get(&class).copied();
+        let peak = known_peak
+            .unwrap_or(0)
+            .max(tally.taken.saturating_add(bytes));
+        let size = tally.size;
+        let has_outgrown_earlier = std::mem::take(&mut tally.has_only_earlier);
+        let is_wasteful = size.saturating_add(bytes) > peak.saturating_add(SMALL);
+
+        let mut roomy: Option<Piece> = None;
+        if has_outgrown_earlier || is_wasteful {
+            roomy = self.allocate_roomy_block(stream, bytes, size, peak);
         }
-        Piece::allocate(stream, bytes)
+        let piece = match roomy {
+            Some(piece) if has_outgrown_earlier => {
+                // Shared at once, so that no result of this capture stays in it and cuts it in two.
+                self.scratch.add([piece.clone()]);
+                Piece {
+                    shared: true,
+                    ..piece
+                }
+            }
+            Some(piece) => piece,
+            None => self.sides.allocate(stream, bytes)?,
+        };
+        self.tallies.entry(class).or_default().size += piece.mapped_bytes();
+        Ok(piece)
+    }
+
+    /// A block of more than `bytes`, if there can be one: an arena, or else as much again as the scratch's `size`.
+    fn allocate_roomy_block(
+        &mut self,
+        stream: &Stream,
+        bytes: usize,
+        size: usize,
+        peak: usize,
+    ) -> Option<Piece> {
+        if size.saturating_add(bytes) > SMALL
+            && peak <= stream.device().total_memory()
+            && stream.has_plain_pool()
+            && let Ok(arena) = Arena::for_need(stream, peak)
+        {
+            return Some(arena);
+        }
+        let allowed = peak
+            .saturating_mul(MOST_GROWTH)
+            .saturating_sub(size + ALIGNMENT);
+        let generous = size.min(allowed);
+        if generous <= bytes {
+            return None;
+        }
+        driver::without_reclaiming(|| self.sides.allocate(stream, generous)).ok()
     }
 
     fn note_taken(&mut self, class: Class, bytes: usize) {
@@ -360,7 +398,9 @@ impl Temporaries {
         // So that the same capture always gets the same graph.
         moving.sort_by_key(|temporary| temporary.number);
         for temporary in moving {
-            let to = Piece::allocate(&temporary.stream, temporary.piece.bytes)?;
+            let to = self
+                .sides
+                .allocate(&temporary.stream, temporary.piece.bytes)?;
             let from = std::mem::replace(&mut temporary.piece, to.clone());
             temporary.is_moved = true;
             moves.push(Move {
@@ -370,6 +410,17 @@ impl Temporaries {
             });
         }
         Ok(moves)
+    }
+
+    /// Queues the zeroing of the buffers that outlive the capture.
+    pub(in crate::graph) fn zero_results(&mut self) -> Result<()> {
+        for temporary in self.live.values() {
+            if let Some(result) = temporary.buffer.upgrade() {
+                self.sides
+                    .zero(&temporary.stream, &temporary.piece, &result)?;
+            }
+        }
+        Ok(())
     }
 
     /// The buffers that outlive the capture, by the keys of their trackers.

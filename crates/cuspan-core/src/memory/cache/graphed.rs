@@ -4,25 +4,17 @@
 //!   would make the new work wait for the old, although the two share no data.
 //! - Of the other blocks, the one with the lowest address is taken. A step then gets the addresses
 //!   that the step before it had, and its graph needs no patches.
-//! - Small sizes are rounded up, and may take a larger block. So lengths that change from step to step
-//!   find blocks too.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::{Blocks, Cache, Cached};
+use super::{Blocks, Cached};
 
 /// Past either of these, the blocks that were held back first are reused after all.
 const MOST_BYTES_HELD_BACK: usize = 64 << 20;
 const MOST_BLOCKS_HELD_BACK: usize = 96;
-/// The work on a larger buffer takes far longer than allocating it.
-const LARGEST_ROUNDED: usize = 4 << 20;
-/// A part needs dozens of blocks. The cache could not keep so many of every size.
-const MOST_OVERSIZE: usize = 8;
-/// The driver's pools round to this anyway.
-const GRAIN: usize = 512;
 
 /// The blocks that were dropped in one part, oldest first.
 #[derive(Default)]
@@ -33,39 +25,7 @@ pub(super) struct HeldBack {
     pub(super) part: u64,
 }
 
-impl Cache {
-    /// The size of a new block for a temporary, and the most that a cached one may have.
-    #[inline]
-    pub(in crate::memory) fn sizes_for(&self, bytes: usize) -> (usize, usize) {
-        // The padding would count against the limit.
-        if bytes > LARGEST_ROUNDED || self.pool.has_limit() {
-            return (bytes, bytes);
-        }
-        let step = GRAIN.max(bytes.next_power_of_two() / 8);
-        let rounded = (bytes + step - 1) & !(step - 1);
-        (rounded, LARGEST_ROUNDED.min(MOST_OVERSIZE * rounded))
-    }
-}
-
 impl Blocks {
-    /// The place of the smallest block of `bytes` to `most_bytes`, and the last of its size.
-    #[inline]
-    pub(super) fn best_fit(&mut self, bytes: usize, most_bytes: usize) -> Option<usize> {
-        let likeliest = match self.substitute {
-            Some((missing, substitute)) if missing == bytes => substitute,
-            _ => bytes,
-        };
-        if let Some(at) = self.newest_own(likeliest) {
-            return Some(at);
-        }
-        let own_sizes = self.list.iter().filter(|it| it.is_own).map(|it| it.bytes);
-        let smallest = own_sizes
-            .filter(|size| (bytes..=most_bytes).contains(size))
-            .min()?;
-        self.substitute = Some((bytes, smallest));
-        self.newest_own(smallest)
-    }
-
     /// Adds a block that is dropped in the open part, which is that of the other held blocks.
     pub(super) fn hold_back(&mut self, cached: Cached, part: u64) {
         self.bytes += cached.bytes;

@@ -4,6 +4,7 @@
 //! out again only where the stream need not wait for them.
 
 mod evict;
+mod fit;
 mod graphed;
 
 use std::any::Any;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cuspan_order::sync::{Guard, Mutex};
+pub(super) use fit::Fit;
 use graphed::HeldBack;
 
 use super::MemoryPool;
@@ -73,16 +75,10 @@ fn are_complete(pending: &[Pending]) -> bool {
 }
 
 impl Blocks {
-    /// The place of the last block of this size that only the cache's stream has used.
-    #[inline]
-    fn newest_own(&self, bytes: usize) -> Option<usize> {
-        let fits = |cached: &Cached| cached.bytes == bytes && cached.is_own;
-        self.list.iter().rposition(fits)
-    }
-
     #[inline]
     fn push(&mut self, cached: Cached) {
         self.bytes += cached.bytes;
+        self.substitute = None;
         self.list.push_back(cached);
     }
 
@@ -165,29 +161,26 @@ impl Cache {
         blocks
     }
 
-    /// A block that the stream can use without a wait: of this size or, failing that, of up to `most_bytes`.
+    pub(super) fn pool(&self) -> &MemoryPool {
+        &self.pool
+    }
+
+    /// A block that the stream can use without a wait. The pool has counted its padding.
     #[inline]
-    pub(super) fn take(
-        &self,
-        bytes: usize,
-        most_bytes: usize,
-        stream: &Stream,
-    ) -> Result<Option<Arc<Allocation>>> {
+    pub(super) fn take(&self, fit: Fit, stream: &Stream) -> Result<Option<Arc<Allocation>>> {
         // The ordinary way refuses a captured stream.
         if self.stream.is_captured() {
             return Ok(None);
         }
         let own = {
             let mut blocks = self.lock();
-            let at = match most_bytes == bytes {
-                true => blocks.newest_own(bytes),
-                false => blocks.best_fit(bytes, most_bytes),
-            };
-            at.and_then(|at| blocks.remove(at))
+            blocks.best_fit(fit).and_then(|at| blocks.remove(at))
         };
-        let Some(cached) = own.or_else(|| self.take_shared(bytes)) else {
+        let Some(cached) = own.or_else(|| self.take_shared(fit)) else {
             return Ok(None);
         };
+        // A pool that can refuse the loan has a limit, and so no padding.
+        self.pool.add_padding(cached.bytes - fit.bytes);
         match self.pool.lend(cached.bytes, stream, || Ok(())) {
             Ok(()) => {
                 order::forget_failures(&cached.allocation.tracker);
@@ -202,14 +195,14 @@ impl Cache {
 
     /// Looks among the blocks that other streams have used. One that is still busy goes to the end of the line.
     #[inline(never)]
-    fn take_shared(&self, bytes: usize) -> Option<Cached> {
+    fn take_shared(&self, fit: Fit) -> Option<Cached> {
         let mut busy: Vec<Cached> = Vec::new();
         let oldest = || {
             let mut blocks = self.lock();
             blocks
                 .list
                 .iter()
-                .position(|cached| cached.bytes == bytes)
+                .position(|cached| fit.allows(cached.bytes))
                 .and_then(|at| blocks.remove(at))
         };
         let found = std::iter::from_fn(oldest).take(TRIES).find_map(|cached| {
@@ -340,6 +333,10 @@ pub(super) fn flush(device: Device, only: Option<&MemoryPool>, which: Flush) -> 
 }
 
 impl Recycler for Cache {
+    fn end_padding(&self, bytes: usize) {
+        self.pool.remove_padding(bytes);
+    }
+
     fn recycle(&self, allocation: Arc<Allocation>, only_user: Option<u64>) {
         let bytes = allocation.bytes;
         if driver::permitted().is_ok() && bytes <= MOST_BYTES.min(self.pool.most_cached()) {

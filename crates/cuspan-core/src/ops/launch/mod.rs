@@ -152,6 +152,7 @@ impl Stream {
         let node = || CapturedLaunch::node(&function, config, &args, self);
         let declare = |declaration: &Declaration| declare(declaration, &args, further_uses);
         Operation::new(self, &uses)
+            .only_launches()
             .running(slice::from_ref(&function.code))
             .may_poll_flag(has_flag)
             .node(&node)

@@ -1,13 +1,13 @@
 //! Transfers between a host slice and the GPU that are complete on return.
 
-use super::pipeline::{self, Direction, Host, Segment};
+use super::pipeline::{self, Direction};
 use super::{Slice, workers};
 use crate::driver::{self, Doing};
 use crate::error::Result;
 use crate::runtime::{Operation, Place, Region, Stream, Work};
 
 /// Below this, waking the workers takes longer than they save.
-const LARGE: usize = 8 << 20;
+const LARGE: usize = 1 << 20;
 
 /// # Safety
 /// `slice` must be valid for as many bytes as `region` has: for reading going up, for writing going down.
@@ -35,16 +35,7 @@ pub(super) unsafe fn transfer(
                     return pipeline::queue(stream, direction, region, slice.start as *mut u8);
                 }
                 stream.queue().wait_idle()?;
-                pipeline::run(
-                    direction,
-                    &[Segment {
-                        region,
-                        host: Host::Slice(slice),
-                        context: stream.context(),
-                    }],
-                    &Default::default(),
-                    &mut || {},
-                )
+                pipeline::run_slice(direction, region, slice, stream.context())
             }
         });
     if !started {
@@ -90,7 +81,7 @@ unsafe fn queue_pinned_start<'a>(
     Ok((region, slice))
 }
 
-fn gains_by_threads(region: Region<'_>) -> Result<bool> {
+pub(super) fn gains_by_threads(region: Region<'_>) -> Result<bool> {
     Ok(
         region.bytes >= LARGE
             && region.allocation.place != Place::Pinned

@@ -1,14 +1,11 @@
 //! From the GPU to host slices and vectors.
 
-use std::pin::Pin;
-use std::task::{self, Poll};
-
 use super::pipeline::Direction;
 use super::staging::Room;
 use super::{Slice, Stores, blocking, check_rows, on_host, queue_copy};
 use crate::error::{Bytes, Error, ErrorKind, Result};
-use crate::memory::{AsView, Element, MemoryKind, PinnedBuffer, Rows, View};
-use crate::runtime::{Access, Completion, Operation, Region, Stream, capture};
+use crate::memory::{AsView, MemoryKind, Rows, View};
+use crate::runtime::{Access, Operation, Region, Stream, capture};
 
 /// Downloads up to this size arrive in pinned memory first, which is faster than the driver's own path.
 const SMALL: usize = 4 << 10;
@@ -34,59 +31,6 @@ impl Stream {
             elements.set_len(source.len());
         }
         Ok(elements)
-    }
-
-    /// Queues a download now, and gives a future of the elements. The buffer is free to be used again at once.
-    ///
-    /// ```
-    /// # cuspan_sim::install().unwrap();
-    /// use cuspan_core::{Result, Stream};
-    ///
-    /// async fn round_trip(stream: &Stream) -> Result<Vec<u8>> {
-    ///     let buffer = stream.upload(&[1, 2, 3])?;
-    ///     stream.download_async(&buffer)?.await
-    /// }
-    /// ```
-    ///
-    /// # Errors
-    /// [`ErrorKind::InvalidInput`] if the buffer is on another GPU, [`ErrorKind::OutOfMemory`] if the host has no room, and
-    /// [`ErrorKind::Capture`] in a capture.
-    #[doc(alias = "cuMemcpyDtoHAsync")]
-    pub fn download_async<V: AsView>(&self, source: &V) -> Result<Download<V::Element>> {
-        capture::refuse("download")?;
-        // SAFETY: the copy writes it before it is read.
-        let mut pinned = unsafe {
-            self.device()
-                .pinned_pool()
-                .uninit(source.as_view().len(), self)
-        }?;
-        self.copy(&mut pinned, source)?;
-        Ok(Download {
-            pinned,
-            arrival: self.into_future(),
-        })
-    }
-}
-
-/// The future of [`Stream::download_async`]. The data arrives in pinned memory that the future owns, so it is safe to
-/// drop or forget.
-#[derive(Debug)]
-#[must_use = "a future does nothing unless it is awaited"]
-pub struct Download<T: Element> {
-    pinned: PinnedBuffer<T>,
-    arrival: Completion,
-}
-
-impl<T: Element> Future for Download<T> {
-    type Output = Result<Vec<T>>;
-
-    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.arrival).poll(task).map(|outcome| {
-            let arrived = outcome.and_then(|()| self.pinned.read())?;
-            let mut elements = room_for::<T>(arrived.len())?;
-            elements.extend_from_slice(&arrived);
-            Ok(elements)
-        })
     }
 }
 
@@ -147,7 +91,8 @@ pub(super) unsafe fn download(
     source.check_not_spoiled()
 }
 
-fn room_for<T>(len: usize) -> Result<Vec<T>> {
+/// An empty vector with room for `len` elements.
+pub(super) fn room_for<T>(len: usize) -> Result<Vec<T>> {
     let (mut elements, bytes): (Vec<T>, usize) = (Vec::new(), len * size_of::<T>());
     elements.try_reserve_exact(len).map_err(|_| {
         Error::new(

@@ -1,6 +1,7 @@
 //! Copies within a GPU, and to and from the host.
 
 mod arrays;
+mod awaited;
 mod blocking;
 mod download;
 mod endpoint;
@@ -13,7 +14,8 @@ mod upload;
 mod within;
 mod workers;
 
-pub use download::{Download, download_rows};
+pub use awaited::Download;
+pub use download::download_rows;
 pub use endpoint::{CopySource, CopyTarget, Side, source_bytes, target_bytes};
 use endpoint::{End, Source, Target};
 pub use files::{FileLoad, FileProgress, FileSave, FileUpdate};

@@ -37,11 +37,21 @@ impl Slice {
     /// # Safety
     /// They must be valid for reading, and `target` for writing as many.
     #[inline]
-    pub(super) unsafe fn gather(self, part: Range<usize>, target: *mut u8) {
+    pub(super) unsafe fn gather(self, part: Range<usize>, target: *mut u8, stores: Stores) {
+        let stores = self.suitable(stores);
         // SAFETY: the caller's promise.
         self.for_each_run(part, |run, offset, len| unsafe {
-            target.add(offset).copy_from_nonoverlapping(run, len)
+            stores.copy(target.add(offset), run, len)
         });
+    }
+
+    /// Streaming ends each run with a fence, which is too slow for rows.
+    #[inline]
+    fn suitable(self, stores: Stores) -> Stores {
+        match self.rows {
+            Some(_) => Stores::Cached,
+            None => stores,
+        }
     }
 
     /// The reverse of [`gather`](Self::gather).
@@ -50,12 +60,7 @@ impl Slice {
     /// They must be valid for writing, and `source` for reading as many.
     #[inline]
     pub(super) unsafe fn scatter(self, part: Range<usize>, source: *const u8, stores: Stores) {
-        // Streaming ends each run with a fence.
-        let stores = if self.rows.is_some() {
-            Stores::Cached
-        } else {
-            stores
-        };
+        let stores = self.suitable(stores);
         // SAFETY: the caller's promise.
         self.for_each_run(part, |run, offset, len| unsafe {
             stores.copy(run, source.add(offset), len)

@@ -1,17 +1,19 @@
-//! The processor's part of a large download: copying from a pinned chunk to the slice.
+//! The processor's part of a large transfer: copying between a pinned chunk and the slice.
 
 /// How the target of such a copy is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stores {
     /// Through the cache. This suits new pages, which the system has just zeroed there.
     Cached,
-    /// Past the cache, where the processor can, which saves reading the target first.
+    /// Past the cache, where the processor can, which saves reading the target first. And the GPU reads lines that
+    /// are in a processor's cache at only a quarter of the bus's speed.
     Streaming,
 }
 
 impl Stores {
     /// # Safety
     /// As for [`std::ptr::copy_nonoverlapping`], and the source must be initialised.
+    #[inline]
     pub(super) unsafe fn copy(self, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the caller's promise.
         unsafe {

@@ -2,7 +2,7 @@
 
 use super::pipeline::Direction;
 use super::staging::Room;
-use super::{Slice, blocking, check_rows, copy_regions, copy_using, on_host, queue_copy};
+use super::{Slice, Stores, blocking, check_rows, copy_regions, copy_using, on_host, queue_copy};
 use crate::driver;
 use crate::error::Result;
 use crate::memory::{Buffer, Element, MemoryKind, Rows, ViewMut};
@@ -78,7 +78,9 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
             snapshot
                 .write()
                 // SAFETY: the caller's promise, and the guard has that many bytes.
-                .map(|mut guard| unsafe { source.gather(0..bytes, guard.as_mut_ptr()) })?;
+                .map(|mut guard| unsafe {
+                    source.gather(0..bytes, guard.as_mut_ptr(), Stores::Cached)
+                })?;
             Result::<_>::Ok(snapshot)
         });
         return copy_regions(stream, target, snapshot?.region());
@@ -91,7 +93,7 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
             // SAFETY: the caller's promise. The room is ours alone, has no work pending, and is not
             // reused until the copy is complete.
             return unsafe {
-                source.gather(0..bytes, room.start);
+                source.gather(0..bytes, room.start, Stores::Cached);
                 copy_using(
                     stream,
                     &uses,
@@ -107,7 +109,11 @@ unsafe fn upload_slice(stream: &Stream, target: Region<'_>, source: Slice) -> Re
                 // SAFETY: the caller's promise, and this operation has the target. The room is ours alone, has no work pending, and
                 // is not reused until the operation is complete.
                 unsafe {
-                    source.gather(start..start + part.bytes, room.start.add(start));
+                    source.gather(
+                        start..start + part.bytes,
+                        room.start.add(start),
+                        Stores::Cached,
+                    );
                     queue_copy(
                         stream,
                         part.pointer(),

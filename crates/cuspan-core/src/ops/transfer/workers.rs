@@ -113,8 +113,9 @@ impl Pool {
         })
     }
 
-    /// Gets workers for the transfers that could use more.
-    fn call_workers(&mut self) {
+    /// Gets workers for the transfers that could use more. Returns how many idle ones to [`wake`].
+    #[must_use]
+    fn call_workers(&mut self) -> usize {
         let mut gpus: Vec<Device> = Vec::new();
         let mut missing: usize = 0;
         let mut room: usize = 0;
@@ -129,9 +130,7 @@ impl Pool {
         // Workers stay for good, so none is started that could never be used. A transfer's owner works too.
         let most = (gpus.len() * (MOST_PER_GPU - 1)).min(cap().unwrap_or(1).saturating_sub(1));
         let allowed = most.saturating_sub(self.started);
-        for _ in 0..wanted.min(self.idle) {
-            OFFERED.notify_one();
-        }
+        let to_wake = wanted.min(self.idle);
         for _ in 0..wanted.saturating_sub(self.idle).min(allowed) {
             // With fewer workers the transfer is only slower.
             if thread::Builder::new()
@@ -143,6 +142,14 @@ impl Pool {
                 self.idle += 1;
             }
         }
+        to_wake
+    }
+}
+
+/// The pool must not be locked. Else the workers would queue up for its lock, and each would wake only after the one before.
+fn wake(workers: usize) {
+    for _ in 0..workers {
+        OFFERED.notify_one();
     }
 }
 
@@ -160,14 +167,16 @@ pub(super) fn share(device: Device, threads: usize, help: Help<'_>, own: impl Fn
             let mut pool = POOL.lock();
             pool.transfers
                 .retain(|transfer| !Arc::ptr_eq(&transfer.offer, &self.0));
-            pool.call_workers();
+            let to_wake = pool.call_workers();
+            drop(pool);
+            wake(to_wake);
         }
     }
     // SAFETY: `Withdraw` takes the reference back, even when unwinding, and waits for whoever is using it.
     let offer = Withdraw(Arc::new(RwLock::new(Some(unsafe {
         std::mem::transmute::<Help<'_>, Help<'static>>(help)
     }))));
-    {
+    let to_wake = {
         let mut pool = POOL.lock();
         pool.transfers.push(Transfer {
             offer: offer.0.clone(),
@@ -175,8 +184,9 @@ pub(super) fn share(device: Device, threads: usize, help: Help<'_>, own: impl Fn
             threads: 1,
             wanted: threads,
         });
-        pool.call_workers();
-    }
+        pool.call_workers()
+    };
+    wake(to_wake);
     own();
 }
 

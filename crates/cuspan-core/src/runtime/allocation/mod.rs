@@ -84,6 +84,9 @@ pub(crate) trait Recycler: Send + Sync {
     /// Nothing else has the allocation. `only_user` is the id of the stream that
     /// all its pending work is on, if there is one. This is called from a `Drop`.
     fn recycle(&self, allocation: Arc<Allocation>, only_user: Option<u64>);
+
+    /// A buffer whose block had so many bytes of padding is gone.
+    fn end_padding(&self, bytes: usize);
 }
 
 /// A buffer's handle to its allocation.
@@ -114,7 +117,7 @@ impl Drop for BufferMemory {
             && let Some(recycler) = block.recycler.clone()
         {
             *block.name.get_mut() = None;
-            block.bytes += std::mem::take(&mut block.padding);
+            block.end_padding();
             block.tracker.order_kept();
             let only_user = block.tracker.only_user();
             recycler.recycle(allocation, only_user);
@@ -191,6 +194,17 @@ impl Block {
             is_borrowed: false,
             backing,
             recycler: None,
+        }
+    }
+
+    /// Makes it as large as what was allocated for it.
+    #[inline]
+    fn end_padding(&mut self) {
+        if self.padding > 0
+            && let Some(recycler) = &self.recycler
+        {
+            recycler.end_padding(self.padding);
+            self.bytes += std::mem::take(&mut self.padding);
         }
     }
 
@@ -353,7 +367,7 @@ impl Tracked for Allocation {
 impl Release for Block {
     fn release(mut self) -> Result<()> {
         graphed::note_release();
-        self.bytes += std::mem::take(&mut self.padding);
+        self.end_padding();
         match std::mem::take(self.backing.get_mut()) {
             Backing::None => Ok(()),
             // The allocation failed.

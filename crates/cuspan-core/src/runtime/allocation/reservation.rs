@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::{Backing, Block, Place};
 use crate::driver::virtual_memory::{self, Physical};
 use crate::driver::{Doing, Owned, Release, Status};
 use crate::error::{Bytes, Error, ErrorKind, Result};
+use crate::runtime::idle::WaitsFor;
 use crate::runtime::usage::{Account, Charge};
 use crate::runtime::{Context, Device, peers};
 
@@ -22,6 +24,7 @@ pub(crate) struct Space {
     pub(crate) address: u64,
     pub(crate) bytes: usize,
     pub(crate) unmappings: Unmappings,
+    account: Account,
     grain: usize,
     context: &'static Context,
     /// It is never held while waiting for the GPU.
@@ -96,8 +99,8 @@ impl State {
 }
 
 impl Reservation {
-    /// At least `bytes`, which is at most `isize::MAX`.
-    pub(crate) fn reserve(device: Device, bytes: usize) -> Result<Arc<Self>> {
+    /// At least `bytes`, which is at most `isize::MAX`. What it maps counts in `account`.
+    pub(crate) fn reserve(device: Device, bytes: usize, account: Account) -> Result<Arc<Self>> {
         if !device.properties().virtual_memory_management_supported()? {
             return Err(Error::new(
                 ErrorKind::Unsupported,
@@ -114,11 +117,28 @@ impl Reservation {
             address,
             bytes,
             unmappings: Arc::default(),
+            account,
             grain,
             context,
             state: Mutex::default(),
         }));
         peers::admit_reservation(&reservation).map(|()| reservation)
+    }
+
+    /// A block of its first `bytes`, which keeps it until the block's work is complete. The block's limit is 0.
+    pub(crate) fn as_block(self: &Arc<Self>, bytes: usize, context: Context) -> Block {
+        let until_unused = self.clone();
+        let backing = Backing::when_idle(WaitsFor::Nothing, None, |_| {
+            drop(until_unused);
+            Ok(())
+        });
+        let block = Block::new(self.address, bytes, Place::Device, context, backing);
+        block.tracker.set_limit(0);
+        Block {
+            peer_mapped: true,
+            has_own_grant: true,
+            ..block
+        }
     }
 }
 
@@ -145,7 +165,7 @@ impl Space {
                 let memory = Owned::new(Memory {
                     raw,
                     bytes,
-                    _charge: Charge::new(device, Account::Growable, bytes),
+                    _charge: Charge::new(device, self.account, bytes),
                 });
                 let mapping = Mapping { offset, memory };
                 self.map(&mapping, &state.peers)
@@ -195,7 +215,7 @@ impl Space {
         if first == end {
             return Ok(());
         }
-        let aside = Reservation::reserve(self.device(), end - first)?;
+        let aside = Reservation::reserve(self.device(), end - first, self.account)?;
         match aside.map_up_to(aside.bytes) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(()),
             mapped => mapped?,

@@ -175,13 +175,18 @@ impl Calls {
             for attribute in attributes {
                 self.add_attribute(*attribute);
             }
-            if declare::is_wanted() {
-                for used in uses {
-                    used.for_each_named(&mut |named| self.declare(0, named));
-                }
-            }
+            self.declare_uses(uses);
         }
         self.recordings.push(recording.clone());
+    }
+
+    /// Tells a driver that checks accesses what the latest call touches, where no argument says so.
+    pub(crate) fn declare_uses(&mut self, uses: &[Use<'_>]) {
+        if declare::is_wanted() {
+            for used in uses {
+                used.for_each_named(&mut |named| self.declare(0, named));
+            }
+        }
     }
 
     /// Gives the latest call an attribute.

@@ -38,6 +38,7 @@
 
 mod backlog;
 mod gate;
+mod optional;
 mod streams;
 mod survey;
 
@@ -51,6 +52,7 @@ pub(crate) use backlog::{
     release_memory_of, take_spare, try_take_room,
 };
 pub(in crate::runtime) use gate::{BlockerPass, Gate};
+pub use optional::OptionalSetUp;
 pub(crate) use streams::{StreamsFor, creating_streams, note_destroyed_streams, room_for_streams};
 use survey::{Progress, Wanted};
 pub(in crate::runtime) use survey::{is_over, turn_for_an_event};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cuspan_order::{
-    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, StreamKind, Wait, WaitKind, admit,
-    finish, reserve,
+    Admitted, Decision, Mode, Obstacle, Refusal, Reservation, Routine, StreamKind, Wait, WaitKind,
+    admit, admit_routine, finish, reserve,
 };
 use smallvec::SmallVec;
 
@@ -17,7 +17,7 @@ use super::{
 };
 use super::{contention, spoiled};
 use crate::driver::declare::{self, Declaration};
-use crate::driver::{self, Owned};
+use crate::driver::{self, Doing, Owned};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::allocation::{note_writes_to_results, past_unwritten_results};
 use crate::runtime::capture::{self, NodeSpec};
@@ -49,6 +49,8 @@ pub(crate) struct Operation<'a, 'u> {
     work: Work,
     may_block: bool,
     may_poll_flag: bool,
+    needs_context: bool,
+    routine: Option<&'a Routine<Cuda>>,
     series: &'a [Series],
     /// What it does, if a capture must refuse it.
     uncapturable: Option<&'static str>,
@@ -69,6 +71,8 @@ impl<'a, 'u> Operation<'a, 'u> {
             work,
             may_block: false,
             may_poll_flag: false,
+            needs_context: true,
+            routine: None,
             series: &[],
             uncapturable: None,
             node: None,
@@ -110,6 +114,21 @@ impl<'a, 'u> Operation<'a, 'u> {
             may_poll_flag,
             ..self
         }
+    }
+
+    /// Says that it is one launch, which on most streams works whatever context is current.
+    #[inline(always)]
+    pub(crate) fn only_launches(self) -> Self {
+        Self {
+            needs_context: !self.stream.queue().launches_in_any_context,
+            ..self
+        }
+    }
+
+    /// The routine that this driver call is the next run of. It was made for the stream and the uses.
+    #[inline(always)]
+    pub(crate) fn run_of(self, routine: Option<&'a Routine<Cuda>>) -> Self {
+        Self { routine, ..self }
     }
 
     /// The series that it is the next operation of, each once. Its uses include theirs, and it may block.
@@ -192,10 +211,13 @@ impl<'a, 'u> Operation<'a, 'u> {
         }
         let context = self.stream.context().raw();
         let _current = if self.work == Work::UserCode {
-            Current::preserve(context)
+            Some(Current::preserve(context)?)
+        } else if self.needs_context || driver::is_capturing() {
+            Some(Current::enter(context)?)
         } else {
-            Current::enter(context)
-        }?;
+            driver::permitted().doing(|| "use CUDA")?;
+            None
+        };
         let _declared = self.declare();
         let _passes: Option<BlockerPasses> = match self.may_block {
             true => Some(announce_blocker(self.stream, self.further_streams)),
@@ -291,6 +313,11 @@ impl<'a, 'u> Operation<'a, 'u> {
             (true, true) => Blocking::Maybe,
             (true, false) => Blocking::Watched,
         };
+        let request = Request {
+            mode,
+            blocking,
+            routine: self.routine,
+        };
         let mut turns = take_turns();
         let failures = spoiled::failures_so_far();
         if failures > 0 {
@@ -298,12 +325,11 @@ impl<'a, 'u> Operation<'a, 'u> {
             let only_overwrites = || node.is_some_and(|node| node().only_overwrites);
             spoiled::check_operation(turns.as_mut(), uses, &only_overwrites)?;
         }
-        let record_event = match ask(turns.as_mut(), uses, mode, blocking)? {
+        let record_event = match ask(turns.as_mut(), uses, request)? {
             Ok(Admitted { record_event }) => record_event,
             Err(obstacle) => {
                 let record_event: bool;
-                (turns, record_event) =
-                    persist(obstacle, turns, &take_turns, uses, mode, blocking)?;
+                (turns, record_event) = persist(obstacle, turns, &take_turns, uses, request)?;
                 record_event
             }
         };
@@ -378,6 +404,14 @@ enum Blocking {
     Watched,
 }
 
+/// How an operation is to be admitted.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    mode: Mode,
+    blocking: Blocking,
+    routine: Option<&'a Routine<Cuda>>,
+}
+
 type BlockerPasses = SmallVec<[BlockerPass; 1]>;
 
 /// Keeps the calls that wait for a whole context away from these streams' contexts, until the
@@ -394,28 +428,26 @@ fn announce_blocker(first: &Stream, further: &[&Stream]) -> BlockerPasses {
 }
 
 #[inline(always)]
-fn ask(
-    turns: &mut [Turn<'_>],
-    uses: &[Use<'_>],
-    mode: Mode,
-    blocking: Blocking,
-) -> Result<Decision<Cuda>> {
+fn ask(turns: &mut [Turn<'_>], uses: &[Use<'_>], request: Request<'_>) -> Result<Decision<Cuda>> {
     for turn in &mut *turns {
         if turn.timeline().is_captured() {
             return Err(being_captured(turn.timeline()));
         }
         // Other code may have queued anything on a foreign stream.
-        if blocking == Blocking::Watched
+        if request.blocking == Blocking::Watched
             && (!turn.is_at_event() || turn.timeline().kind() == StreamKind::Foreign)
         {
             record_event(turn)?;
         }
-        if blocking != Blocking::Never {
+        if request.blocking != Blocking::Never {
             cover_before_blocker(turn)?;
             turn.note_blocker();
         }
     }
-    Ok(admit(turns, uses, this_thread(), mode))
+    Ok(match request.routine {
+        Some(routine) => admit_routine(&mut turns[0], uses, routine, this_thread()),
+        None => admit(turns, uses, this_thread(), request.mode),
+    })
 }
 
 /// Overcomes obstacles until the operation is admitted, and gives its turns and whether to record an event.
@@ -425,8 +457,7 @@ fn persist<'t, T: AsMut<[Turn<'t>]>>(
     mut turns: T,
     take_turns: &dyn Fn() -> T,
     uses: &[Use<'_>],
-    mode: Mode,
-    blocking: Blocking,
+    request: Request<'_>,
 ) -> Result<(T, bool)> {
     let mut reservation: Option<Reservation<'_, Cuda, Use<'_>>> = None;
     loop {
@@ -434,11 +465,11 @@ fn persist<'t, T: AsMut<[Turn<'t>]>>(
         drop(turns);
         if is_refusal_by_a_result(&obstacle, uses) {
             drop(reservation);
-            return admit_past_unwritten_results(take_turns, uses, mode, blocking);
+            return admit_past_unwritten_results(take_turns, uses, request);
         }
         overcome(obstacle, &timelines, uses)?;
         turns = take_turns();
-        obstacle = match ask(turns.as_mut(), uses, mode, blocking)? {
+        obstacle = match ask(turns.as_mut(), uses, request)? {
             Ok(Admitted { record_event }) => return Ok((turns, record_event)),
             Err(obstacle) => obstacle,
         };
@@ -461,14 +492,18 @@ fn is_refusal_by_a_result(obstacle: &Obstacle<Cuda>, uses: &[Use<'_>]) -> bool {
 fn admit_past_unwritten_results<'t, T: AsMut<[Turn<'t>]>>(
     take_turns: &dyn Fn() -> T,
     uses: &[Use<'_>],
-    mode: Mode,
-    blocking: Blocking,
+    request: Request<'_>,
 ) -> Result<(T, bool)> {
     let uses = past_unwritten_results(uses)?;
+    // A routine's claims would let its later runs past the limit too.
+    let request = Request {
+        routine: None,
+        ..request
+    };
     let mut turns = take_turns();
-    let admitted = match ask(turns.as_mut(), &uses, mode, blocking)? {
+    let admitted = match ask(turns.as_mut(), &uses, request)? {
         Ok(Admitted { record_event }) => (turns, record_event),
-        Err(obstacle) => persist(obstacle, turns, take_turns, &uses, mode, blocking)?,
+        Err(obstacle) => persist(obstacle, turns, take_turns, &uses, request)?,
     };
     note_writes_to_results(&uses);
     Ok(admitted)

@@ -17,6 +17,9 @@ pub(crate) struct Queue {
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) kind: Kind,
     pub(super) partition: Option<Partition>,
+    /// Whether a launch on it works with any context current, or none. Switching there and back would
+    /// add 3 to 10% to the launch.
+    pub(in crate::runtime) launches_in_any_context: bool,
     pub(crate) attachments: Attachments,
     /// Without a lease, since a context keeps some queues itself.
     context: Context,
@@ -79,6 +82,10 @@ impl Queue {
         kind: Kind,
         partition: Option<Partition>,
     ) -> Arc<Owned<Self>> {
+        // That is measured only from driver 13.0 on.
+        let launches_in_any_context = matches!(kind, Kind::Created { .. })
+            && partition.is_none()
+            && driver::driver_version().is_ok_and(|version| version >= (13, 0));
         Arc::new_cyclic(|queue| {
             let label = Arc::new(Label {
                 device: context.device(),
@@ -110,6 +117,7 @@ impl Queue {
                 timeline,
                 kind,
                 partition,
+                launches_in_any_context,
                 attachments: Attachments::default(),
                 context: context.unleased(),
             })

@@ -9,12 +9,14 @@ use cuspan_core::{Device, ErrorKind, Result};
 use cuspan_sim::total_calls;
 
 use super::block_on;
-use crate::fixture::{Gate, Rig, refused};
-use crate::harness::{Outcome, anywhere, sim};
+use crate::fixture::{Gate, Rig, pattern, refused};
+use crate::harness::{Outcome, anywhere, sim, skip};
 use cuspan_testkit::fixtures::bell;
 
 tests! {
     streams_events_and_downloads_are_awaited_on_a_minimal_executor: anywhere(),
+    large_downloads_have_the_data_of_their_moment_and_pin_nothing_of_their_size: anywhere(),
+    large_downloads_arrive_when_the_gpu_has_no_room_for_a_copy: sim("nvlink:1,memory=512M"),
     many_tasks_await_on_tokio: anywhere(),
     a_future_sleeps_until_the_work_is_complete_and_wakes_its_latest_waker_once: anywhere(),
     a_future_is_of_the_work_before_it_and_not_of_later_work: sim("nvlink:1"),
@@ -39,6 +41,45 @@ fn streams_events_and_downloads_are_awaited_on_a_minimal_executor() -> Outcome {
     let rig = Arc::new(Rig::new()?);
     assert_eq!(block_on(doubled(rig.clone(), 4))?, [8; 3]);
     assert!(block_on(rig.a.download_async(&rig.a.zeros::<u8>(0)?)?)?.is_empty());
+    Ok(())
+}
+
+fn large_downloads_have_the_data_of_their_moment_and_pin_nothing_of_their_size() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    if thread::available_parallelism()?.get() < 2 {
+        return Err(skip("needs two processors"));
+    }
+    // Elements of three bytes, in one poll and in two.
+    for len in [1 << 20, 23 << 20] {
+        let data = pattern(3 * len, 5);
+        let mut buffer = stream.upload(&data)?;
+        let download = stream.download_async(&buffer.cast::<[u8; 3]>()?)?;
+        drop(stream.download_async(&buffer)?);
+        stream.fill(&mut buffer, 0)?;
+        assert!(block_on(download)?.as_flattened() == data);
+    }
+    assert_eq!(stream.device().pinned_pool().kept(), 0);
+    Ok(())
+}
+
+fn large_downloads_arrive_when_the_gpu_has_no_room_for_a_copy() -> Outcome {
+    let stream = Device::new(0)?.create_stream()?;
+    let data = pattern(3 << 20, 5);
+    let buffer = stream.upload(&data)?;
+    let downloads = (0..6).map(|_| stream.download_async(&buffer));
+    let downloads: Vec<_> = downloads.collect::<Result<_>>()?;
+    // A 64th of the GPU has room for two copies.
+    assert!(stream.device().default_pool()?.stats()?.used <= 3 * data.len());
+    for download in downloads {
+        assert!(block_on(download)? == data);
+    }
+
+    let mut all_the_rest = Vec::new();
+    // SAFETY: they are never read.
+    while let Ok(more) = unsafe { stream.uninit::<u8>(2 << 20) } {
+        all_the_rest.push(more);
+    }
+    assert!(block_on(stream.download_async(&buffer)?)? == data);
     Ok(())
 }
 

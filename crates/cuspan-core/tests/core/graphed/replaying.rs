@@ -122,6 +122,8 @@ fn copies_fills_uploads_and_temporaries_stay_in_the_graph() -> Outcome {
     let rig = Rig::new()?;
     let mut result = PinnedBuffer::<u32>::zeros(rig.gpu, 2)?;
     let mut wide = rig.a.zeros::<f64>(2000)?;
+    // The first wide fill loads its kernel, which would cut the first step in two.
+    rig.a.fill(&mut wide, 0.1)?;
     for step in 1..=6 {
         let before = direct_calls();
         rig.a.graphed(|| {

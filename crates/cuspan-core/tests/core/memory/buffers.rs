@@ -160,6 +160,18 @@ fn a_fill_may_start_at_an_odd_address_or_have_a_long_element() -> Outcome {
     let mut bytes = stream.zeros::<u8>(10)?;
     stream.fill(&mut bytes.slice_mut(1..9)?.cast_mut()?, [1u8, 2, 3, 4])?;
     assert_eq!(stream.download(&bytes)?, [0, 1, 2, 3, 4, 1, 2, 3, 4, 0]);
+    for start in 0..17 {
+        let mut bytes = stream.zeros::<u8>(start + 73)?;
+        let pattern = [1u8, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+        stream.fill(
+            &mut bytes.slice_mut(start..start + 72)?.cast_mut()?,
+            pattern,
+        )?;
+        assert_eq!(
+            stream.download(&bytes)?,
+            [vec![0; start], pattern.repeat(6), vec![0]].concat()
+        );
+    }
     let long: [u64; 1024] = std::array::from_fn(|at| at as u64);
     let mut rows = stream.zeros(3)?;
     stream.fill(&mut rows, long)?;

@@ -15,6 +15,8 @@ tests! {
     a_reused_block_still_orders_its_earlier_work: cached(anywhere()),
     a_stream_caches_a_bounded_number_of_blocks_until_it_is_dropped: cached(sim("nvlink:1")),
     all_streams_together_cache_a_bounded_share_of_the_gpu: cached(sim("nvlink:1,memory=256M")),
+    sizes_that_never_repeat_are_served_by_a_few_blocks: cached(sim("nvlink:1")),
+    padding_is_bounded_and_does_not_count_as_used: cached(sim("nvlink:1,memory=256M")),
     cached_memory_counts_as_freed: cached(anywhere()),
     a_trim_gives_back_what_was_synced_before_it_left_the_cache: cached(anywhere()),
     streams_that_have_gone_quiet_give_way_to_a_busy_one: cached(sim("nvlink:1,memory=256M")),
@@ -96,7 +98,8 @@ fn a_reused_block_still_orders_its_earlier_work() -> Outcome {
 fn a_stream_caches_a_bounded_number_of_blocks_until_it_is_dropped() -> Outcome {
     let stream = Device::new(0)?.create_stream()?;
     let late = reserve(&stream, 1)?;
-    (1..=1000).try_for_each(|bytes| reserve(&stream, bytes).map(drop))?;
+    let all = (1..=1000).map(|bytes| reserve(&stream, bytes));
+    drop(all.collect::<Result<Vec<_>>>()?);
     stream.sync()?;
     assert_eq!(live_handles().allocations, 1 + 256);
     drop((stream, late));
@@ -119,6 +122,41 @@ fn all_streams_together_cache_a_bounded_share_of_the_gpu() -> Outcome {
         live_handles().allocations * 4 * MIB,
         gpu.total_memory() / 16
     );
+    Ok(())
+}
+
+fn sizes_that_never_repeat_are_served_by_a_few_blocks() -> Outcome {
+    const LARGEST: usize = 4 * MIB;
+    // The first gives rising sizes, and the second scatters them.
+    for factor in [1, 617] {
+        let (stream, pool) = stream_of_new_pool(PoolOptions::default())?;
+        let before = call_count("cuMemAllocFromPoolAsync");
+        for nth in 0..1024 {
+            reserve(&stream, (nth * factor % 1024 + 1) * (LARGEST / 1024))?;
+        }
+        let stats = pool.stats()?;
+        assert!(call_count("cuMemAllocFromPoolAsync") - before < 64);
+        assert!(stats.cached < LARGEST * 3 / 2, "{stats:?}");
+        assert_eq!((stats.used, stats.peak_used), (0, LARGEST));
+    }
+    Ok(())
+}
+
+fn padding_is_bounded_and_does_not_count_as_used() -> Outcome {
+    let (stream, pool) = stream_of_new_pool(PoolOptions::default())?;
+    let free_before = stream.device().free_memory()?;
+    let mut kept: Vec<Buffer<u8>> = Vec::new();
+    for _ in 0..100 {
+        // Each of the kept buffers would like the block of this temporary.
+        drop(reserve(&stream, 2 * MIB)?);
+        kept.push(reserve(&stream, MIB / 4)?);
+    }
+    assert_eq!(pool.stats()?.used, 25 * MIB);
+    stream.sync()?;
+    pool.trim_to(0)?;
+    assert!(free_before - stream.device().free_memory()? <= 32 * MIB);
+    drop(kept);
+    assert_eq!(pool.stats()?.used, 0);
     Ok(())
 }
 

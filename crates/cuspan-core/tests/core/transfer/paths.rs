@@ -21,16 +21,18 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 /// Sizes on both sides of where the path changes.
-const SIZES: [usize; 10] = [
+const SIZES: [usize; 12] = [
     1,
     63,
     64 * KIB,
     64 * KIB + 1,
     4 * KIB,
     4 * KIB + 1,
-    8 * MIB - 1,
-    8 * MIB,
-    8 * MIB + 1,
+    MIB,
+    MIB + 1,
+    5 * MIB + 3,
+    16 * MIB,
+    16 * MIB + 1,
     33 * MIB + 5,
 ];
 

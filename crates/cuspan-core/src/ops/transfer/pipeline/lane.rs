@@ -80,7 +80,7 @@ impl<'a> Lane<'a> {
             // SAFETY: the piece lies in the slice and fits in the room, which the GPU has finished with.
             unsafe {
                 match segment.host {
-                    Host::Slice(slice) => slice.gather(bytes.clone(), room),
+                    Host::Slice(slice) => slice.gather(bytes.clone(), room, Stores::Streaming),
                     Host::File(file, offset) => {
                         self.file.read(
                             file,

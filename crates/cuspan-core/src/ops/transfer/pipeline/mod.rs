@@ -2,8 +2,9 @@
 //!
 //! The driver moves pageable memory through one buffer on one thread. Here the work is cut into pieces, which several
 //! lanes take in turn: each is a thread with two pinned chunks, one being filled or emptied by the processor while the GPU
-//! has the other.
+//! has the other. A slice of a few MiB is over before the lanes reach their speed, and goes as a [`burst`].
 
+mod burst;
 mod file;
 mod lane;
 
@@ -13,6 +14,7 @@ use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 
+use burst::Burst;
 pub(super) use file::{CheckedFile, OpenFile, file_id, range_error};
 use lane::Lane;
 
@@ -64,6 +66,15 @@ pub(super) struct Segment<'a> {
 /// A context's streams for pieces, which all transfers share: nothing on them ever waits.
 struct Streams(Vec<Stream>);
 
+impl Streams {
+    fn of(context: &Context) -> Result<Arc<Self>> {
+        context.attachment(|context| {
+            let streams = (0..STREAMS).map(|_| context.create_side_stream());
+            streams.collect::<Result<_>>().map(Self)
+        })
+    }
+}
+
 /// Some bytes of a segment, and the stream for their copy.
 struct Piece<'a> {
     segment: &'a Segment<'a>,
@@ -91,6 +102,30 @@ struct Cursor {
     failure: Option<Error>,
 }
 
+/// Moves one slice. Returns once the GPU has let go of it and of the region, also after a failure.
+///
+/// # Safety
+/// The region must not be empty, its earlier work must be complete, and nothing else may use it meanwhile. The slice must be
+/// valid for as many bytes: for reading going up, for writing going down.
+pub(super) unsafe fn run_slice(
+    direction: Direction,
+    region: Region<'_>,
+    slice: Slice,
+    context: &Context,
+) -> Result<()> {
+    if let Some(burst) = Burst::new(region, slice, context)? {
+        // SAFETY: the caller's promise.
+        return unsafe { burst.run(direction) };
+    }
+    let segment = Segment {
+        region,
+        host: Host::Slice(slice),
+        context,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { run(direction, &[segment], &AtomicUsize::new(0), &mut || {}) }
+}
+
 /// Returns once the GPU has let go of every region and slice, also after a failure. The bytes that have arrived are added
 /// to `done`, and `between_pieces` runs on this thread.
 ///
@@ -108,18 +143,12 @@ pub(super) unsafe fn run(
     };
     let bytes: usize = segments.iter().map(|segment| segment.region.bytes).sum();
     let lanes = workers::threads()?.min(bytes / BYTES_PER_LANE).max(1);
-    let make = |context: &Context| {
-        (0..STREAMS)
-            .map(|_| context.create_side_stream())
-            .collect::<Result<_>>()
-            .map(Streams)
-    };
     let job = Job {
         direction,
         segments,
         streams: segments
             .iter()
-            .map(|segment| segment.context.attachment(make))
+            .map(|segment| Streams::of(segment.context))
             .collect::<Result<_>>()?,
         step: (bytes / (2 * lanes))
             .next_power_of_two()

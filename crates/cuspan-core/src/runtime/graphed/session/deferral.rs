@@ -52,16 +52,22 @@ impl<'a, 'u> Deferral<'a, 'u> {
         Self { is_barrier, ..self }
     }
 
+    /// Says that it reads nothing that it writes.
+    #[inline]
+    pub(crate) fn only_overwriting(self) -> Self {
+        Self {
+            only_overwrites: true,
+            ..self
+        }
+    }
+
     /// Puts off a copy or a fill, as [`add`](Self::add) does.
     pub(crate) fn overwrite(
         stream: &'a Stream,
         uses: &'a [Use<'u>],
         work: NodeWork,
     ) -> Result<bool> {
-        let deferral = Self {
-            only_overwrites: true,
-            ..Self::new(stream, uses)
-        };
+        let deferral = Self::new(stream, uses).only_overwriting();
         deferral.add(&mut |calls| calls.add(work))
     }
 

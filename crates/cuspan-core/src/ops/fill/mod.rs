@@ -1,5 +1,9 @@
 //! Setting every element to one value, and so allocating zeros.
 
+mod wide;
+
+use wide::WideFill;
+
 use super::transfer;
 use crate::driver::{self, Doing, NodeWork, Word};
 use crate::error::Result;
@@ -8,7 +12,7 @@ use crate::runtime::capture::{NodeKind, NodeSpec};
 use crate::runtime::graphed::{self, Deferral};
 use crate::runtime::{Access, Context, Device, Operation, Place, Region, Stream, Work};
 
-/// How much of a long pattern is uploaded. Copies on the GPU then double it until the memory is full.
+/// How much of a pattern is uploaded where the kernel cannot write it. Copies on the GPU then double it until the memory is full.
 const SEED_BYTES: usize = 4096;
 
 /// What a graph needs to change a fill's node.
@@ -88,14 +92,24 @@ impl Stream {
             ..NodeSpec::of(NodeKind::Fill)
         };
         let Some(word) = word else {
+            let wide = WideFill::new(self, region, pattern)?;
+            if let Some(wide) = &wide
+                && !driver::is_capturing()
+            {
+                return wide.submit(self, &uses, &node);
+            }
             // Each of its copies can be put off, but not an operation around them.
             if graphed::may_defer(self) {
                 return self.fill_by_doubling(region, pattern);
             }
+            // A graph shows this as one fill, whatever it is made of.
             return Operation::new(self, &uses)
                 .work(Work::Compound)
                 .node(&node)
-                .submit(|| self.fill_by_doubling(region, pattern));
+                .submit(|| match wide {
+                    Some(wide) => wide.submit(self, &uses, &node),
+                    None => self.fill_by_doubling(region, pattern),
+                });
         };
         let fill = || NodeWork::Fill {
             address: region.address(),
