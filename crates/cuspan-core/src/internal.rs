@@ -101,6 +101,15 @@ pub fn release_when_idle(
     });
 }
 
+/// Lends `queue` a stream of `context` that has no work and no other user, and then waits for that stream.
+/// `queue` must allocate nothing on it.
+pub fn run_on_idle_stream(
+    context: &Context,
+    queue: impl FnOnce(&Stream) -> Result<()>,
+) -> Result<()> {
+    context.run_on_idle_stream(queue)
+}
+
 /// A stream in `context` on which to do a part of `stream`'s work.
 ///
 /// Outside captures it is the same stream each time. The driver has only a few hardware queues,

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::marker::PhantomData;
-use std::ptr;
+use std::{iter, ptr};
 
 use smallvec::SmallVec;
 
@@ -164,7 +164,7 @@ fn admit_rest<B: Backend, U: Use<B>>(
             return Ok(Admitted { record_event });
         };
         record_event |= repeats == 0 && (has_users || !uses.is_empty()) && advance(turns);
-        locked.for_each(|state, used| record_event |= record(state, used, turns));
+        record_event |= locked.record(turns);
         return Ok(Admitted { record_event });
     }
     drop(locked);
@@ -309,13 +309,39 @@ impl<'a, B: Backend, U: Use<B>> Locked<'a, B, U> {
         self.order.sort_unstable();
         for group in self.order.chunk_by(|one, other| one.0 == other.0) {
             let mut state = self.uses[group[0].1].resource().state.lock();
-            for &(_, index) in group {
-                let (used, turn) = (&self.uses[index], &turns[self.uses[index].stream()]);
-                look(&mut state, used, index, turn, thread, &mut waits).map_or(Ok(()), Err)?;
+            if !is_clear(&mut state, Self::uses_in(self.uses, group), turns) {
+                for &(_, index) in group {
+                    let used = &self.uses[index];
+                    let turn = &turns[used.stream()];
+                    if let Some(obstacle) = look(&mut state, used, index, turn, thread, &mut waits)
+                    {
+                        return Err(obstacle);
+                    }
+                }
             }
             self.states.push(state);
         }
         Ok(waits)
+    }
+
+    #[inline(always)]
+    fn uses_in(uses: &'a [U], group: &[(usize, usize)]) -> impl Iterator<Item = &'a U> + Clone {
+        group.iter().map(|&(_, index)| &uses[index])
+    }
+
+    /// Records the uses, and says whether an event should follow the operation.
+    #[inline(always)]
+    fn record(&mut self, turns: &[Turn<'_, B>]) -> bool {
+        let mut record_event = false;
+        if turns.len() > 1 {
+            self.for_each(|state, used| record_event |= record(state, iter::once(used), turns));
+            return record_event;
+        }
+        let groups = self.order.chunk_by(|one, other| one.0 == other.0);
+        for (group, state) in groups.zip(&mut self.states) {
+            record_event |= record(state, Self::uses_in(self.uses, group), turns);
+        }
+        record_event
     }
 
     #[inline]
@@ -325,9 +351,9 @@ impl<'a, B: Backend, U: Use<B>> Locked<'a, B, U> {
             .chunk_by(|one, other| one.0 == other.0)
             .zip(&mut self.states)
         {
-            group
-                .iter()
-                .for_each(|&(_, index)| visit(state, &self.uses[index]));
+            for &(_, index) in group {
+                visit(state, &self.uses[index]);
+            }
         }
     }
 }
@@ -343,14 +369,32 @@ pub fn finish<B: Backend, U: Use<B>>(
     for used in uses {
         let mut state = used.resource().state.lock();
         state.release(used.extent(), used.access(), holder(turns, used, thread));
-        record_event |= record(&mut state, used, turns);
+        record_event |= record(&mut state, iter::once(used), turns);
         drop(state);
         used.resource().state.notify_all();
     }
     record_event
 }
 
+/// Whether it is plain that nothing stands in the way of these uses of one resource. That is the usual case.
+#[inline(always)]
+fn is_clear<'a, B: Backend, U: Use<B> + 'a>(
+    state: &mut State<B>,
+    uses: impl Iterator<Item = &'a U>,
+    turns: &[Turn<'_, B>],
+) -> bool {
+    let [turn] = turns else { return false };
+    let mut strongest = Access::Read;
+    let mut is_refused = false;
+    for used in uses {
+        strongest = strongest.max(used.access());
+        is_refused |= is_past_limit(state, used);
+    }
+    !is_refused && state.held == 0 && !state.record.may_conflict(strongest, turn.timeline.id)
+}
+
 /// Gives what stands in the way of one use, or else adds the waits that it needs.
+#[inline(never)]
 fn look<B: Backend>(
     state: &mut State<B>,
     used: &impl Use<B>,
@@ -421,20 +465,31 @@ fn holder<B: Backend>(turns: &[Turn<'_, B>], used: &impl Use<B>, thread: ThreadI
     Holder::Operation(thread, turns[used.stream()].timeline.id)
 }
 
-/// This and the next say whether an event should follow the operation.
+/// Says whether an event should follow the operation.
 fn advance<B: Backend>(turns: &mut [Turn<'_, B>]) -> bool {
     turns
         .iter_mut()
         .fold(false, |any, turn| any | turn.advance())
 }
 
-fn record<B: Backend>(state: &mut State<B>, used: &impl Use<B>, turns: &[Turn<'_, B>]) -> bool {
-    let keeps_moving = state.moves.note_use(used.access() == Access::Write);
+/// Records uses of one resource by one stream, and says whether an event should follow the operation.
+#[inline(always)]
+fn record<'a, B: Backend, U: Use<B> + 'a>(
+    state: &mut State<B>,
+    uses: impl Iterator<Item = &'a U> + Clone,
+    turns: &[Turn<'_, B>],
+) -> bool {
+    let mut keeps_moving = false;
+    let mut strongest = Access::Read;
+    let mut stream: usize = 0;
+    for used in uses.clone() {
+        keeps_moving |= state.moves.note_use(used.access() == Access::Write);
+        strongest = strongest.max(used.access());
+        stream = used.stream();
+    }
+    let accesses = uses.map(|used| (used.extent(), used.access()));
     keeps_moving
-        | state.record.add(
-            used.extent(),
-            used.access(),
-            &turns[used.stream()],
-            turns.len() == 1,
-        )
+        | state
+            .record
+            .add(accesses, strongest, &turns[stream], turns.len() == 1)
 }

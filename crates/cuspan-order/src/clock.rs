@@ -157,8 +157,18 @@ impl Clock {
             self.prune_at = 2 * self.points.len() + MOST_PASSED_ON;
             self.points.shrink_to(self.prune_at);
         }
-        if self.points.insert(point.stream(), point.clone()).is_some() {
-            self.recent.retain(|stream| *stream != point.stream());
+        let known = self
+            .points
+            .entry(point.stream())
+            .or_insert_with(|| point.clone());
+        known.time = point.time;
+        // In a ring of streams, the one that is learned of again is the oldest.
+        if let Some(at) = self
+            .recent
+            .iter()
+            .position(|stream| *stream == point.stream())
+        {
+            self.recent.remove(at);
         }
         if self.recent.len() == MOST_PASSED_ON {
             self.recent.pop_front();
@@ -168,7 +178,7 @@ impl Clock {
 
     /// What an event that is recorded now tells its waiters.
     pub(crate) fn passed_on(&mut self) -> SmallVec<[Point; 2]> {
-        let mut points: SmallVec<[Point; 2]> = SmallVec::new();
+        let mut points: SmallVec<[Point; 2]> = SmallVec::with_capacity(self.recent.len());
         self.recent.retain(|stream| {
             let point = self.points.get(stream).filter(|point| point.matters());
             points.extend(point.cloned());

@@ -96,8 +96,8 @@ impl Range {
     }
 }
 
-/// How memory is used. Two accesses conflict if they overlap and one is a write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How memory is used. Two accesses conflict if they overlap and one is a write. A write compares higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     /// It is only read.
     Read,

@@ -3,9 +3,10 @@
 #![cfg(not(loom))]
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use cuspan_order::dag::{Cause, Dag, Draft, Order, Reach, Step, Touch};
-use cuspan_order::{Access, Range, join_footprint};
+use cuspan_order::{Access, Extent, Range, RangeSet, join_footprint};
 use proptest::prelude::*;
 
 struct Capture {
@@ -68,6 +69,39 @@ fn a_diamond_gets_its_four_edges() {
     assert_eq!(
         capture.named(&[read(1), read(2), write(0)]),
         [(2, Cause::Access(1)), (1, Cause::Access(0))]
+    );
+}
+
+#[test]
+fn blocks_of_columns_follow_only_the_steps_whose_bytes_they_share() {
+    // A matrix with rows of 100 bytes, and blocks of 10 columns by 5 rows.
+    let block = Arc::new(RangeSet::rows(10, [5, 1], [100, 0]));
+    let at = |row: usize, column: usize, access: Access| {
+        let extent = Extent {
+            range: block.hull().shifted(100 * row + column),
+            set: Some(&block),
+        };
+        [(0, extent, access)]
+    };
+    let mut capture = Capture::new(Some(64));
+    let mut follows = |touches: &[Touch<'_>]| -> Vec<usize> {
+        capture
+            .named(touches)
+            .into_iter()
+            .map(|(from, _)| from)
+            .collect()
+    };
+    for column in (0..100).step_by(10) {
+        assert_eq!(follows(&at(0, column, Access::Write)), []);
+    }
+    assert_eq!(follows(&at(4, 25, Access::Read)), [3, 2]);
+    // This one wraps around the end of the rows.
+    assert_eq!(follows(&at(0, 95, Access::Read)), [9, 0]);
+    assert_eq!(follows(&at(5, 50, Access::Write)), []);
+    assert_eq!(follows(&at(5, 20, Access::Write)), [10]);
+    assert_eq!(
+        follows(&[touch(0, 455..556, Access::Read)]),
+        [13, 12, 9, 8, 7, 6, 5]
     );
 }
 

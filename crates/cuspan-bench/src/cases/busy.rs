@@ -53,6 +53,9 @@ pub fn capture(
                 &[&stream.download(&output.slice(..expected.len())?)?],
             )?;
         }
+        // On a busy GPU, freeing the graph's memory would be put off into the next turn.
+        duel.rig.gpu.sync()?;
+        drop((graph, outputs));
         Ok(seconds)
     };
 

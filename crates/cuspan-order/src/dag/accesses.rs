@@ -49,6 +49,8 @@ struct Band {
     pitch: usize,
     /// The hull of the first.
     rows: Range,
+    /// The hull of all.
+    hull: Range,
     by_columns: Tree<Tag, Accessed>,
 }
 
@@ -70,7 +72,9 @@ impl OneKind {
     fn for_each_near(&self, extent: Extent<'_>, since: u64, mut visit: impl FnMut(&Accessed)) {
         self.by_hull
             .for_each(extent.range, since, |_, _, accessed| visit(accessed));
-        if let Some(band) = &self.band {
+        if let Some(band) = &self.band
+            && band.hull.overlaps(extent.range)
+        {
             let columns = match extent.columns() {
                 Some(columns) if columns.pitch == band.pitch => columns.range,
                 _ => Range::ALL,
@@ -80,13 +84,13 @@ impl OneKind {
         }
     }
 
-    /// Moves the band's accesses to the others, unless `extent` belongs to the band.
-    fn end_band_unless_it_has(&mut self, extent: Extent<'_>) {
-        let is_outside = |band: &mut Box<Band>| {
-            !band.rows.overlaps(extent.range)
-                || extent.columns().is_none_or(|it| it.pitch != band.pitch)
+    /// Moves the band's accesses to the others, if `extent` begins a new band or cuts across this one.
+    fn end_band_for(&mut self, extent: Extent<'_>) {
+        let ends = |band: &mut Box<Band>| match extent.columns() {
+            Some(columns) => columns.pitch != band.pitch || !band.rows.overlaps(extent.range),
+            None => band.hull.overlaps(extent.range),
         };
-        if let Some(band) = self.band.take_if(is_outside) {
+        if let Some(band) = self.band.take_if(ends) {
             for Entry { value, .. } in band.by_columns.into_entries() {
                 let hull = value.range;
                 self.by_hull.insert(value.into_entry(hull));
@@ -115,9 +119,11 @@ impl OneKind {
                 Box::new(Band {
                     pitch: columns.pitch,
                     rows: hull,
+                    hull,
                     by_columns: Tree::default(),
                 })
             });
+            band.hull = band.hull.hull(hull);
             band.by_columns.insert(accessed.into_entry(columns.range));
         } else {
             let entry = accessed.into_entry(hull);
@@ -176,7 +182,7 @@ impl Accesses {
     /// `follows` is what the step comes after.
     pub(super) fn add(&mut self, extent: Extent<'_>, access: Access, step: Step, follows: &Front) {
         for kind in &mut self.kinds {
-            kind.end_band_unless_it_has(extent);
+            kind.end_band_for(extent);
             if access == Access::Write && extent.set.is_none() {
                 kind.remove_inside(extent.range, follows);
             }

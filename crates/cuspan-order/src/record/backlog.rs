@@ -37,17 +37,18 @@ pub(super) struct Backlog<B: Backend> {
     log: VecDeque<Logged>,
     /// The stream of the log's entries. `None` exactly if there are none.
     stream: Option<Arc<Timeline<B>>>,
-    /// How many of the entries have a set.
-    sets: usize,
+    /// The sets of the entries that have one, in the same order.
+    sets: VecDeque<Arc<RangeSet>>,
     /// A log of this length goes into the trees.
     limit: usize,
     /// One that writes, or any number that only read.
     claims: Vec<Claim<B>>,
 }
 
+#[derive(Clone, Copy)]
 struct Logged {
     range: Range,
-    set: Option<Arc<RangeSet>>,
+    has_set: bool,
     access: Access,
     time: u64,
     /// See [`Author::observed`].
@@ -59,7 +60,7 @@ impl<B: Backend> Default for Backlog<B> {
         Self {
             log: VecDeque::new(),
             stream: None,
-            sets: 0,
+            sets: VecDeque::new(),
             limit: FIRST_LOG_LIMIT,
             claims: Vec::new(),
         }
@@ -73,18 +74,33 @@ impl<B: Backend> Backlog<B> {
         first.is_some_and(|claim| access == Access::Write || claim.writes())
     }
 
-    #[inline]
+    #[inline(always)]
     fn drop_complete(&mut self) {
-        let Some(stream) = &self.stream else { return };
-        while let Some(oldest) = self.log.front() {
-            if !stream.is_complete(oldest.time)
-                || stream.exposures.failure_at(oldest.time).is_some()
-            {
-                return;
-            }
-            self.sets -= usize::from(oldest.set.is_some());
-            self.log.pop_front();
+        if let (Some(stream), Some(oldest)) = (&self.stream, self.log.front())
+            && stream.is_complete(oldest.time)
+        {
+            self.drop_complete_front();
         }
+    }
+
+    #[inline(never)]
+    fn drop_complete_front(&mut self) {
+        let Some(stream) = &self.stream else { return };
+        let mut count = self.log.partition_point(|it| stream.is_complete(it.time));
+        if has_any_failed() {
+            let complete = self.log.iter().take(count);
+            count = complete
+                .take_while(|it| stream.exposures.failure_at(it.time).is_none())
+                .count();
+        }
+        if count < self.log.len() {
+            let sets = self.log.drain(..count).filter(|it| it.has_set).count();
+            self.sets.drain(..sets);
+            return;
+        }
+        // Starting over at the front keeps the log in the processor's cache.
+        self.log.clear();
+        self.sets.clear();
         self.stream = None;
     }
 }
@@ -96,7 +112,9 @@ impl<B: Backend> Record<B> {
     }
 
     pub(super) fn logged_sets(&self) -> usize {
-        self.backlog.as_ref().map_or(0, |backlog| backlog.sets)
+        self.backlog
+            .as_ref()
+            .map_or(0, |backlog| backlog.sets.len())
     }
 
     /// Whether the backlog has anything that must go into the trees before such an access does.
@@ -113,7 +131,7 @@ impl<B: Backend> Record<B> {
     }
 
     /// Puts all that may conflict with an access of this stream into the trees.
-    #[inline]
+    #[inline(always)]
     pub(super) fn catch_up_for(&mut self, access: Access, stream: u64) {
         let Some(backlog) = &self.backlog else { return };
         if backlog.has_claim_against(access) {
@@ -123,43 +141,49 @@ impl<B: Backend> Record<B> {
         }
     }
 
-    /// The record has caught up for the access. Returns whether it has gained an entry.
-    #[inline]
-    pub(super) fn log_or_insert(
+    /// The record has caught up for the accesses.
+    #[inline(always)]
+    pub(super) fn log_or_insert<'a>(
         &mut self,
-        extent: Extent<'_>,
-        access: Access,
+        accesses: impl Iterator<Item = (Extent<'a>, Access)>,
         author: &Author<'_, B>,
-    ) -> bool {
+    ) {
         if let Some(backlog) = &mut self.backlog {
             backlog.drop_complete();
         }
         // The log does not keep what a stream follows. And a write that drops off the log replaces
         // nothing, so it would leave the bytes spoiled that it has overwritten.
-        if author.turn.is_some() || has_any_failed() {
-            self.insert_log();
-            return self.insert(extent, access, author);
-        }
-        if self.len_of_log() == 0 && self.len_of_trees() < SMALL_TREES {
-            return self.insert(extent, access, author);
+        let may_log = author.turn.is_none() && !has_any_failed();
+        let has_log = self.len_of_log() > 0;
+        if !may_log || (!has_log && self.len_of_trees() < SMALL_TREES) {
+            if has_log {
+                self.insert_log();
+            }
+            for (extent, access) in accesses {
+                self.insert(extent, access, author);
+            }
+            return;
         }
 
         let backlog = self.backlog.get_or_insert_default();
         backlog
             .stream
             .get_or_insert_with(|| author.timeline.clone());
-        backlog.sets += usize::from(extent.set.is_some());
-        backlog.log.push_back(Logged {
-            range: extent.range,
-            set: extent.set.cloned(),
-            access,
-            time: author.time,
-            observed: author.observed,
-        });
+        for (extent, access) in accesses {
+            if let Some(set) = extent.set {
+                backlog.sets.push_back(set.clone());
+            }
+            backlog.log.push_back(Logged {
+                range: extent.range,
+                has_set: extent.set.is_some(),
+                access,
+                time: author.time,
+                observed: author.observed,
+            });
+        }
         if backlog.log.len() >= backlog.limit {
             self.insert_full_log();
         }
-        true
     }
 
     /// The log may grow only where the trees would grow too. Accesses that repeat or join are
@@ -191,14 +215,17 @@ impl<B: Backend> Record<B> {
                     observed: logged.observed,
                     turn: None,
                 };
+                let set = match logged.has_set {
+                    true => backlog.sets.pop_front(),
+                    false => None,
+                };
                 let extent = Extent {
                     range: logged.range,
-                    set: logged.set.as_ref(),
+                    set: set.as_ref(),
                 };
                 gained += usize::from(self.insert(extent, logged.access, &author));
             }
         }
-        backlog.sets = 0;
         self.backlog = Some(backlog);
         gained
     }

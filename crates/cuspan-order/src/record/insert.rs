@@ -50,6 +50,7 @@ impl<B: Backend> Author<'_, B> {
 
 impl<B: Backend> Record<B> {
     /// Returns whether the trees have gained an entry.
+    #[inline(never)]
     pub(super) fn insert(
         &mut self,
         Extent { range, set }: Extent<'_>,

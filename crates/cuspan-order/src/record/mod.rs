@@ -99,7 +99,7 @@ impl<B: Backend> Record<B> {
     }
 
     /// Whether an access by this stream can conflict with another stream's at all.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_conflict(&mut self, access: Access, stream: u64) -> bool {
         self.catch_up_for(access, stream);
         !(self.writes.are_all_of(stream)
@@ -275,34 +275,45 @@ impl<B: Backend> Record<B> {
         }
     }
 
-    /// Adds an access of the operation that has just been given its time, and says whether an event should follow it.
+    /// Adds accesses of the operation that has just been given its time, and says whether an event should follow it.
+    /// `strongest` is a write if any of them is.
     ///
     /// `follows_all` says that the stream follows every access that conflicts. It may not where the operation has other
     /// streams too.
-    #[inline]
-    pub(crate) fn add(
+    #[inline(always)]
+    pub(crate) fn add<'a>(
         &mut self,
-        extent: Extent<'_>,
-        access: Access,
+        accesses: impl Iterator<Item = (Extent<'a>, Access)> + Clone,
+        strongest: Access,
         turn: &Turn<'_, B>,
         follows_all: bool,
     ) -> bool {
-        self.catch_up_for(access, turn.timeline.id);
+        self.catch_up_for(strongest, turn.timeline.id);
         let author = Author {
             timeline: turn.timeline,
             time: turn.state.time,
             observed: turn.state.observed,
             turn: (!follows_all).then_some(turn),
         };
-        let has_grown = self.log_or_insert(extent, access, &author);
-        if extent.set.is_some_and(|set| set.is_new_list()) {
-            self.sets.drop_complete(extent.range);
-            if self.sets.len() + self.logged_sets() > MOST_SETS_WITHOUT_EVENTS {
-                return true;
+        let before = self.len_of_trees() + self.len_of_log();
+        self.log_or_insert(accesses.clone(), &author);
+        let after = self.len_of_trees() + self.len_of_log();
+        let mut wants_event =
+            after > EXACT_RANGES && after / RANGES_PER_EVENT > before / RANGES_PER_EVENT;
+        if self.sets.len() + self.logged_sets() > 0 {
+            for (extent, _) in accesses {
+                wants_event |= extent.set.is_some_and(|set| set.is_new_list())
+                    && self.has_many_sets(extent.range);
             }
         }
-        let len = self.len_of_trees() + self.len_of_log();
-        has_grown && len > EXACT_RANGES && len.is_multiple_of(RANGES_PER_EVENT)
+        wants_event
+    }
+
+    /// Whether many sets are left, after dropping the complete ones around `range`.
+    #[inline(never)]
+    fn has_many_sets(&mut self, range: Range) -> bool {
+        self.sets.drop_complete(range);
+        self.sets.len() + self.logged_sets() > MOST_SETS_WITHOUT_EVENTS
     }
 
     /// Takes over an access from another record, which replaces nothing here.

@@ -13,7 +13,7 @@ use cuspan_core::{AnyMemory, AsView, AsViewMut, Context, Element, Result, View};
 pub use piece::Piece;
 use run::Prepared;
 
-use crate::copy::{Via, sides};
+use crate::copy::{Via, copy_peer_async, sides};
 use crate::invalid;
 use crate::link::Route;
 
@@ -57,8 +57,29 @@ pub fn copy_batch<'a, T: Element>(
     pieces: &[Piece],
     via: impl Into<Via<'a>>,
 ) -> Result<()> {
-    CopyPlan::prepare(&views(targets, sources), targets.len(), pieces, false)?
-        .run(targets, sources, via)
+    let views = views(targets, sources);
+    let [piece] = pieces else {
+        return CopyPlan::prepare(&views, targets.len(), pieces, false)?.run(targets, sources, via);
+    };
+    // Laying out a single piece would take longer than copying it.
+    check(&views, targets.len(), pieces)?;
+    if piece.len == 0 {
+        return Ok(());
+    }
+    let target = views[piece.target_index()].slice(piece.to..piece.to + piece.len)?;
+    let source =
+        views[piece.source_among_all(targets.len())].slice(piece.from..piece.from + piece.len)?;
+    // SAFETY: the targets are borrowed exclusively, and the piece does not read what it writes.
+    copy_peer_async(&mut unsafe { target.shared_mut() }, &source, via)
+}
+
+fn check<T: Element>(
+    views: &[View<'_, T, AnyMemory>],
+    targets: usize,
+    pieces: &[Piece],
+) -> Result<()> {
+    let lens: Vec<usize> = views.iter().map(View::len).collect();
+    piece::check(pieces, &lens[..targets], &lens[targets..])
 }
 
 /// A [batch](copy_batch) that is checked once and run often. Its table stays on the GPU.
@@ -108,8 +129,7 @@ impl<T: Element> CopyPlan<T> {
         pieces: &[Piece],
         sorts: bool,
     ) -> Result<Self> {
-        let lens: Vec<usize> = views.iter().map(View::len).collect();
-        piece::check(pieces, &lens[..targets], &lens[targets..])?;
+        check(views, targets, pieces)?;
         let mut pieces = Cow::Borrowed(pieces);
         if sorts {
             pieces.to_mut().sort_unstable_by_key(|piece| {

@@ -9,7 +9,8 @@ pub(crate) mod strided;
 mod via;
 
 use cuspan_core::{
-    AsView, AsViewMut, Context, Element, ErrorKind, MemoryKind, Result, View, ViewMut, interop,
+    AsView, AsViewMut, Context, Element, ErrorKind, MemoryKind, Result, View, ViewMut, internal,
+    interop,
 };
 
 pub use fan::{broadcast, gather, scatter};
@@ -64,9 +65,8 @@ pub fn copy_peer<T: Element>(
             "cannot wait for a copy in a capture: use `copy_peer_async`",
         ));
     }
-    let stream = target.as_view().context().create_stream()?;
-    copy_peer_async(target, source, &stream)?;
-    stream.sync()
+    let context = target.as_view().context().clone();
+    internal::run_on_idle_stream(&context, |stream| copy_peer_async(target, source, stream))
 }
 
 /// Both are GPU memory.

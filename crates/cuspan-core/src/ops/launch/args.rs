@@ -8,6 +8,7 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
+use super::{INLINE, push_in_place};
 use crate::Private;
 use crate::code::{Class, RustType, Scalar};
 use crate::error::Result;
@@ -68,8 +69,8 @@ impl Passed {
 /// Gives each [`Len`] among some arguments its value.
 #[derive(Default)]
 struct Lengths {
-    /// That of the latest buffer.
-    latest: Option<usize>,
+    /// The bytes of the latest buffer, and those of one of its elements.
+    latest: Option<(usize, usize)>,
 }
 
 impl Lengths {
@@ -79,10 +80,10 @@ impl Lengths {
             Passed::Address(element) if !arg.is_flag => {
                 self.latest = Some(
                     arg.memory
-                        .map_or(0, |(region, _)| region.bytes / element.size),
+                        .map_or((0, 1), |(region, _)| (region.bytes, element.size)),
                 );
             }
-            Passed::Length(len) => *len = self.latest,
+            Passed::Length(len) => *len = self.latest.map(|(bytes, size)| bytes / size),
             _ => {}
         }
         arg
@@ -339,21 +340,25 @@ pub(super) type Word = MaybeUninit<u128>;
 #[doc(alias = "LaunchArgs")]
 #[derive(Default)]
 pub struct ArgList<'a> {
-    args: SmallVec<[Arg<'a>; 16]>,
+    args: SmallVec<[Arg<'a>; INLINE]>,
     /// The values, one after another, each starting on a new word.
     values: SmallVec<[Word; 16]>,
+    lengths: Lengths,
 }
 
 impl<'a> ArgList<'a> {
     /// An empty list.
+    #[inline]
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Adds an argument at the end.
+    #[inline(always)]
     pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
-        // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`.
-        let erased = unsafe { std::mem::transmute::<Arg<'_>, Arg<'a>>(arg.to_arg(Private)) };
+        // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`, and its value is copied here.
+        let lasting: &'a _ = unsafe { &*ptr::from_ref(&arg) };
+        let erased = self.lengths.complete(lasting.to_arg(Private));
         if let Passed::Value { start, rust_type } = erased.passed {
             let size = rust_type.size;
             let at = self.values.len();
@@ -367,7 +372,7 @@ impl<'a> ArgList<'a> {
                     .copy_from_nonoverlapping(start, size)
             };
         }
-        self.args.push(erased);
+        push_in_place(&mut self.args, erased);
         self
     }
 }
@@ -375,27 +380,28 @@ impl<'a> ArgList<'a> {
 impl KernelArgs for &ArgList<'_> {}
 
 impl ToArgs for &ArgList<'_> {
+    #[inline(always)]
     fn for_each<'a>(&'a self, _: Private, mut visit: impl FnMut(Arg<'a>)) {
         let mut values: &[Word] = &self.values;
-        let mut lengths = Lengths::default();
         for mut arg in self.args.iter().copied() {
             if let Passed::Value { start, rust_type } = &mut arg.passed {
                 *start = values.as_ptr().cast();
                 values = &values[rust_type.size.div_ceil(size_of::<Word>())..];
             }
-            visit(lengths.complete(arg));
+            visit(arg);
         }
     }
 
+    #[inline(always)]
     fn with_room<R>(
         &self,
         _: Private,
         launch: impl FnOnce(&mut [u64], &mut [*mut c_void]) -> R,
     ) -> R {
-        let mut pointers: SmallVec<[*mut c_void; 32]> =
+        let mut pointers: SmallVec<[*mut c_void; INLINE]> =
             SmallVec::from_elem(ptr::null_mut(), self.args.len());
         launch(
-            &mut SmallVec::<[u64; 32]>::from_elem(0, self.args.len()),
+            &mut SmallVec::<[u64; INLINE]>::from_elem(0, self.args.len()),
             &mut pointers,
         )
     }

@@ -115,7 +115,7 @@ impl Stream {
                 has_flag |= arg.is_flag;
                 arg.for_each_use(
                     #[inline(always)]
-                    |used| uses.push(used),
+                    |used| push_in_place(&mut uses, used),
                 );
                 if let Some((region, _)) = arg.memory {
                     is_unusual |=
@@ -202,6 +202,21 @@ impl Stream {
             function.note_fit(&config, geometry);
         }
         Ok(())
+    }
+}
+
+/// `SmallVec::push` is not inlined, so it would copy each element once more, right after that was written field by field.
+/// That stalls the processor for longer than all else that a launch does with an argument.
+#[inline(always)]
+fn push_in_place<T>(list: &mut SmallVec<[T; INLINE]>, element: T) {
+    let len = list.len();
+    if len == list.capacity() {
+        list.reserve(1);
+    }
+    // SAFETY: the list has room for one more element, which is written before it counts.
+    unsafe {
+        list.as_mut_ptr().add(len).write(element);
+        list.set_len(len + 1);
     }
 }
 

@@ -11,6 +11,7 @@ use cuspan_order::Point;
 use cuspan_order::sync::Mutex;
 
 use super::{Stream, StreamOptions};
+use crate::driver::{self, Doing};
 use crate::error::Result;
 use crate::runtime::{Context, PlainResource};
 
@@ -31,6 +32,8 @@ pub(in crate::runtime) enum Purpose {
 struct Helpers {
     by_purpose: [Mutex<List>; 2],
     prompt: Mutex<Option<Stream>>,
+    /// One whose last borrower has synchronized it.
+    idle: Mutex<Option<Stream>>,
 }
 
 /// The stream that a helper waits for first, and a serial number.
@@ -141,7 +144,24 @@ impl Context {
             drop(helpers);
         }
         let prompt = all.prompt.lock().take();
-        drop(prompt);
+        let idle = all.idle.lock().take();
+        drop((prompt, idle));
+    }
+
+    /// Lends `queue` a stream that has no work and no other user, and then waits for that stream.
+    pub(crate) fn run_on_idle_stream(
+        &self,
+        queue: impl FnOnce(&Stream) -> Result<()>,
+    ) -> Result<()> {
+        driver::permitted().doing(|| "use CUDA")?;
+        let helpers = self.attachment(|_| Ok(Helpers::default()))?;
+        let spare = helpers.idle.lock().take();
+        let stream = spare.map_or_else(|| self.create_helper(), Ok)?;
+        queue(&stream)?;
+        stream.sync()?;
+        let surplus = helpers.idle.lock().replace(stream);
+        drop(surplus);
+        Ok(())
     }
 
     /// The helper that is never made to wait, so that it can be synced at any time.
