@@ -39,7 +39,7 @@ struct Options {
     /// Which of that case's processes this is.
     #[arg(long, hide = true, default_value_t = 0)]
     rank: usize,
-    /// Run only the cases whose names contain one of these. The `sweep_` cases run only if named so.
+    /// Run only the cases whose names contain one of these. The `sweep_` cases run only if one starts with `sweep`.
     cases: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ fn main() -> Result<()> {
     let mut report = Report::new(rig.gpu)?;
     let mut failed: Vec<String> = Vec::new();
     let mut candidates = cases::all();
-    if !options.cases.is_empty() {
+    if options.cases.iter().any(|part| part.starts_with("sweep")) {
         candidates.extend(cases::sweep::all());
     }
     for case in candidates {
