@@ -38,7 +38,7 @@ pub struct MemoryReport {
     pub pools: Vec<PoolReport>,
     /// Buffers from a [`PlainResource`](crate::PlainResource).
     pub plain: MemoryUsage,
-    /// What was allocated for buffers in captures. It counts in its pool too, or as plain.
+    /// What was allocated for buffers in captures. It counts in its pool too, or as plain, unless it has grown in place.
     pub graph_scratch: MemoryUsage,
     /// An estimate of the graphs that [`graphed`](crate::Stream::graphed) has cached. About three quarters
     /// of it are host memory.

@@ -125,3 +125,21 @@ fn memory_that_is_only_read_lets_go_of_the_routines_that_have_ended() {
     assert!(Arc::strong_count(&a) < 10);
     assert_eq!(weights.pending(Range::ALL, Access::Write).len(), 1);
 }
+
+#[test]
+fn a_refused_operation_that_repeats_a_read_and_recalls_its_claim_loses_no_run() {
+    let driver = Driver::default();
+    let [a, b] = streams();
+    // The first is looked at first.
+    let [x, closed] = &[(); 2].map(|()| Resource::default());
+    let uses = [read(x, 0..8)];
+    driver.run(&a, &uses);
+    driver.record(&mut a.turn());
+    let routine = Routine::new(&a, &uses);
+    driver.run_again(0, &a, &uses, &routine).unwrap();
+    closed.set_closed(true);
+    let refused = [read(x, 0..8), write(x, 8..9), write(closed, 0..1)];
+    assert_eq!(driver.submit(0, &a, &refused, false), Err(Refusal::Closed));
+    driver.run(&b, &[write(x, 0..8)]);
+    assert_eq!(driver.take_waits(), [(1, (0, 2))]);
+}

@@ -31,6 +31,22 @@ impl<B: Backend> Value<B> {
         }
     }
 
+    /// Makes it stand for the same access by the operation at `time` too.
+    #[inline(always)]
+    pub(super) fn repeat_at(&mut self, time: u64) {
+        if time < self.stamp.time {
+            // A read's claim may be recalled after a later repeat, which may yet be undone.
+            self.before = self.before.max(time);
+            return;
+        }
+        // An operation may name one range twice.
+        if time > self.stamp.time {
+            self.before = self.stamp.time;
+            self.stamp.time = time;
+        }
+        self.first = time;
+    }
+
     /// Makes it stand for one operation at `time`.
     #[inline]
     pub(super) fn set_time(&mut self, time: u64) {

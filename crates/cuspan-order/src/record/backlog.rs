@@ -8,7 +8,8 @@
 //!
 //! Whoever may conflict with those first has the record *catch up*: the log and then the claims go into
 //! the trees, with the times that their operations had. No access that conflicts gets into the trees
-//! before that, so the result is the same as if each had been inserted at once.
+//! before that, so the result is the same as if each had been inserted at once. Only reads can overtake
+//! a claim, and only one that just reads.
 //!
 //! | Operation | Log | Trees |
 //! | --- | --- | --- |
@@ -151,8 +152,9 @@ impl<B: Backend> Record<B> {
         if let Some(backlog) = &mut self.backlog {
             backlog.drop_complete();
         }
-        // The log does not keep what a stream follows. And a write that drops off the log replaces
-        // nothing, so it would leave the bytes spoiled that it has overwritten.
+        // An operation with several streams needs to know what each follows, which the log does not keep.
+        // And a write that drops off the log replaces nothing, so after a failure it would leave the
+        // bytes spoiled that it has overwritten.
         let may_log = author.turn.is_none() && !has_any_failed();
         let has_log = self.len_of_log() > 0;
         if !may_log || (!has_log && self.len_of_trees() < SMALL_TREES) {

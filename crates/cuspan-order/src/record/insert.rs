@@ -83,6 +83,8 @@ impl<B: Backend> Record<B> {
         if let Some(same) = self.reads.tree.get_mut(range, author.timeline.id) {
             if same.stamp.time <= author.time {
                 *same = Value::new(author.stamp(), checked);
+            } else {
+                same.repeat_at(author.time);
             }
             return;
         }

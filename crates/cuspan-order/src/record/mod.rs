@@ -250,14 +250,7 @@ impl<B: Backend> Record<B> {
             Access::Write => None,
         };
         let same = same?;
-        // An operation may name one range twice, and a claim may be older than the same read.
-        if same.stamp.time < time {
-            same.before = same.stamp.time;
-            same.stamp.time = time;
-        }
-        if same.stamp.time == time {
-            same.first = time;
-        }
+        same.repeat_at(time);
         Some(same.before)
     }
 

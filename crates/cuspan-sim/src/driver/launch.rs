@@ -188,7 +188,7 @@ unsafe fn submit(
         sim.functions.find(function)?.module.context == context,
         code::INVALID_HANDLE,
     )?;
-    // From 13.0 on, neither does a module's function on a created stream. That is not measured for a green one.
+    // From 13.0 on, a module's function needs no current context either. That is not measured on a green stream.
     let takes_context_from_stream = driver_version() >= 13_000 && green.is_none();
     require(
         is_kernel || takes_context_from_stream || context::top() == context,

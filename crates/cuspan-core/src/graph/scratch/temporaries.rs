@@ -274,7 +274,7 @@ impl Temporaries {
 
     /// What an update needs to place its temporaries as this capture has.
     pub(in crate::graph) fn placement(&self) -> Placement {
-        let results: BTreeSet<usize> = self.live.values().map(|it| it.piece.key().0).collect();
+        let results = self.blocks_with_results();
         let is_private = |piece: &Piece| {
             results.contains(&piece.key().0) || self.private_blocks.contains(&piece.key().0)
         };
@@ -453,14 +453,25 @@ impl Temporaries {
         self.first_pieces.clear();
         self.growth.clear();
         self.replaying = None;
-        self.held_back
-            .drain(..)
-            .for_each(|piece| self.free.put(piece));
-        self.scratch.add(
-            std::mem::take(&mut self.free)
-                .into_pieces()
-                .filter(|piece| !piece.shared && !self.private_blocks.contains(&piece.key().0)),
-        );
+        for piece in self.held_back.drain(..) {
+            self.free.put(piece);
+        }
+        let with_results = self.blocks_with_results();
+        for mut piece in std::mem::take(&mut self.free).into_pieces() {
+            let block = piece.key().0;
+            // A result would keep all that later captures map in its arena.
+            if with_results.contains(&block) {
+                piece.bytes = piece.mapped_bytes();
+            }
+            if piece.bytes > 0 && !piece.shared && !self.private_blocks.contains(&block) {
+                self.scratch.add([piece]);
+            }
+        }
+    }
+
+    /// Their addresses.
+    fn blocks_with_results(&self) -> BTreeSet<usize> {
+        self.live.values().map(|it| it.piece.key().0).collect()
     }
 
     /// Lets the buffers that outlive the capture keep their ranges.

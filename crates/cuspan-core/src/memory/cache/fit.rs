@@ -2,7 +2,8 @@
 //!
 //! Sizes that never repeat would never find a block of their own size. So a buffer may take a larger
 //! block, and a block that is too small gives way to the one that replaces it. The cache then settles on
-//! a few blocks, each about eight times the next, in place of one for each size that it has seen.
+//! a few blocks in place of one for each size that it has seen: each serves the sizes down to an eighth of
+//! its own.
 
 use super::{Blocks, Cache, MOST_BYTES};
 

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 
 use crate::code::{Function, Kernel, Module, ObjectCode};
 use crate::driver::{self, Doing, Geometry};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::runtime::capture::NodeSpec;
 use crate::runtime::graphed::{Calls, Deferral};
 use crate::runtime::idle::OptionalSetUp;
@@ -47,7 +47,8 @@ impl Loader {
         Ok(())
     }
 
-    /// `None` if loading the kernel would have to wait for other work, or the GPU has no room for it.
+    /// `None` if loading the kernel would have to wait for other work, or has failed, as it does where the GPU
+    /// has no room or the driver may not compile PTX.
     fn function(context: &Context) -> Result<Option<Arc<Function>>> {
         let loader = context.attachment(|context| {
             Ok(Self {
@@ -59,10 +60,8 @@ impl Loader {
         if loader.kernel.get().is_none() {
             let later = loader.clone();
             let load = || loader.set_up.try_run(&[context], move || later.load());
-            if let Err(error) = driver::without_reclaiming(load)
-                && error.kind() != ErrorKind::OutOfMemory
-            {
-                return Err(error);
+            if let Err(error) = driver::without_reclaiming(load) {
+                tracing::debug!(%error, "filling without the kernel");
             }
         }
         match loader.kernel.get() {

@@ -356,7 +356,8 @@ impl<'a> ArgList<'a> {
     /// Adds an argument at the end.
     #[inline(always)]
     pub fn push(&mut self, arg: impl KernelArg + 'a) -> &mut Self {
-        // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`, and its value is copied here.
+        // SAFETY: no argument owns memory. Its region and ranges are borrowed for `'a`, not from `arg`. The reference ends
+        // with this call. A value is copied here, and `for_each` replaces the pointer to it.
         let lasting: &'a _ = unsafe { &*ptr::from_ref(&arg) };
         let erased = self.lengths.complete(lasting.to_arg(Private));
         if let Passed::Value { start, rust_type } = erased.passed {

@@ -302,7 +302,7 @@ impl Space {
         unsafe { virtual_memory::set_access(self.address, state.end(), accessor.as_raw(), mapped) }
             .doing(|| {
                 format!(
-                    "change the access of {accessor} to a growable buffer of {}",
+                    "change the access of {accessor} to virtual memory of {}",
                     self.device()
                 )
             })
@@ -318,13 +318,13 @@ impl Release for Space {
             self.unmap_whole(&mut self.state.lock(), 0)
                 .and(virtual_memory::free(self.address, self.bytes))
         }
-        .doing(|| format!("free a growable buffer of {}", self.device()))
+        .doing(|| format!("free virtual memory of {}", self.device()))
     }
 }
 
 impl Release for Memory {
     fn release(self) -> Result<()> {
         // SAFETY: nothing else has the handle.
-        unsafe { self.raw.release() }.doing(|| "free the memory of a growable buffer")
+        unsafe { self.raw.release() }.doing(|| "free the memory behind virtual addresses")
     }
 }

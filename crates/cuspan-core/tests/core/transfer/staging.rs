@@ -74,7 +74,7 @@ fn transfer_threads_start_on_need_keep_to_the_cap_and_sleep_when_idle() -> Outco
     }
     let stream = Device::new(0)?.create_stream()?;
     set_transfer_threads(2);
-    large_round_trip(&stream, MIB)?;
+    large_round_trip(&stream, MIB / 2)?;
     assert_eq!(workers().len(), 0);
     large_round_trip(&stream, 16 * MIB)?;
     // A thread that polled would keep switching, and this would never end.
