@@ -193,7 +193,10 @@ pub fn grow(rig: &Rig) -> Result<Medians> {
             &[0; 4096],
             &[&stream.download(&buffer.slice(LAST - 4096..)?)?],
         )?;
-        Ok(stream.fill(&mut buffer, 1).map(|()| seconds)?)
+        stream.fill(&mut buffer, 1)?;
+        // So that the buffer is released at once, and not while the other side is timed.
+        stream.sync()?;
+        Ok(seconds)
     };
     let mut location = CUmemLocation {
         type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,

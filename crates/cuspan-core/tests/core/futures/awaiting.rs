@@ -49,6 +49,8 @@ fn large_downloads_have_the_data_of_their_moment_and_pin_nothing_of_their_size()
     if thread::available_parallelism()?.get() < 2 {
         return Err(skip("needs two processors"));
     }
+    // On a GPU, earlier tests of this process may have left some.
+    let pinned_before = stream.device().pinned_pool().kept();
     // Elements of three bytes, in one poll and in two.
     for len in [1 << 20, 23 << 20] {
         let data = pattern(3 * len, 5);
@@ -58,7 +60,7 @@ fn large_downloads_have_the_data_of_their_moment_and_pin_nothing_of_their_size()
         stream.fill(&mut buffer, 0)?;
         assert!(block_on(download)?.as_flattened() == data);
     }
-    assert_eq!(stream.device().pinned_pool().kept(), 0);
+    assert!(stream.device().pinned_pool().kept() <= pinned_before);
     Ok(())
 }
 
