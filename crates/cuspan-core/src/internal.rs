@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::code::{Kernel, LaunchConfig};
 use crate::driver;
+use crate::driver::declare::{self, Declaration};
 use crate::error::Result;
 use crate::interop::Scope;
 use crate::memory::AsView;
@@ -71,6 +72,16 @@ pub fn on_replay(
 /// For a call that returns the error of a failed series. The stream's next wait then does not.
 pub fn note_failures_reported(stream: &Stream) {
     stream.note_failures_reported();
+}
+
+/// Tells a driver that checks programs that the host never touches this pinned memory, nor will after the buffer is dropped.
+pub fn declare_relay(memory: &impl AsView) {
+    if declare::is_wanted()
+        && let Some(declaration) = Declaration::begin()
+    {
+        let address = memory.as_view().region().address();
+        declaration.state(declare::Kind::RELAY, 0, address..address, "");
+    }
 }
 
 /// Returns an error if a failed collective is known to have spoiled the memory's contents.

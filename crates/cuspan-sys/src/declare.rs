@@ -44,6 +44,9 @@ impl Kind {
     pub const WRITE: Self = Self(5);
     /// It is given this memory, and touches only the parts that other statements name.
     pub const GIVEN: Self = Self(6);
+    /// The pinned allocation at this address only passes data from one GPU to another, and the host never touches it. So a
+    /// copy to it is no download. This holds from now on, inside an operation or not.
+    pub const RELAY: Self = Self(16);
 }
 
 /// One thing that is said of an operation. The fields that a kind has no use for are zero. It never grows: there are new kinds instead.

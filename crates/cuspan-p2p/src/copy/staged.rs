@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use cuspan_core::{
     Device, MemoryKind, PinnedBuffer, PinnedMemory, PinnedPool, Result, Stream, View, ViewMut,
-    interop,
+    internal, interop,
 };
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -21,27 +21,33 @@ const SMALLEST_SLOT: usize = 256 << 10;
 /// that copying, they take turns.
 const BLOCKS: [(usize, usize); 2] = [(SMALLEST_SLOT, 32), (SLOTS * LARGEST_SLOT, 8)];
 
+/// What a source GPU keeps of the slots of dropped graphs.
+const KEPT_FOR_GRAPHS: usize = 64 << 20;
+/// In place of the size of a pool's blocks, for the pool whose blocks go to graphs.
+const FOR_GRAPHS: usize = 0;
+
+/// By the source GPU, and the size of their blocks.
 static POOLS: Mutex<BTreeMap<(Device, usize), PinnedPool>> = Mutex::new(BTreeMap::new());
 
 /// Room for `bytes`, which is at most the largest block.
 fn slots(down: &Stream, bytes: usize) -> Result<PinnedBuffer<u8>> {
     let source = down.device();
     let (size, count) = BLOCKS[usize::from(bytes > BLOCKS[0].0)];
-    let (pool, size) = if interop::is_capturing() {
+    let (pool_key, capacity, size) = match interop::is_capturing() {
         // A graph keeps its slots, so it takes no more than it needs, and none of the shared ones.
-        (source.pinned_pool().clone(), bytes)
-    } else {
-        (
-            POOLS
-                .lock()
-                .entry((source, size))
-                .or_insert_with(|| PinnedPool::new(source, size * count))
-                .clone(),
-            size,
-        )
+        true => (FOR_GRAPHS, KEPT_FOR_GRAPHS, bytes),
+        false => (size, size * count, size),
     };
+    let new_pool = || PinnedPool::new(source, capacity);
+    let pool = POOLS
+        .lock()
+        .entry((source, pool_key))
+        .or_insert_with(new_pool)
+        .clone();
     // SAFETY: each slot is copied to before it is copied from.
-    unsafe { pool.uninit(size, down) }
+    let slots = unsafe { pool.uninit(size, down) }?;
+    internal::declare_relay(&slots);
+    Ok(slots)
 }
 
 /// A target, and the stream of its GPU that copies up to it.

@@ -3,7 +3,15 @@
 typedef unsigned long long u64;
 typedef unsigned int u32;
 
-template <typename Word> __device__ void move_word(u64 to, u64 from) { *(Word*)to = *(const Word*)from; }
+template <typename Word> __device__ void move_word(u64 to, u64 from) {
+#ifdef __CUSPAN_SIM__
+    // To the simulator this is a copy, which may move bytes that nothing has written.
+    assert((to | from) % sizeof(Word) == 0);
+    memcpy((void*)to, (const void*)from, sizeof(Word));
+#else
+    *(Word*)to = *(const Word*)from;
+#endif
+}
 
 // Both addresses are multiples of `unit`, which is 1, 2, 4, 8 or 16.
 __device__ void move(u64 to, u64 from, u32 unit) {

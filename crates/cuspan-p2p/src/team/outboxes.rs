@@ -63,6 +63,9 @@ impl Outboxes {
                     PinnedBuffer::zeros(stream.device(), len)
                 })?);
             }
+            for outbox in &all {
+                internal::declare_relay(outbox);
+            }
             *buffers = Buffers { all, cell_size };
         }
         Ok(buffers)

@@ -1,10 +1,11 @@
 //! What a library says of the operations that it is queuing. See `cuspan_sys::declare`.
 //!
-//! Hearing it takes no lock. The names reach the driver's state with the thread's next call.
+//! Hearing it never takes the driver's lock. The names reach the driver's state with the thread's next call.
 
 use std::cell::RefCell;
 
 use cuspan_sys::declare::{Kind, Statement};
+use parking_lot::Mutex;
 
 use super::list;
 use crate::driver::{Handle, Scope, Sim};
@@ -17,6 +18,9 @@ struct Operation {
     is_kernel: bool,
     has_given_names: bool,
 }
+
+/// The addresses of those that the driver's state has not heard of. Another thread may make the first copy.
+static NEW_RELAYS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// The innermost is last. While the thread ends this may be gone, and nothing is declared.
@@ -43,6 +47,9 @@ pub(super) unsafe extern "C" fn hear(statement: *const Statement) {
     let name: String =
         String::from_utf8_lossy(unsafe { list(name, name_bytes) }.unwrap_or_default()).into();
     let addresses = address as usize..(address as usize).saturating_add(bytes);
+    if kind == Kind::RELAY {
+        return NEW_RELAYS.lock().push(addresses.start);
+    }
     let _ = OPEN.try_with(|open| {
         let mut open = open.borrow_mut();
         let (right, operation) = match (kind, open.last_mut()) {
@@ -75,6 +82,11 @@ unsafe extern "C" fn cuspanDeclare(statement: *const Statement) {
 
 /// Gives streams and memory the names that were declared since the thread's last call.
 pub(super) fn give_names(sim: &Sim) {
+    for address in NEW_RELAYS.lock().drain(..) {
+        if let Some(found) = sim.space.find_live(address) {
+            found.is_relay.set(true);
+        }
+    }
     let _ = OPEN.try_with(|open| {
         for operation in open
             .borrow_mut()

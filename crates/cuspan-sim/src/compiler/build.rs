@@ -5,6 +5,7 @@ use super::preprocess::name_holder;
 use super::tools::{self, Logged, Workshop};
 use super::{Built, Contents, KernelFacts, Unit, cache, headers};
 use crate::driver::attributes::{SHARED_OPT_IN, SHARED_PER_BLOCK};
+use crate::kernel::Allowed;
 
 /// Keeps from the host's assembler any `asm` that was not rewritten as a statement.
 const POISON: &str = "#pragma GCC poison asm __asm __asm__\n";
@@ -16,11 +17,15 @@ const LANGUAGE: &str = "-fPIC -fno-builtin -fno-semantic-interposition -fno-exte
 const SURVEY: &str = "-O0 -S -o unit.s -fdata-sections -fno-section-anchors -fcallgraph-info -Werror=vla \
     -Wunused-variable";
 /// The sanitizers put a call before every access, and `include/runtime.h` answers those calls. Where one
-/// returns to gives a finding its line; `addr2line` 2.40 misnames files in DWARF 5.
+/// returns to gives a finding its line; `addr2line` 2.40 misnames files in DWARF 5. No access may move
+/// out of its condition, since it could then race or read what nothing has written. Nor may a shared
+/// variable that is never written count as a constant.
 const LIBRARY: &str = "-O2 -w -gdwarf-4 -g1 -fno-optimize-sibling-calls \
     -fno-strict-aliasing -fwrapv -fno-delete-null-pointer-checks \
     -fno-isolate-erroneous-paths-dereference -fno-tree-loop-distribute-patterns \
     -fsanitize=thread,bounds,alignment,integer-divide-by-zero,return,unreachable \
+    -fno-hoist-adjacent-loads -fno-tree-cselim -fno-tree-loop-im -fno-ipa-reference-addressable \
+    --param tsan-distinguish-volatile=1 \
     --param tsan-instrument-func-entry-exit=0 -shared -nostdlib -Wl,-Bsymbolic,-z,defs,-z,relro -o unit.so -lm -lc -lgcc";
 
 /// A GPU fuses multiplications with additions, and so does a host that can.
@@ -112,6 +117,7 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
             symbol: (*symbol).into(),
             static_shared,
             cooperates: used.contains_key("__cuspan_meet"),
+            allowed: Allowed::by_source(|function| used.contains_key(function)),
         });
     }
     let lowered = |index| {

@@ -1,5 +1,6 @@
-//! From a place in a built library to the line of the program that it came from.
+//! From a place in a built library to the line or the variable of the program that it came from.
 
+use std::ops::Range;
 use std::path::Path;
 
 use super::tools::Workshop;
@@ -22,4 +23,25 @@ pub(crate) fn source_line(library: &Path, offset: usize) -> Option<String> {
         (line > 0 && file != "cuspan-sim" && !file.starts_with("ours/"))
             .then(|| format!("{file}({line})"))
     })
+}
+
+/// The name of each `__shared__` variable, with where it lies among the library's thread-locals. An `extern` one is empty.
+pub(crate) fn shared_variables(library: &Path) -> Option<Vec<(String, Range<usize>)>> {
+    let arguments = ["--syms", "--wide", "--demangle", library.to_str()?];
+    let table = Workshop::new().ok()?.run("readelf", arguments).ok()?.text;
+    let mut variables: Vec<(String, Range<usize>)> = Vec::new();
+    for row in String::from_utf8_lossy(&table).lines() {
+        // The columns are a number, the value, the size, the type, three more, and the name.
+        if let [_, value, size, "TLS", _, _, _, .., name] =
+            row.split_whitespace().collect::<Vec<_>>()[..]
+        {
+            let start = usize::from_str_radix(value, 16).ok()?;
+            let unqualified = name.rsplit("::").next()?;
+            variables.push((
+                unqualified.into(),
+                start..start + size.parse::<usize>().ok()?,
+            ));
+        }
+    }
+    Some(variables)
 }

@@ -17,8 +17,10 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::Allowed;
+
 pub(crate) use image::{ELF_HEADER, Rejection, build_image, read_image};
-pub(crate) use lines::source_line;
+pub(crate) use lines::{shared_variables, source_line};
 pub(crate) use nvrtc::function_of_this_version as nvrtc_function;
 
 /// A preprocessed program.
@@ -64,4 +66,5 @@ pub(crate) struct KernelFacts {
     pub(crate) static_shared: usize,
     /// Whether its threads ever wait for each other.
     pub(crate) cooperates: bool,
+    pub(crate) allowed: Allowed,
 }

@@ -148,6 +148,12 @@ pub(crate) fn map(
     }
     // SAFETY: the addresses are part of the reservation, and not mapped.
     let mapping = unsafe { Mapping::new(address, memory) }.ok_or(code::OUT_OF_MEMORY)?;
+    if !mapping.memory.has_been_mapped.replace(true) {
+        reservation
+            .unwritten
+            .borrow_mut()
+            .add(address..address + len);
+    }
     reservation
         .mappings
         .borrow_mut()
@@ -166,6 +172,10 @@ pub(crate) fn unmap(sim: &mut Sim, address: usize, len: usize) -> Answer {
     )?;
     let (unmap, point) = sim.engine.on_host("cuMemUnmap");
     reservation.check_unused(address..address + len, &unmap, &point);
+    reservation
+        .unwritten
+        .borrow_mut()
+        .remove(&(address..address + len));
     mappings
         .drain(indices)
         .for_each(|mapping| sim.drop_physical(mapping.remove()));

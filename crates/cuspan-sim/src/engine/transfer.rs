@@ -98,6 +98,22 @@ impl Transfer {
     pub(crate) fn bytes(&self) -> usize {
         self.to.grid.extent.iter().product()
     }
+
+    /// The bytes of its target whose source nothing has written.
+    fn unwritten_in_target(&self, source: &Allocation) -> Vec<Range<usize>> {
+        let unwritten = source.unwritten.borrow();
+        let mut parts: Vec<Range<usize>> = Vec::new();
+        if unwritten.is_empty() {
+            return parts;
+        }
+        for (to, from) in self.to.grid.rows().zip(self.from.grid.rows()) {
+            let in_target = |address: usize| to.start + (address - from.start);
+            for part in unwritten.within(from.clone()) {
+                parts.push(in_target(part.start)..in_target(part.end));
+            }
+        }
+        parts
+    }
 }
 
 pub(crate) struct Fill {
@@ -111,6 +127,20 @@ pub(crate) struct Fill {
 impl Sim {
     /// Checks and records an access to `grid`, and gives its allocation unless the memory is gone.
     pub(super) fn touch(&self, grid: Grid, mode: Mode, turn: &Turn<'_>) -> Option<&Allocation> {
+        let allocation = self.touch_whatever_it_holds(grid, mode, turn)?;
+        if mode == Mode::Read {
+            allocation.check_written(turn, "reads", grid.rows());
+        }
+        Some(allocation)
+    }
+
+    /// The same for a copy, which may read what nothing has written.
+    fn touch_whatever_it_holds(
+        &self,
+        grid: Grid,
+        mode: Mode,
+        turn: &Turn<'_>,
+    ) -> Option<&Allocation> {
         let found = self.space.find_at(grid.address, turn.number());
         let found = found.filter(|found| {
             grid.reach()
@@ -123,7 +153,7 @@ impl Sim {
                     "{} {mode} memory at {:#x} that is gone by then",
                     turn.stamp, grid.address
                 );
-                report(FindingKind::UseAfterFree, text);
+                report_of(FindingKind::UseAfterFree, text, &[&turn.stamp]);
             }
         }
         found.map(|found| &**found)
@@ -147,15 +177,29 @@ impl Sim {
     }
 
     pub(super) fn transfer(&self, transfer: &Transfer, turn: &Turn<'_>) {
-        let touch = |side: Side, mode| (!side.pageable).then(|| self.touch(side.grid, mode, turn));
-        let lost = match (
-            touch(transfer.from, Mode::Read),
-            touch(transfer.to, Mode::Write),
-        ) {
+        let touch = |side: Side, mode: Mode| {
+            (!side.pageable).then(|| self.touch_whatever_it_holds(side.grid, mode, turn))
+        };
+        let from = touch(transfer.from, Mode::Read);
+        // This comes first, since the target may be in the same allocation.
+        let unwritten = from
+            .flatten()
+            .map(|from| transfer.unwritten_in_target(from));
+        let to = touch(transfer.to, Mode::Write);
+        let lost = match (from, to) {
             (Some(None), _) | (_, Some(None)) => return,
             (Some(Some(from)), Some(Some(to))) => self.loses(transfer, to, from, turn.number()),
             _ => false,
         };
+        match (from.flatten(), to.flatten()) {
+            (Some(_), Some(to)) if to.has_known_contents() => {
+                for bytes in unwritten.into_iter().flatten() {
+                    to.unwritten.borrow_mut().add(bytes);
+                }
+            }
+            (Some(from), _) => from.check_written(turn, "downloads", transfer.from.grid.rows()),
+            (None, _) => {}
+        }
         let mut source = transfer.from.grid;
         if let Some(snapshot) = &transfer.snapshot {
             let [width, height, _] = source.extent;

@@ -46,6 +46,12 @@ pub enum FindingKind {
     BrokenContract,
     /// Ranks that disagree about a collective, or one that can never complete.
     Collective,
+    /// Two threads of one launch that access the same bytes, at least one writing, with nothing to order them.
+    KernelRace,
+    /// A read or a download of memory that nothing has written.
+    Uninitialised,
+    /// A barrier that only part of a block reaches, while the rest waits at another.
+    DivergentBarrier,
 }
 
 impl Finding {
@@ -69,6 +75,9 @@ impl fmt::Display for Finding {
             FindingKind::Unsupported => "not modelled",
             FindingKind::BrokenContract => "broken contract",
             FindingKind::Collective => "collective",
+            FindingKind::KernelRace => "race in a kernel",
+            FindingKind::Uninitialised => "uninitialised read",
+            FindingKind::DivergentBarrier => "divergent barrier",
         };
         write!(
             f,

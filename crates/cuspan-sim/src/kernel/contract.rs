@@ -104,6 +104,19 @@ impl Contract {
             .cloned()
     }
 
+    /// Whether a kernel may write any of these bytes.
+    pub(super) fn allows_a_write_within(&self, bytes: &Range<usize>) -> bool {
+        let ranges = &self.allowed[1];
+        let first = ranges.get(ranges.partition_point(|range| range.end <= bytes.start));
+        first.is_some_and(|range| range.start < bytes.end)
+    }
+
+    /// The words for bytes that lie in an argument.
+    pub(super) fn describe(&self, bytes: &Range<usize>, allocation: &Allocation) -> Option<String> {
+        let named = self.nearest(bytes, allocation)?;
+        (named.argument > 0 && named.distance(bytes.start) == 0).then(|| named.part(bytes))
+    }
+
     /// Whether any of it is named.
     pub(super) fn names(&self, allocation: &Allocation) -> bool {
         self.named

@@ -27,6 +27,11 @@ impl Footprint {
         }
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
     fn merge(&mut self) {
         self.ranges.sort_by_key(|range| range.start);
         self.ranges.dedup_by(|next, kept| {

@@ -1,20 +1,25 @@
 //! A built program, loaded into the process. `compiler/include/runtime.h` holds the other side of these structs.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 
-use crate::compiler::source_line;
+use crate::compiler::{shared_variables, source_line};
+use crate::driver::attributes::SHARED_OPT_IN;
 use crate::memory::memory_file;
 
 #[repr(C)]
 pub(super) struct Hooks {
     pub(super) run: *const c_void,
     pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int, usize),
-    pub(super) meet: unsafe extern "C" fn(*const c_void, c_int, u32, u64) -> u64,
+    pub(super) copy: unsafe extern "C" fn(*const c_void, usize, usize, usize, usize),
+    pub(super) meet:
+        unsafe extern "C" fn(*const c_void, c_int, u32, u64, *const c_char, u32) -> u64,
+    pub(super) fence: unsafe extern "C" fn(*const c_void),
     pub(super) fail: unsafe extern "C" fn(*const c_void, c_int, *const c_char, *const c_char, u32),
     pub(super) set_condition: unsafe extern "C" fn(*const c_void, u64, u32),
 }
@@ -107,6 +112,8 @@ pub(super) struct Library {
     shared_len: usize,
     /// Those that have been looked up, by address.
     lines: RefCell<BTreeMap<usize, Option<String>>>,
+    /// They are read for the first finding that needs them.
+    shared_variables: OnceCell<Vec<(String, Range<usize>)>>,
 }
 
 #[derive(Default)]
@@ -189,17 +196,40 @@ impl Library {
             dynamic_offset: dynamic - segments.thread_local.start,
             shared_len: segments.thread_local.len(),
             lines: RefCell::default(),
+            shared_variables: OnceCell::new(),
             opened,
             file,
         })
     }
 
+    /// Where another process finds it.
+    fn path(&self) -> PathBuf {
+        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into()
+    }
+
+    /// The words for some bytes of this thread's shared memory.
+    pub(super) fn describe_shared(&self, bytes: &Range<usize>) -> String {
+        let (all, dynamic) = self.shared();
+        let part = |start: usize| format!("bytes {}..{}", bytes.start - start, bytes.end - start);
+        if (dynamic..dynamic + SHARED_OPT_IN).contains(&bytes.start) {
+            return format!("{} of dynamic shared memory", part(dynamic));
+        }
+        let variables = self
+            .shared_variables
+            .get_or_init(|| shared_variables(&self.path()).unwrap_or_default());
+        let offset = bytes.start - all.start;
+        match variables.iter().find(|(_, place)| place.contains(&offset)) {
+            Some((name, place)) => format!(
+                "{} of shared variable {name:?}",
+                part(all.start + place.start)
+            ),
+            None => format!("{} of static shared memory", part(all.start)),
+        }
+    }
+
     /// The source line of the call that returns to `address`.
     pub(super) fn line_before(&self, address: usize) -> Option<String> {
-        let look_up = || {
-            let file = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
-            source_line(file.as_ref(), address.checked_sub(self.image.start + 1)?)
-        };
+        let look_up = || source_line(&self.path(), address.checked_sub(self.image.start + 1)?);
         self.lines
             .borrow_mut()
             .entry(address)

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
+use super::Allowed;
 use super::library::{Entry, Library};
 use crate::checker::Stamp;
 use crate::compiler::{Built, KernelFacts};
@@ -19,6 +20,7 @@ pub(crate) struct Kernel {
     pub(crate) parameters: Vec<Range<usize>>,
     pub(crate) static_shared: usize,
     pub(super) cooperates: bool,
+    pub(super) allowed: Allowed,
     pub(super) entry: Entry,
 }
 
@@ -52,6 +54,7 @@ impl Kernel {
             symbol,
             static_shared,
             cooperates,
+            allowed,
         } = facts;
         // SAFETY: the library has a layout for each parameter.
         let layouts = unsafe { std::slice::from_raw_parts(entry.layouts, entry.parameters) };
@@ -63,6 +66,7 @@ impl Kernel {
         let parameters = layouts.iter().map(place).collect();
         Self {
             label: label(&symbol),
+            allowed: allowed.and_by_variable(&symbol),
             symbol,
             parameters,
             static_shared,

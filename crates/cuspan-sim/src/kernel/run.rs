@@ -2,16 +2,18 @@
 //!
 //! A hook leaves its fiber to wait for other threads, or for good after a fault.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fmt;
 use std::ops::Range;
 
 use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::Launch;
+use super::hazards::Hazards;
 use super::library::{Hooks, Indices};
-use super::watch::{Fault, Watch};
+use super::watch::{Access, Fault, Watch};
 use crate::checker::Mode;
 use crate::code::{self, Answer};
 use crate::finding::{FindingKind, report_of};
@@ -35,6 +37,47 @@ pub(super) enum Meeting {
     Active,
 }
 
+/// Where the program has a barrier for a whole block.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Barrier {
+    /// It lives as long as the library.
+    file: *const c_char,
+    line: u32,
+    /// Tells it from the others on its line.
+    number: u32,
+}
+
+impl Barrier {
+    pub(super) const NONE: Self = Self {
+        file: std::ptr::null(),
+        line: 0,
+        number: 0,
+    };
+
+    /// The compiler may have several copies of one file's name.
+    #[inline]
+    pub(super) fn is_same_as(self, other: Self) -> bool {
+        self.line == other.line && self.number == other.number
+    }
+}
+
+impl fmt::Display for Barrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: the library has passed the name, and a barrier is shown only during its launch.
+        write!(f, "{}({})", unsafe { text_at(self.file) }, self.line)
+    }
+}
+
+/// # Safety
+/// The pointer must be null, or to a text that ends in a zero.
+unsafe fn text_at(start: *const c_char) -> String {
+    if start.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(start) }.to_string_lossy().into()
+}
+
 /// A thread stops with the meeting that it waits at and its value for the others, or with None for a fault.
 pub(super) type Stop = Option<(Meeting, u64)>;
 
@@ -43,6 +86,8 @@ pub(super) struct Run<'a> {
     arguments: &'a [usize],
     watch: RefCell<Watch<'a>>,
     yielder: Cell<*const Yielder<u64, Stop>>,
+    /// That of the thread which has stopped last, if it has stopped at one.
+    pub(super) barrier: Cell<Barrier>,
     fault: Cell<Option<Box<Fault>>>,
     /// The first of each place in the code.
     breaches: RefCell<Vec<Breach>>,
@@ -64,6 +109,7 @@ impl<'a> Run<'a> {
             arguments,
             watch: watch.into(),
             yielder: Cell::default(),
+            barrier: Barrier::NONE.into(),
             fault: None.into(),
             breaches: RefCell::default(),
         }
@@ -74,7 +120,9 @@ impl<'a> Run<'a> {
         let hooks = Hooks {
             run: std::ptr::from_ref(self).cast(),
             access,
+            copy,
             meet,
+            fence,
             fail,
             set_condition,
         };
@@ -98,11 +146,16 @@ impl<'a> Run<'a> {
         )));
     }
 
+    pub(super) fn hazards(&self) -> RefMut<'_, Hazards> {
+        RefMut::map(self.watch.borrow_mut(), |watch| &mut watch.hazards)
+    }
+
     fn indices(&self) -> *mut Indices {
         self.launch.module.library.indices
     }
 
     pub(super) fn set_block(&self, block: [u32; 3]) {
+        self.hazards().start_block();
         let (block_dim, grid_dim) = (self.launch.shape.block, self.launch.shape.grid);
         // SAFETY: the library is loaded, and only this run uses it.
         unsafe {
@@ -115,8 +168,11 @@ impl<'a> Run<'a> {
         };
     }
 
-    pub(super) fn set_thread(&self, thread: [u32; 3]) {
-        // SAFETY: as above.
+    /// `rank` is the thread's place in its block.
+    #[inline]
+    pub(super) fn set_thread(&self, rank: usize, thread: [u32; 3]) {
+        self.hazards().switch_to(rank);
+        // SAFETY: the library is loaded, and only this run uses it.
         unsafe { (*self.indices()).thread = thread };
     }
 
@@ -139,6 +195,13 @@ impl<'a> Run<'a> {
     fn abandon(&self, fault: Box<Fault>) {
         self.fault.set(Some(fault));
         self.stop(None);
+    }
+
+    /// Ends the kernel for a wrong access, whose hook would return to `from`.
+    #[cold]
+    fn abandon_at(&self, mut fault: Box<Fault>, from: usize) {
+        fault.from = Some(from);
+        self.abandon(fault);
     }
 
     #[cold]
@@ -207,28 +270,80 @@ unsafe extern "C" fn access(
 ) {
     // SAFETY: the library passes back the run that was attached.
     let run = unsafe { &*run.cast::<Run<'_>>() };
-    if len > 0 {
-        // The top byte is in no range, so an access that would wrap around is refused.
-        let (bytes, mode) = (
-            address..address.saturating_add(len),
-            Mode::ALL[mode as usize],
-        );
-        let judged = run.watch.borrow_mut().access(bytes.clone(), mode);
-        match judged {
-            Ok(true) => {}
-            Ok(false) => run.note_breach(bytes, mode, from),
-            Err(mut fault) => {
-                fault.from = Some(from);
-                run.abandon(fault);
-            }
-        }
+    if len == 0 {
+        return;
+    }
+    // The last two modes are a volatile read and a volatile write.
+    let access = Access {
+        mode: Mode::ALL[mode as usize % Mode::ALL.len()],
+        is_volatile: mode as usize >= Mode::ALL.len(),
+        from,
+    };
+    let bytes = bytes_from(address, len);
+    let judged = run.watch.borrow_mut().access(&bytes, access);
+    match judged {
+        Ok(true) => {}
+        Ok(false) => run.note_breach(bytes, access.mode, from),
+        Err(fault) => run.abandon_at(fault, from),
     }
 }
 
-unsafe extern "C" fn meet(run: *const c_void, meeting: c_int, mask: u32, value: u64) -> u64 {
-    let meeting = [Meeting::Block, Meeting::Warp(mask), Meeting::Active][meeting as usize];
+/// The top byte is in no range, so an access that would wrap around is refused.
+#[inline(always)]
+fn bytes_from(address: usize, len: usize) -> Range<usize> {
+    address..address.saturating_add(len)
+}
+
+unsafe extern "C" fn copy(
+    run: *const c_void,
+    target: usize,
+    source: usize,
+    len: usize,
+    from: usize,
+) {
     // SAFETY: the library passes back the run that was attached.
-    unsafe { &*run.cast::<Run<'_>>() }.stop(Some((meeting, value)))
+    let run = unsafe { &*run.cast::<Run<'_>>() };
+    if len == 0 {
+        return;
+    }
+    let target = bytes_from(target, len);
+    let source = bytes_from(source, len);
+    let judged = run.watch.borrow_mut().copy(&target, &source, from);
+    match judged {
+        Ok([may_read, may_write]) => {
+            if !may_read {
+                run.note_breach(source, Mode::Read, from);
+            }
+            if !may_write {
+                run.note_breach(target, Mode::Write, from);
+            }
+        }
+        Err(fault) => run.abandon_at(fault, from),
+    }
+}
+
+unsafe extern "C" fn meet(
+    run: *const c_void,
+    meeting: c_int,
+    mask: u32,
+    value: u64,
+    file: *const c_char,
+    line: u32,
+) -> u64 {
+    // SAFETY: the library passes back the run that was attached.
+    let run = unsafe { &*run.cast::<Run<'_>>() };
+    let meeting = [Meeting::Block, Meeting::Warp(mask), Meeting::Active][meeting as usize];
+    run.barrier.set(Barrier {
+        file,
+        line,
+        number: mask,
+    });
+    run.stop(Some((meeting, value)))
+}
+
+unsafe extern "C" fn fence(run: *const c_void) {
+    // SAFETY: the library passes back the run that was attached.
+    unsafe { &*run.cast::<Run<'_>>() }.hazards().fence();
 }
 
 unsafe extern "C" fn set_condition(run: *const c_void, handle: u64, value: u32) {
@@ -253,15 +368,7 @@ unsafe extern "C" fn fail(
     ][failure as usize];
     // SAFETY: the library passes back the run that was attached, and texts that are null or end in a zero.
     unsafe {
-        let text = |text: *const c_char| {
-            if text.is_null() {
-                c""
-            } else {
-                CStr::from_ptr(text)
-            }
-            .to_string_lossy()
-        };
-        let deed = format!("{} at {}({line})", text(what), text(file));
+        let deed = format!("{} at {}({line})", text_at(what), text_at(file));
         (*run.cast::<Run<'_>>()).abandon(Fault::new(kind, code, deed));
     }
 }

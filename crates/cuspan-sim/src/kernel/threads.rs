@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::run::{Fiber, Meeting, Run, Stacks};
+use super::run::{Barrier, Fiber, Meeting, Run, Stacks};
 
-const WARP: usize = 32;
+pub(super) const WARP: usize = 32;
 
 fn positions([x, y, z]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     (0..z).flat_map(move |z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z])))
@@ -16,10 +16,10 @@ fn positions([x, y, z]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 fn run_in_turn(run: &Run<'_>) {
     for block in positions(run.launch.shape.grid) {
         run.set_block(block);
-        positions(run.launch.shape.block).for_each(|thread| {
-            run.set_thread(thread);
+        for (rank, thread) in positions(run.launch.shape.block).enumerate() {
+            run.set_thread(rank, thread);
             run.call();
-        });
+        }
     }
 }
 
@@ -28,6 +28,8 @@ struct Thread {
     /// None before it starts and once it has returned.
     fiber: Option<Fiber>,
     waits: Option<(Meeting, u64)>,
+    /// Where it waits, if that is at a block's barrier.
+    barrier: Barrier,
 }
 
 /// Each function gives None once the kernel has faulted.
@@ -43,11 +45,12 @@ impl Block<'_, '_> {
         let fiber = thread
             .fiber
             .get_or_insert_with(|| Fiber::start(self.run, self.stacks, |run| run.call()));
-        self.run.set_thread(thread.index);
+        self.run.set_thread(number, thread.index);
         thread.waits = match fiber.resume(self.run, answer) {
             Some(stop) => Some(stop?),
             None => None,
         };
+        thread.barrier = self.run.barrier.get();
         if let Some(fiber) = thread.fiber.take_if(|_| thread.waits.is_none()) {
             fiber.end(self.stacks);
         }
@@ -88,6 +91,11 @@ impl Block<'_, '_> {
             };
             let lanes = std::array::from_fn(|lane| value(lane).map_or(0, |(_, value)| value));
             self.run.set_lanes(lanes);
+            let first = &self.threads[warp.start + came.trailing_zeros() as usize];
+            // Asking which lanes are active orders nothing.
+            if let Some((Meeting::Warp(mask), _)) = first.waits {
+                self.run.hazards().meet_in_warp(warp.start / WARP, mask);
+            }
             for lane in (0..WARP).filter(|lane| came >> lane & 1 == 1) {
                 self.resume(warp.start + lane, came.into())?;
             }
@@ -126,14 +134,15 @@ impl Block<'_, '_> {
             if !self.threads.iter().any(in_warp)
                 && let Some(tile) = self.complete_tile()
             {
+                self.run.hazards().meet_in_tile(tile.clone());
                 ready = tile;
                 continue;
             }
-            let stuck = |thread: &&Thread| {
+            let stuck = |thread: &Thread| {
                 in_warp(thread) || thread.waits.is_some_and(|(_, value)| value >> 32 > 0)
             };
-            if let Some(thread) = self.threads.iter().find(stuck) {
-                self.run.set_thread(thread.index);
+            if let Some(rank) = self.threads.iter().position(stuck) {
+                self.run.set_thread(rank, self.threads[rank].index);
                 self.run.note_deadlock();
                 return None;
             }
@@ -144,6 +153,14 @@ impl Block<'_, '_> {
             let Some(total) = values.reduce(|sum, value| sum + value) else {
                 return Some(());
             };
+            let waiting = self
+                .threads
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.waits.is_some());
+            self.run
+                .hazards()
+                .pass_barrier(waiting.map(|(rank, it)| (rank, it.barrier)));
             (sum, ready) = (total, 0..self.threads.len());
         }
     }
@@ -160,6 +177,7 @@ pub(super) fn run_grid(run: &Run<'_>, stacks: &mut Stacks) {
         index,
         fiber: None,
         waits: None,
+        barrier: Barrier::NONE,
     });
     let mut block = Block {
         run,

@@ -2,24 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::slice;
 
 use cuspan_sys::driver::CUresult;
 use smallvec::SmallVec;
 
-use super::footprint::Footprint;
-use super::{Contract, Launch};
+use super::Launch;
+use super::hazards::{Cells, Deed, Hazards, Site, Space};
+use super::touched::{Touched, covers};
 use crate::checker::Mode;
 use crate::code;
 use crate::driver::Sim;
 use crate::driver::attributes::SHARED_OPT_IN;
 use crate::engine::Turn;
 use crate::finding::FindingKind;
-use crate::memory::{Allocation, JUNK, NOT_MAPPED};
+use crate::memory::{JUNK, NOT_MAPPED};
 
 /// How many allocations are found by a scan, before a search takes over.
 const SCANNED: usize = 8;
-const PAGE: usize = 4096;
 
 /// What ends a kernel early.
 pub(super) struct Fault {
@@ -42,57 +41,6 @@ impl Fault {
     }
 }
 
-struct Touched<'a> {
-    addresses: Range<usize>,
-    allocation: &'a Allocation,
-    /// By mode.
-    footprints: [Footprint; Mode::ALL.len()],
-    /// By mode, the latest range that the launch's contract was found to allow.
-    allowed: [Range<usize>; Mode::ALL.len()],
-    /// Over a broken link: the true bytes of each page that the kernel touched. It sees zeros instead.
-    hidden: Option<BTreeMap<usize, Vec<u8>>>,
-}
-
-impl Touched<'_> {
-    /// Whether the contract allows an access. A kernel may use its module's variables without naming them.
-    #[inline(never)]
-    fn ask(&mut self, launch: &Launch, bytes: &Range<usize>, mode: Mode) -> bool {
-        let is_own = |contract: &Contract| {
-            launch.module.library.image.contains(&self.allocation.base)
-                && !contract.names(self.allocation)
-        };
-        let allowed: Option<Range<usize>> = match &launch.contract {
-            Some(contract) if !is_own(contract) => contract.allows(bytes, mode),
-            _ => Some(self.addresses.clone()),
-        };
-        allowed
-            .map(|range| self.allowed[mode as usize] = range)
-            .is_some()
-    }
-
-    #[cold]
-    fn hide(&mut self, bytes: &Range<usize>) {
-        let Some(hidden) = &mut self.hidden else {
-            return;
-        };
-        let first = bytes.start - (bytes.start - self.addresses.start) % PAGE;
-        for start in (first..bytes.end).step_by(PAGE) {
-            hidden.entry(start).or_insert_with(|| {
-                // SAFETY: the page is in the allocation.
-                let page = unsafe {
-                    slice::from_raw_parts_mut(
-                        start as *mut u8,
-                        PAGE.min(self.addresses.end - start),
-                    )
-                };
-                let bytes = page.to_vec();
-                page.fill(0);
-                bytes
-            });
-        }
-    }
-}
-
 pub(super) struct Watch<'a> {
     sim: &'a Sim,
     pub(super) turn: &'a Turn<'a>,
@@ -101,14 +49,41 @@ pub(super) struct Watch<'a> {
     pub(super) stack: Range<usize>,
     /// Static shared memory before and after the dynamic part, and what the launch has of that.
     shared: [Range<usize>; 3],
+    /// From the first byte of any of that to the last.
+    all_shared: Range<usize>,
+    shared_cells: Cells,
+    pub(super) hazards: Hazards,
+    /// Where the kernel's code begins.
+    code: usize,
     touched: SmallVec<[Touched<'a>; 4]>,
     /// Indices into `touched` past the scanned ones, by address.
     others: BTreeMap<usize, usize>,
 }
 
-#[inline]
-fn covers(range: &Range<usize>, bytes: &Range<usize>) -> bool {
-    range.start <= bytes.start && bytes.end <= range.end
+/// What a hook says of an access.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub(super) mode: Mode,
+    pub(super) is_volatile: bool,
+    /// Where its hook returns to.
+    pub(super) from: usize,
+}
+
+/// Where an access lies.
+#[derive(Clone, Copy)]
+enum Place {
+    /// In the thread's stack, the launch's arguments or the module's constants.
+    Private,
+    Shared,
+    /// In this one of the touched allocations.
+    Global(usize),
+}
+
+/// The outcome of an access that is no fault.
+struct Verdict {
+    keeps_contract: bool,
+    /// For a read, whether anything had written any of its bytes.
+    finds_a_value: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -134,39 +109,154 @@ impl<'a> Watch<'a> {
             launch,
             stack: 0..0,
             shared,
+            all_shared: all,
+            shared_cells: Cells::default(),
+            hazards: Hazards::new(launch.shape.threads()),
+            code: launch.module.library.image.start,
             touched: SmallVec::new(),
             others: BTreeMap::new(),
         }
     }
 
     /// Gives whether the access keeps the launch's contract. One that does not goes ahead, as on hardware.
-    #[inline]
-    pub(super) fn access(&mut self, bytes: Range<usize>, mode: Mode) -> Result<bool, Box<Fault>> {
-        let scanned = self
-            .touched
-            .iter()
-            .take(SCANNED)
-            .position(|touched| covers(&touched.addresses, &bytes));
-        let index = match scanned {
-            Some(index) => index,
-            None if covers(&self.stack, &bytes)
-                || self.shared.iter().any(|own| covers(own, &bytes)) =>
-            {
-                return Ok(true);
-            }
-            None => match self.look_up(&bytes, mode)? {
-                Some(index) => index,
-                None => return Ok(true),
-            },
-        };
-        let touched = &mut self.touched[index];
-        if touched.hidden.is_some() {
-            touched.hide(&bytes);
+    #[inline(always)]
+    pub(super) fn access(
+        &mut self,
+        bytes: &Range<usize>,
+        access: Access,
+    ) -> Result<bool, Box<Fault>> {
+        let place = self.locate(bytes, access.mode)?;
+        let verdict = self.record(place, bytes, access);
+        // An overrun is the finding, whatever it happens to read.
+        if verdict.keeps_contract && !verdict.finds_a_value {
+            self.hazards
+                .note_unwritten_read(bytes, self.site(access, place));
         }
-        let is_allowed: bool = covers(&touched.allowed[mode as usize], &bytes)
-            || touched.ask(self.launch, &bytes, mode);
-        touched.footprints[mode as usize].add(bytes);
-        Ok(is_allowed)
+        Ok(verdict.keeps_contract)
+    }
+
+    /// The same for both sides of a `memcpy`, the source first. Between allocations it is no use of the
+    /// bytes, so those that nothing has written stay so in the target.
+    pub(super) fn copy(
+        &mut self,
+        target: &Range<usize>,
+        source: &Range<usize>,
+        from: usize,
+    ) -> Result<[bool; 2], Box<Fault>> {
+        let [read, write] = [Mode::Read, Mode::Write].map(|mode| Access {
+            mode,
+            is_volatile: false,
+            from,
+        });
+        let places = [
+            self.locate(source, read.mode)?,
+            self.locate(target, write.mode)?,
+        ];
+        let (source_index, target_index) = match places {
+            [Place::Global(source), Place::Global(target)]
+                if self.touched[target].allocation.has_known_contents() =>
+            {
+                (source, target)
+            }
+            _ => return Ok([self.access(source, read)?, self.access(target, write)?]),
+        };
+        let site = self.site(read, places[0]);
+        let touched = &mut self.touched[source_index];
+        let may_read = touched.add(self.launch, source, read.mode);
+        let is_written_now = touched
+            .cells
+            .as_mut()
+            .is_some_and(|cells| self.hazards.access(cells, Space::Global, source, site));
+        let source_allocation = touched.allocation;
+        let may_write = self.record(places[1], target, write).keeps_contract;
+        if !is_written_now {
+            let in_target = |address: usize| target.start + (address - source.start);
+            for part in source_allocation.unwritten.borrow().within(source.clone()) {
+                self.touched[target_index]
+                    .copied_unwritten
+                    .add(in_target(part.start)..in_target(part.end));
+            }
+        }
+        Ok([may_read, may_write])
+    }
+
+    #[inline(always)]
+    fn locate(&mut self, bytes: &Range<usize>, mode: Mode) -> Result<Place, Box<Fault>> {
+        if covers(&self.all_shared, bytes) && self.shared.iter().any(|own| covers(own, bytes)) {
+            return Ok(Place::Shared);
+        }
+        let mut scanned = self.touched.iter().take(SCANNED);
+        if let Some(index) = scanned.position(|touched| covers(&touched.addresses, bytes)) {
+            return Ok(Place::Global(index));
+        }
+        if covers(&self.stack, bytes) {
+            return Ok(Place::Private);
+        }
+        Ok(self
+            .look_up(bytes, mode)?
+            .map_or(Place::Private, Place::Global))
+    }
+
+    #[inline(always)]
+    fn site(&self, access: Access, place: Place) -> Site {
+        // Blocks signal each other through volatile words. Within a block, `volatile` is no substitute for a barrier.
+        let is_signal = access.is_volatile && matches!(place, Place::Global(_));
+        let deed = match access.mode {
+            Mode::Read if !is_signal => Deed::Read,
+            Mode::Write if !is_signal => Deed::Write,
+            Mode::Read | Mode::AtomicRead => Deed::AtomicRead,
+            Mode::Write | Mode::Atomic => Deed::AtomicUpdate,
+        };
+        Site::new(access.from.wrapping_sub(self.code), deed)
+    }
+
+    #[inline(always)]
+    fn record(&mut self, place: Place, bytes: &Range<usize>, access: Access) -> Verdict {
+        let site = self.site(access, place);
+        let only_writes = access.mode == Mode::Write;
+        match place {
+            Place::Private => Verdict {
+                keeps_contract: true,
+                finds_a_value: true,
+            },
+            Place::Shared => Verdict {
+                keeps_contract: true,
+                finds_a_value: self.hazards.access(
+                    &mut self.shared_cells,
+                    Space::Shared,
+                    bytes,
+                    site,
+                ) || only_writes,
+            },
+            Place::Global(index) => {
+                let touched = &mut self.touched[index];
+                let keeps_contract = touched.add(self.launch, bytes, access.mode);
+                let is_written_now = match &mut touched.cells {
+                    Some(cells) => self.hazards.access(cells, Space::Global, bytes, site),
+                    // A write that breaks the contract is not kept, so a read after it proves nothing.
+                    None => touched.has_been_written(),
+                };
+                Verdict {
+                    keeps_contract,
+                    finds_a_value: only_writes || is_written_now || touched.had_any_written(bytes),
+                }
+            }
+        }
+    }
+
+    /// The words for some bytes of global or shared memory.
+    fn describe(sim: &Sim, launch: &Launch, number: u64, bytes: &Range<usize>) -> String {
+        if covers(&launch.module.library.shared().0, bytes) {
+            return launch.module.library.describe_shared(bytes);
+        }
+        let Some(allocation) = sim.space.find_at(bytes.start, number) else {
+            return format!("{} bytes at {:#x}", bytes.len(), bytes.start);
+        };
+        let as_argument = launch
+            .contract
+            .as_ref()
+            .and_then(|it| it.describe(bytes, allocation));
+        as_argument.unwrap_or_else(|| allocation.describe_at(bytes, number))
     }
 
     /// The words for an access that does not keep the contract.
@@ -260,28 +350,19 @@ impl<'a> Watch<'a> {
         if self.touched.len() >= SCANNED {
             self.others.insert(addresses.start, self.touched.len());
         }
-        self.touched.push(Touched {
-            addresses,
-            allocation: found,
-            footprints: Default::default(),
-            allowed: Default::default(),
-            hidden: lost.then(BTreeMap::new),
-        });
+        self.touched
+            .push(Touched::new(found, addresses, self.launch, lost));
         Ok(Some(self.touched.len() - 1))
     }
 
-    /// Hands what the kernel touched to the checker, and undoes what went over a broken link.
-    pub(super) fn finish(self) {
+    /// Reports the launch's hazards, and hands what it touched to the checker.
+    pub(super) fn finish(mut self) {
+        let describe =
+            |bytes: &Range<usize>| Self::describe(self.sim, self.launch, self.turn.number(), bytes);
+        self.hazards
+            .report(self.launch, &self.turn.stamp, &describe);
         for touched in self.touched {
-            for (start, bytes) in touched.hidden.into_iter().flatten() {
-                // SAFETY: the bytes came from there.
-                unsafe { (start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-            }
-            for (mode, footprint) in Mode::ALL.into_iter().zip(touched.footprints) {
-                touched
-                    .allocation
-                    .access(self.turn, mode, footprint.into_ranges());
-            }
+            touched.finish(self.turn);
         }
     }
 }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use cuspan_sys::driver::CUmemLocationType;
 
-use super::Mapping;
 use super::names::Names;
 use super::traffic;
+use super::{Mapping, Unwritten};
 use crate::checker::{Mode, Point, Shadow, Stamp, Use};
 use crate::driver::Handle;
 use crate::engine::Turn;
@@ -72,6 +72,10 @@ pub(crate) struct Allocation {
     /// Set when the free has run.
     gone: Cell<bool>,
     shadow: RefCell<Shadow>,
+    /// It stays empty unless the allocation [has known contents](Self::has_known_contents).
+    pub(crate) unwritten: RefCell<Unwritten>,
+    /// Whether it is pinned memory that only passes data from one GPU to another, and that the host never touches.
+    pub(crate) is_relay: Cell<bool>,
     pub(crate) names: RefCell<Names>,
     /// Those of a reservation, in order.
     pub(crate) mappings: RefCell<Vec<Mapping>>,
@@ -88,7 +92,13 @@ impl Allocation {
         context: Handle,
         born: Stamp,
     ) -> Self {
+        let mut unwritten = Unwritten::default();
+        if matches!(kind, Kind::Plain | Kind::Pooled(_)) {
+            unwritten.add(bytes.clone());
+        }
         Self {
+            unwritten: unwritten.into(),
+            is_relay: false.into(),
             base: bytes.start,
             len: bytes.len(),
             kind,
@@ -102,6 +112,31 @@ impl Allocation {
             mappings: RefCell::default(),
             advice: RefCell::default(),
             signals: RefCell::default(),
+        }
+    }
+
+    /// Whether the simulator sees every write of it. The host's writes go unseen.
+    pub(crate) fn has_known_contents(&self) -> bool {
+        self.kind.is_on_gpu() || self.is_relay.get()
+    }
+
+    /// Reports the first of these bytes that nothing has written. `verb` is what the operation does with them.
+    pub(crate) fn check_written(
+        &self,
+        turn: &Turn<'_>,
+        verb: &str,
+        mut ranges: impl Iterator<Item = Range<usize>>,
+    ) {
+        let unwritten = self.unwritten.borrow();
+        if !unwritten.is_empty()
+            && let Some(bytes) = ranges.find_map(|range| unwritten.within(range).next())
+        {
+            let bytes = self.describe_at(&bytes, turn.number());
+            let text = format!(
+                "{} {verb} {bytes}, and nothing has written them",
+                turn.stamp
+            );
+            report_of(FindingKind::Uninitialised, text, &[&turn.stamp]);
         }
     }
 
@@ -176,6 +211,9 @@ impl Allocation {
             if self.kind.is_on_host() {
                 traffic::count(mode, addresses.len());
             }
+            if mode.writes() {
+                self.unwritten.borrow_mut().remove(&addresses);
+            }
             if let Some((kind, why, other)) = self.outside_lifetime(turn) {
                 let text = format!(
                     "{} {mode} {}, {why} {other}",
@@ -243,6 +281,7 @@ impl Allocation {
         self.signals.take();
         let is_unused = self.check_unused(self.base..self.base + self.len, free, point);
         self.shadow.take();
+        self.unwritten.take();
         if is_unused && !point.follows(&self.born.mark) {
             report_of(
                 FindingKind::FreeRace,

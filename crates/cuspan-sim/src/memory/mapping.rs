@@ -22,6 +22,8 @@ pub(crate) struct Physical {
     backing: Backing,
     /// It gets its junk on first use, so that it costs nothing until then.
     is_fresh: Cell<bool>,
+    /// What is written of it is known by address, and so only in its first mapping.
+    pub(crate) has_been_mapped: Cell<bool>,
 }
 
 impl Physical {
@@ -31,6 +33,7 @@ impl Physical {
             len,
             backing: Backing::shared(len)?,
             is_fresh: true.into(),
+            has_been_mapped: false.into(),
         })
     }
 

@@ -7,9 +7,11 @@ mod names;
 mod pool;
 mod space;
 pub(crate) mod traffic;
+mod unwritten;
 
 pub(crate) use allocation::{Advice, Allocation, Kind};
 pub(crate) use backing::{JUNK, memory_file};
 pub(crate) use mapping::{GRAIN, Mapping, NOT_MAPPED, Physical};
 pub(crate) use pool::Pool;
 pub(crate) use space::Space;
+pub(crate) use unwritten::Unwritten;

@@ -2,10 +2,12 @@
 
 use std::ptr::null_mut;
 
+use cuspan_sim::FindingKind::Uninitialised;
+
 use crate::cuda::{
     CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUmem_advise, CUmem_range_attribute, CUmemAccess_flags,
     CUmemPool_attribute as Attribute, CUmemPoolProps, CUmemoryPool, CUmemorytype as Type,
-    CUpointer_attribute, Memory, Result, arg, enter, fill, grant, on_device, pinned,
+    CUpointer_attribute, Memory, Result, arg, enter, fill, found, grant, on_device, pinned,
     pool_properties, read, stream, sync, words,
 };
 use crate::harness::{Outcome, anywhere, sim};
@@ -25,6 +27,7 @@ fn fresh_memory_holds_junk_and_recycled_memory_its_old_bytes() -> Outcome {
     enter(0)?;
     for bytes in [1, 20 << 20] {
         assert!(!Memory::new(bytes)?.values::<u8>(bytes)?.contains(&0));
+        found(Uninitialised, &["downloads"]);
     }
     let first = get!(cuMemAllocAsync_v11020(64, null_mut()))?;
     fill(null_mut(), first, 5, 16)?;
@@ -33,6 +36,7 @@ fn fresh_memory_holds_junk_and_recycled_memory_its_old_bytes() -> Outcome {
         Memory(get!(cuMemAllocAsync_v11020(64, null_mut()))?).values::<u32>(16)?,
         [5; 16]
     );
+    found(Uninitialised, &["downloads"]);
     Ok(())
 }
 

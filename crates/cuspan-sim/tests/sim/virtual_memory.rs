@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 
-use cuspan_sim::FindingKind::{FreeRace, NoPeerAccess, OutOfBounds, UseAfterFree};
+use cuspan_sim::FindingKind::{FreeRace, NoPeerAccess, OutOfBounds, Uninitialised, UseAfterFree};
 
 use crate::cuda::*;
 use crate::harness::{Outcome, anywhere, sim};
@@ -77,6 +77,7 @@ fn memory_is_usable_only_where_it_is_mapped_and_access_is_set() -> Outcome {
     let start = get!(cuMemAddressReserve_v10020(4 * GRAIN, 0, 0, 0))?;
     map(start)?;
     assert_eq!(read::<u8>(null_mut(), start, 1)?, [0xDB]);
+    found(Uninitialised, &["downloads"]);
     assert!(fill(null_mut(), start + GRAIN as u64 - 4, 1, 2).is_err());
     found(OutOfBounds, &["reservation", "not all mapped"]);
     enter(1)?;

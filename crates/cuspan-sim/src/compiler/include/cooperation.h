@@ -1,12 +1,22 @@
 // Barriers, warp shuffles and votes, and atomics.
 
-// A block meeting answers with the sum of the values.
-inline void __syncthreads() { __cuspan_meet(__cuspan_block, 0, 0); }
-inline int __syncthreads_count(int value) { return __cuspan_meet(__cuspan_block, 0, value != 0); }
-inline int __syncthreads_or(int value) { return __syncthreads_count(value) != 0; }
-inline int __syncthreads_and(int value) { return __syncthreads_count(!value) == 0; }
+// A block meeting answers with the sum of the values. These are macros, so that each use is a barrier of its own.
+#define __syncthreads(...) __cuspan_sync_block(__FILE__, __LINE__, __COUNTER__)
+#define __syncthreads_count(...) __cuspan_count_block(__VA_ARGS__, __FILE__, __LINE__, __COUNTER__)
+#define __syncthreads_or(...) __cuspan_any_in_block(__VA_ARGS__, __FILE__, __LINE__, __COUNTER__)
+#define __syncthreads_and(...) __cuspan_all_in_block(__VA_ARGS__, __FILE__, __LINE__, __COUNTER__)
+inline int __cuspan_count_block(int value, const char* file, unsigned line, unsigned use) {
+    return __cuspan_meet(__cuspan_block, use, value != 0, file, line);
+}
+inline void __cuspan_sync_block(const char* file, unsigned line, unsigned use) { __cuspan_count_block(0, file, line, use); }
+inline int __cuspan_any_in_block(int value, const char* file, unsigned line, unsigned use) {
+    return __cuspan_count_block(value, file, line, use) != 0;
+}
+inline int __cuspan_all_in_block(int value, const char* file, unsigned line, unsigned use) {
+    return __cuspan_count_block(!value, file, line, use) == 0;
+}
 
-inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline void __threadfence() { __cuspan_fence(); }
 inline void __threadfence_block() { __threadfence(); }
 inline void __threadfence_system() { __threadfence(); }
 

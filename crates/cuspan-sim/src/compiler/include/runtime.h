@@ -32,7 +32,8 @@ template <class T> constexpr size_t __cuspan_alignment() { return alignof(T); }
 #define __CUSPAN_UNCHECKED __attribute__((no_sanitize("thread"), noipa))
 #define __CUSPAN_HOOK extern "C" __attribute__((no_sanitize("thread", "undefined"), noipa, used))
 
-enum __cuspan_mode { __cuspan_read, __cuspan_write, __cuspan_atomic, __cuspan_atomic_read };
+enum __cuspan_mode { __cuspan_read, __cuspan_write, __cuspan_atomic, __cuspan_atomic_read,
+                     __cuspan_volatile_read, __cuspan_volatile_write };
 enum __cuspan_meeting { __cuspan_block, __cuspan_warp, __cuspan_active };
 enum __cuspan_failure { __cuspan_trap, __cuspan_assertion, __cuspan_misaligned, __cuspan_index };
 
@@ -40,7 +41,10 @@ extern "C" {
 struct {
     void* run;
     void (*access)(void* run, const volatile void* address, size_t len, int mode, void* from);
-    unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value);
+    void (*copy)(void* run, void* to, const void* source, size_t len, void* from);
+    unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value, const char* file,
+                               unsigned line);
+    void (*fence)(void* run);
     void (*fail)(void* run, int failure, const char* what, const char* file, unsigned line);
     void (*set_condition)(void* run, unsigned long long handle, unsigned value);
     unsigned long long lanes[32];
@@ -57,9 +61,12 @@ asm(".pushsection .bss\n.balign 16\n.globl __cuspan_indices\n__cuspan_indices:\n
 // For an unchecked function, which is never inlined: findings give the line that called it.
 #define __cuspan_access(address, len, mode) \
     (__cuspan.run ? __cuspan.access(__cuspan.run, address, len, mode, __builtin_return_address(0)) : (void)0)
-__CUSPAN_HOOK unsigned long long __cuspan_meet(int meeting, unsigned mask, unsigned long long value) {
-    return __cuspan.meet(__cuspan.run, meeting, mask, value);
+// A block's barrier says where it is written. Its `mask` tells it from the others on that line.
+__CUSPAN_HOOK unsigned long long __cuspan_meet(int meeting, unsigned mask, unsigned long long value,
+                                               const char* file = 0, unsigned line = 0) {
+    return __cuspan.meet(__cuspan.run, meeting, mask, value, file, line);
 }
+__CUSPAN_HOOK void __cuspan_fence() { __cuspan.fence(__cuspan.run); }
 __CUSPAN_HOOK __attribute__((noreturn)) void __cuspan_fail(int failure, const char* what, const char* file,
                                                           unsigned line) {
     __cuspan.fail(__cuspan.run, failure, what, file, line);
@@ -68,7 +75,9 @@ __CUSPAN_HOOK __attribute__((noreturn)) void __cuspan_fail(int failure, const ch
 
 #define __CUSPAN_ACCESS(name, len, mode) __CUSPAN_HOOK void name(void* address) { __cuspan_access(address, len, mode); }
 #define __CUSPAN_ACCESSES(len) \
-    __CUSPAN_ACCESS(__tsan_read##len, len, __cuspan_read) __CUSPAN_ACCESS(__tsan_write##len, len, __cuspan_write)
+    __CUSPAN_ACCESS(__tsan_read##len, len, __cuspan_read) __CUSPAN_ACCESS(__tsan_write##len, len, __cuspan_write) \
+    __CUSPAN_ACCESS(__tsan_volatile_read##len, len, __cuspan_volatile_read) \
+    __CUSPAN_ACCESS(__tsan_volatile_write##len, len, __cuspan_volatile_write)
 __CUSPAN_ACCESSES(1) __CUSPAN_ACCESSES(2) __CUSPAN_ACCESSES(4) __CUSPAN_ACCESSES(8) __CUSPAN_ACCESSES(16)
 __CUSPAN_ACCESS(__tsan_vptr_update, sizeof(void*), __cuspan_write)
 __CUSPAN_HOOK void __tsan_read_range(void* address, size_t len) { __cuspan_access(address, len, __cuspan_read); }
@@ -92,8 +101,7 @@ extern "C" void* __cuspan_memmove(void*, const void*, size_t) asm("memmove");
 extern "C" int __cuspan_print(int, const char*, __builtin_va_list) asm("vdprintf");
 
 extern "C" inline __CUSPAN_UNCHECKED void* memcpy(void* to, const void* from, size_t len) {
-    __cuspan_access(from, len, __cuspan_read);
-    __cuspan_access(to, len, __cuspan_write);
+    if (__cuspan.run) __cuspan.copy(__cuspan.run, to, from, len, __builtin_return_address(0));
     return __cuspan_memmove(to, from, len);
 }
 extern "C" inline __CUSPAN_UNCHECKED void* memset(void* to, int byte, size_t len) {
@@ -131,6 +139,10 @@ typedef unsigned long long cudaGraphConditionalHandle;
 extern "C" inline __CUSPAN_UNCHECKED void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
     __cuspan.set_condition(__cuspan.run, handle, value);
 }
+// A kernel that calls one of these gets no findings of that kind. `kernel/hazards/allowed.rs` looks for the names.
+extern "C" inline void __cuspan_allow_races() {}
+extern "C" inline void __cuspan_allow_uninitialised() {}
+extern "C" inline void __cuspan_allow_barriers() {}
 // A dependent kernel starts only once the one before it has ended, so this only marks the kernels that wait.
 extern "C" inline void __cuspan_wait_for_grid() {}
 void __cuspan_needs_sm_90() __attribute__((error("griddepcontrol requires .target sm_90 or higher")));

@@ -139,6 +139,10 @@ impl Memory {
     }
 
     /// Reads it once everything in the context is over.
+    pub fn zeros(bytes: usize) -> Result<Self> {
+        Self::from(&vec![0u8; bytes])
+    }
+
     pub fn values<T: Copy + Default>(&self, count: usize) -> Result<Vec<T>> {
         sync()?;
         read(std::ptr::null_mut(), self.0, count)

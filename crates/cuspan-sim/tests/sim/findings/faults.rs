@@ -2,7 +2,7 @@ use std::ptr::null_mut;
 
 use cuspan_sim::FindingKind::{self, KernelFault, NoPeerAccess, OutOfBounds};
 
-use crate::cuda::{CUresult, Memory, Module, arg, enter, found, grant, stream, sync, words};
+use crate::cuda::{CUresult, Memory, Module, arg, enter, fill, found, grant, stream, sync, words};
 use crate::harness::{Outcome, sim};
 
 const ILLEGAL_ADDRESS: CUresult = CUresult::CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -27,7 +27,10 @@ tests! {
 /// The fault is reported once, and its code sticks.
 fn commit(kernel: &str, offset: i32, code: CUresult, kind: FindingKind, words: &[&str]) -> Outcome {
     enter(0)?;
-    let (module, memory) = (Module::build(include_str!("faults.cu"))?, Memory::new(100)?);
+    let (module, memory) = (
+        Module::build(include_str!("faults.cu"))?,
+        Memory::zeros(100)?,
+    );
     module.try_launch(
         kernel,
         ([2, 1, 1], [8, 1, 1], 16),
@@ -169,6 +172,7 @@ fn context_access_does_not_open_a_pool() -> Outcome {
     let pool = get!(cuMemPoolCreate_v11020(&crate::cuda::pool_properties(1)))?;
     let open = Memory(get!(cuMemAllocFromPoolAsync_v11020(4, pool, stream))?);
     let closed = Memory(get!(cuMemAllocAsync_v11020(4, stream))?);
+    fill(stream, open.0, 0, 1)?;
     sync()?;
     enter(0)?;
     call!(cuCtxEnablePeerAccess_v4000(owner, 0))?;

@@ -26,7 +26,7 @@ tests! {
 
 fn two_streams() -> Result<(CUstream, CUstream, Memory)> {
     enter(0)?;
-    Ok((stream()?, stream()?, Memory::new(1 << 20)?))
+    Ok((stream()?, stream()?, Memory::zeros(1 << 20)?))
 }
 
 fn unordered_writes_name_both_operations_their_streams_and_the_overlap() -> Outcome {
@@ -73,7 +73,7 @@ fn a_sync_after_both_calls_does_not_excuse_a_race() -> Outcome {
 }
 
 fn a_race_between_gpus_is_found() -> Outcome {
-    let (first, producer, source) = (enter(0)?, stream()?, Memory::new(64)?);
+    let (first, producer, source) = (enter(0)?, stream()?, Memory::zeros(64)?);
     let (second, consumer, copy) = (enter(1)?, stream()?, Memory::new(64)?);
     fill(producer, source.0, 7, 16)?;
     call!(cuMemcpyPeerAsync_v4000(

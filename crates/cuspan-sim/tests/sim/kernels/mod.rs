@@ -8,6 +8,7 @@ mod language;
 mod libraries;
 mod numbers;
 mod options;
+mod ordered;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -65,6 +65,7 @@ fn a_target_that_another_stream_reads_is_a_race_and_stale() -> Outcome {
 fn a_free_must_follow_the_collective() -> Outcome {
     let ([a, b], other) = (connected()?, stream()?);
     let memory: u64 = get!(cuMemAllocAsync_v11020(4, b.stream))?;
+    fill(b.stream, memory, 0, 1)?;
     order(b.stream, other)?;
     assert_eq!(
         (

@@ -69,7 +69,7 @@ template <class _Group> void memcpy_async(const _Group& group, void* to, const v
 template <class _Group, class _T> void memcpy_async(const _Group& group, _T* to, size_t room, const _T* from, size_t count) {
     memcpy_async(group, to, from, min(room, count) * sizeof(_T));
 }
-template <class _Group> void wait(const _Group& group) { group.sync(); }
-template <unsigned _Stages, class _Group> void wait_prior(const _Group& group) { group.sync(); }
+template <class _Group> void wait(const _Group& group, __cuspan_call_site at = {}) { group.sync(at); }
+template <unsigned _Stages, class _Group> void wait_prior(const _Group& group, __cuspan_call_site at = {}) { group.sync(at); }
 
 }

@@ -3,6 +3,13 @@
 
 namespace cooperative_groups {
 
+// Where a program calls a function that is a barrier, as its default argument.
+struct __cuspan_call_site {
+    const char* file;
+    unsigned line;
+    __cuspan_call_site(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) : file(file), line(line) {}
+};
+
 // Waits for the `size` threads of a tile that spans warps. `kernel/threads.rs` reads the size.
 inline void __cuspan_sync_tile(unsigned size) { __cuspan_meet(__cuspan_block, 0, (unsigned long long)size << 32); }
 
@@ -28,12 +35,14 @@ public:
     unsigned thread_rank() const {
         return __lanes ? __popc(__lanes & ((1u << __cuspan_lane()) - 1)) : __cuspan_rank() & (__span - 1);
     }
-    void sync() const { __lanes ? __syncwarp(__lanes) : __span ? __cuspan_sync_tile(__span) : __syncthreads(); }
+    void sync(__cuspan_call_site at = {}) const {
+        __lanes ? __syncwarp(__lanes) : __span ? __cuspan_sync_tile(__span) : __cuspan_sync_block(at.file, at.line, 0);
+    }
 };
 
 class thread_block : public thread_group {
 public:
-    static void sync() { __syncthreads(); }
+    static void sync(__cuspan_call_site at = {}) { __cuspan_sync_block(at.file, at.line, 0); }
     static unsigned thread_rank() { return __cuspan_rank(); }
     static unsigned num_threads() { return blockDim.x * blockDim.y * blockDim.z; }
     static unsigned size() { return num_threads(); }
@@ -45,7 +54,7 @@ public:
     // Arriving need not wait, so the whole barrier can stand where the thread does.
     struct arrival_token {};
     static arrival_token barrier_arrive() { return {}; }
-    static void barrier_wait(arrival_token&&) { sync(); }
+    static void barrier_wait(arrival_token&&) { sync({"barrier_wait", 0}); }
 };
 
 template <unsigned _Threads = 1024> struct block_tile_memory { char __unused; };
@@ -57,7 +66,7 @@ void __cuspan_sync_grid()
 
 class grid_group {
 public:
-    void sync() const { __cuspan_sync_grid(); }
+    void sync(__cuspan_call_site = {}) const { __cuspan_sync_grid(); }
     static dim3 block_index() { return blockIdx; }
     static dim3 dim_blocks() { return gridDim; }
     static dim3 group_dim() { return gridDim; }
@@ -173,8 +182,8 @@ template <class _Label> coalesced_group labeled_partition(const __cuspan_team& w
     return {{{lanes, 0}, (unsigned)__popc(firsts & (first - 1)), (unsigned)__popc(firsts)}};
 }
 
-template <class _Group> void sync(const _Group& group) { group.sync(); }
-template <class _Group> void synchronize(const _Group& group) { group.sync(); }
+template <class _Group> void sync(const _Group& group, __cuspan_call_site at = {}) { group.sync(at); }
+template <class _Group> void synchronize(const _Group& group, __cuspan_call_site at = {}) { group.sync(at); }
 template <class _Group> auto thread_rank(const _Group& group) { return group.thread_rank(); }
 template <class _Group> auto group_size(const _Group& group) { return group.size(); }
 

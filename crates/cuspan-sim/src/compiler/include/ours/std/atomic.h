@@ -1,4 +1,4 @@
-// Atomics as types. One kernel thread runs at a time, so scopes and memory orders change nothing.
+// Atomics as types. One kernel thread runs at a time, so a memory order only tells the checker of a fence.
 #pragma once
 #include <cuda/std/type_traits>
 
@@ -8,7 +8,7 @@ namespace std {
 enum memory_order { memory_order_relaxed, memory_order_consume, memory_order_acquire, memory_order_release,
     memory_order_acq_rel, memory_order_seq_cst };
 inline void atomic_thread_fence(memory_order) { __threadfence(); }
-inline void atomic_signal_fence(memory_order) { __threadfence(); }
+inline void atomic_signal_fence(memory_order) {}
 }
 using std::memory_order, std::memory_order_relaxed, std::memory_order_consume, std::memory_order_acquire,
     std::memory_order_release,
@@ -28,29 +28,32 @@ template <class _Self, class _T> struct __cuspan_operations {
     static constexpr bool is_always_lock_free = true;
     bool is_lock_free() const { return true; }
 
-    template <class _Change> _T __update(_Change change) const {
+    template <class _Change> _T __update(memory_order order, _Change change) const {
+        if (order >= memory_order_release) __threadfence();
         return __cuspan_update(static_cast<const _Self*>(this)->__place(), _T(), [change](_T old,
             _T) -> _T { return change(old); });
     }
     _T load(memory_order = {}) const { return __cuspan_load(static_cast<const _Self*>(this)->__place()); }
     operator _T() const { return load(); }
-    _T exchange(_T value, memory_order = {}) const { return __update([=](_T) { return value; }); }
-    void store(_T value, memory_order = {}) const { exchange(value); }
+    _T exchange(_T value, memory_order order = memory_order_seq_cst) const { return __update(order, [=](_T) { return value; }); }
+    void store(_T value, memory_order order = memory_order_seq_cst) const { exchange(value, order); }
 
     static bool __same(_T a, _T b) {
         unsigned __int128 first = 0, second = 0;
         return memcpy(&first, &a, sizeof a), memcpy(&second, &b, sizeof b), first == second;
     }
-    bool compare_exchange_strong(_T& expected, _T value, memory_order = {}, memory_order = {}) const {
-        _T wanted = expected, found = __update([=](_T old) { return __same(old, wanted) ? value : old; });
+    bool compare_exchange_strong(_T& expected, _T value, memory_order order = memory_order_seq_cst, memory_order = {}) const {
+        _T wanted = expected, found = __update(order, [=](_T old) { return __same(old, wanted) ? value : old; });
         return __same(found, wanted) || (expected = found, false);
     }
-    bool compare_exchange_weak(_T& expected, _T value, memory_order = {}, memory_order = {}) const {
-        return compare_exchange_strong(expected, value);
+    bool compare_exchange_weak(_T& expected, _T value, memory_order order = memory_order_seq_cst, memory_order = {}) const {
+        return compare_exchange_strong(expected, value, order);
     }
 
 #define __CUSPAN_FETCH(name, result) \
-    _T fetch_##name(difference_type value, memory_order = {}) const { return __update([=](_T old) { return result; }); }
+    _T fetch_##name(difference_type value, memory_order order = memory_order_seq_cst) const { \
+        return __update(order, [=](_T old) { return result; }); \
+    }
 #define __CUSPAN_FETCH_WITH(name, op) \
     __CUSPAN_FETCH(name, old op value) _T operator op##=(difference_type value) const { return fetch_##name(value) op value; }
     __CUSPAN_FETCH_WITH(add, +) __CUSPAN_FETCH_WITH(sub, -) __CUSPAN_FETCH_WITH(and, &) __CUSPAN_FETCH_WITH(or,
