@@ -40,6 +40,7 @@
 #![cfg(target_os = "linux")]
 
 use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 
 use cuspan_sys::AlreadyLoaded;
 use cuspan_sys::cublaslt::CublasLt;
@@ -72,6 +73,7 @@ pub use memory::traffic::{PinnedTraffic, pinned_traffic};
 /// # Errors
 /// If the process has looked for one of the first three already, or has called this before.
 pub fn install() -> Result<(), AlreadyLoaded> {
+    finding::become_owner();
     // SAFETY: `resolve` gives static functions that match their names.
     unsafe {
         Driver::install(resolve)
@@ -86,9 +88,24 @@ pub fn resolve(name: &CStr) -> *const c_void {
     api::resolve(name)
 }
 
-/// The findings since the last call, up to 200. An access is checked when it runs, so wait for the work first.
+/// The calling test's findings since its last call, up to 200. An access is checked when it runs, so wait for the work first.
+///
+/// A test is a thread, other than the main one, that has called [`set_machine`], [`install`] or this function. Its findings are
+/// those of the work that is queued:
+/// - by that thread;
+/// - by the threads that it spawns from then on, unless they are given names;
+/// - by any thread that belongs to no test, on a stream that one of the above has created.
+///
+/// Findings that belong to no test are returned too, up to 200 more, so that none is lost.
+///
+/// To trace a test's threads, the simulator puts a number at the end of the system's name for the thread, which debuggers show.
 pub fn take_findings() -> Vec<Finding> {
-    finding::take()
+    finding::take_own()
+}
+
+/// The findings of the whole process that have not been taken, whichever test they belong to. This is for a test harness.
+pub fn take_all_findings() -> Vec<Finding> {
+    finding::take_all()
 }
 
 /// How often the process has called a driver function, named without its version: `"cuEventRecord"`.
@@ -127,4 +144,13 @@ pub fn live_handles() -> LiveHandles {
     driver::lock()
         .map(|sim| sim.live_handles())
         .unwrap_or_default()
+}
+
+/// Where the simulator keeps compiled kernels, and `cuspan sim` keeps the simulator.
+#[doc(hidden)]
+pub fn cache_folder() -> Option<PathBuf> {
+    match cuspan_sim_runner::variable("CUSPAN_SIM_CACHE_DIR") {
+        Some(folder) => Some(folder.into()),
+        None => Some(dirs::cache_dir()?.join("cuspan-sim")),
+    }
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+use cuspan_sim_runner::{MACHINE_VARIABLE, chosen_machine};
+
+use crate::finding::become_owner;
 use crate::memory::Kind;
 
 const MAX_GPUS: usize = 16;
 const PEERS_WITHOUT_A_SWITCH: usize = 8;
-const DEFAULT: &str = "nvlink:2";
-const VARIABLE: &str = "CUSPAN_SIM_MACHINE";
 
 /// The architectures that a simulated GPU can have.
 pub(crate) const ARCHS: [u32; 19] = [
@@ -87,9 +88,12 @@ pub struct MachineError {
 
 /// Chooses the process's machine, in place of `CUSPAN_SIM_MACHINE`. Choosing the same again is fine.
 ///
+/// From now on, the calling test's findings are [its own](crate::take_findings).
+///
 /// # Panics
 /// If the process has another machine already, because it chose one or has called the simulator.
 pub fn set_machine(machine: Machine) {
+    become_owner();
     let chosen = CHOSEN.get_or_init(|| Ok(machine.clone()));
     assert!(
         chosen
@@ -102,12 +106,9 @@ pub fn set_machine(machine: Machine) {
 /// The process's machine. A bad description is printed once.
 pub(crate) fn chosen() -> Option<&'static Machine> {
     let read = || {
-        let spec = std::env::var_os(VARIABLE)
-            .filter(|spec| !spec.is_empty())
-            .unwrap_or(DEFAULT.into());
-        spec.to_string_lossy()
+        chosen_machine()
             .parse()
-            .inspect_err(|error| eprintln!("cuspan-sim: {VARIABLE}: {error}"))
+            .inspect_err(|error| eprintln!("cuspan-sim: {MACHINE_VARIABLE}: {error}"))
     };
     CHOSEN.get_or_init(read).as_ref().ok()
 }

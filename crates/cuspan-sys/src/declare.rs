@@ -47,6 +47,8 @@ impl Kind {
     /// The pinned allocation at this address only passes data from one GPU to another, and the host never touches it. So a
     /// copy to it is no download. This holds from now on, inside an operation or not.
     pub const RELAY: Self = Self(16);
+    /// The calling thread has this name, of which the system keeps only the start. It is said once for each thread.
+    pub const THREAD: Self = Self(7);
 }
 
 /// One thing that is said of an operation. The fields that a kind has no use for are zero. It never grows: there are new kinds instead.
@@ -61,7 +63,7 @@ pub struct Statement {
     pub address: u64,
     /// How long it is.
     pub bytes: usize,
-    /// The program's name for the buffer or the stream, in UTF-8.
+    /// The program's name for the buffer, the stream or the thread, in UTF-8.
     pub name: *const u8,
     /// The length of that, which is 0 if there is none.
     pub name_bytes: usize,

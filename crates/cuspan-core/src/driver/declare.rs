@@ -1,5 +1,6 @@
 //! Telling a driver that asks for it what an operation touches.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,7 +29,18 @@ impl Declaration {
     pub(crate) fn begin() -> Option<Self> {
         let declaration = Self(super::table().ok()?.declare()?);
         declaration.mark(Kind::BEGIN);
+        declaration.name_thread();
         Some(declaration)
+    }
+
+    /// Lets a finding name the test that queued the work.
+    fn name_thread(&self) {
+        thread_local!(static IS_NAMED: Cell<bool> = const { Cell::new(false) });
+        if !IS_NAMED.replace(true)
+            && let Some(name) = std::thread::current().name()
+        {
+            self.state(Kind::THREAD, 0, 0..0, name);
+        }
     }
 
     /// Makes a statement that has no fields.

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::list;
 use crate::driver::{Handle, Scope, Sim};
+use crate::finding::Thread;
 use crate::kernel::{Contract, Named, Right};
 
 #[derive(Default)]
@@ -55,6 +56,7 @@ pub(super) unsafe extern "C" fn hear(statement: *const Statement) {
         let (right, operation) = match (kind, open.last_mut()) {
             (Kind::BEGIN, _) => return open.push(Operation::default()),
             (Kind::END, _) => return drop(open.pop()),
+            (Kind::THREAD, _) => return Thread::current().set_name(name),
             (Kind::STREAM, Some(operation)) => {
                 return operation.streams.push((addresses.start, name));
             }

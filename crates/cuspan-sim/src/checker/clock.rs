@@ -8,11 +8,16 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::finding::Thread;
 
 /// A line of operations that happen in order: a stream, a branch of a graph, or the host.
 pub(crate) struct Lane {
     pub(crate) id: u64,
     name: RefCell<String>,
+    /// The thread that created its stream. The host and a legacy stream, which all threads share, have none.
+    pub(crate) creator: OnceCell<Arc<Thread>>,
     /// The last operation that has run.
     pub(crate) done: Cell<u64>,
     /// Whether the last query left the lane's work waiting.
@@ -40,6 +45,7 @@ impl Lane {
         Rc::new(Self {
             id,
             name: name.into(),
+            creator: OnceCell::new(),
             done,
             polled,
             synced: Cell::new(0),
@@ -51,6 +57,13 @@ impl Lane {
 
     pub(crate) fn rename(&self, name: String) {
         self.name.replace(name);
+    }
+
+    /// Gives a part of a graph the creator of the stream that the graph runs on.
+    pub(crate) fn share_creator(&self, stream: &Self) {
+        if let Some(creator) = stream.creator.get() {
+            self.creator.get_or_init(|| creator.clone());
+        }
     }
 
     /// From now on, its work counts as that of another operation.
@@ -66,6 +79,8 @@ pub(crate) struct Mark {
     pub(crate) number: u64,
     /// The call that queued it, if backtraces are wanted.
     pub(crate) origin: Option<Rc<Backtrace>>,
+    /// The thread that queued it.
+    pub(crate) thread: Option<Arc<Thread>>,
 }
 
 impl Mark {
@@ -128,6 +143,7 @@ impl Point {
                 lane,
                 number: 0,
                 origin: None,
+                thread: None,
             },
             past: Rc::new([]),
         }
@@ -152,9 +168,10 @@ impl Point {
             || self.was_relayed(earlier)
     }
 
-    /// Moves on to the lane's next operation, which also waits for `waits`.
+    /// Moves on to the lane's next operation, which the calling thread queues and which also waits for `waits`.
     pub(crate) fn step(&mut self, number: u64, waits: &[Point]) {
         self.mark.number = number;
+        self.mark.thread = Some(Thread::current());
         if waits.iter().all(|wait| self.follows(&wait.mark)) {
             return;
         }
@@ -163,7 +180,11 @@ impl Point {
 
     /// Makes a new lane's operation a part of one that is running. It follows what that does, and `waits`.
     pub(crate) fn step_inside(&mut self, whole: &Point, mut waits: Vec<Point>) {
-        (self.mark.number, self.mark.origin) = (whole.mark.number, whole.mark.origin.clone());
+        self.mark.lane.share_creator(&whole.mark.lane);
+        self.mark = Mark {
+            lane: self.mark.lane.clone(),
+            ..whole.mark.clone()
+        };
         waits.push(whole.clone());
         self.take_in(&waits, |_| true);
     }

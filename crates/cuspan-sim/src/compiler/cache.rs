@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Built;
+use crate::cache_folder;
 
 /// The entries that were used longest ago are removed to stay within this.
 const MOST_BYTES: u64 = 512 << 20;
@@ -21,13 +22,6 @@ pub(super) fn digest(value: &impl Hash) -> u128 {
         u128::from(hasher.finish())
     };
     half(0) << 64 | half(1)
-}
-
-fn folder() -> Option<PathBuf> {
-    let named = std::env::var_os("CUSPAN_SIM_CACHE_DIR")
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from);
-    named.or_else(|| Some(dirs::cache_dir()?.join("cuspan-sim")))
 }
 
 fn open_trusted(entry: &Path) -> Option<File> {
@@ -46,7 +40,7 @@ fn open_trusted(entry: &Path) -> Option<File> {
 
 /// An entry is a checksum, the contents as one line of JSON, and the library. The checksum covers the key, so a renamed entry fails.
 pub(super) fn load(key: u128) -> Option<Built> {
-    let mut file = open_trusted(&folder()?.join(format!("{key:032x}")))?;
+    let mut file = open_trusted(&cache_folder()?.join(format!("{key:032x}")))?;
     let mut entry = Vec::new();
     file.read_to_end(&mut entry).ok()?;
     let (checksum, body) = entry.split_first_chunk()?;
@@ -64,7 +58,7 @@ pub(super) fn load(key: u128) -> Option<Built> {
 
 /// The entry appears under its name only once it is whole, so processes can share the folder.
 pub(super) fn store(key: u128, built: &Built) -> Option<()> {
-    let folder = folder()?;
+    let folder = cache_folder()?;
     let body = [
         &serde_json::to_vec(&built.contents).ok()?,
         &b"\n"[..],

@@ -18,7 +18,7 @@ use super::{Handle, Locked, Sim};
 use crate::api::list;
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::{self, Grid, Side, Transfer, Work};
-use crate::finding::{FindingKind, report, report_of};
+use crate::finding::{FindingKind, report, report_after};
 use crate::memory::{Allocation, Kind, NOT_MAPPED};
 
 const MAX_SNAPSHOT: usize = 64 << 10;
@@ -55,7 +55,7 @@ impl Sim {
             "{what} names {}{why}",
             found.describe(&(grid.address..grid.address + reach))
         );
-        report_of(kind, text, found.freed.get().as_slice());
+        report_after(kind, text, found.freed.get());
         Err(code::INVALID_VALUE)
     }
 

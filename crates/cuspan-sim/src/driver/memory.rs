@@ -9,7 +9,7 @@ use crate::api::Out;
 use crate::checker::{Point, Stamp};
 use crate::code::{self, Answer, refuse, require};
 use crate::engine::Work;
-use crate::finding::{FindingKind, report, report_of};
+use crate::finding::{FindingKind, report, report_after};
 use crate::memory::{Allocation, Kind};
 
 /// Portable, mapped and write-combined. With unified addressing none changes what a program can do.
@@ -78,10 +78,10 @@ impl Sim {
         match found.map(|found| (found, found.freed.get())) {
             Some((found, None)) => return Ok(found.clone()),
             Some((found, Some(first))) => {
-                report_of(
+                report_after(
                     FindingKind::UseAfterFree,
                     format!("{what} frees {found} again, after {first}"),
-                    &[first],
+                    Some(first),
                 );
             }
             None => report(

@@ -12,6 +12,7 @@ use crate::api::{Out, is_per_thread_call};
 use crate::checker::Point;
 use crate::code::{self, Answer, require};
 use crate::engine::{self, Callback, Work};
+use crate::finding::Thread;
 
 const LEGACY: Handle = 1;
 const PER_THREAD: Handle = 2;
@@ -61,6 +62,9 @@ impl Sim {
             Role::Legacy => format!("the legacy stream of GPU {gpu}"),
             _ => format!("stream {handle:#x} of GPU {gpu}"),
         });
+        if role != Role::Legacy {
+            tail.mark.lane.creator.get_or_init(Thread::current);
+        }
         self.streams.insert(
             handle,
             Stream {

@@ -1,21 +1,26 @@
 //! What the simulator reports, and where to.
 
+mod kept;
 mod origin;
-mod repeats;
 mod report;
+mod thread;
 
 use std::fmt;
 
+pub(crate) use kept::{take_all, take_own};
 pub(crate) use origin::wants_backtraces;
-pub(crate) use report::{report, report_of, take};
+pub(crate) use report::{report, report_after, report_of};
+pub(crate) use thread::{Thread, become_owner};
 
-/// A fault of the program that the simulator saw. It displays as one line.
+/// A fault of the program that the simulator saw. It displays as one line, which ends with the threads that queued the work.
 ///
 /// With `CUSPAN_SIM_BACKTRACE=1`, `{:#}` adds where the program queued each operation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     kind: FindingKind,
     text: String,
+    /// The end of the line. It is empty if no thread is known, as for a leaked handle.
+    threads: String,
     /// Lines that each start with a line break.
     origins: String,
 }
@@ -81,8 +86,9 @@ impl fmt::Display for Finding {
         };
         write!(
             f,
-            "{kind}: {}{}",
+            "{kind}: {}{}{}",
             self.text,
+            self.threads,
             if f.alternate() { &self.origins } else { "" }
         )
     }

@@ -1,92 +1,95 @@
-//! Keeping findings, and writing them to the terminal and the report.
+//! Making a finding: whose it is, and writing it to the terminal and the report.
 
-use std::collections::BTreeSet;
 use std::fs::OpenOptions;
-use std::io::Write;
+use std::io::{self, Write};
 
-use parking_lot::Mutex;
+use cuspan_sim_runner::{REPORT_VARIABLE, THREADS_MARK, variable};
 
-use super::{Finding, FindingKind, origin, repeats};
+use super::kept::{KEPT, Novelty};
+use super::thread::{Owner, Thread};
+use super::{Finding, FindingKind, origin};
 use crate::checker::Stamp;
 
-/// One fault in a loop would otherwise fill the memory. After this many, only a fault that is new takes the place of a repeat.
-const MAX_KEPT: usize = 200;
-
-#[derive(Default)]
-struct Kept {
-    /// Each with whether it is the first of its pattern.
-    findings: Vec<(Finding, bool)>,
-    patterns: BTreeSet<String>,
-}
-
-static KEPT: Mutex<Kept> = Mutex::new(Kept {
-    findings: Vec::new(),
-    patterns: BTreeSet::new(),
-});
-
+/// For a fault of the call under way.
 pub(crate) fn report(kind: FindingKind, text: String) {
-    report_of(kind, text, &[]);
+    report_after(kind, text, None);
 }
 
-/// For a fault of these operations. The terminal gets no repeats.
+/// For a fault of the call under way, which may have to do with an `earlier` operation, such as a free.
+pub(crate) fn report_after(kind: FindingKind, text: String, earlier: Option<&Stamp>) {
+    publish(kind, &text, Some(&Thread::current()), earlier.as_slice());
+}
+
+/// For a fault of these operations. The thread that happens to run them may be another test's.
 pub(crate) fn report_of(kind: FindingKind, text: String, operations: &[&Stamp]) {
+    publish(kind, &text, None, operations);
+}
+
+/// `caller` is given if its call is at fault. The terminal gets no repeats.
+fn publish(kind: FindingKind, text: &str, caller: Option<&Thread>, operations: &[&Stamp]) {
     let mut finding = Finding {
         kind,
         text: text.replace('\n', " "),
+        threads: name_threads(caller, operations),
         origins: String::new(),
     };
-    let (pattern, mut kept) = (repeats::pattern(&finding.to_string()), KEPT.lock());
-    let is_new: bool = !kept.patterns.contains(&pattern);
-    if kept
-        .findings
-        .iter()
-        .any(|(earlier, _)| (earlier.kind, &earlier.text) == (kind, &finding.text))
-    {
+    let owner = find_owner(caller, operations);
+    let mut all_kept = KEPT.lock();
+    let kept = all_kept.entry(owner).or_default();
+    let Some(novelty) = kept.admit(&finding) else {
         return;
+    };
+
+    for operation in operations {
+        finding.origins += &origin::describe(operation);
     }
-    if kept.findings.len() >= MAX_KEPT {
-        let Some(repeat) = kept
-            .findings
-            .iter()
-            .rposition(|(_, was_new)| is_new && !was_new)
-        else {
-            return;
-        };
-        kept.findings.remove(repeat);
-    }
-    finding.origins = operations
-        .iter()
-        .map(|operation| origin::describe(operation))
-        .collect();
-    // Of these, the call under way is the other side.
-    if operations.is_empty() || (kind == FindingKind::UseAfterFree && operations.len() == 1) {
+    if caller.is_some() || operations.is_empty() {
         finding.origins += &origin::describe_this_call();
     }
-    let mut stderr = std::io::stderr();
-    if is_new {
-        let _ = writeln!(stderr, "cuspan-sim: {finding:#}");
+    if novelty == Novelty::First {
+        let _ = writeln!(io::stderr(), "cuspan-sim: {finding:#}");
     }
-    if let Some(path) = std::env::var_os("CUSPAN_SIM_REPORT").filter(|path| !path.is_empty()) {
-        // One appending write, so that the lines of several processes do not mix.
-        let file = OpenOptions::new().create(true).append(true).open(&path);
-        if let Err(error) =
-            file.and_then(|mut file| file.write_all(format!("{finding}\n").as_bytes()))
-        {
-            let _ = writeln!(
-                stderr,
-                "cuspan-sim: cannot write to {}: {error}",
-                path.display()
-            );
-        }
-    }
-    kept.patterns.insert(pattern);
-    kept.findings.push((finding, is_new));
+    append_to_report(&finding);
+    kept.add(finding, novelty);
 }
 
-pub(crate) fn take() -> Vec<Finding> {
-    std::mem::take(&mut *KEPT.lock())
-        .findings
+/// The end of a finding's line, which names each thread once, in the order of the operations.
+fn name_threads(caller: Option<&Thread>, operations: &[&Stamp]) -> String {
+    let queuers = operations.iter().filter_map(|it| it.mark.thread.as_deref());
+    let mut names: Vec<String> = caller
         .into_iter()
-        .map(|(finding, _)| finding)
-        .collect()
+        .chain(queuers)
+        .map(Thread::to_string)
+        .collect();
+    names.dedup();
+    if names.is_empty() {
+        return String::new();
+    }
+    format!("{THREADS_MARK}{}", names.join(" and "))
+}
+
+/// The owner of a thread that took part, or else of one that created a stream. Between two tests, the one that came last has it.
+fn find_owner(caller: Option<&Thread>, operations: &[&Stamp]) -> Option<Owner> {
+    if caller.is_none() && operations.is_empty() {
+        return Thread::current().owner();
+    }
+    let mut marks: Vec<_> = operations.iter().map(|it| &it.mark).collect();
+    marks.sort_by_key(|mark| std::cmp::Reverse(mark.number));
+    let queuers = marks.iter().filter_map(|mark| mark.thread.as_ref());
+    let creators = marks.iter().filter_map(|mark| mark.lane.creator.get());
+    let others = queuers.chain(creators).map(|thread| &**thread);
+    caller.into_iter().chain(others).find_map(Thread::owner)
+}
+
+fn append_to_report(finding: &Finding) {
+    let Some(path) = variable(REPORT_VARIABLE) else {
+        return;
+    };
+    // One appending write, so that the lines of several processes do not mix.
+    let line = format!("{finding}\n");
+    let file = OpenOptions::new().create(true).append(true).open(&path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+        let path = path.display();
+        let _ = writeln!(io::stderr(), "cuspan-sim: cannot write to {path}: {error}");
+    }
 }

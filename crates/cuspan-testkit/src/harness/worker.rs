@@ -123,7 +123,7 @@ fn run(name: &str) -> Verdict {
 /// A finding that the test took was expected. Leaves the others in the report, where leaks follow at exit.
 fn keep_untaken_findings() {
     let mut text = String::new();
-    for finding in cuspan_sim::take_findings() {
+    for finding in cuspan_sim::take_all_findings() {
         let _ = writeln!(text, "{finding}");
     }
     if let Some(report) = env::var_os("CUSPAN_SIM_REPORT") {

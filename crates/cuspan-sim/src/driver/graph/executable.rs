@@ -231,6 +231,7 @@ pub(crate) fn launch(sim: &mut Sim, handle: Handle, stream: Handle) -> Answer {
                 branches.len() - 1
             });
         let tail = &mut branches[branch];
+        tail.mark.lane.share_creator(&start.mark.lane);
         match (step.event, step.work_now()) {
             (Some(event), _) => sim.events.find(event)?.record_by(|work| {
                 sim.engine.push(tail, step.what, work, &waits);

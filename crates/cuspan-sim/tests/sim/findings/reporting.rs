@@ -10,6 +10,7 @@ use crate::harness::{self, Outcome, sim};
 tests! {
     a_fault_in_a_loop_does_not_crowd_out_a_later_one: sim("nvlink:1"),
     the_terminal_gets_each_fault_once_and_is_told_what_to_do_with_real_ptx: sim("nvlink:1"),
+    a_finding_of_no_test_goes_to_whoever_asks_and_a_harness_can_take_all: sim("nvlink:1"),
     both_operations_have_a_backtrace_on_request: sim("nvlink:1").env("CUSPAN_SIM_BACKTRACE", "1"),
 }
 
@@ -64,6 +65,25 @@ fn the_terminal_gets_each_fault_once_and_is_told_what_to_do_with_real_ptx() -> O
             && !said.contains("called from"),
         "{said}"
     );
+    Ok(())
+}
+
+fn a_finding_of_no_test_goes_to_whoever_asks_and_a_harness_can_take_all() -> Outcome {
+    for is_a_test in [false, true] {
+        let thread = std::thread::Builder::new().name("another".into());
+        let thread = thread.spawn(move || {
+            if is_a_test {
+                assert_eq!(cuspan_sim::take_findings(), []);
+            }
+            race(1)
+        })?;
+        thread.join().expect("it does not panic")?;
+        assert_eq!(cuspan_sim::take_findings().len(), usize::from(!is_a_test));
+        assert_eq!(
+            cuspan_sim::take_all_findings().len(),
+            usize::from(is_a_test)
+        );
+    }
     Ok(())
 }
 
