@@ -80,6 +80,48 @@ const HEADERS: &[(&str, &str)] = headers![
     "std/utility.h" as "cuda/std/utility cuda/std/initializer_list",
 ];
 
+/// How the names of NVIDIA's headers start, with what each is a part of. The simulator has only those in [`HEADERS`].
+const TOOLKIT: [(&str, &str); 9] = [
+    ("curand.h curand_", "cuRAND"),
+    ("cub/", "CUB"),
+    ("thrust/", "Thrust"),
+    ("cutlass/ cute/", "CUTLASS"),
+    ("cuda/ nv/", "libcu++"),
+    ("mma.h", "the tensor cores' API"),
+    ("cooperative_groups/", "cooperative groups"),
+    (
+        "cublas.h cublas_ cublasLt.h cublasdx.hpp cudnn.h cudnn_ cufft.h cufftXt.h cufftdx.hpp curanddx.hpp cusolverDn.h \
+         cusparse.h nccl.h nccl_device nvshmem.h nvshmemx.h nvtx3/ optix.h",
+        "NVIDIA's libraries",
+    ),
+    (
+        "crt/ cuda_awbarrier cuda_bf16.hpp cuda_fp16.hpp cuda_fp4.h cuda_fp6.h cuda_fp8.hpp cuda_tf32.h cuda_tile.h \
+         cuda_gl_interop.h cuda_occupancy.h cuda_pipeline_helpers.h cuda_profiler_api.h cuda_surface_types.h \
+         cuda_texture_types.h cudaTypedefs.h channel_descriptor.h common_functions.h device_atomic_functions.h \
+         device_double_functions.h driver_functions.h host_config.h host_defines.h library_types.h math_functions.h \
+         nvfunctional sm_20_ sm_30_ sm_32_ sm_35_ sm_60_ sm_61_ surface_functions.h surface_indirect_functions.h \
+         surface_types.h texture_fetch_functions.h texture_indirect_functions.h texture_types.h",
+        "the CUDA toolkit",
+    ),
+];
+
+/// The error for a header that was not found. Installing one of NVIDIA's would not help, so that is refused by name.
+pub(super) fn not_found(name: &str) -> String {
+    for (starts, library) in TOOLKIT {
+        if starts
+            .split_whitespace()
+            .any(|start| name.starts_with(start))
+        {
+            return format!(
+                "error: the simulator does not have <{name}>, which is part of {library}. \
+                 Leave out the code that needs it with `#ifndef __CUSPAN_SIM__`, or run this kernel on a GPU"
+            );
+        }
+    }
+    // These are NVRTC's words, which programs look for in its log.
+    format!("catastrophic error: cannot open source file \"{name}\"")
+}
+
 /// The name and text of each file. They are found after the program's own in-memory headers, and before a toolkit's, which
 /// hold inline PTX.
 pub(super) fn files() -> impl Iterator<Item = (&'static str, String)> {

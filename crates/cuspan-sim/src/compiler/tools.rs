@@ -6,6 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use cuspan_sim_runner::INSTALL_COMPILER;
+
+use super::headers;
+
 /// A result, or a log that says why there is none.
 pub(super) type Logged<T> = Result<T, String>;
 
@@ -69,8 +73,12 @@ impl Workshop {
             .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());
         let output = command.output().map_err(|error| {
+            let cure = match tool {
+                "g++" => format!("; {INSTALL_COMPILER}"),
+                _ => String::new(),
+            };
             format!(
-                "error: the simulator compiles kernels with {tool}, and cannot run it: {error}\n"
+                "error: the simulator compiles kernels with {tool}, and cannot run it: {error}{cure}\n"
             )
         })?;
         let log = String::from_utf8_lossy(&output.stderr)
@@ -121,15 +129,22 @@ fn in_nvrtcs_words(message: &str) -> Option<String> {
     .then(|| format!(" (identifier \"{name}\" is undefined)"))
 }
 
+/// The header that a message says is missing.
+fn missing_header(message: &str) -> Option<&str> {
+    let complaint = message.strip_prefix("fatal error: ")?;
+    complaint.strip_suffix(": No such file or directory")
+}
+
 /// Turns `file:3: error: …` into `file(3): error: …`.
 fn reword(line: &str) -> String {
     let located = line.split_once(": ").and_then(|(place, message)| {
         let (file, number) = place.rsplit_once(':')?;
-        Some(format!(
-            "{file}({}): {message}{}\n",
-            number.parse::<u32>().ok()?,
-            in_nvrtcs_words(message).unwrap_or_default()
-        ))
+        let number: u32 = number.parse().ok()?;
+        let message = match missing_header(message) {
+            Some(header) => headers::not_found(header),
+            None => format!("{message}{}", in_nvrtcs_words(message).unwrap_or_default()),
+        };
+        Some(format!("{file}({number}): {message}\n"))
     });
     located.unwrap_or_else(|| format!("{line}\n"))
 }

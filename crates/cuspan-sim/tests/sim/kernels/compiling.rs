@@ -14,6 +14,8 @@ tests! {
     waiting_for_the_grid_needs_its_header_and_sm_90: anywhere(),
     ptx_from_the_compiler_loads: anywhere(),
     what_is_not_modelled_is_refused_by_name: sim("nvlink:1"),
+    a_header_of_nvidias_that_the_simulator_lacks_is_refused_by_name: sim("nvlink:1"),
+    a_missing_header_of_the_programs_own_is_reported_as_missing: anywhere(),
     ptx_with_its_source_in_a_comment_runs: sim("nvlink:1"),
     an_image_without_source_is_refused_with_the_reason: sim("nvlink:1"),
     a_changed_include_file_is_compiled_again: sim("nvlink:1"),
@@ -89,11 +91,42 @@ fn ptx_from_the_compiler_loads() -> Outcome {
     Ok(())
 }
 
+fn a_header_of_nvidias_that_the_simulator_lacks_is_refused_by_name() -> Outcome {
+    for header in [
+        "curand_kernel.h",
+        "cub/block/block_reduce.cuh",
+        "thrust/complex.h",
+        "mma.h",
+        "cuda/barrier",
+    ] {
+        for operand in [format!("<{header}>"), format!("{header:?}")] {
+            let log = log(&format!("\n#include {operand}"), &[]);
+            let refusal = format!("test.cu(2): error: the simulator does not have <{header}>");
+            assert!(log.contains(&refusal), "{log}");
+            assert!(!log.contains("No such file"), "{log}");
+        }
+    }
+    // A program can still ask whether a header is there, and bring its own.
+    let asking = "#if __has_include(<mma.h>)\n#error it is there\n#endif";
+    compile(asking, &[], &[], &[])?;
+    compile("#include <mma.h>", &[("mma.h", "")], &[], &[])?;
+    Ok(())
+}
+
+fn a_missing_header_of_the_programs_own_is_reported_as_missing() -> Outcome {
+    for header in ["mine.h", "cuda_helpers.h", "cube.h"] {
+        let log = log(&format!("#include {header:?}"), &[]);
+        assert!(
+            log.contains(&format!("open source file {header:?}")),
+            "{log}"
+        );
+    }
+    Ok(())
+}
+
 fn what_is_not_modelled_is_refused_by_name() -> Outcome {
     let cases = [
         ("__global__ void k() { asm(\"exit;\"); }", "asm"),
-        ("#include <mma.h>", "mma.h"),
-        ("#include <cuda/barrier>", "cuda/barrier"),
         (
             "#include <cooperative_groups.h>\n__global__ void k() { cooperative_groups::this_grid().sync(); }",
             "grid_group::sync",
