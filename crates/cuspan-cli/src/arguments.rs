@@ -1,10 +1,11 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, value_parser};
 
-/// Describe this machine's NVIDIA GPUs, check that they work, and measure their bandwidth
+/// Describe this machine's NVIDIA GPUs, check that they work, measure their bandwidth, or simulate some
 #[derive(Parser)]
 #[command(
     name = "cuspan",
@@ -41,6 +42,15 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         svg: Option<PathBuf>,
     },
+    /// Run any CUDA program on simulated GPUs, and fail on a race or another finding
+    Sim {
+        /// KIND:N[,option...], such as pcie:4 or nvlink:8,arch=80. The kinds are nvlink, pcie, isolated and broken [default: nvlink:2]
+        #[arg(long, value_name = "SPEC")]
+        machine: Option<String>,
+        /// The program and its arguments, such as `cargo test`
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
 }
 
 /// `MB` is refused, since bandwidth is in powers of ten and it could be meant either way.
@@ -70,6 +80,40 @@ fn size(text: &str) -> Result<usize, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_sim(line: &str) -> Option<(Option<String>, Vec<OsString>)> {
+        let words = ["cuspan", "sim"].into_iter().chain(line.split_whitespace());
+        match Arguments::try_parse_from(words).ok()?.command {
+            Command::Sim { machine, command } => Some((machine, command)),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn sim_leaves_the_commands_own_options_alone() {
+        for line in [
+            "--machine pcie:4 -- app --json -- --machine x",
+            "--machine=pcie:4 app --json -- --machine x",
+        ] {
+            let (machine, command) = parse_sim(line).expect(line);
+            assert_eq!(machine.as_deref(), Some("pcie:4"));
+            assert_eq!(command, ["app", "--json", "--", "--machine", "x"]);
+        }
+    }
+
+    #[test]
+    fn sim_needs_a_command_and_a_value_for_its_option() {
+        for line in [
+            "",
+            "--",
+            "--machine",
+            "--machine pcie:4",
+            "--machine -- app",
+            "--mashine x -- app",
+        ] {
+            assert_eq!(parse_sim(line), None, "{line}");
+        }
+    }
 
     #[test]
     fn sizes_are_in_powers_of_1024() {

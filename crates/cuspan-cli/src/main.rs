@@ -1,4 +1,4 @@
-//! The `cuspan` command, for someone who has just been given a GPU machine.
+//! The `cuspan` command, for someone who has just been given a GPU machine, or has none.
 
 mod arguments;
 mod bandwidth;
@@ -9,10 +9,12 @@ mod library;
 mod machine;
 mod output;
 mod pattern;
+#[cfg(target_os = "linux")]
+mod sim;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 
 use arguments::{Arguments, Command};
@@ -44,6 +46,13 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
             }
             printed?;
         }
+        Command::Sim { .. } if json => {
+            bail!("`cuspan sim` prints no JSON; CUSPAN_SIM_REPORT names a file for its findings")
+        }
+        #[cfg(target_os = "linux")]
+        Command::Sim { machine, command } => return sim::run(machine, &command),
+        #[cfg(not(target_os = "linux"))]
+        Command::Sim { .. } => bail!("the simulator runs only on Linux; use WSL or a container"),
     }
     Ok(ExitCode::SUCCESS)
 }

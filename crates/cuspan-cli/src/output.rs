@@ -36,6 +36,13 @@ pub fn complain(error: &anyhow::Error) {
     let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {error:#}");
 }
 
+/// Prints a line on stderr.
+#[cfg(target_os = "linux")]
+pub fn remark(line: &str) {
+    // There is nowhere to report a failure of this.
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
 /// A bar on stderr, if that is a terminal. It vanishes when dropped.
 pub fn progress(steps: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}").map_or_else(

@@ -1,5 +1,6 @@
 //! The macro behind `cuspan_core::kernels`, which has its docs. Depend on cuspan-core with the feature `macros`.
 
+mod embed;
 mod method;
 mod module;
 mod sizes;
@@ -18,6 +19,13 @@ pub fn kernels(arguments: TokenStream, module: TokenStream) -> TokenStream {
     expanded
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+/// Expands to the bytes of a dependency's shared library for Linux, as an `Option`. It is only for cuspan-cli.
+#[doc(hidden)]
+#[proc_macro]
+pub fn shared_library_of(dependency: TokenStream) -> TokenStream {
+    embed::expand(&syn::parse_macro_input!(dependency)).into()
 }
 
 /// A local variable that none of the user's names can shadow.

@@ -38,7 +38,7 @@ const SEARCH: Search = Search {
     wheels: &[],
     anchors: &[c"cuGetProcAddress_v2", c"cuInit"],
     cure: "install NVIDIA's driver for CUDA 12.0 or newer (in a container, start it with `--gpus all`), \
-           or set CUSPAN_LIBCUDA to its library",
+           or set CUSPAN_LIBCUDA to its library. With no GPU, `cuspan sim -- COMMAND` from cuspan-cli runs a program on the simulator",
 };
 
 /// A versioned name, taken apart.

@@ -9,6 +9,8 @@ mod gate;
 mod hardware;
 mod info;
 mod run;
+#[cfg(target_os = "linux")]
+mod sim;
 mod usage;
 
 use cuspan_testkit::harness;

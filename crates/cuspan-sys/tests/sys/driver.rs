@@ -95,6 +95,7 @@ fn a_file_that_is_no_driver_is_an_error_that_names_it() -> Outcome {
             &error,
             &[
                 "install NVIDIA's driver",
+                "`cuspan sim -- COMMAND`",
                 &format!("CUSPAN_LIBCUDA={}", file.display()),
             ],
         );
