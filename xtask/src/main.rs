@@ -5,7 +5,6 @@ mod bundle;
 mod cargo;
 mod codegen;
 mod example;
-mod findings;
 mod machine;
 mod nvrtc;
 mod old_driver;
@@ -14,6 +13,7 @@ mod package;
 mod semver;
 mod shell;
 mod shipping;
+mod sim;
 mod soak;
 mod test;
 mod wheels;
@@ -46,13 +46,11 @@ enum Task {
         #[arg(long)]
         outside: bool,
     },
-    /// Run any CUDA program on the simulator; a finding fails it
+    /// Run `cuspan sim`: any CUDA program on the simulator, where a finding fails it
+    #[command(disable_help_flag = true)]
     Sim {
-        /// Such as pcie:10
-        #[arg(long, value_name = "SPEC")]
-        machine: Option<String>,
-        #[arg(required = true, trailing_var_arg = true)]
-        command: Vec<OsString>,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
     },
     /// Compare cuspan with the raw driver and cudarc, on a GPU
     #[command(disable_help_flag = true)]
@@ -118,7 +116,7 @@ fn run(task: Option<Task>) -> Result<()> {
             arguments,
         }) => example::run(&name, &arguments),
         Some(Task::Test { outside }) => test::run(outside),
-        Some(Task::Sim { machine, command }) => machine::simulate(machine.as_deref(), &command),
+        Some(Task::Sim { arguments }) => sim::run(&arguments),
         Some(Task::Bench { arguments }) => bench::run(&arguments),
         Some(Task::Soak { arguments }) => soak::run(&arguments),
         Some(Task::Bundle { parts }) => bundle::run(&parts),
@@ -144,31 +142,12 @@ mod tests {
     }
 
     #[test]
-    fn sim_leaves_the_commands_own_options_alone() {
-        for line in [
-            "sim --machine pcie:4 -- app --machine x",
-            "sim --machine=pcie:4 app --machine x",
-        ] {
-            let expected = Task::Sim {
-                machine: Some("pcie:4".into()),
-                command: words("app --machine x"),
-            };
-            assert_eq!(parse(line), Some(expected));
-        }
-    }
-
-    #[test]
-    fn sim_needs_a_command_and_a_value_for_its_option() {
-        for line in [
-            "",
-            "--",
-            "--machine",
-            "--machine pcie:4",
-            "--machine -- app",
-            "--mashine x -- app",
-        ] {
-            assert_eq!(parse(&format!("sim {line}")), None, "{line}");
-        }
+    fn sim_passes_its_arguments_on_as_they_are() {
+        let line = "--machine pcie:4 -- app -- --help";
+        let expected = Task::Sim {
+            arguments: words(line),
+        };
+        assert_eq!(parse(&format!("sim {line}")), Some(expected));
     }
 
     #[test]

@@ -11,7 +11,6 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::cudarc::run as cudarc;
 use crate::cargo::Built;
-use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::{shell, wheels};
 
@@ -36,15 +35,9 @@ fn expect(command: &mut Command, machine: &str, kinds: &[&str], built: &Built) -
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(output);
-    let (ended, Findings(findings)) =
-        Machine::Simulated(machine.into())
-            .observe(command, built, |it| shell::run_within(it, LIMIT))?;
-    let mut found: Vec<&str> = findings
-        .iter()
-        .filter_map(|(first, _)| first.split(": ").next())
-        .collect();
-    found.sort_unstable();
-    found.dedup();
+    let (ended, findings) = Machine::Simulated(machine.into())
+        .observe(command, built, |it| shell::run_within(it, LIMIT))?;
+    let found = findings.kinds();
     let judged = ended.and_then(|()| {
         ensure!(
             found == kinds,

@@ -1,6 +1,7 @@
 //! `cargo xtask package`: makes the published crates' packages, and uses them as a newcomer would.
 
 mod archives;
+mod recipe;
 mod snapshot;
 
 use std::fs;
@@ -11,11 +12,15 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::cargo::{self, Built};
-use crate::machine::Machine;
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SAMPLE: &str = "examples/src/bin/declared_kernels.rs";
+/// These keep the builds short and small.
+const BUILD_SETTINGS: [(&str, &str); 2] = [
+    ("CARGO_PROFILE_DEV_DEBUG", "false"),
+    ("CARGO_INCREMENTAL", "0"),
+];
 
 pub fn run() -> Result<()> {
     let outside = tempfile::Builder::new()
@@ -23,7 +28,6 @@ pub fn run() -> Result<()> {
         .tempdir()?;
     let newcomer = Newcomer {
         home: outside.path(),
-        machine: Machine::simulated(Some("nvlink:2"), ""),
     };
 
     eprintln!("\n== the packages");
@@ -49,21 +53,21 @@ pub fn run() -> Result<()> {
     ];
     let direct = ["cuspan-core", "cuspan-p2p"];
 
+    eprintln!("\n== cargo install, from the packages");
+    let mut install = newcomer.install("packages");
+    install.args(patches(&libraries));
+    install.args(patches(&["cuspan-sim", "cuspan-sim-runner"]));
+    shell::run(install.arg("--path").arg(&unpacked["cuspan-cli"]))?;
+    shell::run(&mut newcomer.doctor("packages"))?;
+
     eprintln!("\n== the sample, from the packages");
-    let mut build = newcomer.project(
-        "from-packages",
-        &[&direct[..], &["cuspan-sim"]].concat(),
-        &format!("version = \"={VERSION}\""),
-    )?;
-    let packaged = Built::by(
-        build
-            .args(patches(&libraries))
-            .args(patches(&["cuspan-sim"]))
-            .args(["--package", "cuspan-sim"]),
-    )?;
-    newcomer.run(
-        &mut Command::new(packaged.program("from-packages")?),
-        &packaged,
+    let source = format!("version = \"={VERSION}\"");
+    let mut build = newcomer.project("from-packages", &direct, &source)?;
+    let packaged = Built::by(build.args(patches(&libraries)))?;
+    shell::run(
+        newcomer
+            .sim("packages")
+            .arg(packaged.program("from-packages")?),
     )?;
 
     eprintln!("\n== the other libraries, from the packages");
@@ -75,25 +79,18 @@ pub fn run() -> Result<()> {
     )?;
     shell::run(build.args(patches(&libraries)).args(patches(&others)))?;
 
-    eprintln!("\n== cargo install, from the packages");
-    let mut install = newcomer.install("packages");
-    shell::run(
-        install
-            .args(patches(&libraries))
-            .arg("--path")
-            .arg(&unpacked["cuspan-cli"]),
-    )?;
-    newcomer.run(&mut newcomer.doctor("packages"), &packaged)?;
+    eprintln!("\n== cargo install, from a git URL");
+    let url = snapshot::commit(&work_folder().join("cuspan.git"))?;
+    shell::run(newcomer.install("git").args(["--git", &url, "cuspan-cli"]))?;
+    shell::run(&mut newcomer.doctor("git"))?;
 
     eprintln!("\n== the sample, from a git URL");
-    let url = snapshot::commit(&work_folder().join("cuspan.git"))?;
     let source = format!("git = {}", json!(url));
     let cloned = Built::by(&mut newcomer.project("from-git", &direct, &source)?)?;
-    newcomer.run(&mut Command::new(cloned.program("from-git")?), &packaged)?;
+    shell::run(newcomer.sim("git").arg(cloned.program("from-git")?))?;
 
-    eprintln!("\n== cargo install, from a git URL");
-    shell::run(newcomer.install("git").args(["--git", &url, "cuspan-cli"]))?;
-    newcomer.run(&mut newcomer.doctor("git"), &packaged)?;
+    eprintln!("\n== a finding, with the installed command");
+    recipe::check(&newcomer, "from-git", "git")?;
 
     println!(
         "\n{} packages work, and are in {}",
@@ -122,7 +119,6 @@ fn forget_builds_of<'a>(names: impl Iterator<Item = &'a String>) -> Result<()> {
 /// Someone with a folder of their own, where neither the workspace nor its lock file and settings apply.
 struct Newcomer<'a> {
     home: &'a Path,
-    machine: Machine,
 }
 
 impl Newcomer<'_> {
@@ -132,9 +128,7 @@ impl Newcomer<'_> {
             .current_dir(self.home)
             .arg("--target-dir")
             .arg(work_folder());
-        cargo
-            .env("CARGO_PROFILE_DEV_DEBUG", "false")
-            .env("CARGO_INCREMENTAL", "0");
+        cargo.envs(BUILD_SETTINGS);
         cargo
     }
 
@@ -171,15 +165,21 @@ impl Newcomer<'_> {
         install
     }
 
-    fn doctor(&self, root: &str) -> Command {
-        let mut doctor = Command::new(self.home.join(root).join("bin/cuspan"));
-        doctor.arg("doctor");
-        doctor
+    fn cuspan(&self, root: &str) -> PathBuf {
+        self.home.join(root).join("bin/cuspan")
     }
 
-    /// Runs a program on the simulator that is in `built`.
-    fn run(&self, program: &mut Command, built: &Built) -> Result<()> {
-        self.machine
-            .run(program.current_dir(self.home), built, shell::run)
+    /// `cuspan sim --` as installed in `root`. The caller adds the command.
+    fn sim(&self, root: &str) -> Command {
+        let mut sim = Command::new(self.cuspan(root));
+        sim.args(["sim", "--machine", "nvlink:2", "--"]);
+        sim.current_dir(self.home);
+        sim
+    }
+
+    fn doctor(&self, root: &str) -> Command {
+        let mut doctor = self.sim(root);
+        doctor.arg(self.cuspan(root)).arg("doctor");
+        doctor
     }
 }
