@@ -469,7 +469,7 @@ fn any_call_of_a_program_with_collectives_may_fail() -> Outcome {
         let is_drivers: bool = outcome
             .as_ref()
             .is_err_and(|error| error.driver_code().is_some());
-        findings.retain(|it| !(is_drivers && it.to_string().ends_with(" aborted")));
+        findings.retain(|it| !(is_drivers && it.to_string().contains(" aborted; from ")));
         assert_eq!(
             (after, findings),
             (before, vec![]),
