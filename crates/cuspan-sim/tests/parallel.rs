@@ -22,7 +22,7 @@ macro_rules! call {
 
 fn simulate() {
     static INSTALL: Once = Once::new();
-    cuspan_sim::set_machine("nvlink:1".parse().unwrap());
+    cuspan_sim::set_machine("nvlink:1,leaks=off".parse().unwrap());
     INSTALL.call_once(|| cuspan_sim::install().unwrap());
 }
 
@@ -98,8 +98,8 @@ impl Racetrack {
 
 impl Drop for Racetrack {
     fn drop(&mut self) {
+        // The memory stays, because a free waits for the whole context and would order the writes of other tests.
         self.wait();
-        call!(cuMemFree_v3020(self.memory));
     }
 }
 
