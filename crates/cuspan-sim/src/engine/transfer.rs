@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use super::Turn;
 use crate::checker::Mode;
 use crate::driver::{Handle, Sim};
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, report_of};
 use crate::memory::Allocation;
 
 /// Rows of bytes in memory.

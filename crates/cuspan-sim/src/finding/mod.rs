@@ -9,7 +9,7 @@ use std::fmt;
 
 pub(crate) use kept::{take_all, take_own};
 pub(crate) use origin::wants_backtraces;
-pub(crate) use report::{report, report_after, report_of};
+pub(crate) use report::{report, report_after, report_for, report_of};
 pub(crate) use thread::{Thread, become_owner};
 
 /// A fault of the program that the simulator saw. It displays as one line, which ends with the threads that queued the work.

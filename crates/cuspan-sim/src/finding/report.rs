@@ -20,6 +20,11 @@ pub(crate) fn report_after(kind: FindingKind, text: String, earlier: Option<&Sta
     publish(kind, &text, Some(&Thread::current()), earlier.as_slice());
 }
 
+/// For a fault in something that `thread` has made, whichever thread comes upon it.
+pub(crate) fn report_for(kind: FindingKind, text: &str, thread: &Thread) {
+    publish(kind, text, Some(thread), &[]);
+}
+
 /// For a fault of these operations. The thread that happens to run them may be another test's.
 pub(crate) fn report_of(kind: FindingKind, text: String, operations: &[&Stamp]) {
     publish(kind, &text, None, operations);

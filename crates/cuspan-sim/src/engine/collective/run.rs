@@ -11,7 +11,6 @@ use crate::checker::{Mark, Mode, Point, Relay, Stamp};
 use crate::code::{self, Answer, require};
 use crate::driver::Sim;
 use crate::engine::{Grid, Turn};
-use crate::finding::FindingKind;
 use crate::memory::Kind;
 
 /// What a call that was given up leaves in its target.
@@ -65,7 +64,10 @@ impl Collectives {
             "deadlock at {}, which is queued behind the first",
             links.join(", which is queued behind ")
         );
-        let failure: Failure = Failure::usage(text).reported(FindingKind::Collective);
+        let failure: Failure = Failure::usage(text);
+        if let Some(first) = circle.first() {
+            self.report_in(first.meeting.world, &failure);
+        }
         for Wait { meeting, .. } in circle {
             meeting.is_broken.set(true);
             self.fail(meeting.world, failure.clone(), Instant::now());

@@ -9,6 +9,7 @@ use cuspan_sys::nccl::{ncclComm_t, ncclResult_t as Code};
 use super::world::{Life, Member, Step, World};
 use super::{Collectives, Failure, Outcome, Rank};
 use crate::driver::{Handle, Sim};
+use crate::finding::Thread;
 
 /// Where the program wants a new rank's handle. Another thread may be watching it.
 #[derive(Clone, Copy)]
@@ -62,7 +63,11 @@ impl Collectives {
     /// Opens a communicator for ranks to join, and gives its number.
     pub(crate) fn open(&mut self) -> u64 {
         self.last_world += 1;
-        self.worlds.insert(self.last_world, World::default());
+        let world = World {
+            creator: Some(Thread::current()),
+            ..World::default()
+        };
+        self.worlds.insert(self.last_world, world);
         self.last_world
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use cuspan_sys::driver::CUresult;
@@ -16,7 +17,7 @@ use crate::checker::{Mark, Point};
 use crate::code;
 use crate::driver::Handle;
 use crate::engine::schedule::CHANGED;
-use crate::finding::{FindingKind, report};
+use crate::finding::{FindingKind, Thread, report, report_for};
 
 /// What an NCCL call gives, or why it fails.
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
@@ -61,6 +62,8 @@ pub(super) struct World {
     /// Its first failure, and from when its work stops waiting for calls, which can no longer be made.
     pub(super) failure: Option<(Failure, Instant)>,
     pub(super) watch: Watch,
+    /// It gets the communicator's findings, since the thread that comes upon one may work for another test.
+    pub(super) creator: Option<Arc<Thread>>,
 }
 
 #[derive(Clone, Copy)]
@@ -255,14 +258,20 @@ impl Collectives {
 
     /// The same for a fault of the program, which is a finding unless it only follows from an earlier one.
     pub(super) fn condemn(&mut self, world: u64, text: impl Display, from: Instant) -> Failure {
-        let mut failure = Failure::usage(format!("in communicator {world}, {text}"));
+        let failure = Failure::usage(format!("in communicator {world}, {text}"));
         if self
             .worlds
             .get(&world)
             .is_some_and(|world| world.failure.is_none())
         {
-            failure = failure.reported(FindingKind::Collective);
+            self.report_in(world, &failure);
         }
         self.fail(world, failure, from)
+    }
+
+    pub(super) fn report_in(&self, world: u64, failure: &Failure) {
+        let creator = self.worlds.get(&world).and_then(|it| it.creator.clone());
+        let thread = creator.unwrap_or_else(Thread::current);
+        report_for(FindingKind::Collective, &failure.text, &thread);
     }
 }
