@@ -22,6 +22,8 @@ const ALIGNMENT: usize = 512;
 const MOST_GROWTH: usize = 4;
 /// Wasting less than this is not worth an arena, which maps at least 2 MiB.
 const SMALL: usize = 4 << 20;
+/// The largest block that is allocated for several temporaries at once.
+const LARGEST_SLAB: usize = 16 << 20;
 
 struct Temporary {
     buffer: Weak<Allocation>,
@@ -281,8 +283,8 @@ impl Temporaries {
         Placement::new(&self.scratch, &self.first_pieces, &self.growth, is_private)
     }
 
-    /// Allocates a block of at least `bytes`. It has exactly that many unless memory is going to waste, or the
-    /// capture has outgrown the memory of earlier ones. More of the same is then likely to come.
+    /// Allocates a block of at least `bytes`. It has more where more of the same is likely to come: if the capture
+    /// has taken many small blocks, if memory is going to waste, or if it has outgrown that of earlier captures.
     fn allocate_block(&mut self, stream: &Stream, class: Class, bytes: usize) -> Result<Piece> {
         let tally = self.tallies.entry(class).or_default();
         let known_peak = self.scratch.0.state.lock().peaks.get(&class).copied();
@@ -296,6 +298,10 @@ impl Temporaries {
         let mut roomy: Option<Piece> = None;
         if has_outgrown_earlier || is_wasteful {
             roomy = self.allocate_roomy_block(stream, bytes, size, peak);
+        } else if stream.has_plain_pool() && size.min(LARGEST_SLAB) / 2 >= bytes {
+            // On a busy GPU an allocation costs several times what capturing a launch does.
+            let slab = size.min(LARGEST_SLAB) / bytes * bytes;
+            roomy = driver::without_reclaiming(|| self.sides.allocate(stream, slab)).ok();
         }
         let piece = match roomy {
             Some(piece) if has_outgrown_earlier => {
