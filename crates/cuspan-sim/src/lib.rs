@@ -32,6 +32,7 @@
 //! | `CUSPAN_SIM_SEED` | Seeds the order among streams |
 //! | `CUSPAN_SIM_REPORT` | A file that findings are appended to, a line each |
 //! | `CUSPAN_SIM_BACKTRACE` | With `1`, a finding shows where the program queued each operation |
+//! | `CUSPAN_SIM_ALLOW` | What is no finding in which kernel, as in `races:scatter,uninitialised:pad,barriers:odd` |
 //! | `CUSPAN_SIM_PATIENCE` | For how many seconds a rank waits for another's call while the other threads are idle; 5 by default |
 //! | `CUSPAN_SIM_CACHE_DIR` | The folder for compiled kernels; `cuspan-sim` in the user's cache by default |
 //!

@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(super) struct Symbol<'a> {
     pub(super) is_kernel: bool,
     pub(super) is_shared: bool,
+    /// The compiler's own flag for whether a variable's constructor has run.
+    pub(super) is_guard: bool,
     pub(super) is_constant: bool,
     /// Known for data only.
     pub(super) size: usize,
@@ -40,7 +42,9 @@ impl<'a> Assembly<'a> {
             {
                 current = label;
                 let symbol = assembly.symbol(label);
-                (symbol.is_defined, symbol.is_shared) = (true, in_shared);
+                symbol.is_defined = true;
+                symbol.is_shared = in_shared;
+                symbol.is_guard = label.starts_with("_ZGV") || label == "__tls_guard";
                 continue;
             }
             let (head, rest) = line
@@ -66,6 +70,8 @@ impl<'a> Assembly<'a> {
                     symbol.target.get_or_insert(first);
                     symbol.words.insert(first);
                 }
+                // Another name for a symbol. An exported function is called by one.
+                ".set" => assembly.symbol(first).words.extend(words(rest).skip(1)),
                 _ if head.starts_with('.') => {}
                 _ => {
                     let before = rest

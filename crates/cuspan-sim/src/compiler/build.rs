@@ -102,7 +102,7 @@ fn contents(unit: &Unit, assembly: &Assembly<'_>, warnings: String) -> Logged<Co
         let used = assembly.reachable(symbol);
         let static_shared = used
             .values()
-            .filter(|used| used.is_shared)
+            .filter(|used| used.is_shared && !used.is_guard)
             .map(|used| used.size)
             .sum();
         if static_shared > SHARED_PER_BLOCK {

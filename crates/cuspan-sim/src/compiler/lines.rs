@@ -25,22 +25,30 @@ pub(crate) fn source_line(library: &Path, offset: usize) -> Option<String> {
     })
 }
 
-/// The name of each `__shared__` variable, with where it lies among the library's thread-locals. An `extern` one is empty.
-pub(crate) fn shared_variables(library: &Path) -> Option<Vec<(String, Range<usize>)>> {
+/// One of a library's thread-locals.
+pub(crate) struct SharedVariable {
+    pub(crate) name: String,
+    /// Where it lies among them. An `extern` one is empty.
+    pub(crate) offsets: Range<usize>,
+    /// The compiler's own flag for whether a variable's constructor has run.
+    pub(crate) is_guard: bool,
+}
+
+pub(crate) fn shared_variables(library: &Path) -> Option<Vec<SharedVariable>> {
     let arguments = ["--syms", "--wide", "--demangle", library.to_str()?];
     let table = Workshop::new().ok()?.run("readelf", arguments).ok()?.text;
-    let mut variables: Vec<(String, Range<usize>)> = Vec::new();
+    let mut variables: Vec<SharedVariable> = Vec::new();
     for row in String::from_utf8_lossy(&table).lines() {
         // The columns are a number, the value, the size, the type, three more, and the name.
         if let [_, value, size, "TLS", _, _, _, .., name] =
             row.split_whitespace().collect::<Vec<_>>()[..]
         {
             let start = usize::from_str_radix(value, 16).ok()?;
-            let unqualified = name.rsplit("::").next()?;
-            variables.push((
-                unqualified.into(),
-                start..start + size.parse::<usize>().ok()?,
-            ));
+            variables.push(SharedVariable {
+                name: name.rsplit("::").next()?.into(),
+                offsets: start..start + size.parse::<usize>().ok()?,
+                is_guard: row.contains(" guard variable for ") || name == "__tls_guard",
+            });
         }
     }
     Some(variables)

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::Allowed;
 
 pub(crate) use image::{ELF_HEADER, Rejection, build_image, read_image};
-pub(crate) use lines::{shared_variables, source_line};
+pub(crate) use lines::{SharedVariable, shared_variables, source_line};
 pub(crate) use nvrtc::function_of_this_version as nvrtc_function;
 
 /// A preprocessed program.

@@ -14,8 +14,18 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, new: Range<usize>) {
+        match self.ranges.last_mut() {
+            Some(last) if last.start <= new.start && new.start <= last.end => {
+                last.end = last.end.max(new.end);
+            }
+            _ => self.add_elsewhere(new),
+        }
+    }
+
+    #[inline(never)]
+    fn add_elsewhere(&mut self, new: Range<usize>) {
         let mut recent = self.ranges.iter_mut().rev().take(RECENT);
         if let Some(range) = recent.find(|range| range.start <= new.end && new.start <= range.end) {
             *range = range.start.min(new.start)..range.end.max(new.end);

@@ -8,14 +8,15 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
-use crate::compiler::{shared_variables, source_line};
+use crate::compiler::{SharedVariable, shared_variables, source_line};
 use crate::driver::attributes::SHARED_OPT_IN;
 use crate::memory::memory_file;
 
 #[repr(C)]
 pub(super) struct Hooks {
     pub(super) run: *const c_void,
-    pub(super) access: unsafe extern "C" fn(*const c_void, usize, usize, c_int, usize),
+    /// By mode, and then for a volatile read and a volatile write.
+    pub(super) access: [unsafe extern "C" fn(*const c_void, usize, usize, usize); 6],
     pub(super) copy: unsafe extern "C" fn(*const c_void, usize, usize, usize, usize),
     pub(super) meet:
         unsafe extern "C" fn(*const c_void, c_int, u32, u64, *const c_char, u32) -> u64,
@@ -113,7 +114,7 @@ pub(super) struct Library {
     /// Those that have been looked up, by address.
     lines: RefCell<BTreeMap<usize, Option<String>>>,
     /// They are read for the first finding that needs them.
-    shared_variables: OnceCell<Vec<(String, Range<usize>)>>,
+    shared_variables: OnceCell<Vec<SharedVariable>>,
 }
 
 #[derive(Default)]
@@ -214,17 +215,30 @@ impl Library {
         if (dynamic..dynamic + SHARED_OPT_IN).contains(&bytes.start) {
             return format!("{} of dynamic shared memory", part(dynamic));
         }
-        let variables = self
-            .shared_variables
-            .get_or_init(|| shared_variables(&self.path()).unwrap_or_default());
-        let offset = bytes.start - all.start;
-        match variables.iter().find(|(_, place)| place.contains(&offset)) {
-            Some((name, place)) => format!(
+        match self.shared_variable_at(bytes.start) {
+            Some(SharedVariable { name, offsets, .. }) => format!(
                 "{} of shared variable {name:?}",
-                part(all.start + place.start)
+                part(all.start + offsets.start)
             ),
             None => format!("{} of static shared memory", part(all.start)),
         }
+    }
+
+    /// Whether the address is that of a shared variable's guard. Nothing writes one: the junk in it keeps the
+    /// variable's constructor from running, as on a GPU.
+    pub(super) fn is_guard(&self, address: usize) -> bool {
+        self.shared().0.contains(&address)
+            && self
+                .shared_variable_at(address)
+                .is_some_and(|it| it.is_guard)
+    }
+
+    fn shared_variable_at(&self, address: usize) -> Option<&SharedVariable> {
+        let variables = self
+            .shared_variables
+            .get_or_init(|| shared_variables(&self.path()).unwrap_or_default());
+        let offset = address - self.shared().0.start;
+        variables.iter().find(|it| it.offsets.contains(&offset))
     }
 
     /// The source line of the call that returns to `address`.

@@ -119,7 +119,14 @@ impl<'a> Run<'a> {
     pub(super) fn attach(&self) {
         let hooks = Hooks {
             run: std::ptr::from_ref(self).cast(),
-            access,
+            access: [
+                access::<0>,
+                access::<1>,
+                access::<2>,
+                access::<3>,
+                access::<4>,
+                access::<5>,
+            ],
             copy,
             meet,
             fence,
@@ -144,6 +151,13 @@ impl<'a> Run<'a> {
             code::LAUNCH_FAILED,
             deed,
         )));
+    }
+
+    /// For a kernel that was run as a plain loop, since its code showed no way to a meeting.
+    pub(super) fn note_unforeseen_meeting(&self) {
+        let deed = "waits for other threads in a function that it was handed at run time".into();
+        let fault = Fault::new(FindingKind::Unsupported, code::LAUNCH_FAILED, deed);
+        self.fault.set(Some(fault));
     }
 
     pub(super) fn hazards(&self) -> RefMut<'_, Hazards> {
@@ -261,11 +275,11 @@ impl<'a> Run<'a> {
     }
 }
 
-unsafe extern "C" fn access(
+/// A kernel spends most of its time here, so each mode gets code of its own.
+unsafe extern "C" fn access<const MODE: usize>(
     run: *const c_void,
     address: usize,
     len: usize,
-    mode: c_int,
     from: usize,
 ) {
     // SAFETY: the library passes back the run that was attached.
@@ -275,8 +289,8 @@ unsafe extern "C" fn access(
     }
     // The last two modes are a volatile read and a volatile write.
     let access = Access {
-        mode: Mode::ALL[mode as usize % Mode::ALL.len()],
-        is_volatile: mode as usize >= Mode::ALL.len(),
+        mode: Mode::ALL[MODE % Mode::ALL.len()],
+        is_volatile: MODE >= Mode::ALL.len(),
         from,
     };
     let bytes = bytes_from(address, len);

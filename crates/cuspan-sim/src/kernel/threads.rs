@@ -170,7 +170,9 @@ pub(super) fn run_grid(run: &Run<'_>, stacks: &mut Stacks) {
     run.attach();
     if !run.launch.kernel().cooperates {
         let mut fiber = Fiber::start(run, stacks, run_in_turn);
-        fiber.resume(run, 0);
+        if let Some(Some(_)) = fiber.resume(run, 0) {
+            run.note_unforeseen_meeting();
+        }
         return fiber.end(stacks);
     }
     let threads = positions(run.launch.shape.block).map(|index| Thread {

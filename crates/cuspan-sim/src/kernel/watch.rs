@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cuspan_sys::driver::CUresult;
-use smallvec::SmallVec;
 
 use super::Launch;
 use super::hazards::{Cells, Deed, Hazards, Site, Space};
@@ -55,7 +54,7 @@ pub(super) struct Watch<'a> {
     pub(super) hazards: Hazards,
     /// Where the kernel's code begins.
     code: usize,
-    touched: SmallVec<[Touched<'a>; 4]>,
+    touched: Vec<Touched<'a>>,
     /// Indices into `touched` past the scanned ones, by address.
     others: BTreeMap<usize, usize>,
 }
@@ -113,7 +112,7 @@ impl<'a> Watch<'a> {
             shared_cells: Cells::default(),
             hazards: Hazards::new(launch.shape.threads()),
             code: launch.module.library.image.start,
-            touched: SmallVec::new(),
+            touched: Vec::with_capacity(4),
             others: BTreeMap::new(),
         }
     }
@@ -182,7 +181,9 @@ impl<'a> Watch<'a> {
 
     #[inline(always)]
     fn locate(&mut self, bytes: &Range<usize>, mode: Mode) -> Result<Place, Box<Fault>> {
-        if covers(&self.all_shared, bytes) && self.shared.iter().any(|own| covers(own, bytes)) {
+        if bytes.start.wrapping_sub(self.all_shared.start) < self.all_shared.len()
+            && self.shared.iter().any(|own| covers(own, bytes))
+        {
             return Ok(Place::Shared);
         }
         let mut scanned = self.touched.iter().take(SCANNED);

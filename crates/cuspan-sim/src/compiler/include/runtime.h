@@ -40,7 +40,8 @@ enum __cuspan_failure { __cuspan_trap, __cuspan_assertion, __cuspan_misaligned, 
 extern "C" {
 struct {
     void* run;
-    void (*access)(void* run, const volatile void* address, size_t len, int mode, void* from);
+    // By mode.
+    void (*access[6])(void* run, const volatile void* address, size_t len, void* from);
     void (*copy)(void* run, void* to, const void* source, size_t len, void* from);
     unsigned long long (*meet)(void* run, int meeting, unsigned mask, unsigned long long value, const char* file,
                                unsigned line);
@@ -60,7 +61,7 @@ asm(".pushsection .bss\n.balign 16\n.globl __cuspan_indices\n__cuspan_indices:\n
 
 // For an unchecked function, which is never inlined: findings give the line that called it.
 #define __cuspan_access(address, len, mode) \
-    (__cuspan.run ? __cuspan.access(__cuspan.run, address, len, mode, __builtin_return_address(0)) : (void)0)
+    (__cuspan.run ? __cuspan.access[mode](__cuspan.run, address, len, __builtin_return_address(0)) : (void)0)
 // A block's barrier says where it is written. Its `mask` tells it from the others on that line.
 __CUSPAN_HOOK unsigned long long __cuspan_meet(int meeting, unsigned mask, unsigned long long value,
                                                const char* file = 0, unsigned line = 0) {

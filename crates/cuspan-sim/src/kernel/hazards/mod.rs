@@ -128,8 +128,7 @@ impl Hazards {
             let barriers = [first, other];
             let is_known = |it: &Divergence| it.barriers == barriers;
             if self.divergences.len() < MOST_PLACES && !self.divergences.iter().any(is_known) {
-                let running = self.order.thread;
-                let first_thread = running.wrapping_sub(self.order.rank_of(running) as u32);
+                let first_thread = self.order.first_thread;
                 let threads =
                     [first_rank, other_rank].map(|rank| first_thread.wrapping_add(rank as u32));
                 self.divergences.push(Divergence { threads, barriers });
@@ -154,8 +153,23 @@ impl Hazards {
         // Older accesses to shared memory were to another block's.
         let oldest = match space {
             Space::Global => 1,
-            Space::Shared => self.order.block_start,
+            Space::Shared => self.order.first_thread,
         };
+        let page = cells.page_at(bytes.start);
+        match page.cell_of(bytes) {
+            Some(cell) => self.access_cell(page, cell, oldest, bytes, site),
+            None => self.access_cells(cells, oldest, bytes, site),
+        }
+    }
+
+    #[inline(never)]
+    fn access_cells(
+        &mut self,
+        cells: &mut Cells,
+        oldest: u32,
+        bytes: &Range<usize>,
+        site: Site,
+    ) -> bool {
         let mut was_written = false;
         let mut start = bytes.start;
         loop {
@@ -171,7 +185,7 @@ impl Hazards {
         }
     }
 
-    /// Accesses before the time `oldest` count as none. Returns whether the cell has been written.
+    /// Accesses by threads before `oldest` count as none. Returns whether the cell has been written.
     #[inline(always)]
     fn access_cell(
         &mut self,
@@ -184,22 +198,23 @@ impl Hazards {
         let this = self.seen_now(site);
         let cells = page.cell_count();
         let deed = site.deed();
-        let write = page.write.get(cell);
-        let atomic = page.atomic.get(cell);
+        let mut was_written = false;
+        if page.is_written {
+            let write = page.write.get(cell);
+            let atomic = page.atomic.get(cell);
+            if matches!(deed, Deed::Read | Deed::Write) {
+                self.compare(atomic, oldest, bytes, site);
+            } else if atomic.thread >= oldest {
+                self.order.observe(atomic);
+            }
+            self.compare(write, oldest, bytes, site);
+            was_written = write.thread.max(atomic.thread) >= oldest;
+        }
+
         let read = page.read.get(cell);
-
-        let is_atomic = matches!(deed, Deed::AtomicUpdate | Deed::AtomicRead);
-        if atomic.time >= oldest && is_atomic {
-            self.order.observe(atomic);
-        }
-        self.compare(write, oldest, bytes, site);
-        if !is_atomic {
-            self.compare(atomic, oldest, bytes, site);
-        }
-
         match deed {
             Deed::Read | Deed::AtomicRead => {
-                let stands_in_for = |it: Seen| it.time < oldest || self.order.plainly_follows(it);
+                let stands_in_for = |it: Seen| it.thread < oldest || self.order.plainly_follows(it);
                 // The first reader that is not followed is kept, since it is the furthest away.
                 if !stands_in_for(read) && stands_in_for(page.other_read.get(cell)) {
                     page.other_read.set(cell, cells, read);
@@ -207,26 +222,29 @@ impl Hazards {
                 page.read.set(cell, cells, this);
             }
             Deed::Write => {
-                self.compare(read, oldest, bytes, site);
-                self.compare(page.other_read.get(cell), oldest, bytes, site);
+                if read.thread >= oldest {
+                    self.compare(read, oldest, bytes, site);
+                    self.compare(page.other_read.get(cell), oldest, bytes, site);
+                }
                 page.write.set(cell, cells, this);
+                page.is_written = true;
             }
             Deed::AtomicUpdate => {
-                if read.time >= oldest
-                    && read.thread == this.thread
-                    && !self.peeks.contains(&read.site)
-                {
+                if read.thread == this.thread && !self.peeks.contains(&read.site) {
                     self.peeks.push(read.site);
                 }
-                for earlier in [read, page.other_read.get(cell)] {
-                    if earlier.site.deed() == Deed::Read {
-                        self.compare(earlier, oldest, bytes, site);
+                if read.thread >= oldest {
+                    for earlier in [read, page.other_read.get(cell)] {
+                        if earlier.site.deed() == Deed::Read {
+                            self.compare(earlier, oldest, bytes, site);
+                        }
                     }
                 }
                 page.atomic.set(cell, cells, this);
+                page.is_written = true;
             }
         }
-        write.time.max(atomic.time) >= oldest
+        was_written
     }
 
     #[inline(always)]
@@ -238,10 +256,10 @@ impl Hazards {
         }
     }
 
-    /// `earlier` conflicts with the running thread's access, unless it is before the time `oldest`.
+    /// `earlier` conflicts with the running thread's access, unless its thread is before `oldest`.
     #[inline(always)]
     fn compare(&mut self, earlier: Seen, oldest: u32, bytes: &Range<usize>, site: Site) {
-        if earlier.time >= oldest && !self.order.follows(earlier) {
+        if earlier.thread >= oldest && !self.order.follows(earlier) {
             self.note_conflict(Race {
                 bytes: bytes.clone(),
                 earlier,
@@ -294,7 +312,7 @@ impl Hazards {
             earlier,
             later,
         } = race;
-        if earlier.site.deed() != Deed::Write || earlier.time < self.order.block_start {
+        if earlier.site.deed() != Deed::Write || earlier.thread < self.order.first_thread {
             return;
         }
         let begin = || SameWrites {

@@ -55,15 +55,14 @@ struct Warp {
 }
 
 pub(super) struct Order {
-    /// It starts at 1, so that a time of 0 can mean no access.
     pub(super) now: u32,
-    /// The running thread's number in the grid.
+    /// The running thread's number in the grid. It starts at 1, so that 0 can mean no access.
     pub(super) thread: u32,
-    /// The time at which the running block began. Every earlier access is another block's.
-    pub(super) block_start: u32,
+    /// The time at which the running block began.
+    block_start: u32,
     threads_per_block: u32,
-    /// The number of the running block's first thread.
-    first_thread: u32,
+    /// The number of the running block's first thread. Every lower one is of an earlier block.
+    pub(super) first_thread: u32,
     /// The time of its latest barrier, or else `block_start`.
     barrier: u32,
     warps: Vec<Warp>,
@@ -98,14 +97,16 @@ impl Order {
     }
 
     /// Blocks run in the order of their numbers. What the warps know of the one before needs no
-    /// clearing, since it is all older than `block_start`.
+    /// clearing, since it is all no later than `block_start`.
     pub(super) fn start_block(&mut self) {
-        if self.now > 0 {
+        if self.first_thread == 0 {
+            self.first_thread = 1;
+        } else {
             let room = u32::MAX - self.first_thread;
             self.has_overflowed |= room < 2 * self.threads_per_block;
             self.first_thread = self.first_thread.wrapping_add(self.threads_per_block);
         }
-        self.block_start = self.tick();
+        self.block_start = self.now;
         self.barrier = self.block_start;
         self.horizons.fill(0);
     }
@@ -197,11 +198,11 @@ impl Order {
     }
 
     fn groups_of(&self, thread: u32) -> [Covered; 3] {
-        let rank = thread % self.threads_per_block;
+        let rank = thread.wrapping_sub(1) % self.threads_per_block;
         [
             Covered::Thread(thread),
-            Covered::Warp(thread - rank % WARP as u32),
-            Covered::Block(thread - rank),
+            Covered::Warp(thread.wrapping_sub(rank % WARP as u32)),
+            Covered::Block(thread.wrapping_sub(rank)),
         ]
     }
 
@@ -220,11 +221,14 @@ impl Order {
     /// of fences, and of meetings of some lanes.
     #[inline(always)]
     pub(super) fn plainly_follows(&self, seen: Seen) -> bool {
-        if seen.time < self.block_start {
+        if seen.thread < self.first_thread {
             return false;
         }
         if seen.time < self.barrier || seen.thread == self.thread {
             return true;
+        }
+        if seen.time == self.now {
+            return false;
         }
         let warp = &self.warps[self.rank_of(self.thread) / WARP];
         seen.time < warp.met_warps[self.rank_of(seen.thread) / WARP % MOST_WARPS]
@@ -240,7 +244,7 @@ impl Order {
     fn follows_by_lanes_or_fence(&self, seen: Seen) -> bool {
         let rank = self.rank_of(self.thread);
         let theirs = self.rank_of(seen.thread);
-        if seen.time >= self.block_start
+        if seen.thread >= self.first_thread
             && theirs / WARP == rank / WARP
             && let Some(met_lanes) = &self.warps[rank / WARP].met_lanes
             && seen.time < met_lanes[rank % WARP][theirs % WARP]

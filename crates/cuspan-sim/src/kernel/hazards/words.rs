@@ -15,6 +15,7 @@ fn position(number: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
 
 fn name_thread(launch: &Launch, thread: u32) -> String {
     let threads = launch.shape.threads();
+    let thread = thread.wrapping_sub(1);
     let in_block = position(thread % threads, launch.shape.block);
     let block = position(thread / threads, launch.shape.grid);
     format!("thread {in_block:?} of block {block:?}")
@@ -74,11 +75,9 @@ impl Hazards {
             );
             report_of(FindingKind::KernelRace, text, &[stamp]);
         }
-        for (bytes, read) in self
-            .unwritten_reads
-            .iter()
-            .filter(|_| !allowed.uninitialised)
-        {
+        for (bytes, read) in self.unwritten_reads.iter().filter(|(bytes, _)| {
+            !allowed.uninitialised && !launch.module.library.is_guard(bytes.start)
+        }) {
             let text = format!("{}, and nothing has written them", access(*read, bytes));
             report_of(FindingKind::Uninitialised, text, &[stamp]);
         }

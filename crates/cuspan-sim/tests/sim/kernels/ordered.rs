@@ -35,6 +35,8 @@ fn barriers_and_groups_order_accesses() -> Outcome {
         "by_half_warps",
         "by_block_group",
         "by_tiles",
+        "by_a_function",
+        "in_types_with_constructors",
     ];
     check(&kernels, TOTAL)?;
     check(&["after_some_have_exited"], 4 * (63 * 64 / 2))

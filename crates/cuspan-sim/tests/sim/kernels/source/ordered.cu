@@ -1,6 +1,7 @@
 // Right kernels whose threads share memory. Each is launched as 4 blocks of 128 threads, with zeroed `data`.
 #include <cooperative_groups.h>
 #include <cuda/atomic>
+#include <cuda_fp16.h>
 
 namespace groups = cooperative_groups;
 
@@ -109,4 +110,29 @@ extern "C" __global__ void neighbouring_bytes(int* data) {
     __shared__ unsigned char bytes[128];
     bytes[threadIdx.x] = threadIdx.x;
     if (threadIdx.x == 3) reinterpret_cast<unsigned char*>(data)[blockIdx.x] = bytes[3] + blockIdx.x;
+}
+
+// It is neither static nor inline.
+__device__ void wait_for_the_block() { __syncthreads(); }
+
+extern "C" __global__ void by_a_function(int* data) {
+    pass_round(data, 128, [] { wait_for_the_block(); });
+}
+
+struct Cell {
+    int value;
+    __device__ Cell() {}
+};
+__shared__ Cell outer_cells[128];
+
+extern "C" __global__ void in_types_with_constructors(int* data) {
+    __shared__ Cell cells[128];
+    __shared__ half2 halves[128];
+    outer_cells[threadIdx.x].value = threadIdx.x;
+    __syncthreads();
+    cells[threadIdx.x].value = outer_cells[127 - threadIdx.x].value;
+    __syncthreads();
+    halves[threadIdx.x] = __floats2half2_rn(cells[127 - threadIdx.x].value, 0);
+    __syncthreads();
+    atomicAdd(&data[0], static_cast<int>(__low2float(halves[127 - threadIdx.x])));
 }
