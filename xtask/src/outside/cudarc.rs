@@ -68,7 +68,12 @@ const EXCEPTIONS: &[(&str, Exception, &str)] = &[
         Finds(&["leak", "race"]),
         UNORDERED,
     ),
-    ("13-copy-multi-gpu", Finds(&["leak", "race"]), UNORDERED),
+    // Its copy runs before the target is allocated, so the target counts as unwritten.
+    (
+        "13-copy-multi-gpu",
+        Finds(&["leak", "race", "uninitialised read"]),
+        UNORDERED,
+    ),
     (
         "re_associate_context_for_memory_op",
         Finds(&["leak"]),
