@@ -9,6 +9,8 @@ use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError};
 use nvml_wrapper::error::NvmlError;
 use serde::Serialize;
 
+use crate::machine;
+
 /// More than any GPU has.
 const MOST_NVLINKS: u32 = 64;
 
@@ -60,9 +62,11 @@ pub struct Ecc {
 }
 
 /// `CUSPAN_LIBNVML` names the library's file.
-pub fn load() -> Result<Nvml, NvmlError> {
+pub fn load(gpus: &[Device]) -> Result<Nvml, NvmlError> {
     match std::env::var_os("CUSPAN_LIBNVML").filter(|path| !path.is_empty()) {
         Some(path) => Nvml::builder().lib_path(&path).init(),
+        // The machine's own NVML knows no simulated GPU, and would call into the simulator as if that were its driver.
+        None if machine::is_simulated(gpus) => Err(NvmlError::LibraryNotFound),
         None => Nvml::init(),
     }
 }

@@ -61,7 +61,8 @@ struct Link {
 
 impl Report {
     pub fn query(all_properties: bool) -> Result<Self> {
-        let (topology, nvml) = (Topology::query()?, hardware::load().ok());
+        let topology = Topology::query()?;
+        let nvml = hardware::load(topology.devices()).ok();
         let installed = |library: Library| {
             let found = library.find().ok()?;
             Some(Installed {

@@ -13,6 +13,7 @@ tests! {
     info_shows_each_gpus_own_links_power_and_ecc: sim("nvlink:4").tool("cc"),
     doctor_warns_of_what_slows_a_gpu_and_gives_the_cure: sim("nvlink:4").tool("cc"),
     without_nvml_the_rest_is_shown_and_checked: sim("nvlink:1"),
+    the_machines_own_nvml_is_not_asked_about_simulated_gpus: sim("nvlink:1").tool("cc"),
     a_real_gpu_is_as_nvidia_smi_says: gpu().tool("nvidia-smi"),
 }
 
@@ -108,6 +109,17 @@ fn without_nvml_the_rest_is_shown_and_checked() -> Outcome {
             .stdout,
         "skip NVML not found",
     );
+    Ok(())
+}
+
+fn the_machines_own_nvml_is_not_asked_about_simulated_gpus() -> Outcome {
+    let mock = Mock::new()?;
+    let folder = mock.0.path();
+    for name in ["libnvidia-ml.so", "libnvidia-ml.so.1"] {
+        std::fs::copy(folder.join("nvml.so"), folder.join(name))?;
+    }
+    let report = cuspan("info").env("LD_LIBRARY_PATH", folder).json(0)?;
+    assert!(report["gpus"][0]["hardware"].is_null() && report["gpus"][0]["name"].is_string());
     Ok(())
 }
 
