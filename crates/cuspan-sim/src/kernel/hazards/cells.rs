@@ -155,6 +155,9 @@ pub(super) struct Page {
     cell_bits: u32,
     /// Whether `write` or `atomic` has an access.
     pub(super) is_written: bool,
+    /// How many cells have an `other_read`, and the highest thread among those.
+    other_reads: u16,
+    last_other_reader: u32,
     pub(super) read: Plane,
     /// An earlier read that the latest one may not follow.
     pub(super) other_read: Plane,
@@ -168,6 +171,20 @@ impl Page {
     #[inline(always)]
     pub(super) fn cell_count(&self) -> usize {
         PAGE >> self.cell_bits
+    }
+
+    /// `old` is what the cell has had.
+    #[inline(always)]
+    pub(super) fn set_other_read(&mut self, cell: usize, old: Seen, new: Seen) {
+        self.other_reads += u16::from(old.thread == 0);
+        self.last_other_reader = self.last_other_reader.max(new.thread);
+        self.other_read.set(cell, self.cell_count(), new);
+    }
+
+    /// Whether every cell has an `other_read` by a thread before this one.
+    #[inline(always)]
+    pub(super) fn was_all_read_before(&self, thread: u32) -> bool {
+        usize::from(self.other_reads) == self.cell_count() && self.last_other_reader < thread
     }
 
     /// The cell that has exactly these addresses, if there is one.
@@ -202,6 +219,7 @@ impl Page {
                 plane.list(cells, 1 << (self.cell_bits - cell_bits));
             }
         }
+        self.other_reads <<= self.cell_bits - cell_bits;
         self.cell_bits = cell_bits;
     }
 }
@@ -264,6 +282,8 @@ fn add_page(pages: &mut Vec<Page>) -> u32 {
     pages.push(Page {
         cell_bits: WIDEST_CELL.ilog2(),
         is_written: false,
+        other_reads: 0,
+        last_other_reader: 0,
         write: Plane::default(),
         atomic: Plane::default(),
         read: Plane::default(),

@@ -211,17 +211,17 @@ impl Hazards {
             was_written = write.thread.max(atomic.thread) >= oldest;
         }
 
-        let read = page.read.get(cell);
         match deed {
             Deed::Read | Deed::AtomicRead => {
-                let stands_in_for = |it: Seen| it.thread < oldest || self.order.plainly_follows(it);
-                // The first reader that is not followed is kept, since it is the furthest away.
-                if !stands_in_for(read) && stands_in_for(page.other_read.get(cell)) {
-                    page.other_read.set(cell, cells, read);
+                // Readers in earlier blocks are never replaced, so there is nothing to look at.
+                let is_settled = oldest == 1 && page.was_all_read_before(self.order.first_thread);
+                if !is_settled {
+                    self.keep_earlier_read(page, cell, oldest);
                 }
                 page.read.set(cell, cells, this);
             }
             Deed::Write => {
+                let read = page.read.get(cell);
                 if read.thread >= oldest {
                     self.compare(read, oldest, bytes, site);
                     self.compare(page.other_read.get(cell), oldest, bytes, site);
@@ -230,6 +230,7 @@ impl Hazards {
                 page.is_written = true;
             }
             Deed::AtomicUpdate => {
+                let read = page.read.get(cell);
                 if read.thread == this.thread && !self.peeks.contains(&read.site) {
                     self.peeks.push(read.site);
                 }
@@ -245,6 +246,20 @@ impl Hazards {
             }
         }
         was_written
+    }
+
+    /// The first reader that the running thread does not follow is kept, since it is the furthest away.
+    #[inline(always)]
+    fn keep_earlier_read(&self, page: &mut Page, cell: usize, oldest: u32) {
+        let stands_in_for = |it: Seen| it.thread < oldest || self.order.plainly_follows(it);
+        let read = page.read.get(cell);
+        if stands_in_for(read) {
+            return;
+        }
+        let other = page.other_read.get(cell);
+        if stands_in_for(other) {
+            page.set_other_read(cell, other, read);
+        }
     }
 
     #[inline(always)]

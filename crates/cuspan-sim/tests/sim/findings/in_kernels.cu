@@ -41,6 +41,13 @@ extern "C" __global__ void between_blocks(int* data) {
     if (threadIdx.x == 1 && blockIdx.x == 1) data[3] = data[2];  // between_blocks reads
 }
 
+extern "C" __global__ void overwrites_what_all_blocks_read(int* data) {
+    __shared__ int copy[256];
+    copy[threadIdx.x] = data[threadIdx.x];
+    __syncthreads();
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 9) data[9] = copy[0] + 1;
+}
+
 extern "C" __global__ void zeroes_while_others_add(int* data) {
     if (blockIdx.x == 0 && threadIdx.x == 0) data[0] = 0;
     __syncthreads();

@@ -82,6 +82,11 @@ fn a_barrier_does_not_order_blocks() -> Outcome {
             &line("between_blocks writes"),
         ],
     );
+    run("overwrites_what_all_blocks_read", 4, 256)?;
+    found(
+        KernelRace,
+        &["block [3, 0, 0] writes", "block [0, 0, 0], which reads"],
+    );
     run("zeroes_while_others_add", 1, 32)?;
     assert_eq!(cuspan_sim::take_findings(), []);
     run("zeroes_while_others_add", 2, 32)?;
