@@ -27,10 +27,8 @@ tests! {
 /// The fault is reported once, and its code sticks.
 fn commit(kernel: &str, offset: i32, code: CUresult, kind: FindingKind, words: &[&str]) -> Outcome {
     enter(0)?;
-    let (module, memory) = (
-        Module::build(include_str!("faults.cu"))?,
-        Memory::zeros(100)?,
-    );
+    let module = Module::build(include_str!("faults.cu"))?;
+    let memory = Memory::zeros(100)?;
     module.try_launch(
         kernel,
         ([2, 1, 1], [8, 1, 1], 16),

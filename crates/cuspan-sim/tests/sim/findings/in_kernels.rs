@@ -25,7 +25,8 @@ tests! {
 
 fn run(kernel: &str, blocks: u32, threads: u32) -> Outcome {
     enter(0)?;
-    let (module, data) = (Module::build(SOURCE)?, Memory::zeros(1024)?);
+    let module = Module::build(SOURCE)?;
+    let data = Memory::zeros(1024)?;
     let shape = ([blocks, 1, 1], [threads, 1, 1], 256);
     module.try_launch(kernel, shape, null_mut(), &[arg(&data.0)])?;
     sync()

@@ -73,8 +73,12 @@ fn a_sync_after_both_calls_does_not_excuse_a_race() -> Outcome {
 }
 
 fn a_race_between_gpus_is_found() -> Outcome {
-    let (first, producer, source) = (enter(0)?, stream()?, Memory::zeros(64)?);
-    let (second, consumer, copy) = (enter(1)?, stream()?, Memory::new(64)?);
+    let first = enter(0)?;
+    let producer = stream()?;
+    let source = Memory::zeros(64)?;
+    let second = enter(1)?;
+    let consumer = stream()?;
+    let copy = Memory::new(64)?;
     fill(producer, source.0, 7, 16)?;
     call!(cuMemcpyPeerAsync_v4000(
         copy.0, second, source.0, first, 64, consumer

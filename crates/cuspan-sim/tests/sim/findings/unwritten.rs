@@ -63,8 +63,11 @@ fn a_block_that_was_used_before_is_unwritten_again() -> Outcome {
 }
 
 fn copies_pass_the_state_along() -> Outcome {
-    let (there, far) = (enter(1)?, Memory::zeros(64)?);
-    let (here, source, near) = (enter(0)?, Memory::new(64)?, Memory::zeros(64)?);
+    let there = enter(1)?;
+    let far = Memory::zeros(64)?;
+    let here = enter(0)?;
+    let source = Memory::new(64)?;
+    let near = Memory::zeros(64)?;
     fill(null_mut(), source.0, 1, 8)?;
     call!(cuMemcpyDtoDAsync_v3020(near.0, source.0, 64, null_mut()))?;
     call!(cuMemcpyPeerAsync_v4000(
@@ -89,7 +92,8 @@ fn a_memcpy_in_a_kernel_passes_the_state_along() -> Outcome {
     let module = Module::build(
         "extern \"C\" __global__ void move(int* to, const int* from, int bytes) { memcpy(to, from, bytes); }",
     )?;
-    let (source, target) = (Memory::new(64)?, Memory::zeros(64)?);
+    let source = Memory::new(64)?;
+    let target = Memory::zeros(64)?;
     fill(null_mut(), source.0, 1, 8)?;
     let arguments = [arg(&target.0), arg(&source.0), arg(&64)];
     module.launch("move", 1, 1, null_mut(), &arguments)?;
