@@ -62,11 +62,11 @@ pub struct Ecc {
 }
 
 /// `CUSPAN_LIBNVML` names the library's file.
-pub fn load(gpus: &[Device]) -> Result<Nvml, NvmlError> {
+pub fn load() -> Result<Nvml, NvmlError> {
     match std::env::var_os("CUSPAN_LIBNVML").filter(|path| !path.is_empty()) {
         Some(path) => Nvml::builder().lib_path(&path).init(),
         // The machine's own NVML knows no simulated GPU, and would call into the simulator as if that were its driver.
-        None if machine::is_simulated(gpus) => Err(NvmlError::LibraryNotFound),
+        None if machine::is_simulated() => Err(NvmlError::LibraryNotFound),
         None => Nvml::init(),
     }
 }

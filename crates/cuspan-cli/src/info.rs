@@ -62,7 +62,7 @@ struct Link {
 impl Report {
     pub fn query(all_properties: bool) -> Result<Self> {
         let topology = Topology::query()?;
-        let nvml = hardware::load(topology.devices()).ok();
+        let nvml = hardware::load().ok();
         let installed = |library: Library| {
             let found = library.find().ok()?;
             Some(Installed {
@@ -71,7 +71,7 @@ impl Report {
             })
         };
         Ok(Self {
-            simulated: machine::is_simulated(topology.devices()),
+            simulated: machine::is_simulated(),
             libraries: Library::ALL
                 .map(|library| (library.key(), installed(library)))
                 .into(),

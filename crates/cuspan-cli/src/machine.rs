@@ -10,13 +10,9 @@ pub fn gpus() -> Result<Vec<Device>> {
     Device::all()
 }
 
-/// A simulator without GPUs shows only by its file's name.
-pub fn is_simulated(gpus: &[Device]) -> bool {
-    let is_simulator = |driver: &Driver| driver.origin().to_string().contains("libcuspan_sim");
-    Driver::load().is_ok_and(is_simulator)
-        || gpus
-            .iter()
-            .any(|gpu| gpu.name().starts_with("Simulated GPU"))
+/// Whether the driver is the simulator. Only the simulator accepts declarations of what an operation accesses.
+pub fn is_simulated() -> bool {
+    Driver::load().is_ok_and(|driver| driver.declare().is_some())
 }
 
 /// What stands in for two GPUs on a machine with one. Copies between them run the same code.

@@ -23,7 +23,7 @@ type Verdict = (
 
 pub fn examine(gpus: &[Device]) -> Vec<Check> {
     let about = |gpus: &[Device]| Subject::new("nvml", "NVML", gpus);
-    let nvml = match hardware::load(gpus) {
+    let nvml = match hardware::load() {
         Ok(nvml) => nvml,
         Err(_) => {
             let cure = "it comes with the driver as libnvidia-ml.so.1; a container needs the driver capability `utility`";

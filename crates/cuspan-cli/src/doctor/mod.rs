@@ -31,7 +31,7 @@ pub fn examine() -> Report {
     );
     checks.extend(exercise(&gpus, can_compile));
     checks.extend(condition::examine(&gpus));
-    Report::new(machine::is_simulated(&gpus), checks)
+    Report::new(machine::is_simulated(), checks)
 }
 
 fn library(library: Library) -> Check {

@@ -18,7 +18,6 @@ use crate::output;
 /// Absent only in a build that does not link the program, or one that cargo did not make.
 static EMBEDDED: Option<&[u8]> = cuspan_macros::shared_library_of!(cuspan_sim);
 
-/// cuspan tells the simulator by this name.
 const FILE_NAME: &str = "libcuspan_sim.so";
 const FOLDER_PREFIX: &str = "simulator-";
 const PRIVATE: u32 = 0o700;

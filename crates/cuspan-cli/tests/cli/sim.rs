@@ -14,6 +14,7 @@ use crate::run::{Expect, assert_says, cuspan, list};
 
 tests! {
     a_program_runs_on_the_machine_that_is_named: compiler(),
+    a_machine_without_gpus_is_still_known_to_be_simulated: compiler(),
     the_exit_code_is_the_commands_unless_only_a_finding_fails_it: compiler(),
     a_report_of_the_users_own_is_kept_and_only_its_new_lines_count: compiler(),
     a_missing_compiler_is_an_error_that_says_what_to_install: host(),
@@ -55,6 +56,15 @@ fn a_program_runs_on_the_machine_that_is_named() -> Outcome {
     let info = sim.arg(cuspan("").get_program()).arg("info").json(0)?;
     assert_eq!(info["simulated"], true);
     assert_eq!(list(&info["gpus"]).len(), 3);
+    Ok(())
+}
+
+fn a_machine_without_gpus_is_still_known_to_be_simulated() -> Outcome {
+    let cache = TempDir::new()?;
+    let mut sim = sim(cache.path(), "--machine nvlink:0");
+    let info = sim.arg(cuspan("").get_program()).arg("info").json(0)?;
+    assert_eq!(info["simulated"], true);
+    assert!(list(&info["gpus"]).is_empty());
     Ok(())
 }
 

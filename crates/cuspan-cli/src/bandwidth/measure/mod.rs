@@ -37,7 +37,7 @@ impl Bench {
 
 pub fn measure(size: Option<usize>, repeats: Option<u32>) -> Result<Report> {
     let gpus = machine::gpus()?;
-    let simulated = machine::is_simulated(&gpus);
+    let simulated = machine::is_simulated();
     // The simulator's times mean nothing, so there is no use in waiting for steady ones.
     let (usual_size, usual_repeats, largest_batch) = if simulated {
         (64 << 10, 1, 2)
